@@ -1,0 +1,61 @@
+"""Turn what users pass into finite float64 arrays, or say why that cannot be done."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ..errors import InputError
+
+Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Matrix: TypeAlias = Any  # An Array or a SciPy CSR array.
+
+
+def as_numbers(values: Any, what: str, allow_nan: bool = False) -> Array:
+    """Convert to a dense float64 array; `what` names the input in an error."""
+    if np.ma.isMaskedArray(values):
+        values = values.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"its type is {array.dtype}")
+        array = array.astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must hold real numbers in rows of one length: {error}") from None
+    bad = np.isinf(array) if allow_nan else ~np.isfinite(array)
+    if bad.any():
+        place = np.argwhere(bad)[0]
+        raise _not_finite(what, array[tuple(place)], place)
+    return array
+
+
+def as_matrix(values: Any, what: str) -> Matrix:
+    """Convert to a finite matrix. Sparse input stays sparse."""
+    if sparse.issparse(values):
+        matrix = sparse.csr_array(values, dtype=float)
+        if not np.isfinite(matrix.data).all():
+            entries = matrix.tocoo()
+            first = np.argmin(np.isfinite(entries.data))
+            raise _not_finite(what, entries.data[first], [entries.row[first], entries.col[first]])
+    else:
+        matrix = as_numbers(values, what)
+    if matrix.ndim != 2:
+        raise InputError(
+            f"{what} must be a matrix of rows by columns, not of shape {matrix.shape}."
+        )
+    return matrix
+
+
+def as_vector(values: Any, what: str, n_rows: int) -> Array:
+    """Convert to one finite number for each row."""
+    vector = as_numbers(values, what)
+    if vector.shape not in {(n_rows,), (n_rows, 1)}:
+        raise InputError(f"{what} has shape {vector.shape}, but X has {n_rows} rows.")
+    return vector.ravel()
+
+
+def _not_finite(what: str, value: float, place: Any) -> InputError:
+    where = ", ".join(f"{axis} {at}" for axis, at in zip(("row", "column"), place, strict=False))
+    return InputError(f"{what} holds {'NaN' if np.isnan(value) else 'inf'} at {where}.")

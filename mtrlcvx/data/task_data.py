@@ -1,0 +1,263 @@
+"""The rows of all tasks, in one container."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from ..errors import InputError, listing, unknown
+from .arrays import Array, Indices, Matrix, as_matrix, as_numbers, as_vector
+from .tasks import TaskIndex, Tasks, as_names, plain
+
+
+@dataclass(eq=False, repr=False)
+class TaskData(Tasks):
+    """Observations of K tasks on the same d features. Build one with a ``from_`` method.
+
+    Attributes
+    ----------
+    X : array or CSR array
+        One row for each observation or, with `shared_design`, the design that all tasks use.
+    y, task, weights, origin : arrays
+        For each observation, sorted by task: its target, its task's position, its weight, and
+        its row in the input. With `shared_design`, `origin` is its row in `X`.
+    names, feature_names : tuple
+    counts, mass : arrays
+        Each task's number of observations, and their total weight.
+
+    Examples
+    --------
+    >>> TaskData.from_arrays([[[1], [2]], [[3]]], [[1, 2], [3]], names=["a", "b"])
+    TaskData(tasks=2, features=1, rows=3)
+    """
+
+    X: Matrix
+    y: Array
+    task: Indices
+    weights: Array
+    origin: Indices
+    names: tuple[Hashable, ...]
+    feature_names: tuple[Hashable, ...]
+    shared_design: bool = False
+    counts: Indices = field(init=False)
+    starts: Indices = field(init=False)
+
+    def __post_init__(self) -> None:
+        if not self.names or not self.feature_names:
+            raise InputError(f"The data has no {'features' if self.names else 'tasks'}.")
+        if (self.weights < 0).any():
+            raise InputError(f"Row {self.origin[self.weights.argmin()]} has a negative weight.")
+        self.counts = np.bincount(self.task, minlength=self.n_tasks)
+        self.starts = np.cumsum(self.counts) - self.counts
+        self.mass = np.bincount(self.task, self.weights, self.n_tasks).astype(float)
+        if not self.mass.all():
+            empty = listing(self.names[k] for k in np.flatnonzero(self.mass == 0))
+            raise InputError(f"Task {empty} is empty: it has no rows, or none with any weight.")
+
+    @classmethod
+    def from_rows(
+        cls,
+        X: Any,
+        y: Any,
+        tasks: Any,
+        *,
+        names: Any = None,
+        feature_names: Any = None,
+        weights: Any = None,
+    ) -> Self:
+        """Long form: `tasks` names each row's task.
+
+        Tasks are in the order of `names`, or else of their first rows.
+        """
+        feature_names = getattr(X, "columns", None) if feature_names is None else feature_names
+        X = as_matrix(X, "X")
+        n_rows, n_features = X.shape
+        labels = plain(tasks)
+        if len(labels) != n_rows:
+            raise InputError(f"There are {len(labels)} task labels, but X has {n_rows} rows.")
+        if names is None:
+            names = list(dict.fromkeys(labels))
+            for name in filter(_is_missing, names):
+                raise InputError(f"Row {_first_row(labels, name)} has no task name.")
+        names = as_names(names, len(names), "task")
+        task = TaskIndex(names).positions(labels)
+        order = np.argsort(task, kind="stable")
+        return cls(
+            X[order],
+            as_vector(y, "y", n_rows)[order],
+            task[order],
+            _as_weights(weights, n_rows)[order],
+            order,
+            names,
+            as_names(feature_names, n_features, "feature"),
+        )
+
+    @classmethod
+    def from_arrays(
+        cls,
+        Xs: Sequence[Any],
+        ys: Sequence[Any],
+        names: Any = None,
+        *,
+        feature_names: Any = None,
+        weights: Sequence[Any] | None = None,
+    ) -> Self:
+        """Each task has its own rows: one matrix, one target vector and, if given, one of weights."""
+        for what, given in (("ys", ys), ("weights", weights)):
+            if given is not None and len(given) != len(Xs):
+                raise InputError(f"Xs has {len(Xs)} tasks, but {what} has {len(given)}.")
+        names = as_names(names, len(Xs), "task")
+        if not names:
+            raise InputError("The data has no tasks.")
+        columns = getattr(Xs[0], "columns", None)
+        blocks, targets, row_weights = [], [], []
+        for k, name in enumerate(names):
+            if np.shape(ys[k])[:1] == (0,):
+                raise InputError(f"Task {name!r} is empty: it has no rows.")
+            X = as_matrix(_aligned(Xs[k], columns, name), f"X of task {name!r}")
+            blocks.append(X)
+            if X.shape[1] != blocks[0].shape[1]:
+                raise InputError(
+                    f"Task {name!r} has {X.shape[1]} features, "
+                    f"but task {names[0]!r} has {blocks[0].shape[1]}."
+                )
+            targets.append(as_vector(ys[k], f"y of task {name!r}", X.shape[0]))
+            row_weights.append(_as_weights(None if weights is None else weights[k], X.shape[0]))
+        if any(map(sparse.issparse, blocks)):
+            X = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+        else:
+            X = np.vstack(blocks)
+        return cls(
+            X,
+            np.concatenate(targets),
+            np.repeat(np.arange(len(names)), [len(y) for y in targets]),
+            np.concatenate(row_weights),
+            np.arange(X.shape[0]),
+            names,
+            as_names(columns if feature_names is None else feature_names, X.shape[1], "feature"),
+        )
+
+    @classmethod
+    def from_matrix(
+        cls, X: Any, Y: Any, names: Any = None, *, feature_names: Any = None, weights: Any = None
+    ) -> Self:
+        """All tasks share the design X, with one column of Y each. NaN in Y is not observed."""
+        feature_names = getattr(X, "columns", None) if feature_names is None else feature_names
+        names = getattr(Y, "columns", None) if names is None else names
+        X = as_matrix(X, "X")
+        Y = as_numbers(Y.toarray() if sparse.issparse(Y) else Y, "Y", allow_nan=True)
+        if Y.ndim not in (1, 2) or len(Y) != X.shape[0]:
+            raise InputError(f"Y has shape {Y.shape}, but X has {X.shape[0]} rows.")
+        by_task = np.atleast_2d(Y.T)
+        task, row = np.nonzero(~np.isnan(by_task))
+        return cls(
+            X,
+            by_task[task, row],
+            task,
+            _as_weights(weights, len(Y))[row],
+            row,
+            as_names(names, len(by_task), "task"),
+            as_names(feature_names, X.shape[1], "feature"),
+            shared_design=True,
+        )
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        task: Hashable,
+        target: Hashable,
+        *,
+        features: Sequence[Hashable] | None = None,
+        weight: Hashable | None = None,
+    ) -> Self:
+        """A long DataFrame. The features are all other columns, unless `features` lists them."""
+        roles = [task, target] if weight is None else [task, target, weight]
+        if features is None:
+            features = [column for column in frame.columns if column not in roles]
+        as_names([*roles, *features], len(roles) + len(features), "column")
+        for column in [*roles, *features]:
+            if column not in frame.columns:
+                raise unknown("column", column, frame.columns)
+        X = np.empty((len(frame), len(features)))
+        for position, column in enumerate(features):
+            X[:, position] = as_numbers(frame[column], f"Column {column!r}")
+        return cls.from_rows(
+            X,
+            as_numbers(frame[target], f"Column {target!r}"),
+            frame[task],
+            feature_names=features,
+            weights=None if weight is None else frame[weight],
+        )
+
+    @property
+    def n_rows(self) -> int:
+        """The number of observations, over all tasks."""
+        return len(self.y)
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether all tasks have the same rows and weights, so that one Gram matrix serves."""
+        if not self.shared_design or self.counts.min() != self.counts.max():
+            return False
+        by_task = (part.reshape(self.n_tasks, -1) for part in (self.origin, self.weights))
+        return all((part == part[0]).all() for part in by_task)
+
+    def span(self, k: int) -> slice:
+        """The observations of the task at position k."""
+        return slice(self.starts[k], self.starts[k] + self.counts[k])
+
+    def task_rows(self, k: int) -> tuple[Matrix, Array, Array]:
+        """X, y and the weights of the task at position k."""
+        span = self.span(k)
+        X = self.X[self.origin[span] if self.shared_design else span]
+        return X, self.y[span], self.weights[span]
+
+    def task_sums(self, weights: Array) -> Matrix:
+        """The sparse K × N matrix that sums observations, with these weights, within tasks."""
+        ends = np.append(self.starts, self.n_rows)
+        return sparse.csr_array((weights, np.arange(self.n_rows), ends))
+
+    def take(self, observations: Any) -> Self:
+        """The same tasks with only some observations, given as positions or as a mask."""
+        keep = np.sort(np.arange(self.n_rows)[observations])
+        return replace(
+            self,
+            X=self.X if self.shared_design else self.X[keep],
+            y=self.y[keep],
+            task=self.task[keep],
+            weights=self.weights[keep],
+            origin=self.origin[keep],
+        )
+
+    def take_features(self, features: Indices) -> Self:
+        """The same observations with only the features at some positions."""
+        names = tuple(self.feature_names[j] for j in features)
+        return replace(self, X=self.X[:, features], feature_names=names)
+
+    def __repr__(self) -> str:
+        return f"TaskData(tasks={self.n_tasks}, features={self.n_features}, rows={self.n_rows})"
+
+
+def _as_weights(weights: Any, n_rows: int) -> Array:
+    return np.ones(n_rows) if weights is None else as_vector(weights, "weights", n_rows)
+
+
+def _aligned(X: Any, columns: Any, name: Hashable) -> Any:
+    """Put a task's DataFrame in the first task's column order."""
+    if columns is None or not hasattr(X, "columns") or X.columns.equals(columns):
+        return X
+    if differing := set(X.columns) ^ set(columns):
+        raise InputError(f"Task {name!r} and the first task differ in {listing(differing)}.")
+    return X[columns]
+
+
+def _is_missing(label: Any) -> bool:
+    # NaN and NaT differ from themselves, and pandas' NA is neither equal nor unequal.
+    return label is None or (label == label) is not True
+
+
+def _first_row(labels: list[Any], name: Any) -> int:
+    return next(row for row, label in enumerate(labels) if label is name)

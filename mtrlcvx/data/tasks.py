@@ -1,0 +1,70 @@
+"""Task names, and what every data container knows about its tasks."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, listing, unknown
+from .arrays import Array, Indices
+
+
+class TaskIndex(dict[Hashable, int]):
+    """The position of each task, by name. An unknown name is an error that suggests the nearest.
+
+    Examples
+    --------
+    >>> TaskIndex(["north", "south"])["south"]
+    1
+    """
+
+    def __init__(self, names: Iterable[Hashable] = ()) -> None:
+        super().__init__((name, position) for position, name in enumerate(names))
+
+    def __missing__(self, name: Hashable) -> int:
+        raise unknown("task", name, self)
+
+    def positions(self, labels: Any) -> Indices:
+        """Look up many names at once."""
+        return np.fromiter((self[label] for label in plain(labels)), dtype=np.intp)
+
+
+class Tasks:
+    """What rows and sufficient statistics have in common."""
+
+    names: tuple[Hashable, ...]
+    feature_names: tuple[Hashable, ...]
+    mass: Array  # Each task's total row weight: its number of rows, unless rows are weighted.
+
+    @property
+    def n_tasks(self) -> int:
+        return len(self.names)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.feature_names)
+
+    def task_scale(self, weighting: str) -> Array:
+        """The factor on each task's summed loss: 1/nₖ for "tasks", and K/N for "rows"."""
+        return 1 / (self.mass if weighting == "tasks" else np.full(self.n_tasks, self.mass.mean()))
+
+
+def plain(labels: Any) -> list[Any]:
+    """Labels as Python values, which print and serialise as the user wrote them."""
+    if hasattr(labels, "tolist"):
+        return labels.tolist()
+    return [label.item() if isinstance(label, np.generic) else label for label in labels]
+
+
+def as_names(names: Any, count: int, kind: str) -> tuple[Hashable, ...]:
+    """Check a list of task or feature names. The default is 0 to count − 1."""
+    if names is None:
+        return tuple(range(count))
+    names = tuple(plain(names))
+    if len(names) != count:
+        raise InputError(f"There are {count} {kind}s but {len(names)} {kind} names.")
+    if len(set(names)) < count:
+        repeated = [name for name, times in Counter(names).items() if times > 1]
+        raise InputError(f"These {kind} names are repeated: {listing(repeated)}.")
+    return names

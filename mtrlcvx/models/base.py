@@ -1,0 +1,149 @@
+"""The base class of models, and the model that is any composition of terms."""
+
+import copy
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, Self, TypeAlias
+
+from ..data.tasks import Tasks
+from ..errors import InputError, unknown
+from ..terms import Loss, Penalty
+from ..terms.losses import LOSSES
+from ..terms.parameters import check_number
+
+Component: TypeAlias = Sequence[Penalty]
+
+
+def tunable(scale: Literal["quadratic", "norm", "radius", "count"]) -> Any:
+    """Declare a penalty that may be left as None, to be tuned.
+
+    `scale` says how its useful range follows the data: it weighs a quadratic, it weighs a norm,
+    it bounds a norm, or it counts dimensions.
+    """
+    return dataclasses.field(default=None, metadata={"scale": scale})
+
+
+@dataclass(frozen=True)
+class Shared:
+    """A component that all tasks have in common: wₖ = w₀ + vₖ and bₖ = b₀ + uₖ.
+
+    The model's own penalties then apply to V, and (alpha/2)‖w₀‖² + (intercept/2)‖u‖² is added.
+    With ``intercept=0`` the intercepts are free.
+    """
+
+    alpha: float | None = tunable("quadratic")
+    intercept: float | None = tunable("quadratic")
+
+    def __post_init__(self) -> None:
+        _check_tunable(self)
+
+
+@dataclass
+class Model(ABC):
+    """A loss, and penalties on one or more components that sum to W.
+
+    Parameters
+    ----------
+    loss : {"squared", "logistic", "hinge"} or Loss
+        The last two take labels −1 and +1, or 0 and 1.
+    weighting : {"tasks", "rows"}
+        With "tasks", each task's loss is its mean over its rows. With "rows", every row weighs
+        K/N, for N rows in all. The two agree when tasks are equally large.
+    shared : Shared, optional
+        Adds a component that all tasks have in common, and shrinks the intercepts together.
+    nonnegative : bool
+        Holds every component of W at or above 0.
+    """
+
+    _: KW_ONLY
+    loss: str | Loss = "squared"
+    weighting: str = "tasks"
+    shared: Shared | None = None
+    nonnegative: bool = False
+
+    @abstractmethod
+    def components(self, data: Tasks) -> Mapping[str, Component]:
+        """The penalties on each component of W, by the component's name."""
+
+    def __post_init__(self) -> None:
+        _check_tunable(self)
+        if not isinstance(self.loss, Loss) and self.loss not in LOSSES:
+            raise unknown("loss", self.loss, LOSSES)
+        if self.weighting not in ("tasks", "rows"):
+            raise unknown("weighting", self.weighting, ("tasks", "rows"))
+        if not isinstance(self.shared, Shared | None):
+            raise InputError(f"shared must be None or a Shared(...), not {self.shared!r}.")
+
+    @property
+    def loss_term(self) -> Loss:
+        return self.loss if isinstance(self.loss, Loss) else LOSSES[self.loss]
+
+    @property
+    def unset(self) -> list[str]:
+        """The penalties that are left to be tuned, named as in `get_params`."""
+        own = [name for name in _tunable_names(self) if getattr(self, name) is None]
+        if self.shared is None:
+            return own
+        return own + [f"shared__{name}" for name, x in vars(self.shared).items() if x is None]
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some parameters changed."""
+        return copy.copy(self).set_params(**changes)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name, as scikit-learn expects them."""
+        params = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        if deep and self.shared is not None:
+            params |= {f"shared__{name}": value for name, value in vars(self.shared).items()}
+        return params
+
+    def set_params(self, **changes: Any) -> Self:
+        """Change parameters in place, as scikit-learn expects. Nothing changes on an error."""
+        changed = copy.copy(self)
+        for name in sorted(changes):
+            if name not in changed.get_params():
+                raise unknown(f"parameter of {type(self).__name__}", name, changed.get_params())
+            if changed.shared is not None and name.startswith("shared__"):
+                change = {name.removeprefix("shared__"): changes[name]}
+                changed.shared = dataclasses.replace(changed.shared, **change)
+            else:
+                setattr(changed, name, changes[name])
+        changed.__post_init__()
+        vars(self).update(vars(changed))
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return copy.deepcopy(self)
+
+
+@dataclass
+class Composite(Model):
+    """Any penalties on W, or on named components that sum to W.
+
+    Parameters
+    ----------
+    penalties : list of Penalty, or dict of such lists
+
+    Examples
+    --------
+    >>> from mtrlcvx.terms import L1Norm, NuclearNorm, RowNorms
+    >>> sparse_group = Composite([L1Norm(0.1), RowNorms(0.5)])
+    >>> two_parts = Composite({"sparse": [L1Norm(0.1)], "low_rank": [NuclearNorm(1.0)]})
+    """
+
+    penalties: Component | Mapping[str, Component] = ()
+
+    def components(self, data: Tasks) -> Mapping[str, Component]:
+        return self.penalties if isinstance(self.penalties, Mapping) else {"W": self.penalties}
+
+
+def _tunable_names(owner: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(owner) if "scale" in field.metadata]
+
+
+def _check_tunable(owner: Any) -> None:
+    for name in _tunable_names(owner):
+        if getattr(owner, name) is not None:
+            check_number(getattr(owner, name), name)

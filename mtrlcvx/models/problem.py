@@ -1,0 +1,185 @@
+"""A model bound to data: what every route starts from, and what it hands back."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ..data import Array, Data, TaskData, TaskStatistics
+from ..errors import InputError, listing
+from ..terms import EqualColumns, Loss, NonNegative, Penalty, SquaredLoss, TaskCovariance
+from ..terms.compiled import Knowledge, compile_knowledge
+from .base import Model
+
+SHARED = "shared"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise the loss at the sum of the components, plus each component's penalties.
+
+    Attributes
+    ----------
+    data : TaskData or TaskStatistics
+        Class labels are −1 and +1 here.
+    components : dict
+        Each component's terms, without those that vanish. The shared one is among them.
+    intercept_ridge : float
+        γ in (γ/2) Σ (bₖ − mean b)².
+    """
+
+    data: Data
+    loss: Loss
+    weighting: str
+    components: dict[str, list[Penalty]]
+    intercept_ridge: float = 0.0
+
+    @classmethod
+    def bind(cls, model: Model, data: Data) -> Self:
+        """Check that the model and the data suit each other, and join them."""
+        check_arguments(model, data)
+        components = {
+            name: [term for term in _penalties(terms, name) if not term.vanishes]
+            for name, terms in model.components(data).items()
+        }
+        if not components or SHARED in components:
+            raise InputError(f"A model needs a component, and none may be called {SHARED!r}.")
+        intercept_ridge = 0.0
+        if model.shared is not None:
+            components[SHARED] = [EqualColumns(model.shared.alpha or 0.0)]
+            intercept_ridge = model.shared.intercept or 0.0
+        if model.nonnegative:
+            components = {name: [*terms, NonNegative()] for name, terms in components.items()}
+        loss = model.loss_term
+        if isinstance(data, TaskStatistics):
+            if not isinstance(loss, SquaredLoss):
+                raise InputError("TaskStatistics serve only the squared loss. Pass the rows.")
+        elif loss.binary:
+            data = replace(data, y=_signs(data))
+        problem = cls(data, loss, model.weighting, components, intercept_ridge)
+        if sum(isinstance(term, TaskCovariance) for term in problem.terms) > 1:
+            raise InputError("A model can learn only one task covariance.")
+        return problem
+
+    @property
+    def terms(self) -> list[Penalty]:
+        return [term for terms in self.components.values() for term in terms]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of W."""
+        return self.data.n_features, self.data.n_tasks
+
+    @cached_property
+    def covariance(self) -> TaskCovariance | None:
+        """The term that learns Ω, if there is one."""
+        return next((term for term in self.terms if isinstance(term, TaskCovariance)), None)
+
+    @property
+    def related(self) -> str:
+        """The name of the component whose task covariance is learnt."""
+        return next(
+            name
+            for name, terms in self.components.items()
+            if any(term is self.covariance for term in terms)
+        )
+
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        constraints = () if self.covariance is None else self.covariance.constraints
+        return compile_knowledge(constraints, self.data.names)
+
+    def with_covariance(self, covariance: TaskCovariance | None) -> Self:
+        """The same problem with another covariance term, or with none."""
+        swapped = [] if covariance is None else [covariance]
+        others = [term for term in self.components[self.related] if term is not self.covariance]
+        return replace(self, components=self.components | {self.related: others + swapped})
+
+    @cached_property
+    def costs(self) -> Array:
+        """Each observation's factor in the loss."""
+        assert isinstance(self.data, TaskData)
+        return self.data.weights * self.data.task_scale(self.weighting)[self.data.task]
+
+    @cached_property
+    def spread(self) -> float:
+        """The size of the loss, which follows the units of y.
+
+        For labels it is K. Otherwise it is the squared loss of predicting each task's mean.
+        """
+        data = self.data
+        if self.loss.binary:
+            return float(data.n_tasks)
+        if isinstance(data, TaskStatistics):
+            means, within = data.y_mean, float(data.task_scale(self.weighting) @ data.y_scatter)
+        else:
+            means = np.add.reduceat(data.weights * data.y, data.starts) / data.mass
+            within = float(self.costs @ (data.y - means[data.task]) ** 2)
+        if within > 1e-24 * (means @ means):
+            return within
+        return data.n_tasks * float(np.var(means)) or 1.0  # Every task's target is constant.
+
+    @property
+    def soft_unit(self) -> float:
+        """The weight of a soft statement with confidence 1: the loss of one typical row."""
+        return self.spread / float(self.data.mass.sum())
+
+
+@dataclass
+class Answer:
+    """A point that a route returns, with what the route knows about it.
+
+    Attributes
+    ----------
+    factor : array of K × r, or None
+        R with Ω = RRᵀ.
+    multipliers : array, or None
+        One for each of the knowledge's rows.
+    normals : list of K × K arrays
+        The multiplier of each of the knowledge's regions.
+    history : list
+        (iteration, objective, lower bound) at each check.
+    """
+
+    components: dict[str, Array]
+    b: Array
+    objective: float = np.inf
+    lower_bound: float = -np.inf
+    factor: Array | None = None
+    multipliers: Array | None = None
+    normals: list[Array] = field(default_factory=list)
+    n_iter: int = 0
+    history: list[tuple[int, float, float]] = field(default_factory=list)
+
+    @property
+    def W(self) -> Array:
+        return np.sum(list(self.components.values()), axis=0)
+
+
+def check_arguments(model: Model, data: Data) -> None:
+    """Require a model with every penalty set, and data in one of the two containers."""
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a model, such as MTRL(0.1, 0.1), not {model!r}.")
+    if not isinstance(data, TaskData | TaskStatistics):
+        raise InputError(f"Expected TaskData or TaskStatistics, not a {type(data).__name__}.")
+    if model.unset:
+        raise InputError(
+            f"{type(model).__name__} has no value for {listing(model.unset)}. "
+            "Set one, or let an estimator tune it."
+        )
+
+
+def _penalties(terms: object, name: str) -> list[Penalty]:
+    if not isinstance(terms, list | tuple) or not all(isinstance(t, Penalty) for t in terms):
+        raise InputError(f"Component {name!r} must be a list of Penalty objects, not {terms!r}.")
+    return list(terms)
+
+
+def _signs(data: TaskData) -> Array:
+    labels = set(np.unique(data.y).tolist())
+    if not (labels <= {0, 1} or labels <= {-1, 1}):
+        raise InputError(
+            f"Labels must be binary, as 0 and 1 or as -1 and 1, but y holds {listing(sorted(labels))}."
+        )
+    return np.where(data.y > 0, 1.0, -1.0)

@@ -1,0 +1,54 @@
+"""The fused penalty: weight Σ |W[j, k+1] − W[j, k]|, for tasks in a sequence."""
+
+from typing import Any
+
+import numpy as np
+
+from ..data import Array
+from .penalty import Weighted
+
+FREE_ROUNDS = 30
+
+
+class FusedTasks(Weighted):
+    """weight Σ |W[j, k+1] − W[j, k]|, which makes neighbouring tasks' coefficients equal."""
+
+    rowwise, degree, stage = True, 1, 0
+
+    def cvxpy(self, W: Any) -> Any:
+        import cvxpy as cp
+
+        if W.shape[1] == 1:
+            return []
+        return self.weight * cp.sum(cp.abs(W[:, 1:] - W[:, :-1]))
+
+    def value(self, W: Array) -> float:
+        return self.weight * float(np.abs(np.diff(W, axis=1)).sum())
+
+    def prox(self, V: Array, step: Any) -> Array:
+        """Denoise all rows at once, by an active-set method on where they jump up or down.
+
+        Given the jumps, each flat stretch has a closed form. A jump of the wrong sign is then
+        closed, and a stretch is opened where the force along it exceeds the threshold.
+        """
+        threshold = np.broadcast_to(step * self.weight, V.shape).ravel()
+        values = V.ravel()
+        row_end = np.arange(1, V.size + 1) % V.shape[1] == 0
+        rise = np.diff(values, append=0)
+        jump = np.where(row_end | (np.abs(rise) < 2 * threshold), 0, np.sign(rise))
+        for round_ in range(FREE_ROUNDS + V.shape[1] ** 2):
+            ends = np.flatnonzero(row_end | (jump != 0))
+            lengths = np.diff(ends, prepend=-1)
+            pull = np.diff(jump[ends] * threshold[ends], prepend=0)
+            W = np.repeat((np.add.reduceat(values, ends - lengths + 1) + pull) / lengths, lengths)
+            force = np.cumsum((W - values).reshape(V.shape), axis=1).ravel()
+            opened = np.sign(force) * (np.abs(force) > threshold * (1 + 1e-11))
+            wanted = np.where(jump == 0, opened, jump * (jump * np.diff(W, append=0) >= 0))
+            change = (wanted != jump) & ~row_end
+            if not change.any():
+                break
+            upward = change & (wanted + jump > 0)
+            if round_ >= FREE_ROUNDS and upward.any():
+                change = upward  # Settling the upward jumps first rules out cycles.
+            jump[change] = wanted[change]
+        return W.reshape(V.shape)

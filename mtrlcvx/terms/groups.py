@@ -1,0 +1,84 @@
+"""Norms that set whole rows (features) or whole columns (tasks) of W to 0."""
+
+from typing import Any
+
+import numpy as np
+
+from ..data import Array
+from .penalty import Weighted
+
+
+class RowNorms(Weighted):
+    """weight Σ over features of the row's 2-norm: the ℓ2,1 norm."""
+
+    rowwise, degree, stage = True, 1, 3
+
+    def cvxpy(self, W: Any) -> Any:
+        import cvxpy as cp
+
+        return self.weight * cp.sum(cp.norm(W, 2, axis=1))
+
+    def value(self, W: Array) -> float:
+        return self.weight * float(_row_norms(W).sum())
+
+    def prox(self, V: Array, step: Any) -> Array:
+        return _shrink_rows(V, step * self.weight)
+
+    def dual_norm(self, G: Array) -> float:
+        return float(_row_norms(G).max()) / self.weight
+
+
+class ColumnNorms(Weighted):
+    """weight Σ over tasks of the column's 2-norm: the ℓ1,2 norm."""
+
+    degree, stage = 1, 3
+
+    def cvxpy(self, W: Any) -> Any:
+        import cvxpy as cp
+
+        return self.weight * cp.sum(cp.norm(W, 2, axis=0))
+
+    def value(self, W: Array) -> float:
+        return self.weight * float(_row_norms(W.T).sum())
+
+    def prox(self, V: Array, step: float) -> Array:
+        return _shrink_rows(V.T, step * self.weight).T
+
+    def dual_norm(self, G: Array) -> float:
+        return float(_row_norms(G.T).max()) / self.weight
+
+
+class RowMaxima(Weighted):
+    """weight Σ over features of the row's largest magnitude: the ℓ1,∞ norm."""
+
+    rowwise, degree, stage = True, 1, 3
+
+    def cvxpy(self, W: Any) -> Any:
+        import cvxpy as cp
+
+        return self.weight * cp.sum(cp.max(cp.abs(W), axis=1))
+
+    def value(self, W: Array) -> float:
+        return self.weight * float(np.abs(W).max(axis=1).sum())
+
+    def prox(self, V: Array, step: Any) -> Array:
+        cap = water_level(np.abs(V), step * self.weight)
+        return np.minimum(np.maximum(V, -cap), cap)
+
+    def dual_norm(self, G: Array) -> float:
+        return float(np.abs(G).sum(axis=1).max()) / self.weight
+
+
+def water_level(heights: Array, volume: Any) -> Array:
+    """The least level ≥ 0 above which the heights of each row sum to at most `volume`."""
+    totals = np.cumsum(np.sort(heights, axis=-1)[..., ::-1], axis=-1)
+    levels = (totals - volume) / np.arange(1, heights.shape[-1] + 1)
+    return np.maximum(levels.max(axis=-1, keepdims=True), 0)
+
+
+def _row_norms(W: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->i", W, W))[:, None]
+
+
+def _shrink_rows(V: Array, threshold: Any) -> Array:
+    return V * (1 - threshold / np.maximum(_row_norms(V), threshold))

@@ -1,0 +1,55 @@
+"""Checks on the parameters of terms and models."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ..data import Array, as_numbers
+from ..errors import InputError
+
+
+def check_number(value: Any, name: str, positive: bool = False, signed: bool = False) -> None:
+    """Require a finite number, by default one that is not negative."""
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    if not signed and value < 0:
+        raise InputError(f"{name} must not be negative, but it is {value}.")
+    if positive and value == 0:
+        raise InputError(f"{name} must be above 0.")
+
+
+def check_count(value: Any, name: str, most: int, of: str) -> None:
+    """Require a whole number from 1 to `most`, the number of `of`."""
+    if not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise InputError(
+            f"{name} must be a whole number from 1 to {most}, the number of {of}, not {value!r}."
+        )
+
+
+def as_symmetric(matrix: Any, what: str, n_tasks: int | None = None) -> Array:
+    """Require a symmetric matrix with one row for each task."""
+    array = as_numbers(matrix, what)
+    size = n_tasks or len(np.atleast_1d(array))
+    if array.shape != (size, size):
+        raise InputError(
+            f"{what} must be {size} × {size}, a row and a column for each task, "
+            f"but it has shape {array.shape}."
+        )
+    asymmetry = np.abs(array - array.T)
+    if asymmetry.max() > 1e-6 * np.abs(array).max():
+        i, j = np.unravel_index(asymmetry.argmax(), array.shape)
+        raise InputError(f"{what} is not symmetric: entries ({i}, {j}) and ({j}, {i}) differ.")
+    return (array + array.T) / 2
+
+
+def as_covariance(matrix: Any, what: str, n_tasks: int | None = None) -> Array:
+    """Require a matrix that is symmetric and, up to rounding, positive semidefinite."""
+    array = as_symmetric(matrix, what, n_tasks)
+    values = np.linalg.eigvalsh(array)
+    if values[0] < -1e-7 * np.abs(values).max():
+        raise InputError(
+            f"{what} is not positive semidefinite: it has the eigenvalue {values[0]:.6g}."
+        )
+    return array

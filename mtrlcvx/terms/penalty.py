@@ -1,0 +1,79 @@
+"""The base class of penalties and constraints on one component of W."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from .parameters import check_number
+
+
+class Penalty(ABC):
+    """A convex, non-negative function of a d × K matrix, or a convex constraint on one.
+
+    Only `cvxpy` is required, and it puts the term on the exact route. For the fast route add
+    ``value(W)`` and one of
+
+    ``prox(V, step)``
+        the W that minimises ``step * value(W) + ‖W − V‖² / 2``. For a constraint this is the
+        projection, and the value is 0.
+    ``gradient(W)``
+        for a smooth penalty.
+
+    One of these two makes the certificate tighter, and so the fit faster:
+
+    ``dual_norm(G)``
+        for a norm: the largest ⟨G, W⟩ with ``value(W) ≤ 1``.
+    ``conjugate(G)``
+        the largest ⟨G, W⟩ − ``value(W)``, if that is always finite.
+
+    Attributes
+    ----------
+    rowwise : bool
+        The penalty is a sum of one function over the rows, and is least at 0. `prox` must then
+        also take a column of steps, one for each row. Such terms get working sets.
+    degree : int or None
+        p if ``value(c * W) == c**p * value(W)``. The exact route uses it to rescale.
+    stage : int or None
+        Proxes of different stages, applied in rising order, give the prox of the sum exactly.
+
+    Examples
+    --------
+    >>> import cvxpy as cp, numpy as np
+    >>> class AtMostOne(Penalty):
+    ...     def cvxpy(self, W): return [W <= 1]
+    ...     def value(self, W): return 0.0
+    ...     def prox(self, V, step): return np.minimum(V, 1)
+    """
+
+    rowwise: ClassVar[bool] = False
+    degree: ClassVar[int | None] = None
+    stage: ClassVar[int | None] = None
+
+    @abstractmethod
+    def cvxpy(self, W: Any) -> Any:
+        """A scalar CVXPY expression, a list of constraints, or a list of both."""
+
+    def cvxpy_in_units(self, W: Any, unit: float) -> tuple[float, Any]:
+        """The CVXPY form at ``unit * W``, as a factor and a form. Solvers want W near 1."""
+        if self.degree is None:
+            return 1.0, self.cvxpy(unit * W)
+        return unit**self.degree, self.cvxpy(W)
+
+    @property
+    def vanishes(self) -> bool:
+        """Whether the term is 0 everywhere, and so can be left out."""
+        return False
+
+
+@dataclass(frozen=True)
+class Weighted(Penalty):
+    """A penalty that is a weight times a fixed function."""
+
+    weight: float
+
+    def __post_init__(self) -> None:
+        check_number(self.weight, f"The weight of {type(self).__name__}")
+
+    @property
+    def vanishes(self) -> bool:
+        return self.weight == 0

@@ -1,0 +1,118 @@
+"""Affine constraints on Ω as sparse rows: the NumPy form of knowledge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ..data import Array, Indices, Matrix
+
+PER_TERM = ("row", "first", "second", "coefficient")
+PER_ROW = ("bound", "equality", "confidence", "owner")
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Constraints ⟨Aᵢ, Ω⟩ ≥ cᵢ (or = cᵢ) with symmetric, sparse Aᵢ.
+
+    Attributes
+    ----------
+    row, first, second, coefficient : arrays
+        One item for each term coefficient · Ω[first, second] of a row. Terms may repeat.
+    bound, equality, confidence, owner : arrays
+        For each row: cᵢ; whether it is an equation; its confidence, or 0 if it is hard; and the
+        position of the statement that it comes from.
+    """
+
+    n_tasks: int
+    row: Indices
+    first: Indices
+    second: Indices
+    coefficient: Array
+    bound: Array
+    equality: NDArray[np.bool_]
+    confidence: Array
+    owner: Indices
+
+    @classmethod
+    def from_lists(
+        cls,
+        n_tasks: int,
+        terms: Sequence[tuple[int, int, int, float]] | Array,
+        rows: Sequence[tuple[float, bool, float, int]] | Array,
+    ) -> Self:
+        """Build from tables with the columns `PER_TERM` and `PER_ROW`."""
+        term_table, row_table = (np.array(t, dtype=float).reshape(-1, 4).T for t in (terms, rows))
+        row, first, second = term_table[:3].astype(np.intp)
+        bound, equality, confidence, owner = row_table.copy()
+        return cls(
+            *(n_tasks, row, first, second, term_table[3].copy()),
+            *(bound, equality > 0, confidence, owner.astype(np.intp)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.bound)
+
+    def __add__(self, other: Self) -> Self:
+        parts = {
+            name: np.concatenate([getattr(self, name), getattr(other, name)])
+            for name in PER_TERM + PER_ROW
+        }
+        parts["row"][len(self.row) :] += len(self)
+        return type(self)(self.n_tasks, **parts)
+
+    def take(self, mask: NDArray[np.bool_]) -> Self:
+        """Only the rows that the mask selects."""
+        terms = mask[self.row]
+        parts = {name: getattr(self, name)[terms] for name in PER_TERM}
+        parts |= {name: getattr(self, name)[mask] for name in PER_ROW}
+        parts["row"] = (np.cumsum(mask) - 1)[parts["row"]]
+        return type(self)(self.n_tasks, **parts)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The 2-norm of each row's coefficients, which tolerances on its slack are relative to."""
+        return np.sqrt(self._sum(self.coefficient**2)).clip(1e-300)
+
+    def slack(self, omega: Array) -> Array:
+        """⟨Aᵢ, Ω⟩ − cᵢ."""
+        return self._sum(self.coefficient * omega[self.first, self.second]) - self.bound
+
+    def slack_at_factor(self, R: Array) -> Array:
+        """The slack at Ω = RRᵀ, which is formed only if the rows touch much of it."""
+        if len(self.row) > self.n_tasks**2 / 16:
+            return self.slack(R @ R.T)
+        entries = np.vecdot(R.take(self.first, axis=0), R.take(self.second, axis=0))
+        return self._sum(self.coefficient * entries) - self.bound
+
+    def violation(self, slack: Array) -> Array:
+        """By how much each row is missed."""
+        return np.where(self.equality, np.abs(slack), np.maximum(-slack, 0))
+
+    def combination(self, multipliers: Array) -> Matrix:
+        """Σ μᵢAᵢ as a sparse matrix. It is overwritten by the next call."""
+        row, _, _, half = self.mirrored
+        self._pattern.data = multipliers[row] * half
+        return self._pattern
+
+    @cached_property
+    def mirrored(self) -> tuple[Indices, Indices, Indices, Array]:
+        """The entries (row, i, j, value) of the symmetric matrices Aᵢ, sorted by i."""
+        i = np.concatenate([self.first, self.second])
+        j = np.concatenate([self.second, self.first])
+        order = np.argsort(i, kind="stable")
+        term = order % max(len(self.row), 1)
+        return self.row[term], i[order], j[order], self.coefficient[term] / 2
+
+    @cached_property
+    def _pattern(self) -> Matrix:
+        _, i, j, half = self.mirrored
+        ends = np.searchsorted(i, np.arange(self.n_tasks + 1))
+        return sparse.csr_array((half.copy(), j.copy(), ends), shape=(self.n_tasks,) * 2)
+
+    def _sum(self, terms: Array) -> Array:
+        return np.bincount(self.row, terms, len(self)).astype(float, copy=False)

@@ -5,6 +5,8 @@ from .data import TaskStatistics as TaskStatistics
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InfeasibleError as InfeasibleError
 from .errors import InputError as InputError
+from .files.knowledge import read_knowledge as read_knowledge
+from .files.knowledge import write_knowledge as write_knowledge
 from .models import CASO as CASO
 from .models import EMTRL as EMTRL
 from .models import IASO as IASO

@@ -15,8 +15,8 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
-from mtrlcvx.errors import InputError, unknown
-from mtrlcvx.files.cells import MISSING, as_text
+from ..errors import InputError, unknown
+from .cells import MISSING, as_text
 
 SEPARATORS = (",", ";", "\t", "|")
 HEADER_SEARCH_ROWS = 50

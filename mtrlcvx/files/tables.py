@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
-from mtrlcvx.errors import InputError, listing, unknown
-from mtrlcvx.files import cells
-from mtrlcvx.files.sources import ReadOptions, Source, name_key, open_source
+from ..errors import InputError, listing, unknown
+from . import cells
+from .sources import ReadOptions, Source, name_key, open_source
 
 SAMPLE_ROWS = 2_000
 CHUNK_CELLS = 2_000_000
@@ -32,11 +33,14 @@ class Table:
         The names in the header.
     notes : set of str
         What reading has passed over so far, as sentences.
+    may_end_in_totals : bool
+        Set it to pass over a last row that is labelled "Total".
     """
 
     def __init__(self, path: Path, source: Source, decimal: str | None) -> None:
         self.path, self.source = path, source
         self.notes: set[str] = set()
+        self.may_end_in_totals = False
         self._decimal = decimal
         self._positions = {name: at for at, name in enumerate(source.header) if name}
         self.columns = list(self._positions)
@@ -66,6 +70,14 @@ class Table:
         error = CellError(f"{self.path}, {place}: {problem}")
         error.column = column
         return error
+
+    @contextmanager
+    def at(self, row: object) -> Iterator[None]:
+        """Add the file and the row to any InputError raised inside the block."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(row, None, error) from error
 
     def kind(self, name: str) -> cells.Kind:
         """Say what a column holds, judging by the first rows."""
@@ -114,7 +126,7 @@ class Table:
     ) -> Iterator[pd.DataFrame]:
         for frame in self.source.frames(columns, text, decimal, n_rows):
             frame = frame.dropna(how="all")
-            if len(frame) > 1 and _ends_in_totals(frame):
+            if self.may_end_in_totals and len(frame) > 1 and _ends_in_totals(frame):
                 self.notes.add(f"Left out row {frame.index[-1]}: it holds totals.")
                 frame = frame.iloc[:-1]
             if len(frame):

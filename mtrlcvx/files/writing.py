@@ -12,10 +12,12 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
-from mtrlcvx.errors import InputError
-from mtrlcvx.files.cells import escaped
+from ..errors import InputError
+from .cells import escaped
 
 EXCEL_ROWS = 1_048_575
+SPREADSHEET_ENCODING = "utf-8-sig"
+"""UTF-8 with the mark without which Excel garbles accents."""
 
 
 def check_destination(path: Path) -> None:
@@ -38,7 +40,9 @@ def atomic(path: str | PathLike[str]) -> Iterator[Path]:
 
 
 def write_table(
-    frames: pd.DataFrame | Iterable[pd.DataFrame], path: str | PathLike[str] | None
+    frames: pd.DataFrame | Iterable[pd.DataFrame],
+    path: str | PathLike[str] | None,
+    encoding: str = "utf-8",
 ) -> None:
     """Write a table, whole or in chunks, as CSV, TSV, Excel or Parquet, by the extension.
 
@@ -55,7 +59,7 @@ def write_table(
         elif suffix == ".xlsx":
             _write_workbook(pd.concat(chunks), temporary)
         else:
-            with temporary.open("w", encoding="utf-8", newline="") as file:
+            with temporary.open("w", encoding=encoding, newline="") as file:
                 _write_delimited(chunks, file, "\t" if suffix == ".tsv" else ",")
 
 
@@ -68,9 +72,8 @@ def _write_delimited(chunks: Iterable[pd.DataFrame], file: TextIO, separator: st
 def _escaped_column(column: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         return column
-    distinct = column.dropna().unique()
-    safe = {cell: escaped(cell) if isinstance(cell, str) else cell for cell in distinct}
-    return column.map(safe)
+    text = [cell for cell in column.unique() if isinstance(cell, str)]
+    return column.replace({cell: escaped(cell) for cell in text if escaped(cell) != cell})
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:

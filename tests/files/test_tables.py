@@ -17,6 +17,7 @@ VALUES = [[1234.5, -1.25], [2.25, 3.0], [4.0, 0.5]]
 
 def read(path, **options):
     table = open_table(path, ["shop", "sales"], ReadOptions(**options))
+    table.may_end_in_totals = True
     return table.read(text=["shop"], numbers=["sales", "price"])
 
 
@@ -149,6 +150,7 @@ def test_a_column_is_judged_by_most_of_its_cells(saved):
 
 def test_a_category_called_total_is_kept(saved):
     table = open_table(saved("shop,sales\na,1\nTotal,2\na,3\nTotal,4\n"))
+    table.may_end_in_totals = True
     assert table.read(numbers=["sales"])["sales"].tolist() == [1, 2, 3, 4]
 
 

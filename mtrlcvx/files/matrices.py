@@ -1,0 +1,58 @@
+"""Symmetric matrices over the tasks: a covariance Ω, or the weights of a graph."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from .cells import as_text
+from .tables import Table, open_table
+from .task_names import TaskNames
+
+Entry = tuple[Hashable, Hashable, float]
+
+
+def from_entries(entries: Iterable[Entry], names: Sequence[Hashable]) -> pd.DataFrame:
+    """Fill a symmetric matrix from (task, task, value). Entries that are not given are 0."""
+    position = {name: at for at, name in enumerate(names)}
+    matrix = np.full((len(names), len(names)), np.nan)
+    for first, second, value in entries:
+        i, j = position[first], position[second]
+        if not np.isnan(matrix[i, j]) and not np.isclose(matrix[i, j], value, atol=0):
+            raise InputError(f"({first}, {second}) is given both {matrix[i, j]:g} and {value:g}.")
+        matrix[i, j] = matrix[j, i] = value
+    return pd.DataFrame(np.nan_to_num(matrix), index=names, columns=names)
+
+
+def read_matrix(path: str | PathLike[str], names: Sequence[Hashable]) -> pd.DataFrame:
+    """Read a square table headed by task names, or a list with task1, task2 and value."""
+    table = open_table(path, ["task1", "task2", *map(as_text, names)])
+    read = _listed if table.get("task1") else _square
+    return read(table, TaskNames(names))
+
+
+def _listed(table: Table, tasks: TaskNames) -> pd.DataFrame:
+    value = table.get("value") or table.get("weight")
+    frame = table.read(["task1", "task2"], [value] if value else [])
+    entries = []
+    for row, cells in frame.to_dict("index").items():
+        with table.at(row):
+            weight = cells[value] if value else 1.0
+            if np.isnan(weight):
+                raise InputError(f"The {value} is missing.")
+            entries.append((tasks.find(cells["task1"]), tasks.find(cells["task2"]), weight))
+    return from_entries(entries, tasks.names)
+
+
+def _square(table: Table, tasks: TaskNames) -> pd.DataFrame:
+    columns = table.columns[-len(tasks.names) :]
+    matrix = table.read(numbers=columns).fillna(0.0)
+    if matrix.shape != (len(tasks.names), len(tasks.names)):
+        raise InputError(
+            f"{table.path} must have a row and a column for each of {len(tasks.names)} tasks, "
+            f"but it has {len(matrix)} rows and {len(columns)} columns."
+        )
+    names = [tasks.find(column) for column in columns]
+    return pd.DataFrame(matrix.to_numpy(), index=names, columns=names)

@@ -1,0 +1,45 @@
+"""Matching the task names written in a file with the tasks of the data."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable
+
+from ..errors import unknown
+from .cells import as_text
+
+
+class TaskNames:
+    """Finds a task by the text of its name.
+
+    A spreadsheet saves the code 007 as 7 or 7.0, so those match too, where only one task fits.
+
+    Examples
+    --------
+    >>> names = TaskNames(["007", 12])
+    >>> names.find("7"), names.find("12"), names.get("new")
+    ('007', 12, 'new')
+    """
+
+    def __init__(self, names: Iterable[Hashable]) -> None:
+        self.names = list(names)
+        self._by_text = {as_text(name): name for name in self.names}
+        uses = Counter(map(_as_saved, self._by_text))
+        self._by_code = {
+            _as_saved(text): name
+            for text, name in self._by_text.items()
+            if uses[_as_saved(text)] == 1
+        }
+
+    def get(self, text: str) -> Hashable:
+        """The task that the text names, or the text itself if there is none."""
+        return self._by_text.get(text, self._by_code.get(_as_saved(text), text))
+
+    def find(self, text: str) -> Hashable:
+        """The task that the text names, which must exist."""
+        if text not in self._by_text and _as_saved(text) not in self._by_code:
+            raise unknown("task", text, self.names)
+        return self.get(text)
+
+
+def _as_saved(text: str) -> str:
+    return re.sub(r"^0*(\d+)(\.0*)?$", r"\1", text)

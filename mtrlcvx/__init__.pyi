@@ -7,6 +7,14 @@ from .errors import InfeasibleError as InfeasibleError
 from .errors import InputError as InputError
 from .files.knowledge import read_knowledge as read_knowledge
 from .files.knowledge import write_knowledge as write_knowledge
+from .interview import Inconsistency as Inconsistency
+from .interview import Informative as Informative
+from .interview import Interview as Interview
+from .interview import Question as Question
+from .interview import RandomQuestions as RandomQuestions
+from .interview import SimulatedExpert as SimulatedExpert
+from .interview import Strategy as Strategy
+from .interview import learning_curve as learning_curve
 from .models import CASO as CASO
 from .models import EMTRL as EMTRL
 from .models import IASO as IASO
@@ -29,6 +37,11 @@ from .models import SparseLowRank as SparseLowRank
 from .models import TemporalGroupLasso as TemporalGroupLasso
 from .models import TraceNorm as TraceNorm
 from .models import tunable as tunable
+from .solving import Report as Report
+from .solving import Solution as Solution
+from .solving import solve as solve
+from .solving import to_cvxpy as to_cvxpy
+from .solving import verify as verify
 from .terms import Bound as Bound
 from .terms import Clusters as Clusters
 from .terms import Constraint as Constraint

@@ -159,7 +159,7 @@ def moments(X: Matrix, weights: Array, residuals: Array) -> tuple[Array, Array, 
     """The weighted mean of X's rows, their scatter, and their products with centred residuals."""
     mean = weights @ X / weights.sum()
     if sparse.issparse(X):
-        gram = (X.T @ (X * weights[:, None])).toarray()
+        gram = _sparse_gram(X.multiply(np.sqrt(weights)[:, None]).tocsr())
         return mean, gram - weights.sum() * np.outer(mean, mean), residuals @ X
     centred = X - mean
     cross = residuals @ centred
@@ -186,3 +186,11 @@ def task_moments(data: TaskData, weights: Array, residuals: Array) -> tuple[Arra
     for block, scatter in zip(np.split(centred, data.starts[1:]), scatters, strict=True):
         np.dot(block.T, block, out=scatter)
     return means, scatters, crosses
+
+
+def _sparse_gram(X: Matrix) -> Array:
+    if X.nnz < 0.03 * X.shape[0] * X.shape[1]:
+        return (X.T @ X).toarray()
+    # At this density BLAS on a few rows at a time is quicker than a sparse product.
+    blocks = (X[start : start + 512].toarray() for start in range(0, X.shape[0], 512))
+    return functools.reduce(np.add, (block.T @ block for block in blocks))

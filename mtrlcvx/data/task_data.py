@@ -104,7 +104,7 @@ class TaskData(Tasks):
         feature_names: Any = None,
         weights: Sequence[Any] | None = None,
     ) -> Self:
-        """Each task has its own rows: one matrix, one target vector and, if given, one of weights."""
+        """Each task has its own rows: a matrix, a vector of targets and, if given, of weights."""
         for what, given in (("ys", ys), ("weights", weights)):
             if given is not None and len(given) != len(Xs):
                 raise InputError(f"Xs has {len(Xs)} tasks, but {what} has {len(given)}.")

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..data import Array, Data, TaskData, TaskStatistics
+from ..data import Array, Data, Indices, TaskData, TaskStatistics
 from ..errors import InputError, listing
 from ..terms import EqualColumns, Loss, NonNegative, Penalty, SquaredLoss, TaskCovariance
 from ..terms.compiled import Knowledge, compile_knowledge
@@ -47,7 +47,10 @@ class Problem:
             raise InputError(f"A model needs a component, and none may be called {SHARED!r}.")
         intercept_ridge = 0.0
         if model.shared is not None:
-            components[SHARED] = [EqualColumns(model.shared.alpha or 0.0)]
+            alpha = np.array(model.shared.alpha, dtype=float)
+            if alpha.shape not in {(), (data.n_features,)}:
+                raise InputError(f"Shared has {alpha.size} alphas for {data.n_features} features.")
+            components[SHARED] = [EqualColumns(np.broadcast_to(alpha, data.n_features))]
             intercept_ridge = model.shared.intercept or 0.0
         if model.nonnegative:
             components = {name: [*terms, NonNegative()] for name, terms in components.items()}
@@ -120,6 +123,27 @@ class Problem:
             return within
         return data.n_tasks * float(np.var(means)) or 1.0  # Every task's target is constant.
 
+    def gap(self, objective: float, lower_bound: float) -> float:
+        """The share of the objective by which it may exceed the optimum.
+
+        An objective near 0 is known only up to rounding, so 1e-7 of the spread is its floor.
+        """
+        if not np.isfinite(objective):
+            return np.inf
+        return max(objective - lower_bound, 0.0) / max(abs(objective), 1e-7 * self.spread)
+
+    def as_rows(self) -> Self:
+        """The problem with rows for its data, also if it was given statistics."""
+        return self if isinstance(self.data, TaskData) else replace(self, data=self.data.as_rows())
+
+    def take_features(self, features: Indices) -> Self:
+        """The problem on some features only, for rowwise terms."""
+        components = {
+            name: [term.take_features(features) for term in terms]
+            for name, terms in self.components.items()
+        }
+        return replace(self, data=self.data.take_features(features), components=components)
+
     @property
     def soft_unit(self) -> float:
         """The weight of a soft statement with confidence 1: the loss of one typical row."""
@@ -138,6 +162,8 @@ class Answer:
         One for each of the knowledge's rows.
     normals : list of K × K arrays
         The multiplier of each of the knowledge's regions.
+    totals : array, or None
+        Each constraint's multipliers, summed, from a route that does not use the rows.
     history : list
         (iteration, objective, lower bound) at each check.
     """
@@ -149,6 +175,7 @@ class Answer:
     factor: Array | None = None
     multipliers: Array | None = None
     normals: list[Array] = field(default_factory=list)
+    totals: Array | None = None
     n_iter: int = 0
     history: list[tuple[int, float, float]] = field(default_factory=list)
 
@@ -180,6 +207,6 @@ def _signs(data: TaskData) -> Array:
     labels = set(np.unique(data.y).tolist())
     if not (labels <= {0, 1} or labels <= {-1, 1}):
         raise InputError(
-            f"Labels must be binary, as 0 and 1 or as -1 and 1, but y holds {listing(sorted(labels))}."
+            f"Labels must be binary (0 and 1, or -1 and 1), but y holds {listing(sorted(labels))}."
         )
     return np.where(data.y > 0, 1.0, -1.0)

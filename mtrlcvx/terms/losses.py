@@ -50,6 +50,7 @@ class LogisticLoss(Loss):
     """log(1 + exp(−yp))"""
 
     binary = True
+    width = 1.0  # The distance over which its curvature changes.
 
     def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:
         import cvxpy as cp
@@ -57,7 +58,7 @@ class LogisticLoss(Loss):
         return costs @ cp.logistic(-cp.multiply(y, p))
 
     def value(self, p: Array, y: Array) -> Array:
-        # np.logaddexp gives the same numbers, but it is not vectorised and takes four times as long.
+        # np.logaddexp gives the same numbers, but it does not use vector instructions.
         return np.log1p(np.exp(-np.abs(p))) - np.minimum(y * p, 0)
 
     def derivatives(self, p: Array, y: Array) -> tuple[Array, Array]:

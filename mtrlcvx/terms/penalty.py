@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
+from ..data import Indices
 from .parameters import check_number
 
 
@@ -58,6 +59,10 @@ class Penalty(ABC):
         if self.degree is None:
             return 1.0, self.cvxpy(unit * W)
         return unit**self.degree, self.cvxpy(W)
+
+    def take_features(self, features: Indices) -> Self:
+        """A rowwise term on only some rows of W."""
+        return self
 
     @property
     def vanishes(self) -> bool:

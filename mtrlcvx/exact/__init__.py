@@ -1,0 +1,1 @@
+"""The exact route: the model as a CVXPY problem, for SCS, Clarabel or OSQP."""

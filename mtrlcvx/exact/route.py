@@ -1,0 +1,99 @@
+"""Solve a problem with CVXPY, and read the answer back."""
+
+from dataclasses import replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from ..data import Array, TaskData, TaskStatistics
+from ..errors import InputError
+from ..models.problem import Answer, Problem
+from ..terms import Penalty, SquaredLoss
+from .formulation import Formulation, Units, split_form
+from .knowledge import pose_knowledge
+from .solvers import Outcome, run
+
+
+def solve_exact(
+    problem: Problem,
+    accuracy: float,
+    solver: str | None = None,
+    options: dict[str, Any] | None = None,
+    like: Answer | None = None,
+    fixed_W: Array | None = None,
+) -> tuple[Answer | None, Outcome]:
+    """The solver's point, with the solver's own objective. `like` only suggests the units."""
+    problem = _compressed(problem)
+    form = Formulation(problem, Units.guess(problem, like))
+    posed = form.problem
+    if fixed_W is not None:
+        fixed = fixed_W / form.units.W == form.W / form.units.W
+        posed = cp.Problem(posed.objective, [*posed.constraints, fixed])
+    outcome = run(posed, solver, accuracy, options)
+    if form.W.value is None or not np.isfinite(form.W.value).all():
+        return None, outcome
+    unit = form.units.objective
+    components = {name: np.array(part.value) for name, part in form.components.items()}
+    objective = unit * float(posed.objective.value)
+    answer = Answer(components, np.array(form.b.value), objective, objective - unit * outcome.error)
+    answer.n_iter = outcome.n_iter
+    if problem.covariance is not None:
+        _read_covariance(problem, form, answer)
+    return answer, outcome
+
+
+def _read_covariance(problem: Problem, form: Formulation, answer: Answer) -> None:
+    """Take Ω and V from one factorisation of the block, so that V lies in Ω's range exactly."""
+    assert problem.covariance is not None
+    n_features, n_tasks = problem.shape
+    values, vectors = np.linalg.eigh(form.block.value)
+    root = vectors * np.sqrt(values.clip(0))
+    basis, lengths, rotation = np.linalg.svd(root[:n_tasks], full_matrices=False)
+    kept = lengths > 1e-7 * lengths[0]
+    answer.factor = basis[:, kept] * lengths[kept] / np.linalg.norm(lengths[kept])
+    if problem.covariance.weight > 0:
+        U = root[n_tasks : n_tasks + n_features] @ rotation[kept].T
+        answer.components[problem.related] = form.units.W * (U * lengths[kept]) @ basis[:, kept].T
+    totals = [sum(map(_size_of_dual, items)) for items in form.statements]
+    answer.totals = form.units.objective * np.array(totals, dtype=float)
+
+
+def _size_of_dual(constraint: Any) -> float:
+    dual = constraint.dual_value
+    return float(np.abs(dual[0] if isinstance(dual, list) else dual).sum())
+
+
+def _compressed(problem: Problem) -> Problem:
+    """Replace many rows by their statistics, which give the same squared loss."""
+    data = problem.data
+    many = isinstance(data, TaskData) and data.n_rows > 4 * (data.n_features + 1) * data.n_tasks
+    if many and isinstance(data, TaskData) and isinstance(problem.loss, SquaredLoss):
+        return replace(problem, data=TaskStatistics.from_data(data))
+    return problem
+
+
+def term_value(term: Penalty, W: Array) -> tuple[float, float]:
+    """A term's value at W by its CVXPY form, and by how much W misses its constraints."""
+    cost, constraints = split_form(term, term.cvxpy(cp.Constant(W)))
+    return _least_cost(cost, constraints)
+
+
+def knowledge_value(problem: Problem, constraints: list[Any], omega: Array) -> tuple[float, float]:
+    """The same for constraints on Ω."""
+    tasks, unit = problem.knowledge.tasks, problem.soft_unit
+    cost, posed = pose_knowledge(constraints, cp.Constant(omega), tasks, unit)
+    return _least_cost(cost, [item for items in posed for item in items])
+
+
+def _least_cost(cost: Any, constraints: list[Any]) -> tuple[float, float]:
+    """A cost at the best values of any variables that it has, and the largest violation."""
+    inner = cp.Problem(cp.Minimize(cost), constraints)
+    if inner.variables():
+        status = run(inner, None, 1e-8).status
+        if status in cp.settings.INF_OR_UNB:
+            return np.inf, np.inf
+        if status not in cp.settings.SOLUTION_PRESENT:
+            raise InputError(f"A term could not be evaluated: the solver ended with {status!r}.")
+    violation = max((np.max(item.violation(), initial=0) for item in constraints), default=0.0)
+    return float(cost.value), float(violation)

@@ -1,0 +1,119 @@
+"""The fast route: which problems it takes, where it starts, and which engine it runs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..data import Array
+from ..models.problem import SHARED, Answer, Problem
+from ..terms import EqualColumns, HingeLoss, SquaredNorm, TaskCovariance
+from ..terms.affine import describe
+from ..terms.covariance import closed_form_factor
+from .factored import Factored
+from .fit import Fit, SettledFit, make_fit
+from .lagrangian import Factors
+from .monitor import Monitor, Progress
+from .multipliers import Multipliers
+from .proximal import run_engine, solve_proximal
+
+
+def obstacle(problem: Problem) -> str | None:
+    """Why the fast route cannot solve this problem, or None if it can."""
+    loss = problem.loss
+    if not isinstance(loss, HingeLoss):
+        for method in ("value", "derivatives"):
+            if not hasattr(loss, method):
+                return f"the loss {type(loss).__name__} has no {method}()"
+    for term in problem.terms:
+        if not hasattr(term, "value"):
+            return f"{type(term).__name__} has no value()"
+        if not hasattr(term, "prox") and not hasattr(term, "gradient"):
+            return f"{type(term).__name__} has neither prox() nor gradient()"
+    for constraint in problem.knowledge.exact_only:
+        return f"the constraint {describe(constraint)} is not affine and has no project()"
+    if _needs_factors(problem):
+        if set(problem.components) - {problem.related, SHARED}:
+            return "constraints on Ω, or epsilon, cannot be joined with a further component"
+        for term in problem.terms:
+            if not isinstance(term, SquaredNorm | TaskCovariance | EqualColumns):
+                return f"constraints on Ω, or epsilon, cannot be joined with {type(term).__name__}"
+    return None
+
+
+def solve_fast(
+    problem: Problem,
+    tol: float,
+    max_iter: int,
+    start: Answer | None = None,
+    engine: str | None = None,
+    progress: Progress | None = None,
+) -> Answer:
+    """Minimise until the relative duality gap is at most `tol`."""
+    monitor = Monitor(problem, tol, max_iter, progress)
+    covariance = problem.covariance
+    if covariance is not None and covariance.weight == 0:
+        return _solve_apart(problem, monitor, start, engine)
+    if _needs_factors(problem):
+        _solve_factored(problem, make_fit(problem), monitor, start)
+        return monitor.answer()
+    solve_proximal(problem, _first_parts(problem, start), monitor, engine)
+    answer = monitor.answer()
+    if covariance is not None:
+        answer.factor = closed_form_factor(answer.components[problem.related])
+    return answer
+
+
+def _needs_factors(problem: Problem) -> bool:
+    covariance = problem.covariance
+    return covariance is not None and covariance.weight > 0 and not covariance.is_plain
+
+
+def _first_parts(problem: Problem, start: Answer | None) -> Array:
+    known = {} if start is None else start.components
+    return np.array([known.get(name, np.zeros(problem.shape)) for name in problem.components])
+
+
+def _solve_factored(problem: Problem, fit: Fit, monitor: Monitor, start: Answer | None) -> None:
+    covariance, knowledge = problem.covariance, problem.knowledge
+    assert covariance is not None
+    n_tasks = problem.data.n_tasks
+    if start is None or start.factor is None or problem.related not in start.components:
+        # A rough solution without the constraints shows the rank, and costs a few steps.
+        plain = problem.with_covariance(TaskCovariance(covariance.weight))
+        rough = Monitor(plain, 1e-2, max(min(15, monitor.remaining - 1), 1))
+        run_engine(plain, fit, _first_parts(problem, start), rough)
+        monitor.n_iter += rough.n_iter
+        start = rough.answer()
+    V, R = start.components[problem.related], start.factor
+    if R is None or (covariance.epsilon and R.shape[1] < n_tasks):
+        R = closed_form_factor(V, covariance.epsilon)
+    shared = np.empty(0)
+    if SHARED in problem.components:
+        shared = start.components.get(SHARED, np.zeros(problem.shape))[:, 0]
+    factors = Factors(np.linalg.lstsq(R, V.T)[0].T, R, shared)
+    force = np.zeros(len(knowledge.rows)) if start.multipliers is None else start.multipliers
+    normals = start.normals or [np.zeros((n_tasks, n_tasks)) for _ in knowledge.regions]
+    multipliers = Multipliers(knowledge, problem.soft_unit, force, normals)
+    Factored(problem, fit, factors, multipliers).run(monitor)
+
+
+def _solve_apart(
+    problem: Problem, monitor: Monitor, start: Answer | None, engine: str | None
+) -> Answer:
+    """At λ₂ = 0 nothing ties Ω to W. Find W, and then an Ω near its closed form."""
+    assert problem.covariance is not None
+    answer = solve_fast(
+        problem.with_covariance(None), monitor.tol / 2, monitor.max_iter, start, engine
+    )
+    answer.factor = closed_form_factor(
+        answer.components[problem.related], problem.covariance.epsilon
+    )
+    if not problem.covariance.constraints:
+        return answer
+    alone = TaskCovariance(1.0, problem.covariance.constraints)
+    problem = replace(problem, components={problem.related: [alone]})
+    monitor.max_iter = max(monitor.max_iter - answer.n_iter, 1)
+    blank = Answer({problem.related: np.zeros((1, len(answer.b)))}, answer.b, factor=answer.factor)
+    _solve_factored(problem, SettledFit(answer), monitor, blank)
+    found = monitor.answer()
+    return replace(found, components=answer.components, n_iter=answer.n_iter + found.n_iter)

@@ -1,0 +1,8 @@
+"""`solve` and `verify`, and what they return."""
+
+from .account import Entry
+from .solution import Solution
+from .solve import solve, to_cvxpy
+from .verify import Report, verify
+
+__all__ = ["Entry", "Report", "Solution", "solve", "to_cvxpy", "verify"]

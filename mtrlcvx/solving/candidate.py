@@ -1,0 +1,64 @@
+"""Read somebody's W, b and Ω as a point of a problem."""
+
+from typing import Any
+
+import numpy as np
+
+from ..data import Array, as_numbers
+from ..errors import InputError
+from ..models.problem import SHARED, Answer, Problem
+from ..terms import EqualColumns, SquaredNorm
+from .evaluate import VARIANCE_FLOOR
+
+
+def read_candidate(problem: Problem, W: Any, b: Any, omega: Any) -> tuple[Answer, float]:
+    """The point, and how far its Ω is from being symmetric and positive semidefinite.
+
+    What the candidate leaves open, such as the split of W into components, is chosen at its best.
+    """
+    n_tasks = problem.data.n_tasks
+    if W is None or b is None:
+        raise InputError("A candidate needs both W and b.")
+    W = _shaped(W, "W", problem.shape)
+    answer = Answer({next(iter(problem.components)): W}, _shaped(np.ravel(b), "b", (n_tasks,)))
+    covariance, flaw = problem.covariance, 0.0
+    if covariance is not None and omega is not None:
+        omega = _shaped(omega, "omega", (n_tasks, n_tasks))
+        values, vectors = np.linalg.eigh((omega + omega.T) / 2)
+        answer.factor = vectors * np.sqrt(values.clip(0))
+        flaw = max(-values[0], np.abs(omega - omega.T).max())
+        if set(problem.components) == {problem.related, SHARED}:
+            answer.components = _split_off_shared(problem, W, values, vectors)
+    lacks_omega = covariance is not None and omega is None and not covariance.is_plain
+    if lacks_omega or len(answer.components) < len(problem.components):
+        from ..exact.route import solve_exact
+
+        best, outcome = solve_exact(problem, 1e-9, fixed_W=W)
+        if best is None:
+            raise InputError(f"W could not be split as the model asks: {outcome.status}.")
+        answer.components = best.components
+        answer.factor = best.factor if answer.factor is None else answer.factor
+    return answer, float(flaw)
+
+
+def _split_off_shared(
+    problem: Problem, W: Array, values: Array, vectors: Array
+) -> dict[str, Array]:
+    """For a fixed Ω the penalties are quadratic, so w₀ is a weighted mean of W's columns."""
+    assert problem.covariance is not None
+    related, common = problem.components[problem.related], problem.components[SHARED][0]
+    assert isinstance(common, EqualColumns)
+    ridge = sum(term.weight for term in related if isinstance(term, SquaredNorm))
+    precisions = ridge + problem.covariance.weight / values.clip(VARIANCE_FLOOR)
+    weights = vectors @ (precisions * vectors.sum(axis=0))
+    shared = W @ weights / (weights.sum() + common.weights).clip(1e-300)
+    return {problem.related: W - shared[:, None], SHARED: np.tile(shared[:, None], len(values))}
+
+
+def _shaped(values: Any, name: str, shape: tuple[int, ...]) -> Array:
+    array = as_numbers(values, name)
+    if array.shape != shape:
+        raise InputError(
+            f"The candidate's {name} has shape {array.shape}, and should have {shape}."
+        )
+    return array

@@ -1,0 +1,80 @@
+"""Run the exact route until there is evidence for its answer."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from ..exact.route import solve_exact
+from ..exact.solvers import Outcome
+from ..fast.restore import restore
+from ..models.problem import Answer, Problem
+from .evaluate import FEASIBLE, evaluate, nearest_allowed
+
+
+class Reference(NamedTuple):
+    answer: Answer
+    outcome: Outcome
+
+
+def solve_with_evidence(
+    problem: Problem,
+    tol: float,
+    certified: Answer | None,
+    solver: str | None = None,
+    options: dict[str, Any] | None = None,
+) -> Reference:
+    """Solve, repair the point, recompute its objective, and try harder while the gap is open.
+
+    The bound is that of `certified`, the fast route's answer. Without one it is the solver's own
+    duality gap, widened by its residuals.
+    """
+    attempts = [(solver, tol / 10), (solver, tol / 1000)]
+    if solver is None:
+        attempts.append(("SCS", tol / 1000))
+    best, like, failure = None, certified, ""
+    for own_solver, accuracy in attempts:
+        if best is not None and own_solver != solver and best.outcome.solver == own_solver:
+            break
+        answer, outcome = solve_exact(problem, max(accuracy, 1e-10), own_solver, options, like)
+        if answer is None:
+            failure = f"{outcome.solver} ended with the status {outcome.status!r}"
+            continue
+        answer = _repaired(problem, answer)
+        objective, violation = evaluate(problem, answer)
+        answer.objective = objective if violation <= FEASIBLE else np.inf
+        bound = max(answer.lower_bound, 0.0) if certified is None else certified.lower_bound
+        answer.lower_bound = min(bound, answer.objective)
+        answer.history = [(answer.n_iter, answer.objective, answer.lower_bound)]
+        if best is None or _gap(problem, answer) < _gap(problem, best.answer):
+            best = Reference(answer, outcome)
+        # A solver that ran into a limit would run into it again.
+        if _gap(problem, answer) <= tol or (
+            outcome.status != "optimal" and outcome.solver == "SCS"
+        ):
+            break
+        like = like or answer
+    if best is None:
+        raise InputError(f"The exact route found no solution: {failure}.")
+    return best
+
+
+def _gap(problem: Problem, answer: Answer) -> float:
+    return problem.gap(answer.objective, answer.lower_bound)
+
+
+def _repaired(problem: Problem, answer: Answer) -> Answer:
+    """Move a solver's almost feasible point onto the constraints."""
+    components, factor = dict(answer.components), answer.factor
+    for name, terms in problem.components.items():
+        for term in terms:
+            if hasattr(term, "prox") and term is not problem.covariance:
+                components[name] = nearest_allowed(problem, term, components[name])
+    if factor is not None and (restored := restore(factor, problem.knowledge)) is not None:
+        assert problem.covariance is not None
+        if problem.covariance.weight > 0 and not problem.covariance.is_plain:
+            U = np.linalg.lstsq(factor, components[problem.related].T)[0].T
+            components[problem.related] = U @ restored.T
+        factor = restored
+    return replace(answer, components=components, factor=factor)

@@ -1,0 +1,164 @@
+"""What `solve` returns."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..data import Array, TaskIndex, as_matrix
+from ..errors import InputError, listing
+from ..models.problem import SHARED
+from .account import Entry
+
+
+@dataclass(eq=False, repr=False)
+class Solution:
+    """Fitted coefficients, with the evidence for them.
+
+    Attributes
+    ----------
+    W, b : arrays of d × K and of K
+        Each task's coefficients, any shared part included, and its intercept.
+    components : dict of d × K arrays
+        The parts that sum to W, by name.
+    omega_factor : array of K × r, or None
+        R with Ω = RRᵀ, for a model with a task covariance.
+    objective, lower_bound : float
+        The optimum lies between them. The objective is inf if no feasible point was found.
+    gap : float
+        Their difference, as a share of the objective.
+    converged : bool
+        Whether the gap is within the tolerance that was asked for.
+    method : {"fast", "exact", "paper"}
+    history : array of n × 3
+        The iteration, the objective and the lower bound at each check.
+    account : list of Entry
+        How each constraint on Ω stands.
+    local : bool
+        The model is not convex, and this answer is not proved to be its global optimum.
+    """
+
+    W: Array
+    b: Array
+    names: tuple[Hashable, ...]
+    feature_names: tuple[Hashable, ...]
+    components: dict[str, Array]
+    omega_factor: Array | None
+    objective: float
+    lower_bound: float
+    gap: float
+    converged: bool
+    method: str
+    n_iter: int
+    history: Array
+    account: list[Entry] = field(default_factory=list)
+    subspace_rank: int | None = None
+    local: bool = False
+
+    @cached_property
+    def omega(self) -> Array | None:
+        """The K × K task covariance, formed on first use."""
+        return None if self.omega_factor is None else self.omega_factor @ self.omega_factor.T
+
+    @property
+    def correlation(self) -> Array | None:
+        """Ω with a unit diagonal. A task without variance is uncorrelated with the others."""
+        if self.omega_factor is None:
+            return None
+        lengths = np.linalg.norm(self.omega_factor, axis=1, keepdims=True)
+        directions = self.omega_factor / np.where(lengths > 1e-10 * lengths.max(), lengths, np.inf)
+        correlation = np.clip(directions @ directions.T, -1, 1)
+        np.fill_diagonal(correlation, 1)
+        return correlation
+
+    @property
+    def shared_w(self) -> Array | None:
+        """w₀, in a model with a shared component."""
+        return self.components[SHARED][:, 0] if SHARED in self.components else None
+
+    @property
+    def shared_b(self) -> float | None:
+        """b₀, in a model with a shared component. It is the mean of the intercepts."""
+        return float(self.b.mean()) if SHARED in self.components else None
+
+    @property
+    def slack(self) -> Array:
+        """Each constraint's slack, which is negative if it is not met."""
+        return np.array([entry.slack for entry in self.account])
+
+    @property
+    def multipliers(self) -> Array:
+        """For each constraint, how fast the objective rises as it is tightened."""
+        return np.array([entry.multiplier for entry in self.account])
+
+    @property
+    def selected_features(self) -> list[Hashable]:
+        """The features that some task uses."""
+        used = self._nonzero(np.abs(self.W).max(axis=1))
+        return [self.feature_names[j] for j in np.flatnonzero(used)]
+
+    @property
+    def outlier_tasks(self) -> list[Hashable]:
+        """The tasks with a column in the component "outliers"."""
+        part = self.components.get("outliers", np.zeros_like(self.W))
+        return [self.names[k] for k in np.flatnonzero(self._nonzero(np.abs(part).max(axis=0)))]
+
+    @property
+    def subspace(self) -> Array:
+        """Orthonormal columns for the feature subspace that the tasks share."""
+        own = (part for name, part in self.components.items() if name != SHARED)
+        part = self.components["low_rank"] if "low_rank" in self.components else sum(own)
+        vectors, values, _ = np.linalg.svd(part, full_matrices=False)
+        return vectors[:, self._nonzero(values, 1e-11)][:, : self.subspace_rank]
+
+    @property
+    def rank(self) -> int:
+        """The dimension of `subspace`."""
+        return self.subspace.shape[1]
+
+    def predict(self, X: Any, tasks: Any = None) -> Array:
+        """The scores x·wₖ + bₖ.
+
+        Parameters
+        ----------
+        X : matrix of rows by features
+            A DataFrame's columns are found by name.
+        tasks : name, or one name for each row, optional
+            Without it, the result has a column for every task.
+        """
+        if hasattr(X, "columns") and self.feature_names != tuple(range(len(self.W))):
+            if missing := [name for name in self.feature_names if name not in X.columns]:
+                raise InputError(f"X lacks the features {listing(missing)}.")
+            X = X[list(self.feature_names)]
+        X = as_matrix(X, "X")
+        if X.shape[1] != len(self.W):
+            raise InputError(f"X has {X.shape[1]} features, but the model has {len(self.W)}.")
+        if tasks is None:
+            return X @ self.W + self.b
+        index = TaskIndex(self.names)
+        if np.isscalar(tasks) or (isinstance(tasks, tuple) and tasks in index):
+            return X @ self.W[:, index[tasks]] + self.b[index[tasks]]
+        at = index.positions(tasks)
+        if len(at) != X.shape[0]:
+            raise InputError(f"There are {len(at)} task labels, but X has {X.shape[0]} rows.")
+        if not sparse.issparse(X):
+            return np.vecdot(X, self.W.T[at]) + self.b[at]
+        entries = X.tocoo()
+        products = entries.data * self.W[entries.col, at[entries.row]]
+        return np.bincount(entries.row, products, len(at)) + self.b[at]
+
+    def _nonzero(self, sizes: Array, rounding: float = 0.0) -> Array:
+        """The fast route's zeros are exact. A conic solver's are only small."""
+        noise = 1e-6 if self.method == "exact" else rounding
+        return sizes > noise * np.abs(self.W).max()
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "NOT converged"
+        state += ", a local optimum" if self.local else ""
+        return (
+            f"Solution({self.method}, {state}: objective {self.objective:.8g}, gap {self.gap:.1e}, "
+            f"{len(self.names)} tasks, {len(self.W)} features)"
+        )

@@ -1,0 +1,206 @@
+"""`solve`: from a model and data to a certified `Solution`."""
+
+import functools
+import warnings
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ..data import Data
+from ..errors import ConvergenceWarning, InputError, unknown
+from ..fast import obstacle, solve_fast
+from ..fast.monitor import Progress
+from ..fast.proximal import ENGINES
+from ..models import Model, Problem
+from ..models.problem import Answer
+from ..terms import FixedCovariance, SharedSubspace
+from ..terms.parameters import check_number
+from .account import carried_multipliers, take_account
+from .feasibility import settle_knowledge
+from .finite import require_finite_optimum
+from .limits import require_within_limits
+from .solution import Solution
+
+METHODS = ("auto", "fast", "exact", "paper")
+MAX_ITER = 100_000
+
+
+def solve(
+    model: Model,
+    data: Data,
+    method: str = "auto",
+    tol: float = 1e-6,
+    max_iter: int | None = None,
+    *,
+    start: Solution | None = None,
+    algorithm: str | None = None,
+    solver: str | None = None,
+    solver_options: dict[str, Any] | None = None,
+    progress: Progress | None = None,
+) -> Solution:
+    """Minimise the model's objective on the data as given.
+
+    Parameters
+    ----------
+    method : {"auto", "fast", "exact", "paper"}
+        "auto" is "fast" if every term has a NumPy form and no `solver` is named, and otherwise
+        "exact", which is CVXPY. "paper" is the algorithm of Lin and Zhou, which misses the optimum.
+    tol : float
+        The relative duality gap to reach.
+    max_iter : int, optional
+        A limit on the iterations. Hitting it gives a warning and ``converged=False``.
+    start : Solution, optional
+        Start the fast route from an earlier solution with the same tasks and features.
+    algorithm : str, optional
+        For "fast": "splitting", "apg" or "alternating". By default, the quickest for the data.
+    solver, solver_options : optional
+        For "exact": "SCS", "Clarabel" or "OSQP", and its options.
+    progress : callable, optional
+        Called now and then with the iteration and the gap.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> data = mx.TaskData.from_arrays([[[0], [1]], [[0], [2]]], [[0, 1], [0, 4]])
+    >>> solution = mx.solve(mx.MTRL(0.01, 0.01), data)
+    >>> solution.method, solution.converged, solution.W.round(1)
+    ('fast', True, array([[0.9, 2. ]]))
+    """
+    check_settings(method, tol, max_iter)
+    with one_blas_thread():
+        given = Problem.bind(model, data)
+        problem, method = prepare(given, "exact" if method == "auto" and solver else method)
+        statements = () if given.covariance is None else given.covariance.constraints
+        if method == "exact":
+            answer = _exact(problem, tol, max_iter, solver, solver_options)
+        else:
+            if algorithm is not None and algorithm not in ENGINES:
+                raise unknown("algorithm", algorithm, ENGINES)
+            first = None if start is None else _as_start(problem, statements, start)
+            answer = solve_fast(problem, tol, max_iter or MAX_ITER, first, algorithm, progress)
+        solution = as_solution(problem, statements, answer, method, tol)
+    if not solution.converged:
+        warnings.warn(_shortfall(solution, tol), ConvergenceWarning, stacklevel=2)
+    return solution
+
+
+class Posed(NamedTuple):
+    """A CVXPY problem, and its variables by name: "W", "b", "omega" and any components."""
+
+    problem: Any
+    variables: dict[str, Any]
+
+
+def to_cvxpy(model: Model, data: Data) -> Posed:
+    """The model as a CVXPY problem in the data's own units, to inspect, edit or solve.
+
+    Examples
+    --------
+    >>> import cvxpy as cp, mtrlcvx as mx
+    >>> data = mx.TaskData.from_arrays([[[0], [1]], [[0], [2]]], [[0, 1], [0, 4]])
+    >>> problem, variables = mx.to_cvxpy(mx.Ridge(0.01), data)
+    >>> capped = cp.Problem(problem.objective, [*problem.constraints, variables["W"] <= 1.5])
+    >>> _ = capped.solve()
+    >>> variables["W"].value.round(1)
+    array([[1. , 1.5]])
+    """
+    from ..exact.formulation import Formulation
+
+    form = Formulation(prepare(Problem.bind(model, data), "exact")[0])
+    variables = form.components | {"W": form.W, "b": form.b}
+    return Posed(form.problem, variables | ({} if form.omega is None else {"omega": form.omega}))
+
+
+def check_settings(method: str, tol: float, max_iter: int | None) -> None:
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    check_number(tol, "tol", positive=True)
+    if max_iter is not None and (not isinstance(max_iter, Integral) or max_iter < 1):
+        raise InputError(f"max_iter must be a whole number of at least 1, not {max_iter!r}.")
+
+
+def prepare(problem: Problem, method: str) -> tuple[Problem, str]:
+    """Refuse what cannot be solved, settle the margins, and choose the route."""
+    require_within_limits(problem, method)
+    if method in ("auto", "fast"):
+        reason = obstacle(problem)
+        if reason and method == "fast":
+            raise InputError(f"The fast route cannot solve this: {reason}. Use method='exact'.")
+        method = "exact" if reason else "fast"
+        require_within_limits(problem, method)
+    require_finite_optimum(problem)
+    return settle_knowledge(problem), method
+
+
+def as_solution(
+    problem: Problem, statements: Sequence[Any], answer: Answer, method: str, tol: float
+) -> Solution:
+    """Dress a route's answer for the user. `statements` are the constraints as they were given."""
+    factor, rank = answer.factor, None
+    for term in problem.terms:
+        if isinstance(term, FixedCovariance):
+            factor = term.factor
+        elif isinstance(term, SharedSubspace):
+            rank = term.rank
+    gap = problem.gap(answer.objective, answer.lower_bound)
+    return Solution(
+        W=answer.W,
+        b=answer.b,
+        names=problem.data.names,
+        feature_names=problem.data.feature_names,
+        components=answer.components,
+        omega_factor=factor,
+        objective=float(answer.objective),
+        lower_bound=float(answer.lower_bound),
+        gap=float(gap),
+        converged=bool(gap <= tol),
+        method=method,
+        n_iter=answer.n_iter,
+        history=np.array(answer.history, dtype=float).reshape(-1, 3),
+        account=take_account(problem, statements, answer),
+        subspace_rank=rank,
+    )
+
+
+def one_blas_thread() -> Any:
+    """The engines make many small BLAS calls, which threads only slow down."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _exact(
+    problem: Problem,
+    tol: float,
+    max_iter: int | None,
+    solver: str | None,
+    options: dict[str, Any] | None,
+) -> Answer:
+    from .reference import solve_with_evidence
+
+    certified = None if obstacle(problem) else solve_fast(problem, tol / 20, MAX_ITER)
+    if max_iter is not None:
+        options = {"max_iter": max_iter} | (options or {})
+    return solve_with_evidence(problem, tol, certified, solver, options).answer
+
+
+def _as_start(problem: Problem, statements: Sequence[Any], start: Solution) -> Answer:
+    if start.W.shape != problem.shape:
+        raise InputError(
+            f"start has W of shape {start.W.shape}, but the data needs {problem.shape}."
+        )
+    multipliers = carried_multipliers(problem, statements, start.account)
+    return Answer(start.components, start.b, factor=start.omega_factor, multipliers=multipliers)
+
+
+def _shortfall(solution: Solution, tol: float) -> str:
+    stopped = f"The {solution.method} route stopped after {solution.n_iter} iterations"
+    if not np.isfinite(solution.objective):
+        return f"{stopped} at a point that does not meet the constraints."
+    return f"{stopped}, up to {solution.gap:.1e} above the optimum. The tolerance is {tol:g}."

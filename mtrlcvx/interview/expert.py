@@ -1,0 +1,110 @@
+"""A simulated expert, and learning curves against the number of questions."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..data import TaskIndex, as_numbers
+from ..data.tasks import as_names
+from ..errors import InputError
+from ..solving import Solution
+from ..terms.covariance import closed_form_factor
+from ..terms.parameters import as_symmetric, check_number
+from .loop import Interview, check_size
+from .questions import Question
+
+
+class SimulatedExpert:
+    """Answers questions from a reference Ω. Call it with a question to get its reply.
+
+    Parameters
+    ----------
+    omega : array or DataFrame of K × K
+    names : list, optional
+        The tasks of its rows. The default is a DataFrame's columns, or else 0 to K − 1.
+    error_rate : float
+        The chance that a reply is the wrong way round.
+    skip_below : float
+        It skips a question whose entries differ by at most this share of Ω's mean variance.
+    seed : int
+
+    Examples
+    --------
+    >>> expert = SimulatedExpert([[3, 2, 0], [2, 3, 0], [0, 0, 3]], names=["oak", "ash", "fir"])
+    >>> expert(Question(("oak", "fir"), ("oak", "ash")))
+    'second'
+    """
+
+    def __init__(
+        self,
+        omega: Any,
+        names: Any = None,
+        *,
+        error_rate: float = 0.0,
+        skip_below: float = 0.0,
+        seed: int | None = 0,
+    ) -> None:
+        check_number(skip_below, "skip_below")
+        check_number(error_rate, "error_rate")
+        if error_rate > 1:
+            raise InputError(f"error_rate is a chance, from 0 to 1, not {error_rate}.")
+        self.omega = as_symmetric(omega, "omega")
+        names = getattr(omega, "columns", None) if names is None else names
+        self.tasks = TaskIndex(as_names(names, len(self.omega), "task"))
+        self.error_rate, self.skip_below = error_rate, skip_below
+        self.rng = np.random.default_rng(seed)
+
+    @classmethod
+    def from_weights(cls, W: Any, names: Any = None, **options: Any) -> Self:
+        """An expert who knows the true d × K matrix W, and answers from its closed-form Ω."""
+        factor = closed_form_factor(as_numbers(W, "W"))
+        return cls(factor @ factor.T, names, **options)
+
+    def __call__(self, question: Question) -> str:
+        pairs = question.first, question.second
+        first, second = (self.omega[self.tasks[a], self.tasks[b]] for a, b in pairs)
+        if abs(first - second) <= self.skip_below * self.omega.diagonal().mean():
+            return "skip"
+        errs = self.rng.random() < self.error_rate
+        return "first" if (first > second) != errs else "second"
+
+
+def learning_curve(
+    interview: Interview,
+    expert: Callable[[Question], str],
+    error: Callable[[Solution], float],
+    total: int = 40,
+    batch: int = 5,
+) -> pd.DataFrame:
+    """Put `total` questions to the expert, `batch` at a time, and measure each refit.
+
+    This is the paper's Algorithm 4. Its scheme kMTRL-a-b is ``batch=a, total=b``.
+
+    Returns
+    -------
+    DataFrame
+        `questions`, `answers` (without skips) and `error`, at the start and after each batch.
+        It ends early if no question is left.
+
+    Examples
+    --------
+    >>> from mtrlcvx import MTRL, TaskData
+    >>> X, W = np.random.default_rng(0).normal(size=(2, 6, 6))
+    >>> interview = Interview(MTRL(0.1, 0.1), TaskData.from_matrix(X, X @ W))
+    >>> expert = SimulatedExpert.from_weights(W)
+    >>> curve = learning_curve(interview, expert, lambda fit: np.linalg.norm(fit.W - W), 10, 5)
+    >>> curve["questions"].tolist()
+    [0, 5, 10]
+    """
+    check_size(total, "total")
+    check_size(batch, "batch")
+    asked = 0
+    points = [(asked, len(interview.statements), error(interview.solution))]
+    while asked < total and (questions := interview.ask(min(batch, total - asked))):
+        for question in questions:
+            interview.answer(question, expert(question))
+        asked += len(questions)
+        points.append((asked, len(interview.statements), error(interview.solution)))
+    return pd.DataFrame(points, columns=["questions", "answers", "error"])

@@ -1,0 +1,135 @@
+"""The query strategy of Lin and Zhou: their Definition 2 and Algorithm 3."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from ..data import Array
+from ..errors import InputError
+from ..terms.covariance import closed_form_factor
+from .questions import Question
+from .strategy import RandomQuestions, Strategy
+
+if TYPE_CHECKING:
+    from .loop import Interview
+
+MAX_TASKS = 3000
+LEAF_SIZE = 64
+ROUNDING = 1e-12
+
+Span: TypeAlias = tuple[int, int]
+Ranked: TypeAlias = tuple[tuple[int, int], tuple[int, int], float]
+
+
+@dataclass(frozen=True)
+class Inconsistency(Strategy):
+    """Ask where the learnt Ω and the closed form Ω̂ of its W disagree most.
+
+    At an optimum with ε = 0 and no binding constraint, Ω = Ω̂ and every score is 0, which the
+    paper leaves open. The questions are then drawn at random, and their `score` is 0.
+
+    Examples
+    --------
+    >>> with_soft_answers = Inconsistency(hard=False)
+    """
+
+    hard: bool = True
+    independent = False
+
+    def questions(self, interview: "Interview") -> Iterator[Question]:
+        names = interview.data.names
+        if len(names) > MAX_TASKS:
+            raise InputError(
+                f"The inconsistency strategy reads all of Ω, and takes at most {MAX_TASKS} tasks, "
+                f"not {len(names)}. Use strategy='auto'."
+            )
+        fit = interview.fit
+        factor = closed_form_factor(fit.components["W"])
+        omega, estimate = fit.omega, factor @ factor.T
+        count, exhausted = 64, np.abs(omega - estimate).max() < ROUNDING
+        while not exhausted:
+            # A longer list repeats the shorter one, whose questions are no longer open.
+            ranked = most_inconsistent(omega, estimate, count)
+            yield from (Question.at((*a, *b), names, score) for a, b, score in ranked)
+            count, exhausted = 4 * count, len(ranked) < count
+        for question in RandomQuestions().questions(interview):
+            yield Question(question.first, question.second, score=0.0)
+
+
+def most_inconsistent(omega: Array, estimate: Array, count: int) -> list[Ranked]:
+    """Rank comparisons of two off-diagonal entries by Definition 2, without listing them all.
+
+    With Δ and Δ̂ the differences of the entries in `omega` and in `estimate`, the score is
+    sign(ΔΔ̂)·|Δ − Δ̂|. Negative scores come first and then positive ones, each by falling size.
+    A score of 0, or one whose sign is 0/0, is left out.
+
+    Returns
+    -------
+    list of (pair, pair, score)
+        At most `count`, by position.
+
+    Examples
+    --------
+    >>> omega = np.array([[9, 3, 1], [3, 9, 7], [1, 7, 9]])
+    >>> estimate = np.array([[9, 1, 2], [1, 9, 4], [2, 4, 9]])
+    >>> most_inconsistent(omega, estimate, 2)
+    [((0, 1), (0, 2), -3.0), ((1, 2), (0, 2), 4.0)]
+    """
+    rows, columns = np.triu_indices(len(omega), 1)
+    order = np.argsort(omega[rows, columns], kind="stable")
+    rows, columns = rows[order], columns[order]
+    x, y = omega[rows, columns], estimate[rows, columns]
+    ranked: list[Ranked] = []
+    for sign in (-1, 1):
+        if len(ranked) < count:
+            for size, *entries in _largest(x, y, sign, count - len(ranked)):
+                first, second = ((int(rows[at]), int(columns[at])) for at in map(int, entries))
+                ranked.append((first, second, sign * float(size)))
+    return ranked
+
+
+def _largest(x: Array, y: Array, sign: int, count: int) -> Array:
+    """Rows (size, e, f) of the largest scores of one sign, for x in rising order.
+
+    This is branch and bound over pairs of spans of entries. With δ = x − y, the size is
+    δ[e] − δ[f], so the extremes of δ in two spans bound every size between them.
+    """
+    shift = x - y
+
+    @cache
+    def extremes(span: Span) -> tuple[float, float, float, float]:
+        part = slice(*span)
+        return shift[part].min(), shift[part].max(), y[part].min(), y[part].max()
+
+    def bound(upper: Span, lower: Span) -> float:
+        (_, most, y_least, _), (least, _, _, y_most) = extremes(upper), extremes(lower)
+        # Opposite orders with δ[e] > δ[f] need x[e] > x[f] and y[e] < y[f].
+        can_disagree = x[upper[1] - 1] > x[lower[0]] and y_least < y_most
+        return most - least if sign > 0 or can_disagree else 0.0
+
+    best, needed = np.empty((0, 3)), 0.0
+    everything = (0, len(x))
+    queue = [(-bound(everything, everything), everything, everything)]
+    while queue and -queue[0][0] > needed:
+        _, upper, lower = heapq.heappop(queue)
+        if max(upper[1] - upper[0], lower[1] - lower[0]) > LEAF_SIZE:
+            for spans in product(_halves(upper), _halves(lower)):
+                heapq.heappush(queue, (-bound(*spans), *spans))
+            continue
+        e, f = np.mgrid[slice(*upper), slice(*lower)]
+        sizes = shift[e] - shift[f]
+        kept = (sizes > needed) & (np.sign(x[e] - x[f]) * np.sign(y[e] - y[f]) == sign)
+        best = np.vstack([best, np.column_stack([sizes[kept], e[kept], f[kept]])])
+        best = best[np.argsort(-best[:, 0], kind="stable")[:count]]
+        needed = best[-1, 0] if len(best) == count else 0.0
+    return best
+
+
+def _halves(span: Span) -> tuple[Span, Span]:
+    middle = sum(span) // 2
+    return (span[0], middle), (middle, span[1])

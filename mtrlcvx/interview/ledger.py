@@ -1,0 +1,86 @@
+"""What is known about the order of Ω's entries, so that no settled question is asked."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from itertools import pairwise
+from typing import Any
+
+from ..terms.constraint import Pair
+from ..terms.knowledge import Bound, Chain, Independent, Sign, Similar
+from .questions import Question, question_of
+
+
+class Ledger:
+    """A graph with an edge from each entry of Ω, or number, to those known to be no larger.
+
+    Attributes
+    ----------
+    compared : list of pairs
+        Each pair of tasks, once for each comparison that it is part of.
+    """
+
+    def __init__(self, knowledge: Iterable[Any], asked: Iterable[Question]) -> None:
+        self.compared: list[Pair] = []
+        self._asked = set(asked)
+        self._edges: dict[Hashable, set[Hashable]] = defaultdict(set)
+        self._reached: dict[Hashable, set[Hashable]] = {}
+        self._numbers: set[float] = set()
+        for statement in knowledge:
+            self._add(statement)
+        for low, high in pairwise(sorted(self._numbers)):
+            self._edges[high].add(low)
+
+    def is_open(self, question: Question) -> bool:
+        """Whether the question is new, and its answer does not follow from what is known."""
+        first, second = question.entries
+        return not (
+            question in self._asked or second in self._below(first) or first in self._below(second)
+        )
+
+    def close(self, question: Question) -> None:
+        """Note that a question has been asked."""
+        self._asked.add(question)
+
+    def reserve(self, question: Question) -> None:
+        """Close a question, and those that either answer to it would settle."""
+        self._compare(question.first, question.second, both_ways=True)
+        self._reached.clear()
+
+    def _add(self, statement: Any) -> None:
+        match statement:
+            case Chain():
+                for more, less in statement.orders():
+                    self._compare(more, less)
+            case Similar(first, second, tolerance=0):
+                self._compare(first, second, both_ways=True)
+            case Similar() if question := question_of(statement):
+                self.close(question)
+            case Bound(pair, lower, upper):
+                self._bound(pair, lower, upper)
+            case Independent(pair):
+                self._bound(pair, 0, 0)
+            case Sign(pair, sign):
+                self._bound(pair, *((0, None) if sign > 0 else (None, 0)))
+
+    def _compare(self, more: Pair, less: Pair, both_ways: bool = False) -> None:
+        self.compared += [more, less]
+        self._edges[frozenset(more)].add(frozenset(less))
+        if both_ways:
+            self._edges[frozenset(less)].add(frozenset(more))
+
+    def _bound(self, pair: Pair, lower: float | None, upper: float | None) -> None:
+        if lower is not None:
+            self._numbers.add(lower)
+            self._edges[frozenset(pair)].add(lower)
+        if upper is not None:
+            self._numbers.add(upper)
+            self._edges[upper].add(frozenset(pair))
+
+    def _below(self, entry: Hashable) -> set[Hashable]:
+        if entry not in self._reached:
+            reached, frontier = set(), {entry}
+            while frontier:
+                reached |= frontier
+                frontier = set().union(*(self._edges[node] for node in frontier)) - reached
+            self._reached[entry] = reached
+        return self._reached[entry]

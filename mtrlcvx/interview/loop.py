@@ -1,0 +1,264 @@
+"""The loop of asking, answering and refitting."""
+
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..data import Data, TaskIndex
+from ..errors import InfeasibleError, InputError, unknown
+from ..models import KMTRL, MTRL, Model
+from ..models.problem import Problem
+from ..solving import Solution, solve
+from .inconsistency import Inconsistency
+from .informative import Informative
+from .ledger import Ledger
+from .questions import Answer, Question
+from .rounds import Round
+from .statements import hard_statement, soft_statement
+from .strategy import RandomQuestions, Strategy
+
+STRATEGIES = {"auto": Informative(), "inconsistency": Inconsistency(), "random": RandomQuestions()}
+
+
+class Interview:
+    """Ask an expert which tasks are more related, and refit with the answers.
+
+    Parameters
+    ----------
+    model : MTRL, KMTRL or None
+        With any loss and any starting knowledge. None is the default model. Penalties that are
+        not set are tuned once, before the first question.
+    data : TaskData or TaskStatistics
+    strategy : {"auto", "inconsistency", "random"} or Strategy
+        The last two are the paper's strategy and its baseline, whose answers are hard.
+    seed : int
+    **options
+        Passed to `solve`. ``method="paper"`` refits by the paper's Algorithm 1.
+
+    Attributes
+    ----------
+    data : TaskData or TaskStatistics
+        What `model` is solved on. It is standardised if the model was tuned from nothing.
+    pending : list of Question
+        Asked, and not yet answered.
+    history : list of Round
+        What each refit changed.
+    rng : numpy.random.Generator
+        For strategies to draw from.
+
+    Examples
+    --------
+    >>> from mtrlcvx import TaskData
+    >>> X, Y = np.random.default_rng(0).normal(size=(2, 10, 4))
+    >>> interview = Interview(MTRL(0.1, 0.1), TaskData.from_matrix(X, Y, names=list("abcd")))
+    >>> for question in interview.ask(2):
+    ...     _ = interview.answer(question, "first")
+    >>> len(interview.model.constraints), interview.solution.converged
+    (2, True)
+    """
+
+    def __init__(
+        self,
+        model: Model | None,
+        data: Data,
+        strategy: str | Strategy = "auto",
+        seed: int | None = 0,
+        **options: Any,
+    ) -> None:
+        check_subject(model, data)
+        self.strategy = _as_strategy(strategy)
+        self.rng = np.random.default_rng(seed)
+        self._scaling = None
+        if model is None or model.unset:
+            from ..tuning import choose
+
+            choice = choose(data, model, seed=seed)
+            model, data, self._scaling = choice.model, choice.scaling.apply(data), choice.scaling
+        self.data = data
+        self.pending: list[Question] = []
+        self.history: list[Round] = []
+        self._start = KMTRL(**model.get_params(deep=False))
+        self._options = options
+        self._log: list[Answer] = []
+        self._softened: set[Answer] = set()
+        self._ledger: Ledger | None = None
+        self._fitted: list[Answer] = []
+        self._fit = solve(self._start, data, **options)
+        self._first_objective = self._fit.objective
+
+    @property
+    def answers(self) -> list[Answer]:
+        """The latest answer to each question, skips included."""
+        return list({answer.question: answer for answer in self._log}.values())
+
+    @property
+    def statements(self) -> list[Any]:
+        """The answers as knowledge, which `write_knowledge` saves."""
+        return [self._statement(answer) for answer in self._telling()]
+
+    @property
+    def model(self) -> KMTRL:
+        """The convex model: the one given, with the answers after its own knowledge."""
+        return self._start.replace(constraints=[*self._start.constraints, *self.statements])
+
+    @property
+    def fit(self) -> Solution:
+        """The solution of `model` on `data`. It is refitted if the answers have changed."""
+        self.refit()
+        return self._fit
+
+    @property
+    def solution(self) -> Solution:
+        """`fit`, with coefficients in the units of the data as it was given."""
+        return self.fit if self._scaling is None else self._scaling.restore(self.fit)
+
+    @property
+    def ledger(self) -> Ledger:
+        """What may still be asked, given the knowledge, the answers and the pending questions."""
+        if self._ledger is None:
+            self._ledger = self._known(self.pending)
+            for question in self.pending if self.strategy.independent else ():
+                self._ledger.reserve(question)
+        return self._ledger
+
+    def is_settled(self, question: Question) -> bool:
+        """Whether a question has been answered, or its answer follows from what is known."""
+        return not self._known([]).is_open(question)
+
+    def ask(self, count: int = 5) -> list[Question]:
+        """Choose up to `count` new questions. The list is empty when none is left."""
+        check_size(count, "The number of questions")
+        batch: list[Question] = []
+        # A strategy may look at only a sample, so it is consulted until it finds nothing more.
+        while len(batch) < count and (found := self._take(count - len(batch))):
+            batch += found
+        return batch
+
+    def answer(self, question: Question, reply: str, sureness: str = "likely") -> Any:
+        """Record an answer. A later answer to the same question replaces it.
+
+        Parameters
+        ----------
+        question : Question
+            It need not be one that `ask` chose.
+        reply : {"first", "second", "same", "skip"}
+        sureness : {"guess", "likely", "certain"}
+            A soft answer counts half, once or twice.
+
+        Returns
+        -------
+        Order, Similar or None
+            The answer as a statement. A skip makes none.
+        """
+        answer = Answer(question, reply, sureness)
+        self._check_tasks(question)
+        self._log.append(answer)
+        self.pending = [other for other in self.pending if other != question]
+        self._ledger = None
+        return None if reply == "skip" else self._statement(answer)
+
+    def undo(self) -> Answer:
+        """Take back the last answer, and return it. Its question is pending again."""
+        if not self._log:
+            raise InputError("There is no answer to undo.")
+        answer = self._log.pop()
+        if all(other.question != answer.question for other in self._log):
+            self.pending.insert(0, answer.question)
+        self._softened.discard(answer)
+        self._ledger = None
+        return answer
+
+    def refit(self) -> Round | None:
+        """Solve again from the last fit if the answers have changed, and say what that did.
+
+        Reading `solution` or asking for questions does this by itself.
+        """
+        if (answers := self._telling()) == self._fitted:
+            return None
+        fit = self._solve()
+        self.history.append(Round.between(self._fit, fit, answers))
+        self._fit, self._fitted = fit, answers
+        return self.history[-1]
+
+    def _take(self, count: int) -> list[Question]:
+        ledger, taken = self.ledger, []
+        for question in self.strategy.questions(self):
+            if ledger.is_open(question):
+                self._check_tasks(question)
+                ledger.reserve(question) if self.strategy.independent else ledger.close(question)
+                self.pending.append(question)
+                taken.append(question)
+                if len(taken) == count:
+                    break
+        return taken
+
+    def _check_tasks(self, question: Question) -> None:
+        self._tasks.positions([*question.first, *question.second])
+
+    @cached_property
+    def _tasks(self) -> TaskIndex:
+        return TaskIndex(self.data.names)
+
+    def _known(self, pending: list[Question]) -> Ledger:
+        knowledge = [*self._start.constraints, *map(hard_statement, self._telling())]
+        return Ledger(knowledge, [*pending, *(answer.question for answer in self._log)])
+
+    def _telling(self) -> list[Answer]:
+        return [answer for answer in self.answers if answer.reply != "skip"]
+
+    def _statement(self, answer: Answer) -> Any:
+        if self.strategy.hard and answer not in self._softened:
+            return hard_statement(answer)
+        return soft_statement(answer, self.data.n_tasks, self._unexplained)
+
+    @cached_property
+    def _unexplained(self) -> float:
+        plain = self._start.replace(constraints=(), epsilon=0.0)
+        is_start = not self._start.constraints and not self._start.epsilon
+        objective = self._first_objective if is_start else solve(plain, self.data).objective
+        return objective / Problem.bind(plain, self.data).spread
+
+    def _solve(self) -> Solution:
+        """Refit. The newest hard answer in a contradiction is made soft, until none is left."""
+        start = None if self._options.get("method") == "paper" else self._fit
+        while True:
+            try:
+                return solve(self.model, self.data, start=start, **self._options)
+            except InfeasibleError as error:
+                hard = [answer for answer in self._telling() if answer not in self._softened]
+                culprits = [answer for answer in hard if hard_statement(answer) in error.conflict]
+                if not culprits:
+                    raise
+                self._softened.add(culprits[-1])
+
+
+def check_subject(model: Model | None, data: Data) -> None:
+    """Require a model that learns Ω, and enough tasks to compare."""
+    if not isinstance(model, KMTRL | MTRL | None):
+        raise InputError(
+            f"An interview needs a model that learns a task covariance, MTRL or KMTRL, "
+            f"not {type(model).__name__}."
+        )
+    if not isinstance(data, Data):
+        raise InputError(f"Expected TaskData or TaskStatistics, not a {type(data).__name__}.")
+    if data.n_tasks < 3:
+        raise InputError(
+            "An interview compares pairs of tasks, so it needs at least three tasks, "
+            f"but the data has {data.n_tasks}."
+        )
+
+
+def check_size(count: Any, name: str) -> None:
+    """Require a whole number above 0."""
+    if not isinstance(count, Integral) or int(count) < 1:
+        raise InputError(f"{name} must be a whole number above 0, not {count!r}.")
+
+
+def _as_strategy(strategy: str | Strategy) -> Strategy:
+    if isinstance(strategy, Strategy):
+        return strategy
+    if strategy not in STRATEGIES:
+        raise unknown("strategy", strategy, STRATEGIES)
+    return STRATEGIES[strategy]

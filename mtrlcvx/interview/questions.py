@@ -1,0 +1,150 @@
+"""Questions, answers, and the ways in which a person writes an answer."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from ..errors import InputError, unknown
+from ..terms.constraint import Pair
+from ..terms.knowledge import Order, Similar
+
+REPLIES = ("first", "second", "same", "skip")
+SHORTCUTS = {"1": "first", "2": "second", "=": "same", "s": "skip"}
+SURENESS = {"guess": 0.5, "likely": 1.0, "certain": 2.0}
+"""The factor on an answer's confidence."""
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Which of two pairs of tasks is the more related?
+
+    Two questions are equal if they compare the same pairs, in whatever order.
+
+    Attributes
+    ----------
+    first, second : pairs of task names
+    score : float or None
+        What the strategy that chose the question thought of it.
+
+    Examples
+    --------
+    >>> print(Question(("oak", "ash"), ("elm", "oak")))
+    Is oak more related to ash or to elm?
+    >>> print(Question(("oak", "ash"), ("elm", "fir")))
+    Which are more related: oak and ash, or elm and fir?
+    """
+
+    first: Pair
+    second: Pair
+    score: float | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        order = Order(self.first, self.second)
+        if len(set(order.first)) < 2 or len(set(order.second)) < 2:
+            raise InputError("Each pair of a question needs two different tasks.")
+        object.__setattr__(self, "first", order.first)
+        object.__setattr__(self, "second", order.second)
+
+    @classmethod
+    def at(
+        cls, positions: Sequence[int], names: Sequence[Hashable], score: float | None = None
+    ) -> Self:
+        """The question that compares Ω[i, j] with Ω[k, l], for the positions (i, j, k, l)."""
+        a, b, c, d = (names[position] for position in positions)
+        return cls((a, b), (c, d), score)
+
+    @property
+    def entries(self) -> tuple[frozenset[Hashable], frozenset[Hashable]]:
+        """The two entries of Ω, in which the order of the tasks does not matter."""
+        return frozenset(self.first), frozenset(self.second)
+
+    @property
+    def options(self) -> tuple[str, str]:
+        """What the replies "first" and "second" stand for, in the words of the question."""
+        first, second = (
+            " and ".join(str(task) for task in pair if task not in other)
+            for pair, other in ((self.first, self.second), (self.second, self.first))
+        )
+        return first, second
+
+    def __str__(self) -> str:
+        first, second = self.options
+        for task in set(self.first) & set(self.second):
+            return f"Is {task} more related to {first} or to {second}?"
+        return f"Which are more related: {first}, or {second}?"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Question) and set(self.entries) == set(other.entries)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.entries))
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A reply to a question, and how sure the expert was.
+
+    Examples
+    --------
+    >>> question = Question(("oak", "ash"), ("oak", "elm"))
+    >>> print(Answer(question, "second", "guess"))
+    Is oak more related to ash or to elm? elm (guess)
+    """
+
+    question: Question
+    reply: str
+    sureness: str = "likely"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.question, Question):
+            raise InputError(f"Expected a Question, not {self.question!r}.")
+        if self.reply not in REPLIES:
+            raise unknown("reply", self.reply, REPLIES)
+        if self.sureness not in SURENESS:
+            raise unknown("sureness", self.sureness, SURENESS)
+
+    @property
+    def ordered(self) -> tuple[Pair, Pair]:
+        """The two pairs, with the chosen one first."""
+        first, second = self.question.first, self.question.second
+        return (second, first) if self.reply == "second" else (first, second)
+
+    def __str__(self) -> str:
+        said = dict(zip(REPLIES, self.question.options, strict=False)).get(self.reply, self.reply)
+        return f"{self.question} {said}" + f" ({self.sureness})" * (self.sureness != "likely")
+
+
+def question_of(statement: object) -> Question | None:
+    """The question that a statement answers, if it is such an answer."""
+    match statement:
+        case Order((a, b), (c, d)) | Similar((a, b), (c, d)) if a != b and c != d:
+            return Question((a, b), (c, d))
+    return None
+
+
+def read_reply(text: str, question: Question, alias: str = "") -> str:
+    """Find the reply that a person means by a word, a shortcut or the name of an option.
+
+    `alias` is a name that the text may stand for, as 7 does for 007 in a spreadsheet.
+
+    Examples
+    --------
+    >>> question = Question(("oak", "ash"), ("oak", "elm"))
+    >>> read_reply("1", question), read_reply(" Elm", question), read_reply("SAME", question)
+    ('first', 'second', 'same')
+    """
+    word = text.strip().casefold()
+    if word in REPLIES:
+        return word
+    options = zip(REPLIES, question.options, strict=False)
+    meanings = {reply for reply, option in options if option.casefold() == word or option == alias}
+    if word in SHORTCUTS:
+        meanings.add(SHORTCUTS[word])
+    if len(meanings) == 1:
+        return meanings.pop()
+    problem = "can be read in two ways here" if meanings else "is not an answer to this question"
+    first, second = question.options
+    raise InputError(
+        f"{text.strip()!r} {problem}. Write first (for {first}), second (for {second}), "
+        "same or skip."
+    )

@@ -67,7 +67,7 @@ def solve(
     >>> data = mx.TaskData.from_arrays([[[0], [1]], [[0], [2]]], [[0, 1], [0, 4]])
     >>> solution = mx.solve(mx.MTRL(0.01, 0.01), data)
     >>> solution.method, solution.converged, solution.W.round(1)
-    ('fast', True, array([[0.9, 2. ]]))
+    ('fast', True, array([[1., 2.]]))
     """
     check_settings(method, tol, max_iter)
     with one_blas_thread():

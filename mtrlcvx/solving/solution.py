@@ -28,6 +28,7 @@ class Solution:
         R with Ω = RRᵀ, for a model with a task covariance.
     objective, lower_bound : float
         The optimum lies between them. The objective is inf if no feasible point was found.
+        The paper's algorithm alone gives the objective of a point that may miss constraints.
     gap : float
         Their difference, as a share of the objective.
     converged : bool

@@ -16,12 +16,14 @@ from ..fast.monitor import Progress
 from ..fast.proximal import ENGINES
 from ..models import Model, Problem
 from ..models.problem import Answer
+from ..paper import WStep, require_applicable
 from ..terms import FixedCovariance, SharedSubspace
 from ..terms.parameters import check_number
 from .account import carried_multipliers, take_account
 from .feasibility import settle_knowledge
 from .finite import require_finite_optimum
 from .limits import require_within_limits
+from .paper_route import judged, measured_answer, paper_shortfall
 from .solution import Solution
 
 METHODS = ("auto", "fast", "exact", "paper")
@@ -56,6 +58,7 @@ def solve(
         Start the fast route from an earlier solution with the same tasks and features.
     algorithm : str, optional
         For "fast": "splitting", "apg" or "alternating". By default, the quickest for the data.
+        For "paper", its step for W: "linear", "fista" or "cvxpy".
     solver, solver_options : optional
         For "exact": "SCS", "Clarabel" or "OSQP", and its options.
     progress : callable, optional
@@ -72,16 +75,23 @@ def solve(
     check_settings(method, tol, max_iter)
     with one_blas_thread():
         given = Problem.bind(model, data)
+        if method == "paper":
+            require_applicable(model, given)
         problem, method = prepare(given, "exact" if method == "auto" and solver else method)
         statements = () if given.covariance is None else given.covariance.constraints
         if method == "exact":
             answer = _exact(problem, tol, max_iter, solver, solver_options)
+        elif method == "paper":
+            w_step = WStep(problem, algorithm, tol / 100, solver, solver_options)
+            answer = measured_answer(problem, w_step, tol, max_iter, progress)
         else:
             if algorithm is not None and algorithm not in ENGINES:
                 raise unknown("algorithm", algorithm, ENGINES)
             first = None if start is None else _as_start(problem, statements, start)
             answer = solve_fast(problem, tol, max_iter or MAX_ITER, first, algorithm, progress)
         solution = as_solution(problem, statements, answer, method, tol)
+    if method == "paper":
+        solution = judged(problem, solution, tol)
     if not solution.converged:
         warnings.warn(_shortfall(solution, tol), ConvergenceWarning, stacklevel=2)
     return solution
@@ -200,6 +210,8 @@ def _as_start(problem: Problem, statements: Sequence[Any], start: Solution) -> A
 
 
 def _shortfall(solution: Solution, tol: float) -> str:
+    if solution.method == "paper":
+        return paper_shortfall(solution)
     stopped = f"The {solution.method} route stopped after {solution.n_iter} iterations"
     if not np.isfinite(solution.objective):
         return f"{stopped} at a point that does not meet the constraints."

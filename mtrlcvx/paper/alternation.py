@@ -1,0 +1,96 @@
+"""Algorithm 1: solve for W, take Ω's closed form, project it with Algorithm 2, and repeat.
+
+The projected closed form is not the best Ω that meets the orders, so with orders this does not
+reach the optimum. At ε = 0, W also never leaves the range of the Ω before it, which can hold it
+back without any order if there are more tasks than features.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..data import Array
+from ..errors import InputError
+from ..fast import obstacle
+from ..fast.monitor import Progress
+from ..models import EMTRL, Model
+from ..models.problem import Answer, Problem
+from ..terms import FixedCovariance, TaskCovariance
+from ..terms.covariance import closed_form_factor
+from .projection import PaperOrder, paper_orders, project_paper
+from .w_step import WStep
+
+ROUNDS = 100
+
+
+def require_applicable(model: Model, problem: Problem) -> None:
+    """Refuse, by name, what the paper's algorithm was not made for."""
+    if problem.covariance is not None:
+        paper_orders(problem.covariance.constraints, problem.data.names)
+    elif not isinstance(model, EMTRL):
+        raise InputError(
+            f"method='paper' is for KMTRL, MTRL and EMTRL, not for {type(model).__name__}."
+        )
+    if reason := obstacle(problem):
+        raise InputError(f"method='paper' is measured against the fast route, but {reason}.")
+
+
+def solve_paper(
+    problem: Problem,
+    w_step: WStep,
+    lower_bound: float,
+    tol: float,
+    max_iter: int | None = None,
+    progress: Progress | None = None,
+) -> Answer:
+    """Alternate from Ω = I/K until W and Ω move by less than `tol`. A given Ω takes one step.
+
+    The last step is one for W, so that the objective is finite also where Ω is singular.
+    `lower_bound` is only for the record: the algorithm never sees it.
+    """
+    covariance = problem.covariance
+    if covariance is None:
+        answer = w_step(problem)
+        history = [(1, answer.objective, lower_bound)]
+        return replace(answer, lower_bound=lower_bound, n_iter=1, history=history)
+    orders = paper_orders(covariance.constraints, problem.data.names)
+    omega, history = np.eye(problem.data.n_tasks) / problem.data.n_tasks, []
+    W = np.zeros(problem.shape)
+    for n_iter in range(1, (max_iter or ROUNDS) + 1):
+        fixed = FixedCovariance(covariance.weight, omega)
+        answer = w_step(_with_fixed(problem, fixed))
+        objective = answer.objective + _perturbation(covariance, fixed)
+        history.append((n_iter, objective, lower_bound))
+        if progress is not None:
+            progress(n_iter, problem.gap(objective, lower_bound))
+        omega = _next_omega(answer.components[problem.related], covariance.epsilon, orders)
+        if _is_near(omega, fixed.omega, tol) and (n_iter == 1 or _is_near(answer.W, W, tol)):
+            break
+        W = answer.W
+    found = Answer(answer.components, answer.b, objective, lower_bound, fixed.factor)
+    return replace(found, n_iter=n_iter, history=history)
+
+
+def _with_fixed(problem: Problem, fixed: FixedCovariance) -> Problem:
+    free = problem.with_covariance(None)
+    terms = free.components[problem.related] + ([] if fixed.vanishes else [fixed])
+    return replace(free, components=free.components | {problem.related: terms})
+
+
+def _perturbation(covariance: TaskCovariance, fixed: FixedCovariance) -> float:
+    """(λ₂/2) ε tr Ω⁻¹, the part of Eq. 8 that does not depend on W."""
+    return covariance.weight / 2 * covariance.epsilon * float(np.sum(1 / fixed.spectrum[0]))
+
+
+def _next_omega(W: Array, epsilon: float, orders: list[PaperOrder]) -> Array:
+    """Steps 2 and 3: Eq. 9, and Algorithm 2."""
+    R = closed_form_factor(W, epsilon)
+    if not orders:
+        return R @ R.T
+    # Eq. 8 is infinite at a singular Ω, so for ε > 0 none gets less than Eq. 9's least eigenvalue.
+    floor = float(np.sum(R * R, axis=0).min()) if epsilon else 0.0
+    return project_paper(R @ R.T, orders, floor=floor)
+
+
+def _is_near(new: Array, old: Array, tol: float) -> bool:
+    return bool(np.linalg.norm(new - old) <= tol * np.linalg.norm(new))

@@ -1,0 +1,86 @@
+"""Algorithm 2: mend the reversed orders one by one, clip the eigenvalues, and repeat.
+
+This is not the Euclidean projection, and it shrinks the margins as it goes.
+"""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data import Array, TaskIndex
+from ..errors import InputError
+from ..terms.affine import describe
+from ..terms.knowledge import Chain
+
+MARGIN, SWEEPS = 1e-4, 100
+"""The margin c and the limit n of the authors' code."""
+
+
+class PaperOrder(NamedTuple):
+    """Ω[more] ≥ Ω[less] + margin, by position."""
+
+    more: tuple[int, int]
+    less: tuple[int, int]
+    margin: float
+
+
+def paper_orders(constraints: Sequence[Any], names: Sequence[Hashable]) -> list[PaperOrder]:
+    """The orders that the constraints state. Any other kind of constraint is refused."""
+    tasks, orders = TaskIndex(names), []
+    for constraint in constraints:
+        if not isinstance(constraint, Chain) or constraint.confidence is not None:
+            raise InputError(
+                "The paper's algorithm takes only hard orders (Order, Ranking and Decay), and "
+                f"this is none: {describe(constraint)}. Use method='fast'."
+            )
+        margin = MARGIN if constraint.margin is None else constraint.margin
+        orders += [
+            PaperOrder((tasks[a], tasks[b]), (tasks[c], tasks[d]), margin)
+            for (a, b), (c, d) in constraint.orders()
+        ]
+    return orders
+
+
+def project_paper(
+    matrix: Array, orders: Sequence[PaperOrder], sweeps: int = SWEEPS, floor: float = 0.0
+) -> Array:
+    """A positive semidefinite matrix with trace 1, near a symmetric one, that may meet the orders.
+
+    It stops as soon as no order is reversed, whatever is left of the margins. Eigenvalues are
+    clipped at `floor` before the trace is restored.
+
+    Examples
+    --------
+    >>> from mtrlcvx import Order
+    >>> orders = paper_orders([Order((0, 0), (1, 1), margin=0.2)], names=range(2))
+    >>> project_paper(np.diag([0.3, 0.7]), orders).round(2)
+    array([[0.6, 0. ],
+           [0. , 0.4]])
+    """
+    omega = matrix.copy()
+    for sweep in range(sweeps):
+        for more, less, margin in orders:
+            if omega[more] < omega[less]:
+                _separate(omega, more, less, margin * 0.9**sweep)
+        omega = _clipped(omega, floor)
+        if all(omega[more] >= omega[less] for more, less, _ in orders):
+            break
+    return omega
+
+
+def _separate(omega: Array, more: tuple[int, int], less: tuple[int, int], margin: float) -> None:
+    """Theorem 1 for symmetric matrices. A mirrored entry costs twice as much to move."""
+    ease = [2 if i == j else 1 for i, j in (more, less)]
+    shortfall = (omega[less] + margin - omega[more]) / sum(ease)
+    omega[more] = omega[more[::-1]] = omega[more] + ease[0] * shortfall
+    omega[less] = omega[less[::-1]] = omega[less] - ease[1] * shortfall
+
+
+def _clipped(omega: Array, floor: float) -> Array:
+    values, vectors = np.linalg.eigh(omega)
+    if values[-1] <= 0:  # Nothing would be left, so begin where Algorithm 1 does.
+        return np.eye(len(omega)) / len(omega)
+    values = values.clip(floor)
+    root = vectors * np.sqrt(values / values.sum())
+    return root @ root.T

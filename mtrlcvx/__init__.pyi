@@ -1,4 +1,5 @@
 from . import models as models
+from . import plots as plots
 from . import terms as terms
 from .data import TaskData as TaskData
 from .data import TaskStatistics as TaskStatistics
@@ -7,6 +8,7 @@ from .errors import InfeasibleError as InfeasibleError
 from .errors import InputError as InputError
 from .files.knowledge import read_knowledge as read_knowledge
 from .files.knowledge import write_knowledge as write_knowledge
+from .files.report import write_report as write_report
 from .interview import Inconsistency as Inconsistency
 from .interview import Informative as Informative
 from .interview import Interview as Interview
@@ -56,3 +58,15 @@ from .terms import Penalty as Penalty
 from .terms import Ranking as Ranking
 from .terms import Sign as Sign
 from .terms import Similar as Similar
+from .tuning import Choice as Choice
+from .tuning import Comparison as Comparison
+from .tuning import FoldedStatistics as FoldedStatistics
+from .tuning import Scaling as Scaling
+from .tuning import choose as choose
+from .tuning import compare as compare
+from .tuning import default_model as default_model
+from .tuning import score as score
+from .tuning import solve_path as solve_path
+from .tuning import split_tasks as split_tasks
+from .tuning import task_scores as task_scores
+from .tuning import tune as tune

@@ -1,0 +1,86 @@
+"""Heat maps of W and of its parts."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
+
+from ..data import Array, Indices, TaskIndex
+from ..data.arrays import as_vector
+from ..errors import InputError
+from ..solving import Solution
+from .canvas import SIGNED_COLOURS, cell_size, label, name_ticks, new_axes
+
+PART_TITLES = {"W": "each task's own part", "outliers": "the outlier tasks' part"}
+
+
+def coefficients(
+    solution: Solution,
+    axes: Sequence[Axes] | None = None,
+    *,
+    tasks: Sequence[Hashable] | None = None,
+    spread: Any = None,
+    max_features: int = 40,
+) -> list[Axes]:
+    """Draw W and, if it has several, each of its parts, on one colour scale. Zeros are grey.
+
+    Parameters
+    ----------
+    solution : Solution
+    axes : list of Axes, optional
+        One for W, and then one for each of ``solution.components`` if there are several.
+    tasks : list of names, optional
+        Draw only these, in this order.
+    spread : array, optional
+        Each feature's standard deviation. The colours then show the effect of one such step,
+        which makes features in different units comparable.
+    max_features : int
+        Of more features than this, those with the largest effects are drawn.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> from matplotlib.figure import Figure
+    >>> data = mx.TaskData.from_matrix([[0], [1]], [[0, 0], [1, 2]])
+    >>> axes = coefficients(mx.solve(mx.Robust(0.1, 0.1), data), Figure().subplots(3))
+    >>> [ax.get_title("left") for ax in axes]
+    ['W', 'the low-rank part', "the outlier tasks' part"]
+    """
+    matrices = panels(solution)
+    tasks = solution.names if tasks is None else list(tasks)
+    columns = TaskIndex(solution.names).positions(tasks)
+    scale = 1 if spread is None else as_vector(spread, "spread", len(solution.W))[:, None]
+    rows = largest_rows(solution.W * scale, max_features)
+    shown = [(matrix * scale)[np.ix_(rows, columns)] for matrix in matrices.values()]
+    if axes is None:
+        axes = new_axes((8, 1.5 + len(shown) * (0.8 + 0.11 * len(rows))), len(shown))
+    axes = list(np.ravel(np.array(axes)))
+    if len(axes) != len(shown):
+        raise InputError(f"This solution needs {len(shown)} axes, not {len(axes)}.")
+
+    norm = CenteredNorm(halfrange=np.abs(shown).max() or 1)
+    features = [solution.feature_names[j] for j in rows]
+    for ax, title, matrix in zip(axes, matrices, shown, strict=True):
+        nonzero = np.ma.masked_equal(matrix, 0)
+        image = ax.imshow(nonzero, SIGNED_COLOURS, norm, aspect="auto", interpolation="none")
+        ax.set(facecolor="0.8", xticks=[])
+        ax.set_title(label(title), loc="left", fontsize="medium")
+        name_ticks(ax.yaxis, features, cell_size(ax.yaxis, len(rows)))
+    name_ticks(ax.xaxis, tasks, cell_size(ax.xaxis, len(tasks)))
+    meaning = "coefficient" if spread is None else "effect of one standard deviation"
+    ax.figure.colorbar(image, ax=axes, label=meaning, fraction=0.03, pad=0.02, aspect=30)
+    return axes
+
+
+def panels(solution: Solution) -> dict[str, Array]:
+    """The matrices that `coefficients` draws, by title."""
+    parts = solution.components if len(solution.components) > 1 else {}
+    titles = {name: f"the {name.replace('_', '-')} part" for name in parts} | PART_TITLES
+    return {"W": solution.W} | {titles[name]: part for name, part in parts.items()}
+
+
+def largest_rows(matrix: Array, count: int) -> Indices:
+    """The positions of the `count` rows with the largest norms, in their own order."""
+    return np.sort(np.argsort(-np.linalg.norm(matrix, axis=1), kind="stable")[:count])

@@ -6,6 +6,10 @@ from .data import TaskStatistics as TaskStatistics
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InfeasibleError as InfeasibleError
 from .errors import InputError as InputError
+from .estimators import DataWarning as DataWarning
+from .estimators import MultiTaskClassifier as MultiTaskClassifier
+from .estimators import MultiTaskRegressor as MultiTaskRegressor
+from .estimators import WithinTaskKFold as WithinTaskKFold
 from .files.knowledge import read_knowledge as read_knowledge
 from .files.knowledge import write_knowledge as write_knowledge
 from .files.report import write_report as write_report

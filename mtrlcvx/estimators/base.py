@@ -1,0 +1,262 @@
+"""What the regressor and the classifier have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, replace
+from numbers import Integral
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from ..data import Array, Indices, Matrix, TaskData
+from ..errors import InputError, listing, unknown
+from ..models import Model
+from ..solving import Solution
+from ..solving.solve import check_settings
+from ..tuning import Scaling, choose, default_model
+from ..tuning.tune import TRIAL_TOL, Source, all_rows
+from ..tuning.workers import Progress
+from .columns import count, tell
+from .encoder import Encoder
+from .inputs import Labels, as_weights
+
+
+class MultiTaskEstimator(BaseEstimator, ABC):
+    """Any model as a scikit-learn estimator.
+
+    Parameters
+    ----------
+    model : Model, optional
+        Its unset penalties are tuned. By default, `default_model`.
+    task_column : name or position, optional
+        The column of X that names each row's task. Without it, a vector y is one task, and a
+        matrix y has a column for each task, with NaN where it is not observed.
+    knowledge : list
+        Constraints on Ω, for the default model, `MTRL` or `KMTRL`.
+    standardize : bool or "auto"
+        With "auto", features are standardised only if every penalty is unset.
+    cv : int, splitter, or pairs of training and test rows
+    method, tol, max_iter
+        As for `solve`.
+    n_jobs, progress
+        As for `tune`.
+    random_state : int
+
+    Attributes
+    ----------
+    coef_, intercept_ : arrays of K × d and of K
+        In the user's units. The tasks are `tasks_`, and the features `encoder_.names`.
+    solution_ : Solution
+        Its coefficients are in the user's units. Its objective and gap are those of `model_` on
+        ``scaling_.apply(task_data(X, y))``.
+    model_ : Model
+        With every penalty set.
+    trials_ : DataFrame or None
+        The settings that were tried on held-out rows.
+    notes_ : list of str
+        What was decided about the data.
+    """
+
+    _default_loss: ClassVar[str]
+    # The fitted attributes, beyond the encoder and the scaling, that predicting needs.
+    _plain_attributes: ClassVar[tuple[str, ...]] = ("notes_", "multi_output_")
+
+    def __init__(
+        self,
+        model: Model | None = None,
+        task_column: Hashable | None = None,
+        *,
+        knowledge: Sequence[Any] = (),
+        standardize: bool | Literal["auto"] = "auto",
+        cv: Any = 5,
+        method: str = "auto",
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        n_jobs: int | None = None,
+        progress: Progress = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.model = model
+        self.task_column = task_column
+        self.knowledge = knowledge
+        self.standardize = standardize
+        self.cv = cv
+        self.method = method
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.progress = progress
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the columns, tune the unset penalties, and solve."""
+        encoder = Encoder.learn([(X, sample_weight)], self.task_column)
+        data = self._rows(encoder, X, y, sample_weight)
+        cv = self.cv.split(X, y) if hasattr(self.cv, "get_n_splits") else self.cv
+        self._fit(encoder, data, cv)
+        self._finish(data, y)
+        return self
+
+    def task_data(self, X: Any, y: Any, sample_weight: Any = None) -> TaskData:
+        """The table as `TaskData`: encoded, but not standardised.
+
+        Before `fit`, the encoding is learnt from this table and then forgotten.
+        """
+        known = getattr(self, "encoder_", None)
+        encoder = known or Encoder.learn([(X, sample_weight)], self.task_column)
+        return self._rows(encoder, X, y, sample_weight)
+
+    def to_state(self) -> dict[str, Any]:
+        """All that was fitted but `model_` and `solution_`, as JSON values and arrays.
+
+        `from_state` is the way back.
+        """
+        check_is_fitted(self)
+        scaling = asdict(self.scaling_)
+        del scaling["names"]
+        return {
+            "estimator": type(self).__name__,
+            "encoder": self.encoder_.to_state(),
+            "scaling": scaling,
+            "attributes": {name: getattr(self, name) for name in self._plain_attributes},
+        }
+
+    @property
+    def coef_(self) -> Array:
+        return self.solution_.W.T
+
+    @property
+    def intercept_(self) -> Array:
+        return self.solution_.b
+
+    @property
+    def tasks_(self) -> list[Hashable]:
+        return list(self.solution_.names)
+
+    @property
+    def n_iter_(self) -> int:
+        return self.solution_.n_iter
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.encoder_.inputs)
+
+    @property
+    def feature_names_in_(self) -> Any:
+        if not self.encoder_.named:
+            raise AttributeError("feature_names_in_ is set only by fitting a DataFrame.")
+        return np.array(self.encoder_.inputs, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    @abstractmethod
+    def _targets(self, y: Any) -> Array:
+        """y as a vector or a matrix of numbers."""
+
+    def _finish(self, data: TaskData, y: Any) -> None:
+        """Learn whatever else predicting needs."""
+
+    def _rows(self, encoder: Encoder, X: Any, y: Any, sample_weight: Any) -> TaskData:
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        features, labels = encoder.transform(X)
+        weights = as_weights(sample_weight, features.shape[0])
+        return assemble(features, labels, self._targets(y), y, weights, encoder.names)
+
+    def _fit(self, encoder: Encoder, data: Source, cv: Any) -> None:
+        check_settings(self.method, self.tol, self.max_iter)
+        model = default_model(self._default_loss) if self.model is None else self.model
+        whole = all_rows(model, data)
+        if model.loss_term.binary and self._default_loss == "squared":
+            raise InputError(f"The loss {model.loss!r} is for labels. Use MultiTaskClassifier.")
+        seed = self.random_state
+        choice = choose(
+            data,
+            model,
+            knowledge=self.knowledge,
+            standardize=self.standardize,
+            seed=int(seed)
+            if isinstance(seed, Integral)
+            else check_random_state(seed).randint(2**31),
+            cv=cv,
+            n_jobs=self.n_jobs,
+            progress=self.progress,
+            # Both routes reach the same optimum, so trial fits take the quicker one.
+            method="auto" if self.method == "exact" else self.method,
+            tol=max(self.tol, TRIAL_TOL),
+            max_iter=self.max_iter,
+        )
+        options = {"method": self.method, "tol": self.tol, "max_iter": self.max_iter}
+        if callable(report := self.progress):
+            options["progress"] = lambda step, gap: report(f"iteration {step}, gap {gap:.0e}")
+        solution = choice.solve(whole, **options)
+        self._adopt(encoder, choice.scaling, choice.model.replace(), solution)
+        self.trials_ = choice.trials
+        self.notes_ = list(encoder.notes)
+        self.multi_output_ = getattr(data, "shared_design", False)
+
+    def _adopt(self, encoder: Encoder, scaling: Scaling, model: Any, solution: Solution) -> None:
+        self.encoder_ = encoder
+        self.scaling_ = scaling
+        self.model_ = model
+        self.solution_ = solution
+
+    def _scores(self, X: Any) -> Array:
+        """x·wₖ + bₖ for each row's task or, after a matrix y, for every task."""
+        check_is_fitted(self)
+        features, labels = self.encoder_.transform(X, type(self).__name__)
+        if labels is None:
+            scores = self.solution_.predict(features)
+            return scores if self.multi_output_ else scores[:, 0]
+        solution, tasks = self.solution_, self._task_positions(labels)[labels.codes]
+        seen = tasks >= 0
+        by_position = replace(solution, names=tuple(range(len(solution.names))))
+        scores = by_position.predict(features, tasks.clip(0))
+        if not seen.all():
+            scores[~seen] = features[~seen] @ solution.shared_w + solution.shared_b
+        return scores
+
+    def _task_positions(self, labels: Labels) -> Indices:
+        """Each name's position among the fitted tasks, or −1 if the shared part predicts it."""
+        known = self.solution_.names
+        # A file may give back as the text "7" the task that was fitted as the number 7.
+        index = {str(name): k for k, name in enumerate(known)} | {n: k for k, n in enumerate(known)}
+        positions = np.array([index.get(name, index.get(str(name), -1)) for name in labels.names])
+        if unseen := [labels.names[at] for at in np.flatnonzero(positions < 0)]:
+            if self.solution_.shared_w is None:
+                error = unknown("task", unseen[0], known)
+                raise InputError(
+                    f"{error} Only a model with a shared component predicts new tasks."
+                )
+            n_rows = (positions[labels.codes] < 0).sum()
+            tell(
+                f"Task {listing(unseen)} was not seen in training, so the shared component "
+                f"predicts {count(n_rows, 'row')}."
+            )
+        return positions
+
+
+def assemble(
+    features: Matrix, labels: Labels | None, targets: Array, y: Any, weights: Array, names: Any
+) -> TaskData:
+    """Join checked parts. `y` is the targets as given, whose columns may name the tasks."""
+    if labels is None and targets.ndim == 2:
+        tasks = getattr(y, "columns", None)
+        return TaskData.from_matrix(features, targets, tasks, feature_names=names, weights=weights)
+    if targets.ndim == 2 and targets.shape[1] > 1:
+        raise InputError(
+            f"y has {targets.shape[1]} columns, one for each task, so task_column must be None."
+        )
+    labels = labels or Labels([0], np.zeros(len(weights), dtype=np.intp))
+    tasks = np.fromiter(labels.names, dtype=object)[labels.codes]
+    return TaskData.from_rows(
+        features, targets, tasks, names=labels.names, feature_names=names, weights=weights
+    )

@@ -1,0 +1,97 @@
+"""The regressor."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from ..data import Array, TaskData, as_numbers
+from ..errors import InputError
+from ..tuning import FoldedStatistics
+from .base import MultiTaskEstimator, assemble
+from .columns import as_floats
+from .encoder import Encoder
+from .inputs import Labels, as_weights
+
+Chunks = Callable[[], Iterable[Sequence[Any]]]
+
+
+class MultiTaskRegressor(RegressorMixin, MultiTaskEstimator):
+    """Predict a number, with one linear model for each task.
+
+    The parameters and attributes are those of `MultiTaskEstimator`.
+
+    Examples
+    --------
+    >>> hours = np.tile(np.arange(20.0), 2)
+    >>> table = pd.DataFrame({"school": ["north"] * 20 + ["south"] * 20, "hours": hours})
+    >>> marks = np.repeat([2, 3], 20) * hours + np.cos(hours)
+    >>> regressor = MultiTaskRegressor(task_column="school").fit(table, marks)
+    >>> regressor.tasks_, regressor.coef_.round(1).tolist()
+    (['north', 'south'], [[2.0], [3.0]])
+    """
+
+    _default_loss = "squared"
+
+    def fit_chunks(self, chunks: Chunks) -> Self:
+        """Tune and fit the squared loss while holding only one chunk of rows at a time.
+
+        Parameters
+        ----------
+        chunks : callable
+            Returns an iterator of (X, y) or of (X, y, sample_weight). It is called twice: to
+            learn the columns, and to gather statistics.
+        """
+        if not callable(chunks):
+            raise InputError("chunks must be a function that returns them, as they are read twice.")
+        encoder = Encoder.learn(
+            ((X, weights) for X, _, weights in _triples(chunks)), self.task_column
+        )
+        folded = FoldedStatistics.from_chunks(self._encoded(encoder, chunks), self.cv)
+        self._fit(encoder, folded, self.cv)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """One prediction for each row or, after a matrix y, one for each row and task."""
+        return self._scores(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _targets(self, y: Any) -> Array:
+        if isinstance(y, pd.Series | pd.DataFrame):
+            columns = [as_floats(column) for _, column in pd.DataFrame(y).items()]
+            return columns[0] if y.ndim == 1 else np.column_stack(columns)
+        return as_numbers(y.toarray() if sparse.issparse(y) else y, "y", allow_nan=True)
+
+    def _encoded(self, encoder: Encoder, chunks: Chunks) -> Iterator[TaskData]:
+        """A task may have nothing in a chunk, which `TaskData` would refuse."""
+        for X, y, weights in _triples(chunks):
+            features, labels = encoder.transform(X)
+            targets, weights = self._targets(y), as_weights(weights, features.shape[0])
+            if not (used := weights > 0).all():
+                features, targets, weights = features[used], targets[used], weights[used]
+                if labels is not None:
+                    codes, present = pd.factorize(labels.codes[used])
+                    labels = Labels([labels.names[k] for k in present], codes)
+            if targets.ndim == 2:
+                y = pd.DataFrame(targets, columns=getattr(y, "columns", None)).dropna(
+                    axis=1, how="all"
+                )
+                targets = y.to_numpy()
+            if targets.size:
+                yield assemble(features, labels, targets, y, weights, encoder.names)
+
+
+def _triples(chunks: Chunks) -> Iterator[tuple[Any, Any, Any]]:
+    for chunk in chunks():
+        if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
+            raise InputError("Each chunk must be (X, y) or (X, y, sample_weight).")
+        if np.shape(chunk[1])[:1] != (0,):
+            yield chunk[0], chunk[1], chunk[2] if len(chunk) == 3 else None

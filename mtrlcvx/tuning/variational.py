@@ -1,0 +1,41 @@
+"""The approximate posterior mean of independent standard normals, given a likelihood."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..data import Array
+
+N_STEPS = 100
+STEP = 0.18
+# At 1 this is mean-field variational Bayes, which prunes too much, and at 0 it is the posterior
+# mode, which overfits.
+TEMPERATURE = 0.5
+
+
+def posterior_mean(gradient: Callable[[Array], Array], widths: Array, seed: int) -> Array:
+    """Fit independent Gaussians to the posterior by Adam, on antithetic draws.
+
+    Parameters
+    ----------
+    gradient : callable
+        The gradient of the negative log-likelihood.
+    widths : array
+        The standard deviations to start from.
+    """
+    rng = np.random.default_rng(seed)
+    state = np.stack([np.zeros(len(widths)), np.log(widths)])
+    momentum, power = np.zeros_like(state), np.zeros_like(state)
+    means = []
+    for count in range(1, N_STEPS + 1):
+        mean, width = state[0], np.exp(state[1])
+        offset = width * rng.standard_normal(len(mean))
+        ahead, behind = gradient(mean + offset), gradient(mean - offset)
+        in_widths = (ahead - behind) / 2 * offset + width**2 - TEMPERATURE
+        slope = np.stack([(ahead + behind) / 2 + mean, in_widths])
+        momentum = 0.7 * momentum + 0.3 * slope
+        power = 0.9 * power + 0.1 * slope**2
+        direction = momentum / (1 - 0.7**count) / (np.sqrt(power / (1 - 0.9**count)) + 0.1)
+        state = state - STEP * min(1, 2.1 - 2 * count / N_STEPS) * direction
+        means.append(state[0])
+    return np.mean(means[int(0.7 * N_STEPS) :], axis=0)

@@ -17,6 +17,7 @@ from ..models import Model
 from ..solving import Solution
 from ..solving.solve import check_settings
 from ..tuning import Scaling, choose, default_model
+from ..tuning.moments import feature_moments
 from ..tuning.tune import TRIAL_TOL, Source, all_rows
 from ..tuning.workers import Progress
 from .columns import count, tell
@@ -54,6 +55,8 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         ``scaling_.apply(task_data(X, y))``.
     model_ : Model
         With every penalty set.
+    feature_spread_ : array of d
+        Each feature's standard deviation in training.
     trials_ : DataFrame or None
         The settings that were tried on held-out rows.
     notes_ : list of str
@@ -61,8 +64,8 @@ class MultiTaskEstimator(BaseEstimator, ABC):
     """
 
     _default_loss: ClassVar[str]
-    # The fitted attributes, beyond the encoder and the scaling, that predicting needs.
-    _plain_attributes: ClassVar[tuple[str, ...]] = ("notes_", "multi_output_")
+    # The fitted attributes, beyond the encoder and the scaling, that `to_state` keeps.
+    _plain_attributes: ClassVar[tuple[str, ...]] = ("notes_", "multi_output_", "feature_spread_")
 
     def __init__(
         self,
@@ -201,6 +204,7 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         self._adopt(encoder, choice.scaling, choice.model.replace(), solution)
         self.trials_ = choice.trials
         self.notes_ = list(encoder.notes)
+        self.feature_spread_ = np.sqrt(feature_moments(whole)[1])
         self.multi_output_ = getattr(data, "shared_design", False)
 
     def _adopt(self, encoder: Encoder, scaling: Scaling, model: Any, solution: Solution) -> None:

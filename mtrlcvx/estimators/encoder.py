@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Hashable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -76,7 +76,7 @@ class Encoder:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(**state | {"columns": [Column(**column) for column in state["columns"]]})
+        return replace(cls(**state), columns=[Column(**column) for column in state["columns"]])
 
     def to_state(self) -> dict[str, Any]:
         return asdict(self)

@@ -64,8 +64,8 @@ class Survey:
                     "and a further feature marks those rows."
                 )
             )
-        kind = "date" if self.is_date else "number"
-        return Column(self.name, kind, self.total / self.mass, flagged=n_missing > 0)
+        mean = self.total / self.mass
+        return Column(self.name, "date" if self.is_date else "number", mean, flagged=n_missing > 0)
 
     def _add_numbers(self, numbers: Array, weights: Array) -> None:
         if (missing := np.isnan(numbers)).any():

@@ -141,7 +141,7 @@ def _run(
     choosing: dict[str, Any],
 ) -> tuple[float, Array]:
     train, test = split_tasks(data, train_share, seed)
-    options = {"seed": seed, "n_jobs": 1} | choosing
+    options: dict[str, Any] = {"seed": seed, "n_jobs": 1} | choosing
     if name == POOLED:
         solution = _pooled(model, train, options)
     else:

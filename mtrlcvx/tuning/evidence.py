@@ -6,7 +6,7 @@ noisy task also tends to stray further, but not in proportion. The deviance is �
 targets' density, with θ and every δₖ integrated out.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,7 +92,7 @@ def _common_effects(gram: Array, ridge: float) -> tuple[Array, Array]:
     """The posterior covariance of θ, over σ², and its mean."""
     prior = np.full(len(gram) - 1, ridge)
     prior[0] = 0
-    uncertainty = np.linalg.inv(gram[:-1, :-1] + np.diag(prior))
+    uncertainty: Any = np.linalg.inv(gram[:-1, :-1] + np.diag(prior))
     return uncertainty, uncertainty @ gram[:-1, -1]
 
 

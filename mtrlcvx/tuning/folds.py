@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import Array, Data, Indices, TaskData
+from ..data import Data, Indices, TaskData
 from ..errors import InputError
+from .moments import Mask
 
 
 class Fold(NamedTuple):
@@ -67,7 +68,7 @@ def check_n_folds(n_folds: Any) -> None:
         )
 
 
-def subset(data: TaskData, mask: Array) -> TaskData:
+def subset(data: TaskData, mask: Mask) -> TaskData:
     """Some observations, with only the tasks that they belong to."""
     present, task = np.unique(data.task[mask], return_inverse=True)
     return replace(
@@ -101,7 +102,7 @@ def _units(data: TaskData) -> tuple[Indices, Indices]:
 
 
 def _hold_out(
-    data: TaskData, held: Array, scored: Array | None = None
+    data: TaskData, held: Mask, scored: Mask | None = None
 ) -> tuple[TaskData, TaskData] | None:
     """Split by a mask, except for strata that would be left without training rows."""
     strata = _strata(data)

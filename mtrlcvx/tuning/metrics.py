@@ -8,7 +8,7 @@ from ..fast.design import Design
 from ..models import Model
 from ..solving import Solution
 from ..terms import HingeLoss, LogisticLoss
-from .moments import target_moments, task_totals
+from .moments import Mask, target_moments, task_totals
 
 METRICS = ("rmse", "task_rmse", "nmse", "auc", "log_loss", "hinge")
 
@@ -102,7 +102,7 @@ def _squared_errors(solution: Solution, data: Data) -> Array:
     return within.clip(0) + data.mass * (np.vecdot(data.x_mean, W.T) + b - data.y_mean) ** 2
 
 
-def _auc(scores: Array, positive: Array, weights: Array) -> float:
+def _auc(scores: Array, positive: Mask, weights: Array) -> float:
     # scikit-learn's roc_auc_score spends a millisecond a task on checking its input.
     _, level = np.unique(scores, return_inverse=True)
     hits, misses = np.bincount(level, weights * positive), np.bincount(level, weights * ~positive)

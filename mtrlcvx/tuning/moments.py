@@ -1,9 +1,14 @@
 """Summaries that tuning needs, from rows and from statistics alike."""
 
+from typing import Any, TypeAlias
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from ..data import Array, Data, TaskData, TaskStatistics
+
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 def feature_moments(data: Data) -> tuple[Array, Array, Array]:
@@ -14,7 +19,7 @@ def feature_moments(data: Data) -> tuple[Array, Array, Array]:
     if isinstance(data, TaskStatistics):
         mean, covariance = pooled_covariance(data)
         return mean, np.diag(covariance).clip(0), np.ones(data.n_features)
-    weights = data.weights
+    weights: Any = data.weights
     if data.shared_design:
         weights = np.bincount(data.origin, weights, data.X.shape[0])
     share = weights / weights.sum()
@@ -45,11 +50,11 @@ def target_moments(data: Data) -> tuple[Array, Array]:
     return mean, task_totals(data, (data.y - mean[data.task]) ** 2)
 
 
-def task_totals(data: TaskData, values: Array) -> Array:
+def task_totals(data: TaskData, values: Array | Mask) -> Array:
     """The weighted sum, within each task, of one value for each observation."""
     return np.add.reduceat(data.weights * values, data.starts)
 
 
-def varies(spread: Array, mean: Array) -> Array:
+def varies(spread: Array | float, mean: Array | float) -> Mask:
     """Whether a standard deviation is more than the rounding error of the mean."""
     return spread > 1e-12 * np.abs(mean)

@@ -42,7 +42,7 @@ def as_table(X: Any) -> Any:
         if not sparse.issparse(X) and np.asarray(X).dtype.kind in "OUS":
             X = np.asarray(X, dtype=object)  # Numbers stay numbers beside text.
         if isinstance(X, np.ma.MaskedArray):
-            X = X.astype(float).filled(np.nan)
+            X = np.ma.filled(X.astype(float), np.nan)
         X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
     return X if sparse.issparse(X) else pd.DataFrame(X, copy=False)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data import Data, TaskData
-from ..fast.design import Design
+from ..fast.design import make_design
 from ..models import Model
 from .moments import feature_moments, target_moments
 from .path import tunable_scales
@@ -67,7 +67,7 @@ def _slope_at_zero(model: Model, data: Data) -> float:
         residuals = data.y - target_moments(data)[0][data.task]
         if model.loss_term.binary:
             residuals /= 2 * (np.ptp(data.y) or 1)
-        cross = Design(data).adjoint(data.weights * residuals)
+        cross = make_design(data).adjoint(data.weights * residuals)
     else:
         cross = data.cross.T
     return 2 * float(np.linalg.norm(cross * data.task_scale(model.weighting)))

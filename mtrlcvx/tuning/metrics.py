@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data import Array, Data, TaskData, TaskIndex, TaskStatistics
 from ..errors import InputError, unknown
-from ..fast.design import Design
+from ..fast.design import make_design
 from ..models import Model
 from ..solving import Solution
 from ..terms import HingeLoss, LogisticLoss
@@ -81,7 +81,7 @@ def as_cost(value: float, metric: str) -> float:
 def predictions(solution: Solution, data: TaskData) -> Array:
     """The score of each observation."""
     W, b = _coefficients(solution, data)
-    return Design(data).scores(W) + b[data.task]
+    return make_design(data).scores(W) + b[data.task]
 
 
 def _coefficients(solution: Solution, data: Data) -> tuple[Array, Array]:

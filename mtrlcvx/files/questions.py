@@ -78,12 +78,11 @@ class AnswerFile:
         self._skips = [answer for answer in self._skips if answer.reply == "skip"]
         return self._skips
 
-    def add(self, answered: list[tuple[Question, Any]]) -> None:
-        """Save each question's statement, which is None for a skip."""
+    def add(self, answered: list[tuple[Question, list[Any]]]) -> None:
+        """Save each question's statements, of which a skip has none."""
         self._earlier.append((self.path.read_bytes(), self._skips))
-        statements = [statement for _, statement in answered if statement is not None]
-        append_knowledge(statements, self.path)
-        skips = [Answer(question, "skip") for question, statement in answered if statement is None]
+        append_knowledge([statement for _, made in answered for statement in made], self.path)
+        skips = [Answer(question, "skip") for question, made in answered if not made]
         self._save_skips(list(dict.fromkeys(self._skips + skips)))
 
     def undo(self) -> None:

@@ -100,11 +100,13 @@ def learning_curve(
     """
     check_size(total, "total")
     check_size(batch, "batch")
-    asked = 0
-    points = [(asked, len(interview.statements), error(interview.solution))]
+    asked = answered = 0
+    points = [(asked, answered, error(interview.solution))]
     while asked < total and (questions := interview.ask(min(batch, total - asked))):
         for question in questions:
-            interview.answer(question, expert(question))
+            reply = expert(question)
+            interview.answer(question, reply)
+            answered += reply != "skip"
         asked += len(questions)
-        points.append((asked, len(interview.statements), error(interview.solution)))
+        points.append((asked, answered, error(interview.solution)))
     return pd.DataFrame(points, columns=["questions", "answers", "error"])

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from .loop import Interview
 
 # These were chosen on synthetic problems, with other seeds than those of benchmarks/answers.py.
-ERROR_SCALE = 0.3
+ERROR_SCALE = 0.5
 CROSS_ERROR = 2.0
-CLOSENESS_BONUS = 0.4
+CLOSENESS_BONUS = 0.8
 TASK_FATIGUE = 0.3
-PAIR_FATIGUE = 0.4
+PAIR_FATIGUE = 0.3
 
 
 @dataclass(frozen=True)

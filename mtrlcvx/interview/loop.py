@@ -11,12 +11,14 @@ from ..errors import InfeasibleError, InputError, unknown
 from ..models import KMTRL, MTRL, Model
 from ..models.problem import Problem
 from ..solving import Solution, solve
+from ..terms.constraint import Statement
+from ..tuning.default import choose, default_model
 from .inconsistency import Inconsistency
 from .informative import Informative
 from .ledger import Ledger
 from .questions import Answer, Question
 from .rounds import Round
-from .statements import hard_statement, soft_statement
+from .statements import SoftAnswers, hard_statement
 from .strategy import RandomQuestions, Strategy
 
 STRATEGIES = {"auto": Informative(), "inconsistency": Inconsistency(), "random": RandomQuestions()}
@@ -55,7 +57,7 @@ class Interview:
     >>> interview = Interview(MTRL(0.1, 0.1), TaskData.from_matrix(X, Y, names=list("abcd")))
     >>> for question in interview.ask(2):
     ...     _ = interview.answer(question, "first")
-    >>> len(interview.model.constraints), interview.solution.converged
+    >>> len(interview.answers), interview.solution.converged
     (2, True)
     """
 
@@ -71,22 +73,21 @@ class Interview:
         self.strategy = _as_strategy(strategy)
         self.rng = np.random.default_rng(seed)
         self._scaling = None
-        if model is None or model.unset:
-            from ..tuning import choose
-
+        # Tuning leaves more of the penalty to Ω in a KMTRL, where knowledge can act on it.
+        model = KMTRL(**(default_model() if model is None else model).get_params(deep=False))
+        if model.unset:
             choice = choose(data, model, seed=seed)
             model, data, self._scaling = choice.model, choice.scaling.apply(data), choice.scaling
         self.data = data
         self.pending: list[Question] = []
         self.history: list[Round] = []
-        self._start = KMTRL(**model.get_params(deep=False))
+        self._start = model
         self._options = options
         self._log: list[Answer] = []
         self._softened: set[Answer] = set()
         self._ledger: Ledger | None = None
         self._fitted: list[Answer] = []
-        self._fit = solve(self._start, data, **options)
-        self._first_objective = self._fit.objective
+        self._first_fit = self._fit = solve(self._start, data, **options)
 
     @property
     def answers(self) -> list[Answer]:
@@ -94,9 +95,9 @@ class Interview:
         return list({answer.question: answer for answer in self._log}.values())
 
     @property
-    def statements(self) -> list[Any]:
+    def statements(self) -> list[Statement]:
         """The answers as knowledge, which `write_knowledge` saves."""
-        return [self._statement(answer) for answer in self._telling()]
+        return [statement for answer in self.answers for statement in self._statements(answer)]
 
     @property
     def model(self) -> KMTRL:
@@ -136,7 +137,7 @@ class Interview:
             batch += found
         return batch
 
-    def answer(self, question: Question, reply: str, sureness: str = "likely") -> Any:
+    def answer(self, question: Question, reply: str, sureness: str = "likely") -> list[Statement]:
         """Record an answer. A later answer to the same question replaces it.
 
         Parameters
@@ -149,15 +150,15 @@ class Interview:
 
         Returns
         -------
-        Order, Similar or None
-            The answer as a statement. A skip makes none.
+        list
+            The answer as statements. A skip makes none.
         """
         answer = Answer(question, reply, sureness)
         self._check_tasks(question)
         self._log.append(answer)
         self.pending = [other for other in self.pending if other != question]
         self._ledger = None
-        return None if reply == "skip" else self._statement(answer)
+        return self._statements(answer)
 
     def undo(self) -> Answer:
         """Take back the last answer, and return it. Its question is pending again."""
@@ -208,17 +209,19 @@ class Interview:
     def _telling(self) -> list[Answer]:
         return [answer for answer in self.answers if answer.reply != "skip"]
 
-    def _statement(self, answer: Answer) -> Any:
+    def _statements(self, answer: Answer) -> list[Statement]:
+        if answer.reply == "skip":
+            return []
         if self.strategy.hard and answer not in self._softened:
-            return hard_statement(answer)
-        return soft_statement(answer, self.data.n_tasks, self._unexplained)
+            return [hard_statement(answer)]
+        return self._soft.statements(answer)
 
     @cached_property
-    def _unexplained(self) -> float:
+    def _soft(self) -> SoftAnswers:
         plain = self._start.replace(constraints=(), epsilon=0.0)
         is_start = not self._start.constraints and not self._start.epsilon
-        objective = self._first_objective if is_start else solve(plain, self.data).objective
-        return objective / Problem.bind(plain, self.data).spread
+        fit = self._first_fit if is_start else solve(plain, self.data)
+        return SoftAnswers.for_fit(fit, Problem.bind(plain, self.data).spread)
 
     def _solve(self) -> Solution:
         """Refit. The newest hard answer in a contradiction is made soft, until none is left."""

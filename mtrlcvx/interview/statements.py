@@ -1,36 +1,66 @@
-"""Turning an answer into a statement about Ω."""
+"""Turning an answer into statements about Ω."""
 
-from ..terms.knowledge import Order, Similar
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..solving import Solution
+from ..terms.constraint import Statement
+from ..terms.knowledge import Order, Sign, Similar
 from .questions import SURENESS, Answer
 
-# These were chosen on synthetic problems, with other seeds than those of benchmarks/answers.py.
-MARGIN = 0.85
-CONFIDENCE = 0.2
-CONFIDENCE_PER_UNEXPLAINED = 3.0
+# Margins are in units of the mean variance 1/K. All were chosen on synthetic problems, with other
+# seeds than those of benchmarks/answers.py.
+ORDER_MARGIN, ORDER_CONFIDENCE = 0.5, 0.2
+SIGN_MARGIN, SIGN_CONFIDENCE = 0.7, 0.3
+# An answer has its full pull on data this noisy, with this few features and this many tasks.
+FULL_UNEXPLAINED, FULL_FEATURES, FULL_TASKS = 0.06, 10, 12
 
 
-def hard_statement(answer: Answer) -> Order | Similar:
+def hard_statement(answer: Answer) -> Statement:
     """The paper's use of an answer: a constraint, which holds whatever the data says."""
     return (Similar if answer.reply == "same" else Order)(*answer.ordered)
 
 
-def soft_statement(answer: Answer, n_tasks: int, unexplained: float) -> Order | Similar:
-    """A gentle pull that lasts until the two entries are well apart.
+@dataclass(frozen=True)
+class SoftAnswers:
+    """Makes answers into bounded pulls on Ω, which the data or other answers can outweigh.
 
-    A hard order stops at a tie, though the entries that an expert tells apart are seldom close.
-    Hence the margin. The pull is bounded, so the data or other answers outweigh a wrong one.
-
-    Parameters
-    ----------
-    unexplained : float
-        The objective without knowledge, over the loss of the intercepts alone. Confidence is
-        measured in the latter, so on nearly noiseless data it has to fall with this share.
+    A hard order stops at a tie, though entries that an expert tells apart are seldom close. Hence
+    the margin. An order alone is also met by making the other pair opposed, whereas the likelier
+    reason for the answer is that the chosen pair is related. Hence the sign.
     """
-    usual = min(CONFIDENCE, CONFIDENCE_PER_UNEXPLAINED * max(unexplained, 1e-12))
-    confidence = _readable(usual * SURENESS[answer.sureness])
-    if answer.reply == "same":
-        return Similar(*answer.ordered, confidence=confidence)
-    return Order(*answer.ordered, margin=_readable(MARGIN / n_tasks), confidence=confidence)
+
+    n_tasks: int
+    trust: float
+    reach: float
+
+    @classmethod
+    def for_fit(cls, fit: Solution, spread: float) -> Self:
+        """Suit the pulls to a fit without knowledge, whose intercepts alone would lose `spread`."""
+        n_features, n_tasks = fit.W.shape
+        # With many features, unrelated tasks have covariances near 0, far short of a full margin.
+        reach = min(FULL_FEATURES / n_features, 1)
+        # Confidence is measured in `spread`, which overstates the noise of a nearly exact fit.
+        noisiness = np.clip(fit.objective / spread / FULL_UNEXPLAINED, 1e-12, 1)
+        return cls(n_tasks, float(noisiness) * max(reach**0.5, 0.5), reach)
+
+    def statements(self, answer: Answer) -> list[Statement]:
+        trust = self.trust * SURENESS[answer.sureness]
+        chosen, other = answer.ordered
+        if answer.reply == "same":
+            return [Similar(chosen, other, confidence=_readable(trust * ORDER_CONFIDENCE))]
+        # Among few tasks, nearly every pair is chosen at some time, so being chosen says little.
+        distinction = min((self.n_tasks - 2) / (FULL_TASKS - 2), 1)
+        return [
+            Order(chosen, other, **self._pull(ORDER_MARGIN, trust * ORDER_CONFIDENCE)),
+            Sign(chosen, 1, **self._pull(SIGN_MARGIN, trust * distinction * SIGN_CONFIDENCE)),
+        ]
+
+    def _pull(self, margin: float, confidence: float) -> dict[str, float]:
+        margin *= self.reach / self.n_tasks
+        return {"margin": _readable(margin), "confidence": _readable(confidence)}
 
 
 def _readable(number: float) -> float:

@@ -1,0 +1,122 @@
+"""What a simulated expert's answers are worth: ``python -m benchmarks.answers [DATA_FOLDER]``.
+
+Each cell is the fall in error from the same model without answers, in percent: the mean over
+seeds, and its standard error.
+"""
+
+import argparse
+import warnings
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import mtrlcvx as mx
+from mtrlcvx.data import Array
+from mtrlcvx.tuning.default import default_model
+
+from .answers_problems import STRUCTURES, Case, imtrl_synthetic, school
+from .timing import print_table
+
+# The interview's constants were chosen on seeds below 1000.
+FIRST_SEED = 1000
+FIXED_MODEL = mx.MTRL(0.01, 0.02)
+SOFT_RANDOM = mx.RandomQuestions(hard=False, triples=True)
+WAYS: dict[str, dict[str, Any]] = {
+    "default strategy": {},
+    "default strategy, 15% of answers wrong": {"error_rate": 0.15},
+    "default strategy, 30% of answers wrong": {"error_rate": 0.3},
+    "random questions, answers used in the same way": {"strategy": SOFT_RANDOM},
+    "paper's questions, hard orders": {"strategy": "inconsistency"},
+    "random questions, hard orders": {"strategy": "random"},
+    "paper's questions and algorithm": {"strategy": "inconsistency", "method": "paper"},
+}
+LONGER = {"clusters, K = 50": 160, "School": 80}
+
+
+def errors(case: Case, model: Any, total: int, error_rate: float = 0, **options: Any) -> Array:
+    """The error at the start and after each quarter of the questions, asked in eight batches."""
+    interview = mx.Interview(model, case.data, seed=case.seed, **options)
+    expert = mx.SimulatedExpert.from_weights(case.known, error_rate=error_rate, seed=case.seed)
+    curve = mx.learning_curve(interview, expert, case.error, total, total // 8)
+    return np.interp(np.linspace(0, total, 5), curve["questions"], curve["error"])
+
+
+def best_mtrl(case: Case) -> mx.MTRL:
+    """MTRL at the penalty with the lowest true error, which favours the fit without answers."""
+    models = [mx.MTRL(size / 10, size, loss=case.loss) for size in np.geomspace(5e-4, 2, 13)]
+    return min(models, key=lambda model: case.error(mx.solve(model, case.data, tol=1e-4)))
+
+
+def fall(before: Array, after: Array) -> str:
+    falls = 100 * (1 - after / before)
+    return f"{falls.mean():.1f} ± {falls.std(ddof=1) / np.sqrt(len(falls)):.1f}"
+
+
+def falls(curves: Array) -> list[str]:
+    return [fall(curves[:, 0], later) for later in curves.T[1:]]
+
+
+def compare_ways(cases: list[Case]) -> Iterable[list[str]]:
+    for name, options in WAYS.items():
+        yield [name, *falls(np.array([errors(case, FIXED_MODEL, 40, **options) for case in cases]))]
+    plain, told = np.transpose([_without_and_with_true_omega(case) for case in cases])
+    yield ["no questions, but given the true Ω (`EMTRL`)", "", "", "", fall(plain, told)]
+
+
+def _without_and_with_true_omega(case: Case) -> list[float]:
+    omega = mx.SimulatedExpert.from_weights(case.known).omega
+    models = FIXED_MODEL, mx.EMTRL(FIXED_MODEL.lambda1, FIXED_MODEL.lambda2, omega)
+    return [case.error(mx.solve(model, case.data)) for model in models]
+
+
+def compare_problems(
+    problems: dict[str, list[Case]], model_for: Callable[[Case], Any]
+) -> Iterable[list[str]]:
+    for name, cases in problems.items():
+        total, models = LONGER.get(name, 40), list(map(model_for, cases))
+        chosen, random = (
+            np.array([errors(*run, total, strategy=way) for run in zip(cases, models, strict=True)])
+            for way in ("auto", SOFT_RANDOM)
+        )
+        yield [name, str(total), f"{chosen[:, 0].mean():.3f}", *falls(chosen), falls(random)[-1]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, help="the folder of public data sets")
+    parser.add_argument("--seeds", type=int, default=20)
+    arguments = parser.parse_args()
+    makers = dict(STRUCTURES)
+    if folder := arguments.folder:
+        makers["iMTRL synthetic"] = partial(imtrl_synthetic, folder)
+        makers["School"] = partial(school, folder)
+    seeds = range(FIRST_SEED, FIRST_SEED + arguments.seeds)
+    problems = {name: list(map(make, seeds)) for name, make in makers.items()}
+
+    with warnings.catch_warnings():
+        # The paper's algorithm stops short of the optimum, and says so at every refit.
+        warnings.filterwarnings("ignore", ".*paper", mx.ConvergenceWarning)
+        header = ["how questions are chosen and used", "10 answers", "20", "30", "40"]
+        print_table(
+            "Three clusters, MTRL(0.01, 0.02)", header, compare_ways(problems["three clusters"])
+        )
+    header = [
+        "problem",
+        "answers",
+        "error at 0",
+        "a quarter",
+        "half",
+        "three quarters",
+        "all",
+        "all, random questions",
+    ]
+    print_table("MTRL at its best penalty", header, compare_problems(problems, best_mtrl))
+    tuned = compare_problems(problems, lambda case: default_model(case.loss))
+    print_table("The tuned default model", header, tuned)
+
+
+if __name__ == "__main__":
+    main()

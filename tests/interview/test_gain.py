@@ -1,0 +1,48 @@
+"""A short form of the answers benchmark, and its simulated expert."""
+
+import numpy as np
+import pytest
+
+import mtrlcvx as mx
+from benchmarks.answers import FIRST_SEED, FIXED_MODEL, SOFT_RANDOM, errors
+from benchmarks.answers_problems import STRUCTURES
+
+
+def mean_fall(structure, model=FIXED_MODEL, n_seeds=10, **options):
+    cases = map(STRUCTURES[structure], range(FIRST_SEED, FIRST_SEED + n_seeds))
+    curves = np.array([errors(case, model, 40, tol=1e-3, **options) for case in cases])
+    return np.mean(1 - curves[:, -1] / curves[:, 0])
+
+
+def test_forty_answers_cut_the_error_by_more_than_random_questions_do():
+    assert mean_fall("three clusters") > max(
+        0.15, mean_fall("three clusters", strategy=SOFT_RANDOM)
+    )
+
+
+def test_wrong_answers_leave_a_gain():
+    assert mean_fall("three clusters", error_rate=0.15) > 0.08
+
+
+def test_answers_about_unrelated_tasks_do_no_harm():
+    assert mean_fall("unrelated", mx.MTRL(0.006, 0.06)) > 0
+
+
+def test_answers_help_classification():
+    assert mean_fall("clusters, two classes", mx.MTRL(0.001, 0.005, loss="logistic"), 4) > 0.02
+
+
+def test_simulated_expert_errs_and_skips_as_told():
+    omega = [[2, 1, 0.1, 0], [1, 2, 0, 0], [0.1, 0, 2, 0], [0, 0, 0, 2]]
+    expert = mx.SimulatedExpert(omega, list("abcd"), error_rate=0.2, skip_below=0.1)
+    replies = [expert(mx.Question(("a", "b"), ("a", "c"))) for _ in range(2000)]
+    assert replies.count("second") / 2000 == pytest.approx(0.2, abs=0.03)
+    assert expert(mx.Question(("a", "c"), ("a", "d"))) == "skip"
+
+
+def test_curve_counts_questions_and_answers(case):
+    replies = iter(["first", "skip", "same"] * 3)
+    interview = mx.Interview(FIXED_MODEL, case.data)
+    curve = mx.learning_curve(interview, lambda _: next(replies), case.error, total=7, batch=3)
+    assert curve[["questions", "answers"]].to_numpy().tolist() == [[0, 0], [3, 2], [6, 4], [7, 5]]
+    assert curve["error"].iloc[-1] == case.error(interview.solution)

@@ -12,6 +12,8 @@ from .estimators import MultiTaskRegressor as MultiTaskRegressor
 from .estimators import WithinTaskKFold as WithinTaskKFold
 from .files.knowledge import read_knowledge as read_knowledge
 from .files.knowledge import write_knowledge as write_knowledge
+from .files.model_file import load_model as load_model
+from .files.model_file import save_model as save_model
 from .files.report import write_report as write_report
 from .interview import Inconsistency as Inconsistency
 from .interview import Informative as Informative
@@ -45,6 +47,7 @@ from .models import TraceNorm as TraceNorm
 from .models import tunable as tunable
 from .solving import Report as Report
 from .solving import Solution as Solution
+from .solving import check_term as check_term
 from .solving import solve as solve
 from .solving import to_cvxpy as to_cvxpy
 from .solving import verify as verify

@@ -34,7 +34,7 @@ class ReadOptions:
 
 
 class Source(Protocol):
-    """A header, and the rows below it."""
+    """A header, and the rows below it that are not blank."""
 
     header: list[str]
     n_cells: int
@@ -128,7 +128,7 @@ class Delimited:
                 frame.index += self.header_row + 2
                 if (row := frame.pop(spare).first_valid_index()) is not None:
                     raise self._too_long(row)
-                yield frame
+                yield frame.dropna(how="all")
 
     def _too_long(self, row: object) -> InputError:
         return InputError(
@@ -164,7 +164,7 @@ class Workbook:
         grid = pd.DataFrame(dict(enumerate(columns)), dtype=object)
         grid.index += 1
         self.header, self.n_cells = list(map(as_text, grid.iloc[header_row])), grid.size
-        self._body = grid.iloc[header_row + 1 :]
+        self._body = grid.iloc[header_row + 1 :].dropna(how="all")
 
     def frames(
         self, columns: Sequence[int], text: Collection[int], decimal: str | None, n_rows: int

@@ -125,7 +125,6 @@ class Table:
         self, columns: Sequence[int], text: Collection[int], decimal: str | None, n_rows: int
     ) -> Iterator[pd.DataFrame]:
         for frame in self.source.frames(columns, text, decimal, n_rows):
-            frame = frame.dropna(how="all")
             if self.may_end_in_totals and len(frame) > 1 and _ends_in_totals(frame):
                 self.notes.add(f"Left out row {frame.index[-1]}: it holds totals.")
                 frame = frame.iloc[:-1]

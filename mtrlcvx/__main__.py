@@ -1,0 +1,6 @@
+"""``python -m mtrlcvx`` is the ``mtrlcvx`` command."""
+
+from .cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""From the options that describe a model, to the model."""
+
+import dataclasses
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError, unknown
+from ..files.dataset import Dataset
+from ..files.knowledge import read_knowledge
+from ..files.matrices import read_matrix
+from ..models import MODELS, Model, Shared
+from ..tuning.default import default_model, with_knowledge
+from .console import say
+from .options import ModelOptions, Penalties
+
+DEFAULT = "default"
+MATRICES = ("omega", "graph")
+
+
+def named_model(name: str | None, loss: str) -> Model:
+    """A model by its name here or by its class name, with no penalty set."""
+    if name is None or _letters(name) == DEFAULT:
+        return default_model(loss)
+    for known, made in MODELS.items():
+        if _letters(name) in (_letters(known), _letters(made.__name__)):
+            return made(loss=loss)
+    raise unknown("model", name, [DEFAULT, *MODELS])
+
+
+def model_name(model: Model) -> str:
+    return {made: name for name, made in MODELS.items()}.get(type(model), type(model).__name__)
+
+
+def loss_for(y: Any) -> str:
+    """The loss that suits a target: logistic for words, or for just two values."""
+    return "logistic" if has_words(y) or len(target_values(y)) == 2 else "squared"
+
+
+def has_words(y: Any) -> bool:
+    return not pd.DataFrame(y).select_dtypes(exclude="number").empty
+
+
+def target_values(y: Any) -> list[Any]:
+    return pd.Series(pd.DataFrame(y).to_numpy().ravel()).dropna().unique().tolist()
+
+
+def own_options(model: Model) -> dict[str, str]:
+    """The options that set this model's own parameters, by parameter."""
+    settable = [field.name for field in dataclasses.fields(Penalties)] + list(MATRICES)
+    return {name: _flag(name) for name in model.get_params(deep=False) if name in settable}
+
+
+def configured(model: Model, choice: ModelOptions, tasks: Dataset | Any) -> Model:
+    """Give a model the penalties, files and knowledge that the options name.
+
+    `tasks.names` is asked for only if a file needs it, since a large table is then read again.
+    """
+    changes = {field.name: getattr(choice, field.name) for field in dataclasses.fields(Penalties)}
+    changes |= {name: getattr(choice, name) for name in MATRICES}
+    changes = {name: value for name, value in changes.items() if value is not None}
+    shared = {
+        name.replace("_", "__"): changes.pop(name) for name in list(changes) if "shared_" in name
+    }
+    takes = own_options(model)
+    for name in changes.keys() - takes.keys():
+        listed = ", ".join(takes.values()) or "no penalty options"
+        raise InputError(f"The model {model_name(model)} takes {listed}, not {_flag(name)}.")
+    for name in takes.keys() & MATRICES:
+        if name in changes:
+            changes[name] = read_matrix(changes[name], tasks.names)
+        elif getattr(model, name) is None:
+            raise InputError(f"The model {model_name(model)} needs a file: add {takes[name]} FILE.")
+    model = model.replace(
+        weighting=choice.weighting or model.weighting,
+        shared=model.shared or (Shared() if choice.shared or shared else None),
+        nonnegative=choice.nonnegative or model.nonnegative,
+    ).replace(**changes, **shared)
+    if choice.knowledge:
+        model = with_knowledge(model, read_knowledge(choice.knowledge, tasks.names))
+    return _without_conflicts(model, tasks.names) if choice.drop_conflicts else model
+
+
+def _without_conflicts(model: Model, names: Sequence[Hashable]) -> Model:
+    from ..solving import drop_conflicts
+
+    if not (statements := getattr(model, "constraints", None)):
+        return model
+    kept, dropped = drop_conflicts(statements, names)
+    say(*(f"Dropped, because it conflicts with earlier statements: {one}." for one in dropped))
+    return model.replace(constraints=kept)
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

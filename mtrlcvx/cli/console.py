@@ -1,0 +1,61 @@
+"""What the person at the terminal sees. Results go to standard output, all else to the errors."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+from ..errors import InputError
+
+MISMATCH, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def say(*lines: str) -> None:
+    """Tell the person something that is not the result."""
+    for line in lines:
+        typer.echo(line, err=True)
+
+
+@contextmanager
+def working(activity: str, shown: bool = True) -> Iterator[Callable[[str], None]]:
+    """Show a spinner on a terminal, and yield a function that sets the detail beside it."""
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not (shown and console.is_terminal),
+    ) as progress:
+        line = progress.add_task(activity)
+        yield lambda detail: progress.update(line, description=f"{activity}: {detail}")
+
+
+def plainly(command: Callable[..., None]) -> Callable[..., None]:
+    """Make a command show warnings and bad input as sentences, without a traceback."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        tell_once = functools.cache(say)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("default", UserWarning)
+                warnings.showwarning = lambda message, *_, **__: tell_once(f"Warning: {message}")
+                command(**arguments)
+        except BrokenPipeError:
+            raise  # The reader has left, as `head` does. Typer ends quietly on that.
+        except (InputError, OSError) as error:
+            say(f"Error: {error}")
+            raise typer.Exit(BAD_INPUT) from error
+        except KeyboardInterrupt as interrupt:
+            say("Stopped.")
+            raise typer.Exit(INTERRUPTED) from interrupt
+
+    return run

@@ -1,0 +1,138 @@
+"""Reading, tuning and solving: the steps that several commands share."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from ..data import Data, TaskStatistics
+from ..errors import InfeasibleError, InputError, listing
+from ..estimators import DataWarning, MultiTaskClassifier, MultiTaskRegressor
+from ..files.dataset import Dataset
+from ..files.model_file import save_model
+from ..models import Model
+from ..solving import Solution
+from .choosing import configured, has_words, loss_for, named_model, target_values
+from .console import say, working
+from .inputs import open_dataset
+from .options import DataOptions, ModelOptions
+
+STREAM_CELLS = 10_000_000
+
+
+@dataclass
+class Fitted:
+    """A fitted estimator, and the problem that it solved."""
+
+    estimator: Any
+    dataset: Dataset
+    streamed: bool
+    tuned: list[str]
+
+    @property
+    def model(self) -> Model:
+        """The model, with its penalties set and its knowledge."""
+        return self.estimator.model_
+
+    @cached_property
+    def data(self) -> Data:
+        """The data as the model saw it. A streamed table is read once more for this."""
+        if self.streamed:
+            parts = (self.estimator.task_data(*rows) for rows in self.dataset.chunks())
+            return self.estimator.scaling_.apply(TaskStatistics.from_chunks(parts))
+        return self.estimator.scaling_.apply(self.estimator.task_data(*self.dataset.rows))
+
+    def with_solution(self, model: Model, solution: Solution) -> Self:
+        """The same, with another model's solution on `data`."""
+        changed = copy.copy(self)
+        changed.estimator = copy.copy(self.estimator)
+        changed.estimator.model_ = model
+        changed.estimator.solution_ = self.estimator.scaling_.restore(solution)
+        return changed
+
+    def save(self, path: Path) -> None:
+        save_model(self.estimator, path)
+
+
+def fit_table(
+    source: DataOptions,
+    choice: ModelOptions,
+    stream: bool | None = None,
+    own_model: Model | None = None,
+) -> Fitted:
+    """Read a table, say what was read, tune the penalties that are not given, and solve.
+
+    By default a large table is streamed if the loss allows it. `own_model` stands in for --model.
+    """
+    model = own_model or named_model(choice.model, choice.loss or "squared")
+    loss_is_open = not (own_model or choice.loss)
+    with working("Reading"):
+        dataset = open_dataset(source)
+        streamed = _streams(dataset, model, loss_is_open, stream)
+        if loss_is_open and not streamed:
+            model = model.replace(loss=loss_for(dataset.rows.y))
+    if not streamed:
+        say(*read_whole(dataset))
+    model = configured(model, choice, dataset)
+    with working("Fitting") as show, warnings.catch_warnings():
+        # Each of these is also among the notes, which follow.
+        warnings.simplefilter("ignore", DataWarning)
+        estimator = estimator_for(model, dataset, streamed).set_params(
+            standardize="auto" if choice.standardize is None else choice.standardize,
+            n_jobs=choice.jobs,
+            random_state=choice.seed,
+            progress=show,
+            **solve_options(choice),
+        )
+        _fit(estimator, dataset, streamed, show)
+    estimator.progress = False
+    say(*(dataset.describe() if streamed else ()), *estimator.notes_)
+    return Fitted(estimator, dataset, streamed, model.unset)
+
+
+def read_whole(dataset: Dataset) -> list[str]:
+    """Bring all rows into memory, and describe them."""
+    _ = dataset.rows
+    return dataset.describe()
+
+
+def solve_options(choice: ModelOptions) -> dict[str, Any]:
+    return {"method": choice.method.value, "tol": choice.tol, "max_iter": choice.max_iter}
+
+
+def estimator_for(model: Model, dataset: Dataset, streamed: bool = False) -> Any:
+    """A classifier if the loss or the target calls for one, and otherwise a regressor."""
+    if streamed or not (model.loss_term.binary or has_words(dataset.rows.y)):
+        return MultiTaskRegressor(model, dataset.task_column)
+    if len(classes := target_values(dataset.rows.y)) != 2:
+        raise InputError(
+            "A target of words, or for the logistic or hinge loss, must have two values, but "
+            f"this one has {listing(classes)}."
+        )
+    return MultiTaskClassifier(model, dataset.task_column)
+
+
+def _fit(estimator: Any, dataset: Dataset, streamed: bool, show: Callable[[str], None]) -> None:
+    def counted_chunks() -> Any:
+        n_rows = 0
+        for rows in dataset.chunks():
+            show(f"{(n_rows := n_rows + len(rows.y)):,} rows read")
+            yield rows
+
+    try:
+        estimator.fit_chunks(counted_chunks) if streamed else estimator.fit(*dataset.rows)
+    except InfeasibleError as error:
+        raise InputError(f"{error}\nEdit the knowledge, or add --drop-conflicts.") from error
+
+
+def _streams(dataset: Dataset, model: Model, loss_is_open: bool, asked: bool | None) -> bool:
+    if not (dataset.n_cells > STREAM_CELLS if asked is None else asked):
+        return False
+    first = next(dataset.chunks()).y
+    loss = loss_for(first) if loss_is_open or has_words(first) else model.loss
+    if asked and loss != "squared":
+        raise InputError("Only the squared loss, on a target of numbers, can be streamed.")
+    return loss == "squared"

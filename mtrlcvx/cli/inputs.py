@@ -1,0 +1,69 @@
+"""From the options that name a file and its columns, to its rows."""
+
+import codecs
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..errors import InputError
+from ..files.dataset import Dataset, TableDataset
+from ..files.matlab import MatlabDataset, is_matlab
+from ..files.sources import ReadOptions
+from ..files.tables import Table, open_table
+from ..files.writing import check_destination
+from .options import DataOptions, FileOptions
+
+COLUMN_OPTIONS = ("task", "target", "features", "exclude", "categorical", "weight")
+
+
+def open_dataset(source: DataOptions) -> Dataset:
+    """Open the training rows."""
+    if is_matlab(source.table):
+        for name in filter(vars(source).get, COLUMN_OPTIONS):
+            raise InputError(f"A .mat file has no columns, so --{name} does not apply to it.")
+        dataset = matlab_from(source.table, source)
+        if dataset.rows.y is None:
+            raise InputError("Name the features and then the targets, as in --variables X,Y.")
+        return dataset
+    expected = [*filter(None, [source.task]), *(source.target or ()), *(source.features or ())]
+    return TableDataset(
+        table_from(source.table, expected + listed(expected), source),
+        source.target or (),
+        source.task,
+        source.weight,
+        source.features or (),
+        source.exclude or (),
+        source.categorical or (),
+    )
+
+
+def table_from(path: Path, expected: Iterable[str], options: FileOptions) -> Table:
+    if options.decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be a point or a comma, not {options.decimal!r}.")
+    try:
+        codecs.lookup(options.encoding)
+    except LookupError:
+        raise InputError(f"{options.encoding!r} is not the name of an encoding.") from None
+    reading = ReadOptions(options.sheet, options.decimal, options.encoding)
+    return open_table(path, list(expected), reading)
+
+
+def matlab_from(path: Path, options: FileOptions) -> MatlabDataset:
+    variables = listed(filter(None, [options.variables]))
+    if len(variables) > 2:
+        raise InputError("--variables takes two names: the features, and the targets.")
+    return MatlabDataset(path, variables)
+
+
+def listed(entries: Iterable[str]) -> list[str]:
+    """Split an option's values at their commas."""
+    return [name.strip() for entry in entries for name in entry.split(",")]
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work, to write where no file can go, or over another file of this run."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        check_destination(path)
+        if path.resolve() in taken:
+            raise InputError(f"Cannot write {path}: this command also uses it for something else.")
+        taken.add(path.resolve())

@@ -1,0 +1,151 @@
+"""Options that several commands share, in groups.
+
+A command takes a group as one parameter, and `with_groups` spreads its fields out for Typer.
+"""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _panel(title: str) -> Callable[..., Any]:
+    def option(help: str, *names: str, **settings: Any) -> Any:
+        return typer.Option(*names, help=help, rich_help_panel=title, **settings)
+
+    return option
+
+
+_columns, _reading, _model, _penalty, _solving = map(
+    _panel, ("Columns", "Reading", "Model", "Penalties (those left out are tuned)", "Solving")
+)
+Names = list[str] | None
+Number = float | None
+KnowledgeFile = Annotated[Path | None, _model("A file of statements about the tasks.")]
+Loss = Annotated[
+    str | None,
+    _model("squared, logistic or hinge. By default, logistic if the target has two values."),
+]
+WithShared = Annotated[bool, _model("Add a component common to all tasks.", "--shared")]
+OmegaFile = Annotated[Path | None, _model("A file with the Ω of emtrl.")]
+GraphFile = Annotated[Path | None, _model("A file with the edges of the graph model.")]
+Jobs = Annotated[int | None, _solving("The number of workers for tuning.", min=1)]
+Seed = Annotated[int, _solving("The seed of every random choice.", min=0)]
+
+TABLE_HELP = "A CSV, TSV, Excel, Parquet or .mat file, or a folder with a .mat file for each task."
+
+
+class Method(StrEnum):
+    AUTO = "auto"
+    FAST = "fast"
+    EXACT = "exact"
+    PAPER = "paper"
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """What a file may leave open."""
+
+    sheet: Annotated[str | None, _reading("The sheet of an Excel workbook.")] = None
+    decimal: Annotated[str | None, _reading("The decimal mark: a point or a comma.")] = None
+    encoding: Annotated[str, _reading("The encoding of a text file.")] = "utf-8-sig"
+    variables: Annotated[
+        str | None, _reading("The features and targets in a .mat file.", metavar="X,Y")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions(FileOptions):
+    """A table, and the part that each column plays."""
+
+    table: Annotated[Path, typer.Argument(help=TABLE_HELP)]
+    task: Annotated[str | None, _columns("The column that names each row's task.")] = None
+    target: Annotated[
+        Names, _columns("The column to predict. Without --task, give one for each task.")
+    ] = None
+    features: Annotated[
+        Names, _columns("The columns to predict from, as a,b,c or 'q_*'. By default, all others.")
+    ] = None
+    exclude: Annotated[Names, _columns("Columns that are not features.")] = None
+    categorical: Annotated[Names, _columns("Columns of codes that only look like numbers.")] = None
+    weight: Annotated[str | None, _columns("A column of row weights.")] = None
+
+
+@dataclass(frozen=True)
+class Penalties:
+    """The parameters of the named models. Each model takes some of them."""
+
+    lambda1: Annotated[Number, _penalty("λ₁, on the size of W.")] = None
+    lambda2: Annotated[Number, _penalty("λ₂, on W's disagreement with Ω.")] = None
+    epsilon: Annotated[Number, _penalty("ε of kmtrl. It is 0 unless given.")] = None
+    alpha: Annotated[Number, _penalty("α. `mtrlcvx models` gives each formula.")] = None
+    beta: Annotated[Number, _penalty("β.")] = None
+    gamma: Annotated[Number, _penalty("γ, on the sparse part.")] = None
+    tau: Annotated[Number, _penalty("τ, the bound on the low-rank part.")] = None
+    ridge: Annotated[Number, _penalty("On the size of W.")] = None
+    smoothness: Annotated[Number, _penalty("On squared changes from task to task.")] = None
+    fusion: Annotated[Number, _penalty("On absolute changes from task to task.")] = None
+    group: Annotated[Number, _penalty("On each feature's coefficients together.")] = None
+    rank: Annotated[int | None, _penalty("The size of the shared subspace.")] = None
+    n_clusters: Annotated[int | None, _penalty("The number of groups of tasks.")] = None
+    shared_alpha: Annotated[Number, _penalty("On the shared component.")] = None
+    shared_intercept: Annotated[Number, _penalty("On the spread of the intercepts.")] = None
+
+
+@dataclass(frozen=True)
+class ModelOptions(Penalties):
+    """A model, its knowledge, and how to solve it."""
+
+    model: Annotated[
+        str | None,
+        _model("A name from `mtrlcvx models`. By default, MTRL with a shared component."),
+    ] = None
+    knowledge: KnowledgeFile = None
+    drop_conflicts: Annotated[
+        bool, _model("Drop the last of any statements that conflict.", "--drop-conflicts")
+    ] = False
+    loss: Loss = None
+    weighting: Annotated[str | None, _model("Weigh tasks equally, or rows: tasks, rows.")] = None
+    shared: WithShared = False
+    nonnegative: Annotated[bool, _model("Allow no negative coefficient.", "--nonnegative")] = False
+    omega: OmegaFile = None
+    graph: GraphFile = None
+    standardize: Annotated[
+        bool | None, _model("Scale the features first. By default, if no penalty is given.")
+    ] = None
+    method: Annotated[Method, _solving("The route to the optimum.")] = Method.AUTO
+    tol: Annotated[float, _solving("The relative gap at which to stop.")] = 1e-6
+    max_iter: Annotated[int | None, _solving("The most iterations.", min=1)] = None
+    jobs: Jobs = None
+    seed: Seed = 0
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the fields of its dataclass parameters as parameters of its own."""
+    parameters = inspect.signature(command, eval_str=True).parameters.values()
+    groups = {p.name: p.annotation for p in parameters if dataclasses.is_dataclass(p.annotation)}
+
+    @functools.wraps(command)
+    def spread(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field: given.pop(field) for field in _fields(group)})
+        command(**given)
+
+    flat = [
+        field.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for p in parameters
+        for field in (_fields(p.annotation).values() if p.name in groups else [p])
+    ]
+    vars(spread)["__signature__"] = inspect.Signature(flat)
+    spread.__annotations__ = {p.name: p.annotation for p in flat}
+    return spread
+
+
+def _fields(group: Any) -> dict[str, inspect.Parameter]:
+    return dict(inspect.signature(group).parameters)

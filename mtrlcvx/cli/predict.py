@@ -1,0 +1,39 @@
+"""The command that applies a saved model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .console import say, working
+from .options import TABLE_HELP, FileOptions
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A model file, from `fit --out`.")],
+    table: Annotated[Path, typer.Argument(help=TABLE_HELP)],
+    reading: FileOptions,
+    out: Annotated[
+        Path | None, typer.Option(help="A CSV, TSV, Excel or Parquet file to write instead.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(help="Columns to copy beside the predictions.")
+    ] = None,
+) -> None:
+    """Predict each row of a table, in order, as CSV on standard output."""
+    from ..files.matlab import is_matlab
+    from ..files.model_file import load_model
+    from ..files.predictions import input_columns, predict_matlab, predict_table
+    from ..files.writing import write_table
+    from .inputs import check_outputs, matlab_from, table_from
+
+    check_outputs([out], [model, table])
+    estimator = load_model(model)
+    if is_matlab(table):
+        write_table(predict_matlab(estimator, matlab_from(table, reading)), out)
+        return
+    rows = table_from(table, map(str, input_columns(estimator)), reading)
+    # A spinner would write over predictions that go to the same terminal.
+    with working("Predicting", shown=out is not None):
+        write_table(predict_table(estimator, rows, keep or ()), out)
+    say(*sorted(rows.notes))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 from ..data import TaskIndex
 from .parameters import check_number
@@ -58,8 +58,7 @@ class Statement(Constraint):
     equality: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        if self.confidence is not None:
-            check_number(self.confidence, "The confidence", positive=True)
+        confidence_of(self)
         if (margin := getattr(self, "margin", None)) is not None:
             check_number(margin, "The margin")
 
@@ -67,7 +66,26 @@ class Statement(Constraint):
     def rows(self, tasks: TaskIndex) -> Iterable[Row]:
         """The NumPy form. With `equality`, each row holds with = in place of ≥."""
 
+    def with_margin(self, margin: float | None) -> Self:
+        """A copy with another margin. Unlike `dataclasses.replace`, it checks nothing again."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), margin=margin)
+        return twin
+
     def _store(self, **fields: Any) -> None:
         """Keep fields in one spelling, so that equal statements compare and hash as equal."""
         for name, value in fields.items():
             object.__setattr__(self, name, value)
+
+
+def confidence_of(constraint: Any) -> float:
+    """A constraint's weight if it is soft, and 0 if it is hard."""
+    if (confidence := getattr(constraint, "confidence", None)) is None:
+        return 0.0
+    check_number(confidence, "The confidence", positive=True)
+    return float(confidence)
+
+
+def takes_margin(constraint: Any) -> bool:
+    """Whether this is a built-in statement whose rows all have its margin as their bound."""
+    return hasattr(constraint, "margin") and isinstance(constraint, Statement)

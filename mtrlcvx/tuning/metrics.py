@@ -10,7 +10,7 @@ from ..solving import Solution
 from ..terms import HingeLoss, LogisticLoss
 from .moments import Mask, target_moments, task_totals
 
-METRICS = ("rmse", "task_rmse", "nmse", "auc", "log_loss", "hinge")
+METRICS = ("rmse", "task_rmse", "nmse", "auc", "log_loss", "hinge", "blend")
 
 
 def score(solution: Solution, data: Data, metric: str = "rmse") -> float:
@@ -21,7 +21,7 @@ def score(solution: Solution, data: Data, metric: str = "rmse") -> float:
     metric : str
         "rmse", "log_loss" and "hinge" are over all rows. "nmse" is the mean squared error over
         the variance of all targets. "task_rmse" and "auc" are means over the tasks, the latter
-        over those with both classes.
+        over those with both classes. "blend" is the log loss plus 1 − AUC.
 
     Examples
     --------
@@ -30,6 +30,9 @@ def score(solution: Solution, data: Data, metric: str = "rmse") -> float:
     >>> round(score(solution, mx.TaskData.from_arrays([[[2]]], [[5]])), 3)
     3.0
     """
+    if metric == "blend":
+        misranked = np.nan_to_num(1 - score(solution, data, "auc"))
+        return score(solution, data, "log_loss") + float(misranked)
     by_task = task_scores(solution, data, "rmse" if metric == "nmse" else metric)
     if metric in ("auc", "task_rmse"):
         return float("nan") if np.isnan(by_task).all() else float(np.nanmean(by_task))
@@ -48,6 +51,8 @@ def task_scores(solution: Solution, data: Data, metric: str = "rmse") -> Array:
     check_metric(metric)
     if metric in ("rmse", "task_rmse"):
         return np.sqrt(_squared_errors(solution, data) / data.mass)
+    if metric == "blend":
+        return task_scores(solution, data, "log_loss") + 1 - task_scores(solution, data, "auc")
     if metric == "nmse":
         scatter = target_moments(data)[1]
         return _squared_errors(solution, data) / np.where(scatter > 0, scatter, np.nan)
@@ -66,11 +71,16 @@ def check_metric(metric: str) -> None:
         raise unknown("metric", metric, METRICS)
 
 
-def own_metric(model: Model) -> str:
-    """The metric that is the model's loss on held-out rows."""
+def own_metric(model: Model, data: Data) -> str:
+    """The model's loss on held-out rows.
+
+    Among many labels the log loss sees little but the common ones, so there AUC is added.
+    """
     if isinstance(model.loss_term, HingeLoss):
         return "hinge"
-    return "log_loss" if model.loss_term.binary else "rmse"
+    if not model.loss_term.binary:
+        return "rmse"
+    return "blend" if isinstance(data, TaskData) and data.shared_design else "log_loss"
 
 
 def as_cost(value: float, metric: str) -> float:

@@ -54,12 +54,18 @@ class Scaling:
     def standard(cls, data: Data) -> Self:
         """Z-score the features.
 
-        A column that is mostly 0 is instead divided by the size of its other entries. That keeps
-        it sparse, and does not let a rare word outweigh a common one.
+        Columns that are mostly 0, such as words, are not centred, which keeps them sparse. They
+        are scaled only half way, since z-scores would let a rare word outweigh a common one.
         """
         mean, variance, density = feature_moments(data)
         rare = (density > 0) & (density < 0.5)
-        size = np.sqrt(np.where(rare, (variance + mean**2) / density.clip(1e-300), variance))
+        size = np.sqrt(variance)
+        if rare.any():
+            root_mean_square = np.hypot(size, mean)[rare]
+            entry = root_mean_square / np.sqrt(density[rare])
+            # Far from the typical entry, a column must be in other units.
+            unit = np.clip(np.median(entry), entry / 4, entry * 4)
+            size[rare] = np.sqrt(root_mean_square * unit)
         centre = np.where(rare, 0.0, mean)
         transform = 1 / np.where(varies(size, mean), size, np.inf)
         return replace(cls.identity(data), centre=centre, transform=transform)

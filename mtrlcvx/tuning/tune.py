@@ -50,7 +50,7 @@ def tune(
     validation : TaskData, optional
         Fit to all of `data` and score on this, instead of cross-validating.
     metric : str, optional
-        As for `score`. By default, the model's own loss.
+        As for `score`. By default the model's own loss, and "blend" for a matrix of labels.
     scaling : Scaling, optional
         By default the data is used as it is.
     n_jobs : int, optional
@@ -72,7 +72,7 @@ def tune(
     scaling = scaling or Scaling.identity(whole)
     if grid is None and not model.unset:
         return Choice(model, scaling)
-    metric = metric or own_metric(model)
+    metric = metric or own_metric(model, whole)
     check_metric(metric)
     folds = [
         Fold(scaling.apply(compact(model, fold.train)), scaling.apply(fold.test))

@@ -1,5 +1,7 @@
 """Solve a model whose terms have proxes: choose the engine, and the features worth working on."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..data import Array, TaskData
@@ -8,9 +10,16 @@ from ..terms import HingeLoss, SquaredLoss
 from .certificate import Composition
 from .fit import Fit, RowFit, make_fit
 from .gradient import run_gradient
+from .hinge_splitting import run_hinge_splitting
 from .monitor import Monitor
-from .splitting import run_splitting
+from .newton import run_newton
 from .work import affords_factorising
+
+
+def run_splitting(composition: Composition, parts: Array, monitor: Monitor) -> None:
+    hinge = isinstance(composition.problem.loss, HingeLoss)
+    (run_hinge_splitting if hinge else run_newton)(composition, parts, monitor)
+
 
 ENGINES = {"splitting": run_splitting, "apg": run_gradient}
 SMALLEST_WORKING_SET = 100
@@ -31,11 +40,13 @@ def solve_proximal(problem: Problem, parts: Array, monitor: Monitor, engine: str
 def run_engine(
     problem: Problem, fit: Fit, parts: Array, monitor: Monitor, engine: str | None = None
 ) -> None:
-    if engine is None:
-        quadratic = isinstance(problem.loss, SquaredLoss)
-        times = 1 if quadratic else 2 if isinstance(problem.loss, HingeLoss) else 8
-        engine = "splitting" if affords_factorising(problem.data, times, quadratic) else "apg"
-    ENGINES[engine](Composition(problem, fit, parts), parts, monitor)
+    ENGINES[engine or quickest_engine(problem)](Composition(problem, fit, parts), parts, monitor)
+
+
+def quickest_engine(problem: Problem) -> str:
+    quadratic = isinstance(problem.loss, SquaredLoss)
+    times = 1 if quadratic else 2 if isinstance(problem.loss, HingeLoss) else 8
+    return "splitting" if affords_factorising(problem.data, times, quadratic) else "apg"
 
 
 def _grow_working_set(
@@ -58,7 +69,7 @@ def _grow_working_set(
         if monitor.done or size > 0.7 * data.n_features:
             return parts
         features = np.sort(np.argsort(-eagerness)[:size])
-        part = problem.take_features(features)
+        part = replace(problem, data=data.take_features(features))
         tol = 0.7 * monitor.tol if size == wanted else max(0.03 * monitor.gap, 0.7 * monitor.tol)
         inner = Monitor(part, tol, monitor.remaining)
         run_engine(part, make_fit(part), parts[:, features], inner, engine)

@@ -5,16 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from ..data import Array
+from ..errors import InputError, unknown
 from ..models.problem import SHARED, Answer, Problem
 from ..terms import EqualColumns, HingeLoss, SquaredNorm, TaskCovariance
 from ..terms.affine import describe
 from ..terms.covariance import closed_form_factor
+from .alternating import run_alternating, why_not_alternating
 from .factored import Factored
 from .fit import Fit, SettledFit, make_fit
 from .lagrangian import Factors
 from .monitor import Monitor, Progress
 from .multipliers import Multipliers
-from .proximal import run_engine, solve_proximal
+from .proximal import ENGINES, run_engine, solve_proximal
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -40,6 +42,19 @@ def obstacle(problem: Problem) -> str | None:
     return None
 
 
+def require_engine(problem: Problem, engine: str | None) -> None:
+    """Refuse an algorithm that is unknown, or that does not apply to this problem."""
+    if engine is None:
+        return
+    if engine not in (engines := [*ENGINES, "alternating"]):
+        raise unknown("algorithm", engine, engines)
+    reason = why_not_alternating(problem) if engine == "alternating" else None
+    if _needs_factors(problem):
+        reason = "constraints on Ω, or epsilon, have an engine of their own"
+    if reason:
+        raise InputError(f"algorithm={engine!r} does not apply: {reason}.")
+
+
 def solve_fast(
     problem: Problem,
     tol: float,
@@ -56,7 +71,10 @@ def solve_fast(
     if _needs_factors(problem):
         _solve_factored(problem, make_fit(problem), monitor, start)
         return monitor.answer()
-    solve_proximal(problem, _first_parts(problem, start), monitor, engine)
+    if engine == "alternating":
+        run_alternating(problem, _first_parts(problem, start), monitor)
+    else:
+        solve_proximal(problem, _first_parts(problem, start), monitor, engine)
     answer = monitor.answer()
     if covariance is not None:
         answer.factor = closed_form_factor(answer.components[problem.related])
@@ -84,6 +102,8 @@ def _solve_factored(problem: Problem, fit: Fit, monitor: Monitor, start: Answer 
         run_engine(plain, fit, _first_parts(problem, start), rough)
         monitor.n_iter += rough.n_iter
         start = rough.answer()
+        # Constraints and ε only raise the optimum, so its bound holds.
+        monitor.record(replace(start, objective=np.inf), start.lower_bound)
     V, R = start.components[problem.related], start.factor
     if R is None or (covariance.epsilon and R.shape[1] < n_tasks):
         R = closed_form_factor(V, covariance.epsilon)

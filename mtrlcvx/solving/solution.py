@@ -32,7 +32,8 @@ class Solution:
     gap : float
         Their difference, as a share of the objective.
     converged : bool
-        Whether the gap is within the tolerance that was asked for.
+        Whether the gap is within the tolerance that was asked for. For a `local` answer, whether
+        neither U nor Θ can be bettered by that much while the other is held.
     method : {"fast", "exact", "paper"}
     history : array of n × 3
         The iteration, the objective and the lower bound at each check.
@@ -151,14 +152,14 @@ class Solution:
         products = entries.data * self.W[entries.col, at[entries.row]]
         return np.bincount(entries.row, products, len(at)) + self.b[at]
 
-    def _nonzero(self, sizes: Array, rounding: float = 0.0) -> Array:
+    def _nonzero(self, sizes: Array, rounding: float = 1e-14) -> Array:
         """The fast route's zeros are exact. A conic solver's are only small."""
         noise = 1e-6 if self.method == "exact" else rounding
         return sizes > noise * np.abs(self.W).max()
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "NOT converged"
-        state += ", a local optimum" if self.local else ""
+        state += ", local and not proved global" if self.local else ""
         return (
             f"Solution({self.method}, {state}: objective {self.objective:.8g}, gap {self.gap:.1e}, "
             f"{len(self.names)} tasks, {len(self.W)} features)"

@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -13,8 +14,8 @@ from ..data import Data
 from ..errors import ConvergenceWarning, InputError, unknown
 from ..fast import obstacle, solve_fast
 from ..fast.monitor import Progress
-from ..fast.proximal import ENGINES
-from ..models import Model, Problem
+from ..fast.route import require_engine
+from ..models import IASO, Model, Problem
 from ..models.problem import Answer
 from ..paper import WStep, require_applicable
 from ..terms import FixedCovariance, SharedSubspace
@@ -22,12 +23,26 @@ from ..terms.parameters import check_number
 from .account import carried_multipliers, take_account
 from .feasibility import settle_knowledge
 from .finite import require_finite_optimum
+from .iaso import Subspaces
 from .limits import require_within_limits
 from .paper_route import judged, measured_answer, paper_shortfall
 from .solution import Solution
 
 METHODS = ("auto", "fast", "exact", "paper")
 MAX_ITER = 100_000
+
+
+class Request(NamedTuple):
+    """The settings of one call to `solve`."""
+
+    method: str
+    tol: float
+    max_iter: int | None
+    start: Solution | None
+    algorithm: str | None
+    solver: str | None
+    solver_options: dict[str, Any] | None
+    progress: Progress | None
 
 
 def solve(
@@ -73,25 +88,9 @@ def solve(
     ('fast', True, array([[1., 2.]]))
     """
     check_settings(method, tol, max_iter)
+    request = Request(method, tol, max_iter, start, algorithm, solver, solver_options, progress)
     with one_blas_thread():
-        given = Problem.bind(model, data)
-        if method == "paper":
-            require_applicable(model, given)
-        problem, method = prepare(given, "exact" if method == "auto" and solver else method)
-        statements = () if given.covariance is None else given.covariance.constraints
-        if method == "exact":
-            answer = _exact(problem, tol, max_iter, solver, solver_options)
-        elif method == "paper":
-            w_step = WStep(problem, algorithm, tol / 100, solver, solver_options)
-            answer = measured_answer(problem, w_step, tol, max_iter, progress)
-        else:
-            if algorithm is not None and algorithm not in ENGINES:
-                raise unknown("algorithm", algorithm, ENGINES)
-            first = None if start is None else _as_start(problem, statements, start)
-            answer = solve_fast(problem, tol, max_iter or MAX_ITER, first, algorithm, progress)
-        solution = as_solution(problem, statements, answer, method, tol)
-    if method == "paper":
-        solution = judged(problem, solution, tol)
+        solution = (_solve_iaso if isinstance(model, IASO) else _solve_convex)(model, data, request)
     if not solution.converged:
         warnings.warn(_shortfall(solution, tol), ConvergenceWarning, stacklevel=2)
     return solution
@@ -185,6 +184,45 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def _solve_convex(model: Model, data: Data, request: Request) -> Solution:
+    method, tol, max_iter, start, algorithm, solver, solver_options, progress = request
+    given = Problem.bind(model, data)
+    if method == "paper":
+        require_applicable(model, given)
+    if method == "auto" and (solver or algorithm):
+        method = "exact" if solver else "fast"
+    if method == "exact" and algorithm:
+        raise InputError(f"algorithm={algorithm!r} does not apply: the exact route takes a solver.")
+    problem, method = prepare(given, method)
+    statements = () if given.covariance is None else given.covariance.constraints
+    if method == "exact":
+        answer = _exact(problem, tol, max_iter, solver, solver_options)
+    elif method == "paper":
+        w_step = WStep(problem, algorithm, tol / 100, solver, solver_options)
+        answer = measured_answer(problem, w_step, tol, max_iter, progress)
+    else:
+        require_engine(problem, algorithm)
+        first = None if start is None else _as_start(problem, statements, start)
+        answer = solve_fast(problem, tol, max_iter or MAX_ITER, first, algorithm, progress)
+    solution = as_solution(problem, statements, answer, method, tol)
+    return judged(problem, solution, tol) if method == "paper" else solution
+
+
+def _solve_iaso(model: Any, data: Data, request: Request) -> Solution:
+    method, tol, max_iter, start, algorithm, solver, _, progress = request
+    if method not in ("auto", "fast") or solver or algorithm not in (None, "alternating"):
+        raise InputError(
+            "IASO is not convex, so only method='fast' with algorithm='alternating' applies. "
+            "CASO is its convex relaxation."
+        )
+    subspaces = Subspaces(model, data)
+    problem, method = prepare(subspaces.relaxed, "fast")
+    first = None if start is None else _as_start(problem, (), start)
+    answer, settled = subspaces.solve(tol, max_iter, first, progress)
+    solution = as_solution(problem, (), answer, method, tol)
+    return replace(solution, converged=settled, local=solution.gap > tol, subspace_rank=model.rank)
+
+
 def _exact(
     problem: Problem,
     tol: float,
@@ -215,4 +253,6 @@ def _shortfall(solution: Solution, tol: float) -> str:
     stopped = f"The {solution.method} route stopped after {solution.n_iter} iterations"
     if not np.isfinite(solution.objective):
         return f"{stopped} at a point that does not meet the constraints."
+    if solution.local:
+        return f"{stopped}, before it had settled at a local optimum."
     return f"{stopped}, up to {solution.gap:.1e} above the optimum. The tolerance is {tol:g}."

@@ -1,7 +1,7 @@
 """`verify`: hold the fast route, or anybody's answer, against an independent optimum."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -9,15 +9,19 @@ from ..data import Data
 from ..errors import InputError
 from ..fast import obstacle, solve_fast
 from ..fast.monitor import Progress
-from ..models import Model, Problem
+from ..models import IASO, Model, Problem
 from ..models.problem import Answer
 from .candidate import read_candidate
 from .evaluate import FEASIBLE, evaluate
+from .iaso import Subspaces
 from .limits import conic_size
-from .solve import MAX_ITER, check_settings, one_blas_thread, prepare
+from .solve import MAX_ITER, Request, check_settings, one_blas_thread, prepare
 
 REFERENCE_BLOCK, REFERENCE_ENTRIES, REFERENCE_SECONDS = 400, 3_000_000, 60.0
 """Past these sizes, or this time, a reference solver is used only if the caller names one."""
+
+Candidate: TypeAlias = tuple[Any, Any, Any] | None
+"""Somebody's W, b and Ω."""
 
 
 class Check(NamedTuple):
@@ -31,6 +35,10 @@ class Check(NamedTuple):
     def ok(self) -> bool:
         return bool(self.value <= self.limit)
 
+    def __str__(self) -> str:
+        state = "ok" if self.ok else "FAILS"
+        return f"{self.name:<34}{self.value:>16.1e}  {state:<6}(limit {self.limit:.0e})"
+
 
 @dataclass(repr=False)
 class Report:
@@ -42,6 +50,8 @@ class Report:
         The subject's objective, recomputed.
     reference, lower_bound : float or None
         The reference solver's objective, recomputed, and the certified bound on the optimum.
+    local : bool
+        The model is not convex, and the checks are of the problem at the subject's own Θ.
     """
 
     subject: str
@@ -51,6 +61,7 @@ class Report:
     solver: str | None = None
     checks: list[Check] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    local: bool = False
 
     @property
     def ok(self) -> bool:
@@ -66,13 +77,11 @@ class Report:
             "proved lower bound": self.lower_bound,
         }
         lines = [f"{name:<34}{x:>16.10g}" for name, x in figures.items() if x is not None]
-        lines += [
-            f"{c.name:<34}{c.value:>16.1e}  {'ok' if c.ok else 'FAILS':<6}(limit {c.limit:.0e})"
-            for c in self.checks
-        ]
+        lines += map(str, self.checks)
         failed = ", ".join(check.name for check in self.checks if not check.ok)
+        claim = "a local optimum, and may not be the global one" if self.local else "optimal"
         verdict = (
-            f"NOT VERIFIED: {failed}." if failed else f"VERIFIED: the {self.subject} is optimal."
+            f"NOT VERIFIED: {failed}." if failed else f"VERIFIED: the {self.subject} is {claim}."
         )
         return "\n".join([*lines, *self.notes, verdict])
 
@@ -96,6 +105,9 @@ def verify(
     within `tol` of both the certified lower bound and a reference solver's answer. For a problem
     too large for the solver the bound alone decides, and the report says so.
 
+    `IASO` is not convex, so its answer is checked at its own Θ, and a candidate must also be as
+    good as the fast answer. The verdict is "optimal" only if cASO's bound is met as well.
+
     Examples
     --------
     >>> import mtrlcvx as mx
@@ -106,35 +118,72 @@ def verify(
     False
     """
     check_settings("auto", tol, max_iter)
-    has_candidate = any(part is not None for part in (W, b, omega))
+    candidate = (W, b, omega) if any(part is not None for part in (W, b, omega)) else None
+    limit = None if candidate else max_iter
+    request = Request("auto", tol, limit, None, None, solver, solver_options, progress)
     with one_blas_thread():
-        problem, _ = prepare(Problem.bind(model, data), "auto")
-        reason = obstacle(problem)
-        if reason and not has_candidate:
-            raise InputError(
-                f"There is no second route to hold CVXPY against: {reason}. "
-                "Add the NumPy form, or pass a candidate W and b."
-            )
-        limit = MAX_ITER if has_candidate else max_iter or MAX_ITER
-        fast = None if reason else solve_fast(problem, tol / 50, limit, progress=progress)
-        subject, flaw = read_candidate(problem, W, b, omega) if has_candidate else (fast, 0.0)
-        assert subject is not None
-        objective, violation = evaluate(problem, subject)
-        report = Report("candidate" if has_candidate else "fast answer", objective)
-        report.checks.append(Check("constraint violation", max(violation, flaw), FEASIBLE))
-        if fast is not None:
-            report.lower_bound = fast.lower_bound
-            gap = problem.gap(objective, fast.lower_bound)
-            # The bound is itself short of the optimum by up to tol / 50.
-            report.checks.append(Check("gap to the lower bound", gap, 1.02 * tol))
-        block, entries = conic_size(problem)
-        if fast and not solver and (block > REFERENCE_BLOCK or entries > REFERENCE_ENTRIES):
-            report.notes.append(
-                "Too large for a reference solver: judged by the certificate alone."
-            )
-        else:
-            options = ({} if solver else {"time_limit": REFERENCE_SECONDS}) | (solver_options or {})
-            _add_reference(report, problem, tol, fast, solver, options)
+        if isinstance(model, IASO):
+            return _verify_iaso(Subspaces(model, data), candidate, request)
+        return _verify_convex(Problem.bind(model, data), candidate, request)
+
+
+def _verify_convex(problem: Problem, candidate: Candidate, request: Request) -> Report:
+    problem, _ = prepare(problem, "auto")
+    reason = obstacle(problem)
+    if reason and not candidate:
+        raise InputError(
+            f"There is no second route to hold CVXPY against: {reason}. "
+            "Add the NumPy form, or pass a candidate W and b."
+        )
+    tol, limit = request.tol / 50, request.max_iter or MAX_ITER
+    fast = None if reason else solve_fast(problem, tol, limit, progress=request.progress)
+    subject, flaw = read_candidate(problem, *candidate) if candidate else (fast, 0.0)
+    assert subject is not None
+    return _judge(
+        problem, "candidate" if candidate else "fast answer", subject, flaw, fast, request
+    )
+
+
+def _verify_iaso(subspaces: Subspaces, candidate: Candidate, request: Request) -> Report:
+    relaxed, tol = prepare(subspaces.relaxed, "fast")[0], request.tol
+    subject = own = subspaces.solve(tol, request.max_iter, progress=request.progress).answer
+    if candidate:
+        subject, _ = read_candidate(subspaces.at_best_theta(own.components["W"]), *candidate)
+    fixed = subspaces.at_best_theta(subject.components["W"])
+    at_theta = solve_fast(fixed, tol / 50, MAX_ITER)
+    report = _judge(
+        fixed, "candidate" if candidate else "fast answer", subject, 0.0, at_theta, request
+    )
+    if candidate:
+        excess = relaxed.gap(report.objective, own.objective)
+        report.checks.append(Check("excess over the fast answer", excess, tol))
+    gap = relaxed.gap(report.objective, own.lower_bound)
+    report.lower_bound, report.local = own.lower_bound, gap > tol
+    report.notes.append(
+        f"IASO is not convex: the checks hold Θ fixed. The gap to cASO's bound is {gap:.1e}."
+    )
+    return report
+
+
+def _judge(
+    problem: Problem, name: str, subject: Answer, flaw: float, fast: Answer | None, request: Request
+) -> Report:
+    """Hold a point against the constraints, the fast route's bound and a reference solver."""
+    tol, solver = request.tol, request.solver
+    objective, violation = evaluate(problem, subject)
+    report = Report(name, objective)
+    report.checks.append(Check("constraint violation", max(violation, flaw), FEASIBLE))
+    if fast is not None:
+        report.lower_bound = fast.lower_bound
+        gap = problem.gap(objective, fast.lower_bound)
+        # The bound is itself short of the optimum by up to tol / 50.
+        report.checks.append(Check("gap to the lower bound", gap, 1.02 * tol))
+    block, entries = conic_size(problem)
+    if fast and not solver and (block > REFERENCE_BLOCK or entries > REFERENCE_ENTRIES):
+        report.notes.append("Too large for a reference solver: judged by the certificate alone.")
+    else:
+        options = {} if solver else {"time_limit": REFERENCE_SECONDS}
+        _add_reference(report, problem, tol, fast, solver, options | (request.solver_options or {}))
     return report
 
 

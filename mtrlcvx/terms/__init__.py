@@ -26,6 +26,7 @@ from .losses import HingeLoss, LogisticLoss, Loss, SquaredLoss
 from .low_rank import NuclearBall, NuclearNorm, SharedSubspace
 from .penalty import Penalty
 from .shared import EqualColumns
+from .subspace import SubspaceRidge
 
 __all__ = [
     "Bound",
@@ -59,5 +60,6 @@ __all__ = [
     "SquaredLoss",
     "SquaredNorm",
     "Statement",
+    "SubspaceRidge",
     "TaskCovariance",
 ]

@@ -10,6 +10,7 @@ from .groups import water_level
 from .parameters import check_number
 from .penalty import Penalty, Weighted
 from .spectral import scale_singular_values, singular_values, soft_threshold_factors, spectral_norm
+from .subspace import SubspaceRidge
 
 
 class NuclearNorm(Weighted):
@@ -115,6 +116,12 @@ class SharedSubspace(Penalty):
     def conjugate(self, G: Array) -> float:
         squares = singular_values(G) ** 2
         return float(self.eta * squares.sum() + squares[: self.rank].sum()) / (4 * self.weight)
+
+    def at_best_M(self, W: Array) -> SubspaceRidge:
+        """The quadratic that results when M is held at its best for this W."""
+        basis, values, _ = np.linalg.svd(W.T if self.over_tasks else W, full_matrices=False)
+        inside = self.weight / self._best_spectrum(values, self.eta)
+        return SubspaceRidge(basis, inside, self.weight / self.eta, self.over_tasks)
 
     def _best_spectrum(self, values: Array, floor: float) -> Array:
         """The floor + mᵢ that minimise Σ σᵢ² / (floor + mᵢ) with 0 ≤ mᵢ ≤ 1 and Σ mᵢ ≤ rank."""

@@ -51,6 +51,9 @@ from .solving import check_term as check_term
 from .solving import solve as solve
 from .solving import to_cvxpy as to_cvxpy
 from .solving import verify as verify
+from .solving.conflicts import drop_conflicts as drop_conflicts
+from .solving.conflicts import largest_margin as largest_margin
+from .solving.prices import price_knowledge as price_knowledge
 from .terms import Bound as Bound
 from .terms import Clusters as Clusters
 from .terms import Constraint as Constraint

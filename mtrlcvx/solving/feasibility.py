@@ -3,6 +3,10 @@
 from dataclasses import replace
 
 from ..models import Problem
+from ..terms.compiled import Knowledge
+from ..terms.hard import HardKnowledge
+from .conflicts import explain
+from .margins import examine
 
 
 def settle_knowledge(problem: Problem) -> Problem:
@@ -10,9 +14,16 @@ def settle_knowledge(problem: Problem) -> Problem:
     covariance = problem.covariance
     if covariance is None or not covariance.constraints:
         return problem
-    margin = 0.01 / problem.data.n_tasks
-    settled = tuple(
-        replace(c, margin=margin) if getattr(c, "margin", 0) is None else c
-        for c in covariance.constraints
-    )
-    return problem.with_covariance(replace(covariance, constraints=settled))
+    knowledge = settled(problem.knowledge)
+    problem = problem.with_covariance(replace(covariance, constraints=knowledge.constraints))
+    vars(problem)["knowledge"] = knowledge  # Fills the cached property, to compile only once.
+    return problem
+
+
+def settled(knowledge: Knowledge) -> Knowledge:
+    """The same for knowledge without a problem."""
+    hard = HardKnowledge.of(knowledge)
+    margin, suspects = examine(hard)
+    if suspects:
+        raise explain(hard, suspects)
+    return knowledge.with_default_margin(margin)

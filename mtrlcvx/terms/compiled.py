@@ -48,6 +48,11 @@ class Knowledge:
     regions: list[Region]
     exact_only: list[Any]
 
+    @property
+    def exact_only_owners(self) -> list[int]:
+        ids = set(map(id, self.exact_only))
+        return [owner for owner, c in enumerate(self.constraints) if id(c) in ids] if ids else []
+
     def with_default_margin(self, margin: float) -> Self:
         """Fill in each margin that is None. Soft statements get 0: they push past a tie anyway."""
         constraints, added = list(self.constraints), np.zeros(len(self.constraints))

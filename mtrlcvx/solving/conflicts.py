@@ -1,0 +1,179 @@
+"""Name the statements that cannot hold together, measure their margin, or drop some of them."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.tasks import as_names, plain
+from ..errors import InfeasibleError, InputError
+from ..terms import Order
+from ..terms.affine import describe
+from ..terms.compiled import Knowledge, compile_knowledge
+from ..terms.constraint import Statement
+from ..terms.covariance import closed_form_factor
+from ..terms.hard import HardKnowledge
+from .margins import examine, is_feasible, widest_margin
+from .solution import Solution
+
+SHOWN = 20
+
+
+class Selection(NamedTuple):
+    """Constraints that can be met together, and those that were dropped to make it so."""
+
+    kept: list[Any]
+    dropped: list[Any]
+
+
+def largest_margin(constraints: Sequence[Any], names: Iterable[Hashable]) -> float:
+    """The largest margin that all hard statements can have at once, whatever theirs are now.
+
+    It is inf if none of them takes a margin. Only a singular Ω attains it, so stay below.
+
+    Raises
+    ------
+    InfeasibleError
+        If the statements contradict each other.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> round(mx.largest_margin([mx.Order(("a", "b"), ("a", "c"))], ["a", "b", "c"]), 3)
+    0.707
+    """
+    hard = HardKnowledge.of(check_knowledge(constraints, names)).loosened(ties_too=True)
+    if suspects := examine(hard).suspects:
+        raise _contradiction(hard, suspects)
+    return widest_margin(hard)
+
+
+def drop_conflicts(
+    constraints: Sequence[Any], names: Iterable[Hashable], solution: Solution | None = None
+) -> Selection:
+    """Drop each constraint that cannot be met together with the more important ones.
+
+    Parameters
+    ----------
+    constraints : list
+        The most important first. Soft ones are always kept.
+    names : list
+        All the tasks, as in ``data.names``.
+    solution : Solution, optional
+        Rank each `Order` by its inconsistency in this solution, which is Definition 2 of Lin and
+        Zhou. The other kinds then come before all orders, and ties keep their place in the list.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> said = [mx.Sign(("a", "b"), 1), mx.Independent(("a", "b"))]
+    >>> kept, dropped = mx.drop_conflicts(said, ["a", "b"])
+    >>> print(*dropped)
+    (a, b) is unrelated
+    """
+    knowledge = check_knowledge(constraints, names)
+    hard = HardKnowledge.of(knowledge)
+    waiting, accepted, dropped = hard.owners, [], set()
+    if solution is not None:
+        waiting.sort(key=_importance(knowledge, solution))
+    while not is_feasible(hard.only(accepted + waiting)):
+        count = _first_infeasible(hard, accepted, waiting)
+        accepted += waiting[:count]
+        dropped.add(waiting[count])
+        waiting = waiting[count + 1 :]
+    kept = [c for owner, c in enumerate(constraints) if owner not in dropped]
+    return Selection(kept, [constraints[owner] for owner in sorted(dropped)])
+
+
+def check_knowledge(constraints: Sequence[Any], names: Iterable[Hashable]) -> Knowledge:
+    """Check and compile constraints that come without a model."""
+    if not isinstance(constraints, list | tuple):
+        raise InputError(f"constraints must be a list, not {constraints!r}.")
+    if not isinstance(names, Iterable) or not (listed := plain(names)):
+        raise InputError(f"names must list the tasks, as data.names does, not {names!r}.")
+    return compile_knowledge(constraints, as_names(listed, len(listed), "task"))
+
+
+def explain(hard: HardKnowledge, suspects: list[int]) -> InfeasibleError:
+    """The error for knowledge that cannot be met, with a minimal set of constraints at fault."""
+    loose = hard.loosened()
+    if contradictory := examine(loose).suspects:
+        return _contradiction(loose, contradictory)
+    largest = widest_margin(loose)
+    return _error(
+        hard,
+        _minimal(hard, suspects),
+        "The margin is too large for these statements, which otherwise agree:",
+        f"The largest margin that all statements can share is {largest:.3g}. "
+        "Use less, or leave the margin unset.",
+        largest,
+    )
+
+
+def _contradiction(hard: HardKnowledge, suspects: list[int]) -> InfeasibleError:
+    owners = _minimal(hard, suspects)
+    heading = "These statements contradict each other:"
+    advice = "Remove or correct one of them, or give it a confidence to make it soft."
+    if len(owners) == 1:
+        heading = "No task covariance meets this constraint:"
+        advice = "Ω is positive semidefinite with trace 1, so its entries are of the order of 1/K."
+    return _error(hard, owners, heading, advice)
+
+
+def _error(
+    hard: HardKnowledge, owners: list[int], heading: str, advice: str, largest: float | None = None
+) -> InfeasibleError:
+    conflict = [hard.knowledge.constraints[owner] for owner in owners]
+    lines = [
+        f"  {c}" if isinstance(c, Statement) else f"  {describe(c)} (constraints[{owner}])"
+        for owner, c in zip(owners[:SHOWN], conflict, strict=False)
+    ]
+    if len(owners) > SHOWN:
+        lines.append(f"  and {len(owners) - SHOWN} more")
+    return InfeasibleError("\n".join([heading, *lines, advice]), conflict, largest)
+
+
+def _minimal(hard: HardKnowledge, suspects: list[int]) -> list[int]:
+    """Shrink an infeasible set until it needs every member. The last are the first to go."""
+    if is_feasible(hard.only(suspects)):  # A solver's multipliers are only approximate.
+        suspects = suspects + sorted(set(hard.owners) - set(suspects))
+    waiting, needed = suspects[: _first_infeasible(hard, [], suspects) + 1], []
+    while waiting:
+        owner = waiting.pop()
+        if still := set(examine(hard.only(needed + waiting)).suspects):
+            waiting = [other for other in waiting if other in still]
+        else:
+            needed.append(owner)
+    return sorted(needed)
+
+
+def _first_infeasible(hard: HardKnowledge, accepted: list[int], waiting: list[int]) -> int:
+    """The place in `waiting` of the first owner that cannot join all those before it."""
+
+    def fails(place: int) -> bool:
+        return not is_feasible(hard.only(accepted + waiting[: place + 1]))
+
+    low, high, last = 0, 0, len(waiting) - 1
+    while high < last and not fails(high):
+        low, high = high + 1, min(2 * high + 1, last)
+    return bisect_left(range(high), True, low, key=fails)
+
+
+def _importance(knowledge: Knowledge, solution: Solution) -> Callable[[int], tuple[int, float]]:
+    """A sort key: other kinds, then negative inconsistencies, then the others, each by size."""
+    learnt, tasks = getattr(solution, "omega_factor", None), knowledge.tasks
+    if learnt is None or solution.names != tuple(tasks):
+        raise InputError("solution must be a fit with a task covariance, on the same tasks.")
+    closed = closed_form_factor(solution.components.get("W", solution.W))
+
+    def key(owner: int) -> tuple[int, float]:
+        order = knowledge.constraints[owner]
+        if not isinstance(order, Order):
+            return 0, 0.0
+        i, j, k, m = tasks.positions([*order.first, *order.second])
+        one, other = (float(R[i] @ R[j] - R[k] @ R[m]) for R in (learnt, closed))
+        size = round(abs(one - other), 12)
+        return 1 if size and one * other < 0 else 2, -size
+
+    return key

@@ -1,0 +1,88 @@
+"""Find out at which margins the hard knowledge can be met, by the cheapest means that decides."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..fast.levels import OrderGraph
+from ..fast.witness import Search
+from ..terms.hard import Finding, HardKnowledge
+
+DEFAULT_MARGIN = 0.1
+"""The most that a default margin is, in units of the mean variance 1/K."""
+MAX_SOLVER_TASKS = 200
+"""Past this many tasks, what the search leaves undecided is left to the solve itself."""
+PRECISION = 1e-4
+
+
+class Verdict(NamedTuple):
+    """A margin for the open rows or, if there is none, infeasible owners, the most blamed first."""
+
+    margin: float
+    suspects: list[int]
+
+
+def examine(hard: HardKnowledge) -> Verdict:
+    """The margin is half of one at which an Ω was found, so that there is room around it."""
+    wanted = 2 * DEFAULT_MARGIN / hard.n_tasks
+    graph = OrderGraph(hard)
+    if (margin := graph.margin(wanted)) is not None:
+        return Verdict(margin / 2, [])
+    if cycle := graph.shortest_cycle():
+        return Verdict(0.0, cycle)
+    prober, ceiling = _Prober(hard), np.inf
+    for margin in _falling(wanted, hard.floor):
+        if margin > ceiling:
+            continue
+        finding = prober.probe(margin, decisive=margin == hard.floor)
+        if finding.ceiling < hard.floor:
+            blamed = np.argsort(-finding.blame, kind="stable")
+            return Verdict(0.0, blamed[: np.count_nonzero(finding.blame > 0)].tolist())
+        if finding.met:
+            break
+        ceiling = min(ceiling, finding.ceiling)
+    return Verdict(margin / 2, [])
+
+
+def is_feasible(hard: HardKnowledge) -> bool:
+    return not examine(hard).suspects
+
+
+def widest_margin(hard: HardKnowledge) -> float:
+    """The largest margin of the open rows, by Newton's method from above."""
+    if not hard.floor:
+        return np.inf
+    # No row's value passes 2 at an Ω with trace 1.
+    prober, margin = _Prober(hard), 2.0
+    while (ceiling := prober.probe(margin, decisive=True).ceiling) < margin:
+        margin, step = max(ceiling, 0.0), margin - ceiling
+        if step <= PRECISION * margin or margin == 0:
+            break
+    return float(margin)
+
+
+def _falling(margin: float, floor: float) -> Iterator[float]:
+    """Fixed steps make the default margin independent of how a search happened to go."""
+    while margin > floor > 0:
+        yield margin
+        margin /= 4
+    yield floor
+
+
+class _Prober:
+    """The NumPy search, with a conic solver for what only it can pose or decide."""
+
+    def __init__(self, hard: HardKnowledge) -> None:
+        self.hard = hard
+        self.search = None if hard.exact_only else Search(hard)
+
+    def probe(self, margin: float, decisive: bool) -> Finding:
+        if self.search is not None:
+            finding = self.search.run(margin)
+            decided = finding.met or finding.ceiling < margin
+            if decided or not decisive or self.hard.compact.n_tasks > MAX_SOLVER_TASKS:
+                return finding
+        from ..exact.witness import search_exact
+
+        return search_exact(self.hard, margin)

@@ -67,9 +67,10 @@ class Search:
 
     def _descend(self, careful: bool) -> bool:
         """One round of steps. Tell whether it met the constraints."""
-        self._evaluate(self.R.ravel())
+        start = self._evaluate(self.R.ravel())
         precondition = (careful and self._gauss_newton()) or self._diagonal()
-        for x, _ in descend(self._evaluate, self.R.ravel(), precondition, ROUND):  # noqa: B007
+        for point in descend(self._evaluate, self.R.ravel(), start, precondition, ROUND):
+            x = point.x
             if met := self.worst <= self._tolerance():
                 break
         self.R = x.reshape(self.R.shape) / np.linalg.norm(x)

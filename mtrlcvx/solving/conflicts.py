@@ -4,8 +4,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..data.tasks import as_names, plain
 from ..errors import InfeasibleError, InputError
 from ..terms import Order

@@ -25,11 +25,10 @@ class Composition:
         self.problem, self.fit = problem, fit
         self.penalties = [Penalties(terms) for terms in problem.components.values()]
         fit.evaluate(start.sum(axis=0))
-        self.first_curvature = fit.curvature()
+        self.first_curvature = fit.curvature(damping=1.0)
         diagonal = self.first_curvature.diagonal()
         typical = diagonal.mean() or 1.0
-        # A feature without curvature gets a typical one, since any step suits it.
-        self.feature_curvature = np.where(diagonal > 1e-24 * typical, diagonal, typical)[:, None]
+        self.feature_curvature = usable(diagonal)[:, None]
         self.metric = np.array(
             [
                 self.feature_curvature if own.rowwise else np.full((len(diagonal), 1), typical)
@@ -40,8 +39,7 @@ class Composition:
     def prox(self, V: Array, steps: Array) -> Array:
         """The prox of every component. Both arguments are stacked by component."""
         parts = [
-            own.prox(part, step if own.rowwise else step.item(0))
-            for own, part, step in zip(self.penalties, V, steps, strict=True)
+            own.prox(part, step) for own, part, step in zip(self.penalties, V, steps, strict=True)
         ]
         return parts[0][None] if len(parts) == 1 else np.array(parts)
 
@@ -65,10 +63,16 @@ class Composition:
         """Score the result of the last prox, and bound the optimum from the loss's slope `near`."""
         other = None if near is None else self.fit.cut(near)
         cut = self.fit.cut(parts.sum(axis=0))
+        if other is not None:
+            cut = cut._replace(offset=other.offset, slope=other.slope)
+        return self.score(parts, cut)
+
+    def score(self, parts: Array, cut: Cut) -> tuple[Answer, float]:
+        """The same, given the loss at `parts` and any plane below the loss."""
         feasible = all(own.is_feasible() for own in self.penalties)
         objective = cut.value + self.penalty(parts) if feasible else np.inf
         components = dict(zip(self.problem.components, parts.copy(), strict=True))
-        return Answer(components, cut.intercepts, objective), self._bound(other or cut, parts)
+        return Answer(components, cut.intercepts, objective), self._bound(cut, parts)
 
     def _bound(self, cut: Cut, parts: Array) -> float:
         shrink, total = 1.0, cut.offset
@@ -78,13 +82,17 @@ class Composition:
             options = [_absorbed_by(tangent, tangents, mismatch) for tangent in tangents]
             if not any(np.isfinite(offset) for _, offset in options):
                 offset = sum(map(_offset, tangents)) + float(np.sum(mismatch * part))
-                options = [(1.0, offset - self.unabsorbed(mismatch, part))]
+                offset -= unabsorbed(mismatch, part, self.feature_curvature, self.problem.spread)
+                options = [(1.0, offset)]
             own_shrink, offset = max(options, key=lambda pair: pair[0] * (cut.offset + pair[1]))
             shrink, total = min(shrink, own_shrink), total + offset
         return shrink * total
 
-    def unabsorbed(self, mismatch: Array, W: Array) -> float:
-        return unabsorbed(mismatch, W, self.feature_curvature, self.problem.spread)
+
+def usable(diagonal: Array) -> Array:
+    """Give a feature without curvature a typical one, since any step suits it."""
+    typical = diagonal.mean() or 1.0
+    return np.where(diagonal > 1e-24 * typical, diagonal, typical)
 
 
 def unabsorbed(mismatch: Array, W: Array, curvature: Array, spread: float) -> float:

@@ -25,6 +25,8 @@ Solver = Callable[[Array], Array]
 class Curvature(ABC):
     """H = diag(H₁, …, H_K) − link ⊗ link, acting on d × K matrices."""
 
+    is_uniform: bool  # Whether one block serves all tasks.
+
     def __init__(self, mass: Array, means: Array, intercept_ridge: float) -> None:
         self.mass, self.means, self.intercept_ridge = mass, means, intercept_ridge
         self.held = mass * intercept_ridge / (mass + intercept_ridge)
@@ -46,7 +48,7 @@ class Curvature(ABC):
     def _block_solver(self, shift: Array) -> Solver: ...
 
     def solver(self, shift: Array) -> Solver:
-        """Factorise H + diag(shift) once, for a shift on each feature."""
+        """Factorise H + diag(shift) once. The shift is d × K, or d × 1 if the tasks agree."""
         solve, link = self._block_solver(shift), self.link
         if link is None:
             return solve
@@ -60,7 +62,7 @@ class GramCurvature(Curvature):
 
     def __init__(self, mass: Array, means: Array, scatter: Array, intercept_ridge: float) -> None:
         super().__init__(mass, means, intercept_ridge)
-        self.blocks = scatter
+        self.blocks, self.is_uniform = scatter, len(scatter) < len(mass)
         if intercept_ridge:
             own = (np.sqrt(self.held)[:, None] * means)[: len(scatter)]
             self.blocks = scatter + own[:, :, None] * own[:, None, :]
@@ -94,7 +96,9 @@ class GramCurvature(Curvature):
         return U.T @ (self.blocks.reshape(-1, size) @ U).reshape(n_blocks, size, -1)
 
     def _block_solver(self, shift: Array) -> Solver:
-        inverses = inverse(self.blocks + np.diag(shift))
+        shifted = self.blocks.copy()
+        np.einsum("kii->ki", shifted)[...] += shift.T
+        inverses = inverse(shifted)
         return lambda V: block_times(inverses, V)
 
     @cached_property
@@ -111,7 +115,7 @@ class RowCurvature(Curvature):
     def __init__(self, design: Design, h: Array, intercept_ridge: float) -> None:
         mass = design.sums(h)
         super().__init__(mass, design.adjoint(h).T / mass[:, None], intercept_ridge)
-        self.design, self.h = design, h
+        self.design, self.h, self.is_uniform = design, h, _alike(design.data, h)
         self.centring = 1 - np.sqrt(self.held / mass)
 
     def diagonal(self) -> Array:
@@ -132,20 +136,22 @@ class RowCurvature(Curvature):
     def _block_solver(self, shift: Array) -> Solver:
         design, data, root = self.design, self.design.data, np.sqrt(self.h)
         width = data.counts.max()
-        kernels = np.zeros((1 if _alike(data, self.h) else data.n_tasks, width, width))
+        kernels = np.zeros((1 if self.is_uniform else data.n_tasks, width, width))
         for k, kernel in enumerate(kernels):
-            kernel[: data.counts[k], : data.counts[k]] = self._kernel(k, shift)
+            kernel[: data.counts[k], : data.counts[k]] = self._kernel(
+                k, shift[:, k % shift.shape[1]]
+            )
         inverses = inverse(kernels + np.eye(width))
         filled = np.arange(width) < data.counts[:, None]
         pull = self.centring / self.mass
 
         def solve(V: Array) -> Array:
-            V = V / shift[:, None]
+            V = V / shift
             scores, padded = design.scores(V), np.zeros(filled.shape)
             padded[filled] = root * (scores - design.spread(pull * design.sums(self.h * scores)))
             dual = root * block_times(inverses, padded.T).T[filled]
             dual -= self.h * design.spread(pull * design.sums(dual))
-            return V - design.adjoint(dual) / shift[:, None]
+            return V - design.adjoint(dual) / shift
 
         return solve
 

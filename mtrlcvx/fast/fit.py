@@ -9,8 +9,9 @@ from ..data import Array, TaskData, TaskStatistics
 from ..models.problem import Answer, Problem
 from ..terms import HingeLoss, SquaredLoss
 from .curvature import Curvature, GramCurvature, RowCurvature
-from .design import Design
+from .design import make_design
 from .hinge import SmoothedHinge
+from .intercepts import intercept_step
 from .work import prefers_grams, prefers_statistics
 
 
@@ -37,8 +38,11 @@ class Fit(ABC):
         """Evaluate to full accuracy, for a certificate."""
 
     @abstractmethod
-    def curvature(self) -> Curvature:
-        """The Hessian at the point that was evaluated last."""
+    def curvature(self, damping: float = 0.0) -> Curvature:
+        """The Hessian at the point that was evaluated last.
+
+        With a damping of 1, no row is flatter than a parabola that falls to 0 from its loss.
+        """
 
     def tighten(self, gap: float) -> bool:
         """Improve the smoothing if it causes much of this absolute gap. Tell if it changed."""
@@ -81,7 +85,7 @@ class QuadraticFit(Fit):
         intercepts = free - self.hessian.held / self.hessian.mass * self._from_common(free)
         return Cut(max(value, 0.0), value - float(np.sum(gradient * W)), gradient, intercepts)
 
-    def curvature(self) -> GramCurvature:
+    def curvature(self, damping: float = 0.0) -> GramCurvature:
         return self.hessian
 
     def _from_common(self, intercepts: Array) -> Array:
@@ -104,7 +108,7 @@ class SettledFit(Fit):
         answer = self.answer
         return Cut(answer.objective, answer.lower_bound, np.zeros_like(W), answer.b)
 
-    def curvature(self) -> GramCurvature:
+    def curvature(self, damping: float = 0.0) -> GramCurvature:
         return GramCurvature(np.ones(1), np.zeros((1, 1)), np.zeros((1, 1, 1)), 0.0)
 
 
@@ -113,7 +117,7 @@ class RowFit(Fit):
 
     def __init__(self, problem: Problem) -> None:
         assert isinstance(problem.data, TaskData)
-        self.problem, self.design, self.y = problem, Design(problem.data), problem.data.y
+        self.problem, self.design, self.y = problem, make_design(problem.data), problem.data.y
         self.is_quadratic = isinstance(problem.loss, SquaredLoss)
         self.loss: Any = problem.loss
         if isinstance(problem.loss, HingeLoss):
@@ -133,11 +137,19 @@ class RowFit(Fit):
             touching -= self.loss.shortfall(self.predictions, self.y)
         return Cut(value, touching - float(np.sum(slope * W)), slope, self.intercepts)
 
-    def curvature(self) -> Curvature:
+    def curvature(self, damping: float = 0.0) -> Curvature:
+        if self.is_quadratic or not damping:
+            return self.weighted_curvature(self.h)
+        slopes = self.loss.derivatives(self.predictions, self.y)[0]
+        least = slopes**2 / (2 * self.loss.value(self.predictions, self.y) + 1e-100)
+        return self.weighted_curvature(np.maximum(self.h, damping * self.problem.costs * least))
+
+    def weighted_curvature(self, h: Array) -> Curvature:
+        """The Hessian of a loss that has the curvature hᵢ in prediction i."""
         data, ridge = self.design.data, self.problem.intercept_ridge
         if prefers_grams(data):
-            return GramCurvature.from_rows(data, self.h, ridge)
-        return RowCurvature(self.design, self.h, ridge)
+            return GramCurvature.from_rows(data, h, ridge)
+        return RowCurvature(self.design, h, ridge)
 
     def tighten(self, gap: float) -> bool:
         return isinstance(self.loss, SmoothedHinge) and self.loss.tighten(
@@ -158,11 +170,8 @@ class RowFit(Fit):
         for _ in range(200):
             first, second = self.loss.derivatives(scores + design.spread(b), self.y)
             slopes, self.h = costs * first, costs * (second + 1e-12)
-            mass = design.sums(self.h) + ridge
             gradient = design.sums(slopes) + ridge * (b - b.mean())
-            newton = -gradient / mass
-            if ridge:
-                newton += newton.sum() / max(np.sum(1 - ridge / mass), 1e-300) * ridge / mass
+            newton = intercept_step(gradient, design.sums(self.h), ridge)
             if self.is_quadratic or -gradient @ newton <= accuracy * self.problem.spread:
                 break
             # Far from the minimum a flat loss sends Newton astray: bound and bisect its steps.

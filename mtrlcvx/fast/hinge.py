@@ -5,7 +5,7 @@ import numpy as np
 from ..data import Array
 from ..terms import LogisticLoss
 
-NARROWEST = 1e-3
+NARROWEST = 0.008
 LOGIT_LIMIT = 12.0
 
 
@@ -34,7 +34,7 @@ class SmoothedHinge:
         return float(self.costs @ (np.maximum(excess, 0) - alpha * excess))
 
     def tighten(self, p: Array, y: Array, gap: float) -> bool:
-        if self.shortfall(p, y) < 0.3 * gap:
+        if self.shortfall(p, y) < 0.03 * gap:
             return False
         self.logits = np.clip(-y * self._shifted(p, y), -LOGIT_LIMIT, LOGIT_LIMIT)
         self.width = max(self.width / 2, NARROWEST)

@@ -46,12 +46,12 @@ class Lagrangian:
     slope : array of d × K
         G, the gradient in V of the loss and the ridge, at the point that was evaluated last.
     level : float
-        The multiplier t of tr Ω = 1 there. It is the top eigenvalue of GᵀG/(2λ₂) + M at the optimum.
+        The multiplier t of tr Ω = 1 there. At the optimum it is the top eigenvalue in `dual`.
     """
 
     def __init__(self, problem: Problem, fit: Fit, multipliers: Multipliers) -> None:
         assert problem.covariance is not None
-        self.problem, self.fit, self.multipliers = problem, fit, multipliers
+        self.spread, self.fit, self.multipliers = problem.spread, fit, multipliers
         self.lambda2 = problem.covariance.weight
         self.barrier = self.lambda2 * problem.covariance.epsilon / 2
         related = problem.components[problem.related]
@@ -91,6 +91,6 @@ class Lagrangian:
             in_R -= 2 * self.barrier * self._inverse.T @ (self._inverse @ self._inverse.T)
         self.level = -float(np.vdot(in_R, R)) / 2
         if self.common is not None:
-            shared = gradient.sum(axis=1) + self.common.weights * shared
+            shared = gradient.sum(axis=1) + self.common.weight * shared
         in_R = (in_R + 2 * self.level * R) / length
         return value, Factors(slope @ R + self.lambda2 * U, in_R, shared).flatten()

@@ -1,6 +1,7 @@
 """Preconditioned limited-memory BFGS, in its compact form."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,10 +10,19 @@ from ..data import Array
 Function = Callable[[Array], tuple[float, Array]]
 
 
+class Point(NamedTuple):
+    x: Array
+    decrease: float  # Twice the decrease that is expected beyond x.
+
+
 def descend(
-    function: Function, x: Array, precondition: Callable[[Array], Array], limit: int
-) -> Iterator[tuple[Array, float]]:
-    """Yield up to `limit` points, each with twice the decrease that is expected beyond it.
+    function: Function,
+    x: Array,
+    precondition: Callable[[Array], Array],
+    limit: int,
+    start: tuple[float, Array] | None = None,
+) -> Iterator[Point]:
+    """Yield up to `limit` points. `start` is the function's value and gradient at x, if known.
 
     Each point is the one at which `function` was called last. SciPy's version cannot be used, as
     it takes no preconditioner and stops when the values, but not the gradients, drown in rounding.
@@ -20,7 +30,7 @@ def descend(
     moves, turns = np.empty((2, limit, x.size))
     inverse = np.zeros((limit, limit))  # Of the upper triangle of moves @ turns.T.
     bends = np.empty(limit)
-    value, gradient = function(x)
+    value, gradient = start or function(x)
     direction, n = -precondition(gradient), 0
     for _ in range(limit):
         moved, value, new_gradient = _line_search(function, x, value, gradient, direction)
@@ -32,7 +42,7 @@ def descend(
         first = inverse[:n, :n] @ (moves[:n] @ gradient)
         direction = precondition(first @ turns[:n] - gradient)
         direction -= ((bends[:n] * first + turns[:n] @ direction) @ inverse[:n, :n]) @ moves[:n]
-        yield x, -float(gradient @ direction)
+        yield Point(x, -float(gradient @ direction))
         if not moved.any():
             return
 

@@ -31,18 +31,19 @@ class Multipliers:
         self.weights = soft_unit * self.rows.confidence[self.soft]
         self.width = SOFT_WIDTH / self.rows.n_tasks
         self.region_weights = [soft_unit * r.confidence / self.width**2 for r in self.regions]
+        self.soft_weight = self.weights.sum() + sum(self.region_weights) * self.width**2
         self.least = np.where(self.rows.equality, -np.inf, 0.0)
         self.force = self.estimate = force
         self.normals = self.normal_estimates = normals
         self.stiffness, self.last_miss = 10.0, np.inf
 
-    def set_scale(self, R: Array, level: float) -> None:
-        """Make each constraint `stiffness` times as stiff as R itself, whose curvature is 2·level."""
+    def set_scale(self, R: Array, scale: float) -> None:
+        """Make each constraint `stiffness` times as stiff as R, whose curvature is 2·scale."""
         rows, variances = self.rows, np.vecdot(R, R)
         terms = rows.coefficient**2 * (variances[rows.first] + variances[rows.second])
         slopes = np.bincount(rows.row, terms, len(rows)) + 0.2 * rows.sizes**2 / len(R)
-        self.sigma = 2 * level * self.stiffness / np.maximum(slopes, 1e-100)
-        region_sigma = 0.1 * level * self.stiffness * R.shape[1]
+        self.sigma = 2 * scale * self.stiffness / np.maximum(slopes, 1e-100)
+        region_sigma = 0.1 * scale * self.stiffness * R.shape[1]
         self.region_sigmas = [weight or region_sigma for weight in self.region_weights]
 
     def evaluate(self, R: Array) -> tuple[float, Array]:

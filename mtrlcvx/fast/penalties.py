@@ -35,6 +35,7 @@ class Penalties:
         self.one_sweep = len(proximal) <= 1 or len(stages) == len(proximal)
         self.proximal = sorted(proximal, key=lambda term: -1 if term.stage is None else term.stage)
         self.rowwise = all(term.rowwise for term in proximal)
+        self.entrywise = all(term.entrywise for term in proximal)
         self._slopes: list[Any] = [0.0] * len(proximal)
 
     def value(self, W: Array) -> float:
@@ -44,7 +45,9 @@ class Penalties:
         """The gradient of the terms that have no prox."""
         return sum(term.gradient(W) for term in self.smooth)
 
-    def prox(self, V: Array, step: Any) -> Array:
+    def prox(self, V: Array, steps: Array) -> Array:
+        """The prox, for steps that differ between rows or entries only where the terms allow."""
+        step: Any = steps if self.entrywise else steps[:, :1] if self.rowwise else steps.item(0)
         if self.ridge:
             shrink = 1 / (1 + step * self.ridge)
             V, step = V * shrink, step * shrink

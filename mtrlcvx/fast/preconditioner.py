@@ -21,17 +21,17 @@ class Preconditioner:
     3. The gauge U → U(I + M), R → R(I − M). It leaves W alone, so only λ₂ curves it, and the
        first two would take it for very stiff.
 
-    The factors must be aligned. `level` is the curvature that the trace gives R, halved.
+    The factors must be aligned. `scale` is the curvature that the trace gives R, halved.
     """
 
     def __init__(
-        self, lagrangian: Lagrangian, curvature: Curvature, factors: Factors, level: float
+        self, lagrangian: Lagrangian, curvature: Curvature, factors: Factors, scale: float
     ) -> None:
         self.factors = U, R, _ = factors
         lambda1, lambda2 = lagrangian.lambda1, lagrangian.lambda2
         multipliers = lagrangian.multipliers
         stiffness = multipliers.curvature()
-        self.softest = 2 * level + 0.5 * sum(multipliers.region_sigmas) / len(R)
+        self.softest = 2 * scale + 0.5 * sum(multipliers.region_sigmas) / len(R)
 
         # Beyond the row space of U, which matters when r > d, the loss does not curve R.
         self.basis = np.linalg.qr(U.T)[0] if U.shape[1] > U.shape[0] else None
@@ -43,9 +43,8 @@ class Preconditioner:
         values, self.vectors = curvature.pooled(np.vecdot(R, R))
         self.feature_inverses = 1 / (np.outer(values + lambda1, weights) + lambda2)
         if lagrangian.common is not None:
-            ridge = lagrangian.common.weights
-            ridge = ridge if self.vectors is None else ridge @ self.vectors**2
-            self.shared_inverses = 1 / (len(R) * values + ridge + 1e-12 * values.mean() + 1e-150)
+            ridge = lagrangian.common.weight + 1e-12 * values.mean() + 1e-150
+            self.shared_inverses = 1 / (len(R) * values + ridge)
 
         gauge = lambda2 * np.vecdot(U.T, U.T) + self.softest * weights
         self.gauge_inverses = 1 / (np.add.outer(gauge, gauge) + 1e-150)

@@ -13,7 +13,7 @@ DENSE_UP_TO = 250
 
 
 class Spectrum:
-    """T is formed only for few tasks. For many, Krylov steps estimate and an inertia count proves."""
+    """T is formed only for few tasks. For many, Krylov steps estimate and inertia proves."""
 
     def __init__(self, B: Array, M: Any) -> None:
         self.B, self.M = B, M
@@ -60,7 +60,7 @@ class Spectrum:
         S = sparse.csc_array(level * sparse.eye_array(self.B.shape[1]) - self.M)
         S.eliminate_zeros()
         try:
-            # With its pivots on the diagonal this is an LDLᵀ factorisation, which shows the inertia.
+            # With its pivots on the diagonal this is LDLᵀ, which shows the inertia.
             factors = splu(S, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         except RuntimeError:  # S is singular.
             return False

@@ -7,9 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self, TypeAlias
 
-import numpy as np
-
-from ..data.tasks import Tasks, plain
+from ..data.tasks import Tasks
 from ..errors import InputError, unknown
 from ..terms import Loss, Penalty
 from ..terms.losses import LOSSES
@@ -32,15 +30,13 @@ class Shared:
     """A component that all tasks have in common: wₖ = w₀ + vₖ and bₖ = b₀ + uₖ.
 
     The model's own penalties then apply to V, and (alpha/2)‖w₀‖² + (intercept/2)‖u‖² is added.
-    With ``intercept=0`` the intercepts are free. `alpha` may be one weight for each feature.
+    With ``intercept=0`` the intercepts are free.
     """
 
-    alpha: Any = tunable("quadratic")
+    alpha: float | None = tunable("quadratic")
     intercept: float | None = tunable("quadratic")
 
     def __post_init__(self) -> None:
-        if np.ndim(self.alpha):
-            object.__setattr__(self, "alpha", tuple(plain(self.alpha)))
         _check_tunable(self)
 
 
@@ -150,5 +146,4 @@ def _tunable_names(owner: Any) -> list[str]:
 def _check_tunable(owner: Any) -> None:
     for name in _tunable_names(owner):
         if (value := getattr(owner, name)) is not None:
-            for number in value if isinstance(owner, Shared) and np.ndim(value) else [value]:
-                check_number(number, name)
+            check_number(value, name)

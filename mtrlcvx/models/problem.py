@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..data import Array, Data, Indices, TaskData, TaskStatistics
+from ..data import Array, Data, TaskData, TaskStatistics
 from ..errors import InputError, listing
 from ..terms import EqualColumns, Loss, NonNegative, Penalty, SquaredLoss, TaskCovariance
 from ..terms.compiled import Knowledge, compile_knowledge
@@ -47,10 +47,7 @@ class Problem:
             raise InputError(f"A model needs a component, and none may be called {SHARED!r}.")
         intercept_ridge = 0.0
         if model.shared is not None:
-            alpha = np.array(model.shared.alpha, dtype=float)
-            if alpha.shape not in {(), (data.n_features,)}:
-                raise InputError(f"Shared has {alpha.size} alphas for {data.n_features} features.")
-            components[SHARED] = [EqualColumns(np.broadcast_to(alpha, data.n_features))]
+            components[SHARED] = [EqualColumns(model.shared.alpha or 0.0)]
             intercept_ridge = model.shared.intercept or 0.0
         if model.nonnegative:
             components = {name: [*terms, NonNegative()] for name, terms in components.items()}
@@ -135,14 +132,6 @@ class Problem:
     def as_rows(self) -> Self:
         """The problem with rows for its data, also if it was given statistics."""
         return self if isinstance(self.data, TaskData) else replace(self, data=self.data.as_rows())
-
-    def take_features(self, features: Indices) -> Self:
-        """The problem on some features only, for rowwise terms."""
-        components = {
-            name: [term.take_features(features) for term in terms]
-            for name, terms in self.components.items()
-        }
-        return replace(self, data=self.data.take_features(features), components=components)
 
     @property
     def soft_unit(self) -> float:

@@ -51,7 +51,7 @@ def _split_off_shared(
     ridge = sum(term.weight for term in related if isinstance(term, SquaredNorm))
     precisions = ridge + problem.covariance.weight / values.clip(VARIANCE_FLOOR)
     weights = vectors @ (precisions * vectors.sum(axis=0))
-    shared = W @ weights / (weights.sum() + common.weights).clip(1e-300)
+    shared = W @ weights / max(weights.sum() + common.weight, 1e-300)
     return {problem.related: W - shared[:, None], SHARED: np.tile(shared[:, None], len(values))}
 
 

@@ -14,7 +14,7 @@ MAX_EXACT_ENTRIES = 30_000_000
 
 
 def conic_size(problem: Problem) -> tuple[int, int]:
-    """The size of the exact route's largest semidefinite block, and its number of matrix entries."""
+    """The exact route's largest semidefinite block, and its number of matrix entries."""
     (n_features, n_tasks), data = problem.shape, problem.data
     spectral = TaskCovariance | NuclearNorm | NuclearBall | SharedSubspace
     block = n_features + n_tasks if any(isinstance(t, spectral) for t in problem.terms) else 0

@@ -32,7 +32,7 @@ class SquaredNorm(Weighted):
 class L1Norm(Weighted):
     """weight Σ |Wᵢⱼ|, which sets single coefficients to 0."""
 
-    rowwise, degree, stage = True, 1, 1
+    rowwise, entrywise, degree, stage = True, True, 1, 1
 
     def cvxpy(self, W: Any) -> Any:
         import cvxpy as cp
@@ -54,7 +54,7 @@ class L1Norm(Weighted):
 class NonNegative(Penalty):
     """The constraint W ≥ 0."""
 
-    rowwise, degree, stage = True, 1, 2
+    rowwise, entrywise, degree, stage = True, True, 1, 2
 
     def cvxpy(self, W: Any) -> Any:
         return [W >= 0]

@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
-from ..data import Indices
 from .parameters import check_number
 
 
@@ -32,6 +31,8 @@ class Penalty(ABC):
     rowwise : bool
         The penalty is a sum of one function over the rows, and is least at 0. `prox` must then
         also take a column of steps, one for each row. Such terms get working sets.
+    entrywise : bool
+        It is a sum over single entries too, and `prox` takes a step for each.
     degree : int or None
         p if ``value(c * W) == c**p * value(W)``. The exact route uses it to rescale.
     stage : int or None
@@ -47,6 +48,7 @@ class Penalty(ABC):
     """
 
     rowwise: ClassVar[bool] = False
+    entrywise: ClassVar[bool] = False
     degree: ClassVar[int | None] = None
     stage: ClassVar[int | None] = None
 
@@ -59,10 +61,6 @@ class Penalty(ABC):
         if self.degree is None:
             return 1.0, self.cvxpy(unit * W)
         return unit**self.degree, self.cvxpy(W)
-
-    def take_features(self, features: Indices) -> Self:
-        """A rowwise term on only some rows of W."""
-        return self
 
     @property
     def vanishes(self) -> bool:

@@ -1,0 +1,31 @@
+"""Seeded synthetic problems of any size."""
+
+import numpy as np
+
+import mtrlcvx as mx
+from mtrlcvx.data import Array
+
+
+def related_tasks(
+    n_tasks: int, n_features: int, n_rows: int, seed: int = 0, rank: int = 5
+) -> tuple[list[Array], list[Array], Array]:
+    """About `n_rows` standard normal rows a task, unit noise, and the true W: low rank plus noise."""
+    rng = np.random.default_rng(seed)
+    W = rng.normal(size=(n_features, rank)) @ rng.normal(size=(rank, n_tasks)) / np.sqrt(rank)
+    W = (W + 0.2 * rng.normal(size=W.shape)) / np.sqrt(n_features)
+    counts = rng.integers(3 * n_rows // 4, 5 * n_rows // 4 + 1, size=n_tasks)
+    Xs = [rng.normal(size=(count, n_features)) for count in counts]
+    return Xs, [X @ w + rng.normal(size=len(X)) for X, w in zip(Xs, W.T, strict=True)], W
+
+
+def true_orders(W: Array, count: int, margin: float, seed: int = 0) -> list[mx.Order]:
+    """Random orders that the closed-form Ω of W meets with twice the margin."""
+    rng = np.random.default_rng(seed)
+    vectors, values, _ = np.linalg.svd(W.T, full_matrices=False)
+    R = vectors * np.sqrt(values / values.sum())
+    orders: list[mx.Order] = []
+    while len(orders) < count:
+        i, j, k, m = rng.choice(len(R), size=4, replace=False).tolist()
+        if R[i] @ R[j] > R[k] @ R[m] + 2 * margin:
+            orders.append(mx.Order((i, j), (k, m), margin))
+    return orders

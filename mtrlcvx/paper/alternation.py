@@ -87,7 +87,7 @@ def _next_omega(W: Array, epsilon: float, orders: list[PaperOrder]) -> Array:
     R = closed_form_factor(W, epsilon)
     if not orders:
         return R @ R.T
-    # Eq. 8 is infinite at a singular Ω, so for ε > 0 none gets less than Eq. 9's least eigenvalue.
+    # Eq. 8 is infinite at a singular Ω, so for ε > 0 clip to Eq. 9's least eigenvalue, not to 0.
     floor = float(np.sum(R * R, axis=0).min()) if epsilon else 0.0
     return project_paper(R @ R.T, orders, floor=floor)
 

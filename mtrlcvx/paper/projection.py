@@ -47,8 +47,8 @@ def project_paper(
 ) -> Array:
     """A positive semidefinite matrix with trace 1, near a symmetric one, that may meet the orders.
 
-    It stops as soon as no order is reversed, whatever is left of the margins. Eigenvalues are
-    clipped at `floor` before the trace is restored.
+    It stops as soon as no order is reversed, whatever is left of the margins. Negative
+    eigenvalues are set to `floor`, and then the trace is restored.
 
     Examples
     --------
@@ -81,6 +81,6 @@ def _clipped(omega: Array, floor: float) -> Array:
     values, vectors = np.linalg.eigh(omega)
     if values[-1] <= 0:  # Nothing would be left, so begin where Algorithm 1 does.
         return np.eye(len(omega)) / len(omega)
-    values = values.clip(floor)
+    values = np.where(values > 0, values, floor)
     root = vectors * np.sqrt(values / values.sum())
     return root @ root.T

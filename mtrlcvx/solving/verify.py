@@ -79,7 +79,7 @@ class Report:
         lines = [f"{name:<34}{x:>16.10g}" for name, x in figures.items() if x is not None]
         lines += map(str, self.checks)
         failed = ", ".join(check.name for check in self.checks if not check.ok)
-        claim = "a local optimum, and may not be the global one" if self.local else "optimal"
+        claim = "optimal locally, at its own Θ, but not proved global" if self.local else "optimal"
         verdict = (
             f"NOT VERIFIED: {failed}." if failed else f"VERIFIED: the {self.subject} is {claim}."
         )
@@ -154,6 +154,7 @@ def _verify_iaso(subspaces: Subspaces, candidate: Candidate, request: Request) -
     report = _judge(
         fixed, "candidate" if candidate else "fast answer", subject, 0.0, at_theta, request
     )
+    report.checks[1] = report.checks[1]._replace(name="gap to the bound at this Θ")
     if candidate:
         excess = relaxed.gap(report.objective, own.objective)
         report.checks.append(Check("excess over the fast answer", excess, tol))

@@ -16,6 +16,7 @@ from tests.solving import oracle
 SHAPES = {"tall": (4, (25, 12, 30, 18)), "wide": (11, (6, 8, 5, 7))}
 LOSSES = {"squared": ridge.squared, "logistic": options.logistic, "hinge": options.hinge}
 ORDERS, MARGIN = [(0, 1, 0, 2), (0, 2, 2, 3), (1, 3, 0, 3), (2, 2, 1, 1)], 0.01
+STATEMENTS = oracle.as_statements(ORDERS, MARGIN)
 ROOT = np.array([[2, 0, 1], [1, 1, 0], [0, 2, 1], [-1, 1, 2]])
 GRAPH = np.array([[0, 1, 0, 2], [1, 0, 0.5, 0], [0, 0.5, 0, 0], [2, 0, 0, 0]])
 
@@ -57,7 +58,7 @@ def pose(kind, Xs, ys, loss="squared", weighting="tasks", shared=None, nonnegati
     formulate = importlib.import_module(f"formulations.{name}").formulate
     formulate = partial(formulate, Xs, ys, **parameters)
     if kind is mx.KMTRL:
-        model = model.replace(constraints=oracle.as_statements(ORDERS, MARGIN))
+        model = model.replace(constraints=STATEMENTS)
         formulate = partial(formulate, orders=ORDERS, c=MARGIN)
     task_loss = options.weigh_rows(LOSSES[loss], ys) if weighting == "rows" else LOSSES[loss]
     if shared is None:

@@ -54,6 +54,7 @@ from .solving import verify as verify
 from .solving.conflicts import drop_conflicts as drop_conflicts
 from .solving.conflicts import largest_margin as largest_margin
 from .solving.prices import price_knowledge as price_knowledge
+from .solving.projection import project_omega as project_omega
 from .terms import Bound as Bound
 from .terms import Clusters as Clusters
 from .terms import Constraint as Constraint

@@ -67,9 +67,9 @@ class Search:
 
     def _descend(self, careful: bool) -> bool:
         """One round of steps. Tell whether it met the constraints."""
-        start = self._evaluate(self.R.ravel())
+        self._evaluate(self.R.ravel())
         precondition = (careful and self._gauss_newton()) or self._diagonal()
-        for point in descend(self._evaluate, self.R.ravel(), start, precondition, ROUND):
+        for point in descend(self._evaluate, self.R.ravel(), precondition, ROUND):
             x = point.x
             if met := self.worst <= self._tolerance():
                 break

@@ -1,0 +1,32 @@
+"""The projection onto the task covariances that meet the knowledge, in CVXPY."""
+
+from typing import Any
+
+import cvxpy as cp
+
+from ..data import Array
+from ..errors import InputError
+from ..terms.compiled import Knowledge
+from ..terms.constraint import SOFT_WIDTH
+from .knowledge import pose_knowledge
+from .solvers import run
+
+
+def project_exact(
+    matrix: Array, knowledge: Knowledge, tol: float, max_iter: int
+) -> tuple[Array, bool]:
+    """The solver's Ω, and whether it finished.
+
+    It is always SCS, as an interior-point method finds the distance to `tol` but Ω only to √tol.
+    """
+    n_tasks = len(matrix)
+    scaled: Any = cp.Variable(matrix.shape, PSD=True)  # KΩ, whose entries are near 1.
+    soft_cost, posed = pose_knowledge(
+        knowledge.constraints, scaled / n_tasks, knowledge.tasks, SOFT_WIDTH**2
+    )
+    objective = cp.Minimize(cp.sum_squares(scaled - n_tasks * matrix) / 2 + soft_cost)
+    constraints = [cp.trace(scaled) == n_tasks, *(item for items in posed for item in items)]
+    status = run(cp.Problem(objective, constraints), "SCS", tol, {"max_iter": max_iter}).status
+    if scaled.value is None:
+        raise InputError(f"The exact projection found no Ω: SCS ended with {status!r}.")
+    return scaled.value / n_tasks, status == cp.OPTIMAL

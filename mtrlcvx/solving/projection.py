@@ -1,0 +1,106 @@
+"""`project_omega`: the task covariance that is nearest to a matrix."""
+
+import warnings
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..data import Array
+from ..data.tasks import as_names
+from ..errors import ConvergenceWarning, InputError
+from ..fast.dykstra import nearest_factor, project_dykstra
+from ..fast.restore import restore
+from ..paper import paper_orders, project_paper
+from ..terms.affine import describe
+from ..terms.compiled import MAX_TASKS_DENSE, Knowledge
+from ..terms.parameters import as_symmetric
+from .account import MET
+from .conflicts import check_knowledge
+from .feasibility import settled
+from .solve import check_settings, one_blas_thread
+
+TOL = 1e-11
+MAX_ITER = {"fast": 20_000, "exact": 200_000, "paper": 100}
+
+
+def project_omega(
+    matrix: Any,
+    constraints: Sequence[Any] = (),
+    method: str = "auto",
+    names: Iterable[Hashable] | None = None,
+    *,
+    max_iter: int | None = None,
+) -> Array:
+    """The nearest Ω ⪰ 0 with trace 1 that meets the constraints, in the Frobenius norm.
+
+    Parameters
+    ----------
+    matrix : symmetric K × K matrix
+    constraints : list
+        As for `KMTRL`. A soft one adds its penalty, times (0.3/K)², to half the squared distance.
+    method : {"auto", "fast", "exact", "paper"}
+        "fast" is Dykstra's method and "exact" is CVXPY. "auto" is "fast" if every constraint is
+        affine or has a projection. "paper" is Algorithm 2 of Lin and Zhou, which takes only hard
+        orders, and does not find the nearest Ω.
+    names : list, optional
+        The tasks. By default, a DataFrame's columns, or else 0 to K − 1.
+    max_iter : int, optional
+        A limit on the iterations. Hitting it gives a ConvergenceWarning.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> order = mx.Order(("a", "a"), ("b", "b"), margin=0.2)
+    >>> mx.project_omega([[0.5, 0.1], [0.1, 0.5]], [order], names=["a", "b"]).round(6)
+    array([[0.6, 0.1],
+           [0.1, 0.4]])
+    """
+    check_settings(method, TOL, max_iter)
+    names = getattr(matrix, "columns", None) if names is None else names
+    if max(np.shape(matrix)[:1], default=0) > MAX_TASKS_DENSE:
+        raise InputError(f"project_omega takes up to {MAX_TASKS_DENSE:,} tasks.")
+    matrix = as_symmetric(matrix, "The matrix")
+    with one_blas_thread():
+        knowledge = settled(check_knowledge(constraints, as_names(names, len(matrix), "task")))
+        if method == "auto":
+            method = "exact" if knowledge.exact_only else "fast"
+        route = {"fast": _fast, "exact": _exact, "paper": _paper}[method]
+        omega, shortfall = route(matrix, knowledge, max_iter or MAX_ITER[method])
+    if shortfall:
+        warnings.warn(f"The {method} projection {shortfall}.", ConvergenceWarning, stacklevel=2)
+    return omega
+
+
+def _fast(matrix: Array, knowledge: Knowledge, max_iter: int) -> tuple[Array, str]:
+    for constraint in knowledge.exact_only:
+        raise InputError(
+            f"The constraint {describe(constraint)} is not affine and has no project(). "
+            "Use method='exact'."
+        )
+    tol = TOL + 1e-15 * float(np.linalg.norm(matrix))  # The eigenvalues' own rounding.
+    R, residual = project_dykstra(matrix, knowledge, tol, max_iter)
+    stopped = f"stopped after {max_iter} sweeps, with a residual of {residual:.1e}"
+    return _onto_constraints(R, knowledge), stopped if residual > tol else ""
+
+
+def _exact(matrix: Array, knowledge: Knowledge, max_iter: int) -> tuple[Array, str]:
+    from ..exact.projection import project_exact
+
+    omega, finished = project_exact(matrix, knowledge, 10 * TOL, max_iter)
+    omega = _onto_constraints(nearest_factor(omega), knowledge)
+    return omega, "" if finished else f"stopped short of its tolerance within {max_iter} iterations"
+
+
+def _paper(matrix: Array, knowledge: Knowledge, max_iter: int) -> tuple[Array, str]:
+    omega = project_paper(matrix, paper_orders(knowledge.constraints, [*knowledge.tasks]), max_iter)
+    rows = knowledge.rows
+    reversed_orders = np.count_nonzero(rows.slack(omega) + rows.bound < -MET)
+    return omega, f"left {reversed_orders} orders reversed" if reversed_orders else ""
+
+
+def _onto_constraints(R: Array, knowledge: Knowledge) -> Array:
+    """Ω, without what is left of the violations if a small move removes them."""
+    restored = restore(R, knowledge)
+    R = R if restored is None else restored
+    return R @ R.T

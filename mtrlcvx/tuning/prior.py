@@ -17,6 +17,7 @@ from .variational import posterior_mean
 DAMPING = 0.5
 # `Evidence` implies 1/2, but a precision that is estimated from few rows is itself noisy.
 PRECISION_POWER = 0.3
+TEMPERATURES = (5, 15), (0.5, 1.0)  # At these numbers of features.
 # A sample of the tasks says enough about the prior. The work for each grows as d³.
 SAMPLED_TASKS, SAMPLED_WORK = (150, 2000), 1e7
 
@@ -63,7 +64,9 @@ def _covariance(evidence: Evidence, seed: int) -> tuple[Array, Array]:
     if evidence.n_tasks == 1:
         return 1e-9 * np.eye(evidence.n_features + 1), np.ones(1)
     prior = Hyperprior(evidence)
-    unknowns = prior.unknowns(posterior_mean(prior.gradient, prior.first_widths, seed))
+    # Mean-field Bayes prunes too much among few unknowns, and the mode overfits among many.
+    temperature = float(np.interp(evidence.n_features, *TEMPERATURES))
+    unknowns = prior.unknowns(posterior_mean(prior.gradient, prior.first_widths, temperature, seed))
     return unknowns.covariance, unknowns.precisions**PRECISION_POWER
 
 

@@ -8,12 +8,9 @@ from ..data import Array
 
 N_STEPS = 100
 STEP = 0.18
-# At 1 this is mean-field variational Bayes, which prunes too much, and at 0 it is the posterior
-# mode, which overfits.
-TEMPERATURE = 0.5
 
 
-def posterior_mean(gradient: Callable[[Array], Array], widths: Array, seed: int) -> Array:
+def posterior_mean(gradient: Callable[[Array], Array], widths: Array, temperature: float, seed: int) -> Array:
     """Fit independent Gaussians to the posterior by Adam, on antithetic draws.
 
     Parameters
@@ -22,6 +19,8 @@ def posterior_mean(gradient: Callable[[Array], Array], widths: Array, seed: int)
         The gradient of the negative log-likelihood.
     widths : array
         The standard deviations to start from.
+    temperature : float
+        At 1 this is mean-field variational Bayes, and at 0 it finds the posterior mode.
     """
     rng = np.random.default_rng(seed)
     state = np.stack([np.zeros(len(widths)), np.log(widths)])
@@ -31,7 +30,7 @@ def posterior_mean(gradient: Callable[[Array], Array], widths: Array, seed: int)
         mean, width = state[0], np.exp(state[1])
         offset = width * rng.standard_normal(len(mean))
         ahead, behind = gradient(mean + offset), gradient(mean - offset)
-        in_widths = (ahead - behind) / 2 * offset + width**2 - TEMPERATURE
+        in_widths = (ahead - behind) / 2 * offset + width**2 - temperature
         slope = np.stack([(ahead + behind) / 2 + mean, in_widths])
         momentum = 0.7 * momentum + 0.3 * slope
         power = 0.9 * power + 0.1 * slope**2

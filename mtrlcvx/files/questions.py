@@ -15,7 +15,7 @@ from .sources import name_key
 from .statements import TASKS
 from .tables import open_table
 from .task_names import TaskNames
-from .writing import SPREADSHEET_ENCODING, atomic, check_destination, write_table
+from .writing import SPREADSHEET_ENCODING, atomic, write_table
 
 QUESTION, ANSWER, SURENESS, HINT = "question", "answer", "how sure", "how to answer"
 COLUMNS = (QUESTION, ANSWER, SURENESS, HINT, *TASKS)
@@ -66,10 +66,9 @@ class AnswerFile:
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in (".csv", ".tsv"):
             raise InputError(f"Answers can be added only to a .csv or .tsv file, not to {path}.")
-        check_destination(path)
         self.path, self.skip_path = path, path.with_suffix(".skipped.csv")
         self._skips: list[Answer] = []
-        self._earlier: list[tuple[bytes, list[Answer]]] = []
+        self._earlier: list[tuple[bytes, bytes, list[Answer]]] = []
 
     def open(self, names: Iterable[Hashable]) -> list[Answer]:
         """Create the knowledge file if there is none, and give the skips of earlier runs."""
@@ -80,16 +79,19 @@ class AnswerFile:
 
     def add(self, answered: list[tuple[Question, list[Any]]]) -> None:
         """Save each question's statements, of which a skip has none."""
-        self._earlier.append((self.path.read_bytes(), self._skips))
+        before = self.path.read_bytes()
         append_knowledge([statement for _, made in answered for statement in made], self.path)
+        self._earlier.append((before, self.path.read_bytes(), self._skips))
         skips = [Answer(question, "skip") for question, made in answered if not made]
         self._save_skips(list(dict.fromkeys(self._skips + skips)))
 
     def undo(self) -> None:
         """Put both files back as they were before the last `add`."""
-        content, skips = self._earlier.pop()
+        if self.path.read_bytes() != self._earlier[-1][1]:
+            raise InputError(f"{self.path} was edited since that answer. Delete its rows there.")
+        before, _, skips = self._earlier.pop()
         with atomic(self.path) as temporary:
-            temporary.write_bytes(content)
+            temporary.write_bytes(before)
         self._save_skips(skips)
 
     def _save_skips(self, skips: list[Answer]) -> None:

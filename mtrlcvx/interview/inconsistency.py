@@ -13,6 +13,7 @@ from ..data import Array
 from ..errors import InputError
 from ..terms.covariance import closed_form_factor
 from .questions import Question
+from .rounds import factor_of
 from .strategy import RandomQuestions, Strategy
 
 if TYPE_CHECKING:
@@ -49,8 +50,9 @@ class Inconsistency(Strategy):
                 f"not {len(names)}. Use strategy='auto'."
             )
         fit = interview.fit
-        factor = closed_form_factor(fit.components["W"])
-        omega, estimate = fit.omega, factor @ factor.T
+        omega, estimate = (
+            R @ R.T for R in (factor_of(fit), closed_form_factor(fit.components["W"]))
+        )
         count, exhausted = 64, np.abs(omega - estimate).max() < ROUNDING
         while not exhausted:
             # A longer list repeats the shorter one, whose questions are no longer open.

@@ -9,6 +9,7 @@ import numpy as np
 from ..data import Array, TaskIndex
 from ..data.arrays import Indices
 from .questions import Question
+from .rounds import factor_of
 from .strategy import Strategy, sample_triples
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class Informative(Strategy):
         compared = TaskIndex(data.names).positions([t for pair in ledger.compared for t in pair])
         candidates = Candidates(
             sample_triples(data.n_tasks, interview.rng),
-            interview.fit.omega_factor,
+            factor_of(interview.fit),
             data.mass,
             compared.reshape(-1, 2),
         )

@@ -66,18 +66,18 @@ class Interview:
         model: Model | None,
         data: Data,
         strategy: str | Strategy = "auto",
-        seed: int | None = 0,
+        seed: int = 0,
         **options: Any,
     ) -> None:
-        check_subject(model, data)
+        _check_data(data)
         self.strategy = _as_strategy(strategy)
         self.rng = np.random.default_rng(seed)
         self._scaling = None
-        # Tuning leaves more of the penalty to Ω in a KMTRL, where knowledge can act on it.
-        model = KMTRL(**(default_model() if model is None else model).get_params(deep=False))
+        model = as_kmtrl(default_model() if model is None else model)
         if model.unset:
             choice = choose(data, model, seed=seed)
-            model, data, self._scaling = choice.model, choice.scaling.apply(data), choice.scaling
+            model, data = as_kmtrl(choice.model), choice.scaling.apply(data)
+            self._scaling = choice.scaling
         self.data = data
         self.pending: list[Question] = []
         self.history: list[Round] = []
@@ -237,13 +237,17 @@ class Interview:
                 self._softened.add(culprits[-1])
 
 
-def check_subject(model: Model | None, data: Data) -> None:
-    """Require a model that learns Ω, and enough tasks to compare."""
-    if not isinstance(model, KMTRL | MTRL | None):
+def as_kmtrl(model: Model) -> KMTRL:
+    """The same model with room for knowledge. Tuning then leaves more of the penalty to Ω."""
+    if not isinstance(model, KMTRL | MTRL):
         raise InputError(
             f"An interview needs a model that learns a task covariance, MTRL or KMTRL, "
             f"not {type(model).__name__}."
         )
+    return KMTRL(**model.get_params(deep=False))
+
+
+def _check_data(data: Data) -> None:
     if not isinstance(data, Data):
         raise InputError(f"Expected TaskData or TaskStatistics, not a {type(data).__name__}.")
     if data.n_tasks < 3:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..data import TaskIndex
+from ..data import Array, TaskIndex
 from ..solving import Solution
 from .questions import Answer
 
@@ -38,7 +38,7 @@ class Round:
     @classmethod
     def between(cls, old: Solution, new: Solution, answers: Sequence[Answer]) -> Self:
         """Compare two fits. Ω is read only through its factor."""
-        before, after, tasks = old.omega_factor, new.omega_factor, TaskIndex(new.names)
+        before, after, tasks = factor_of(old), factor_of(new), TaskIndex(new.names)
         sizes = [np.sum((R.T @ R) ** 2) for R in (before, after)]
         moved = max(sum(sizes) - 2 * np.sum((before.T @ after) ** 2), 0)
         weight_size = max(np.linalg.norm(old.W), np.linalg.norm(new.W))
@@ -63,3 +63,9 @@ class Round:
             f"{self.omega_change:.1%}. The fit goes against {len(self.overruled) or 'none'} "
             "of them." + " It is not certified as the optimum." * (not self.converged)
         )
+
+
+def factor_of(fit: Solution) -> Array:
+    """R with Ω = RRᵀ, which every fit of an interview has."""
+    assert fit.omega_factor is not None
+    return fit.omega_factor

@@ -99,3 +99,12 @@ def test_answer_file_keeps_notes_and_skips_and_undoes_exactly(tmp_path):
     record.undo()
     assert path.read_bytes() == before
     assert [answer.question for answer in AnswerFile(path).open(NAMES)] == [QUESTIONS[1]]
+
+
+def test_undo_does_not_wipe_out_an_edit_made_meanwhile(tmp_path):
+    record = AnswerFile(tmp_path / "knowledge.csv")
+    record.open(NAMES)
+    record.add([(QUESTIONS[0], [mx.Sign(("oak", "1"))])])
+    mx.write_knowledge([mx.Independent(("oak", "1"))], record.path)
+    with pytest.raises(mx.InputError, match="was edited"):
+        record.undo()

@@ -1,0 +1,99 @@
+"""The command that asks an expert how the tasks are related."""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..errors import InputError
+from .console import say
+from .options import DataOptions, Method, ModelOptions
+
+if TYPE_CHECKING:
+    from ..interview import Strategy
+
+
+class Choosing(StrEnum):
+    AUTO = "auto"
+    INCONSISTENCY = "inconsistency"
+    RANDOM = "random"
+
+
+def interview(
+    source: DataOptions,
+    choice: ModelOptions,
+    questions: Annotated[int, typer.Option(help="How many questions to ask.", min=1)] = 20,
+    batch: Annotated[int, typer.Option(help="The questions between two refits.", min=1)] = 5,
+    strategy: Annotated[Choosing, typer.Option(help="How to choose them.")] = Choosing.AUTO,
+    write_sheet: Annotated[
+        Path | None, typer.Option(help="Write the questions to a spreadsheet instead of asking.")
+    ] = None,
+    read_sheet: Annotated[
+        Path | None, typer.Option(help="Take the answers from a filled spreadsheet.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Where to save the refitted model.")] = None,
+) -> None:
+    """Answer questions about which tasks are related, to improve the fit.
+
+    Each answer is added at once to the --knowledge file (knowledge.csv by default), which `fit`
+    reads. Run the command again to go on.
+    """
+    from ..files.questions import AnswerFile, write_questions
+    from ..interview import Interview
+    from .dialogue import NONE_LEFT, Dialogue, take_sheet
+    from .fitting import fit_table, solve_options
+    from .inputs import check_outputs
+
+    record = AnswerFile(choice.knowledge or Path("knowledge.csv"))
+    check_outputs([record.path, record.skip_path, write_sheet, out], [source.table, read_sheet])
+    if write_sheet and write_sheet.exists():
+        raise InputError(f"{write_sheet} exists, and may hold answers. Name a new file.")
+    known = record.path if record.path.exists() else None
+    fitted = fit_table(source, replace(_as_kmtrl(choice), knowledge=known))
+    talk = Interview(
+        fitted.model, fitted.data, _soft(strategy), choice.seed, **solve_options(choice)
+    )
+    for answer in record.open(fitted.data.names):
+        talk.answer(answer.question, answer.reply)
+
+    if read_sheet:
+        take_sheet(talk, record, read_sheet)
+    if write_sheet:
+        if not (asked := talk.ask(questions)):
+            raise InputError(NONE_LEFT)
+        write_questions(asked, write_sheet)
+        say(f"Wrote {len(asked)} questions to {write_sheet}. Read it back with --read-sheet.")
+    if not (read_sheet or write_sheet):
+        Dialogue(talk, record).run(questions, batch)
+    if out:
+        fitted.with_solution(talk.model, talk.fit).save(out)
+        say(f"Saved the model to {out}.")
+
+
+def _as_kmtrl(choice: ModelOptions) -> ModelOptions:
+    """Name the model that `fit` will make of these options once there are answers."""
+    from ..interview.loop import as_kmtrl
+    from .choosing import model_name, named_model
+
+    if choice.method == Method.PAPER:
+        raise InputError("The paper's algorithm cannot use soft answers. Leave out --method.")
+    model = as_kmtrl(named_model(choice.model, "squared"))
+    return replace(
+        choice,
+        model=model_name(model),
+        weighting=choice.weighting or model.weighting,
+        shared=choice.shared or model.shared is not None,
+    )
+
+
+def _soft(strategy: Choosing) -> "Strategy":
+    """Answers are always soft here, so that no slip can leave a file that `fit` refuses."""
+    from ..interview import Inconsistency, Informative, RandomQuestions
+
+    return {
+        Choosing.AUTO: Informative(),
+        Choosing.INCONSISTENCY: Inconsistency(hard=False),
+        Choosing.RANDOM: RandomQuestions(hard=False, triples=True),
+    }[strategy]

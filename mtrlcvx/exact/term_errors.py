@@ -129,15 +129,16 @@ def _dual_norm_error(term: Any, known: Prox) -> float:
 def _rowwise_errors(term: Any, known: Prox, rng: np.random.Generator) -> Iterator[float]:
     """Two halves of the rows, each by itself, must give what the whole does. So must 0."""
     V, W, step = known.V, known.W, known.step
+    size = float(np.linalg.norm(V))
     halves = [rows for rows in np.array_split(rng.permutation(len(V)), 2) if len(rows)]
     if hasattr(term, "value"):
         yield known.value_error(sum(term.value(W[rows]) for rows in halves))
     if hasattr(term, "gradient"):
-        yield step * np.linalg.norm(term.gradient(0 * V)) / np.linalg.norm(V)
+        yield step * _distance(term.gradient(0 * V), 0 * V) / size
     if hasattr(term, "prox"):
-        yield np.linalg.norm(term.prox(0 * V, step)) / np.linalg.norm(V)
+        yield _distance(term.prox(0 * V, step), 0 * V) / size
         for rows in halves:
-            yield _distance(term.prox(V[rows], step), W[rows]) / np.linalg.norm(V)
+            yield _distance(term.prox(V[rows], step), W[rows]) / size
         yield _mixed_steps_error(term, known, np.isin(np.arange(len(V)), halves[0])[:, None])
 
 

@@ -48,13 +48,13 @@ from .models import tunable as tunable
 from .solving import Report as Report
 from .solving import Solution as Solution
 from .solving import check_term as check_term
+from .solving import drop_conflicts as drop_conflicts
+from .solving import largest_margin as largest_margin
+from .solving import price_knowledge as price_knowledge
+from .solving import project_omega as project_omega
 from .solving import solve as solve
 from .solving import to_cvxpy as to_cvxpy
 from .solving import verify as verify
-from .solving.conflicts import drop_conflicts as drop_conflicts
-from .solving.conflicts import largest_margin as largest_margin
-from .solving.prices import price_knowledge as price_knowledge
-from .solving.projection import project_omega as project_omega
 from .terms import Bound as Bound
 from .terms import Clusters as Clusters
 from .terms import Constraint as Constraint

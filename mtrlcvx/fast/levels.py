@@ -116,4 +116,5 @@ class OrderGraph:
         """Each task i's sum of |Ω[i, j]| · scales[j] / scales[i] off the diagonal."""
         i, j, count = self.i, self.j, len(scales)
         sizes, ratios = np.abs(entries) * (i != j), scales[j] / scales[i]
-        return np.bincount(i, sizes * ratios, count) + np.bincount(j, sizes / ratios, count)
+        sums = np.bincount(i, sizes * ratios, count) + np.bincount(j, sizes / ratios, count)
+        return sums.astype(float)

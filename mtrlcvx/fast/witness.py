@@ -141,8 +141,9 @@ class Search:
         return self.squares - excess <= 0.1 * min(self.squares, remaining)
 
     def _region_blame(self) -> Array:
-        owners = np.array([region.owner for region in self.hard.regions], dtype=np.intp)
-        return np.bincount(owners, self.distances, len(self.hard.knowledge.constraints))
+        blame = np.zeros(len(self.hard.knowledge.constraints))
+        blame[[region.owner for region in self.hard.regions]] = self.distances
+        return blame
 
     def _stir(self) -> None:
         """Leave a saddle, such as I/K can be, where the gradient is 0 short of the minimum."""

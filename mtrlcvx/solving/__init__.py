@@ -1,9 +1,24 @@
 """`solve` and `verify`, and what they return."""
 
 from .account import Entry
+from .conflicts import drop_conflicts, largest_margin
+from .prices import price_knowledge
+from .projection import project_omega
 from .solution import Solution
 from .solve import solve, to_cvxpy
 from .term_check import check_term
 from .verify import Report, verify
 
-__all__ = ["Entry", "Report", "Solution", "check_term", "solve", "to_cvxpy", "verify"]
+__all__ = [
+    "Entry",
+    "Report",
+    "Solution",
+    "check_term",
+    "drop_conflicts",
+    "largest_margin",
+    "price_knowledge",
+    "project_omega",
+    "solve",
+    "to_cvxpy",
+    "verify",
+]

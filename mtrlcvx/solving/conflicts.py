@@ -72,7 +72,8 @@ def drop_conflicts(
     """
     knowledge = check_knowledge(constraints, names)
     hard = HardKnowledge.of(knowledge)
-    waiting, accepted, dropped = hard.owners, [], set()
+    accepted: list[int] = []
+    waiting, dropped = hard.owners, set()
     if solution is not None:
         waiting.sort(key=_importance(knowledge, solution))
     while not is_feasible(hard.only(accepted + waiting)):
@@ -136,7 +137,8 @@ def _minimal(hard: HardKnowledge, suspects: list[int]) -> list[int]:
     """Shrink an infeasible set until it needs every member. The last are the first to go."""
     if is_feasible(hard.only(suspects)):  # A solver's multipliers are only approximate.
         suspects = suspects + sorted(set(hard.owners) - set(suspects))
-    waiting, needed = suspects[: _first_infeasible(hard, [], suspects) + 1], []
+    needed: list[int] = []
+    waiting = suspects[: _first_infeasible(hard, [], suspects) + 1]
     while waiting:
         owner = waiting.pop()
         if still := set(examine(hard.only(needed + waiting)).suspects):

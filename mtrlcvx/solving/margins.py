@@ -27,8 +27,8 @@ def examine(hard: HardKnowledge) -> Verdict:
     """The margin is half of one at which an Ω was found, so that there is room around it."""
     wanted = 2 * DEFAULT_MARGIN / hard.n_tasks
     graph = OrderGraph(hard)
-    if (margin := graph.margin(wanted)) is not None:
-        return Verdict(margin / 2, [])
+    if (by_levels := graph.margin(wanted)) is not None:
+        return Verdict(by_levels / 2, [])
     if cycle := graph.shortest_cycle():
         return Verdict(0.0, cycle)
     prober, ceiling = _Prober(hard), np.inf

@@ -114,7 +114,8 @@ def _read_scalars(items: list[Any], omega: Any) -> tuple[Rows, list[Any]]:
     CVXPY's compiler would take about as long over 80 of these as the whole solve does.
     """
     terms: list[tuple[int, int, int, float]] = []
-    heads, others = [], []
+    heads: list[tuple[float, bool, float, int]] = []
+    others = []
     for item in items:
         form = _form(item)
         if form and (read := _weighted_sum(item.expr, form[0], omega)):

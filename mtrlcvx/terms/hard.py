@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data import Array
 from .compiled import Knowledge, Region
@@ -112,8 +113,7 @@ class HardKnowledge:
 
     @cached_property
     def sizes(self) -> Array:
-        """What each row is divided by, so that all are of one scale."""
-        return np.where(self.rows.sizes > 1e-300, self.rows.sizes, 1.0)
+        return divisors(self.rows)
 
     def refutation(self, margin: float, excess: float, forces: Array, others: Array) -> Finding:
         """The finding from a combination of constraints that every Ω misses by `excess` or more.
@@ -124,6 +124,11 @@ class HardKnowledge:
         blame = others + np.bincount(self.rows.owner, np.abs(forces) * self.sizes, len(others))
         return Finding(False, margin - excess / slope if slope > 0 else -np.inf, blame)
 
-    def _opened(self, mask: Array, least: float | Array) -> Self:
+    def _opened(self, mask: NDArray[np.bool_], least: float | Array) -> Self:
         rows = replace(self.rows, bound=np.where(mask, 0.0, self.rows.bound))
         return replace(self, rows=rows, least=np.where(mask, least, 0.0))
+
+
+def divisors(rows: Rows) -> Array:
+    """What each row is divided by, so that all are of one scale. A row may have no terms."""
+    return np.where(rows.sizes > 1e-300, rows.sizes, 1.0)

@@ -48,9 +48,10 @@ def convergence(solutions: Solution | Mapping[str, Solution], ax: Axes | None = 
             (dashes,) = ax.plot(iterations, below, "--.", color=line.get_color(), markevery=[-1])
             entries.append((f"{name}: lower bound", dashes))
     ax.axhline(0, color="0.8", linewidth=0.8, zorder=0)
+    top = 3 * max(1, ax.dataLim.y1)
     ax.set_yscale("symlog", linthresh=RESOLUTION)
     ax.set_yticks([-1, -1e-2, -1e-4, -1e-6, 0, 1e-6, 1e-4, 1e-2, 1])
-    ax.set(xlabel="iteration", ylabel="relative distance from the best bound", ylim=(-3, 3))
+    ax.set(xlabel="iteration", ylabel="relative distance from the best bound", ylim=(-3, top))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     legend(ax, entries, loc="lower right")
     return ax

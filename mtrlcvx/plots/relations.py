@@ -28,6 +28,7 @@ def correlation(
     ax: Axes | None = None,
     *,
     tasks: Sequence[Hashable] | None = None,
+    annotate: bool = True,
     colorbar: bool = True,
 ) -> Axes:
     """Draw the task correlations, with related tasks side by side.
@@ -41,6 +42,8 @@ def correlation(
     ax : Axes, optional
     tasks : list of names, optional
         Draw only these, in this order. By default all are drawn, ordered by cluster.
+    annotate : bool
+        Draw the marks and, for up to 12 tasks, the numbers.
     colorbar : bool
 
     Examples
@@ -59,9 +62,10 @@ def correlation(
     cell = min(cell_size(axis, len(names)) for axis in (ax.xaxis, ax.yaxis))
     for axis in (ax.xaxis, ax.yaxis):
         name_ticks(axis, names, cell)
-    if len(names) <= MAX_TASKS_WITH_NUMBERS:
-        _write_numbers(ax, matrix, cell)
-    _mark_statements(ax, solution, order, cell)
+    if annotate:
+        _mark_statements(ax, solution, order, cell)
+        if len(names) <= MAX_TASKS_WITH_NUMBERS:
+            _write_numbers(ax, matrix, cell)
     if colorbar:
         ax.figure.colorbar(image, ax.inset_axes((1.03, 0.15, 0.03, 0.7)), label="correlation")
     return ax

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..data import Data, TaskIndex
-from ..errors import InfeasibleError, InputError, unknown
+from ..errors import InputError, unknown
 from ..models import KMTRL, MTRL, Model
 from ..models.problem import Problem
-from ..solving import Solution, solve
+from ..solving import Solution, drop_conflicts, solve
 from ..terms.constraint import Statement
 from ..tuning.default import choose, default_model
 from .inconsistency import Inconsistency
@@ -71,6 +71,12 @@ class Interview:
     ) -> None:
         _check_data(data)
         self.strategy = _as_strategy(strategy)
+        self._by_paper = options.get("method") == "paper"
+        if self._by_paper and not self.strategy.hard:
+            raise InputError(
+                "The paper's algorithm cannot use soft answers. "
+                "Give strategy='inconsistency' or 'random' with it."
+            )
         self.rng = np.random.default_rng(seed)
         self._scaling = None
         model = as_kmtrl(default_model() if model is None else model)
@@ -84,7 +90,6 @@ class Interview:
         self._start = model
         self._options = options
         self._log: list[Answer] = []
-        self._softened: set[Answer] = set()
         self._ledger: Ledger | None = None
         self._fitted: list[Answer] = []
         self._first_fit = self._fit = solve(self._start, data, **options)
@@ -96,8 +101,15 @@ class Interview:
 
     @property
     def statements(self) -> list[Statement]:
-        """The answers as knowledge, which `write_knowledge` saves."""
-        return [statement for answer in self.answers for statement in self._statements(answer)]
+        """The answers as knowledge, which `write_knowledge` saves.
+
+        A hard answer that contradicts what came before it is left out.
+        """
+        made = [statement for answer in self.answers for statement in self._statements(answer)]
+        if not self.strategy.hard:
+            return made
+        known = self._start.constraints
+        return drop_conflicts([*known, *made], self.data.names).kept[len(known) :]
 
     @property
     def model(self) -> KMTRL:
@@ -131,6 +143,7 @@ class Interview:
     def ask(self, count: int = 5) -> list[Question]:
         """Choose up to `count` new questions. The list is empty when none is left."""
         check_size(count, "The number of questions")
+        self.refit()
         batch: list[Question] = []
         # A strategy may look at only a sample, so it is consulted until it finds nothing more.
         while len(batch) < count and (found := self._take(count - len(batch))):
@@ -155,6 +168,8 @@ class Interview:
         """
         answer = Answer(question, reply, sureness)
         self._check_tasks(question)
+        if self._by_paper and reply == "same":
+            raise InputError("The paper's algorithm takes only orders. Reply 'skip' for a tie.")
         self._log.append(answer)
         self.pending = [other for other in self.pending if other != question]
         self._ledger = None
@@ -167,7 +182,6 @@ class Interview:
         answer = self._log.pop()
         if all(other.question != answer.question for other in self._log):
             self.pending.insert(0, answer.question)
-        self._softened.discard(answer)
         self._ledger = None
         return answer
 
@@ -178,7 +192,8 @@ class Interview:
         """
         if (answers := self._telling()) == self._fitted:
             return None
-        fit = self._solve()
+        start = None if self._by_paper else self._fit
+        fit = solve(self.model, self.data, start=start, **self._options)
         self.history.append(Round.between(self._fit, fit, answers))
         self._fit, self._fitted = fit, answers
         return self.history[-1]
@@ -212,7 +227,7 @@ class Interview:
     def _statements(self, answer: Answer) -> list[Statement]:
         if answer.reply == "skip":
             return []
-        if self.strategy.hard and answer not in self._softened:
+        if self.strategy.hard:
             return [hard_statement(answer)]
         return self._soft.statements(answer)
 
@@ -222,19 +237,6 @@ class Interview:
         is_start = not self._start.constraints and not self._start.epsilon
         fit = self._first_fit if is_start else solve(plain, self.data)
         return SoftAnswers.for_fit(fit, Problem.bind(plain, self.data).spread)
-
-    def _solve(self) -> Solution:
-        """Refit. The newest hard answer in a contradiction is made soft, until none is left."""
-        start = None if self._options.get("method") == "paper" else self._fit
-        while True:
-            try:
-                return solve(self.model, self.data, start=start, **self._options)
-            except InfeasibleError as error:
-                hard = [answer for answer in self._telling() if answer not in self._softened]
-                culprits = [answer for answer in hard if hard_statement(answer) in error.conflict]
-                if not culprits:
-                    raise
-                self._softened.add(culprits[-1])
 
 
 def as_kmtrl(model: Model) -> KMTRL:

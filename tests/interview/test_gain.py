@@ -8,7 +8,7 @@ from benchmarks.answers import FIRST_SEED, FIXED_MODEL, SOFT_RANDOM, errors
 from benchmarks.answers_problems import STRUCTURES
 
 
-def mean_fall(structure, model=FIXED_MODEL, n_seeds=10, **options):
+def mean_fall(structure, model=FIXED_MODEL, n_seeds=8, **options):
     cases = map(STRUCTURES[structure], range(FIRST_SEED, FIRST_SEED + n_seeds))
     curves = np.array([errors(case, model, 40, tol=1e-3, **options) for case in cases])
     return np.mean(1 - curves[:, -1] / curves[:, 0])

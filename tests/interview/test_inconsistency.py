@@ -66,6 +66,8 @@ def test_papers_loop_is_algorithm_1_on_the_hard_orders(case):
     direct = mx.solve(mx.KMTRL(0.01, 0.02, orders), case.data, method="paper")
     assert len(orders) == 6
     np.testing.assert_allclose(interview.solution.W, direct.W)
+    with pytest.raises(mx.InputError, match="only orders"):
+        interview.answer(interview.ask(1)[0], "same")
 
 
 def test_too_many_tasks_are_refused(case, monkeypatch):

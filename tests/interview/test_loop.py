@@ -199,6 +199,7 @@ def test_omega_is_never_formed(case, monkeypatch):
         (lambda _: mx.Interview(MODEL, np.eye(3)), "Expected TaskData"),
         (lambda it: mx.Interview(MODEL, it.data, "randon"), "Did you mean 'random'"),
         (lambda it: mx.Interview(mx.KMTRL(1, 1, [mx.Sign((0, "x"))]), it.data), "task 'x'"),
+        (lambda it: mx.Interview(MODEL, it.data, method="paper"), "cannot use soft answers"),
         (lambda it: it.ask(0), "whole number above 0"),
         (lambda it: it.undo(), "no answer to undo"),
         (lambda it: it.answer(it.ask(1)[0], "frist"), "Did you mean 'first'"),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -79,7 +79,7 @@ def _entrants(
 
     entrants = {}
     for name, model in bare.items():
-        unused = dict.fromkeys(set(MATRICES) - own_options(model).keys())
+        unused: dict[str, Any] = dict.fromkeys(set(MATRICES) - own_options(model).keys())
         own = replace(choice, **unused)
         entrants[name] = configured(model, replace(own, knowledge=None), dataset)
         if choice.knowledge and isinstance(model, MTRL | KMTRL):

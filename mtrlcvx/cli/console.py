@@ -1,16 +1,23 @@
 """What the person at the terminal sees. Results go to standard output, all else to the errors."""
 
 import functools
+import re
+import threading
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import typer
 
 from ..errors import InputError
 
 MISMATCH, BAD_INPUT, INTERRUPTED = 1, 2, 130
+# Advice from the library names Python arguments. These are the options that stand for them.
+OPTIONS = {r"method='(\w+)'": r"--method \1", r"shared=Shared\(.*?\)": "--shared"}
+
+T = TypeVar("T")
 
 
 def say(*lines: str) -> None:
@@ -38,24 +45,44 @@ def working(activity: str, shown: bool = True) -> Iterator[Callable[[str], None]
         yield lambda detail: progress.update(line, description=f"{activity}: {detail}")
 
 
+def interruptible(call: Callable[[], T]) -> T:
+    """Wait for a call in another thread, since Clarabel does not hear Ctrl-C until it is done."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result()
+
+
 def plainly(command: Callable[..., None]) -> Callable[..., None]:
     """Make a command show warnings and bad input as sentences, without a traceback."""
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        tell_once = functools.cache(say)
+        warn_once = functools.cache(lambda text: _complain("Warning", text))
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("default", UserWarning)
-                warnings.showwarning = lambda message, *_, **__: tell_once(f"Warning: {message}")
+                warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
                 command(**arguments)
         except BrokenPipeError:
             raise  # The reader has left, as `head` does. Typer ends quietly on that.
         except (InputError, OSError) as error:
-            say(f"Error: {error}")
+            _complain("Error", str(error))
             raise typer.Exit(BAD_INPUT) from error
         except KeyboardInterrupt as interrupt:
             say("Stopped.")
             raise typer.Exit(INTERRUPTED) from interrupt
 
     return run
+
+
+def _complain(label: str, text: str) -> None:
+    for argument, option in OPTIONS.items():
+        text = re.sub(argument, option, text)
+    say(f"{label}: {text}")

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +11,12 @@ from typing import Any, Self
 from ..data import Data, TaskStatistics
 from ..errors import InfeasibleError, InputError, listing
 from ..estimators import DataWarning, MultiTaskClassifier, MultiTaskRegressor
-from ..files.dataset import Dataset
+from ..files.dataset import Dataset, Rows
 from ..files.model_file import save_model
 from ..models import Model
 from ..solving import Solution
 from .choosing import configured, has_words, loss_for, named_model, target_values
-from .console import say, working
+from .console import interruptible, say, working
 from .inputs import open_dataset
 from .options import DataOptions, ModelOptions
 
@@ -116,14 +116,20 @@ def estimator_for(model: Model, dataset: Dataset, streamed: bool = False) -> Any
 
 
 def _fit(estimator: Any, dataset: Dataset, streamed: bool, show: Callable[[str], None]) -> None:
-    def counted_chunks() -> Any:
+    def counted_chunks() -> Iterator[Rows]:
         n_rows = 0
         for rows in dataset.chunks():
             show(f"{(n_rows := n_rows + len(rows.y)):,} rows read")
             yield rows
 
+    def fit() -> None:
+        if streamed:
+            estimator.fit_chunks(counted_chunks)
+        else:
+            estimator.fit(*dataset.rows)
+
     try:
-        estimator.fit_chunks(counted_chunks) if streamed else estimator.fit(*dataset.rows)
+        interruptible(fit) if estimator.method == "exact" else fit()
     except InfeasibleError as error:
         raise InputError(f"{error}\nEdit the knowledge, or add --drop-conflicts.") from error
 

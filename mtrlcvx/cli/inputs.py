@@ -10,15 +10,13 @@ from ..files.matlab import MatlabDataset, is_matlab
 from ..files.sources import ReadOptions
 from ..files.tables import Table, open_table
 from ..files.writing import check_destination
-from .options import DataOptions, FileOptions
-
-COLUMN_OPTIONS = ("task", "target", "features", "exclude", "categorical", "weight")
+from .options import Columns, DataOptions, FileOptions
 
 
 def open_dataset(source: DataOptions) -> Dataset:
     """Open the training rows."""
     if is_matlab(source.table):
-        for name in filter(vars(source).get, COLUMN_OPTIONS):
+        for name in filter(vars(source).get, vars(Columns())):
             raise InputError(f"A .mat file has no columns, so --{name} does not apply to it.")
         dataset = matlab_from(source.table, source)
         if dataset.rows.y is None:

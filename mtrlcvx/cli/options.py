@@ -60,11 +60,10 @@ class FileOptions:
     ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class DataOptions(FileOptions):
-    """A table, and the part that each column plays."""
+@dataclass(frozen=True)
+class Columns:
+    """The part that each column plays."""
 
-    table: Annotated[Path, typer.Argument(help=TABLE_HELP)]
     task: Annotated[str | None, _columns("The column that names each row's task.")] = None
     target: Annotated[
         Names, _columns("The column to predict. Without --task, give one for each task.")
@@ -77,6 +76,13 @@ class DataOptions(FileOptions):
     weight: Annotated[str | None, _columns("A column of row weights.")] = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class DataOptions(FileOptions, Columns):
+    """A table, and how to read it."""
+
+    table: Annotated[Path, typer.Argument(help=TABLE_HELP)]
+
+
 @dataclass(frozen=True)
 class Penalties:
     """The parameters of the named models. Each model takes some of them."""
@@ -85,7 +91,7 @@ class Penalties:
     lambda2: Annotated[Number, _penalty("λ₂, on W's disagreement with Ω.")] = None
     epsilon: Annotated[Number, _penalty("ε of kmtrl. It is 0 unless given.")] = None
     alpha: Annotated[Number, _penalty("α. `mtrlcvx models` gives each formula.")] = None
-    beta: Annotated[Number, _penalty("β.")] = None
+    beta: Annotated[Number, _penalty("β, for the models with two penalties.")] = None
     gamma: Annotated[Number, _penalty("γ, on the sparse part.")] = None
     tau: Annotated[Number, _penalty("τ, the bound on the low-rank part.")] = None
     ridge: Annotated[Number, _penalty("On the size of W.")] = None
@@ -129,7 +135,9 @@ class ModelOptions(Penalties):
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the fields of its dataclass parameters as parameters of its own."""
     parameters = inspect.signature(command, eval_str=True).parameters.values()
-    groups = {p.name: p.annotation for p in parameters if dataclasses.is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        p.name: p.annotation for p in parameters if dataclasses.is_dataclass(p.annotation)
+    }
 
     @functools.wraps(command)
     def spread(**given: Any) -> None:

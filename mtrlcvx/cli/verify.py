@@ -3,6 +3,7 @@
 import runpy
 import sys
 import traceback
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
-from .console import MISMATCH, say, working
+from .console import MISMATCH, interruptible, say, working
 from .options import DataOptions, Method, ModelOptions
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def checked(
     from .. import solving
     from .fitting import solve_options
 
-    with working("Verifying") as show:
+    def check(show: Callable[[str], None]) -> "Report":
         candidate: dict[str, Any] = {}
         if choice.method in (Method.EXACT, Method.PAPER):
             answer = solving.solve(model, data, **solve_options(choice))
@@ -68,9 +69,12 @@ def checked(
             tol=choice.tol,
             max_iter=choice.max_iter,
             solver=solver,
-            progress=lambda step, gap: show(f"iteration {step}, gap {gap:.0e}"),
+            progress=lambda step, gap: show(f"the fast route's gap is {gap:.0e} at step {step}"),
             **candidate,
         )
+
+    with working("Verifying") as show:
+        return interruptible(lambda: check(show))
 
 
 def _from_table(

@@ -1,5 +1,6 @@
 """Training rows from MATLAB files, laid out as MALSAR and the multi-label collections do."""
 
+import re
 import zlib
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
@@ -39,7 +40,7 @@ class MatlabDataset(Dataset):
         self.path = path
         self.n_cells = 0  # A .mat file cannot be read in parts, so its size decides nothing.
         self.row_tasks: np.ndarray | None = None
-        self.files = sorted(path.glob("*.mat")) if path.is_dir() else [path]
+        self.files = sorted(path.glob("*.mat"), key=_natural_order) if path.is_dir() else [path]
         contents = list(map(_load, self.files))
         self.variables = variables or _usual_variables(contents[0], path)
         found = [[_variable(held, name, path) for held in contents] for name in self.variables]
@@ -105,6 +106,11 @@ class MatlabDataset(Dataset):
             f"{self.path}, variables {' and '.join(self.variables)}.",
             f"The tasks are named 0 to {self._n_tasks - 1}{order if self.path.is_dir() else ''}.",
         ]
+
+
+def _natural_order(file: Path) -> str:
+    """Sort task2 before task10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name)
 
 
 def _load(path: Path) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def load_model(path: str | PathLike[str]) -> Any:
     """Load the fitted estimator that `save_model` or ``mtrlcvx fit --out`` wrote."""
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            manifest = json.loads(archive[MANIFEST])
+            manifest = json.loads(bytes(archive[MANIFEST]))
             if manifest["format"] <= FORMAT:
                 parts = (manifest[name] for name in ("estimator", "model", "solution"))
                 return from_state(*(unpack(part, archive) for part in parts))

@@ -1,7 +1,7 @@
 """Values as JSON and arrays, and back. Only the classes listed here are ever built."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -68,11 +68,12 @@ def unpack(packed: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     ((tag, content),) = packed.items()
     if tag in CLASSES:
         return CLASSES[tag](**{name: unpack(item, arrays) for name, item in content.items()})
-    return {
+    builders: dict[str, Callable[[Any], Any]] = {
         "tuple": tuple,
         "dict": dict,
         "objects": lambda items: np.array(items, dtype=object),
         "array": lambda name: arrays[name],
         "frame": lambda parts: pd.DataFrame(*parts),
         "sparse": lambda parts: sparse.csr_array(*parts),
-    }[tag](unpack(content, arrays))
+    }
+    return builders[tag](unpack(content, arrays))

@@ -217,9 +217,12 @@ class Parquet:
     def frames(
         self, columns: Sequence[int], text: Collection[int], decimal: str | None, n_rows: int
     ) -> Iterator[pd.DataFrame]:
-        first_row = 1
-        for batch in self._file.iter_batches(n_rows, columns=[self._names[at] for at in columns]):
-            frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+        first_row, names = 1, [self._names[at] for at in columns]
+        # Each thread would keep memory of its own, so the peak would grow with the machine.
+        for batch in self._file.iter_batches(n_rows, columns=names, use_threads=False):
+            frame = batch.to_pandas(
+                ignore_metadata=True, integer_object_nulls=True, use_threads=False
+            )
             frame.columns = list(columns)
             frame.index += first_row
             first_row += len(frame)

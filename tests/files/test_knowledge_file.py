@@ -34,8 +34,7 @@ def path(tmp_path):
 
 
 def test_the_list_above_has_every_kind():
-    public = {getattr(mx, name, None) for name in dir(knowledge) if not name.startswith("_")}
-    kinds = {kind for kind in public if getattr(kind, "__module__", "") == knowledge.__name__}
+    kinds = {getattr(mx, name) for name in knowledge.__all__ if hasattr(mx, name)}
     assert set(map(type, EVERY_KIND)) == kinds
 
 

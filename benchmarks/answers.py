@@ -20,8 +20,8 @@ from mtrlcvx.tuning.default import default_model
 from .answers_problems import STRUCTURES, Case, imtrl_synthetic, school
 from .timing import print_table
 
-# The interview's constants were chosen on seeds below 1000.
-FIRST_SEED = 1000
+# The interview's constants were chosen on seeds below this one.
+FIRST_SEED = 2000
 FIXED_MODEL = mx.MTRL(0.01, 0.02)
 SOFT_RANDOM = mx.RandomQuestions(hard=False, triples=True)
 WAYS: dict[str, dict[str, Any]] = {

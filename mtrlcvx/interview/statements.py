@@ -30,11 +30,17 @@ class SoftAnswers:
     A hard order stops at a tie, though entries that an expert tells apart are seldom close. Hence
     the margin. An order alone is also met by making the other pair opposed, whereas the likelier
     reason for the answer is that the chosen pair is related. Hence the sign.
+
+    Attributes
+    ----------
+    trust, reach, sign_share : float
+        Factors of at most 1: on every confidence, on every margin, and on the sign's confidence.
     """
 
     n_tasks: int
     trust: float
     reach: float
+    sign_share: float
 
     @classmethod
     def for_fit(cls, fit: Solution, spread: float) -> Self:
@@ -44,18 +50,21 @@ class SoftAnswers:
         reach = min(FULL_FEATURES / n_features, 1)
         # Confidence is measured in `spread`, which overstates the noise of a nearly exact fit.
         noisiness = np.clip(fit.objective / spread / FULL_UNEXPLAINED, 1e-12, 1)
-        return cls(n_tasks, float(noisiness) * max(reach**0.5, 0.5), reach)
+        # Among few tasks, nearly every pair is chosen at some time, so being chosen says little.
+        sign_share = min((n_tasks - 2) / (FULL_TASKS - 2), 1)
+        if fit.shared_w is not None:
+            # Ω is then about deviations from the mean, whose covariances are mostly below 0.
+            sign_share *= reach**2
+        return cls(n_tasks, float(noisiness) * max(reach**0.5, 0.5), reach, sign_share)
 
     def statements(self, answer: Answer) -> list[Statement]:
         trust = self.trust * SURENESS[answer.sureness]
         chosen, other = answer.ordered
         if answer.reply == "same":
             return [Similar(chosen, other, confidence=_readable(trust * ORDER_CONFIDENCE))]
-        # Among few tasks, nearly every pair is chosen at some time, so being chosen says little.
-        distinction = min((self.n_tasks - 2) / (FULL_TASKS - 2), 1)
         return [
             Order(chosen, other, **self._pull(ORDER_MARGIN, trust * ORDER_CONFIDENCE)),
-            Sign(chosen, 1, **self._pull(SIGN_MARGIN, trust * distinction * SIGN_CONFIDENCE)),
+            Sign(chosen, 1, **self._pull(SIGN_MARGIN, trust * self.sign_share * SIGN_CONFIDENCE)),
         ]
 
     def _pull(self, margin: float, confidence: float) -> dict[str, float]:

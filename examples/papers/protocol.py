@@ -119,6 +119,7 @@ def authors_split(data: mx.TaskData, train: float, validation: float, seed: int)
     known, test = mx.split_tasks(data, train + validation, seed)
     targets = pd.Series(known.y).groupby(known.task)
     mean, spread = targets.mean().to_numpy(), targets.std().to_numpy()
+    spread = np.where(spread > 0, spread, 1)
 
     def scaled(part: mx.TaskData) -> mx.TaskData:
         task = TaskIndex(known.names).positions(part.names)[part.task]

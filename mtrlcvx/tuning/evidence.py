@@ -12,9 +12,6 @@ import numpy as np
 
 from ..data import Array, TaskStatistics
 
-# The least noise variance, for targets of variance 1. It keeps an exact fit well posed.
-NOISE_FLOOR = 1e-9
-
 
 class Gradient(NamedTuple):
     """The deviance's derivatives in Σ, in log ridge, and in each log pₖ."""
@@ -41,6 +38,8 @@ class Evidence:
         self.counts, self.known_noise = counts, known_noise
         self.n_tasks, self.n_features = statistics.n_tasks, statistics.n_features
         self.freedom = max(counts.sum() - 1, 1.0)
+        # This keeps an exact fit well posed.
+        self.least_noise = 1e-9 * statistics.y_scatter.sum() / self.freedom + 1e-14
 
     def gradient(self, covariance: Array, ridge: float, precisions: Array) -> Gradient:
         root = np.sqrt(precisions)
@@ -85,7 +84,7 @@ class Evidence:
         return self.rows.mT @ np.linalg.solve(variance, self.rows)
 
     def _noise(self, errors: Array) -> Array:
-        return np.maximum(errors, 0) / self.freedom + NOISE_FLOOR
+        return np.maximum(errors, 0) / self.freedom + self.least_noise
 
 
 def _common_effects(gram: Array, ridge: float) -> tuple[Array, Array]:

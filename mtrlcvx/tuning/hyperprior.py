@@ -22,6 +22,8 @@ CORRELATION_SD, CORRELATION_SD_SD = 0.5, 0.5  # Their size over √d, and the do
 PRECISION_SD, PRECISION_SD_SD = 0.15, 1.0  # The tasks' precisions, likewise.
 SLOPES_FOLLOW_INTERCEPTS = 0.65
 N_OVERALL = 5
+# Bounds on logarithms. Data without noise would otherwise drive them to overflow.
+MAX_LOG_SPREAD, MAX_LOG_PRECISION = 14, 6
 
 
 def typical_ridge(n_features: int) -> float:
@@ -84,7 +86,8 @@ class Hyperprior:
         in_logarithm = _through_exp(values, vectors, row_scales * (in_factor - along_rows))
         correlation_sd, precision_sd = self._sizes(normals)
         in_pairs = correlation_sd * (in_logarithm + in_logarithm.T)[self.upper]
-        in_tasks = precision_sd * slope.log_precisions / 2
+        unbounded = np.abs(precision_sd * normals[self.tasks]) < MAX_LOG_PRECISION
+        in_tasks = precision_sd * slope.log_precisions / 2 * unbounded
         overall = [
             INTERCEPT_SD * (in_spreads[0] + SLOPES_FOLLOW_INTERCEPTS * in_spreads[1:].sum()),
             SLOPES_SD * in_spreads[1:].sum(),
@@ -108,11 +111,12 @@ class Hyperprior:
         intercept = INTERCEPT_SD * normals[0]
         typical = SLOPES_FOLLOW_INTERCEPTS * intercept + SLOPES_SD * normals[1]
         slopes = typical - np.log(self.n_features) / 2 + FEATURE_SD * normals[self.features]
-        spreads = np.exp(np.append(intercept, slopes).clip(-10, 11))
+        spreads = np.exp(np.append(intercept, slopes).clip(-MAX_LOG_SPREAD, MAX_LOG_SPREAD))
         shape = (vectors * np.exp(values)) @ vectors.T
         row_scales = (spreads / np.sqrt(np.vecdot(shape, shape)))[:, None]
         ridge = typical_ridge(self.n_features) * np.exp(RIDGE_SD * normals[2])
-        precisions = np.exp((self._sizes(normals)[1] * normals[self.tasks]).clip(-6, 6))
+        logarithms = self._sizes(normals)[1] * normals[self.tasks]
+        precisions = np.exp(logarithms.clip(-MAX_LOG_PRECISION, MAX_LOG_PRECISION))
         return Unknowns(row_scales * shape, ridge, precisions), row_scales
 
 

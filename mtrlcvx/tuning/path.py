@@ -49,21 +49,30 @@ def solve_path(
 
 def grid_points(model: Model, grid: Grid) -> tuple[list[Settings], list[int]]:
     """A grid's points, and an order that starts at the strongest penalties and never jumps."""
-    if not isinstance(grid, Mapping) or not all(np.ndim(v) == 1 and len(v) for v in grid.values()):
+    lists = grid.values() if isinstance(grid, Mapping) else ()
+    if not lists or not all(np.ndim(values) == 1 and len(values) for values in lists):
         raise InputError(f"grid must give a list of values for each parameter, not {grid!r}.")
-    scales, order = tunable_scales(model), [0]
-    for name, values in grid.items():
-        if name not in model.get_params():
-            raise unknown(f"parameter of {type(model).__name__}", name, model.get_params())
-        line = list(range(len(values)))
-        if name in scales:
-            line = np.argsort(values)[:: 1 if scales[name] in ("radius", "count") else -1].tolist()
-        order = [
-            earlier * len(values) + i
-            for turn, earlier in enumerate(order)
-            for i in (line[::-1] if turn % 2 else line)
+    for name in set(grid) - set(model.get_params()):
+        raise unknown(f"parameter of {type(model).__name__}", name, model.get_params())
+    scales = tunable_scales(model)
+    walk: list[dict[str, int]] = [{}]
+    # The parameter with the fewest values tends to matter least, so most steps are in it.
+    for name in sorted(grid, key=lambda name: -len(grid[name])):
+        line = _strongest_first(grid[name], scales.get(name))
+        walk = [
+            at | {name: position}
+            for turn, at in enumerate(walk)
+            for position in (line[::-1] if turn % 2 else line)
         ]
+    shape = [len(values) for values in grid.values()]
+    order = [int(np.ravel_multi_index([at[name] for name in grid], shape)) for at in walk]
     return [dict(zip(grid, at, strict=True)) for at in itertools.product(*grid.values())], order
+
+
+def _strongest_first(values: Sequence[Any], scale: str | None) -> list[int]:
+    if scale is None:
+        return list(range(len(values)))
+    return np.argsort(values)[:: 1 if scale in ("radius", "count") else -1].tolist()
 
 
 def tunable_scales(model: Model) -> dict[str, str]:

@@ -17,7 +17,7 @@ from .variational import posterior_mean
 DAMPING = 0.5
 # `Evidence` implies 1/2, but a precision that is estimated from few rows is itself noisy.
 PRECISION_POWER = 0.3
-TEMPERATURES = (5, 15), (0.5, 1.0)  # At these numbers of features.
+TEMPERATURES = (5, 15), (0.7, 1.0)  # At these numbers of features.
 # A sample of the tasks says enough about the prior. The work for each grows as d³.
 SAMPLED_TASKS, SAMPLED_WORK = (150, 2000), 1e7
 

@@ -36,5 +36,6 @@ def posterior_mean(gradient: Callable[[Array], Array], widths: Array, temperatur
         power = 0.9 * power + 0.1 * slope**2
         direction = momentum / (1 - 0.7**count) / (np.sqrt(power / (1 - 0.9**count)) + 0.1)
         state = state - STEP * min(1, 2.1 - 2 * count / N_STEPS) * direction
+        state[1] = np.minimum(state[1], 0)  # No wider than the prior.
         means.append(state[0])
     return np.mean(means[int(0.7 * N_STEPS) :], axis=0)

@@ -1,8 +1,14 @@
 """The command line. Commands import what is slow to load inside, so that help is instant."""
 
+import io
+import sys
+from typing import cast
+
 
 def main() -> None:
     """Run the ``mtrlcvx`` command."""
     from .app import app
 
+    # Whatever the locale: predictions are UTF-8 like the files, and formulas have Greek letters.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     app(prog_name="mtrlcvx")

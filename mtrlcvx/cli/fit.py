@@ -12,7 +12,8 @@ from .options import DataOptions, ModelOptions
 if TYPE_CHECKING:
     from .fitting import Fitted
 
-PRICED_BY_DEFAULT = 10
+# Statements are priced unasked only if the refits have this many coefficients in all, or fewer.
+QUICK_REFITS = 40_000
 
 
 def fit(
@@ -29,7 +30,7 @@ def fit(
         bool | None,
         typer.Option(
             help="Refit without each binding statement, to find its price. "
-            f"By default, if at most {PRICED_BY_DEFAULT} bind."
+            "By default, if that is quick."
         ),
     ] = None,
     stream: Annotated[
@@ -46,7 +47,7 @@ def fit(
     inputs = source.table, choice.knowledge, choice.omega, choice.graph
     check_outputs([out, coefficients, account], inputs)
     fitted = fit_table(source, choice, stream)
-    if _is_cheap_to_price(fitted) if prices is None else prices:
+    if prices or (prices is None and _is_cheap_to_price(fitted)):
         _price(fitted, choice)
     solution = fitted.estimator.solution_
     if out:
@@ -62,14 +63,19 @@ def _is_cheap_to_price(fitted: "Fitted") -> bool:
     solution = fitted.estimator.solution_
     n_binding = sum(entry.binding for entry in solution.account)
     quick = solution.converged and solution.method == "fast" and not fitted.streamed
-    return quick and 0 < n_binding <= PRICED_BY_DEFAULT
+    return quick and 0 < n_binding * solution.W.size <= QUICK_REFITS
 
 
 def _price(fitted: "Fitted", choice: ModelOptions) -> None:
+    from ..models import KMTRL
     from ..solving import price_knowledge, solve
     from .fitting import solve_options
 
-    problem, options = (fitted.model, fitted.data), solve_options(choice)
+    if not isinstance(model := fitted.model, KMTRL):
+        return
     with working("Pricing the statements"):
-        priced = price_knowledge(*problem, solve(*problem, **options), **options)
+        # The estimator's solution is in the table's units, so it cannot start the refits.
+        options = solve_options(choice)
+        start = solve(model, fitted.data, **options)
+        priced = price_knowledge(model, fitted.data, start, **options)
     fitted.estimator.solution_ = replace(fitted.estimator.solution_, account=priced.account)

@@ -11,16 +11,16 @@ from typing import Any, Self
 from ..data import Data, TaskStatistics
 from ..errors import InfeasibleError, InputError, listing
 from ..estimators import DataWarning, MultiTaskClassifier, MultiTaskRegressor
-from ..files.dataset import Dataset, Rows
+from ..files.dataset import Dataset
 from ..files.model_file import save_model
-from ..models import Model
+from ..files.task_names import look_alikes
+from ..models import FusedSparseGroupLasso, Model, TemporalGroupLasso
 from ..solving import Solution
 from .choosing import configured, has_words, loss_for, named_model, target_values
 from .console import interruptible, say, working
 from .inputs import open_dataset
 from .options import DataOptions, ModelOptions
-
-STREAM_CELLS = 10_000_000
+from .streaming import should_stream, watched_chunks
 
 
 @dataclass
@@ -71,7 +71,7 @@ def fit_table(
     loss_is_open = not (own_model or choice.loss)
     with working("Reading"):
         dataset = open_dataset(source)
-        streamed = _streams(dataset, model, loss_is_open, stream)
+        streamed = should_stream(dataset, None if loss_is_open else model.loss, stream)
         if loss_is_open and not streamed:
             model = model.replace(loss=loss_for(dataset.rows.y))
     if not streamed:
@@ -89,7 +89,7 @@ def fit_table(
         )
         _fit(estimator, dataset, streamed, show)
     estimator.progress = False
-    say(*(dataset.describe() if streamed else ()), *estimator.notes_)
+    say(*(dataset.describe() if streamed else ()), *estimator.notes_, *_cautions(estimator))
     return Fitted(estimator, dataset, streamed, model.unset)
 
 
@@ -116,15 +116,9 @@ def estimator_for(model: Model, dataset: Dataset, streamed: bool = False) -> Any
 
 
 def _fit(estimator: Any, dataset: Dataset, streamed: bool, show: Callable[[str], None]) -> None:
-    def counted_chunks() -> Iterator[Rows]:
-        n_rows = 0
-        for rows in dataset.chunks():
-            show(f"{(n_rows := n_rows + len(rows.y)):,} rows read")
-            yield rows
-
     def fit() -> None:
         if streamed:
-            estimator.fit_chunks(counted_chunks)
+            estimator.fit_chunks(lambda: watched_chunks(dataset, show))
         else:
             estimator.fit(*dataset.rows)
 
@@ -134,11 +128,10 @@ def _fit(estimator: Any, dataset: Dataset, streamed: bool, show: Callable[[str],
         raise InputError(f"{error}\nEdit the knowledge, or add --drop-conflicts.") from error
 
 
-def _streams(dataset: Dataset, model: Model, loss_is_open: bool, asked: bool | None) -> bool:
-    if not (dataset.n_cells > STREAM_CELLS if asked is None else asked):
-        return False
-    first = next(dataset.chunks()).y
-    loss = loss_for(first) if loss_is_open or has_words(first) else model.loss
-    if asked and loss != "squared":
-        raise InputError("Only the squared loss, on a target of numbers, can be streamed.")
-    return loss == "squared"
+def _cautions(estimator: Any) -> Iterator[str]:
+    """What a person may not have meant, although it can be fitted."""
+    for names in (estimator.tasks_, *(column.levels for column in estimator.encoder_.columns)):
+        for alike in look_alikes(names):
+            yield f"Warning: {listing(alike)} are kept apart. If they are one, spell them alike."
+    if isinstance(estimator.model_, TemporalGroupLasso | FusedSparseGroupLasso):
+        yield f"Time runs in the order of the tasks' first rows: {listing(estimator.tasks_)}."

@@ -60,13 +60,15 @@ def describe_account(account: Sequence[Entry]) -> list[str]:
         return []
     met, binding = (sum(getattr(entry, flag) for entry in account) for flag in ("met", "binding"))
     lines = [f"{'Knowledge':<11}{met} of {len(account)} met, {binding} binding"]
+    if binding and account[0].price is None:
+        lines[0] += "; --prices finds what each costs"
     shown = list(account)
     if len(shown) > STATEMENTS_SHOWN:
         shown = sorted(shown, key=lambda entry: (entry.met, -entry.multiplier))[:STATEMENTS_SHOWN]
     for entry in shown:
         standing = ("met" if entry.met else "NOT met") + ", binding" * entry.binding
-        price = "" if entry.price is None else f"price {entry.price:.2g}"
-        lines.append(f"  {standing:<17}{price:<15}{entry.statement}")
+        price = "" if entry.price is None else f"price {entry.price:<9.2g}"
+        lines.append(f"  {standing:<18}{price}{entry.statement}")
     if len(shown) < len(account):
         lines.append(f"  and {len(account) - len(shown)} more, which --account FILE lists")
     return lines

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -13,10 +14,20 @@ Kind = Literal["number", "date", "text"]
 MISSING = ("", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "None", ".")
 """How a number that is not known may be written."""
 
-_TRUTH = {"true": 1.0, "false": 0.0}
-_ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
-# Wider than what is parsed, so that a column of "$5" or "12%" is refused, not made categories.
-_NUMBER_LIKE = r"[-+(]?[$€£¥]? ?[-+]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)? ?[-%€$£)]?"
+_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+# Wider than what is parsed, so that a column of "$5" or "1.5 kg" is refused, not made categories.
+_AMOUNT = r"[-+(]?[$€£¥]? ?[-+]?[.,]?\d[\d.,' ]*(e[-+]?\d+)?[-%€$£)]?|-?\d+[.,]\d+ [^\d\s]+"
+_KINDS: dict[Kind, re.Pattern[str]] = {
+    "number": re.compile(f"true|false|{_AMOUNT}", re.IGNORECASE),
+    "date": re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"),
+}
+_EITHER_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other} ']\d{{3}})+([{mark}]\d*)?")
+    for mark, other in (".,", ",.")
+}
+# Unicode's own compatibility folding would also turn 10² into 102.
+_TO_ASCII = str.maketrans("０１２３４５６７８９．−\u00a0\u202f", "0123456789.-  ")
 _FORMULA_START = r"'*[=+\-@\t\r]"
 
 
@@ -46,30 +57,32 @@ def texts(column: pd.Series) -> pd.Series:
     return pd.Series(cleaned.take(codes), index=column.index)
 
 
-def numbers(column: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.Series]:
+def numbers(column: pd.Series, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
     """Parse a column as numbers. Return them, NaN where missing, and a mask of unreadable cells.
 
-    Thousands separators are accepted only when the decimal mark is known.
+    Thousands separators are accepted only when the decimal mark is known. Yes and true are 1,
+    but only in a column that holds no numbers.
     """
     if types.is_numeric_dtype(column):
-        values = column.astype(float)
+        values = column.to_numpy(float, na_value=np.nan)
         return values, np.isinf(values)
-    text = _plain(column)
-    filled = ~text.isin(MISSING)
-    if text[filled].str.lower().isin(_TRUTH).all():
-        return text.str.lower().map(_TRUTH).astype(float), filled & False
-    if decimal is not None:
-        text = _with_decimal_point(text, decimal)
-    values = pd.to_numeric(text.where(filled), errors="coerce").astype(float)
-    return values, filled & ~np.isfinite(values)
+    codes, distinct = pd.factorize(column)
+    text = [*map(_plain, distinct), ""]
+    filled = np.array([cell not in MISSING for cell in text])
+    if all(cell.lower() in _TRUTH for cell in compress(text, filled)):
+        values = np.array([_TRUTH.get(cell.lower(), np.nan) for cell in text])
+    else:
+        values = np.array([_number(cell, decimal) for cell in text])
+    return values[codes], (filled & ~np.isfinite(values))[codes]
 
 
-def dates(column: pd.Series) -> tuple[pd.Series, pd.Series]:
+def dates(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Parse a column of ISO dates. Return them, and a mask of unreadable cells."""
     text = texts(column)
-    filled = ~text.isin(MISSING)
-    values = pd.to_datetime(text.where(filled), format="ISO8601", errors="coerce", utc=True)
-    return values.dt.tz_localize(None), filled & values.isna()
+    filled = ~text.isin(MISSING).to_numpy()
+    parsed = pd.to_datetime(text.where(filled), format="ISO8601", errors="coerce", utc=True)
+    values = parsed.dt.tz_localize(None).to_numpy()
+    return values, filled & np.isnat(values)
 
 
 def kind_of(column: pd.Series) -> Kind:
@@ -78,11 +91,11 @@ def kind_of(column: pd.Series) -> Kind:
         return "number"
     if isinstance(column.dtype, pd.CategoricalDtype):
         return "text"
-    text = _plain(column)
-    text = text[~text.isin(MISSING)]
-    if text.str.lower().isin(_TRUTH).all() or text.str.fullmatch(_NUMBER_LIKE).mean() >= 0.5:
-        return "number"
-    return "date" if text.str.fullmatch(_ISO_DATE).mean() >= 0.5 else "text"
+    filled = [cell for cell in _plain_cells(column) if cell not in MISSING]
+    for kind, pattern in _KINDS.items():
+        if 2 * sum(map(bool, map(pattern.fullmatch, filled))) >= len(filled):
+            return kind
+    return "text"
 
 
 def decimal_mark(sample: pd.DataFrame) -> str | None:
@@ -90,35 +103,34 @@ def decimal_mark(sample: pd.DataFrame) -> str | None:
 
     "1,234" proves nothing, since its comma may as well separate thousands.
     """
-    text = pd.Series(sample.select_dtypes(exclude="number").to_numpy().ravel(), dtype=str)
-    text = text.dropna().str.strip().str.lstrip("+-")
-    either = text.str.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}")
+    cells = [cell.lstrip("+-") for cell in _plain_cells(sample.select_dtypes(exclude="number"))]
+    either = list(filter(_EITHER_MARK.fullmatch, cells))
     proven = []
     for mark, other in (".,", ",."):
-        proofs = text[~either].str.fullmatch(rf"(\d{{1,3}}([{other} ]\d{{3}})+|\d*)[{mark}]\d+")
+        proof = re.compile(rf"(\d{{1,3}}([{other} ]\d{{3}})+|\d*)[{mark}]\d+")
+        n_proofs = sum(not _EITHER_MARK.fullmatch(cell) for cell in filter(proof.fullmatch, cells))
         # A slip or two must not turn a whole table of "1.234" into thousands.
-        if 10 * proofs.sum() > text[either].str.contains(other, regex=False).sum():
+        if 10 * n_proofs > sum(other in cell for cell in either):
             proven.append(mark)
     return proven[0] if len(proven) == 1 else None
 
 
-def _plain(column: pd.Series) -> pd.Series:
-    """Give text with ASCII in place of no-break spaces, wide digits and the typographic minus."""
-    text = column.astype(str).where(column.notna(), "")
-    unusual = text.str.contains(r"[^ -~]")
-    if unusual.any():
-        # Full compatibility folding would also turn 10² into 102.
-        text = text.str.translate(
-            str.maketrans("０１２３４５６７８９．−\u00a0\u202f", "0123456789.-  ")
-        )
-    return text.str.strip()
+def _plain(cell: Any) -> str:
+    text = str(cell).strip()
+    return text if text.isascii() else text.translate(_TO_ASCII)
 
 
-def _with_decimal_point(text: pd.Series, decimal: str) -> pd.Series:
-    separator = "[, ']" if decimal == "." else "[. ']"
-    grouped = text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{decimal}]\d*)?")
-    text = text.mask(grouped, text[grouped].str.replace(separator, "", regex=True))
-    if decimal == ".":
-        return text
-    # A point that is left separates no thousands, so its cell must not be read as a number.
-    return text.str.replace(".", "?").str.replace(",", ".")
+def _plain_cells(cells: pd.Series | pd.DataFrame) -> list[str]:
+    return list(map(_plain, cells.to_numpy(object, na_value="").ravel()))
+
+
+def _number(text: str, decimal: str | None) -> float:
+    if decimal is not None and _GROUPED[decimal].fullmatch(text):
+        text = re.sub(rf"[^-+\d{decimal}]", "", text)
+    # float() would take 1_000, and a point that is left where the mark is a comma is no number.
+    if "_" in text or (decimal == "," and "." in text):
+        return np.nan
+    try:
+        return float(text.replace(decimal or ".", "."))
+    except ValueError:
+        return np.nan

@@ -1,14 +1,13 @@
 """Training rows from a table: which column plays which part, and what is left out."""
 
-import fnmatch
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
@@ -89,15 +88,16 @@ class TableDataset(Dataset):
         self.targets = select(table, targets)
         roles = [name for name in (self.task, self.weight, *self.targets) if name]
         chosen = select(table, features) or [name for name in table.columns if name not in roles]
-        self.features = [name for name in chosen if name not in select(table, exclude)]
+        excluded = select(table, exclude)
+        self.features = [name for name in chosen if name not in excluded]
         self.categorical = select(table, categorical)
         self._check(roles)
         self.kinds: dict[str, Kind] = {
             name: "text" if name in (self.task, *self.categorical) else table.kind(name)
             for name in [*roles, *self.features]
         }
-        if self.weight:
-            self.kinds[self.weight] = "number"
+        for name in filter(None, [self.weight, *(self.targets if len(self.targets) > 1 else ())]):
+            self.kinds[name] = "number"
         self._n_rows = 0
         self._left_out: dict[str, tuple[int, int]] = {}
 
@@ -126,7 +126,7 @@ class TableDataset(Dataset):
         except CellError as error:
             if error.column not in self.features:
                 raise
-            hint = f"If the column holds categories, add --categorical {error.column!r}."
+            hint = f"Or add --categorical {error.column!r}, or --exclude {error.column!r}."
             raise InputError(f"{error} {hint}") from error
         if not self._n_rows:
             raise InputError(" ".join([f"{self.path} has no rows to learn from.", *self._notes()]))
@@ -147,7 +147,7 @@ class TableDataset(Dataset):
 
     def _split(self, frame: pd.DataFrame) -> Rows:
         X = frame[[self.task, *self.features] if self.task else self.features]
-        X = X.astype({name: "category" for name in self.categorical if name in self.features})
+        X = _as_categories(X, [name for name in self.categorical if name in self.features])
         y = frame[self.targets if len(self.targets) > 1 else self.targets[0]]
         return Rows(X, y, frame[self.weight] if self.weight else None)
 
@@ -187,10 +187,14 @@ def select(table: Table, wanted: Iterable[str]) -> list[str]:
     found = []
     for entry in wanted:
         for name in [entry] if table.get(entry) else entry.split(","):
-            pattern = name_key(name)
-            matches = [c for c in table.columns if fnmatch.fnmatchcase(name_key(c), pattern)]
-            found += matches if matches and not table.get(name) else [table.find(name)]
+            found += _matching(table, name) or [table.find(name)]
     return list(dict.fromkeys(found))
+
+
+def _matching(table: Table, pattern: str) -> list[str]:
+    if table.get(pattern):
+        return []
+    return [name for name in table.columns if fnmatchcase(name_key(name), name_key(pattern))]
 
 
 def typed_chunks(table: Table, kinds: dict[str, Kind]) -> Iterator[pd.DataFrame]:
@@ -199,7 +203,8 @@ def typed_chunks(table: Table, kinds: dict[str, Kind]) -> Iterator[pd.DataFrame]
         [name for name in kinds if kinds[name] == kind] for kind in ("text", "number", "date")
     )
     for frame in table.chunks(text, numbers, dates):
-        yield frame.replace({name: {"": np.nan} for name in text}) if text else frame
+        frame[text] = frame[text].mask(frame[text] == "")
+        yield frame
 
 
 def _joined(parts: Sequence[Any]) -> Any:
@@ -207,4 +212,11 @@ def _joined(parts: Sequence[Any]) -> Any:
     whole = pd.concat(parts)
     if isinstance(whole, pd.Series):
         return whole
-    return whole.astype(dict.fromkeys(parts[0].select_dtypes("category"), "category"))
+    return _as_categories(whole, parts[0].select_dtypes("category"))
+
+
+def _as_categories(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    changed = frame.copy(deep=False)
+    for name in names:
+        changed[name] = frame[name].astype("category")
+    return changed

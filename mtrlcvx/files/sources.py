@@ -20,6 +20,8 @@ from .cells import MISSING, as_text
 
 SEPARATORS = (",", ";", "\t", "|")
 HEADER_SEARCH_ROWS = 50
+COMPRESSED, TYPICAL_COMPRESSION = (".gz", ".bz2", ".zst", ".lz4"), 3
+MAX_WORKBOOK_BYTES = 100_000_000
 
 Grid = list[list[Any]]
 
@@ -95,7 +97,8 @@ class Delimited:
         grid = grids[self.separator]
         self.header = list(map(as_text, grid[self.header_row]))
         cells = [cell for row in grid[self.header_row :] for cell in row] or [""]
-        self.n_cells = path.stat().st_size * len(cells) // sum(len(cell) + 1 for cell in cells)
+        size = path.stat().st_size * (TYPICAL_COMPRESSION if path.suffix in COMPRESSED else 1)
+        self.n_cells = size * len(cells) // sum(len(cell) + 1 for cell in cells)
 
     def rows(self, separator: str, limit: int | None = None) -> Grid:
         """Give the file's rows as they are written, with whatever stands above the header."""
@@ -108,7 +111,7 @@ class Delimited:
     ) -> Iterator[pd.DataFrame]:
         # One column more than the header has catches the rows that are too long.
         spare = len(self.header)
-        unparsed = [at for at in range(spare + 1) if at in text or at not in columns]
+        unparsed = set(range(spare + 1)).difference(columns).union(text)
         with self._open() as file:
             for frame in pd.read_csv(
                 file,
@@ -144,7 +147,8 @@ class Delimited:
         except UnicodeError as error:
             raise InputError(
                 f"{self.path} is not {self.encoding.removesuffix('-sig')} text. Save it as "
-                "CSV UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16."
+                "CSV UTF-8. For the table of data, you may instead name its encoding, as in "
+                "--encoding cp1252 or --encoding utf-16."
             ) from error
         except (pd.errors.ParserError, csv.Error) as error:
             if line := re.search(r"fields in line (\d+)", str(error)):
@@ -156,6 +160,8 @@ class Workbook:
     """One sheet of an Excel workbook."""
 
     def __init__(self, path: Path, expect: Collection[str], sheet: str | None) -> None:
+        if path.stat().st_size > MAX_WORKBOOK_BYTES:
+            raise InputError(f"{path} is over {MAX_WORKBOOK_BYTES // 10**6} MB. Save it as CSV.")
         tops = _sheets(path, HEADER_SEARCH_ROWS)
         if sheet is not None and sheet not in tops:
             raise unknown("sheet", sheet, tops)

@@ -8,14 +8,16 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing, unknown
 from . import cells
 from .sources import ReadOptions, Source, name_key, open_source
 
-SAMPLE_ROWS = 2_000
+SAMPLE_CELLS = 100_000
 CHUNK_CELLS = 2_000_000
+LEAST_ROWS = 20
 
 
 class CellError(InputError):
@@ -104,26 +106,27 @@ class Table:
         """
         at = {name: self._positions[self.find(name)] for name in [*text, *numbers, *dates]}
         as_written = {at[name] for name in [*text, *dates]}
-        n_rows = max(CHUNK_CELLS // len(self.source.header), 1)
-        for raw in self._frames(sorted(set(at.values())), as_written, self.decimal, n_rows):
+        for raw in self._frames(sorted(set(at.values())), as_written, self.decimal, CHUNK_CELLS):
             yield pd.DataFrame(
                 {name: cells.texts(raw[at[name]]) for name in text}
                 | {name: self._numbers(name, raw[at[name]]) for name in numbers}
-                | {name: self._dates(name, raw[at[name]]) for name in dates}
+                | {name: self._dates(name, raw[at[name]]) for name in dates},
+                index=raw.index,
             )
 
     @cached_property
     def _sample(self) -> pd.DataFrame:
         every = range(len(self.source.header))
-        sample = next(self._frames(every, every, None, SAMPLE_ROWS), pd.DataFrame(columns=every))
+        sample = next(self._frames(every, every, None, SAMPLE_CELLS), pd.DataFrame(columns=every))
         for at, name in enumerate(self.source.header):
             if not name and sample[at].notna().any():
                 self.notes.add(f"Left out column {at + 1}: it has no name.")
         return sample
 
     def _frames(
-        self, columns: Sequence[int], text: Collection[int], decimal: str | None, n_rows: int
+        self, columns: Sequence[int], text: Collection[int], decimal: str | None, n_cells: int
     ) -> Iterator[pd.DataFrame]:
+        n_rows = max(n_cells // len(self.source.header), LEAST_ROWS)
         for frame in self.source.frames(columns, text, decimal, n_rows):
             if self.may_end_in_totals and len(frame) > 1 and _ends_in_totals(frame):
                 self.notes.add(f"Left out row {frame.index[-1]}: it holds totals.")
@@ -131,24 +134,24 @@ class Table:
             if len(frame):
                 yield frame
 
-    def _numbers(self, name: str, column: pd.Series) -> pd.Series:
+    def _numbers(self, name: str, column: pd.Series) -> np.ndarray:
         values, unreadable = cells.numbers(column, self.decimal)
         if unreadable.any():
-            row = unreadable.idxmax()
+            row = column.index[unreadable.argmax()]
             cell = cells.as_text(column[row])
             open_mark = self.decimal is None and re.fullmatch(r"[-+]?[\d.,' ]+", cell)
             fix = (
                 "Correct it, or name the decimal mark with --decimal."
                 if open_mark
-                else "Correct it, or empty the cell if the value is unknown."
+                else "Write a plain number, or empty the cell if the value is unknown."
             )
             raise self.error(row, name, f"{cell!r} is not a number. {fix}")
         return values
 
-    def _dates(self, name: str, column: pd.Series) -> pd.Series:
+    def _dates(self, name: str, column: pd.Series) -> np.ndarray:
         values, unreadable = cells.dates(column)
         if unreadable.any():
-            row = unreadable.idxmax()
+            row = column.index[unreadable.argmax()]
             problem = f"{cells.as_text(column[row])!r} is not a date such as 2024-01-31."
             raise self.error(row, name, problem)
         return values

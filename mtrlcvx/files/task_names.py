@@ -1,6 +1,7 @@
 """Matching the task names written in a file with the tasks of the data."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
@@ -39,6 +40,19 @@ class TaskNames:
         if text not in self._by_text and _as_saved(text) not in self._by_code:
             raise unknown("task", text, self.names)
         return self.get(text)
+
+
+def look_alikes(names: Iterable[Hashable]) -> list[list[Hashable]]:
+    """The groups of names that differ only as a slip of the hand would make them.
+
+    >>> look_alikes(["North", "north.", "A+", "A-", "7", "007"])
+    [['North', 'north.'], ['7', '007']]
+    """
+    groups: dict[str, list[Hashable]] = {}
+    for name in names:
+        letters = unicodedata.normalize("NFKC", str(name)).casefold().rstrip(".")
+        groups.setdefault(_as_saved("".join(letters.split())), []).append(name)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _as_saved(text: str) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import mtrlcvx as mx
-from mtrlcvx.cli import fitting
+from mtrlcvx.cli import streaming
 from mtrlcvx.files import dataset, tables
 
 COLUMNS = "--task kiosk --target sales"
@@ -93,6 +93,7 @@ def test_it_says_what_it_left_out(command, sales):
         till=[1, 2, 3, 4] * 20,
     )
     sales.loc[[3, 4], "sales"] = sales.loc[5, "wind"] = sales.loc[6, "kiosk"] = np.nan
+    sales.loc[7, "kiosk"] = "Beach"
     sales.to_csv("messy.csv")
     options = "--categorical till --exclude price,tourists --out model"
     said = command(f"fit messy.csv {COLUMNS} {QUICK} {options}").stderr
@@ -103,6 +104,7 @@ def test_it_says_what_it_left_out(command, sales):
         "Left out row 8: it has no task",
         "'receipt' is left out",
         "'wind' lacks 1 value",
+        "'beach', 'Beach' are kept apart",
     ):
         assert said.count(part) == 1
     assert set(solution().feature_names) == {
@@ -150,12 +152,15 @@ def test_a_streamed_fit_is_the_fit_in_memory(command, sales, monkeypatch, name, 
     command(f"{line} --out whole")
 
     monkeypatch.setattr(tables, "CHUNK_CELLS", 9 * 35)
-    monkeypatch.setattr(fitting, "STREAM_CELLS", 100)
-    monkeypatch.setattr(dataset, "MAX_CELLS_IN_MEMORY", 100)
+    monkeypatch.setattr(streaming, "STREAM_CELLS", 100)
+    for module in (dataset, streaming):
+        monkeypatch.setattr(module, "MAX_CELLS_IN_MEMORY", 100)
     assert "Read 79 rows" in command(f"{line} --out streamed").stderr
     assert solution("streamed").objective == pytest.approx(solution("whole").objective, rel=1e-5)
     np.testing.assert_allclose(solution("streamed").W, solution("whole").W, rtol=1e-2, atol=1e-3)
     assert "at most 100 are held in memory" in command(f"{line} --no-stream", 2).stderr
+    monkeypatch.setattr(streaming, "MAX_SUMS", 400)
+    assert "the limit is 400" in command(line, 2).stderr
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,14 @@ def test_a_wide_model_gives_a_column_for_each_task(command, printed_table, sales
     np.testing.assert_allclose(got, sales[["wind"]].to_numpy() @ saved.W + saved.b)
 
 
+def test_a_wide_table_of_yes_and_no(command, printed_table, sales):
+    truth = pd.DataFrame({"windy": sales["wind"] > 15, "dear": sales["price"] > 3})
+    sales[["wind", "price"]].join(truth.replace({True: "Yes", False: "no"})).to_csv("t.csv")
+    command("fit t.csv --target windy,dear --model ridge --alpha 1e-4 --out model")
+    got = printed_table("predict model t.csv")
+    assert (got[["prediction_windy", "prediction_dear"]].to_numpy() == truth).mean(axis=None) > 0.95
+
+
 def test_a_model_from_python_with_numbered_tasks(command, printed_table, sales):
     X = sales.assign(kiosk=sales.index // 10).drop(columns="sales")
     fitted = mx.MultiTaskRegressor(mx.Ridge(0.1), "kiosk").fit(X, sales["sales"])

@@ -156,7 +156,8 @@ def test_a_category_called_total_is_kept(saved):
 
 def test_chunks_keep_row_numbers_and_check_every_cell(saved, monkeypatch):
     monkeypatch.setattr(tables, "CHUNK_CELLS", 6)
-    monkeypatch.setattr(tables, "SAMPLE_ROWS", 2)
+    monkeypatch.setattr(tables, "SAMPLE_CELLS", 6)
+    monkeypatch.setattr(tables, "LEAST_ROWS", 1)
     assert_plain(read(saved(PLAIN)))
     with pytest.raises(InputError, match="row 5, column 'price': 'high'"):
         read(saved(PLAIN + "b,1,high\n"))

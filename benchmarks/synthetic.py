@@ -9,7 +9,7 @@ from mtrlcvx.data import Array
 def related_tasks(
     n_tasks: int, n_features: int, n_rows: int, seed: int = 0, rank: int = 5
 ) -> tuple[list[Array], list[Array], Array]:
-    """About `n_rows` standard normal rows a task, unit noise, and the true W: low rank plus noise."""
+    """About `n_rows` standard normal rows a task, unit noise, and a nearly low-rank W."""
     rng = np.random.default_rng(seed)
     W = rng.normal(size=(n_features, rank)) @ rng.normal(size=(rank, n_tasks)) / np.sqrt(rank)
     W = (W + 0.2 * rng.normal(size=W.shape)) / np.sqrt(n_features)

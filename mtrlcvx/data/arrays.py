@@ -24,9 +24,9 @@ def as_numbers(values: Any, what: str, allow_nan: bool = False) -> Array:
         array = array.astype(float, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must hold real numbers in rows of one length: {error}") from None
-    bad = np.isinf(array) if allow_nan else ~np.isfinite(array)
-    if bad.any():
-        place = np.argwhere(bad)[0]
+    good = ~np.isinf(array) if allow_nan else np.isfinite(array)
+    if not good.all():
+        place = np.argwhere(~good)[0]
         raise _not_finite(what, array[tuple(place)], place)
     return array
 

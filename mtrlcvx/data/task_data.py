@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -197,7 +198,7 @@ class TaskData(Tasks):
         """The number of observations, over all tasks."""
         return len(self.y)
 
-    @property
+    @cached_property
     def is_uniform(self) -> bool:
         """Whether all tasks have the same rows and weights, so that one Gram matrix serves."""
         if not self.shared_design or self.counts.min() != self.counts.max():
@@ -212,7 +213,9 @@ class TaskData(Tasks):
     def task_rows(self, k: int) -> tuple[Matrix, Array, Array]:
         """X, y and the weights of the task at position k."""
         span = self.span(k)
-        X = self.X[self.origin[span] if self.shared_design else span]
+        rows = self.origin[span] if self.shared_design else span
+        whole = self.shared_design and np.array_equal(self.origin[span], np.arange(self.X.shape[0]))
+        X = self.X if whole else self.X[rows]
         return X, self.y[span], self.weights[span]
 
     def task_sums(self, weights: Array) -> Matrix:
@@ -235,7 +238,8 @@ class TaskData(Tasks):
     def take_features(self, features: Indices) -> Self:
         """The same observations with only the features at some positions."""
         names = tuple(self.feature_names[j] for j in features)
-        return replace(self, X=self.X[:, features], feature_names=names)
+        X = self.X[:, features] if sparse.issparse(self.X) else self.X.take(features, axis=1)
+        return replace(self, X=X, feature_names=names)
 
     def __repr__(self) -> str:
         return f"TaskData(tasks={self.n_tasks}, features={self.n_features}, rows={self.n_rows})"

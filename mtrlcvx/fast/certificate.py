@@ -24,7 +24,7 @@ class Composition:
     def __init__(self, problem: Problem, fit: Fit, start: Array) -> None:
         self.problem, self.fit = problem, fit
         self.penalties = [Penalties(terms) for terms in problem.components.values()]
-        fit.evaluate(start.sum(axis=0))
+        self.first_cut = fit.cut(start.sum(axis=0))
         self.first_curvature = fit.curvature(damping=1.0)
         diagonal = self.first_curvature.diagonal()
         typical = diagonal.mean() or 1.0

@@ -113,9 +113,10 @@ class RowCurvature(Curvature):
     """
 
     def __init__(self, design: Design, h: Array, intercept_ridge: float) -> None:
-        mass = design.sums(h)
-        super().__init__(mass, design.adjoint(h).T / mass[:, None], intercept_ridge)
-        self.design, self.h, self.is_uniform = design, h, _alike(design.data, h)
+        data, mass = design.data, design.sums(h)
+        self.design, self.h, self.is_uniform = design, h, _alike(data, h)
+        sums = h[data.span(0)] @ data.task_rows(0)[0] if self.is_uniform else design.adjoint(h).T
+        super().__init__(mass, sums / mass[:, None], intercept_ridge)
         self.centring = 1 - np.sqrt(self.held / mass)
 
     def diagonal(self) -> Array:

@@ -46,7 +46,11 @@ class SharedDesign(Design):
         self.cells = None if complete else data.task * data.X.shape[0] + data.origin
 
     def scores(self, W: Array) -> Array:
-        table = (W.T @ self.transposed).ravel()
+        used = np.flatnonzero(W.any(axis=1))
+        if len(used) < 0.3 * len(W) and not sparse.issparse(self.transposed):
+            table = (W[used].T @ self.data.X.take(used, axis=1).T).ravel()
+        else:
+            table = (W.T @ self.transposed).ravel()
         return table if self.cells is None else table[self.cells]
 
     def adjoint(self, values: Array) -> Array:

@@ -14,7 +14,7 @@ from ..terms.compiled import Knowledge
 from .anderson import Anderson
 from .halfspaces import row_step
 
-MEMORY = 20
+MEMORY, MAX_LENGTH = 20, 1e12
 
 
 class Projection(NamedTuple):
@@ -24,22 +24,36 @@ class Projection(NamedTuple):
     residual: float
 
 
+class _Point(NamedTuple):
+    """Corrections, the Ω that they lead to, minus the dual there, and its smooth part's slope."""
+
+    corrections: Array
+    factor: Array
+    value: float
+    gradient: Array
+
+
 def project_dykstra(matrix: Array, knowledge: Knowledge, tol: float, max_iter: int) -> Projection:
+    """Sweep until the residual is at most `tol`. A sweep that worsens the dual is taken back."""
     sweep = _Sweep(matrix, knowledge)
-    corrections, anderson = np.zeros(sweep.size), Anderson(sweep.size, MEMORY)
-    pace, best = _Pace(), Projection(np.empty(0), np.inf)
+    anderson, pace = Anderson(sweep.size, MEMORY), _Pace()
+    point, change, residual = sweep.run(np.zeros(sweep.size), 1.0), None, np.inf
     for _ in range(max_iter):
-        R, gradient = sweep.gradient(corrections)
-        if pace.changes(corrections, gradient, best.residual):
+        length = pace.length
+        plain = point.corrections - length * point.gradient
+        moved = plain if change is None else anderson.step(plain, change)
+        trial, change = sweep.run(moved, length), None
+        if trial.value <= point.value + sweep.rounding or (moved is plain and length == 1):
+            pace.follow(trial.corrections - point.corrections, trial.gradient - point.gradient)
+            point, change = trial, trial.corrections - length * trial.gradient - moved
+            if (residual := float(np.abs(change).max(initial=0)) / length) <= tol:
+                break
+        elif moved is plain:
+            pace.shorten()
+        if change is None or pace.length != length:
             anderson.reset()
-        image = sweep.corrected(corrections - pace.length * gradient, pace.length)
-        residual = float(np.abs(image - corrections).max(initial=0)) / pace.length
-        if residual < best.residual:
-            best = Projection(R, residual)
-        if residual <= tol:
-            break
-        corrections = anderson.step(image, image - corrections)
-    return best
+            change = None
+    return Projection(point.factor, residual)
 
 
 def nearest_factor(matrix: Array) -> Array:
@@ -60,56 +74,46 @@ class _Sweep:
         self.share = 1 / max(len(self.regions) + (len(self.rows) > 0), 1)
         self.row_step = row_step(self.rows, self.share)
 
-    def gradient(self, corrections: Array) -> tuple[Array, Array]:
-        """The Ω that the corrections lead to, as its factor, and the slope of the dual."""
-        of_rows, of_regions = self._split(corrections)
-        pushes = self.rows.combination(self.row_step.multipliers(of_rows)).toarray()
-        R = nearest_factor(self.matrix + pushes + np.sqrt(self.share) * of_regions.sum(axis=0))
+    def run(self, moved: Array, length: float) -> _Point:
+        """Project onto the constraints, and then, with their corrections, onto {Ω ⪰ 0, tr Ω = 1}."""
+        count, root = len(self.rows), np.sqrt(self.share)
+        corrections, value = self.row_step.corrected(moved[:count], length)
+        multipliers, parts = self.row_step.multipliers(corrections), [corrections]
+        shifted = self.matrix + self.rows.combination(multipliers).toarray()
+        blocks = moved[count:].reshape(-1, *self.matrix.shape)
+        for region, block in zip(self.regions, blocks, strict=True):
+            nearest = region.project(-block / (length * root))
+            give = self.share / (region.confidence or np.inf)
+            part = (block + length * root * (nearest + nearest.T) / 2) / (1 + length * give)
+            value += float(np.vdot(part, give / 2 * part - root * nearest))
+            shifted += root * part
+            parts.append(part.ravel())
+        R = nearest_factor(shifted)
         omega = R @ R.T
-        slopes = [np.sqrt(self.share) * omega.ravel()] * len(self.regions)
-        return R, np.concatenate([self.row_step.slope(self.rows.slack(omega)), *slopes])
-
-    def corrected(self, moved: Array, length: float) -> Array:
-        """Each constraint's next correction: its projection's step, or a soft one's prox."""
-        of_rows, of_regions = self._split(moved)
-        parts, reach = [self.row_step.corrected(of_rows, length)], length * np.sqrt(self.share)
-        for region, block in zip(self.regions, of_regions, strict=True):
-            nearest = region.project(-block / reach)
-            give = length * self.share / (region.confidence or np.inf)
-            parts.append((block + reach * (nearest + nearest.T) / 2).ravel() / (1 + give))
-        return np.concatenate(parts)
-
-    def _split(self, vector: Array) -> tuple[Array, Array]:
-        count = len(self.rows)
-        return vector[:count], vector[count:].reshape(-1, *self.matrix.shape)
+        value += float(np.vdot(shifted - omega / 2, omega) - multipliers @ self.rows.bound)
+        self.rounding = 1e-14 * float(np.linalg.norm(shifted))
+        slopes = [
+            self.row_step.slope(self.rows.slack(omega)),
+            *[root * omega.ravel()] * len(blocks),
+        ]
+        return _Point(np.concatenate(parts), R, value, np.concatenate(slopes))
 
 
 class _Pace:
     """The length of the steps. Where Ω has low rank it barely responds, and they must be long."""
 
     def __init__(self) -> None:
-        self.length, self.limit, self.residual = 1.0, np.inf, np.inf
-        self.period = 3
+        self.length, self.period = 1.0, 3
         self.curvatures: list[float] = []
-        self.last: tuple[Array, Array] | None = None
 
-    def changes(self, corrections: Array, gradient: Array, residual: float) -> bool:
-        """Note the curvature along the last step, and now and then follow it."""
-        last, self.last = self.last, (corrections, gradient)
-        if last is not None:
-            move, turn = corrections - last[0], gradient - last[1]
-            self.curvatures.append(2 * move @ turn / max(move @ move, 1e-300))
-        if len(self.curvatures) < self.period:
-            return False
-        if residual >= self.residual:  # A whole period brought nothing.
-            self.limit = self.length / 3
-        else:
-            self.limit *= 1.2
-        wanted = 1 / max(float(np.median(self.curvatures)), 0.1 / self.length)
-        wanted = max(min(wanted, self.limit), 1.0)
-        self.period = 3 if wanted > 9 * self.length else MEMORY
-        self.curvatures, self.residual = [], residual
-        if 0.5 < wanted / self.length < 2:
-            return False
-        self.length = wanted
-        return True
+    def follow(self, move: Array, turn: Array) -> None:
+        """Note the curvature along a move, and now and then lengthen the steps to suit it."""
+        self.curvatures.append(move @ turn / max(move @ move, 1e-300))
+        if len(self.curvatures) >= self.period:
+            growth = 0.5 / max(self.length * float(np.median(self.curvatures)), 0.05)
+            self.curvatures, self.period = [], 3 if growth > 9 else MEMORY
+            if growth > 2:
+                self.length = min(growth * self.length, MAX_LENGTH)
+
+    def shorten(self) -> None:
+        self.length, self.curvatures, self.period = max(self.length / 3, 1.0), [], MEMORY

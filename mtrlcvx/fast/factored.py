@@ -32,11 +32,9 @@ class Factored:
         Twice what further steps would have gained when the last round ended.
     """
 
-    def __init__(
-        self, problem: Problem, fit: Fit, factors: Factors, multipliers: Multipliers
-    ) -> None:
-        self.problem, self.multipliers = problem, multipliers
-        self.lagrangian = Lagrangian(problem, fit, multipliers)
+    def __init__(self, problem: Problem, fit: Fit, factors: Factors, force: Array) -> None:
+        self.problem, self.multipliers = problem, Multipliers(problem, force)
+        self.lagrangian = Lagrangian(problem, fit, self.multipliers)
         self.factors = factors.aligned()
 
     def run(self, monitor: Monitor) -> None:
@@ -65,7 +63,7 @@ class Factored:
         start = lagrangian.evaluate(factors)
         self.value, self.curvature = start[0], lagrangian.fit.curvature(damping=0.1)
         # The certificate is of first order: it errs by about √(decrease · scale).
-        enough = 1e-4 * (monitor.tol * self.value) ** 2 / self.scale
+        enough = 1e-2 * (monitor.tol * self.value) ** 2 / self.scale
         first = 0.0
         for point in descend(
             lambda x: lagrangian.evaluate(factors.like(x)),
@@ -77,7 +75,8 @@ class Factored:
             monitor.n_iter += 1
             self.decrease = max(point.decrease, 0.0)
             first = first or self.decrease
-            target = max(0.03 * self.multipliers.miss(), 1e-5 * first, min(enough, 1e-2 * first))
+            floor = max(1e-5 * first, min(enough, 1e-2 * first))
+            target = max(self.multipliers.useful_accuracy(), floor)
             if self.decrease <= target:
                 break
         self.factors = factors.like(point.x).aligned()
@@ -150,8 +149,12 @@ class Factored:
     def _soften(self) -> None:
         """Cap the loss's curvature, if that is what makes the rounds so hard."""
         lagrangian, fit = self.lagrangian, self.lagrangian.fit
-        rank = self.factors.R.shape[1]
-        rho = SOFTENED_STIFFNESS * (lagrangian.lambda1 + lagrangian.lambda2 * rank)
-        stiff = self.curvature.diagonal().sum() > 6 * rho
+        # The ridge is on V. It can join the loss, which is on W, only where the two are the same.
+        ridge = lagrangian.lambda1 if lagrangian.common is None else 0.0
+        rest = lagrangian.lambda1 - ridge + lagrangian.lambda2 * self.factors.R.shape[1]
+        rho = SOFTENED_STIFFNESS * rest
+        stiff = np.sum(self.curvature.diagonal() + ridge) > 6 * rho
         if stiff and fit.is_quadratic and affords_factorising(self.problem.data, 1, True):
-            lagrangian.fit = SoftenedFit(fit, lagrangian.coefficients(self.factors)[1], rho)
+            W = lagrangian.coefficients(self.factors)[1]
+            lagrangian.fit = SoftenedFit(fit, W, rho, ridge)
+            lagrangian.lambda1 -= ridge

@@ -6,7 +6,7 @@ Its corrections are the rows' multipliers, in coordinates where a step of length
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
-from scipy.special import expit
+from scipy.special import entr, expit
 
 from ..data import Array, Indices, Matrix
 from ..terms.constraint import SOFT_WIDTH
@@ -31,22 +31,22 @@ class SideBySide:
     def slope(self, slack: Array) -> Array:
         return self.scales * slack
 
-    def corrected(self, moved: Array, length: float) -> Array:
-        corrections = np.where(self.rows.equality, moved, moved.clip(0))
+    def corrected(self, moved: Array, length: float) -> tuple[Array, float]:
+        """The next corrections, and the soft rows' conjugate penalty there."""
+        corrections, cost = np.where(self.rows.equality, moved, moved.clip(0)), 0.0
         if (soft := np.flatnonzero(self.rows.confidence)).size:
-            corrections[soft] = self._soft(moved[soft], soft, length)
-        return corrections
+            corrections[soft], cost = self._soft(moved[soft], soft, length)
+        return corrections, cost
 
-    def _soft(self, moved: Array, soft: Indices, length: float) -> Array:
-        """Find by bisection the correction that equals the penalty's slope at its own slack."""
+    def _soft(self, moved: Array, soft: Indices, length: float) -> tuple[Array, float]:
+        """Find by bisection the share of its greatest slope that each penalty has."""
         scales, width = self.scales[soft], SOFT_WIDTH / self.rows.n_tasks
-        most = self.rows.confidence[soft] * width / scales
-        low, span = np.zeros(len(soft)), most
-        for _ in range(60):
-            span = span / 2
-            slack = (low + span - moved) / (length * scales)
-            low += span * (low + span < most * expit(-slack / width))
-        return low
+        weights = self.rows.confidence[soft] * width**2
+        most, share = weights / width / scales, np.zeros(len(soft))
+        for span in 0.5 ** np.arange(1, 53):
+            slack = ((share + span) * most - moved) / (length * scales)
+            share += span * (share + span < expit(-slack / width))
+        return share * most, -float(weights @ (entr(share) + entr(1 - share)))
 
 
 class Jointly:
@@ -66,8 +66,8 @@ class Jointly:
     def slope(self, slack: Array) -> Array:
         return slack @ self.inverse
 
-    def corrected(self, moved: Array, length: float) -> Array:
-        return self.root @ solve_bounded(self.gram, moved @ self.root, self.rows.equality)
+    def corrected(self, moved: Array, length: float) -> tuple[Array, float]:
+        return self.root @ solve_bounded(self.gram, moved @ self.root, self.rows.equality), 0.0
 
 
 def row_step(rows: Rows, share: float) -> SideBySide | Jointly:

@@ -54,8 +54,7 @@ class Lagrangian:
         self.spread, self.fit, self.multipliers = problem.spread, fit, multipliers
         self.lambda2 = problem.covariance.weight
         self.barrier = self.lambda2 * problem.covariance.epsilon / 2
-        related = problem.components[problem.related]
-        self.lambda1 = sum(term.weight for term in related if isinstance(term, SquaredNorm))
+        self.lambda1 = ridge_on_related(problem)
         common = problem.components.get(SHARED, [])
         self.common = next((term for term in common if isinstance(term, EqualColumns)), None)
 
@@ -94,3 +93,9 @@ class Lagrangian:
             shared = gradient.sum(axis=1) + self.common.weight * shared
         in_R = (in_R + 2 * self.level * R) / length
         return value, Factors(slope @ R + self.lambda2 * U, in_R, shared).flatten()
+
+
+def ridge_on_related(problem: Problem) -> float:
+    """λ₁: the weight of the ridge on the component whose covariance is learnt."""
+    related = problem.components[problem.related]
+    return sum(term.weight for term in related if isinstance(term, SquaredNorm))

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import entr, expit
 
 from ..data import Array
+from ..models import Problem
 from ..terms.compiled import Knowledge
 from ..terms.constraint import SOFT_WIDTH
 
-MAX_STIFFNESS = 1e7
+MIN_STIFFNESS, MAX_STIFFNESS = 5.0, 1e7
 
 
 class Multipliers:
@@ -23,9 +24,8 @@ class Multipliers:
         The same for each region.
     """
 
-    def __init__(
-        self, knowledge: Knowledge, soft_unit: float, force: Array, normals: list[Array]
-    ) -> None:
+    def __init__(self, problem: Problem, force: Array) -> None:
+        knowledge, soft_unit = problem.knowledge, problem.soft_unit
         self.rows, self.regions = knowledge.rows, knowledge.regions
         self.soft = np.flatnonzero(self.rows.confidence)
         self.weights = soft_unit * self.rows.confidence[self.soft]
@@ -34,8 +34,10 @@ class Multipliers:
         self.soft_weight = self.weights.sum() + sum(self.region_weights) * self.width**2
         self.least = np.where(self.rows.equality, -np.inf, 0.0)
         self.force = self.estimate = force
-        self.normals = self.normal_estimates = normals
-        self.stiffness, self.last_miss = 10.0, np.inf
+        self.normals = self.normal_estimates = [
+            np.zeros((self.rows.n_tasks,) * 2) for _ in self.regions
+        ]
+        self.stiffness, self.last_miss = MIN_STIFFNESS, np.inf
 
     def set_scale(self, R: Array, scale: float) -> None:
         """Make each constraint `stiffness` times as stiff as R, whose curvature is 2·scale."""
@@ -95,11 +97,17 @@ class Multipliers:
             if not region.confidence
         )
 
+    def useful_accuracy(self) -> float:
+        """The decrease at which to update. Stiff constraints magnify the errors of a round."""
+        return 0.05 * self.miss() / np.sqrt(max(self.stiffness / 30, 1))
+
     def update(self, solved: bool) -> None:
-        """Adopt the forces, and stiffen the constraints if they are settling slowly."""
+        """Adopt the forces. Stiffen if they settle slowly, and relax if the round was too hard."""
         miss = self.miss()
-        if solved and miss > 0.02 * self.last_miss:
-            self.stiffness = min(4 * self.stiffness, MAX_STIFFNESS)
+        if solved and miss > 0.1 * self.last_miss:
+            self.stiffness = min(3 * self.stiffness, MAX_STIFFNESS)
+        elif not solved:
+            self.stiffness = max(self.stiffness / 2, MIN_STIFFNESS)
         self.estimate, self.normal_estimates, self.last_miss = self.force, self.normals, miss
 
     def dual_offset(self) -> float:

@@ -15,12 +15,18 @@ ROUND = 15
 
 def run_newton(composition: Composition, parts: Array, monitor: Monitor) -> None:
     fit, curvature = composition.fit, composition.first_curvature
-    value, gradient = fit.evaluate(parts.sum(axis=0))
-    slopes = -gradient - composition.smooth_gradient(parts)  # Right if `parts` is a warm start.
+    value, _, gradient, _ = composition.first_cut
+    slopes = -gradient - composition.smooth_gradient(parts)  # Nearly right at a warm start.
     splitting = Splitting(composition, parts, slopes * parts.any())
-    splitting.factorise(curvature)
+    splitting.centre, splitting.gradient = parts.sum(axis=0), gradient
+    if parts.any():
+        splitting.rebalance(curvature)
+        monitor.n_iter += splitting.iterate(1.0, 1)
+        monitor.record(*composition.check(splitting.parts, near=splitting.solved))
+    else:
+        splitting.factorise(curvature)
     damping = 1.0
-    while True:
+    while not monitor.done:
         splitting.centre, splitting.gradient = parts.sum(axis=0), gradient
         # The gap falls with the residual, so aim just past the point where it should close.
         least = 1e-3 if fit.is_quadratic else 0.03

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data import Array
 from ..errors import InputError, unknown
 from ..models.problem import SHARED, Answer, Problem
 from ..terms import EqualColumns, HingeLoss, SquaredNorm, TaskCovariance
@@ -12,11 +11,11 @@ from ..terms.affine import describe
 from ..terms.covariance import closed_form_factor
 from .alternating import run_alternating, why_not_alternating
 from .factored import Factored
-from .fit import Fit, SettledFit, make_fit
+from .first_factors import first_factors
+from .fit import SettledFit, make_fit
 from .lagrangian import Factors
 from .monitor import Monitor, Progress
-from .multipliers import Multipliers
-from .proximal import ENGINES, run_engine, solve_proximal
+from .proximal import ENGINES, first_parts, solve_proximal
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -69,12 +68,13 @@ def solve_fast(
     if covariance is not None and covariance.weight == 0:
         return _solve_apart(problem, monitor, start, engine)
     if _needs_factors(problem):
-        _solve_factored(problem, make_fit(problem), monitor, start)
+        fit = make_fit(problem)
+        Factored(problem, fit, *first_factors(problem, fit, monitor, start)).run(monitor)
         return monitor.answer()
     if engine == "alternating":
-        run_alternating(problem, _first_parts(problem, start), monitor)
+        run_alternating(problem, first_parts(problem, start), monitor)
     else:
-        solve_proximal(problem, _first_parts(problem, start), monitor, engine)
+        solve_proximal(problem, first_parts(problem, start), monitor, engine)
     answer = monitor.answer()
     if covariance is not None:
         answer.factor = closed_form_factor(answer.components[problem.related])
@@ -84,37 +84,6 @@ def solve_fast(
 def _needs_factors(problem: Problem) -> bool:
     covariance = problem.covariance
     return covariance is not None and covariance.weight > 0 and not covariance.is_plain
-
-
-def _first_parts(problem: Problem, start: Answer | None) -> Array:
-    known = {} if start is None else start.components
-    return np.array([known.get(name, np.zeros(problem.shape)) for name in problem.components])
-
-
-def _solve_factored(problem: Problem, fit: Fit, monitor: Monitor, start: Answer | None) -> None:
-    covariance, knowledge = problem.covariance, problem.knowledge
-    assert covariance is not None
-    n_tasks = problem.data.n_tasks
-    if start is None or start.factor is None or problem.related not in start.components:
-        # A rough solution without the constraints shows the rank, and costs a few steps.
-        plain = problem.with_covariance(TaskCovariance(covariance.weight))
-        rough = Monitor(plain, 1e-2, max(min(15, monitor.remaining - 1), 1))
-        run_engine(plain, fit, _first_parts(problem, start), rough)
-        monitor.n_iter += rough.n_iter
-        start = rough.answer()
-        # Constraints and ε only raise the optimum, so its bound holds.
-        monitor.record(replace(start, objective=np.inf), start.lower_bound)
-    V, R = start.components[problem.related], start.factor
-    if R is None or (covariance.epsilon and R.shape[1] < n_tasks):
-        R = closed_form_factor(V, covariance.epsilon)
-    shared = np.empty(0)
-    if SHARED in problem.components:
-        shared = start.components.get(SHARED, np.zeros(problem.shape))[:, 0]
-    factors = Factors(np.linalg.lstsq(R, V.T)[0].T, R, shared)
-    force = np.zeros(len(knowledge.rows)) if start.multipliers is None else start.multipliers
-    normals = start.normals or [np.zeros((n_tasks, n_tasks)) for _ in knowledge.regions]
-    multipliers = Multipliers(knowledge, problem.soft_unit, force, normals)
-    Factored(problem, fit, factors, multipliers).run(monitor)
 
 
 def _solve_apart(
@@ -133,7 +102,9 @@ def _solve_apart(
     alone = TaskCovariance(1.0, problem.covariance.constraints)
     problem = replace(problem, components={problem.related: [alone]})
     monitor.max_iter = max(monitor.max_iter - answer.n_iter, 1)
-    blank = Answer({problem.related: np.zeros((1, len(answer.b)))}, answer.b, factor=answer.factor)
-    _solve_factored(problem, SettledFit(answer), monitor, blank)
+    factors = Factors(np.zeros((1, answer.factor.shape[1])), answer.factor, np.empty(0))
+    Factored(problem, SettledFit(answer), factors, np.zeros(len(problem.knowledge.rows))).run(
+        monitor
+    )
     found = monitor.answer()
     return replace(found, components=answer.components, n_iter=answer.n_iter + found.n_iter)

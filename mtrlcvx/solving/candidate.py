@@ -6,8 +6,9 @@ import numpy as np
 
 from ..data import Array, as_numbers
 from ..errors import InputError
+from ..fast.lagrangian import ridge_on_related
 from ..models.problem import SHARED, Answer, Problem
-from ..terms import EqualColumns, SquaredNorm
+from ..terms import EqualColumns
 from .evaluate import VARIANCE_FLOOR
 
 
@@ -46,10 +47,9 @@ def _split_off_shared(
 ) -> dict[str, Array]:
     """For a fixed Ω the penalties are quadratic, so w₀ is a weighted mean of W's columns."""
     assert problem.covariance is not None
-    related, common = problem.components[problem.related], problem.components[SHARED][0]
+    common = problem.components[SHARED][0]
     assert isinstance(common, EqualColumns)
-    ridge = sum(term.weight for term in related if isinstance(term, SquaredNorm))
-    precisions = ridge + problem.covariance.weight / values.clip(VARIANCE_FLOOR)
+    precisions = ridge_on_related(problem) + problem.covariance.weight / values.clip(VARIANCE_FLOOR)
     weights = vectors @ (precisions * vectors.sum(axis=0))
     shared = W @ weights / max(weights.sum() + common.weight, 1e-300)
     return {problem.related: W - shared[:, None], SHARED: np.tile(shared[:, None], len(values))}

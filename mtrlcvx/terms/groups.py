@@ -31,7 +31,7 @@ class RowNorms(Weighted):
 class ColumnNorms(Weighted):
     """weight Σ over tasks of the column's 2-norm: the ℓ1,2 norm."""
 
-    degree, stage = 1, 3
+    degree = 1
 
     def cvxpy(self, W: Any) -> Any:
         import cvxpy as cp

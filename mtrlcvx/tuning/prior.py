@@ -10,7 +10,7 @@ from .evidence import Evidence
 from .hyperprior import Hyperprior, likeliest_ridge
 from .moments import pooled_covariance, varies
 from .scaling import Scaling
-from .variational import posterior_mean
+from .variational import fit_posterior
 
 # Collinear features have slopes that offset each other, so the prior is placed on features that
 # are partly decorrelated: by (correlation + DAMPING · I)^(−1/2).
@@ -66,7 +66,7 @@ def _covariance(evidence: Evidence, seed: int) -> tuple[Array, Array]:
     prior = Hyperprior(evidence)
     # Mean-field Bayes prunes too much among few unknowns, and the mode overfits among many.
     temperature = float(np.interp(evidence.n_features, *TEMPERATURES))
-    unknowns = prior.unknowns(posterior_mean(prior.gradient, prior.first_widths, temperature, seed))
+    unknowns = prior.estimate(*fit_posterior(prior.gradient, prior.first_widths, temperature, seed))
     return unknowns.covariance, unknowns.precisions**PRECISION_POWER
 
 

@@ -1,4 +1,4 @@
-"""The approximate posterior mean of independent standard normals, given a likelihood."""
+"""The approximate posterior of independent standard normals, given a likelihood."""
 
 from collections.abc import Callable
 
@@ -10,8 +10,10 @@ N_STEPS = 100
 STEP = 0.18
 
 
-def posterior_mean(gradient: Callable[[Array], Array], widths: Array, temperature: float, seed: int) -> Array:
-    """Fit independent Gaussians to the posterior by Adam, on antithetic draws.
+def fit_posterior(
+    gradient: Callable[[Array], Array], widths: Array, temperature: float, seed: int
+) -> tuple[Array, Array]:
+    """Fit independent Gaussians to the posterior by Adam, and return their means and widths.
 
     Parameters
     ----------
@@ -25,7 +27,7 @@ def posterior_mean(gradient: Callable[[Array], Array], widths: Array, temperatur
     rng = np.random.default_rng(seed)
     state = np.stack([np.zeros(len(widths)), np.log(widths)])
     momentum, power = np.zeros_like(state), np.zeros_like(state)
-    means = []
+    states = []
     for count in range(1, N_STEPS + 1):
         mean, width = state[0], np.exp(state[1])
         offset = width * rng.standard_normal(len(mean))
@@ -37,5 +39,6 @@ def posterior_mean(gradient: Callable[[Array], Array], widths: Array, temperatur
         direction = momentum / (1 - 0.7**count) / (np.sqrt(power / (1 - 0.9**count)) + 0.1)
         state = state - STEP * min(1, 2.1 - 2 * count / N_STEPS) * direction
         state[1] = np.minimum(state[1], 0)  # No wider than the prior.
-        means.append(state[0])
-    return np.mean(means[int(0.7 * N_STEPS) :], axis=0)
+        states.append(state)
+    mean, log_width = np.mean(states[int(0.7 * N_STEPS) :], axis=0)
+    return mean, np.exp(log_width)

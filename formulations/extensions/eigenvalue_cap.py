@@ -32,7 +32,7 @@ W = rng.normal(size=6) + rng.normal(0, 0.3, size=(5, 6))
 Xs = [rng.normal(size=(15, 6)) for _ in W]
 ys = [X @ w + rng.normal(size=15) for X, w in zip(Xs, W, strict=True)]
 data = mx.TaskData.from_arrays(Xs, ys)
-model = mx.KMTRL(0.01, 0.05, constraints=[EigenvalueCap(0.5)])
+model = mx.KMTRL(0.01, 0.05, constraints=[EigenvalueCap(0.3)])
 
 if __name__ == "__main__":
     print(mx.verify(model, data))

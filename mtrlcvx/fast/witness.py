@@ -43,8 +43,10 @@ class Search:
                 return Finding(True)
             excess = self._excess()
             if excess > 0:
+                before = finding.ceiling
                 finding = self.hard.refutation(margin, excess, self.forces, self._region_blame())
-                if finding.ceiling < self.hard.floor or self._is_sharp(excess):
+                stalled = abs(finding.ceiling - before) <= 1e-3 * (margin - finding.ceiling)
+                if finding.ceiling < self.hard.floor or stalled or self._is_sharp(excess):
                     break
             self._stir()
         return finding
@@ -132,7 +134,7 @@ class Search:
         """c − λ_max(M), less its rounding error. At the current Ω, c − ⟨M, Ω⟩ is `squares`."""
         spectrum = Spectrum(np.zeros((1, len(self.R))), self.matrix)
         estimate = self.level if spectrum.is_dense else spectrum.estimate(self.R)
-        top = spectrum.upper_bound(estimate, 0.01 * self.squares)
+        top = spectrum.upper_bound(estimate, 1e-4 * self.squares)
         return self.squares + self.level - top - 1e-14 * np.sqrt(self.squares)
 
     def _is_sharp(self, excess: float) -> bool:

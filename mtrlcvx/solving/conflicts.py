@@ -97,7 +97,7 @@ def check_knowledge(constraints: Sequence[Any], names: Iterable[Hashable]) -> Kn
 def explain(hard: HardKnowledge, suspects: list[int]) -> InfeasibleError:
     """The error for knowledge that cannot be met, with a minimal set of constraints at fault."""
     loose = hard.loosened()
-    if contradictory := examine(loose).suspects:
+    if contradictory := examine(loose).suspects if (hard.margins > 0).any() else suspects:
         return _contradiction(loose, contradictory)
     largest = widest_margin(loose)
     return _error(

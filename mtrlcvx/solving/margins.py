@@ -13,6 +13,8 @@ DEFAULT_MARGIN = 0.1
 """The most that a default margin is, in units of the mean variance 1/K."""
 MAX_SOLVER_TASKS = 200
 """Past this many tasks, what the search leaves undecided is left to the solve itself."""
+NEGLIGIBLE = 1e-4
+"""A ceiling below this, in units of 1/K, counts as 0 unless an Ω is found under it."""
 PRECISION = 1e-4
 
 
@@ -31,18 +33,7 @@ def examine(hard: HardKnowledge) -> Verdict:
         return Verdict(by_levels / 2, [])
     if cycle := graph.shortest_cycle():
         return Verdict(0.0, cycle)
-    prober, ceiling = _Prober(hard), np.inf
-    for margin in _falling(wanted, hard.floor):
-        if margin > ceiling:
-            continue
-        finding = prober.probe(margin, decisive=margin == hard.floor)
-        if finding.ceiling < hard.floor:
-            blamed = np.argsort(-finding.blame, kind="stable")
-            return Verdict(0.0, blamed[: np.count_nonzero(finding.blame > 0)].tolist())
-        if finding.met:
-            break
-        ceiling = min(ceiling, finding.ceiling)
-    return Verdict(margin / 2, [])
+    return _walk_down(hard, wanted)
 
 
 def is_feasible(hard: HardKnowledge) -> bool:
@@ -60,6 +51,21 @@ def widest_margin(hard: HardKnowledge) -> float:
         if step <= PRECISION * margin or margin == 0:
             break
     return float(margin)
+
+
+def _walk_down(hard: HardKnowledge, wanted: float) -> Verdict:
+    """Try ever smaller margins, until one is met or all are ruled out."""
+    prober, proof, negligible = _Prober(hard), Finding(False), NEGLIGIBLE / hard.n_tasks
+    for margin in _falling(wanted, hard.floor):
+        if margin <= proof.ceiling:
+            finding = prober.probe(margin, margin == hard.floor and proof.ceiling > negligible)
+            if finding.met:
+                return Verdict(margin / 2, [])
+            proof = min(proof, finding, key=lambda found: found.ceiling)
+    if proof.ceiling >= max(hard.floor, negligible):
+        return Verdict(hard.floor / 2, [])  # Undecided, so the solve will have to tell.
+    blamed = np.argsort(-proof.blame, kind="stable")
+    return Verdict(0.0, blamed[: np.count_nonzero(proof.blame > 0)].tolist())
 
 
 def _falling(margin: float, floor: float) -> Iterator[float]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Array
+from ..data import Array, as_matrix
 from ..data.tasks import as_names
 from ..errors import ConvergenceWarning, InputError
 from ..fast.dykstra import nearest_factor, project_dykstra
@@ -58,8 +58,9 @@ def project_omega(
     """
     check_settings(method, TOL, max_iter)
     names = getattr(matrix, "columns", None) if names is None else names
-    if max(np.shape(matrix)[:1], default=0) > MAX_TASKS_DENSE:
-        raise InputError(f"project_omega takes up to {MAX_TASKS_DENSE:,} tasks.")
+    matrix = as_matrix(matrix, "The matrix")
+    if not 1 <= matrix.shape[0] <= MAX_TASKS_DENSE:
+        raise InputError(f"project_omega takes from 1 to {MAX_TASKS_DENSE:,} tasks.")
     matrix = as_symmetric(matrix, "The matrix")
     with one_blas_thread():
         knowledge = settled(check_knowledge(constraints, as_names(names, len(matrix), "task")))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..data import TaskIndex
+from ..data import Array, Matrix, TaskIndex
 from ..errors import InputError
 from .constraint import Constraint
 from .rows import Rows
@@ -162,25 +162,36 @@ def _weighted_sum(
 
 
 def _compile(slacks: list[Slack], omega: Any) -> Rows:
-    """The rows of any affine expressions, from one call of CVXPY's compiler."""
+    """The rows of any affine expressions."""
     import cvxpy as cp
 
     n_tasks = omega.shape[0]
     if not slacks:
         return Rows.from_lists(n_tasks, [], [])
     stacked = cp.hstack([cp.vec(slack.expression, order="F") for slack in slacks])
-    # The objective keeps Ω in the problem, also if every expression is a constant.
-    problem = cp.Problem(cp.Minimize(omega[0, 0]), [cp.NonNeg(stacked)])
+    terms, constants = _coefficients(stacked, omega)
+    second, first = np.divmod(terms.col, n_tasks)
+    heads = np.zeros((stacked.size, 4))
+    heads[:, 0] = -constants
+    heads[:, 1] = np.repeat([s.equality for s in slacks], [s.expression.size for s in slacks])
+    return Rows.from_lists(n_tasks, np.column_stack([terms.row, first, second, terms.data]), heads)
+
+
+def _coefficients(vector: Any, omega: Any) -> tuple[Matrix, Array]:
+    """A and b for which the vector is A·vec(Ω) + b, with Ω taken column after column."""
+    import cvxpy as cp
+
+    # The objective keeps Ω in the problem, also if the vector is a constant.
+    problem = cp.Problem(cp.Minimize(omega[0, 0]), [cp.NonNeg(vector)])
     try:
         data = problem.get_problem_data("SCS", ignore_dpp=True)[0]
     except ValueError as error:
         raise InputError(f"CVXPY cannot compile a constraint on Ω: {error}") from error
-    terms = sparse.coo_array(data["A"])  # The slacks are b − A·vec(Ω), column after column.
-    second, first = np.divmod(terms.col, n_tasks)
-    heads = np.zeros((stacked.size, 4))
-    heads[:, 0] = -data["b"]
-    heads[:, 1] = np.repeat([s.equality for s in slacks], [s.expression.size for s in slacks])
-    return Rows.from_lists(n_tasks, np.column_stack([terms.row, first, second, -terms.data]), heads)
+    if data["A"].shape == (vector.size, omega.size):
+        return sparse.coo_array(-data["A"]), data["b"]
+    # The compiler gives atoms such as cumsum variables of their own. Differentiating is slower.
+    omega.value = np.zeros(omega.shape)
+    return sparse.coo_array(sparse.csr_array(vector.grad[omega]).T), np.ravel(vector.value)
 
 
 def _symmetrised(rows: Rows) -> Rows:

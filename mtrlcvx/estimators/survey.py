@@ -82,6 +82,9 @@ class Survey:
 
     def _categories(self, notes: list[str]) -> Column | None:
         n_levels = len(self.levels)
+        if n_levels == 1:
+            notes.append(tell(f"Column {self.name!r} is left out: it holds only one value."))
+            return None
         mostly_distinct = n_levels > max(self.n_rows / 2, 10) or n_levels == self.n_rows > 3
         if n_levels > MAX_LEVELS or (mostly_distinct and not self.is_declared_category):
             how_many = f"more than {MAX_LEVELS:,}" if n_levels > MAX_LEVELS else n_levels
@@ -92,9 +95,7 @@ class Survey:
                 )
             )
             return None
-        notes.append(
-            f"Column {self.name!r} is read as categories, with {count(n_levels, 'level')}."
-        )
+        notes.append(f"Column {self.name!r} is read as categories, with {n_levels} levels.")
         levels, total = sorted(self.levels), self.levels.total()
         shares = [self.levels[level] / total for level in levels]
         return Column(self.name, "category", levels=levels, shares=shares)

@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import mtrlcvx as mx
+
+
+def test_models_are_scored_on_the_same_splits_beside_both_ridges(data):
+    fixed = mx.L21(0.1)
+    result = mx.compare([None, fixed, mx.L21(0.1)], data, n_splits=2, seed=3)
+    assert list(result.by_split) == ["default", "L21 1", "L21 2", "pooled ridge", "per-task ridge"]
+    errors = []
+    for seed in (3, 4):
+        train, test = mx.split_tasks(data, 0.8, seed)
+        errors.append((mx.solve(fixed, train).predict(test.X, test.task) - test.y).reshape(6, -1))
+    squares = np.array(errors) ** 2
+    for name in ("L21 1", "L21 2"):
+        np.testing.assert_allclose(result.by_split[name], squares.mean(axis=(1, 2)) ** 0.5)
+        np.testing.assert_allclose(
+            result.per_task[name], (squares.mean(axis=2) ** 0.5).mean(axis=0)
+        )
+    assert str(result).splitlines()[-1].startswith("pooled ridge")
+
+
+def test_pooled_ridge_is_one_regression_for_all_rows(make_tasks):
+    data, _ = make_tasks(n_rows=100)
+    train, test = mx.split_tasks(data, 0.8)
+    coefficients = np.linalg.lstsq(np.insert(train.X, 0, 1, axis=1), train.y)[0]
+    error = np.mean((np.insert(test.X, 0, 1, axis=1) @ coefficients - test.y) ** 2)
+    found = mx.compare({}, data, metric="nmse", n_splits=1).overall.loc["pooled ridge", "nmse"]
+    assert found == pytest.approx(error / test.y.var(), rel=0.02)
+
+
+def test_classifiers_are_compared_by_auc_even_if_a_task_has_one_class(data):
+    labels = replace(data, y=((data.X[:, 0] > 0) & (data.task > 0)).astype(float))
+    result = mx.compare([None], labels, loss="logistic", n_splits=1, train_share=0.6, cv=2)
+    assert result.per_task.isna().all(axis=1).tolist() == [True] + [False] * 5
+    assert result.overall["auc"].is_monotonic_decreasing
+    assert result.overall["auc"].min() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("models", "options", "message"),
+    [
+        (mx.L21(), {}, "list or a dict"),
+        (["l21"], {}, "Expected a model"),
+        ({"pooled ridge": None}, {}, "kept for a baseline"),
+        ([], {"n_splits": 0}, "n_splits"),
+    ],
+)
+def test_bad_arguments(data, models, options, message):
+    with pytest.raises(mx.InputError, match=message):
+        mx.compare(models, data, **options)

@@ -24,6 +24,8 @@ from .columns import count, tell
 from .encoder import Encoder
 from .inputs import Labels, as_weights
 
+MANY_ROWS = 20  # A mean weight above this is more likely a population than a count of repeats.
+
 
 class MultiTaskEstimator(BaseEstimator, ABC):
     """Any model as a scikit-learn estimator.
@@ -101,6 +103,13 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         cv = self.cv.split(X, y) if hasattr(self.cv, "get_n_splits") else self.cv
         self._fit(encoder, data, cv)
         self._finish(data, y)
+        if self.model is None and (data.weights % 1 == 0).all() and data.weights.mean() > MANY_ROWS:
+            self.notes_.append(
+                tell(
+                    "The weights are whole numbers, so each counts as that many rows. If they are "
+                    "not counts, divide them by their mean, or the tasks will share too little."
+                )
+            )
         return self
 
     def task_data(self, X: Any, y: Any, sample_weight: Any = None) -> TaskData:

@@ -35,8 +35,8 @@ def make_ladders(model: Model, data: Data) -> dict[str, Ladder]:
     # At a ridge of per_row · variance, the prior lets the features explain as much as the noise.
     first = {
         "quadratic": 100 * per_row * variance,
-        "norm": slope / 3,
-        "radius": 0.03 * slope / (curvature * variance / data.n_features),
+        "norm": slope,
+        "radius": 0.1 * slope / (curvature * variance / data.n_features),
     }
     special = {
         "lambda2": first["quadratic"] / min(data.n_tasks, data.n_features),
@@ -62,7 +62,7 @@ def _counts(most: int) -> Ladder:
 
 
 def _slope_at_zero(model: Model, data: Data) -> float:
-    """The Frobenius norm of the loss's gradient at W = 0, with free intercepts."""
+    """The longest row or column of the loss's gradient at W = 0, with free intercepts."""
     if isinstance(data, TaskData):
         residuals = data.y - target_moments(data)[0][data.task]
         if model.loss_term.binary:
@@ -70,4 +70,5 @@ def _slope_at_zero(model: Model, data: Data) -> float:
         cross = make_design(data).adjoint(data.weights * residuals)
     else:
         cross = data.cross.T
-    return 2 * float(np.linalg.norm(cross * data.task_scale(model.weighting)))
+    gradient = 2 * cross * data.task_scale(model.weighting)
+    return max(float(np.linalg.norm(gradient, axis=axis).max()) for axis in (0, 1))

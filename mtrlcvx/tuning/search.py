@@ -35,7 +35,8 @@ class Search:
         """Step on until the cost has risen `patience` times, or stayed level for a few steps."""
         origin = point = self.best
         rises = level = 0
-        while rises < patience and level < 2 * patience:
+        # Strong penalties all give W = 0, so level ground at the start is no sign of a minimum.
+        while rises < patience and level < (3 * patience - 1 if self.best == origin else 2):
             point = point | {name: point[name] + stride for name in names}
             if any(not 0 <= point[name] < len(self.ladders[name].values) for name in point):
                 break

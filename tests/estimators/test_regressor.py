@@ -85,6 +85,11 @@ def test_a_weight_counts_rows(table, marks, model):
     np.testing.assert_allclose(fit(table, marks, model, weights=weights).predict(table), expected)
 
 
+def test_large_whole_weights_are_queried(table, marks):
+    with pytest.warns(mx.DataWarning, match="counts as that many rows"):
+        fit(table, marks, weights=np.arange(1000, 1090))
+
+
 def test_a_task_with_one_row_leans_on_the_others(table, marks):
     regressor = fit(table[:61], marks[:61])
     assert regressor.coef_[2, 1] == pytest.approx(1e-3, rel=0.2)

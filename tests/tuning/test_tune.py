@@ -42,9 +42,9 @@ def test_the_search_follows_a_valley_past_a_plateau():
 
 @pytest.mark.parametrize("name", mx.models.MODELS)
 def test_every_tuned_model_beats_least_squares_on_few_noisy_rows(make_tasks, name):
-    data, W = make_tasks(n_features=6, n_rows=10, noise=1.5)
+    data, W = make_tasks(n_features=12, n_rows=18, noise=2)
     given = {"emtrl": {"omega": np.eye(6) / 6}, "graph": {"graph": 1 - np.eye(6)}}.get(name, {})
-    solution = mx.tune(mx.models.MODELS[name](**given), data, cv=3).solve(data)
+    solution = mx.tune(mx.models.MODELS[name](**given), data).solve(data)
     least_squares = mx.solve(mx.Ridge(1e-9), data).W
     assert np.linalg.norm(solution.W - W) < 0.85 * min(map(np.linalg.norm, (least_squares - W, W)))
 
@@ -62,6 +62,16 @@ def test_the_search_is_as_good_as_a_fine_grid(make_tasks):
     swept = mx.tune(mx.L21(), data, grid={"alpha": np.logspace(-3, 2, 30)}).trials
     assert searched["rmse"].min() < 1.005 * swept["rmse"].min()
     assert len(searched) < 12
+
+
+def test_the_search_leaves_the_plateau_where_nothing_is_selected():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 60))
+    data = mx.TaskData.from_matrix(
+        X, X[:, rng.integers(60, size=400)] + rng.normal(size=(40, 400)) / 3
+    )
+    train, held = mx.split_tasks(data, 0.7)
+    assert mx.tune(mx.Lasso(), train, validation=held).trials["rmse"].min() < 0.6
 
 
 def test_a_users_own_model_is_tuned_and_set_penalties_are_kept(data):

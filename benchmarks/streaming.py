@@ -64,17 +64,24 @@ def run(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def scaling(folder: Path, most: int) -> Iterator[list[str]]:
+def scaling(folder: Path, suffix: str, sizes: list[int]) -> Iterator[list[str]]:
+    """Time is linear in the rows if each further million costs the same."""
     model, out = folder / "model.mtrl", folder / "predictions.parquet"
-    sizes = [(".parquet", most // share) for share in (10, 4, 2, 1)] + [(".csv", most // 10)]
-    for suffix, n_rows in sizes:
+    earlier: dict[str, tuple[int, float]] = {}
+    for n_rows in sizes:
         table = table_of(folder, n_rows, suffix)
-        row = [suffix[1:], f"{n_rows:,}"]
-        for seconds, megabytes in (
-            run("fit", table, *COLUMNS, "--stream", "--out", model),
-            run("predict", model, table, "--out", out),
-        ):
-            row += [f"{seconds:.1f}", f"{seconds / n_rows * 1e6:.1f}", f"{megabytes:.0f}"]
+        commands = {
+            "fit": [table, *COLUMNS, "--stream", "--out", model],
+            "predict": [model, table, "--out", out],
+        }
+        row = [f"{n_rows:,}"]
+        for name, arguments in commands.items():
+            seconds, megabytes = run(name, *arguments)
+            further = ""
+            if name in earlier:
+                further = f"{1e6 * (seconds - earlier[name][1]) / (n_rows - earlier[name][0]):.1f}"
+            earlier[name] = n_rows, seconds
+            row += [f"{seconds:.1f}", further, f"{megabytes:.0f}"]
         yield row
 
 
@@ -102,10 +109,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000, help="the largest table")
     most = parser.parse_args().rows
-    figures = ("s", "s per million rows", "peak MB")
+    figures = ("s", "s per further million rows", "peak MB")
     header = [f"{command}, {figure}" for command in ("fit", "predict") for figure in figures]
     with tempfile.TemporaryDirectory() as name:
-        print_table("Streaming", ["format", "rows", *header], scaling(Path(name), most))
+        for suffix, shares in ((".parquet", (10, 4, 2, 1)), (".csv", (20, 10))):
+            rows = scaling(Path(name), suffix, [most // share for share in shares])
+            print_table(f"Streaming a {suffix} file", ["rows", *header], rows)
         print_table(
             "Streamed against in memory: relative differences",
             ["model", "rows", "objective", "largest in W"],

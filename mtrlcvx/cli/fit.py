@@ -50,11 +50,11 @@ def fit(
     if prices or (prices is None and _is_cheap_to_price(fitted)):
         _price(fitted, choice)
     solution = fitted.estimator.solution_
-    if out:
-        fitted.save(out)
     for path, table in ((coefficients, coefficient_table), (account, account_table)):
         if path:
             write_table(table(solution), path)
+    if out:
+        fitted.save(out)
     typer.echo("\n".join(describe_fit(fitted)))
     say(f"Saved the model to {out}." if out else "Add --out FILE to keep the model for `predict`.")
 

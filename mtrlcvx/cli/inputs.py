@@ -1,6 +1,5 @@
 """From the options that name a file and its columns, to its rows."""
 
-import codecs
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -38,7 +37,7 @@ def table_from(path: Path, expected: Iterable[str], options: FileOptions) -> Tab
     if options.decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be a point or a comma, not {options.decimal!r}.")
     try:
-        codecs.lookup(options.encoding)
+        "a".encode(options.encoding)
     except LookupError:
         raise InputError(f"{options.encoding!r} is not the name of an encoding.") from None
     reading = ReadOptions(options.sheet, options.decimal, options.encoding)

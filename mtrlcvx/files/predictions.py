@@ -38,7 +38,8 @@ def predict_table(estimator: Any, table: Table, keep: Sequence[str] = ()) -> Ite
             if (unnamed := X[task].isna()).any():
                 raise table.error(unnamed.idxmax(), shown[0], "the task is missing.")
             X[task] = X[task].astype("category").map(tasks.get)
-        yield frame[list(dict.fromkeys(shown))].assign(**_predicted(estimator, X))
+        copied = frame[list(dict.fromkeys(shown))].rename(columns=own_names)
+        yield copied.assign(**_predicted(estimator, X))
     if frame is None:
         raise InputError(f"{table.path} has no rows.")
 

@@ -211,25 +211,35 @@ class Parquet:
     """A Parquet file, read a batch at a time however large its row groups are."""
 
     def __init__(self, path: Path) -> None:
-        try:
-            self._file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**20)
-        except pyarrow.ArrowInvalid as error:
-            raise InputError(f"{path} is damaged, or is not a Parquet file.") from error
-        self._names = self._file.schema_arrow.names
+        self.path = path
+        with self._open() as file:
+            self._fields, n_rows = list(file.schema_arrow), file.metadata.num_rows
+        names = (as_text(field.name) for field in self._fields)
         # pandas stores an index that has no name as a column with this one.
-        self.header = [re.sub(r"^__index_level_\d+__$", "", as_text(name)) for name in self._names]
-        self.n_cells = self._file.metadata.num_rows * len(self.header)
+        self.header = [re.sub(r"^__index_level_\d+__$", "", name) for name in names]
+        self.n_cells = n_rows * len(self.header)
 
     def frames(
         self, columns: Sequence[int], text: Collection[int], decimal: str | None, n_rows: int
     ) -> Iterator[pd.DataFrame]:
-        first_row, names = 1, [self._names[at] for at in columns]
-        # Each thread would keep memory of its own, so the peak would grow with the machine.
-        for batch in self._file.iter_batches(n_rows, columns=names, use_threads=False):
-            frame = batch.to_pandas(
-                ignore_metadata=True, integer_object_nulls=True, use_threads=False
-            )
-            frame.columns = list(columns)
-            frame.index += first_row
-            first_row += len(frame)
-            yield frame
+        first_row, names = 1, [self._fields[at].name for at in columns]
+        nested = [at for at in columns if pyarrow.types.is_nested(self._fields[at].type)]
+        with self._open() as file:
+            # Each thread would keep memory of its own, so the peak would grow with the machine.
+            for batch in file.iter_batches(n_rows, columns=names, use_threads=False):
+                frame = batch.to_pandas(
+                    ignore_metadata=True, integer_object_nulls=True, use_threads=False
+                )
+                frame.columns = list(columns)
+                frame[nested] = frame[nested].map(str, na_action="ignore")
+                frame.index += first_row
+                first_row += len(frame)
+                yield frame
+
+    @contextmanager
+    def _open(self) -> Iterator[pyarrow.parquet.ParquetFile]:
+        with self.path.open("rb") as file:
+            try:
+                yield pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=2**20)
+            except (pyarrow.ArrowInvalid, OSError) as error:
+                raise InputError(f"{self.path} is damaged, or is not a Parquet file.") from error

@@ -159,10 +159,12 @@ class Table:
 
 def _ends_in_totals(frame: pd.DataFrame) -> bool:
     """Tell a closing row of totals from a category that is called "Total" throughout."""
-    last = frame.iloc[-1].dropna()
-    label = last.iloc[0]
+    first = frame.iloc[-1].first_valid_index()
+    if first is None:
+        return False
+    label = frame[first].iloc[-1]
     is_total = re.fullmatch(r"(grand )?totals?:?|sum:?", name_key(label))
-    return bool(is_total) and (frame[last.index[0]] == label).sum() == 1
+    return bool(is_total) and (frame[first] == label).sum() == 1
 
 
 def open_table(

@@ -21,7 +21,7 @@ def test_each_row_gets_its_own_tasks_model_in_order(command, printed_table, monk
     got = printed_table("predict model t.csv --keep id")
     weights = pd.read_csv("w.csv", index_col="task").loc[new.pop("kiosk")]
     expected = np.vecdot(new.to_numpy(), weights[new.columns].to_numpy()) + weights["intercept"]
-    assert got.columns.tolist() == ["KIOSK", "id", "prediction"]
+    assert got.columns.tolist() == ["kiosk", "id", "prediction"]
     assert got["id"].tolist() == new.index.tolist()
     np.testing.assert_allclose(got["prediction"], expected, rtol=1e-12)
 

@@ -143,6 +143,15 @@ def test_a_file_that_is_not_what_it_is_called(saved, name):
         read(saved(PLAIN, name))
 
 
+def test_parquet_keeps_an_empty_row_and_takes_lists_as_text(tmp_path):
+    frame = pd.DataFrame({"tags": [[1, 2], None], "sales": [1.0, None]})
+    frame.to_parquet(tmp_path / "table.parquet")
+    table = open_table(tmp_path / "table.parquet")
+    table.may_end_in_totals = True
+    assert table.kind("tags") == "text"
+    assert table.read(["tags"], ["sales"])["tags"].tolist() == ["[1 2]", ""]
+
+
 def test_a_column_is_judged_by_most_of_its_cells(saved):
     table = open_table(saved("a,b,c,d,e\n1,$5,x,2024-01-31,TRUE\n2,$6,y,,false\nno,$7,3,,\n"))
     assert [table.kind(name) for name in "abcde"] == ["number", "number", "text", "date", "number"]

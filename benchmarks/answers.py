@@ -1,6 +1,6 @@
 """What a simulated expert's answers are worth: ``python -m benchmarks.answers [DATA_FOLDER]``.
 
-Each cell is the fall in error from the same model without answers, in percent: the mean over
+Each cell is the fall in error from the same model without an interview, in percent: the mean over
 seeds, and its standard error.
 """
 
@@ -55,33 +55,36 @@ def fall(before: Array, after: Array) -> str:
     return f"{falls.mean():.1f} ± {falls.std(ddof=1) / np.sqrt(len(falls)):.1f}"
 
 
-def falls(curves: Array) -> list[str]:
-    return [fall(curves[:, 0], later) for later in curves.T[1:]]
-
-
 def compare_ways(cases: list[Case]) -> Iterable[list[str]]:
     for name, options in WAYS.items():
-        yield [name, *falls(np.array([errors(case, FIXED_MODEL, 40, **options) for case in cases]))]
-    plain, told = np.transpose([_without_and_with_true_omega(case) for case in cases])
+        plain, *later = np.array([errors(case, FIXED_MODEL, 40, **options) for case in cases]).T
+        yield [name, *(fall(plain, after) for after in later)]
+    told = np.array([_with_true_omega(case) for case in cases])
     yield ["no questions, but given the true Ω (`EMTRL`)", "", "", "", fall(plain, told)]
 
 
-def _without_and_with_true_omega(case: Case) -> list[float]:
+def _with_true_omega(case: Case) -> float:
     omega = mx.SimulatedExpert.from_weights(case.known).omega
-    models = FIXED_MODEL, mx.EMTRL(FIXED_MODEL.lambda1, FIXED_MODEL.lambda2, omega)
-    return [case.error(mx.solve(model, case.data)) for model in models]
+    told = mx.EMTRL(FIXED_MODEL.lambda1, FIXED_MODEL.lambda2, omega)
+    return case.error(mx.solve(told, case.data))
 
 
 def compare_problems(
     problems: dict[str, list[Case]], model_for: Callable[[Case], Any]
 ) -> Iterable[list[str]]:
     for name, cases in problems.items():
-        total, models = LONGER.get(name, 40), list(map(model_for, cases))
+        total, runs = LONGER.get(name, 40), [(case, model_for(case)) for case in cases]
+        plain = np.array([_without_interview(*run) for run in runs])
         chosen, random = (
-            np.array([errors(*run, total, strategy=way) for run in zip(cases, models, strict=True)])
+            np.array([errors(*run, total, strategy=way) for run in runs]).T
             for way in ("auto", SOFT_RANDOM)
         )
-        yield [name, str(total), f"{chosen[:, 0].mean():.3f}", *falls(chosen), falls(random)[-1]]
+        cells = [fall(plain, later) for later in (*chosen, random[-1])]
+        yield [name, str(total), f"{plain.mean():.3f}", *cells]
+
+
+def _without_interview(case: Case, model: Any) -> float:
+    return case.error(mx.choose(case.data, model, seed=case.seed).solve(case.data))
 
 
 def main() -> None:
@@ -103,16 +106,7 @@ def main() -> None:
         print_table(
             "Three clusters, MTRL(0.01, 0.02)", header, compare_ways(problems["three clusters"])
         )
-    header = [
-        "problem",
-        "answers",
-        "error at 0",
-        "a quarter",
-        "half",
-        "three quarters",
-        "all",
-        "all, random questions",
-    ]
+    header = ["problem", "answers", "error before", "none", "¼", "½", "¾", "all", "all, at random"]
     print_table("MTRL at its best penalty", header, compare_problems(problems, best_mtrl))
     tuned = compare_problems(problems, lambda case: default_model(case.loss))
     print_table("The tuned default model", header, tuned)

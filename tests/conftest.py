@@ -17,3 +17,13 @@ def data_folder():
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def dask_client():
+    """Two worker processes on loopback."""
+    from distributed import Client, LocalCluster
+
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
+        yield client

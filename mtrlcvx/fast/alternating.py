@@ -58,6 +58,7 @@ class Step(Composition):
         super().__init__(problem, fit, start)
         self.objective = np.inf
         monitor = Monitor(problem, tol, STEP_ITERATIONS)
+        monitor.min_iter = 2  # A start that is already within `tol` must still be improved.
         ENGINES[quickest_engine(problem)](self, start, monitor)
         self.lower_bound, self.is_feasible = monitor.lower_bound, np.isfinite(self.objective)
 

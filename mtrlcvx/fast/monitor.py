@@ -17,7 +17,7 @@ class Monitor:
         self, problem: Problem, tol: float, max_iter: int, progress: Progress | None = None
     ) -> None:
         self.problem, self.tol, self.max_iter, self.progress = problem, tol, max_iter, progress
-        self.n_iter = 0
+        self.n_iter = self.min_iter = 0
         self.best: Answer | None = None
         self.lower_bound = 0.0  # No term is negative.
         self.history: list[tuple[int, float, float]] = []
@@ -42,7 +42,8 @@ class Monitor:
 
     @property
     def done(self) -> bool:
-        return self.best is not None and (self.gap <= self.tol or self.out_of_time)
+        closed = self.gap <= self.tol and self.n_iter >= self.min_iter
+        return self.best is not None and (closed or self.out_of_time)
 
     def record(self, answer: Answer, lower_bound: float) -> None:
         """Take in a point, whose objective is inf if it is not feasible, and a bound."""

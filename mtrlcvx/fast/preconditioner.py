@@ -1,6 +1,7 @@
 """An approximate inverse Hessian of the factored problem."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ..data import Array
 from ..terms.rows import Rows
@@ -54,7 +55,7 @@ class Preconditioner:
         step = self._unconstrained(self.factors.like(gradient))
         if self.jacobian is None:
             return step.flatten()
-        forces = self.compliance @ (self.jacobian @ step.R.ravel())
+        forces = lapack.dpotrs(self.coupling, self.jacobian @ step.R.ravel())[0]
         push = (self.transposed @ forces).reshape(step.R.shape)
         turn = self._gauge(-self.factors.R.T @ push)
         U, R = step.U - self.factors.U @ turn, step.R + self.factors.R @ turn
@@ -107,4 +108,5 @@ class Preconditioner:
             coupling += turns @ turns.T
         else:
             self.gauge_inverses[...] = 0
-        self.compliance = inverse(coupling[None])[0]
+        coupling[np.diag_indices(len(coupling))] *= 1 + 1e-10  # For rows that repeat each other.
+        self.coupling = lapack.dpotrf(coupling.T, overwrite_a=1)[0]

@@ -38,7 +38,7 @@ def solve_on_working_sets(
     data = problem.data
     fit = RowFit(problem) if isinstance(data, TaskData) else make_fit(problem)
     whole = Composition(problem, fit, parts)
-    steps, cut = 1 / whole.metric, whole.first_cut
+    steps, cut, finest = 1 / whole.metric, whole.first_cut, monitor.tol
     while True:
         gradient = cut.slope + whole.smooth_gradient(parts)
         trial = whole.prox(parts - MARGIN * steps * gradient, steps)
@@ -53,7 +53,9 @@ def solve_on_working_sets(
         features = np.sort(np.argsort(-eagerness)[:size])
         part = replace(problem, data=data.take_features(features))
         # While features are left waiting, a rough solution tells enough about which to take.
-        tol = 0.7 * monitor.tol if size == wanted else max(0.1 * monitor.gap, 0.7 * monitor.tol)
+        # The part's gap is not quite the whole's, so each try at the finish asks for more.
+        finest /= 3 if size == wanted else 1
+        tol = finest if size == wanted else max(0.1 * monitor.gap, finest / 3)
         inner = Monitor(part, tol, monitor.remaining)
         run(part, parts[:, features], inner)
         monitor.n_iter += inner.n_iter

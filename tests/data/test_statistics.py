@@ -1,0 +1,58 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mtrlcvx as mx
+
+rng = np.random.default_rng(0)
+TASKS = rng.choice(["a", "b", "c"], size=90)
+X = rng.normal(size=(90, 3))
+y = X @ [1, -2, 0.5] + rng.normal(size=90)
+WEIGHTS = rng.uniform(0.5, 2, size=90)
+
+
+def chunks(cuts, offset=0.0):
+    for rows in np.split(np.arange(90), sorted(cuts)):
+        yield mx.TaskData.from_rows(X[rows] + offset, y[rows], TASKS[rows], weights=WEIGHTS[rows])
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(cuts=st.sets(st.integers(1, 89), max_size=8), offset=st.sampled_from([0.0, 1e8]))
+def test_any_chunking_gives_numpys_covariance_despite_an_offset(cuts, offset):
+    statistics = mx.TaskStatistics.from_chunks(chunks(cuts, offset))
+    for k, name in enumerate(statistics.names):
+        own = name == TASKS
+        joint = np.cov(np.c_[X, y][own].T, aweights=WEIGHTS[own], ddof=0) * WEIGHTS[own].sum()
+        np.testing.assert_allclose(statistics.scatter[k], joint[:3, :3], atol=1e-5)
+        np.testing.assert_allclose(statistics.cross[k], joint[3, :3], atol=1e-5)
+        assert statistics.y_scatter[k] == pytest.approx(joint[3, 3])
+
+
+@pytest.mark.parametrize("method", ["fast", "exact"])
+def test_statistics_give_the_fit_of_the_rows(method):
+    model = mx.KMTRL(0.1, 0.1, [mx.Sign(("a", "b"), -1)], shared=mx.Shared(0.1, 1.0))
+    expected = mx.solve(model, next(chunks([])))
+    found = mx.solve(model, mx.TaskStatistics.from_chunks(chunks([7, 40])), method)
+    assert found.objective == pytest.approx(expected.objective, rel=1e-6)
+    np.testing.assert_allclose(found.b, expected.b, atol=1e-3)
+
+
+def test_statistics_refuse_other_losses():
+    with pytest.raises(mx.InputError, match="only the squared loss"):
+        mx.solve(mx.Ridge(1, loss="logistic"), mx.TaskStatistics.from_chunks(chunks([])))
+
+
+def test_a_dask_frame_is_summarised_on_a_cluster(dask_client):
+    import dask.dataframe
+
+    frame = pd.DataFrame(X, columns=["u", "v", "w"]).assign(task=TASKS, y=y)
+    partitioned = dask.dataframe.from_pandas(frame, npartitions=15)  # Some end up empty.
+    found = mx.TaskStatistics.from_dask(partitioned.query("u > 1.2"), "task", "y")
+    expected = mx.TaskStatistics.from_data(
+        mx.TaskData.from_frame(frame.query("u > 1.2"), "task", "y")
+    )
+    assert found.names == expected.names
+    np.testing.assert_allclose(found.scatter, expected.scatter)
+    np.testing.assert_allclose(found.cross, expected.cross)

@@ -1,0 +1,123 @@
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import mtrlcvx as mx
+from tests.solving import oracle
+
+DATA = mx.TaskData.from_arrays(*oracle.synthetic(0, 6, [9] * 5))
+ORDERS = oracle.as_statements(oracle.feasible_orders(0, 5, 8, 0.01), 0.01)
+MODEL = mx.KMTRL(0.01, 0.1, ORDERS)
+
+
+def failed(report):
+    assert not report.ok
+    assert "NOT VERIFIED" in str(report)
+    return [check.name for check in report.checks if not check.ok]
+
+
+def verify_point(model, solution, **changes):
+    point = {"W": solution.W, "b": solution.b, "omega": solution.omega}
+    return mx.verify(model, DATA, **point | changes)
+
+
+@pytest.mark.parametrize("method", ["fast", "exact"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        MODEL,
+        MODEL.replace(epsilon=1e-3),
+        MODEL.replace(shared=mx.Shared(0.1, 0.5)),
+        mx.MTRL(0.01, 1.0),
+        mx.EMTRL(0.01, 0.1, np.ones((5, 5))),
+        mx.SparseLowRank(0.1, 1.0),
+        mx.L21(0.3, shared=mx.Shared(0.1, 0.5), nonnegative=True),
+    ],
+)
+def test_a_solution_passes_as_a_candidate(model, method):
+    assert verify_point(model, mx.solve(model, DATA, method)).ok
+
+
+def test_a_candidate_without_omega_gets_its_best_one():
+    assert verify_point(mx.MTRL(0.01, 0.1), mx.solve(mx.MTRL(0.01, 0.1), DATA), omega=None).ok
+    assert verify_point(MODEL, mx.solve(MODEL, DATA, tol=1e-8), omega=None).ok
+
+
+@pytest.mark.parametrize("part", ["W", "b"])
+def test_a_perturbed_answer_is_rejected(part):
+    solution = mx.solve(MODEL, DATA)
+    report = verify_point(MODEL, solution, **{part: 1.01 * getattr(solution, part)})
+    assert failed(report) == ["gap to the lower bound", "difference from CLARABEL"]
+
+
+def test_an_infeasible_answer_is_rejected_although_it_scores_lower():
+    report = verify_point(MODEL, mx.solve(mx.MTRL(0.01, 0.1), DATA))
+    assert report.objective < report.lower_bound
+    assert "constraint violation" in failed(report)
+
+
+@pytest.mark.parametrize(
+    "flaw", [0.1 * np.eye(5), np.diag([1.0, -1, 0, 0, 0]), np.eye(5, k=1) / 99]
+)
+def test_omega_must_be_a_covariance_with_trace_one(flaw):
+    model = mx.MTRL(0.01, 0.1)
+    solution = mx.solve(model, DATA)
+    assert "constraint violation" in failed(
+        verify_point(model, solution, omega=solution.omega + flaw)
+    )
+
+
+def test_W_outside_the_range_of_omega_is_rejected():
+    model = mx.MTRL(0.01, 0.1)
+    report = verify_point(model, mx.solve(model, DATA), omega=np.ones((5, 5)) / 5)
+    assert "gap to the lower bound" in failed(report)
+
+
+def test_an_answer_after_five_iterations_is_rejected():
+    assert "gap to the lower bound" in failed(mx.verify(MODEL, DATA, max_iter=5))
+    with pytest.warns(mx.ConvergenceWarning):
+        stopped = mx.solve(MODEL, DATA, max_iter=5)
+    assert "gap to the lower bound" in failed(verify_point(MODEL, stopped))
+
+
+@dataclass(frozen=True)
+class Absolute(mx.Penalty):
+    def cvxpy(self, W):
+        return 0.2 * cp.sum(cp.abs(W))
+
+
+class HalfAbsolute(Absolute):
+    """Its NumPy form is consistent in itself, but is not the CVXPY one."""
+
+    def value(self, W):
+        return 0.1 * np.abs(W).sum()
+
+    def prox(self, V, step):
+        return np.sign(V) * np.maximum(np.abs(V) - 0.1 * step, 0)
+
+
+def test_a_numpy_form_that_differs_from_the_cvxpy_one_is_caught():
+    assert failed(mx.verify(mx.Composite([HalfAbsolute()]), DATA)) == ["difference from CLARABEL"]
+
+
+def test_cvxpy_is_never_held_against_itself():
+    model = mx.Composite([Absolute()])
+    with pytest.raises(mx.InputError, match="no second route.*Absolute has no value"):
+        mx.verify(model, DATA)
+    assert verify_point(model, mx.solve(mx.Lasso(0.2), DATA)).ok
+    assert not verify_point(model, mx.solve(mx.Lasso(0.3), DATA)).ok
+
+
+def test_a_large_problem_is_judged_by_its_certificate_and_says_so():
+    data = mx.TaskData.from_arrays(*oracle.synthetic(0, 3, [6] * 500))
+    report = mx.verify(mx.KMTRL(0.1, 0.1, [mx.Order((0, 1), (2, 3))]), data)
+    assert report.ok
+    assert report.reference is None
+    assert "certificate alone" in str(report)
+
+
+def test_a_candidate_of_the_wrong_shape_is_named():
+    with pytest.raises(mx.InputError, match=r"W has shape \(5, 6\), and should have \(6, 5\)"):
+        mx.verify(MODEL, DATA, W=np.zeros((5, 6)), b=np.zeros(5))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from examples.papers.datasets import school, school_reference
 from formulations import omega_projection
 from mtrlcvx.data import Array
 from mtrlcvx.solving.feasibility import settled
-from mtrlcvx.terms.compiled import compile_knowledge
+from mtrlcvx.terms.compiled import Knowledge, compile_knowledge
 
 LAMBDA, MARGIN = 0.1, 1e-4
 Row = tuple[Any, ...]
@@ -29,7 +31,7 @@ def orders_from(omega: Array, count: int, seed: int = 0) -> list[mx.Order]:
     return orders
 
 
-def omega_of_all_pupils(folder: Any) -> Array:
+def omega_of_all_pupils(folder: Path) -> Array:
     Xs, ys = school(folder)
     X, y = np.vstack(Xs), np.concatenate(ys)
     data = mx.TaskData.from_arrays(
@@ -43,35 +45,38 @@ def fit(Xs: list[Array], ys: list[Array], constraints: list[Any]) -> mx.Solution
     return mx.solve(mx.KMTRL(LAMBDA, LAMBDA, constraints), mx.TaskData.from_arrays(Xs, ys), "fast")
 
 
-def as_functions(Xs: list[Array], ys: list[Array], orders: list[mx.Order]) -> Iterator[Row]:
+def spellings(orders: list[mx.Order]) -> dict[str, list[Any]]:
     i, j, k, m = np.array([(*order.first, *order.second) for order in orders]).T
-    forms = {
+    return {
         "`Order`": orders,
-        "a function, 80 scalar constraints": [
-            lambda omega: [omega[o.first] >= omega[o.second] + MARGIN for o in orders]
-        ],
-        "a function, one vectorised constraint": [
-            lambda omega: omega[i, j] >= omega[k, m] + MARGIN
+        "a function, one vectorised constraint": [lambda o: o[i, j] >= o[k, m] + MARGIN],
+        "a function, scalar constraints": [
+            lambda o: [o[order.first] >= o[order.second] + MARGIN for order in orders]
         ],
     }
-    runs = {name: best_time(lambda c=c: fit(Xs, ys, c), 15, 5) for name, c in forms.items()}
+
+
+def as_functions(Xs: list[Array], ys: list[Array], orders: list[mx.Order]) -> Iterator[Row]:
+    runs = {name: best_time(partial(fit, Xs, ys, c), 15) for name, c in spellings(orders).items()}
     for name, (seconds, solution) in runs.items():
         ratio = seconds / runs["`Order`"][0]
         yield name, f"{1e3 * seconds:.1f}", f"{ratio:.2f}x", f"{solution.objective:.6f}"
 
 
-def in_bulk(Xs: list[Array], ys: list[Array], omega: Array) -> Iterator[Row]:
-    for count in (500, 2000):
-        orders = orders_from(omega, count)
-        seconds, solution = best_time(lambda orders=orders: fit(Xs, ys, orders))
-        baseline, (objective, finished) = best_time(
-            lambda orders=orders: scs_kmtrl(Xs, ys, LAMBDA, LAMBDA, orders)
-        )
+def in_bulk(Xs: list[Array], ys: list[Array], orders: list[mx.Order]) -> Iterator[Row]:
+    baseline, (objective, finished) = best_time(partial(scs_kmtrl, Xs, ys, LAMBDA, LAMBDA, orders))
+    for name, constraints in spellings(orders).items():
+        seconds, solution = best_time(partial(fit, Xs, ys, constraints))
         yield (
-            *(count, f"{seconds:.3f}", f"{baseline:.2f}" + ("" if finished else " (capped)")),
+            *(name, f"{seconds:.3f}", f"{baseline:.2f}" + ("" if finished else " (capped)")),
             *(f"{baseline / seconds:.1f}x", f"{solution.gap:.0e}"),
             f"{abs(objective / solution.objective - 1):.0e}",
         )
+
+
+def check(knowledge: Knowledge) -> None:
+    with suppress(mx.InfeasibleError):
+        settled(knowledge)
 
 
 def checks(orders: list[mx.Order], omega: Array) -> Iterator[Row]:
@@ -87,12 +92,7 @@ def checks(orders: list[mx.Order], omega: Array) -> Iterator[Row]:
     }
     for name, (constraints, n_tasks) in cases.items():
         knowledge = compile_knowledge(constraints, range(n_tasks))
-
-        def check(knowledge: Any = knowledge) -> None:
-            with suppress(mx.InfeasibleError):
-                settled(knowledge)
-
-        yield name, f"{1e3 * best_time(check)[0]:.2f}"
+        yield name, f"{1e3 * best_time(partial(check, knowledge))[0]:.2f}"
 
 
 def projections(learnt: Array, orders: list[mx.Order], omega: Array) -> Iterator[Row]:
@@ -103,12 +103,10 @@ def projections(learnt: Array, orders: list[mx.Order], omega: Array) -> Iterator
         "symmetric noise, 80 orders": ((noise + noise.T) / 2, orders),
     }
     for name, (matrix, own) in cases.items():
-        seconds, fast = best_time(lambda m=matrix, own=own: mx.project_omega(m, own, "fast"))
-        exact_seconds, exact = best_time(
-            lambda m=matrix, own=own: mx.project_omega(m, own, "exact")
-        )
+        seconds, fast = best_time(partial(mx.project_omega, matrix, own, "fast"))
+        exact_seconds, exact = best_time(partial(mx.project_omega, matrix, own, "exact"))
         page = omega_projection.formulate(matrix, [(*o.first, *o.second) for o in own], MARGIN)
-        page_seconds, _ = best_time(lambda page=page: page.solve("SCS", eps=1e-9), repeats=1)
+        page_seconds, _ = best_time(partial(page.solve, "SCS", eps=1e-9), repeats=1)
         error = max(np.abs(fast - other).max() for other in (exact, page.var_dict["omega"].value))
         yield (
             *(name, f"{seconds:.3f}", f"{exact_seconds:.2f}", f"{page_seconds:.2f}"),
@@ -127,9 +125,9 @@ def main() -> None:
         as_functions(Xs, ys, orders),
     )
     print_table(
-        "Many orders, read off the Ω of all pupils (target: at least 3x)",
-        ["orders", "fast, s", "SCS, s", "speed-up", "gap", "difference"],
-        in_bulk(Xs, ys, omega),
+        "2,000 orders, read off the Ω of all pupils (target: at least 3x)",
+        ["written as", "fast, s", "SCS, s", "speed-up", "gap", "difference"],
+        in_bulk(Xs, ys, orders_from(omega, 2000)),
     )
     print_table("The check before every solve", ["knowledge", "ms"], checks(orders, omega))
     print_table(

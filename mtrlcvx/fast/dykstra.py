@@ -75,7 +75,7 @@ class _Sweep:
         self.row_step = row_step(self.rows, self.share)
 
     def run(self, moved: Array, length: float) -> _Point:
-        """Project onto the constraints, and then, with their corrections, onto {Ω ⪰ 0, tr Ω = 1}."""
+        """Project onto the constraints, and with their corrections onto {Ω ⪰ 0, tr Ω = 1}."""
         count, root = len(self.rows), np.sqrt(self.share)
         corrections, value = self.row_step.corrected(moved[:count], length)
         multipliers, parts = self.row_step.multipliers(corrections), [corrections]
@@ -108,7 +108,7 @@ class _Pace:
 
     def follow(self, move: Array, turn: Array) -> None:
         """Note the curvature along a move, and now and then lengthen the steps to suit it."""
-        self.curvatures.append(move @ turn / max(move @ move, 1e-300))
+        self.curvatures.append(float(move @ turn) / max(float(move @ move), 1e-300))
         if len(self.curvatures) >= self.period:
             growth = 0.5 / max(self.length * float(np.median(self.curvatures)), 0.05)
             self.curvatures, self.period = [], 3 if growth > 9 else MEMORY

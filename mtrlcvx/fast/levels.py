@@ -1,6 +1,7 @@
 """Decide orders from their graph: a cycle refutes them, and without one its levels meet them."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +9,17 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from ..data import Array, Indices, Matrix
-from ..terms.hard import HardKnowledge
+from ..terms.hard import LEAST_MARGIN, HardKnowledge
 
 CYCLE_STARTS = 200
+
+
+class Link(NamedTuple):
+    """An entry of Ω, or None for the number 0, which `owner` puts above the next on a cycle."""
+
+    entry: tuple[int, int] | None
+    strict: bool
+    owner: int
 
 
 class OrderGraph:
@@ -41,8 +50,8 @@ class OrderGraph:
         self.row = np.concatenate([row[forth], row[back]])
         self.open = hard.least[self.row] > 0
 
-    def shortest_cycle(self) -> list[int]:
-        """The owners of a short cycle on which an entry must exceed itself, if there is one."""
+    def shortest_cycle(self) -> list[Link]:
+        """A short cycle on which an entry must exceed itself, if there is one."""
         edges = np.flatnonzero(self._on_cycle)[:CYCLE_STARTS]
         if not edges.size:
             return []
@@ -56,7 +65,7 @@ class OrderGraph:
         while (previous := before[best, node]) >= 0:
             cycle.append(edge_between[previous, node])
             node = previous
-        return sorted(set(self.hard.rows.owner[self.row[cycle]].tolist()))
+        return [self._link(edge) for edge in reversed(cycle)]
 
     def margin(self, wanted: float) -> float | None:
         """A margin of up to `wanted` at which Ω can be written down, or None if it cannot.
@@ -81,7 +90,13 @@ class OrderGraph:
         values = np.bincount(rows.row, rows.coefficient * entries[self.node], len(rows))
         missed = rows.violation(values - rows.bound - margin * (hard.least > 0))
         met = (missed <= 1e-13 / n_tasks * hard.sizes).all()
-        return margin if met and margin >= hard.floor else None
+        asked = hard.least[hard.least > LEAST_MARGIN / n_tasks]  # Small margins that were given.
+        return margin if met and (asked <= margin).all() else None
+
+    def _link(self, edge: int) -> Link:
+        node, owner = self.high[edge], int(self.hard.rows.owner[self.row[edge]])
+        entry = None if node == self.zero else (int(self.i[node]), int(self.j[node]))
+        return Link(entry, bool(self.open[edge] or self.step[edge] > 0), owner)
 
     @cached_property
     def _adjacency(self) -> Matrix:

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 from ..data.tasks import as_names, plain
 from ..errors import InfeasibleError, InputError
+from ..fast.levels import Link, OrderGraph
 from ..terms import Order
 from ..terms.affine import describe
 from ..terms.compiled import Knowledge, compile_knowledge
 from ..terms.constraint import Statement
 from ..terms.covariance import closed_form_factor
 from ..terms.hard import HardKnowledge
+from ..terms.knowledge.naming import show
 from .margins import examine, is_feasible, widest_margin
 from .solution import Solution
 
@@ -28,7 +30,7 @@ class Selection(NamedTuple):
 def largest_margin(constraints: Sequence[Any], names: Iterable[Hashable]) -> float:
     """The largest margin that all hard statements can have at once, whatever theirs are now.
 
-    It is inf if none of them takes a margin. Only a singular Ω attains it, so stay below.
+    It is inf if none of them takes a margin. It leaves Ω no room, so solve with a smaller one.
 
     Raises
     ------
@@ -111,13 +113,21 @@ def explain(hard: HardKnowledge, suspects: list[int]) -> InfeasibleError:
 
 
 def _contradiction(hard: HardKnowledge, suspects: list[int]) -> InfeasibleError:
-    owners = _minimal(hard, suspects)
+    owners = sorted(suspects) if _is_bare_cycle(hard.only(suspects)) else _minimal(hard, suspects)
     heading = "These statements contradict each other:"
-    advice = "Remove or correct one of them, or give it a confidence to make it soft."
+    advice = mend = "Remove or correct a statement, or give it a confidence to make it soft."
     if len(owners) == 1:
         heading = "No task covariance meets this constraint:"
         advice = "Ω is positive semidefinite with trace 1, so its entries are of the order of 1/K."
+    if cycle := OrderGraph(hard.only(owners)).shortest_cycle():
+        advice = f"That would need {_show_cycle(cycle, list(hard.knowledge.tasks))}.\n{mend}"
     return _error(hard, owners, heading, advice)
+
+
+def _show_cycle(cycle: list[Link], names: list[Hashable]) -> str:
+    entries = [f"Ω{show(names[k] for k in link.entry)}" if link.entry else "0" for link in cycle]
+    steps = [f"{e} {'>' if link.strict else '≥'}" for e, link in zip(entries, cycle, strict=True)]
+    return " ".join([*steps[:SHOWN], *["…"] * (len(steps) > SHOWN), entries[0]])
 
 
 def _error(
@@ -131,6 +141,14 @@ def _error(
     if len(owners) > SHOWN:
         lines.append(f"  and {len(owners) - SHOWN} more")
     return InfeasibleError("\n".join([heading, *lines, advice]), conflict, largest)
+
+
+def _is_bare_cycle(hard: HardKnowledge) -> bool:
+    """One cycle of orders off the diagonal is minimal, and a long one would be slow to test."""
+    rows = hard.rows
+    if rows.bound.any() or (rows.first == rows.second).any():
+        return False
+    return len(OrderGraph(hard).shortest_cycle()) == len(rows) == len(hard.owners)
 
 
 def _minimal(hard: HardKnowledge, suspects: list[int]) -> list[int]:

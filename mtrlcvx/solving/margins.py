@@ -32,7 +32,7 @@ def examine(hard: HardKnowledge) -> Verdict:
     if (by_levels := graph.margin(wanted)) is not None:
         return Verdict(by_levels / 2, [])
     if cycle := graph.shortest_cycle():
-        return Verdict(0.0, cycle)
+        return Verdict(0.0, sorted({link.owner for link in cycle}))
     return _walk_down(hard, wanted)
 
 

@@ -20,7 +20,7 @@ from .conflicts import check_knowledge
 from .feasibility import settled
 from .solve import check_settings, one_blas_thread
 
-TOL = 1e-11
+TOL, EXACT_TOL = 1e-11, 1e-9
 MAX_ITER = {"fast": 20_000, "exact": 200_000, "paper": 100}
 
 
@@ -88,7 +88,7 @@ def _fast(matrix: Array, knowledge: Knowledge, max_iter: int) -> tuple[Array, st
 def _exact(matrix: Array, knowledge: Knowledge, max_iter: int) -> tuple[Array, str]:
     from ..exact.projection import project_exact
 
-    omega, finished = project_exact(matrix, knowledge, 10 * TOL, max_iter)
+    omega, finished = project_exact(matrix, knowledge, EXACT_TOL, max_iter)
     omega = _onto_constraints(nearest_factor(omega), knowledge)
     return omega, "" if finished else f"stopped short of its tolerance within {max_iter} iterations"
 

@@ -92,6 +92,18 @@ def test_a_conflict_between_kinds_is_named(case, margin):
     assert error.largest_margin is None
 
 
+def test_a_long_cycle_is_named_whole_and_printed_in_part():
+    cycle = [*chain(999), mx.Order((0, 1000), (0, 1))]
+    error = refusal(cycle, list(range(1001)))
+    assert_same_objects(error.conflict, cycle)
+    assert "and 980 more" in str(error)
+
+
+def test_a_cycle_is_spelt_out_in_task_names():
+    error = refusal([lambda o: [o[0, 1] >= 0, o[2, 3] >= o[0, 1]], mx.Sign((C, D), -1)])
+    assert "Ω(town 2, town 3) ≥ Ω(town 0, town 1) ≥ 0 > Ω(town 2, town 3)" in str(error)
+
+
 def test_a_conflict_with_a_non_linear_function_is_named():
     def flat(omega):
         return [cp.lambda_max(omega) <= 0.2]

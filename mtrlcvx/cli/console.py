@@ -2,12 +2,11 @@
 
 import functools
 import re
-import threading
+import signal
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import typer
 
@@ -16,8 +15,6 @@ from ..errors import InputError
 MISMATCH, BAD_INPUT, INTERRUPTED = 1, 2, 130
 # Advice from the library names Python arguments. These are the options that stand for them.
 OPTIONS = {r"method='(\w+)'": r"--method \1", r"shared=Shared\(.*?\)": "--shared"}
-
-T = TypeVar("T")
 
 
 def say(*lines: str) -> None:
@@ -41,22 +38,22 @@ def working(activity: str, shown: bool = True) -> Iterator[Callable[[str], None]
         redirect_stdout=False,
         disable=not (shown and console.is_terminal),
     ) as progress:
+        console.show_cursor()  # A process that is killed could not show it again.
         line = progress.add_task(activity)
         yield lambda detail: progress.update(line, description=f"{activity}: {detail}")
 
 
-def interruptible(call: Callable[[], T]) -> T:
-    """Wait for a call in another thread, since Clarabel does not hear Ctrl-C until it is done."""
-    outcome: Future[T] = Future()
+@contextmanager
+def killable() -> Iterator[None]:
+    """Let Ctrl-C end the process outright, as Python cannot hear it inside a conic solver.
 
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return outcome.result()
+    Nothing is cleaned up then, so write no file in this block.
+    """
+    usual = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def plainly(command: Callable[..., None]) -> Callable[..., None]:

@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from ..files.task_names import look_alikes
 from ..models import FusedSparseGroupLasso, Model, TemporalGroupLasso
 from ..solving import Solution
 from .choosing import configured, has_words, loss_for, named_model, target_values
-from .console import interruptible, say, working
+from .console import killable, say, working
 from .inputs import open_dataset
 from .options import DataOptions, ModelOptions
 from .streaming import should_stream, watched_chunks
@@ -116,14 +117,12 @@ def estimator_for(model: Model, dataset: Dataset, streamed: bool = False) -> Any
 
 
 def _fit(estimator: Any, dataset: Dataset, streamed: bool, show: Callable[[str], None]) -> None:
-    def fit() -> None:
-        if streamed:
-            estimator.fit_chunks(lambda: watched_chunks(dataset, show))
-        else:
-            estimator.fit(*dataset.rows)
-
     try:
-        interruptible(fit) if estimator.method == "exact" else fit()
+        with killable() if estimator.method == "exact" else nullcontext():
+            if streamed:
+                estimator.fit_chunks(lambda: watched_chunks(dataset, show))
+            else:
+                estimator.fit(*dataset.rows)
     except InfeasibleError as error:
         raise InputError(f"{error}\nEdit the knowledge, or add --drop-conflicts.") from error
 

@@ -3,7 +3,6 @@
 import runpy
 import sys
 import traceback
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
-from .console import MISMATCH, interruptible, say, working
+from .console import MISMATCH, killable, say, working
 from .options import DataOptions, Method, ModelOptions
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ def checked(
     from .. import solving
     from .fitting import solve_options
 
-    def check(show: Callable[[str], None]) -> "Report":
+    with working("Verifying") as show, killable():
         candidate: dict[str, Any] = {}
         if choice.method in (Method.EXACT, Method.PAPER):
             answer = solving.solve(model, data, **solve_options(choice))
@@ -72,9 +71,6 @@ def checked(
             progress=lambda step, gap: show(f"the fast route's gap is {gap:.0e} at step {step}"),
             **candidate,
         )
-
-    with working("Verifying") as show:
-        return interruptible(lambda: check(show))
 
 
 def _from_table(

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 import mtrlcvx as mx
 
-from .protocol import EPSILON, GRID, Split, paper_may_fall_short
+from .protocol import EPSILON, Split, paper_may_fall_short
 
 MARGIN = 1e-4
 """The c of Eq. 6, as in the authors' code."""
@@ -23,25 +23,12 @@ Errors = dict[int, float]
 
 
 def hard_orders(
-    split: Split,
-    expert: mx.SimulatedExpert,
-    batch: int,
-    total: int,
-    *,
-    strategy: str,
-    method: str,
-    retune: bool = False,
+    split: Split, expert: mx.SimulatedExpert, batch: int, total: int, *, strategy: str, method: str
 ) -> Iterator[mx.Solution]:
-    """Algorithm 4. With method="fast", each refit is the optimum of the same orders.
-
-    The penalties stay those of MTRL. With `retune` they are chosen again before each refit, as in
-    the authors' code, which takes 24 times as many fits.
-    """
+    """Algorithm 4. With method="fast", each refit is the optimum of the same orders."""
     model = split.mtrl.replace(epsilon=EPSILON if method == "paper" else 0.0)
     for asked in range(0, total + 1, batch):
         with paper_may_fall_short():
-            if retune:
-                model = split.tune(model, GRID, method=method)
             interview = mx.Interview(
                 model, split.train, strategy, 1000 * split.seed + asked, method=method
             )
@@ -73,11 +60,6 @@ QUERIES: dict[str, Asking] = {
 RANDOM_QUERIES: dict[str, Asking] = {
     "paper's algorithm, random": partial(hard_orders, strategy="random", method="paper"),
     "optimum, random": partial(hard_orders, strategy="random", method="fast"),
-}
-RETUNED: dict[str, Asking] = {
-    f"{name}, retuned": partial(asking, retune=True)
-    for name, asking in (QUERIES | RANDOM_QUERIES).items()
-    if name.startswith("paper's")
 }
 
 

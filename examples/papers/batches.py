@@ -25,4 +25,4 @@ def main(options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(parser(__doc__, splits=5, data="optional").parse_args(namespace=Options()))
+    main(parser(__doc__, splits=10, data="optional").parse_args(namespace=Options()))

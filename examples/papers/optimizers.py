@@ -37,7 +37,7 @@ def main(options: Options) -> None:
     table = Table("Fig. 5: CPU time over that of accelerated gradient, by the features", digits=1)
     contenders = options.wanted({"alternating": "alternating", "our default": None})
     for tol in options.size([1e-3, 1e-6], quick=[1e-3]):
-        for n_features in options.size([50, 100, 200, 400], quick=[10]):
+        for n_features in options.size([25, 50, 100, 200], quick=[10]):
             for seed in options.seeds:
                 model, data = problem(n_features, seed)
                 unit = cpu_time(model, data, tol, "apg")

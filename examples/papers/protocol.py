@@ -52,10 +52,10 @@ class Split:
         known, test = mx.split_tasks(data, train + validation, seed)
         return cls(known, test, train / (train + validation), seed, metric)
 
-    def tune(self, model: mx.Model, grid: Any = None, **options: Any) -> mx.Model:
+    def tune(self, model: mx.Model, grid: Any = None) -> mx.Model:
         """The best of the grid on the validation rows or, without one, of an open search."""
         settings = {"grid": grid, "validation": self.validation, "metric": self.metric}
-        return mx.tune(model, self.train, **settings, **options).model
+        return mx.tune(model, self.train, **settings).model
 
     def fit(self, model: mx.Model, grid: Any = None) -> mx.Solution:
         return mx.solve(self.tune(model, grid), self.train)
@@ -101,11 +101,9 @@ YARDSTICKS = {"our default": our_default, "pooled ridge": tuned(POOLED_RIDGE)}
 
 @contextmanager
 def paper_may_fall_short() -> Iterator[None]:
-    """The paper's algorithm is expected to miss the optimum. So are trials of it."""
+    """The paper's algorithm is expected to miss the optimum. Any other solver still warns."""
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "The paper's algorithm|At .* settings", mx.ConvergenceWarning
-        )
+        warnings.filterwarnings("ignore", "The paper's algorithm", mx.ConvergenceWarning)
         yield
 
 

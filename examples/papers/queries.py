@@ -3,7 +3,7 @@
 With a data folder it runs on the authors' synthetic set, and otherwise on sets by their recipe.
 """
 
-from .asking import QUERIES, RANDOM_QUERIES, RETUNED, draw_changes, errors, with_change
+from .asking import QUERIES, RANDOM_QUERIES, draw_changes, errors, with_change
 from .command import Options, Table, parser
 from .protocol import YARDSTICKS
 from .synthetic import query_problems
@@ -18,10 +18,9 @@ BATCH = 5
 def main(options: Options) -> None:
     source, problems = query_problems(options)
     total = options.size(40, quick=BATCH)
-    methods = RETUNED if options.retune else QUERIES | RANDOM_QUERIES
     runs = {
         name: [errors(asking, split, expert, BATCH, total) for split, expert in problems]
-        for name, asking in options.wanted(methods).items()
+        for name, asking in options.wanted(QUERIES | RANDOM_QUERIES).items()
     }
     table = Table(f"Table I, on {source}: test RMSE by the number of questions")
     for name, row in PUBLISHED.items():
@@ -36,6 +35,4 @@ def main(options: Options) -> None:
 
 
 if __name__ == "__main__":
-    arguments = parser(__doc__, splits=20, data="optional")
-    arguments.add_argument("--retune", action="store_true", help="tune again after each batch")
-    main(arguments.parse_args(namespace=Options()))
+    main(parser(__doc__, splits=20, data="optional").parse_args(namespace=Options()))

@@ -24,4 +24,4 @@ def main(options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(parser(__doc__, splits=3, data="required").parse_args(namespace=Options()))
+    main(parser(__doc__, splits=5, data="required").parse_args(namespace=Options()))

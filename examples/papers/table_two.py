@@ -21,10 +21,10 @@ def print_table_two(
     splits: Mapping[str, Sequence[Split]],
     published: Mapping[str, Sequence[float]],
     batch: int,
+    total: int,
     options: Options,
 ) -> None:
     """Both mappings are by training share. A published row is as the paper prints it."""
-    total = batch * options.size(4, quick=1)
     plain = Table(f"Table II, {caption}: test RMSE without knowledge")
     asked = Table(f"Table II, {caption}: test RMSE of kMTRL, by the number of questions")
     for share in splits:

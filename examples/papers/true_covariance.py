@@ -41,4 +41,4 @@ def main(options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(parser(__doc__, splits=5).parse_args(namespace=Options()))
+    main(parser(__doc__, splits=20).parse_args(namespace=Options()))

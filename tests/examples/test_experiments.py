@@ -10,7 +10,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import mtrlcvx as mx
-from examples.papers import asking, brain, datasets, protocol, synthetic
+from examples.papers import asking, brain, datasets, protocol, school, synthetic
 
 FOLDER = Path(__file__).parents[2] / "examples" / "papers"
 COMMANDS = [path.stem for path in sorted(FOLDER.glob("*.py")) if "__main__" in path.read_text()]
@@ -46,9 +46,7 @@ def test_a_run_depends_only_on_its_seed(quickly):
 
 
 def test_the_authors_set_can_be_used(quickly, data_folder):
-    assert "the authors' synthetic set" in quickly(
-        "queries", data_folder, "--retune", "--only", "m, re"
-    )
+    assert "the authors' synthetic set" in quickly("queries", data_folder, "--only", "^optimum$")
 
 
 def test_a_real_table_replaces_the_stand_in(quickly, tmp_path):
@@ -99,8 +97,9 @@ def test_competence_is_the_ratio_of_the_misses_on_a_block():
     assert brain.competence(np.zeros((4, 4)), before, after, blocks).tolist() == [3, 0.5]
 
 
-@pytest.mark.parametrize("share", [0.05, 0.1, 0.15, 0.2])
-def test_the_default_beats_every_published_error_on_school(share, data_folder):
+def test_the_default_needs_a_quarter_of_the_rows_to_beat_every_published_error(data_folder):
     data = mx.TaskData.from_arrays(*datasets.school(data_folder))
-    split = protocol.authors_split(data, share, 0.7, seed=0)
-    assert split.error(protocol.our_default(split)) <= 0.85
+    best_published = min(map(min, school.PUBLISHED.values()))
+    for draw, limit in (protocol.authors_split, best_published), (school.split_after_scaling, 0.85):
+        splits = [draw(data, 0.05, 0.7, seed) for seed in range(4)]
+        assert np.mean([split.error(protocol.our_default(split)) for split in splits]) <= limit

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_auc_score, root_mean_squared_error
+from sklearn.metrics import roc_auc_score
 
 import mtrlcvx as mx
 from examples.papers import datasets
@@ -33,7 +33,7 @@ def default(train: mx.TaskData, test: mx.TaskData) -> Array:
 
 def mean_rmse(predictor: Predictor, data: mx.TaskData, share: float, n_splits: int) -> float:
     splits = (mx.split_tasks(data, share, seed) for seed in range(n_splits))
-    errors = [root_mean_squared_error(test.y, predictor(train, test)) for train, test in splits]
+    errors = [np.sqrt(np.mean((predictor(train, test) - test.y) ** 2)) for train, test in splits]
     return float(np.mean(errors))
 
 
@@ -63,12 +63,12 @@ def tables(title: str, chosen: Sequence[Table]) -> None:
             mixed = [partial(mixed_model, random_effects=kind) for kind in MIXED_MODELS]
             *rivals, ours = (mean_rmse(each, data, 0.5, 5) for each in (*mixed, default))
             shape = [data.n_rows, data.n_tasks, data.n_features]
-            figures = [f"{rmse:.4g}" for rmse in (*rivals, ours)]
+            figures = ["fails" if np.isnan(rmse) else f"{rmse:.4g}" for rmse in (*rivals, ours)]
             yield [
                 f"{table.package}::{table.name}",
                 *shape,
                 *figures,
-                f"{ours / min(rivals) - 1:+.1%}",
+                f"{ours / np.nanmin(rivals) - 1:+.1%}",
             ]
 
     header = ["table", "rows", "tasks", "features", *MIXED_MODELS, "default", "against the best"]

@@ -25,7 +25,7 @@ def pooled_ridge(train: mx.TaskData, test: mx.TaskData) -> Array:
 
 
 def mixed_model(train: mx.TaskData, test: mx.TaskData, random_effects: str) -> Array:
-    """The best linear unbiased predictions of a REML fit on standardised data."""
+    """The best linear unbiased predictions of a REML fit on standardised data, or NaN if it fails."""
     design, test_design = _designs(train.X, test.X)
     level, unit = train.y.mean(), train.y.std()
     y = (train.y - level) / unit
@@ -34,6 +34,8 @@ def mixed_model(train: mx.TaskData, test: mx.TaskData, random_effects: str) -> A
     if random_effects == "independent slopes":
         free = MixedLMParams.from_components(np.ones(width), np.eye(width))
     fit = _reml(MixedLM(y, design, train.task, design[:, :width]), free)
+    if fit is None:
+        return np.full(test.n_rows, np.nan)
     # statsmodels' own random_effects refuses a singular covariance, which REML often reaches.
     effects = np.tile(fit.fe_params, (train.n_tasks, 1))
     for k in range(train.n_tasks):
@@ -58,7 +60,7 @@ def _reml(model: MixedLM, free: MixedLMParams | None) -> Any:
     for method in (None, "lbfgs", "powell", "nm"):
         with warnings.catch_warnings(action="ignore"), suppress(np.linalg.LinAlgError):
             return model.fit(free=free, method=method)
-    raise RuntimeError("MixedLM failed with every optimiser.")
+    return None
 
 
 def _designs(X: Array, X_test: Array) -> tuple[Array, Array]:

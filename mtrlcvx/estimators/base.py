@@ -41,7 +41,8 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         Constraints on Ω, for the default model, `MTRL` or `KMTRL`.
     standardize : bool or "auto"
         With "auto", features are standardised only if every penalty is unset.
-    cv : int, splitter, or pairs of training and test rows
+    cv : int, splitter, or pairs of training and test rows, optional
+        As for `tune`.
     method, tol, max_iter
         As for `solve`.
     n_jobs, progress
@@ -76,7 +77,7 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         *,
         knowledge: Sequence[Any] = (),
         standardize: bool | Literal["auto"] = "auto",
-        cv: Any = 5,
+        cv: Any = None,
         method: str = "auto",
         tol: float = 1e-6,
         max_iter: int | None = None,

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from ..data import Array, TaskData, as_numbers
 from ..errors import InputError
 from ..tuning import FoldedStatistics
+from ..tuning.folds import N_FOLDS
 from .base import MultiTaskEstimator, assemble
 from .columns import as_floats
 from .encoder import Encoder
@@ -51,7 +52,8 @@ class MultiTaskRegressor(RegressorMixin, MultiTaskEstimator):
         encoder = Encoder.learn(
             ((X, weights) for X, _, weights in _triples(chunks)), self.task_column
         )
-        folded = FoldedStatistics.from_chunks(self._encoded(encoder, chunks), self.cv)
+        n_folds = N_FOLDS if self.cv is None else self.cv
+        folded = FoldedStatistics.from_chunks(self._encoded(encoder, chunks), n_folds)
         self._fit(encoder, folded, self.cv)
         return self
 

@@ -18,7 +18,7 @@ from .prior import Prior, estimate_prior
 from .scaling import Scaling
 
 # The part of the penalty on V that goes through Ω. Knowledge acts only through that part.
-SHARE_OF_OMEGA, SHARE_OF_OMEGA_WITH_KNOWLEDGE = 0.1, 0.5
+SHARE_OF_OMEGA, SHARE_OF_OMEGA_WITH_KNOWLEDGE = 0.1, 0.3
 LINEARISATIONS = 3
 
 

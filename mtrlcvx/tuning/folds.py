@@ -1,5 +1,7 @@
 """Splitting observations within tasks, so that every task is trained on."""
 
+import itertools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from numbers import Integral, Real
@@ -10,6 +12,10 @@ import numpy as np
 from ..data import Data, Indices, TaskData
 from ..errors import InputError
 from .moments import Mask
+
+N_FOLDS = 5
+# With a larger W, only as many of the folds are used as it takes to hold out enough observations.
+COSTLY_COEFFICIENTS, ENOUGH_HELD_OUT = 200_000, 1000
 
 
 class Fold(NamedTuple):
@@ -44,7 +50,11 @@ def split_tasks(data: TaskData, train_share: float, seed: int = 0) -> tuple[Task
 
 
 def make_folds(data: TaskData, cv: Any, seed: int) -> Iterator[Fold]:
-    """`cv` is a number of folds, or pairs of training and test rows, counted as in the input."""
+    """`cv` is as for `tune`. Given rows are counted as in the input."""
+    if cv is None:
+        costly = data.n_features * data.n_tasks > COSTLY_COEFFICIENTS
+        enough = math.ceil(N_FOLDS * ENOUGH_HELD_OUT / data.n_rows) if costly else N_FOLDS
+        return itertools.islice(make_folds(data, N_FOLDS, seed), enough)
     if isinstance(cv, Iterable) and not isinstance(cv, str):
         masks = ((np.isin(data.origin, train), np.isin(data.origin, test)) for train, test in cv)
         splits = (_hold_out(data, ~train, test) for train, test in masks)

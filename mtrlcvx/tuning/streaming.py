@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data import TaskData, TaskStatistics
 from ..errors import InputError
-from .folds import Fold, check_n_folds, subset
+from .folds import N_FOLDS, Fold, check_n_folds, subset
 
 FIRST_ROWS = -1
 
@@ -35,7 +35,7 @@ class FoldedStatistics:
     shared_design: bool
 
     @classmethod
-    def from_chunks(cls, chunks: Iterable[TaskData], n_folds: int = 5) -> Self:
+    def from_chunks(cls, chunks: Iterable[TaskData], n_folds: int = N_FOLDS) -> Self:
         """Accumulate chunks of rows. A chunk may hold any of the tasks, in any order."""
         check_n_folds(n_folds)
         seen: Counter[Hashable] = Counter()

@@ -30,7 +30,7 @@ def tune(
     data: Source,
     *,
     grid: Grid | None = None,
-    cv: Any = 5,
+    cv: Any = None,
     validation: Data | None = None,
     metric: str | None = None,
     scaling: Scaling | None = None,
@@ -45,8 +45,9 @@ def tune(
     ----------
     grid : dict, optional
         Try exactly these values of each parameter, instead of searching.
-    cv : int, or pairs of training and test rows
-        The number of folds. Each holds a part of every task.
+    cv : int, or pairs of training and test rows, optional
+        The number of folds, each with a part of every task. By default 5, of which a W with over
+        200,000 entries uses only enough to hold out 1,000 observations.
     validation : TaskData, optional
         Fit to all of `data` and score on this, instead of cross-validating.
     metric : str, optional

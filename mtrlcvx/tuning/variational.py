@@ -8,6 +8,8 @@ from ..data import Array
 
 N_STEPS = 100
 STEP = 0.18
+# Wide draws blur correlations before they are found, so the temperature rises over these steps.
+WARMING = 40
 
 
 def fit_posterior(
@@ -32,7 +34,8 @@ def fit_posterior(
         mean, width = state[0], np.exp(state[1])
         offset = width * rng.standard_normal(len(mean))
         ahead, behind = gradient(mean + offset), gradient(mean - offset)
-        in_widths = (ahead - behind) / 2 * offset + width**2 - temperature
+        warmth = temperature * min(count / WARMING, 1) ** 2
+        in_widths = (ahead - behind) / 2 * offset + width**2 - warmth
         slope = np.stack([(ahead + behind) / 2 + mean, in_widths])
         momentum = 0.7 * momentum + 0.3 * slope
         power = 0.9 * power + 0.1 * slope**2

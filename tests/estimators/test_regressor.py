@@ -112,7 +112,7 @@ def test_nan_in_a_target_matrix_is_the_same_as_leaving_out():
 
 def test_wide_sparse_features_are_cross_validated_and_stay_sparse():
     rng = np.random.default_rng(0)
-    X = sparse.random_array((300, 2000), density=0.002, rng=rng).tolil()
+    X = sparse.random_array((300, 500), density=0.004, rng=rng).tolil()
     X[:, 0], X[:, 1] = np.arange(300) % 3, rng.normal(size=300)
     y = 2 * X[:, 1].toarray() + 0.1 * rng.normal(size=300)
     regressor = fit(X, y, task_column=0, cv=2)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
 import mtrlcvx as mx
 from mtrlcvx.tuning.folds import make_folds
@@ -34,6 +35,15 @@ def test_a_shared_design_is_split_by_row():
         assert train.is_uniform
         assert len(set(test.origin)) == 2
         assert not set(train.origin) & set(test.origin)
+
+
+@pytest.mark.parametrize(
+    ("n_features", "n_rows", "n_folds"), [(9, 5000, 5), (250_000, 50, 5), (250_000, 3000, 2)]
+)
+def test_a_costly_problem_uses_only_enough_folds(n_features, n_rows, n_folds):
+    X = sparse.eye_array(n_rows, n_features)
+    data = mx.TaskData.from_rows(X, np.arange(n_rows), np.zeros(n_rows))
+    assert len(list(make_folds(data, None, seed=0))) == n_folds
 
 
 def test_given_splits_count_rows_as_in_the_input():

@@ -31,7 +31,8 @@ def main(options: Options) -> None:
     for split, _ in problems:
         table.add("pooled ridge", {0: split.error(YARDSTICKS["pooled ridge"](split))})
     table.print()
-    options.save(draw_changes(runs), "table_1.png")
+    if runs:
+        options.save(draw_changes(runs), "table_1.png")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ def pooled_ridge(train: mx.TaskData, test: mx.TaskData) -> Array:
 
 
 def mixed_model(train: mx.TaskData, test: mx.TaskData, random_effects: str) -> Array:
-    """The best linear unbiased predictions of a REML fit on standardised data, or NaN if it fails."""
+    """Best linear unbiased predictions from REML on standardised data, or NaN if that fails."""
     design, test_design = _designs(train.X, test.X)
     level, unit = train.y.mean(), train.y.std()
     y = (train.y - level) / unit

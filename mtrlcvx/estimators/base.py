@@ -3,12 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, replace
-from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..data import Array, Indices, Matrix, TaskData
@@ -22,9 +21,7 @@ from ..tuning.tune import TRIAL_TOL, Source, all_rows
 from ..tuning.workers import Progress
 from .columns import count, tell
 from .encoder import Encoder
-from .inputs import Labels, as_weights
-
-MANY_ROWS = 20  # A mean weight above this is more likely a population than a count of repeats.
+from .inputs import Labels, as_seed, as_weights, doubts_about
 
 
 class MultiTaskEstimator(BaseEstimator, ABC):
@@ -47,7 +44,7 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         As for `solve`.
     n_jobs, progress
         As for `tune`.
-    random_state : int
+    random_state : int, RandomState or None
 
     Attributes
     ----------
@@ -104,13 +101,8 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         cv = self.cv.split(X, y) if hasattr(self.cv, "get_n_splits") else self.cv
         self._fit(encoder, data, cv)
         self._finish(data, y)
-        if self.model is None and (data.weights % 1 == 0).all() and data.weights.mean() > MANY_ROWS:
-            self.notes_.append(
-                tell(
-                    "The weights are whole numbers, so each counts as that many rows. If they are "
-                    "not counts, divide them by their mean, or the tasks will share too little."
-                )
-            )
+        if self.model is None:
+            self.notes_ += doubts_about(data.weights)
         return self
 
     def task_data(self, X: Any, y: Any, sample_weight: Any = None) -> TaskData:
@@ -190,15 +182,12 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         whole = all_rows(model, data)
         if model.loss_term.binary and self._default_loss == "squared":
             raise InputError(f"The loss {model.loss!r} is for labels. Use MultiTaskClassifier.")
-        seed = self.random_state
         choice = choose(
             data,
             model,
             knowledge=self.knowledge,
             standardize=self.standardize,
-            seed=int(seed)
-            if isinstance(seed, Integral)
-            else check_random_state(seed).randint(2**31),
+            seed=as_seed(self.random_state),
             cv=cv,
             n_jobs=self.n_jobs,
             progress=self.progress,

@@ -2,18 +2,21 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 
 from ..data import Array, Indices
 from ..data.arrays import as_vector
 from ..data.tasks import plain
 from ..errors import InputError
-from .columns import place
+from .columns import place, tell
+
+MANY_ROWS = 20  # A mean weight above this is more likely a population than a count of repeats.
 
 
 class Labels(NamedTuple):
@@ -56,6 +59,24 @@ def as_weights(weights: Any, n_rows: int) -> Array:
     if (weights < 0).any():
         raise InputError(f"Row {weights.argmin()} has a negative sample_weight.")
     return weights
+
+
+def doubts_about(weights: Array) -> list[str]:
+    """Warn of weights that the default model may be wrong to take as counts."""
+    if (weights % 1).any() or weights.mean() <= MANY_ROWS:
+        return []
+    message = (
+        "The weights are whole numbers, so each counts as that many rows. If they are not counts, "
+        "divide them by their mean, or the tasks will share too little."
+    )
+    return [tell(message)]
+
+
+def as_seed(random_state: Any) -> int:
+    if isinstance(random_state, Integral) and random_state >= 0:
+        return int(random_state)
+    with as_input_error():
+        return check_random_state(random_state).randint(2**31)
 
 
 def as_labels(values: pd.Series) -> Labels:

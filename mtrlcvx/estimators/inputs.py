@@ -73,7 +73,7 @@ def doubts_about(weights: Array) -> list[str]:
 
 
 def as_seed(random_state: Any) -> int:
-    if isinstance(random_state, Integral) and random_state >= 0:
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
         return int(random_state)
     with as_input_error():
         return check_random_state(random_state).randint(2**31)

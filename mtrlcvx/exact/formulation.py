@@ -33,8 +33,13 @@ class Units:
             return cls(y / x, y, problem.spread / data.n_tasks)
         # With ‖W‖_* = K, both diagonal blocks of the semidefinite forms have trace K.
         W = float(np.linalg.norm(like.W, "nuc")) / data.n_tasks
-        objective = max(like.objective, 1e-7 * problem.spread) / data.n_tasks
-        return cls(max(W, 1e-4 * y / x), y, objective)
+        W = max(W, 1e-4 * y / x)
+        objective = max(like.objective, 1e-7 * problem.spread)
+        if problem.covariance is not None and problem.covariance.weight:
+            # SCS converges best when the block's multiplier is as large as the block.
+            own = problem.covariance.weight / 2 * (W * data.n_tasks) ** 2
+            objective = float(np.clip(own, 1e-4 * objective, objective))
+        return cls(W, y, objective / data.n_tasks)
 
 
 class Formulation:

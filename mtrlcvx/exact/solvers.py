@@ -61,7 +61,10 @@ def run(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # CVXPY's doubts are replaced by measurement.
         try:
-            data, chain, inverse = problem.get_problem_data(solver, solver_opts=options)
+            # The default backend takes memory in K² for every single entry of Ω that is read.
+            data, chain, inverse = problem.get_problem_data(
+                solver, canon_backend="SCIPY", solver_opts=options
+            )
             raw = chain.solve_via_data(problem, data, False, verbose, options)
         except (cp.SolverError, TypeError, ValueError) as error:
             raise InputError(

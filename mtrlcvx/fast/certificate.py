@@ -22,7 +22,7 @@ class Composition:
     """A problem in the form that the proximal engines use: a fit, and each component's prox."""
 
     def __init__(self, problem: Problem, fit: Fit, start: Array) -> None:
-        self.problem, self.fit = problem, fit
+        self.problem, self.fit, self.is_feasible = problem, fit, True
         self.penalties = [Penalties(terms) for terms in problem.components.values()]
         self.first_cut = fit.cut(start.sum(axis=0))
         self.first_curvature = fit.curvature(damping=1.0)
@@ -59,8 +59,18 @@ class Composition:
             raise InputError(f"A penalty must not be negative, but the penalties sum to {total}.")
         return total
 
+    def feasible(self, parts: Array) -> Array:
+        """The result of a prox, moved onto all constraints. `is_feasible` tells if that worked."""
+        spread = self.problem.spread
+        moved = [
+            own.feasible(part, spread) for own, part in zip(self.penalties, parts, strict=True)
+        ]
+        self.is_feasible = all(part is not None for part in moved)
+        return np.array(moved) if self.is_feasible else parts
+
     def check(self, parts: Array, near: Array | None = None) -> tuple[Answer, float]:
         """Score the result of the last prox, and bound the optimum from the loss's slope `near`."""
+        parts = self.feasible(parts)
         other = None if near is None else self.fit.cut(near)
         cut = self.fit.cut(parts.sum(axis=0))
         if other is not None:
@@ -69,8 +79,7 @@ class Composition:
 
     def score(self, parts: Array, cut: Cut) -> tuple[Answer, float]:
         """The same, given the loss at `parts` and any plane below the loss."""
-        feasible = all(own.is_feasible() for own in self.penalties)
-        objective = cut.value + self.penalty(parts) if feasible else np.inf
+        objective = cut.value + self.penalty(parts) if self.is_feasible else np.inf
         components = dict(zip(self.problem.components, parts.copy(), strict=True))
         return Answer(components, cut.intercepts, objective), self._bound(cut, parts)
 

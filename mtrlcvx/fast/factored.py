@@ -102,7 +102,9 @@ class Factored:
         price_of_violations = -multipliers.force[hard] @ multipliers.slack[hard]
         objective = self._objective(factors, V, cut) + price_of_violations
         gap = self.problem.gap(objective, bound.estimate)
-        overdue = monitor.n_iter >= 3 * (monitor.history[-1][0] if monitor.history else 0) + 10
+        # Restoring feasibility is dear with many rows, so then it waits for a long run.
+        pause = 10 if len(multipliers.rows) < 500 else 1000
+        overdue = monitor.n_iter >= 3 * (monitor.history[-1][0] if monitor.history else 0) + pause
         if gap <= monitor.tol or overdue or monitor.out_of_time:
             slack = 0.05 * max(monitor.tol, gap) * abs(objective)
             monitor.record(self._feasible_answer(monitor), bound.proved(slack))

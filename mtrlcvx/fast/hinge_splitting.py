@@ -21,7 +21,8 @@ def run_hinge_splitting(composition: Composition, parts: Array, monitor: Monitor
         monitor.n_iter += splitting.iterate(
             0.0, min(ROUND + monitor.n_iter // 20, monitor.remaining)
         )
-        monitor.record(*composition.score(splitting.parts, splitting.cut()))
+        parts = composition.feasible(splitting.parts)
+        monitor.record(*composition.score(parts, splitting.cut(parts)))
         if monitor.done:
             return
         if monitor.n_iter >= next_refresh:
@@ -44,6 +45,7 @@ class HingeSplitting(Splitting):
         self.design, self.y, self.costs = self.fit.design, self.fit.y, self.problem.costs
         self.centre = np.zeros(self.problem.shape)
         self.margins, self.alpha = self.y * self.fit.predictions, np.full(len(self.y), 0.5)
+        self.size = 1.0
         self.stiffness = np.full(len(self.y), STIFFNESS)
         self.factorise(self._curvature())
 
@@ -51,10 +53,13 @@ class HingeSplitting(Splitting):
         """Set the steps from the current point. They differ the more, the smaller the gap."""
         blur = np.clip(0.1 * np.sqrt(gap), 0.003, 0.3)
         inside = np.minimum(self.alpha, 1 - self.alpha)
-        self.stiffness = STIFFNESS * (inside + blur) / (np.abs(self.margins - 1) + blur)
+        # Where the classes can be separated, all multipliers are far below 1.
+        size = np.sum(self.alpha**2) / self.alpha.sum() if self.alpha.any() else self.size / 10
+        self.size = np.clip(size, self.size / 30, 1)
+        self.stiffness = STIFFNESS * (inside + blur * self.size) / (np.abs(self.margins - 1) + blur)
         self.rebalance(self._curvature())
 
-    def cut(self) -> Cut:
+    def cut(self, parts: Array) -> Cut:
         """The loss at `parts`, and the plane that the last linear system's multipliers give."""
         design, y, ridge = self.design, self.y, self.problem.intercept_ridge
         alpha = self.costs * np.clip(self.solved_alpha, 0, 1)
@@ -66,7 +71,7 @@ class HingeSplitting(Splitting):
         alpha *= design.spread(np.minimum(positive, negative)) / own.clip(1e-300)
         offset = alpha.sum() - (np.sum(design.sums(alpha * y) ** 2) / (2 * ridge) if ridge else 0)
         # Keep the mean prediction of the stiff rows, since `parts` is not quite `solved`.
-        scores = design.scores(self.parts.sum(axis=0))
+        scores = design.scores(parts.sum(axis=0))
         b = design.sums(self.h * (self.predictions - scores)) / self.mass
         losses = np.maximum(0, 1 - y * (scores + design.spread(b)))
         value = self.costs @ losses + ridge / 2 * np.sum((b - b.mean()) ** 2)

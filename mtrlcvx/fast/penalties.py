@@ -7,7 +7,8 @@ import numpy as np
 from ..data import Array
 from ..terms import Penalty, SquaredNorm
 
-MAX_SWEEPS = 2000
+MAX_SWEEPS = 20
+MAX_PROJECTIONS = 200
 
 
 class Tangent(NamedTuple):
@@ -69,10 +70,17 @@ class Penalties:
         smooth = [*self.smooth, SquaredNorm(self.ridge)] if self.ridge else self.smooth
         return found + [Tangent(term, W, term.gradient(W)) for term in smooth]
 
-    def is_feasible(self) -> bool:
-        """Whether the last prox met all constraints, which Dykstra's method does in the limit."""
-        points, _ = self._last
-        return self.one_sweep or _spread(points[1:]) <= 1e-10 * np.abs(points[0]).max()
+    def feasible(self, W: Array, spread: float) -> Array | None:
+        """The result of a prox, moved onto all constraints, which Dykstra's method only nears."""
+        if self.one_sweep:
+            return W
+        for _ in range(MAX_PROJECTIONS):
+            points = [W]
+            for term in self.proximal:
+                points.append(W := nearest_allowed(term, W, spread))
+            if _spread(points) <= 1e-12 * np.abs(W).max():
+                return W
+        return None
 
     def _dykstra(self, V: Array, step: Any) -> Array:
         W = V - step * sum(self._slopes)
@@ -89,6 +97,11 @@ class Penalties:
                 break
         self._last = [V, *points], step
         return W
+
+
+def nearest_allowed(term: Any, W: Array, spread: float) -> Array:
+    """Project onto a term's domain, by a prox with a step too short to do anything else."""
+    return term.prox(W, 1e-30 * (float(np.sum(W * W)) or 1.0) / spread)
 
 
 def _spread(points: list[Array]) -> float:

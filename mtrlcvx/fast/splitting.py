@@ -74,7 +74,7 @@ class Splitting:
         past, self.past = self.past, (self.parts, self.slopes)
         moved, turned = self.past if past is None else np.subtract(self.past, past)
         metric, old = self.composition.metric, self.rho
-        primal, dual = old * moved**2 + 1e-300, turned**2 / old + 1e-300
+        primal, dual = old * moved**2 + 1e-150, turned**2 / old + 1e-150
         ratio = np.sqrt(
             dual.sum(axis=(1, 2), keepdims=True) / primal.sum(axis=(1, 2), keepdims=True)
         )

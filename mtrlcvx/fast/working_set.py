@@ -11,6 +11,7 @@ from ..terms import HingeLoss
 from .certificate import Composition
 from .fit import RowFit, make_fit
 from .monitor import Monitor
+from .penalties import nearest_allowed
 
 FIRST_SIZE = 250
 MARGIN = 1.1
@@ -37,6 +38,11 @@ def solve_on_working_sets(
     """
     data = problem.data
     fit = RowFit(problem) if isinstance(data, TaskData) else make_fit(problem)
+    parts = parts.copy()
+    for part, terms in zip(parts, problem.components.values(), strict=True):
+        for term in terms if part.any() else ():  # A warm start need not meet the constraints.
+            if hasattr(term, "prox"):
+                part[...] = nearest_allowed(term, part, problem.spread)
     whole = Composition(problem, fit, parts)
     steps, cut, finest = 1 / whole.metric, whole.first_cut, monitor.tol
     while True:
@@ -51,14 +57,14 @@ def solve_on_working_sets(
         if monitor.done or size > 0.8 * data.n_features:
             return parts
         features = np.sort(np.argsort(-eagerness)[:size])
-        part = replace(problem, data=data.take_features(features))
+        small = replace(problem, data=data.take_features(features))
         # While features are left waiting, a rough solution tells enough about which to take.
         # The part's gap is not quite the whole's, so each try at the finish asks for more.
         finest /= 3 if size == wanted else 1
         tol = finest if size == wanted else max(0.1 * monitor.gap, finest / 3)
-        inner = Monitor(part, tol, monitor.remaining)
-        run(part, parts[:, features], inner)
+        inner = Monitor(small, tol, monitor.remaining)
+        run(small, parts[:, features], inner)
         monitor.n_iter += inner.n_iter
         parts = np.zeros_like(parts)
         parts[:, features] = list(inner.answer().components.values())
-        cut = fit.cut(parts.sum(axis=0))
+        cut, whole.is_feasible = fit.cut(parts.sum(axis=0)), np.isfinite(inner.objective)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data import Array, TaskData
 from ..fast.multipliers import soft_cost
+from ..fast.penalties import nearest_allowed
 from ..models.problem import Answer, Problem
 from ..terms import Penalty
 
@@ -31,11 +32,6 @@ def evaluate(problem: Problem, answer: Answer) -> tuple[float, float]:
     return objective, violation
 
 
-def nearest_allowed(problem: Problem, term: Any, W: Array) -> Array:
-    """Project onto a term's domain, by a prox with a step too short to do anything else."""
-    return term.prox(W, 1e-30 * (float(np.sum(W * W)) or 1.0) / problem.spread)
-
-
 def _loss(problem: Problem, answer: Answer) -> float:
     if not isinstance(problem.data, TaskData):
         problem = problem.as_rows()
@@ -57,7 +53,7 @@ def _penalty(problem: Problem, term: Penalty, W: Array) -> tuple[float, float]:
         return term_value(term, W)
     if not hasattr(term, "prox"):
         return term.value(W), 0.0
-    return term.value(W), float(np.abs(nearest_allowed(problem, term, W) - W).max())
+    return term.value(W), float(np.abs(nearest_allowed(term, W, problem.spread) - W).max())
 
 
 def _covariance(problem: Problem, V: Array, R: Array) -> tuple[float, float]:

@@ -8,9 +8,10 @@ import numpy as np
 from ..errors import InputError
 from ..exact.route import solve_exact
 from ..exact.solvers import Outcome
+from ..fast.penalties import nearest_allowed
 from ..fast.restore import restore
 from ..models.problem import Answer, Problem
-from .evaluate import FEASIBLE, evaluate, nearest_allowed
+from .evaluate import FEASIBLE, evaluate
 
 
 class Reference(NamedTuple):
@@ -30,14 +31,12 @@ def solve_with_evidence(
     The bound is that of `certified`, the fast route's answer. Without one it is the solver's own
     duality gap, widened by its residuals.
     """
-    attempts = [(solver, tol / 10), (solver, tol / 1000)]
-    if solver is None:
-        attempts.append(("SCS", tol / 1000))
     best, like, failure = None, certified, ""
-    for own_solver, accuracy in attempts:
-        if best is not None and own_solver != solver and best.outcome.solver == own_solver:
-            break
-        answer, outcome = solve_exact(problem, max(accuracy, 1e-10), own_solver, options, like)
+    for accuracy, patience in ((tol / 10, 1000), (tol / 100, 10_000), (tol / 1000, 100_000)):
+        # Where Clarabel has twice fallen short, SCS often does not.
+        choice = "SCS" if solver is None and patience == 100_000 else solver
+        settings = {"max_iter": patience} | (options or {})
+        answer, outcome = solve_exact(problem, max(accuracy, 1e-10), choice, settings, like)
         if answer is None:
             failure = f"{outcome.solver} ended with the status {outcome.status!r}"
             continue
@@ -49,10 +48,9 @@ def solve_with_evidence(
         answer.history = [(answer.n_iter, answer.objective, answer.lower_bound)]
         if best is None or _gap(problem, answer) < _gap(problem, best.answer):
             best = Reference(answer, outcome)
-        # A solver that ran into a limit would run into it again.
-        if _gap(problem, answer) <= tol or (
-            outcome.status != "optimal" and outcome.solver == "SCS"
-        ):
+        limited = outcome.status == "user_limit" or outcome.solver == "SCS"
+        at_callers_limit = limited and outcome.status != "optimal" and outcome.n_iter != patience
+        if _gap(problem, answer) <= tol or at_callers_limit:
             break
         like = like or answer
     if best is None:
@@ -70,7 +68,7 @@ def _repaired(problem: Problem, answer: Answer) -> Answer:
     for name, terms in problem.components.items():
         for term in terms:
             if hasattr(term, "prox") and term is not problem.covariance:
-                components[name] = nearest_allowed(problem, term, components[name])
+                components[name] = nearest_allowed(term, components[name], problem.spread)
     if factor is not None and (restored := restore(factor, problem.knowledge)) is not None:
         assert problem.covariance is not None
         if problem.covariance.weight > 0 and not problem.covariance.is_plain:

@@ -112,3 +112,25 @@ def test_both_engines_agree_with_cvxpy_on_wide_sparse_rows_with_shrunk_intercept
     model = mx.ElasticNet(0.05, 0.1, loss=loss, shared=mx.Shared(1.0, 0.5))
     best = oracle.optimum(mx.to_cvxpy(model, data).problem)
     oracle.assert_reaches(mx.solve(model, data, algorithm=algorithm), best)
+
+
+def test_a_warm_start_that_breaks_a_constraint_is_not_taken_for_the_answer():
+    data = mx.TaskData.from_arrays(*oracle.synthetic(0, 300, [10, 12]))
+    model = mx.L21(0.3, nonnegative=True)
+    warm = mx.solve(model, data, start=mx.solve(mx.L21(0.3), data))
+    assert warm.W.min() == 0
+    assert warm.objective == pytest.approx(mx.solve(model, data).objective, rel=1e-6)
+
+
+def test_two_components_do_not_drift_apart_along_a_path_to_tiny_penalties():
+    data, solution = mx.TaskData.from_arrays(*oracle.synthetic(0, 3, [10] * 4)), None
+    for alpha in np.geomspace(1, 1e-6, 10):
+        for ratio in (0.1, 0.7, 1.8):
+            solution = mx.solve(mx.Robust(alpha, ratio * alpha), data, start=solution)
+            assert np.abs(solution.components["outliers"]).max() < 10
+
+
+@pytest.mark.parametrize("model", [mx.Ridge(1e-6), mx.L21(1e-5)])
+def test_the_hinge_loss_converges_where_the_classes_are_separated(model):
+    data = mx.TaskData.from_arrays(*oracle.synthetic(0, 40, [6] * 4, labels=True))
+    assert mx.solve(model.replace(loss="hinge"), data, max_iter=1000).converged

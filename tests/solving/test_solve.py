@@ -23,7 +23,7 @@ def test_each_row_is_predicted_by_its_own_task():
     for rows in (X, sparse.csr_array(X), shuffled):
         np.testing.assert_allclose(solution.predict(rows, list("cacb")), expected)
     np.testing.assert_allclose(solution.predict(X, "b"), solution.predict(X)[:, 1])
-    with pytest.raises(mx.InputError, match="Unknown task 'A'. Did you mean 'a'"):
+    with pytest.raises(mx.InputError, match=r"Unknown task 'A'\. Did you mean 'a'"):
         solution.predict(X, "A")
 
 

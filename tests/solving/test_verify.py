@@ -104,7 +104,7 @@ def test_a_numpy_form_that_differs_from_the_cvxpy_one_is_caught():
 
 def test_cvxpy_is_never_held_against_itself():
     model = mx.Composite([Absolute()])
-    with pytest.raises(mx.InputError, match="no second route.*Absolute has no value"):
+    with pytest.raises(mx.InputError, match=r"no second route.*Absolute has no value"):
         mx.verify(model, DATA)
     assert verify_point(model, mx.solve(mx.Lasso(0.2), DATA)).ok
     assert not verify_point(model, mx.solve(mx.Lasso(0.3), DATA)).ok

@@ -52,7 +52,7 @@ def best_mtrl(case: Case) -> mx.MTRL:
 
 def fall(before: Array, after: Array) -> str:
     falls = 100 * (1 - after / before)
-    return f"{falls.mean():.1f} ± {falls.std(ddof=1) / np.sqrt(len(falls)):.1f}"
+    return f"{falls.mean():z.1f} ± {falls.std(ddof=1) / np.sqrt(len(falls)):.1f}"
 
 
 def compare_ways(cases: list[Case]) -> Iterable[list[str]]:

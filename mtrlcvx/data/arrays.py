@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ..errors import InputError
 
-Array: TypeAlias = NDArray[np.float64]
+Array: TypeAlias = NDArray[Any]  # Of float64, unless a docstring says that it is a mask.
 Indices: TypeAlias = NDArray[np.intp]
 Matrix: TypeAlias = Any  # An Array or a SciPy CSR array.
 
@@ -16,7 +16,7 @@ Matrix: TypeAlias = Any  # An Array or a SciPy CSR array.
 def as_numbers(values: Any, what: str, allow_nan: bool = False) -> Array:
     """Convert to a dense float64 array; `what` names the input in an error."""
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
         if array.dtype.kind in "cmM":

@@ -16,7 +16,7 @@ STIFFNESS = 0.25
 
 def run_hinge_splitting(composition: Composition, parts: Array, monitor: Monitor) -> None:
     splitting = HingeSplitting(composition, parts)
-    next_refresh = 0
+    next_refresh = 0.0
     while True:
         monitor.n_iter += splitting.iterate(
             0.0, min(ROUND + monitor.n_iter // 20, monitor.remaining)

@@ -126,7 +126,7 @@ def soft_cost(knowledge: Knowledge, soft_unit: float, R: Array) -> float:
     """What the soft statements add to the objective at Ω = RRᵀ."""
     rows, width, cost = knowledge.rows, SOFT_WIDTH / len(R), 0.0
     if rows.confidence.any():
-        cost += rows.confidence @ np.logaddexp(0, -rows.slack_at_factor(R) / width)
+        cost += float(rows.confidence @ np.logaddexp(0, -rows.slack_at_factor(R) / width))
     for region in knowledge.regions:
         if region.confidence:
             omega = R @ R.T

@@ -25,17 +25,21 @@ def run_newton(composition: Composition, parts: Array, monitor: Monitor) -> None
         monitor.record(*composition.check(splitting.parts, near=splitting.solved))
     else:
         splitting.factorise(curvature)
-    damping = 1.0
+    damping, strictness = 1.0, 1.0
     while not monitor.done:
         splitting.centre, splitting.gradient = parts.sum(axis=0), gradient
         # The gap falls with the residual, so aim just past the point where it should close.
         least = 1e-3 if fit.is_quadratic else 0.03
         fall = np.clip(0.5 * monitor.tol / max(monitor.gap, 1e-300), least, 0.5)
+        fall, last_gap = fall * strictness, monitor.gap
         length = min(ROUND + monitor.n_iter // 8, monitor.remaining)
         monitor.n_iter += splitting.iterate(fall, length)
         monitor.record(*composition.check(splitting.parts, near=splitting.solved))
         if monitor.done:
             return
+        # Where a round gains nothing, the residual hides a slow direction: ask more of the next.
+        stuck = monitor.gap > 0.9 * last_gap and monitor.n_iter > 100
+        strictness = max(strictness / 30, 1e-9) if stuck else min(3 * strictness, 1.0)
         if fit.is_quadratic:
             parts = splitting.parts
             gradient = fit.evaluate(parts.sum(axis=0))[1]

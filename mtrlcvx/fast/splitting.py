@@ -56,7 +56,7 @@ class Splitting:
             change = self._change(state)
             residual = self.weights * change
             self.state = self.anderson.step(state + change, residual)
-            size = residual @ residual
+            size = float(residual @ residual)
             if size <= target:
                 break
             if count == 1:

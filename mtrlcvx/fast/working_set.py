@@ -52,8 +52,8 @@ def solve_on_working_sets(
         monitor.record(*whole.score(parts, cut))
         in_use = parts.any(axis=(0, 2))
         eagerness = np.where(in_use, np.inf, np.sum(whole.metric * trial**2, axis=(0, 2)))
-        wanted = max(np.count_nonzero(eagerness), 1)
-        size = min(max(3 * np.count_nonzero(in_use), FIRST_SIZE), wanted)
+        wanted = max(int(np.count_nonzero(eagerness)), 1)
+        size = min(max(3 * int(in_use.sum()), FIRST_SIZE), wanted)
         if monitor.done or size > 0.8 * data.n_features:
             return parts
         features = np.sort(np.argsort(-eagerness)[:size])

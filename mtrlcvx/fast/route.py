@@ -9,13 +9,13 @@ from ..models.problem import SHARED, Answer, Problem
 from ..terms import EqualColumns, HingeLoss, SquaredNorm, TaskCovariance
 from ..terms.affine import describe
 from ..terms.covariance import closed_form_factor
-from .alternating import run_alternating, why_not_alternating
-from .factored import Factored
-from .first_factors import first_factors
-from .fit import SettledFit, make_fit
-from .lagrangian import Factors
+from .factored.engine import Factored
+from .factored.first_factors import first_factors
+from .factored.lagrangian import Factors
+from .loss.fit import SettledFit, make_fit
 from .monitor import Monitor, Progress
-from .proximal import ENGINES, first_parts, solve_proximal
+from .proximal.alternating import run_alternating, why_not_alternating
+from .proximal.engines import ENGINES, first_parts, solve_proximal
 
 
 def obstacle(problem: Problem) -> str | None:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, unknown
-from ..fast.fit import make_fit
+from ..fast.loss.fit import make_fit
 from ..fast.monitor import Monitor
-from ..fast.proximal import run_engine
+from ..fast.proximal.engines import run_engine
 from ..models.problem import Answer, Problem
 from ..terms import FixedCovariance, SquaredLoss, SquaredNorm, TaskCovariance
 from .systems import make_system, system_sizes

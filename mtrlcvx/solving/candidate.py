@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data import Array, as_numbers
 from ..errors import InputError
-from ..fast.lagrangian import ridge_on_related
+from ..fast.factored.lagrangian import ridge_on_related
 from ..models.problem import SHARED, Answer, Problem
 from ..terms import EqualColumns
 from .evaluate import VARIANCE_FLOOR

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..data.tasks import as_names, plain
 from ..errors import InfeasibleError, InputError
-from ..fast.levels import Link, OrderGraph
+from ..fast.constraints.levels import Link, OrderGraph
 from ..terms import Order
 from ..terms.affine import describe
 from ..terms.compiled import Knowledge, compile_knowledge

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..data import Array, TaskData
-from ..fast.multipliers import soft_cost
-from ..fast.penalties import nearest_allowed
+from ..fast.factored.multipliers import soft_cost
+from ..fast.proximal.penalties import nearest_allowed
 from ..models.problem import Answer, Problem
 from ..terms import Penalty
 

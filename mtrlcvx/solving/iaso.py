@@ -11,11 +11,11 @@ import numpy as np
 
 from ..data import Array, Data
 from ..fast import solve_fast
-from ..fast.alternating import Step
-from ..fast.fit import Fit, make_fit
+from ..fast.loss.fit import Fit, make_fit
 from ..fast.monitor import Progress
-from ..fast.proximal import quickest_engine
-from ..fast.subspace_step import SubspaceSystem
+from ..fast.proximal.alternating import Step
+from ..fast.proximal.engines import quickest_engine
+from ..fast.proximal.subspace_step import SubspaceSystem
 from ..models import IASO, Composite, Problem
 from ..models.problem import Answer, check_arguments
 from ..terms import NonNegative, Penalty, SharedSubspace, SquaredNorm, SubspaceRidge

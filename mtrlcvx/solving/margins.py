@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..fast.levels import OrderGraph
-from ..fast.witness import Search
+from ..fast.constraints.levels import OrderGraph
+from ..fast.constraints.witness import Search
 from ..terms.hard import Finding, HardKnowledge
 
 DEFAULT_MARGIN = 0.1

@@ -9,8 +9,8 @@ import numpy as np
 from ..data import Array, as_matrix
 from ..data.tasks import as_names
 from ..errors import ConvergenceWarning, InputError
-from ..fast.dykstra import nearest_factor, project_dykstra
-from ..fast.restore import restore
+from ..fast.constraints.dykstra import nearest_factor, project_dykstra
+from ..fast.constraints.restore import restore
 from ..paper import paper_orders, project_paper
 from ..terms.affine import describe
 from ..terms.compiled import MAX_TASKS_DENSE, Knowledge

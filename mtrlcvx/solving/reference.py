@@ -8,8 +8,8 @@ import numpy as np
 from ..errors import InputError
 from ..exact.route import solve_exact
 from ..exact.solvers import Outcome
-from ..fast.penalties import nearest_allowed
-from ..fast.restore import restore
+from ..fast.constraints.restore import restore
+from ..fast.proximal.penalties import nearest_allowed
 from ..models.problem import Answer, Problem
 from .evaluate import FEASIBLE, evaluate
 

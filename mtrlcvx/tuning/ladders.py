@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data import Data, TaskData
-from ..fast.design import make_design
+from ..fast.loss.design import make_design
 from ..models import Model
 from .moments import feature_moments, target_moments
 from .path import tunable_scales

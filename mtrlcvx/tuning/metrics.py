@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data import Array, Data, TaskData, TaskIndex, TaskStatistics
 from ..errors import InputError, unknown
-from ..fast.design import make_design
+from ..fast.loss.design import make_design
 from ..models import Model
 from ..solving import Solution
 from ..terms import HingeLoss, LogisticLoss

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data import Data, TaskData, TaskStatistics
 from ..errors import ConvergenceWarning, InputError, unknown
-from ..fast.work import prefers_statistics
+from ..fast.loss.work import prefers_statistics
 from ..models import Model, Shared
 from ..solving import Solution, solve
 from ..terms import SquaredLoss

@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, MultiTask
 
 import mtrlcvx as mx
 from benchmarks.synthetic import related_tasks, true_orders
-from mtrlcvx.fast.spectrum import Spectrum
+from mtrlcvx.fast.numerics.spectrum import Spectrum
 from mtrlcvx.terms import ColumnNorms, FusedTasks
 from tests.solving import oracle
 

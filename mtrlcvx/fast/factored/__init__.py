@@ -1,0 +1,1 @@
+"""The engine for kMTRL, which works on factors of Ω."""

@@ -1,0 +1,162 @@
+"""kMTRL on the factors of Ω: rounds of quasi-Newton steps, multiplier updates and rank changes."""
+
+import numpy as np
+
+from ...data import Array
+from ...models.problem import SHARED, Answer, Problem
+from ..constraints.restore import restore
+from ..loss.fit import Cut, Fit
+from ..loss.softened import SoftenedFit
+from ..loss.work import affords_factorising
+from ..monitor import Monitor
+from ..numerics.lbfgs import descend
+from ..numerics.spectrum import Spectrum
+from .dual import DualBound
+from .lagrangian import Factors, Lagrangian
+from .multipliers import Multipliers, soft_cost
+from .preconditioner import Preconditioner
+from .rank import Scout, grown, pruned, unit_columns
+
+ROUND = 40
+SOFTENED_STIFFNESS = 15
+
+
+class Factored:
+    """The state of the method between rounds.
+
+    Attributes
+    ----------
+    scale : float
+        The size of the eigenvalues that compete for Ω's trace, and so of all forces on Ω.
+    decrease : float
+        Twice what further steps would have gained when the last round ended.
+    """
+
+    def __init__(self, problem: Problem, fit: Fit, factors: Factors, force: Array) -> None:
+        self.problem, self.multipliers = problem, Multipliers(problem, force)
+        self.lagrangian = Lagrangian(problem, fit, self.multipliers)
+        self.factors = factors.aligned()
+
+    def run(self, monitor: Monitor) -> None:
+        lagrangian, scout, unsolved = self.lagrangian, Scout(self.problem.data.n_tasks), 0
+        while True:
+            solved = self._descend(monitor)
+            slope = lagrangian.slope / np.sqrt(2 * lagrangian.lambda2)
+            spectrum = Spectrum(slope, self.multipliers.matrix)
+            values, vectors = scout.search(spectrum, self.factors.R)
+            gap = self._certify(monitor, vectors)
+            if monitor.done:
+                return
+            if not lagrangian.barrier:
+                self.factors = pruned(self.factors, spectrum, lagrangian.level, self.scale)
+            self.multipliers.update(solved)
+            lagrangian.fit.tighten(gap)
+            self._grow(values - lagrangian.level, vectors, monitor.tol)
+            unsolved += not solved
+            if not solved and unsolved == 2:
+                self._soften()
+
+    def _descend(self, monitor: Monitor) -> bool:
+        """One round. Tell whether it reached the accuracy that the multipliers can use."""
+        lagrangian, factors = self.lagrangian, self.factors
+        self._rescale()
+        start = lagrangian.evaluate(factors)
+        self.value, self.curvature = start[0], lagrangian.fit.curvature(damping=0.1)
+        # The certificate is of first order: it errs by about √(decrease · scale).
+        enough = 1e-2 * (monitor.tol * self.value) ** 2 / self.scale
+        first = 0.0
+        for point in descend(
+            lambda x: lagrangian.evaluate(factors.like(x)),
+            factors.flatten(),
+            Preconditioner(lagrangian, self.curvature, factors, self.scale),
+            max(min(ROUND, monitor.remaining), 1),
+            start,
+        ):
+            monitor.n_iter += 1
+            self.decrease = max(point.decrease, 0.0)
+            first = first or self.decrease
+            floor = max(1e-5 * first, min(enough, 1e-2 * first))
+            target = max(self.multipliers.useful_accuracy(), floor)
+            if self.decrease <= target:
+                break
+        self.factors = factors.like(point.x).aligned()
+        return self.decrease <= target
+
+    def _rescale(self) -> None:
+        (U, R, _), lagrangian = self.factors, self.lagrangian
+        scale = lagrangian.lambda2 * np.vdot(U, U) / 2
+        if lagrangian.barrier:
+            scale += lagrangian.barrier * np.sum(1 / np.vecdot(R.T, R.T))
+        soft = 0.3 * self.multipliers.soft_weight
+        self.scale = float(max(scale, soft, 1e-10 * self.problem.spread))
+        self.multipliers.set_scale(R, self.scale)
+
+    def _certify(self, monitor: Monitor, outside: Array) -> float:
+        """Estimate the absolute gap. Prove it if it looks closed, and now and then in any case."""
+        lagrangian, factors, multipliers = self.lagrangian, self.factors, self.multipliers
+        V, W = lagrangian.coefficients(factors)
+        cut = lagrangian.fit.cut(W)
+        vectors = np.hstack([unit_columns(factors.R), outside])
+        bound = DualBound(lagrangian, cut, V, factors.shared, vectors)
+        hard = multipliers.rows.confidence == 0
+        price_of_violations = -multipliers.force[hard] @ multipliers.slack[hard]
+        objective = self._objective(factors, V, cut) + price_of_violations
+        gap = self.problem.gap(objective, bound.estimate)
+        # Restoring feasibility is dear with many rows, so then it waits for a long run.
+        pause = 10 if len(multipliers.rows) < 500 else 1000
+        overdue = monitor.n_iter >= 3 * (monitor.history[-1][0] if monitor.history else 0) + pause
+        if gap <= monitor.tol or overdue or monitor.out_of_time:
+            slack = 0.05 * max(monitor.tol, gap) * abs(objective)
+            monitor.record(self._feasible_answer(monitor), bound.proved(slack))
+            lagrangian.evaluate(factors)
+        elif monitor.progress is not None:
+            monitor.progress(monitor.n_iter, gap)
+        return float(objective - bound.estimate)
+
+    def _objective(self, factors: Factors, V: Array, cut: Cut) -> float:
+        soft = soft_cost(self.problem.knowledge, self.problem.soft_unit, factors.R)
+        return cut.value + self.lagrangian.penalty(factors, V) + soft
+
+    def _feasible_answer(self, monitor: Monitor) -> Answer:
+        """The current point, moved onto the constraints. If that fails, its objective is inf."""
+        factors, knowledge = self.factors, self.problem.knowledge
+        R = restore(factors.R, knowledge)
+        if R is None and monitor.out_of_time and not np.isfinite(monitor.objective):
+            # Stopped early, perhaps below the rank that the constraints need.
+            n_tasks, rank = factors.R.shape
+            extra = np.random.default_rng(0).normal(size=(n_tasks, min(n_tasks - rank, 50)))
+            R = restore(np.hstack([factors.R, 0.1 * extra / np.sqrt(n_tasks)]), knowledge, 100)
+        if R is not None:
+            U = np.pad(factors.U, [(0, 0), (0, R.shape[1] - factors.U.shape[1])])
+            factors = Factors(U, R, factors.shared)
+        V, W = self.lagrangian.coefficients(factors)
+        cut = self.lagrangian.fit.cut(W)
+        objective = np.inf if R is None else self._objective(factors, V, cut)
+        components = {self.problem.related: V}
+        if self.lagrangian.common is not None:
+            components[SHARED] = factors.shared[:, None].repeat(V.shape[1], axis=1)
+        force, normals = self.multipliers.force, self.multipliers.normals
+        return Answer(components, cut.intercepts, objective, 0.0, factors.R, force, normals)
+
+    def _grow(self, excess: Array, vectors: Array, tol: float) -> None:
+        """Add the directions whose eigenvalue exceeds the level by more than its own error."""
+        unsettled = self.decrease + self.multipliers.last_miss / self.multipliers.stiffness
+        negligible = min(0.1 * tol * abs(self.value), 1e-3 * self.scale)
+        promising = excess > max(np.sqrt(unsettled * self.scale), negligible)
+        if promising.any():
+            self.factors = grown(
+                self.lagrangian, self.factors, excess[promising], vectors[:, promising]
+            )
+
+    def _soften(self) -> None:
+        """Cap the loss's curvature, if that is what makes the rounds so hard."""
+        lagrangian, fit = self.lagrangian, self.lagrangian.fit
+        # The ridge is on V. It can join the loss, which is on W, only where the two are the same.
+        ridge = lagrangian.lambda1 if lagrangian.common is None else 0.0
+        rest = lagrangian.lambda1 - ridge + lagrangian.lambda2 * self.factors.R.shape[1]
+        rho = SOFTENED_STIFFNESS * rest
+        stiff = np.sum(self.curvature.diagonal() + ridge) > 6 * rho
+        if stiff and fit.is_quadratic and affords_factorising(self.problem.data, 1, True):
+            W = lagrangian.coefficients(self.factors)[1]
+            lagrangian.fit = SoftenedFit(fit, W, rho, ridge)
+            lagrangian.lambda1 -= ridge

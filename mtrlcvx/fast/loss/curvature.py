@@ -1,0 +1,176 @@
+"""The Hessian in W of the loss at its best intercepts, held as Gram matrices or as rows.
+
+With curvature hᵢ on each row, mₖ = Σhᵢ, and the ridge γ that draws the intercepts together,
+eliminating the intercepts leaves for task k the scatter of its rows around their mean x̄ₖ, plus
+m̃ₖ x̄ₖx̄ₖᵀ with m̃ₖ = mₖγ / (mₖ + γ). The common intercept then subtracts one outer product.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from ...data import Array, TaskData
+from ...data.statistics import moments, task_moments
+from ..numerics.linear import block_times, inverse
+from .design import Design
+
+Solver = Callable[[Array], Array]
+
+
+class Curvature(ABC):
+    """H = diag(H₁, …, H_K) − link ⊗ link, acting on d × K matrices."""
+
+    is_uniform: bool  # Whether one block serves all tasks.
+
+    def __init__(self, mass: Array, means: Array, intercept_ridge: float) -> None:
+        self.mass, self.means, self.intercept_ridge = mass, means, intercept_ridge
+        self.held = mass * intercept_ridge / (mass + intercept_ridge)
+        self.link = means.T * self.held / np.sqrt(self.held.sum()) if intercept_ridge else None
+
+    @abstractmethod
+    def diagonal(self) -> Array:
+        """The diagonal of the mean block: one curvature for each feature."""
+
+    @abstractmethod
+    def pooled(self, weights: Array) -> tuple[Array, Array | None]:
+        """Eigenvalues and vectors of Σ weightsₖ Hₖ. Vectors of None stand for the identity."""
+
+    @abstractmethod
+    def along(self, U: Array) -> Array:
+        """Every UᵀHₖU."""
+
+    @abstractmethod
+    def _block_solver(self, shift: Array) -> Solver: ...
+
+    def solver(self, shift: Array) -> Solver:
+        """Factorise H + diag(shift) once. The shift is d × K, or d × 1 if the tasks agree."""
+        solve, link = self._block_solver(shift), self.link
+        if link is None:
+            return solve
+        towards = solve(link)
+        correction = towards / max(1 - np.sum(link * towards), 1e-14)
+        return lambda V: solve(V) + correction * np.sum(towards * V)
+
+
+class GramCurvature(Curvature):
+    """A d × d block for each task, or one block for all."""
+
+    def __init__(self, mass: Array, means: Array, scatter: Array, intercept_ridge: float) -> None:
+        super().__init__(mass, means, intercept_ridge)
+        self.blocks, self.is_uniform = scatter, len(scatter) < len(mass)
+        if intercept_ridge:
+            own = (np.sqrt(self.held)[:, None] * means)[: len(scatter)]
+            self.blocks = scatter + own[:, :, None] * own[:, None, :]
+
+    @classmethod
+    def from_rows(cls, data: TaskData, h: Array, intercept_ridge: float) -> Self:
+        mass = np.add.reduceat(h, data.starts)
+        if _alike(data, h):
+            first = h[data.span(0)]
+            mean, scatter, _ = moments(data.task_rows(0)[0], first, first)
+            return cls(mass, np.tile(mean, (data.n_tasks, 1)), scatter[None], intercept_ridge)
+        means, scatter, _ = task_moments(data, h, h)
+        return cls(mass, means, scatter, intercept_ridge)
+
+    def times(self, W: Array) -> Array:
+        product = block_times(self.blocks, W)
+        return product if self.link is None else product - self.link * np.sum(self.link * W)
+
+    def diagonal(self) -> Array:
+        return np.einsum("kii->i", self.blocks) / len(self.blocks)
+
+    def pooled(self, weights: Array) -> tuple[Array, Array]:
+        if len(self.blocks) == 1:
+            values, vectors = self._only_spectrum
+            return values.clip(0) * weights.sum(), vectors
+        values, vectors = np.linalg.eigh(np.tensordot(weights, self.blocks, 1))
+        return values.clip(1e-15 * values[-1]), vectors
+
+    def along(self, U: Array) -> Array:
+        n_blocks, size, _ = self.blocks.shape
+        return U.T @ (self.blocks.reshape(-1, size) @ U).reshape(n_blocks, size, -1)
+
+    def _block_solver(self, shift: Array) -> Solver:
+        shifted = self.blocks.copy()
+        np.einsum("kii->ki", shifted)[...] += shift.T
+        inverses = inverse(shifted)
+        return lambda V: block_times(inverses, V)
+
+    @cached_property
+    def _only_spectrum(self) -> tuple[Array, Array]:
+        return np.linalg.eigh(self.blocks[0])
+
+
+class RowCurvature(Curvature):
+    """Hₖ = ZₖᵀZₖ for scaled and partly centred rows Zₖ that are never formed.
+
+    Systems are solved in their dual form, whose size is the number of rows.
+    """
+
+    def __init__(self, design: Design, h: Array, intercept_ridge: float) -> None:
+        data, mass = design.data, design.sums(h)
+        self.design, self.h, self.is_uniform = design, h, _alike(data, h)
+        sums = h[data.span(0)] @ data.task_rows(0)[0] if self.is_uniform else design.adjoint(h).T
+        super().__init__(mass, sums / mass[:, None], intercept_ridge)
+        self.centring = 1 - np.sqrt(self.held / mass)
+
+    def diagonal(self) -> Array:
+        return self.pooled(np.full(len(self.mass), 1 / len(self.mass)))[0]
+
+    def pooled(self, weights: Array) -> tuple[Array, None]:
+        data, h = self.design.data, self.h * self.design.spread(weights)
+        by_row = np.bincount(data.origin, h, data.X.shape[0]) if data.shared_design else h
+        raw = by_row @ (data.X * data.X)
+        centred = raw - (weights * (self.mass - self.held)) @ self.means**2
+        return np.maximum(centred, 1e-14 * raw), None
+
+    def along(self, U: Array) -> Array:
+        data = self.design.data
+        projected = replace(data, X=data.X @ U, feature_names=tuple(range(U.shape[1])))
+        return GramCurvature.from_rows(projected, self.h, self.intercept_ridge).blocks
+
+    def _block_solver(self, shift: Array) -> Solver:
+        design, data, root = self.design, self.design.data, np.sqrt(self.h)
+        width = data.counts.max()
+        kernels = np.zeros((1 if self.is_uniform else data.n_tasks, width, width))
+        for k, kernel in enumerate(kernels):
+            kernel[: data.counts[k], : data.counts[k]] = self._kernel(
+                k, shift[:, k % shift.shape[1]]
+            )
+        inverses = inverse(kernels + np.eye(width))
+        filled = np.arange(width) < data.counts[:, None]
+        pull = self.centring / self.mass
+
+        def solve(V: Array) -> Array:
+            V = V / shift
+            scores, padded = design.scores(V), np.zeros(filled.shape)
+            padded[filled] = root * (scores - design.spread(pull * design.sums(self.h * scores)))
+            dual = root * block_times(inverses, padded.T).T[filled]
+            dual -= self.h * design.spread(pull * design.sums(dual))
+            return V - design.adjoint(dual) / shift
+
+        return solve
+
+    def _kernel(self, k: int, shift: Array) -> Array:
+        """Zₖ diag(shift)⁻¹ Zₖᵀ."""
+        data = self.design.data
+        X, centre = data.task_rows(k)[0], self.centring[k] * self.means[k]
+        if sparse.issparse(X):
+            overlap = X @ (centre / shift)
+            kernel = (X.multiply(1 / shift) @ X.T).toarray() + centre @ (centre / shift)
+            kernel -= overlap + overlap[:, None]
+        else:
+            rows = (X - centre) / np.sqrt(shift)
+            kernel = rows @ rows.T
+        root = np.sqrt(self.h[data.span(k)])
+        return root * kernel * root[:, None]
+
+
+def _alike(data: TaskData, h: Array) -> bool:
+    """Whether every task has the same Hessian."""
+    return data.is_uniform and bool((h.reshape(data.n_tasks, -1) == h[data.span(0)]).all())

@@ -1,0 +1,73 @@
+"""The top of the spectrum of T = BᵀB + M, for a short, wide B and a sparse, symmetric M."""
+
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from ...data import Array
+
+DENSE_UP_TO = 250
+
+
+class Spectrum:
+    """T is formed only for few tasks. For many, Krylov steps estimate and inertia proves."""
+
+    def __init__(self, B: Array, M: Any) -> None:
+        self.B, self.M = B, M
+        self.is_dense = B.shape[1] <= DENSE_UP_TO or not sparse.issparse(M)
+
+    def times(self, vectors: Array) -> Array:
+        return self.B.T @ (self.B @ vectors) + self.M @ vectors
+
+    def dense(self) -> Array:
+        return self.B.T @ self.B + (self.M.toarray() if sparse.issparse(self.M) else self.M)
+
+    def outside(self, basis: Array, seeds: Array, depth: int) -> tuple[Array, Array]:
+        """The top Ritz values and vectors orthogonal to `basis`, as many as there are seeds."""
+        n_tasks, known = basis.shape
+        if known + depth * seeds.shape[1] >= n_tasks:
+            space = np.linalg.qr(basis, mode="complete")[0][:, known:]
+        else:
+            block = seeds
+            for _ in range(depth):
+                for _ in range(2):  # Twice, for a block that lies almost inside the basis.
+                    block = _orthonormal(block - basis @ (basis.T @ block))
+                basis = np.hstack([basis, block])
+                block = self.times(block)
+            space = basis[:, known:]
+        values, vectors = np.linalg.eigh(space.T @ self.times(space))
+        top = slice(None, -seeds.shape[1] - 1, -1)
+        return values[top], space @ vectors[:, top]
+
+    def estimate(self, vectors: Array) -> float:
+        """A value just below the top eigenvalue, if the vectors nearly span its eigenvector."""
+        space = _orthonormal(np.hstack([vectors, self.times(vectors)]))
+        return float(np.linalg.eigvalsh(space.T @ self.times(space))[-1])
+
+    def upper_bound(self, estimate: float, slack: float) -> float:
+        """A value that is proved not to lie below the top eigenvalue."""
+        if self.is_dense:
+            return float(np.linalg.eigvalsh(self.dense())[-1])
+        while not self._lies_below(estimate + slack):
+            slack *= 8
+        return estimate + slack
+
+    def _lies_below(self, level: float) -> bool:
+        """T ≺ level·I exactly when S = level·I − M ≻ 0 and B S⁻¹ Bᵀ ≺ I."""
+        S = sparse.csc_array(level * sparse.eye_array(self.B.shape[1]) - self.M)
+        S.eliminate_zeros()
+        try:
+            # With its pivots on the diagonal this is LDLᵀ, which shows the inertia.
+            factors = splu(S, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        except RuntimeError:  # S is singular.
+            return False
+        if (factors.perm_r != factors.perm_c).any() or factors.U.diagonal().min() <= 0:
+            return False
+        return bool(np.linalg.eigvalsh(self.B @ factors.solve(self.B.T))[-1] < 1)
+
+
+def _orthonormal(vectors: Array) -> Array:
+    return scipy.linalg.qr(vectors, mode="economic", check_finite=False)[0]

@@ -1,0 +1,1 @@
+"""The engines for models whose terms have proxes."""

@@ -1,0 +1,107 @@
+"""Splitting for the hinge loss, in which the predictions are variables with a prox of their own."""
+
+import numpy as np
+
+from ...data import Array
+from ..loss.curvature import Curvature
+from ..loss.fit import Cut, RowFit
+from ..loss.intercepts import intercept_step
+from ..monitor import Monitor
+from .certificate import Composition
+from .splitting import Splitting
+
+ROUND = 12
+STIFFNESS = 0.25
+
+
+def run_hinge_splitting(composition: Composition, parts: Array, monitor: Monitor) -> None:
+    splitting = HingeSplitting(composition, parts)
+    next_refresh = 0.0
+    while True:
+        monitor.n_iter += splitting.iterate(
+            0.0, min(ROUND + monitor.n_iter // 20, monitor.remaining)
+        )
+        parts = composition.feasible(splitting.parts)
+        monitor.record(*composition.score(parts, splitting.cut(parts)))
+        if monitor.done:
+            return
+        if monitor.n_iter >= next_refresh:
+            splitting.refresh(monitor.gap)
+            next_refresh = 1.2 * monitor.n_iter
+
+
+class HingeSplitting(Splitting):
+    """Each row has its own step, as in an interior-point method.
+
+    A row on the kink, whose multiplier lies inside (0, 1), is held stiffly in the linear system.
+    A row far from the kink is nearly ignored there. That takes far fewer iterations than one step
+    for all rows does.
+    """
+
+    def __init__(self, composition: Composition, parts: Array) -> None:
+        super().__init__(composition, parts, np.zeros_like(parts))
+        assert isinstance(composition.fit, RowFit)
+        self.fit, self.problem = composition.fit, composition.problem
+        self.design, self.y, self.costs = self.fit.design, self.fit.y, self.problem.costs
+        self.centre = np.zeros(self.problem.shape)
+        self.margins, self.alpha = self.y * self.fit.predictions, np.full(len(self.y), 0.5)
+        self.size = 1.0
+        self.stiffness = np.full(len(self.y), STIFFNESS)
+        self.factorise(self._curvature())
+
+    def refresh(self, gap: float) -> None:
+        """Set the steps from the current point. They differ the more, the smaller the gap."""
+        blur = np.clip(0.1 * np.sqrt(gap), 0.003, 0.3)
+        inside = np.minimum(self.alpha, 1 - self.alpha)
+        # Where the classes can be separated, all multipliers are far below 1.
+        size = np.sum(self.alpha**2) / self.alpha.sum() if self.alpha.any() else self.size / 10
+        self.size = np.clip(size, self.size / 30, 1)
+        self.stiffness = STIFFNESS * (inside + blur * self.size) / (np.abs(self.margins - 1) + blur)
+        self.rebalance(self._curvature())
+
+    def cut(self, parts: Array) -> Cut:
+        """The loss at `parts`, and the plane that the last linear system's multipliers give."""
+        design, y, ridge = self.design, self.y, self.problem.intercept_ridge
+        alpha = self.costs * np.clip(self.solved_alpha, 0, 1)
+        # The two classes must weigh the same, in each task if its intercept is free.
+        positive, negative = design.sums(alpha * (y > 0)), design.sums(alpha * (y < 0))
+        if ridge:
+            positive, negative = (np.full(len(part), part.sum()) for part in (positive, negative))
+        own = np.where(y > 0, design.spread(positive), design.spread(negative))
+        alpha *= design.spread(np.minimum(positive, negative)) / own.clip(1e-300)
+        offset = alpha.sum() - (np.sum(design.sums(alpha * y) ** 2) / (2 * ridge) if ridge else 0)
+        # Keep the mean prediction of the stiff rows, since `parts` is not quite `solved`.
+        scores = design.scores(parts.sum(axis=0))
+        b = design.sums(self.h * (self.predictions - scores)) / self.mass
+        losses = np.maximum(0, 1 - y * (scores + design.spread(b)))
+        value = self.costs @ losses + ridge / 2 * np.sum((b - b.mean()) ** 2)
+        return Cut(float(value), float(offset), design.adjoint(-y * alpha), b)
+
+    def _curvature(self) -> Curvature:
+        self.h = self.costs * self.stiffness
+        self.mass = self.design.sums(self.h)
+        return self.fit.weighted_curvature(self.h)
+
+    def _first_state(self) -> tuple[Array, Array]:
+        state, weights = super()._first_state()
+        rows = self.margins - self.alpha / self.stiffness
+        return np.concatenate([state, rows]), np.concatenate([weights, np.sqrt(self.h)])
+
+    def _change(self, state: Array) -> Array:
+        design, y, rows = self.design, self.y, state[self.parts.size :]
+        self.alpha = np.minimum(np.maximum((1 - rows) * self.stiffness, 0), 1)
+        self.margins = rows + self.alpha / self.stiffness
+        targets = y * (2 * self.margins - rows)
+        self.gradient = design.adjoint(
+            self.h * (design.spread(self._intercepts(targets)) - targets)
+        )
+        change = super()._change(state[: self.parts.size])
+        scores = design.scores(self.solved)
+        self.predictions = scores + design.spread(self._intercepts(targets - scores))
+        self.solved_alpha = y * (targets - self.predictions) * self.stiffness
+        return np.concatenate([change, y * self.predictions - self.margins])
+
+    def _intercepts(self, targets: Array) -> Array:
+        """The intercepts that fit the targets best, by weighted least squares."""
+        sums = self.design.sums(self.h * targets)
+        return intercept_step(-sums, self.mass, self.problem.intercept_ridge)

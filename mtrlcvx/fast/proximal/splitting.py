@@ -1,0 +1,128 @@
+"""Douglas–Rachford splitting: per-task linear systems, then the penalties' prox.
+
+It is indifferent to how the features are correlated. Terms with only a gradient enter as in the
+three-operator splitting of Davis and Yin.
+"""
+
+import numpy as np
+
+from ...data import Array
+from ..loss.curvature import Curvature
+from ..numerics.anderson import Anderson
+from .certificate import Composition
+
+CONTRAST = 5.0
+"""How far the ρ of a row or an entry may differ from that of its component."""
+
+
+class Splitting:
+    """The iteration for one quadratic model of the loss. Arrays are stacked by component.
+
+    Attributes
+    ----------
+    parts, slopes : arrays
+        The result of the last prox, and the penalties' subgradient there.
+    solved : array of d × K
+        The result of the last linear system. It meets the sum of `parts` in the limit.
+    centre, gradient : arrays of d × K
+        Where the model is expanded, and its slope there.
+    """
+
+    centre: Array
+    gradient: Array
+
+    def __init__(self, composition: Composition, parts: Array, slopes: Array) -> None:
+        self.composition, self.parts, self.slopes = composition, parts, slopes
+        self.floor = _smoothness(composition, parts)
+        self.base = 0.2 * composition.metric
+        self.rho = np.maximum(self.base, self.floor)
+        self.past: tuple[Array, Array] | None = None
+
+    def factorise(self, curvature: Curvature) -> None:
+        """Restart the iteration with the current ρ."""
+        self.steps = 1 / self.rho
+        self.joint = 1 / self.steps.sum(axis=0)
+        self.shares = self.steps * self.joint
+        self.solve = curvature.solver(self.joint)
+        self.state, self.weights = self._first_state()
+        self.anderson = Anderson(self.state.size)
+
+    def iterate(self, fall: float, limit: int) -> int:
+        """Iterate until the residual has fallen by a factor. Return the number of iterations."""
+        target, count = -1.0, 0
+        while count < max(limit, 1):
+            count += 1
+            state = self.state
+            change = self._change(state)
+            residual = self.weights * change
+            self.state = self.anderson.step(state + change, residual)
+            size = float(residual @ residual)
+            if size <= target:
+                break
+            if count == 1:
+                target = size * fall**2
+        self.slopes = self.rho * (state[: self.parts.size].reshape(self.parts.shape) - self.parts)
+        return count
+
+    def rebalance(self, curvature: Curvature, always: bool = True) -> None:
+        """Set ρ to the ratio at which the slopes and the parts have changed since the last call.
+
+        That is done for each component and then, where its terms allow, for each row or entry: a
+        coefficient that stays at 0 is held there, and a free one is let go. Then factorise
+        again, unless that is optional and ρ has hardly changed.
+        """
+        past, self.past = self.past, (self.parts, self.slopes)
+        moved, turned = self.past if past is None else np.subtract(self.past, past)
+        metric, old = self.composition.metric, self.rho
+        primal, dual = old * moved**2 + 1e-150, turned**2 / old + 1e-150
+        ratio = np.sqrt(
+            dual.sum(axis=(1, 2), keepdims=True) / primal.sum(axis=(1, 2), keepdims=True)
+        )
+        ratio = ratio.clip(1e-2, 1e2) ** (1 if past is None else 0.5)
+        base = np.clip(self.base * ratio, 1e-12 * metric, 1e9 * metric)
+        contrasts = [np.ones_like(metric[0])] * len(old)
+        for c, own in enumerate(self.composition.penalties if past is not None else ()):
+            if own.rowwise and own.proximal:
+                sizes = (base[c] * moved[c]) ** 2, turned[c] ** 2
+                if not own.entrywise or curvature.is_uniform:
+                    sizes = sizes[0].sum(axis=1, keepdims=True), sizes[1].sum(axis=1, keepdims=True)
+                tiny = 1e-6 * (sizes[0] + sizes[1]).mean() + 1e-300
+                contrasts[c] = np.sqrt((sizes[1] + tiny) / (sizes[0] + tiny)).clip(
+                    1 / CONTRAST, CONTRAST
+                )
+        rho = np.maximum(base * np.array(np.broadcast_arrays(*contrasts)), self.floor)
+        if always or np.mean(np.log(rho / old) ** 2, axis=(1, 2)).max() > np.log(2) ** 2:
+            self.base, self.rho = base, rho
+            self.factorise(curvature)
+
+    def _first_state(self) -> tuple[Array, Array]:
+        """The flat state that stands for `parts` and `slopes`, and its weights in the metric."""
+        weights = np.broadcast_to(np.sqrt(self.rho), self.parts.shape)
+        return (self.parts + self.steps * self.slopes).ravel(), weights.ravel()
+
+    def _change(self, state: Array) -> Array:
+        """One plain iteration, as the change that it makes to the state."""
+        composition, state = self.composition, state.reshape(self.parts.shape)
+        self.parts = composition.prox(state, self.steps)
+        change = self.parts - state
+        if composition.has_smooth_terms:
+            change -= self.steps * composition.smooth_gradient(self.parts)
+        reflected = (self.parts + change).sum(axis=0)
+        self.solved = self.centre + self.solve(
+            self.joint * (reflected - self.centre) - self.gradient
+        )
+        change += self.shares * (self.solved - reflected)
+        return change.ravel()
+
+
+def _smoothness(composition: Composition, parts: Array) -> Array:
+    """Each component's curvature in its gradient-only terms, below which ρ must not go."""
+    if not composition.has_smooth_terms:
+        return np.zeros((len(parts), 1, 1))
+    base = composition.smooth_gradient(parts)
+    length = 1e-3 * np.sqrt(composition.problem.spread / composition.metric.mean())
+    probe = np.random.default_rng(0).normal(size=parts.shape)
+    for _ in range(20):
+        probe /= np.linalg.norm(probe, axis=(1, 2), keepdims=True) + 1e-150
+        probe = (composition.smooth_gradient(parts + length * probe) - base) / length
+    return 0.7 * np.linalg.norm(probe, axis=(1, 2), keepdims=True)

@@ -1,0 +1,70 @@
+"""Working sets: where the penalties drop whole features, solve on the few that matter."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ...data import Array, TaskData
+from ...models import Problem
+from ...terms import HingeLoss
+from ..loss.fit import RowFit, make_fit
+from ..monitor import Monitor
+from .certificate import Composition
+from .penalties import nearest_allowed
+
+FIRST_SIZE = 250
+MARGIN = 1.1
+"""Features that would enter under a slope this much steeper are taken along, to save a round."""
+
+
+def suits_working_sets(problem: Problem) -> bool:
+    selects = all(term.rowwise for term in problem.terms) and all(
+        any(hasattr(term, "dual_norm") for term in terms) for terms in problem.components.values()
+    )
+    wide = problem.data.n_features > FIRST_SIZE
+    return selects and wide and not isinstance(problem.loss, HingeLoss)
+
+
+def solve_on_working_sets(
+    problem: Problem,
+    parts: Array,
+    monitor: Monitor,
+    run: Callable[[Problem, Array, Monitor], None],
+) -> Array:
+    """Solve on the features in use and those most eager to join, and certify on all of them.
+
+    Returns the components so far, early if most features turn out to be needed.
+    """
+    data = problem.data
+    fit = RowFit(problem) if isinstance(data, TaskData) else make_fit(problem)
+    parts = parts.copy()
+    for part, terms in zip(parts, problem.components.values(), strict=True):
+        for term in terms if part.any() else ():  # A warm start need not meet the constraints.
+            if hasattr(term, "prox"):
+                part[...] = nearest_allowed(term, part, problem.spread)
+    whole = Composition(problem, fit, parts)
+    steps, cut, finest = 1 / whole.metric, whole.first_cut, monitor.tol
+    while True:
+        gradient = cut.slope + whole.smooth_gradient(parts)
+        trial = whole.prox(parts - MARGIN * steps * gradient, steps)
+        whole.prox(parts - steps * gradient, steps)  # For the subgradients that the bound uses.
+        monitor.record(*whole.score(parts, cut))
+        in_use = parts.any(axis=(0, 2))
+        eagerness = np.where(in_use, np.inf, np.sum(whole.metric * trial**2, axis=(0, 2)))
+        wanted = max(int(np.count_nonzero(eagerness)), 1)
+        size = min(max(3 * int(in_use.sum()), FIRST_SIZE), wanted)
+        if monitor.done or size > 0.8 * data.n_features:
+            return parts
+        features = np.sort(np.argsort(-eagerness)[:size])
+        small = replace(problem, data=data.take_features(features))
+        # While features are left waiting, a rough solution tells enough about which to take.
+        # The part's gap is not quite the whole's, so each try at the finish asks for more.
+        finest /= 3 if size == wanted else 1
+        tol = finest if size == wanted else max(0.1 * monitor.gap, finest / 3)
+        inner = Monitor(small, tol, monitor.remaining)
+        run(small, parts[:, features], inner)
+        monitor.n_iter += inner.n_iter
+        parts = np.zeros_like(parts)
+        parts[:, features] = list(inner.answer().components.values())
+        cut, whole.is_feasible = fit.cut(parts.sum(axis=0)), np.isfinite(inner.objective)

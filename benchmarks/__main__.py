@@ -1,0 +1,19 @@
+"""Print every table of docs/performance.md."""
+
+import subprocess
+import sys
+
+from .timing import data_folder
+
+ON_PUBLIC_DATA = ("kmtrl", "knowledge", "models", "sparse", "prediction_path", "interfaces")
+
+if __name__ == "__main__":
+    folder = str(data_folder(__doc__))
+    # Each runs in a process of its own, so that none inherits another's caches or memory.
+    for arguments in [
+        *([name, folder] for name in (*ON_PUBLIC_DATA, "answers_speed")),
+        ["streaming"],
+    ]:
+        subprocess.run(
+            [sys.executable, "-m", f"benchmarks.{arguments[0]}", *arguments[1:]], check=True
+        )

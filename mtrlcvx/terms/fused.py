@@ -1,5 +1,6 @@
 """The fused penalty: weight Σ |W[j, k+1] − W[j, k]|, for tasks in a sequence."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,11 @@ class FusedTasks(Weighted):
     def value(self, W: Array) -> float:
         return self.weight * float(np.abs(np.diff(W, axis=1)).sum())
 
+    @cached_property
+    def _last_jumps(self) -> dict[tuple[int, ...], Array]:
+        """Where the last result jumped. Starting there saves rounds, and changes no result."""
+        return {}
+
     def prox(self, V: Array, step: Any) -> Array:
         """Denoise all rows at once, by an active-set method on where they jump up or down.
 
@@ -34,8 +40,7 @@ class FusedTasks(Weighted):
         threshold = np.broadcast_to(step * self.weight, V.shape).ravel()
         values = V.ravel()
         row_end = np.arange(1, V.size + 1) % V.shape[1] == 0
-        rise = np.diff(values, append=0)
-        jump = np.where(row_end | (np.abs(rise) < 2 * threshold), 0, np.sign(rise))
+        jump = self._last_jumps.pop(V.shape, np.zeros(V.size))
         for round_ in range(FREE_ROUNDS + V.shape[1] ** 2):
             ends = np.flatnonzero(row_end | (jump != 0))
             lengths = np.diff(ends, prepend=-1)
@@ -51,4 +56,5 @@ class FusedTasks(Weighted):
             if round_ >= FREE_ROUNDS and upward.any():
                 change = upward  # Settling the upward jumps first rules out cycles.
             jump[change] = wanted[change]
+        self._last_jumps[V.shape] = jump
         return W.reshape(V.shape)

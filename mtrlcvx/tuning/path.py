@@ -1,10 +1,10 @@
 """Solving one model at many settings of its penalties, each from the last solution."""
 
 import dataclasses
-import itertools
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,14 @@ from ..terms import SquaredLoss
 
 Settings: TypeAlias = dict[str, Any]
 Grid: TypeAlias = Mapping[str, Sequence[Any]]
+
+
+class Step(NamedTuple):
+    """A point of a path, the axis along which it is reached, and its place in the user's grid."""
+
+    point: Settings
+    axis: int = 0
+    place: tuple[int, ...] = ()
 
 
 def solve_path(
@@ -39,34 +47,40 @@ def solve_path(
     >>> [(at["alpha"], s.rank) for at, s in solve_path(mx.TraceNorm(), data, {"alpha": [1, 9]})]
     [(1, 1), (9, 0)]
     """
-    points, order = grid_points(model, grid)
-    data, start = compact(model, data), None
-    solved = {}
-    for i in order:
-        solved[i] = start = solve(model.replace(**points[i]), data, start=start, **options)
-    return [(point, solved[i]) for i, point in enumerate(points)]
+    steps = grid_steps(model, grid)
+    solutions = follow(partial(solve, data=compact(model, data), **options), model, steps, None)
+    solved = sorted(zip(steps, solutions, strict=True), key=lambda pair: pair[0].place)
+    return [(step.point, solution) for step, solution in solved]
 
 
-def grid_points(model: Model, grid: Grid) -> tuple[list[Settings], list[int]]:
-    """A grid's points, and an order that starts at the strongest penalties and never jumps."""
+def follow(
+    solver: Callable[..., Solution], model: Model, steps: Sequence[Step], start: Solution | None
+) -> Iterator[Solution]:
+    """Solve at each step, from the solution one value back along the step's axis."""
+    starts = [start] * (1 + max(step.axis for step in steps))
+    for point, axis, _ in steps:
+        solution = solver(model.replace(**point), start=starts[axis])
+        starts[axis:] = [solution] * (len(starts) - axis)
+        yield solution
+
+
+def grid_steps(model: Model, grid: Grid) -> list[Step]:
+    """A grid's points, from strong penalties to weak ones."""
     lists = grid.values() if isinstance(grid, Mapping) else ()
     if not lists or not all(np.ndim(values) == 1 and len(values) for values in lists):
         raise InputError(f"grid must give a list of values for each parameter, not {grid!r}.")
     for name in set(grid) - set(model.get_params()):
         raise unknown(f"parameter of {type(model).__name__}", name, model.get_params())
-    scales = tunable_scales(model)
-    walk: list[dict[str, int]] = [{}]
     # The parameter with the fewest values tends to matter least, so most steps are in it.
-    for name in sorted(grid, key=lambda name: -len(grid[name])):
-        line = _strongest_first(grid[name], scales.get(name))
-        walk = [
-            at | {name: position}
-            for turn, at in enumerate(walk)
-            for position in (line[::-1] if turn % 2 else line)
-        ]
-    shape = [len(values) for values in grid.values()]
-    order = [int(np.ravel_multi_index([at[name] for name in grid], shape)) for at in walk]
-    return [dict(zip(grid, at, strict=True)) for at in itertools.product(*grid.values())], order
+    axes, scales = sorted(grid, key=lambda name: -len(grid[name])), tunable_scales(model)
+    lines = [_strongest_first(grid[name], scales.get(name)) for name in axes]
+    values, steps = {name: list(grid[name]) for name in grid}, []
+    for ranks in np.ndindex(*map(len, lines)):
+        at = {name: line[rank] for name, line, rank in zip(axes, lines, ranks, strict=True)}
+        point = {name: values[name][at[name]] for name in grid}
+        axis = int(max(np.flatnonzero(ranks), default=0))
+        steps.append(Step(point, axis, tuple(at[name] for name in grid)))
+    return steps
 
 
 def _strongest_first(values: Sequence[Any], scale: str | None) -> list[int]:

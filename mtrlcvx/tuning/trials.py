@@ -1,6 +1,7 @@
 """Scoring settings of a model's penalties on held-out data."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..models import Model
 from ..solving import Solution
 from .folds import Fold
 from .metrics import as_cost, score
-from .path import Settings, solve_quietly
+from .path import Settings, Step, follow, solve_quietly
 
 
 class Outcome(NamedTuple):
@@ -19,7 +20,7 @@ class Outcome(NamedTuple):
 
     scores: list[float]
     converged: list[bool]
-    last: Solution | None
+    last: Solution
 
 
 class Trials:
@@ -42,23 +43,23 @@ class Trials:
 
     def cost(self, point: Settings) -> float:
         """Try one more point of a search, whose length is not known."""
-        return self.costs([point], total=None)[0]
+        return self.costs([Step(point)], total=None)[0]
 
-    def costs(self, points: Sequence[Settings], total: int | None) -> list[float]:
+    def costs(self, steps: Sequence[Step], total: int | None) -> list[float]:
         """Follow a path on every fold. `total` is the number of fits to report."""
         jobs = (
-            delayed(_follow)(self.model, fold, points, start, self.metric, self.options)
+            delayed(_score_path)(self.model, fold, steps, start, self.metric, self.options)
             for fold, start in zip(self.folds, self.starts, strict=True)
         )
         outcomes: list[Outcome] = []
         for outcome in self.parallel(jobs):
             outcomes.append(outcome)
-            done = len(self.rows) * len(self.folds) + len(outcomes) * len(points)
+            done = len(self.rows) * len(self.folds) + len(outcomes) * len(steps)
             self.report("tuning, fit", done, total)
         scores = self._mean_scores(outcomes)
         converged = np.all([outcome.converged for outcome in outcomes], axis=0).tolist()
-        for point, value, certified in zip(points, scores, converged, strict=True):
-            self.rows.append(point | {self.metric: value, "converged": certified})
+        for step, value, certified in zip(steps, scores, converged, strict=True):
+            self.rows.append(step.point | {self.metric: value, "converged": certified})
         costs = [as_cost(value, self.metric) for value in scores]
         # A search goes on from its best point, so that is the nearest start for what follows.
         if costs[-1] <= self.lowest:
@@ -77,17 +78,16 @@ class Trials:
         return np.average(scores[defined], axis=0, weights=sizes[defined]).tolist()
 
 
-def _follow(
+def _score_path(
     model: Model,
     fold: Fold,
-    points: Sequence[Settings],
+    steps: Sequence[Step],
     start: Solution | None,
     metric: str,
     options: Settings,
 ) -> Outcome:
     scores, converged = [], []
-    for point in points:
-        start = solve_quietly(model.replace(**point), fold.train, start=start, **options)
-        scores.append(score(start, fold.test, metric))
-        converged.append(start.converged)
-    return Outcome(scores, converged, start)
+    for solution in follow(partial(solve_quietly, data=fold.train, **options), model, steps, start):
+        scores.append(score(solution, fold.test, metric))
+        converged.append(solution.converged)
+    return Outcome(scores, converged, solution)

@@ -13,7 +13,7 @@ from .choice import Choice
 from .folds import Fold, make_folds
 from .ladders import make_ladders
 from .metrics import check_metric, own_metric
-from .path import Grid, Settings, compact, grid_points
+from .path import Grid, Settings, compact, grid_steps
 from .scaling import Scaling
 from .search import Search
 from .streaming import FoldedStatistics
@@ -128,6 +128,5 @@ def _folds(
 
 
 def _best_of_grid(model: Model, grid: Grid, trials: Trials) -> Settings:
-    points, order = grid_points(model, grid)
-    path = [points[i] for i in order]
-    return path[np.argmin(trials.costs(path, total=len(path) * len(trials.folds)))]
+    steps = grid_steps(model, grid)
+    return steps[np.argmin(trials.costs(steps, total=len(steps) * len(trials.folds)))].point

@@ -11,7 +11,7 @@ from .certificate import Composition
 from .splitting import Splitting
 
 ROUND = 12
-STIFFNESS = 0.25
+STIFFNESS = 0.4
 
 
 def run_hinge_splitting(composition: Composition, parts: Array, monitor: Monitor) -> None:
@@ -27,7 +27,7 @@ def run_hinge_splitting(composition: Composition, parts: Array, monitor: Monitor
             return
         if monitor.n_iter >= next_refresh:
             splitting.refresh(monitor.gap)
-            next_refresh = 1.2 * monitor.n_iter
+            next_refresh = 1.1 * monitor.n_iter
 
 
 class HingeSplitting(Splitting):
@@ -45,18 +45,28 @@ class HingeSplitting(Splitting):
         self.design, self.y, self.costs = self.fit.design, self.fit.y, self.problem.costs
         self.centre = np.zeros(self.problem.shape)
         self.margins, self.alpha = self.y * self.fit.predictions, np.full(len(self.y), 0.5)
-        self.size = 1.0
+        self.size, self.caution, self.last_gap = 1.0, 1.0, np.inf
         self.stiffness = np.full(len(self.y), STIFFNESS)
         self.factorise(self._curvature())
 
     def refresh(self, gap: float) -> None:
-        """Set the steps from the current point. They differ the more, the smaller the gap."""
-        blur = np.clip(0.1 * np.sqrt(gap), 0.003, 0.3)
+        """Set the steps from the current point.
+
+        They differ the more, the smaller the gap. But sharp steps can hold on to a wrong guess of
+        which rows are on the kink, so they are blurred, by turns, for as long as the gap stands.
+        """
+        if gap > 0.7 * self.last_gap:
+            self.caution = 4 * self.caution if self.caution < 100 else 1.0
+        else:
+            self.caution = max(self.caution / 2, 1.0)
+        self.last_gap = gap
+        blur = min(max(0.05 * np.sqrt(gap), 0.001) * self.caution, 0.3)
         inside = np.minimum(self.alpha, 1 - self.alpha)
         # Where the classes can be separated, all multipliers are far below 1.
         size = np.sum(self.alpha**2) / self.alpha.sum() if self.alpha.any() else self.size / 10
         self.size = np.clip(size, self.size / 30, 1)
         self.stiffness = STIFFNESS * (inside + blur * self.size) / (np.abs(self.margins - 1) + blur)
+        self.contrast = max(0.3 / blur, Splitting.contrast)
         self.rebalance(self._curvature())
 
     def cut(self, parts: Array) -> Cut:

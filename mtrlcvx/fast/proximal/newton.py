@@ -18,11 +18,13 @@ def run_newton(composition: Composition, parts: Array, monitor: Monitor) -> None
     value, _, gradient, _ = composition.first_cut
     slopes = -gradient - composition.smooth_gradient(parts)  # Nearly right at a warm start.
     splitting = Splitting(composition, parts, slopes * parts.any())
-    splitting.centre, splitting.gradient = parts.sum(axis=0), gradient
     if parts.any():
+        # A short gradient step shows the gap, which may spare the factorisation.
+        steps = 0.1 / composition.metric
+        monitor.record(*composition.check(composition.prox(parts + steps * slopes, steps)))
+        if monitor.done:
+            return
         splitting.rebalance(curvature)
-        monitor.n_iter += splitting.iterate(1.0, 1)
-        monitor.record(*composition.check(splitting.parts, near=splitting.solved))
     else:
         splitting.factorise(curvature)
     damping, strictness = 1.0, 1.0

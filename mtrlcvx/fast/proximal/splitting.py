@@ -11,9 +11,6 @@ from ..loss.curvature import Curvature
 from ..numerics.anderson import Anderson
 from .certificate import Composition
 
-CONTRAST = 5.0
-"""How far the ρ of a row or an entry may differ from that of its component."""
-
 
 class Splitting:
     """The iteration for one quadratic model of the loss. Arrays are stacked by component.
@@ -26,8 +23,11 @@ class Splitting:
         The result of the last linear system. It meets the sum of `parts` in the limit.
     centre, gradient : arrays of d × K
         Where the model is expanded, and its slope there.
+    contrast : float
+        How far the ρ of a row or an entry may differ from that of its component.
     """
 
+    contrast = 5.0
     centre: Array
     gradient: Array
 
@@ -88,7 +88,7 @@ class Splitting:
                     sizes = sizes[0].sum(axis=1, keepdims=True), sizes[1].sum(axis=1, keepdims=True)
                 tiny = 1e-6 * (sizes[0] + sizes[1]).mean() + 1e-300
                 contrasts[c] = np.sqrt((sizes[1] + tiny) / (sizes[0] + tiny)).clip(
-                    1 / CONTRAST, CONTRAST
+                    1 / self.contrast, self.contrast
                 )
         rho = np.maximum(base * np.array(np.broadcast_arrays(*contrasts)), self.floor)
         if always or np.mean(np.log(rho / old) ** 2, axis=(1, 2)).max() > np.log(2) ** 2:

@@ -33,7 +33,7 @@ def draw() -> Figure:
     for ax, (caption, fit) in zip((left, middle), fits.items(), strict=True):
         mx.plots.correlation(fit, ax, tasks=BY_GROUP, colorbar=ax is middle, annotate=False)
         ax.set(title=caption, xticks=[], yticks=[])
-    strategies = {"our interview": "auto", "the paper's questions and hard orders": "inconsistency"}
+    strategies = {"our interview": "auto", "the paper's, with hard orders": "inconsistency"}
     curves = {
         name: [interviewed(case, strategy)[1] for case in cases]
         for name, strategy in strategies.items()

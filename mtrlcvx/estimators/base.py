@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..data import Array, Indices, Matrix, TaskData
+from ..data import Array, Indices, TaskData
 from ..errors import InputError, listing, unknown
 from ..models import Model
 from ..solving import Solution
@@ -19,6 +19,7 @@ from ..tuning import Scaling, choose, default_model
 from ..tuning.moments import feature_moments
 from ..tuning.tune import TRIAL_TOL, Source, all_rows
 from ..tuning.workers import Progress
+from .assembly import assemble, doubts_about_order
 from .columns import count, tell
 from .encoder import Encoder
 from .inputs import Labels, as_seed, as_weights, doubts_about
@@ -101,6 +102,7 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         cv = self.cv.split(X, y) if hasattr(self.cv, "get_n_splits") else self.cv
         self._fit(encoder, data, cv)
         self._finish(data, y)
+        self.notes_ += doubts_about_order(self.model_, data, X, encoder)
         if self.model is None:
             self.notes_ += doubts_about(data.weights)
         return self
@@ -245,21 +247,3 @@ class MultiTaskEstimator(BaseEstimator, ABC):
                 f"predicts {count(n_rows, 'row')}."
             )
         return positions
-
-
-def assemble(
-    features: Matrix, labels: Labels | None, targets: Array, y: Any, weights: Array, names: Any
-) -> TaskData:
-    """Join checked parts. `y` is the targets as given, whose columns may name the tasks."""
-    if labels is None and targets.ndim == 2:
-        tasks = getattr(y, "columns", None)
-        return TaskData.from_matrix(features, targets, tasks, feature_names=names, weights=weights)
-    if targets.ndim == 2 and targets.shape[1] > 1:
-        raise InputError(
-            f"y has {targets.shape[1]} columns, one for each task, so task_column must be None."
-        )
-    labels = labels or Labels([0], np.zeros(len(weights), dtype=np.intp))
-    tasks = np.fromiter(labels.names, dtype=object)[labels.codes]
-    return TaskData.from_rows(
-        features, targets, tasks, names=labels.names, feature_names=names, weights=weights
-    )

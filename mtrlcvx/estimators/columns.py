@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..data import Array, Indices, Matrix
+from ..data.tasks import plain
 from ..errors import InputError, listing
 
 MISSING = "(missing)"
@@ -131,7 +132,7 @@ def as_days(values: pd.Series) -> Array:
 def place(values: pd.Series, at_fault: Array) -> str:
     """Name the first cell of a mask."""
     (row, value), *_ = values.iloc[[at_fault.argmax()]].to_dict().items()
-    return f"Row {row!r} of column {values.name!r} holds {value!r}"
+    return f"Row {row!r} of column {plain([values.name])[0]!r} holds {value!r}"
 
 
 def count(number: int, noun: str) -> str:

@@ -1,6 +1,6 @@
 """Checks on what is passed to `fit` and `predict`."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -20,10 +20,14 @@ MANY_ROWS = 20  # A mean weight above this is more likely a population than a co
 
 
 class Labels(NamedTuple):
-    """The distinct task names in order of appearance, and each row's position among them."""
+    """The distinct task names in order of appearance, and each row's position among them.
+
+    `declared` is the categories of a column that has them.
+    """
 
     names: list[Hashable]
     codes: Indices
+    declared: Sequence[Hashable] = ()
 
 
 @contextmanager
@@ -92,4 +96,4 @@ def as_labels(values: pd.Series) -> Labels:
                     "Is this the task column, and did it pass any scaler unchanged?"
                 )
             names[position] = int(name)
-    return Labels(names, codes)
+    return Labels(names, codes, plain(getattr(values.dtype, "categories", ())))

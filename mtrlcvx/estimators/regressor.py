@@ -1,6 +1,6 @@
 """The regressor."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +13,11 @@ from ..data import Array, TaskData, as_numbers
 from ..errors import InputError
 from ..tuning import FoldedStatistics
 from ..tuning.folds import N_FOLDS
-from .base import MultiTaskEstimator, assemble
+from .assembly import assemble, fixed_order
+from .base import MultiTaskEstimator
 from .columns import as_floats
 from .encoder import Encoder
-from .inputs import Labels, as_weights
+from .inputs import as_weights
 
 Chunks = Callable[[], Iterable[Sequence[Any]]]
 
@@ -53,7 +54,10 @@ class MultiTaskRegressor(RegressorMixin, MultiTaskEstimator):
             ((X, weights) for X, _, weights in _triples(chunks)), self.task_column
         )
         n_folds = N_FOLDS if self.cv is None else self.cv
-        folded = FoldedStatistics.from_chunks(self._encoded(encoder, chunks), n_folds)
+        declared: list[Hashable] = []
+        folded = FoldedStatistics.from_chunks(self._encoded(encoder, chunks, declared), n_folds)
+        if encoder.task is not None and (order := fixed_order(folded.first_rows.names, declared)):
+            folded = folded.in_order(order)
         self._fit(encoder, folded, self.cv)
         return self
 
@@ -72,22 +76,21 @@ class MultiTaskRegressor(RegressorMixin, MultiTaskEstimator):
             return columns[0] if y.ndim == 1 else np.column_stack(columns)
         return as_numbers(y.toarray() if sparse.issparse(y) else y, "y", allow_nan=True)
 
-    def _encoded(self, encoder: Encoder, chunks: Chunks) -> Iterator[TaskData]:
-        """A task may have nothing in a chunk, which `TaskData` would refuse."""
+    def _encoded(
+        self, encoder: Encoder, chunks: Chunks, declared: list[Hashable]
+    ) -> Iterator[TaskData]:
+        """The chunks that have any weight. `declared` receives the task column's categories."""
         for X, y, weights in _triples(chunks):
             features, labels = encoder.transform(X)
             targets, weights = self._targets(y), as_weights(weights, features.shape[0])
-            if not (used := weights > 0).all():
-                features, targets, weights = features[used], targets[used], weights[used]
-                if labels is not None:
-                    codes, present = pd.factorize(labels.codes[used])
-                    labels = Labels([labels.names[k] for k in present], codes)
-            if targets.ndim == 2:
-                y = pd.DataFrame(targets, columns=getattr(y, "columns", None)).dropna(
-                    axis=1, how="all"
-                )
+            if labels is not None:
+                declared[:] = labels.declared
+            elif targets.ndim == 2 and len(targets) == len(weights):
+                # A task may have nothing in this chunk, which `TaskData` would refuse.
+                observed = weights @ ~np.isnan(targets) > 0
+                y = pd.DataFrame(targets, columns=getattr(y, "columns", None)).loc[:, observed]
                 targets = y.to_numpy()
-            if targets.size:
+            if targets.size and weights.any():
                 yield assemble(features, labels, targets, y, weights, encoder.names)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..data import Array, Data, TaskData, TaskStatistics
+from ..data import Array, Data, Indices, TaskData, TaskStatistics
 
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -53,6 +53,20 @@ def target_moments(data: Data) -> tuple[Array, Array]:
 def task_totals(data: TaskData, values: Array | Mask) -> Array:
     """The weighted sum, within each task, of one value for each observation."""
     return np.add.reduceat(data.weights * values, data.starts)
+
+
+def take_tasks(data: TaskStatistics, tasks: Indices) -> TaskStatistics:
+    """The statistics of the tasks at some positions."""
+    return TaskStatistics(
+        tuple(data.names[k] for k in tasks),
+        data.feature_names,
+        data.mass[tasks],
+        data.x_mean[tasks],
+        data.y_mean[tasks],
+        data.scatter if len(data.scatter) == 1 else data.scatter[tasks],
+        data.cross[tasks],
+        data.y_scatter[tasks],
+    )
 
 
 def varies(spread: Array | float, mean: Array | float) -> Mask:

@@ -8,7 +8,7 @@ import numpy as np
 from ..data import Array, Indices, TaskStatistics
 from .evidence import Evidence
 from .hyperprior import Hyperprior, likeliest_ridge
-from .moments import pooled_covariance, varies
+from .moments import pooled_covariance, take_tasks, varies
 from .scaling import Scaling
 from .variational import fit_posterior
 
@@ -41,7 +41,7 @@ def estimate_prior(data: TaskStatistics, counts: Array, known_noise: bool, seed:
     varying = data.take_features(features)
     white, mean, whitener = _whitened(varying, known_noise)
     tasks = _sampled_tasks(white)
-    sample = _take_tasks(white, tasks)
+    sample = take_tasks(white, tasks)
     covariance, weights = _covariance(Evidence(sample, counts[tasks], known_noise), seed)
 
     shift, root, variances = _diagonalised(covariance)
@@ -121,19 +121,6 @@ def _sampled_tasks(data: TaskStatistics) -> Indices:
 def _order(*keys: Array) -> Indices:
     """Sort by the first key, then by the next, without letting rounding errors break ties."""
     return np.lexsort([(key / (np.abs(key).max() or 1)).round(8) for key in reversed(keys)])
-
-
-def _take_tasks(data: TaskStatistics, tasks: Indices) -> TaskStatistics:
-    return TaskStatistics(
-        tuple(data.names[k] for k in tasks),
-        data.feature_names,
-        data.mass[tasks],
-        data.x_mean[tasks],
-        data.y_mean[tasks],
-        data.scatter if len(data.scatter) == 1 else data.scatter[tasks],
-        data.cross[tasks],
-        data.y_scatter[tasks],
-    )
 
 
 def _effective_rank(V: Array) -> float:

@@ -2,15 +2,16 @@
 
 import functools
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from ..data import TaskData, TaskStatistics
+from ..data import TaskData, TaskIndex, TaskStatistics
 from ..errors import InputError
 from .folds import N_FOLDS, Fold, check_n_folds, subset
+from .moments import take_tasks
 
 FIRST_ROWS = -1
 
@@ -61,6 +62,11 @@ class FoldedStatistics:
     def whole(self) -> TaskStatistics:
         """The statistics of all rows."""
         return self._merged(self.parts)
+
+    def in_order(self, names: Sequence[Hashable]) -> Self:
+        """The same with the tasks in another order."""
+        positions = TaskIndex(self.first_rows.names).positions(names)
+        return replace(self, first_rows=take_tasks(self.first_rows, positions))
 
     def folds(self) -> list[Fold]:
         return [

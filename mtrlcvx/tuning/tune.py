@@ -80,6 +80,11 @@ def tune(
         for fold in _folds(model, data, cv, validation, seed)
     ]
     if not folds:
+        if isinstance(cv, Iterable):
+            raise InputError(
+                "Every split in cv holds out only whole tasks, which cannot be scored. Pass a "
+                "number of folds, or WithinTaskKFold."
+            )
         raise InputError(
             "No task has a row to spare for cross-validation (1 sample each, or 1 of each class). "
             f"Set {listing(model.unset or grid or ())} yourself."

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.model_selection import KFold
 
 import mtrlcvx as mx
 from mtrlcvx.estimators import from_state
@@ -83,6 +84,39 @@ def test_a_weight_counts_rows(table, marks, model):
     rows = table.index.repeat(weights)
     expected = fit(table.loc[rows], marks[rows], model).predict(table)
     np.testing.assert_allclose(fit(table, marks, model, weights=weights).predict(table), expected)
+
+
+def test_a_task_without_weight_is_left_out(table, marks):
+    kept = table["school"] != "007"
+    weighted, expected = fit(table, marks, weights=kept), fit(table[kept], marks[kept])
+    assert weighted.tasks_ == ["north", "=west"]
+    np.testing.assert_allclose(weighted.coef_, expected.coef_)
+
+
+@pytest.mark.parametrize(
+    "visits",
+    [
+        np.array([6, 12, 24]),
+        np.array(["6", "12", "24"]),
+        pd.date_range("2020", periods=3),
+        pd.Categorical(["start", "middle", "end"], ["start", "middle", "unused", "end"]),
+    ],
+)
+def test_ordered_tasks_keep_their_order_however_the_rows_come(table, marks, visits):
+    X, y = table.assign(school=visits.repeat(30))[::-1], marks[::-1]
+    regressor = mx.MultiTaskRegressor(mx.TemporalGroupLasso(0.01, 1, 0.01), "school")
+    in_memory = regressor.fit(X, y).coef_
+    assert regressor.tasks_ == list(visits)
+    regressor.fit_chunks(lambda: [(X[:40], y[:40]), (X[40:], y[40:])])
+    assert regressor.tasks_ == list(visits)
+    np.testing.assert_allclose(regressor.coef_, in_memory, rtol=1e-5)
+
+
+def test_positions_that_depend_on_shuffled_rows_are_queried(table, marks):
+    rows = np.random.default_rng(0).permutation(90)
+    with pytest.warns(mx.DataWarning, match="by position"):
+        fit(table.loc[rows], marks[rows], mx.EMTRL(0.1, 0.1, np.eye(3) / 3))
+    assert fit(table.loc[rows], marks[rows]).notes_ == []
 
 
 def test_large_whole_weights_are_queried(table, marks):
@@ -178,7 +212,7 @@ def test_an_iteration_limit_is_reported(table, marks):
         (lambda X, y: {"y": y[:80]}, "90 rows"),
         (lambda X, y: {"y": np.column_stack([y, y])}, "task_column must be None"),
         (lambda X, y: {"weights": -np.ones(90)}, "negative"),
-        (lambda X, y: {"weights": X["school"] != "007"}, "'007' is empty"),
+        (lambda X, y: {"model": mx.L21(), "cv": KFold(3)}, "whole tasks.*WithinTaskKFold"),
         (lambda X, y: {"model": mx.Ridge(loss="hinge")}, "MultiTaskClassifier"),
         (lambda X, y: {"method": "quick"}, "method 'quick'"),
     ],

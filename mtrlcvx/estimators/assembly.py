@@ -1,0 +1,79 @@
+"""Joining features, task labels and targets into `TaskData`, with the tasks in a steady order."""
+
+import datetime
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..data import Array, Matrix, TaskData
+from ..data.arrays import as_vector
+from ..errors import InputError, listing
+from ..models import FusedSparseGroupLasso, Model, TemporalGroupLasso
+from ..terms import Constraint
+from .columns import tell
+from .encoder import Encoder
+from .inputs import Labels
+
+
+def assemble(
+    features: Matrix, labels: Labels | None, targets: Array, y: Any, weights: Array, names: Any
+) -> TaskData:
+    """Join checked parts. `y` is the targets as given, whose columns may name the tasks."""
+    if labels is None and targets.ndim == 2:
+        tasks = getattr(y, "columns", None)
+        return TaskData.from_matrix(features, targets, tasks, feature_names=names, weights=weights)
+    if targets.ndim == 2 and targets.shape[1] > 1:
+        raise InputError(
+            f"y has {targets.shape[1]} columns, one for each task, so task_column must be None."
+        )
+    labels = labels or Labels([0], np.zeros(len(weights), dtype=np.intp))
+    tasks = np.fromiter(labels.names, dtype=object)
+    has_weight = np.bincount(labels.codes, weights) > 0
+    targets, rows = as_vector(targets, "y", len(weights)), np.flatnonzero(has_weight[labels.codes])
+    data = TaskData.from_rows(
+        features if has_weight.all() else features[rows],
+        targets[rows],
+        tasks[labels.codes[rows]],
+        names=fixed_order(tasks[has_weight].tolist(), labels.declared) or tasks[has_weight],
+        feature_names=names,
+        weights=weights[rows],
+    )
+    return replace(data, origin=rows[data.origin])
+
+
+def fixed_order(names: Sequence[Any], declared: Sequence[Hashable]) -> list[Hashable] | None:
+    """The tasks as a `category` declares them, or by number or date. Other text has no order."""
+    present = set(names)
+    if present <= set(declared):
+        return [name for name in declared if name in present]
+    if any(all(isinstance(name, kind) for name in names) for kind in (Real, datetime.date)):
+        return sorted(names)
+    if all(isinstance(name, str) and name.isdecimal() for name in names):
+        return sorted(names, key=lambda name: (int(name), name))
+    return None
+
+
+def doubts_about_order(model: Model, data: TaskData, X: Any, encoder: Encoder) -> list[str]:
+    """Warn if the model goes by the tasks' positions, and only mixed rows have settled those."""
+    if encoder.task is None or not _goes_by_position(model) or (np.diff(data.origin) > 0).all():
+        return []
+    if fixed_order(data.names, Encoder.task_labels(X, encoder.task).declared):
+        return []
+    message = (
+        f"The model refers to tasks by position, and they are in the order of their first rows: "
+        f"{listing(data.names)}. To fix the order, make the task column a pandas Categorical."
+    )
+    return [tell(message)]
+
+
+def _goes_by_position(model: Model) -> bool:
+    matrices = [getattr(model, name) for name in ("omega", "graph") if hasattr(model, name)]
+    constraints = getattr(model, "constraints", ())
+    return (
+        isinstance(model, TemporalGroupLasso | FusedSparseGroupLasso)
+        or any(not hasattr(matrix, "columns") for matrix in matrices)
+        or any(not isinstance(each, Constraint) for each in constraints)
+    )

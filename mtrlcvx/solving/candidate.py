@@ -26,8 +26,9 @@ def read_candidate(problem: Problem, W: Any, b: Any, omega: Any) -> tuple[Answer
     if covariance is not None and omega is not None:
         omega = _shaped(omega, "omega", (n_tasks, n_tasks))
         values, vectors = np.linalg.eigh((omega + omega.T) / 2)
-        answer.factor = vectors * np.sqrt(values.clip(0))
         flaw = max(-values[0], np.abs(omega - omega.T).max())
+        values = _without_noise(values)
+        answer.factor = vectors * np.sqrt(values)
         if set(problem.components) == {problem.related, SHARED}:
             answer.components = _split_off_shared(problem, W, values, vectors)
     lacks_omega = covariance is not None and omega is None and not covariance.is_plain
@@ -40,6 +41,17 @@ def read_candidate(problem: Problem, W: Any, b: Any, omega: Any) -> tuple[Answer
         answer.components = best.components
         answer.factor = best.factor if answer.factor is None else answer.factor
     return answer, float(flaw)
+
+
+def _without_noise(values: Array) -> Array:
+    """Ascending eigenvalues, none below the error that the most negative one shows.
+
+    Their sum is kept, so that the repair is not counted as a wrong trace.
+    """
+    if values[0] >= 0:
+        return values
+    lifted = values.clip(-values[0])
+    return lifted * max(values.sum(), 0) / lifted.sum()
 
 
 def _split_off_shared(

@@ -87,7 +87,9 @@ def solve(
     >>> solution.method, solution.converged, solution.W.round(1)
     ('fast', True, array([[1., 2.]]))
     """
-    check_settings(method, tol, max_iter)
+    check_settings(method, tol, max_iter, progress)
+    if not isinstance(start, Solution | None):
+        raise InputError(f"start must be an earlier Solution, not a {type(start).__name__}.")
     request = Request(method, tol, max_iter, start, algorithm, solver, solver_options, progress)
     with one_blas_thread():
         solution = (_solve_iaso if isinstance(model, IASO) else _solve_convex)(model, data, request)
@@ -123,12 +125,16 @@ def to_cvxpy(model: Model, data: Data) -> Posed:
     return Posed(form.problem, variables | ({} if form.omega is None else {"omega": form.omega}))
 
 
-def check_settings(method: str, tol: float, max_iter: int | None) -> None:
+def check_settings(
+    method: str, tol: float, max_iter: int | None, progress: Progress | None = None
+) -> None:
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     check_number(tol, "tol", positive=True)
     if max_iter is not None and (not isinstance(max_iter, Integral) or max_iter < 1):
         raise InputError(f"max_iter must be a whole number of at least 1, not {max_iter!r}.")
+    if progress is not None and not callable(progress):
+        raise InputError("progress must be a function of the iteration and the gap, such as print.")
 
 
 def prepare(problem: Problem, method: str) -> tuple[Problem, str]:
@@ -193,6 +199,8 @@ def _solve_convex(model: Model, data: Data, request: Request) -> Solution:
         method = "exact" if solver else "fast"
     if method == "exact" and algorithm:
         raise InputError(f"algorithm={algorithm!r} does not apply: the exact route takes a solver.")
+    if method == "fast" and solver:
+        raise InputError(f"solver={solver!r} does not apply: the fast route takes an algorithm.")
     problem, method = prepare(given, method)
     statements = () if given.covariance is None else given.covariance.constraints
     if method == "exact":

@@ -117,7 +117,7 @@ def verify(
     >>> mx.verify(mx.MTRL(0.1, 0.1), data, W=[[1, 2]], b=[0, 0]).ok
     False
     """
-    check_settings("auto", tol, max_iter)
+    check_settings("auto", tol, max_iter, progress)
     candidate = (W, b, omega) if any(part is not None for part in (W, b, omega)) else None
     limit = None if candidate else max_iter
     request = Request("auto", tol, limit, None, None, solver, solver_options, progress)
@@ -172,8 +172,8 @@ def _judge(
     """Hold a point against the constraints, the fast route's bound and a reference solver."""
     tol, solver = request.tol, request.solver
     objective, violation = evaluate(problem, subject)
-    report = Report(name, objective)
-    report.checks.append(Check("constraint violation", max(violation, flaw), FEASIBLE))
+    report, allowed = Report(name, objective), max(FEASIBLE, tol / 10)
+    report.checks.append(Check("constraint violation", max(violation, flaw), allowed))
     if fast is not None:
         report.lower_bound = fast.lower_bound
         gap = problem.gap(objective, fast.lower_bound)

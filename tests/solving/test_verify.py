@@ -40,6 +40,20 @@ def test_a_solution_passes_as_a_candidate(model, method):
     assert verify_point(model, mx.solve(model, DATA, method)).ok
 
 
+@pytest.mark.parametrize(("noise", "tol"), [(5e-8, 1e-6), (5e-5, 1e-3)])
+def test_a_solvers_noise_in_a_singular_omega_is_counted_once(noise, tol):
+    data = mx.TaskData.from_arrays(*oracle.synthetic(0, 2, [9] * 6))
+    model = mx.MTRL(0.01, 0.1)
+    best = mx.solve(model, data, tol=1e-10)
+    null = np.linalg.svd(best.W)[2][2:]
+    omega = best.omega - noise * null.T @ null
+    point = {"W": best.W + noise * null[:2], "b": best.b, "omega": omega / np.trace(omega)}
+    report = mx.verify(model, data, **point, tol=tol)
+    assert report.ok
+    assert report.checks[0].value == pytest.approx(noise, rel=1e-3)
+    assert not mx.verify(model, data, **point | {"W": 1.1 * best.W}, tol=tol).ok
+
+
 def test_a_candidate_without_omega_gets_its_best_one():
     assert verify_point(mx.MTRL(0.01, 0.1), mx.solve(mx.MTRL(0.01, 0.1), DATA), omega=None).ok
     assert verify_point(MODEL, mx.solve(MODEL, DATA, tol=1e-8), omega=None).ok

@@ -19,6 +19,8 @@ def as_numbers(values: Any, what: str, allow_nan: bool = False) -> Array:
         values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
+        if array.dtype == object and hasattr(values, "isna"):
+            array = np.where(values.isna(), np.nan, array)  # pandas' NA does not convert.
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
         array = array.astype(float, copy=False)

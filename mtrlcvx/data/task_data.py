@@ -1,6 +1,6 @@
 """The rows of all tasks, in one container."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -106,6 +106,8 @@ class TaskData(Tasks):
         weights: Sequence[Any] | None = None,
     ) -> Self:
         """Each task has its own rows: a matrix, a vector of targets and, if given, of weights."""
+        Xs, ys = _by_position(Xs, "Xs"), _by_position(ys, "ys")
+        weights = None if weights is None else _by_position(weights, "weights")
         for what, given in (("ys", ys), ("weights", weights)):
             if given is not None and len(given) != len(Xs):
                 raise InputError(f"Xs has {len(Xs)} tasks, but {what} has {len(given)}.")
@@ -175,6 +177,8 @@ class TaskData(Tasks):
         weight: Hashable | None = None,
     ) -> Self:
         """A long DataFrame. The features are all other columns, unless `features` lists them."""
+        if not hasattr(frame, "columns"):
+            raise InputError(f"Expected a DataFrame, not a {type(frame).__name__}. Use from_rows.")
         roles = [task, target] if weight is None else [task, target, weight]
         if features is None:
             features = [column for column in frame.columns if column not in roles]
@@ -243,6 +247,14 @@ class TaskData(Tasks):
 
     def __repr__(self) -> str:
         return f"TaskData(tasks={self.n_tasks}, features={self.n_features}, rows={self.n_rows})"
+
+
+def _by_position(parts: Any, what: str) -> list[Any]:
+    """A list of the tasks' parts. A pandas Series would otherwise be indexed by its labels."""
+    if isinstance(parts, Mapping) or not isinstance(parts, Iterable):
+        kind = type(parts).__name__
+        raise InputError(f"{what} must be a list with an item for each task, not a {kind}.")
+    return list(parts)
 
 
 def _as_weights(weights: Any, n_rows: int) -> Array:

@@ -52,6 +52,10 @@ class Tasks:
 
 def plain(labels: Any) -> list[Any]:
     """Labels as Python values, which print and serialise as the user wrote them."""
+    if not isinstance(labels, Iterable):
+        raise InputError(f"Expected a list of names, not {labels!r}.")
+    if getattr(labels, "ndim", 1) > 1:
+        raise InputError(f"Expected one column of names, not an array of shape {np.shape(labels)}.")
     if hasattr(labels, "tolist"):
         return labels.tolist()
     return [label.item() if isinstance(label, np.generic) else label for label in labels]
@@ -64,6 +68,9 @@ def as_names(names: Any, count: int, kind: str) -> tuple[Hashable, ...]:
     names = tuple(plain(names))
     if len(names) != count:
         raise InputError(f"There are {count} {kind}s but {len(names)} {kind} names.")
+    for name in names:
+        if not isinstance(name, Hashable):
+            raise InputError(f"Expected the name of one {kind}, not {name!r}.")
     if len(set(names)) < count:
         repeated = [name for name, times in Counter(names).items() if times > 1]
         raise InputError(f"These {kind} names are repeated: {listing(repeated)}.")

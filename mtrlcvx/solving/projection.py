@@ -63,7 +63,7 @@ def project_omega(
         raise InputError(f"project_omega takes from 1 to {MAX_TASKS_DENSE:,} tasks.")
     matrix = as_symmetric(matrix, "The matrix")
     with one_blas_thread():
-        knowledge = settled(check_knowledge(constraints, as_names(names, len(matrix), "task")))
+        knowledge = settled(_knowledge(constraints, names, len(matrix)))
         if method == "auto":
             method = "exact" if knowledge.exact_only else "fast"
         route = {"fast": _fast, "exact": _exact, "paper": _paper}[method]
@@ -71,6 +71,15 @@ def project_omega(
     if shortfall:
         warnings.warn(f"The {method} projection {shortfall}.", ConvergenceWarning, stacklevel=2)
     return omega
+
+
+def _knowledge(constraints: Sequence[Any], names: Any, n_tasks: int) -> Knowledge:
+    try:
+        return check_knowledge(constraints, as_names(names, n_tasks, "task"))
+    except InputError as error:
+        if names is None and str(error).startswith("Unknown task"):
+            raise InputError(f"{error} To name the matrix's rows, pass names=[...].") from None
+        raise
 
 
 def _fast(matrix: Array, knowledge: Knowledge, max_iter: int) -> tuple[Array, str]:

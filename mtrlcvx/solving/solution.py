@@ -1,6 +1,6 @@
 """What `solve` returns."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -131,17 +131,19 @@ class Solution:
         tasks : name, or one name for each row, optional
             Without it, the result has a column for every task.
         """
-        if hasattr(X, "columns") and self.feature_names != tuple(range(len(self.W))):
-            if missing := [name for name in self.feature_names if name not in X.columns]:
+        if hasattr(X, "columns"):
+            if not (missing := [name for name in self.feature_names if name not in X.columns]):
+                X = X[list(self.feature_names)]
+            elif self.feature_names != tuple(range(len(self.W))):
                 raise InputError(f"X lacks the features {listing(missing)}.")
-            X = X[list(self.feature_names)]
         X = as_matrix(X, "X")
         if X.shape[1] != len(self.W):
             raise InputError(f"X has {X.shape[1]} features, but the model has {len(self.W)}.")
         if tasks is None:
             return X @ self.W + self.b
         index = TaskIndex(self.names)
-        if np.isscalar(tasks) or (isinstance(tasks, tuple) and tasks in index):
+        is_one_name = isinstance(tasks, str) or not isinstance(tasks, Iterable)
+        if is_one_name or (isinstance(tasks, tuple) and tasks in index):
             return X @ self.W[:, index[tasks]] + self.b[index[tasks]]
         at = index.positions(tasks)
         if len(at) != X.shape[0]:

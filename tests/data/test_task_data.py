@@ -23,7 +23,9 @@ def test_every_constructor_gives_the_same_fit():
         mx.TaskData.from_rows(X, y, LABELS),
         mx.TaskData.from_rows(sparse.csc_matrix(X), y, np.array(LABELS)),
         mx.TaskData.from_frame(frame, task="task", target="y"),
+        mx.TaskData.from_arrays(pd.Series([X[::2], X[1::2]], index=[1, 0]), [y[::2], y[1::2]]),
         mx.TaskData.from_matrix(X, Y),
+        mx.TaskData.from_matrix(X, pd.DataFrame(Y).convert_dtypes()),
         mx.TaskData.from_matrix(X, np.ma.masked_invalid(Y)),
     ):
         np.testing.assert_allclose(fitted(data), expected, atol=1e-6)
@@ -78,6 +80,11 @@ def test_a_row_of_weight_two_is_that_row_twice(weighting, loss):
         (lambda D: D.from_arrays([X, X[:0]], [y, []], ["a", "b"]), "Task 'b' is empty"),
         (lambda D: D.from_matrix(X, np.c_[y, y * np.nan], ["a", "b"]), "Task 'b' is empty"),
         (lambda D: D.from_arrays([], []), "no tasks"),
+        (lambda D: D.from_arrays({"a": X}, {"a": y}), "Xs must be a list .* not a dict"),
+        (lambda D: D.from_rows(X, y, None), "a list of names, not None"),
+        (lambda D: D.from_rows(X, y, np.c_[LABELS]), r"one column of names, .* \(6, 1\)"),
+        (lambda D: D.from_frame(X, 0, 1), "Expected a DataFrame"),
+        (lambda D: D.from_frame(pd.DataFrame(X), 0, [1]), r"name of one column, not \[1\]"),
         (lambda D: D.from_arrays([X, X], [y, y], ["a", "a"]), "repeated: 'a'"),
         (lambda D: D.from_arrays([y], [y]), "must be a matrix"),
         (lambda D: D.from_arrays([X + 1j], [y]), "real numbers"),

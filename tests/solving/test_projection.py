@@ -96,6 +96,7 @@ def test_stopping_early_warns(method):
         (([[np.nan]],), "NaN"),
         ((np.empty((0, 0)),), "from 1 to 2,000 tasks"),
         ((np.broadcast_to(0.0, (2001, 2001)),), "from 1 to 2,000 tasks"),
+        ((np.eye(2), [mx.Sign(("a", "b"))]), "Unknown task 'a'.*pass names="),
         ((np.eye(2), [], "dijkstra"), "Unknown method"),
         ((np.eye(2), [], "fast", ["a"]), "2 tasks but 1 task names"),
         ((np.eye(2), [mx.Sign((0, 1)), mx.Independent((0, 1))]), "contradict"),

@@ -27,6 +27,13 @@ def test_each_row_is_predicted_by_its_own_task():
         solution.predict(X, "A")
 
 
+def test_numbered_columns_and_dated_tasks_are_found_by_name():
+    days, frames = pd.date_range("2024-01-01", periods=3), [pd.DataFrame(X) for X in Xs]
+    solution = mx.solve(mx.Ridge(0.1), mx.TaskData.from_arrays(frames, ys, days))
+    expected = Xs[2] @ solution.W[:, 2] + solution.b[2]
+    np.testing.assert_allclose(solution.predict(frames[2][[3, 1, 0, 2]], days[2]), expected)
+
+
 def test_a_solution_pickles_and_its_history_ends_at_its_certificate():
     solution = pickle.loads(pickle.dumps(mx.solve(MODEL, DATA)))
     assert len(solution.history) > 1
@@ -115,6 +122,9 @@ def labelled(*labels):
         (lambda: mx.solve(mx.MTRL(0.1), DATA), "no value for 'lambda2'"),
         (lambda: mx.solve(MODEL, (Xs, ys)), "Expected TaskData"),
         (lambda: mx.solve(MODEL, DATA, "quick"), "Unknown method"),
+        (lambda: mx.solve(MODEL, DATA, start=np.zeros((4, 3))), "an earlier Solution"),
+        (lambda: mx.solve(MODEL, DATA, progress=True), "progress must be a function"),
+        (lambda: mx.solve(MODEL, DATA, "fast", solver="SCS"), "solver='SCS' does not apply"),
         (lambda: mx.solve(MODEL, DATA, solver="OSQP"), "only quadratic programs"),
         (lambda: mx.solve(MODEL, DATA, solver="SCS", solver_options={"x": 1}), "these options"),
         (lambda: mx.solve(MODEL.replace(nonnegative=True), DATA, "fast"), "with NonNegative"),

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from datetime import datetime
 from itertools import compress
 from typing import Any, Literal
 
@@ -45,6 +46,9 @@ def as_text(cell: Any) -> str:
     """Give one cell as text, without surrounding spaces or the apostrophe of `escaped`."""
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
+    # Excel and Parquet hold as a midnight the date that a CSV file writes without a time.
+    if isinstance(cell, datetime):
+        cell = str(cell).removesuffix(" 00:00:00")
     text = unicodedata.normalize("NFC", "" if cell is None else str(cell)).strip()
     return re.sub(f"^'(?={_FORMULA_START})", "", text)
 

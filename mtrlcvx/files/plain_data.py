@@ -36,6 +36,8 @@ def pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
             return pack(value.item(), arrays)
         case None | bool() | int() | float() | str():
             return value
+        case pd.Timestamp():
+            return {"timestamp": value.isoformat()}
         case list():
             return [pack(item, arrays) for item in value]
         case tuple():
@@ -71,6 +73,7 @@ def unpack(packed: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     builders: dict[str, Callable[[Any], Any]] = {
         "tuple": tuple,
         "dict": dict,
+        "timestamp": pd.Timestamp,
         "objects": lambda items: np.array(items, dtype=object),
         "array": lambda name: arrays[name],
         "frame": lambda parts: pd.DataFrame(*parts),

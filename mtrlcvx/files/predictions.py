@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..errors import InputError, listing
 from .cells import Kind
 from .dataset import select, typed_chunks
 from .matlab import MatlabDataset
@@ -39,7 +39,10 @@ def predict_table(estimator: Any, table: Table, keep: Sequence[str] = ()) -> Ite
                 raise table.error(unnamed.idxmax(), shown[0], "the task is missing.")
             X[task] = X[task].astype("category").map(tasks.get)
         copied = frame[list(dict.fromkeys(shown))].rename(columns=own_names)
-        yield copied.assign(**_predicted(estimator, X))
+        predicted = _predicted(estimator, X)
+        if taken := [name for name in predicted if name in copied]:
+            raise InputError(f"The output has its own {listing(taken)}. Rename that column.")
+        yield copied.assign(**predicted)
     if frame is None:
         raise InputError(f"{table.path} has no rows.")
 

@@ -101,3 +101,24 @@ def test_bad_input_leaves_the_old_output(command, sales, change, message):
     Path("out.csv").write_text("old")
     assert message in command("predict model t.csv --out out.csv", 2).stderr
     assert Path("out.csv").read_text() == "old"
+
+
+def test_a_dated_task_is_the_same_in_every_format(command, printed_table, sales):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(sales["kiosk"].factorize()[0], unit="D")
+    dated = sales.assign(kiosk=days)
+    dated.to_parquet("t.parquet")
+    dated.to_csv("t.csv", index=False)
+    X = dated.drop(columns="sales")
+    fitted = mx.MultiTaskRegressor(mx.Ridge(0.1), "kiosk").fit(X, dated["sales"])
+    mx.save_model(fitted, "from_python")
+    command(f"fit t.parquet {COLUMNS} {RIDGE}")
+    for model in ("model", "from_python"):
+        got = printed_table(f"predict {model} t.csv")
+        assert got["kiosk"][0] == "2024-01-01"
+        np.testing.assert_allclose(got["prediction"], fitted.predict(X))
+
+
+def test_a_kept_column_is_never_overwritten(command, sales):
+    command(f"fit sales.csv {COLUMNS} {RIDGE}")
+    sales.assign(prediction=1).to_csv("t.csv", index=False)
+    assert "its own 'prediction'" in command("predict model t.csv --keep prediction", 2).stderr

@@ -141,3 +141,10 @@ def test_the_hinge_loss_converges_where_the_classes_are_separated(model):
 def test_degenerate_hinge_problems_on_wide_data_are_certified(model, seed):
     data = mx.TaskData.from_arrays(*oracle.synthetic(seed, 45, [9] * 4, labels=True))
     assert mx.solve(model.replace(loss="hinge"), data).converged
+
+
+def test_knowledge_that_leaves_no_room_ends_soon_with_a_warning():
+    data = mx.TaskData.from_arrays(*oracle.synthetic(0, 4, [10] * 3))
+    with pytest.warns(mx.ConvergenceWarning):
+        solution = mx.solve(mx.KMTRL(0.1, 0.1, [mx.Bound((0, 0), upper=0)]), data, tol=1e-9)
+    assert solution.n_iter < 10_000

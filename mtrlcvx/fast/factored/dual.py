@@ -13,6 +13,8 @@ from ..numerics.spectrum import Spectrum
 from ..proximal.certificate import unabsorbed, usable
 from .lagrangian import Lagrangian
 
+MAX_FITTED_FEATURES = 200
+
 
 class DualBound:
     """The bound at the multipliers that the Lagrangian saw last.
@@ -37,13 +39,33 @@ class DualBound:
             self.top = _top_with_barrier(np.linalg.eigvalsh(self.spectrum.dense()), self.barrier)
         else:
             self.top = self.spectrum.estimate(vectors)
-        self.estimate = self.offset - self.top
+        self.fitted = -np.inf
+        if lagrangian.lambda1 and not self.barrier and len(V) <= MAX_FITTED_FEATURES:
+            self.fitted = self.offset - self._cost_of_fitting(lagrangian, slope, V)
+        self.estimate = max(self.offset - self.top, self.fitted)
 
     def proved(self, slack: float) -> float:
         """A valid bound, which may give away about `slack` for a quicker proof."""
-        if self.barrier:
+        if self.barrier or self.fitted == self.estimate:
             return self.estimate
-        return self.offset - self.spectrum.upper_bound(self.top, slack + 1e-14 * abs(self.top))
+        top = self.spectrum.upper_bound(self.top, slack + 1e-14 * abs(self.top))
+        return max(self.offset - top, self.fitted)
+
+    def _cost_of_fitting(self, lagrangian: Lagrangian, G: Array, V: Array) -> float:
+        """Stretch G so that the top eigenvalue is the level, and let the ridge pay for the change.
+
+        That errs by the square of G's error over λ₁, where the eigenvalue errs by the error itself.
+        """
+        relative = self.spectrum.relative_to(lagrangian.level)
+        if relative is None:
+            return np.inf
+        values, vectors = np.linalg.eigh(relative)
+        G, V = vectors.T @ G, vectors.T @ V
+        along, size = np.vecdot(G, V), np.vecdot(G, G) / lagrangian.lambda1 + 1e-300
+        # Rounding blurs the small eigenvalues, so none counts as less than 1e-6 of the largest.
+        room = 1 / np.sqrt(values.clip(1e-6 * values[-1] + 1e-300) + 1e-14 * values[-1])
+        stretch = np.clip(-along / size, -1, room - 1)
+        return lagrangian.level + float(stretch @ along + stretch**2 @ size / 2)
 
 
 def _shared(lagrangian: Lagrangian, cut: Cut, shared: Array) -> float:

@@ -19,6 +19,8 @@ from .rank import Scout, grown, pruned, unit_columns
 
 ROUND = 40
 SOFTENED_STIFFNESS = 15
+IDLE_ROUNDS = 200
+"""The rounds in which the gap must fall tenfold. It only creeps if Ω has no room at all."""
 
 
 class Factored:
@@ -39,6 +41,7 @@ class Factored:
 
     def run(self, monitor: Monitor) -> None:
         lagrangian, scout, unsolved = self.lagrangian, Scout(self.problem.data.n_tasks), 0
+        milestone, idle = np.inf, 0
         while True:
             solved = self._descend(monitor)
             slope = lagrangian.slope / np.sqrt(2 * lagrangian.lambda2)
@@ -47,6 +50,9 @@ class Factored:
             gap = self._certify(monitor, vectors)
             if monitor.done:
                 return
+            milestone, idle = (gap, 0) if 0 < gap < milestone / 10 else (milestone, idle + 1)
+            if idle == IDLE_ROUNDS:
+                monitor.max_iter = monitor.n_iter + 1
             if not lagrangian.barrier:
                 self.factors = pruned(self.factors, spectrum, lagrangian.level, self.scale)
             self.multipliers.update(solved)
@@ -151,12 +157,8 @@ class Factored:
     def _soften(self) -> None:
         """Cap the loss's curvature, if that is what makes the rounds so hard."""
         lagrangian, fit = self.lagrangian, self.lagrangian.fit
-        # The ridge is on V. It can join the loss, which is on W, only where the two are the same.
-        ridge = lagrangian.lambda1 if lagrangian.common is None else 0.0
-        rest = lagrangian.lambda1 - ridge + lagrangian.lambda2 * self.factors.R.shape[1]
-        rho = SOFTENED_STIFFNESS * rest
-        stiff = np.sum(self.curvature.diagonal() + ridge) > 6 * rho
+        rank = self.factors.R.shape[1]
+        rho = SOFTENED_STIFFNESS * (lagrangian.lambda1 + lagrangian.lambda2 * rank)
+        stiff = self.curvature.diagonal().sum() > 6 * rho
         if stiff and fit.is_quadratic and affords_factorising(self.problem.data, 1, True):
-            W = lagrangian.coefficients(self.factors)[1]
-            lagrangian.fit = SoftenedFit(fit, W, rho, ridge)
-            lagrangian.lambda1 -= ridge
+            lagrangian.fit = SoftenedFit(fit, lagrangian.coefficients(self.factors)[1], rho)

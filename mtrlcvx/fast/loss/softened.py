@@ -34,15 +34,15 @@ class Bowl(Curvature):
 
 
 class SoftenedFit(Fit):
-    """The loss and a ridge, expanded at a centre, with (H⁻¹ + I/ρ)⁻¹ for their Hessian H."""
+    """The loss, expanded at a centre, with (H⁻¹ + I/ρ)⁻¹ in place of its Hessian H."""
 
     is_quadratic = True
 
-    def __init__(self, fit: Fit, W: Array, rho: float, ridge: float) -> None:
-        self.fit, self.rho, self.ridge = fit, rho, ridge
-        diagonal = 3 * (fit.curvature().diagonal() + ridge)
+    def __init__(self, fit: Fit, W: Array, rho: float) -> None:
+        self.fit, self.rho = fit, rho
+        diagonal = 3 * fit.curvature().diagonal()
         self.bowl = Bowl(0.6 * rho * diagonal / (rho + diagonal))
-        self.solve = fit.curvature().solver(np.full((len(W), 1), rho + ridge))
+        self.solve = fit.curvature().solver(np.full((len(W), 1), rho))
         self._expand_at(W)
 
     def evaluate(self, W: Array) -> tuple[float, Array]:
@@ -54,8 +54,8 @@ class SoftenedFit(Fit):
 
     def cut(self, W: Array) -> Cut:
         self.evaluate(W)
-        plane = self._true_cut(self.centre + self.move)
-        return self._true_cut(W)._replace(offset=plane.offset, slope=plane.slope)
+        plane = self.fit.cut(self.centre + self.move)
+        return self.fit.cut(W)._replace(offset=plane.offset, slope=plane.slope)
 
     def curvature(self, damping: float = 0.0) -> Bowl:
         return self.bowl
@@ -66,9 +66,4 @@ class SoftenedFit(Fit):
 
     def _expand_at(self, W: Array) -> None:
         self.centre = W
-        self.value, _, self.gradient, _ = self._true_cut(W)
-
-    def _true_cut(self, W: Array) -> Cut:
-        value, offset, slope, intercepts = self.fit.cut(W)
-        penalty = self.ridge / 2 * float(np.sum(W * W))
-        return Cut(value + penalty, offset - penalty, slope + self.ridge * W, intercepts)
+        self.value, self.gradient = self.fit.evaluate(W)

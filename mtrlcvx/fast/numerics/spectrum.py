@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 from scipy import sparse
+from scipy.linalg import lapack
 from scipy.sparse.linalg import splu
 
 from ...data import Array
@@ -23,7 +24,7 @@ class Spectrum:
         return self.B.T @ (self.B @ vectors) + self.M @ vectors
 
     def dense(self) -> Array:
-        return self.B.T @ self.B + (self.M.toarray() if sparse.issparse(self.M) else self.M)
+        return self.B.T @ self.B + self._dense_M()
 
     def outside(self, basis: Array, seeds: Array, depth: int) -> tuple[Array, Array]:
         """The top Ritz values and vectors orthogonal to `basis`, as many as there are seeds."""
@@ -55,18 +56,28 @@ class Spectrum:
             slack *= 8
         return estimate + slack
 
-    def _lies_below(self, level: float) -> bool:
-        """T ≺ level·I exactly when S = level·I − M ≻ 0 and B S⁻¹ Bᵀ ≺ I."""
+    def relative_to(self, level: float) -> Array | None:
+        """B S⁻¹ Bᵀ for S = level·I − M, or None unless S ≻ 0. T ⪯ level·I exactly if it is ⪯ I."""
+        if self.is_dense:
+            factor, failed = lapack.dpotrf(level * np.eye(self.B.shape[1]) - self._dense_M())
+            return None if failed else self.B @ lapack.dpotrs(factor, self.B.T)[0]
         S = sparse.csc_array(level * sparse.eye_array(self.B.shape[1]) - self.M)
         S.eliminate_zeros()
         try:
             # With its pivots on the diagonal this is LDLᵀ, which shows the inertia.
             factors = splu(S, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         except RuntimeError:  # S is singular.
-            return False
+            return None
         if (factors.perm_r != factors.perm_c).any() or factors.U.diagonal().min() <= 0:
-            return False
-        return bool(np.linalg.eigvalsh(self.B @ factors.solve(self.B.T))[-1] < 1)
+            return None
+        return self.B @ factors.solve(self.B.T)
+
+    def _lies_below(self, level: float) -> bool:
+        relative = self.relative_to(level)
+        return relative is not None and bool(np.linalg.eigvalsh(relative)[-1] < 1)
+
+    def _dense_M(self) -> Array:
+        return self.M.toarray() if sparse.issparse(self.M) else self.M
 
 
 def _orthonormal(vectors: Array) -> Array:

@@ -52,10 +52,10 @@ class Tasks:
 
 def plain(labels: Any) -> list[Any]:
     """Labels as Python values, which print and serialise as the user wrote them."""
+    if getattr(labels, "ndim", 1) > 1:
+        raise InputError(f"Expected one column of names, not an array of shape {labels.shape}.")
     if not isinstance(labels, Iterable):
         raise InputError(f"Expected a list of names, not {labels!r}.")
-    if getattr(labels, "ndim", 1) > 1:
-        raise InputError(f"Expected one column of names, not an array of shape {np.shape(labels)}.")
     if hasattr(labels, "tolist"):
         return labels.tolist()
     return [label.item() if isinstance(label, np.generic) else label for label in labels]

@@ -12,10 +12,13 @@ from ..terms import EqualColumns
 from .evaluate import VARIANCE_FLOOR
 
 
-def read_candidate(problem: Problem, W: Any, b: Any, omega: Any) -> tuple[Answer, float]:
+def read_candidate(
+    problem: Problem, W: Any, b: Any, omega: Any, like: Answer | None
+) -> tuple[Answer, float]:
     """The point, and how far its Ω is from being symmetric and positive semidefinite.
 
     What the candidate leaves open, such as the split of W into components, is chosen at its best.
+    `like` only suggests the units for that.
     """
     n_tasks = problem.data.n_tasks
     if W is None or b is None:
@@ -34,11 +37,16 @@ def read_candidate(problem: Problem, W: Any, b: Any, omega: Any) -> tuple[Answer
     lacks_omega = covariance is not None and omega is None and not covariance.is_plain
     if lacks_omega or len(answer.components) < len(problem.components):
         from ..exact.route import solve_exact
+        from .reference import allowed_components
 
-        best, outcome = solve_exact(problem, 1e-9, fixed_W=W)
+        best, outcome = solve_exact(problem, 1e-9, like=like, fixed_W=W)
+        if outcome.status == "infeasible":
+            # No split is allowed, so any split shows the violation.
+            answer.components = dict.fromkeys(problem.components, 0 * W) | answer.components
+            return answer, float(flaw)
         if best is None:
             raise InputError(f"W could not be split as the model asks: {outcome.status}.")
-        answer.components = best.components
+        answer.components = allowed_components(problem, best)
         answer.factor = best.factor if answer.factor is None else answer.factor
     return answer, float(flaw)
 

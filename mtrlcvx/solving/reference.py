@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data import Array
 from ..errors import InputError
 from ..exact.route import solve_exact
 from ..exact.solvers import Outcome
@@ -28,8 +29,8 @@ def solve_with_evidence(
 ) -> Reference:
     """Solve, repair the point, recompute its objective, and try harder while the gap is open.
 
-    The bound is that of `certified`, the fast route's answer. Without one it is the solver's own
-    duality gap, widened by its residuals.
+    The bound is that of `certified`, the fast route's answer. Without a tight one it is the
+    solver's own duality gap, widened by its residuals.
     """
     best, like, failure = None, certified, ""
     for accuracy, patience in ((tol / 10, 1000), (tol / 100, 10_000), (tol / 1000, 100_000)):
@@ -43,7 +44,9 @@ def solve_with_evidence(
         answer = _repaired(problem, answer)
         objective, violation = evaluate(problem, answer)
         answer.objective = objective if violation <= FEASIBLE else np.inf
-        bound = max(answer.lower_bound, 0.0) if certified is None else certified.lower_bound
+        bound = 0.0 if certified is None else certified.lower_bound
+        if certified is None or _gap(problem, certified) > tol:
+            bound = max(bound, answer.lower_bound)
         answer.lower_bound = min(bound, answer.objective)
         answer.history = [(answer.n_iter, answer.objective, answer.lower_bound)]
         if best is None or _gap(problem, answer) < _gap(problem, best.answer):
@@ -58,17 +61,23 @@ def solve_with_evidence(
     return best
 
 
+def allowed_components(problem: Problem, answer: Answer) -> dict[str, Array]:
+    """A solver's components, each moved onto its own constraints."""
+    components = dict(answer.components)
+    for name, terms in problem.components.items():
+        for term in terms:
+            if hasattr(term, "prox") and term is not problem.covariance:
+                components[name] = nearest_allowed(term, components[name], problem.spread)
+    return components
+
+
 def _gap(problem: Problem, answer: Answer) -> float:
     return problem.gap(answer.objective, answer.lower_bound)
 
 
 def _repaired(problem: Problem, answer: Answer) -> Answer:
     """Move a solver's almost feasible point onto the constraints."""
-    components, factor = dict(answer.components), answer.factor
-    for name, terms in problem.components.items():
-        for term in terms:
-            if hasattr(term, "prox") and term is not problem.covariance:
-                components[name] = nearest_allowed(term, components[name], problem.spread)
+    components, factor = allowed_components(problem, answer), answer.factor
     if factor is not None and (restored := restore(factor, problem.knowledge)) is not None:
         assert problem.covariance is not None
         if problem.covariance.weight > 0 and not problem.covariance.is_plain:

@@ -137,7 +137,7 @@ def _verify_convex(problem: Problem, candidate: Candidate, request: Request) -> 
         )
     tol, limit = request.tol / 50, request.max_iter or MAX_ITER
     fast = None if reason else solve_fast(problem, tol, limit, progress=request.progress)
-    subject, flaw = read_candidate(problem, *candidate) if candidate else (fast, 0.0)
+    subject, flaw = read_candidate(problem, *candidate, fast) if candidate else (fast, 0.0)
     assert subject is not None
     return _judge(
         problem, "candidate" if candidate else "fast answer", subject, flaw, fast, request
@@ -148,7 +148,7 @@ def _verify_iaso(subspaces: Subspaces, candidate: Candidate, request: Request) -
     relaxed, tol = prepare(subspaces.relaxed, "fast")[0], request.tol
     subject = own = subspaces.solve(tol, request.max_iter, progress=request.progress).answer
     if candidate:
-        subject, _ = read_candidate(subspaces.at_best_theta(own.components["W"]), *candidate)
+        subject, _ = read_candidate(subspaces.at_best_theta(own.components["W"]), *candidate, own)
     fixed = subspaces.at_best_theta(subject.components["W"])
     at_theta = solve_fast(fixed, tol / 50, MAX_ITER)
     report = _judge(

@@ -54,6 +54,27 @@ def test_a_solvers_noise_in_a_singular_omega_is_counted_once(noise, tol):
     assert not mx.verify(model, data, **point | {"W": 1.1 * best.W}, tol=tol).ok
 
 
+def test_a_candidate_is_split_accurately_on_large_features():
+    Xs, ys = oracle.synthetic(0, 4, [4] * 3)
+    large = [X * np.logspace(2, 5, 4) for X in Xs]
+    data = mx.TaskData.from_arrays(large, [y > y.mean() for y in ys])
+    model = mx.TraceNorm(0.01, loss="logistic", shared=mx.Shared(1, 0))
+    best = mx.solve(model, data)
+    assert mx.verify(model, data, W=best.W, b=best.b).ok
+
+
+def test_a_zero_candidate_is_not_blamed_for_the_noise_of_its_split():
+    model = mx.Robust(1e3, 1e3, nonnegative=True)
+    means = [DATA.task_rows(k)[1].mean() for k in range(5)]
+    assert mx.verify(model, DATA, W=np.zeros((6, 5)), b=means).ok
+
+
+@pytest.mark.parametrize("model", [mx.Robust(1, 1), MODEL])
+def test_a_candidate_that_no_split_makes_feasible_is_rejected(model):
+    report = mx.verify(model.replace(nonnegative=True), DATA, W=-np.ones((6, 5)), b=np.zeros(5))
+    assert "constraint violation" in failed(report)
+
+
 def test_a_candidate_without_omega_gets_its_best_one():
     assert verify_point(mx.MTRL(0.01, 0.1), mx.solve(mx.MTRL(0.01, 0.1), DATA), omega=None).ok
     assert verify_point(MODEL, mx.solve(MODEL, DATA, tol=1e-8), omega=None).ok

@@ -148,3 +148,10 @@ def test_knowledge_that_leaves_no_room_ends_soon_with_a_warning():
     with pytest.warns(mx.ConvergenceWarning):
         solution = mx.solve(mx.KMTRL(0.1, 0.1, [mx.Bound((0, 0), upper=0)]), data, tol=1e-9)
     assert solution.n_iter < 10_000
+
+
+def test_multipliers_recover_after_they_have_driven_W_to_zero():
+    """With one feature the rough start has rank 1, and is far from these constraints."""
+    data = mx.TaskData.from_arrays(*oracle.synthetic(40, 1, [6, 6]))
+    knowledge = [mx.Independent((0, 1)), mx.Bound((0, 0), 0.3, 0.4)]
+    assert mx.verify(mx.KMTRL(0.1, 7.0, knowledge), data).ok

@@ -37,7 +37,7 @@ class Factored:
     def __init__(self, problem: Problem, fit: Fit, factors: Factors, force: Array) -> None:
         self.problem, self.multipliers = problem, Multipliers(problem, force)
         self.lagrangian = Lagrangian(problem, fit, self.multipliers)
-        self.factors = factors.aligned()
+        self.factors, self.scale = factors.aligned(), 0.0
 
     def run(self, monitor: Monitor) -> None:
         lagrangian, scout, unsolved = self.lagrangian, Scout(self.problem.data.n_tasks), 0
@@ -55,7 +55,7 @@ class Factored:
                 monitor.max_iter = monitor.n_iter + 1
             if not lagrangian.barrier:
                 self.factors = pruned(self.factors, spectrum, lagrangian.level, self.scale)
-            self.multipliers.update(solved)
+            self.multipliers.update(solved, negligible=(0.03 * gap) ** 2 / self.scale)
             lagrangian.fit.tighten(gap)
             self._grow(values - lagrangian.level, vectors, monitor.tol)
             unsolved += not solved
@@ -94,7 +94,9 @@ class Factored:
         if lagrangian.barrier:
             scale += lagrangian.barrier * np.sum(1 / np.vecdot(R.T, R.T))
         soft = 0.3 * self.multipliers.soft_weight
-        self.scale = float(max(scale, soft, 1e-10 * self.problem.spread))
+        # Multipliers that overshoot can drive U to 0. They need the scale that they had to return.
+        self.scale = float(max(scale, soft, self.scale / 2, lagrangian.level / 2))
+        self.scale = max(self.scale, 1e-10 * self.problem.spread)
         self.multipliers.set_scale(R, self.scale)
 
     def _certify(self, monitor: Monitor, outside: Array) -> float:

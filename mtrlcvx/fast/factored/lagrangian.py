@@ -54,6 +54,7 @@ class Lagrangian:
         self.spread, self.fit, self.multipliers = problem.spread, fit, multipliers
         self.lambda2 = problem.covariance.weight
         self.barrier = self.lambda2 * problem.covariance.epsilon / 2
+        self.level = 0.0
         self.lambda1 = ridge_on_related(problem)
         common = problem.components.get(SHARED, [])
         self.common = next((term for term in common if isinstance(term, EqualColumns)), None)

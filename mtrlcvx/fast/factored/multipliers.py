@@ -101,10 +101,10 @@ class Multipliers:
         """The decrease at which to update. Stiff constraints magnify the errors of a round."""
         return 0.05 * self.miss() / np.sqrt(max(self.stiffness / 30, 1))
 
-    def update(self, solved: bool) -> None:
+    def update(self, solved: bool, negligible: float) -> None:
         """Adopt the forces. Stiffen if they settle slowly, and relax if the round was too hard."""
         miss = self.miss()
-        if solved and miss > 0.1 * self.last_miss:
+        if solved and miss > max(0.1 * self.last_miss, negligible):
             self.stiffness = min(3 * self.stiffness, MAX_STIFFNESS)
         elif not solved:
             self.stiffness = max(self.stiffness / 2, MIN_STIFFNESS)

@@ -160,6 +160,8 @@ class RowCurvature(Curvature):
         """Zₖ diag(shift)⁻¹ Zₖᵀ."""
         data = self.design.data
         X, centre = data.task_rows(k)[0], self.centring[k] * self.means[k]
+        if sparse.issparse(X) and X.shape[0] * X.shape[1] < 100_000:
+            X = X.toarray()  # For a small task, sparse products cost more in calls than they save.
         if sparse.issparse(X):
             overlap = X @ (centre / shift)
             kernel = (X.multiply(1 / shift) @ X.T).toarray() + centre @ (centre / shift)

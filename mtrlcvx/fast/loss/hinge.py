@@ -5,7 +5,7 @@ import numpy as np
 from ...data import Array
 from ...terms import LogisticLoss
 
-NARROWEST = 0.008
+COMFORTABLE, NARROWEST = 0.008, 1e-6
 LOGIT_LIMIT = 12.0
 
 
@@ -34,11 +34,15 @@ class SmoothedHinge:
         return float(self.costs @ (np.maximum(excess, 0) - alpha * excess))
 
     def tighten(self, p: Array, y: Array, gap: float) -> bool:
-        if self.shortfall(p, y) < 0.03 * gap:
-            return False
-        self.logits = np.clip(-y * self._shifted(p, y), -LOGIT_LIMIT, LOGIT_LIMIT)
-        self.width = max(self.width / 2, NARROWEST)
-        return True
+        """Update the logits, and suit the width to whether the smoothing or the engine lags."""
+        share, width = self.shortfall(p, y) / max(gap, 1e-300), self.width
+        if share >= 0.03:
+            self.logits = np.clip(-y * self._shifted(p, y), -LOGIT_LIMIT, LOGIT_LIMIT)
+            if width > (NARROWEST if share > 0.9 else COMFORTABLE):
+                self.width /= 2
+        elif width < COMFORTABLE / 2:
+            self.width *= 2
+        return share >= 0.03 or self.width != width
 
     def _shifted(self, p: Array, y: Array) -> Array:
         return (p - y) / self.width - y * self.logits

@@ -4,12 +4,15 @@ It is indifferent to how the features are correlated. Terms with only a gradient
 three-operator splitting of Davis and Yin.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ...data import Array
 from ..loss.curvature import Curvature
 from ..numerics.anderson import Anderson
 from .certificate import Composition
+from .penalties import Penalties
 
 
 class Splitting:
@@ -34,8 +37,8 @@ class Splitting:
     def __init__(self, composition: Composition, parts: Array, slopes: Array) -> None:
         self.composition, self.parts, self.slopes = composition, parts, slopes
         self.floor = _smoothness(composition, parts)
-        self.base = 0.2 * composition.metric
-        self.rho = np.maximum(self.base, self.floor)
+        self.level = np.full((len(parts), 1, 1), 0.2)  # Each component's ρ, in its own metric.
+        self.rho = np.maximum(self.level * composition.metric, self.floor)
         self.past: tuple[Array, Array] | None = None
 
     def factorise(self, curvature: Curvature) -> None:
@@ -74,26 +77,30 @@ class Splitting:
         past, self.past = self.past, (self.parts, self.slopes)
         moved, turned = self.past if past is None else np.subtract(self.past, past)
         metric, old = self.composition.metric, self.rho
-        primal, dual = old * moved**2 + 1e-150, turned**2 / old + 1e-150
-        ratio = np.sqrt(
-            dual.sum(axis=(1, 2), keepdims=True) / primal.sum(axis=(1, 2), keepdims=True)
-        )
-        ratio = ratio.clip(1e-2, 1e2) ** (1 if past is None else 0.5)
-        base = np.clip(self.base * ratio, 1e-12 * metric, 1e9 * metric)
-        contrasts = [np.ones_like(metric[0])] * len(old)
-        for c, own in enumerate(self.composition.penalties if past is not None else ()):
-            if own.rowwise and own.proximal:
-                sizes = (base[c] * moved[c]) ** 2, turned[c] ** 2
-                if not own.entrywise or curvature.is_uniform:
-                    sizes = sizes[0].sum(axis=1, keepdims=True), sizes[1].sum(axis=1, keepdims=True)
-                tiny = 1e-6 * (sizes[0] + sizes[1]).mean() + 1e-300
-                contrasts[c] = np.sqrt((sizes[1] + tiny) / (sizes[0] + tiny)).clip(
-                    1 / self.contrast, self.contrast
-                )
-        rho = np.maximum(base * np.array(np.broadcast_arrays(*contrasts)), self.floor)
+        primal = np.sum(old * moved**2, axis=(1, 2), keepdims=True) + 1e-150
+        dual = np.sum(turned**2 / old, axis=(1, 2), keepdims=True) + 1e-150
+        ratio = np.sqrt(dual / primal).clip(1e-2, 1e2) ** (1 if past is None else 0.5)
+        level = np.clip(self.level * ratio, 1e-12, 1e9)
+        rho = level * metric
+        if past is not None:
+            contrasts = map(
+                partial(self._contrast, curvature), self.composition.penalties, rho * moved, turned
+            )
+            rho = rho * np.array(np.broadcast_arrays(*contrasts, metric[0])[:-1])
+        rho = np.maximum(rho, self.floor)
         if always or np.mean(np.log(rho / old) ** 2, axis=(1, 2)).max() > np.log(2) ** 2:
-            self.base, self.rho = base, rho
+            self.level, self.rho = level, rho
             self.factorise(curvature)
+
+    def _contrast(self, curvature: Curvature, own: Penalties, moved: Array, turned: Array) -> Array:
+        """The factor on a component's ρ, for each row or entry that may have its own."""
+        if not own.rowwise or not own.proximal:
+            return np.ones(1)
+        primal, dual = moved**2, turned**2
+        if not own.entrywise or curvature.is_uniform:
+            primal, dual = primal.sum(axis=1, keepdims=True), dual.sum(axis=1, keepdims=True)
+        tiny = 1e-6 * (primal + dual).mean() + 1e-300
+        return np.sqrt((dual + tiny) / (primal + tiny)).clip(1 / self.contrast, self.contrast)
 
     def _first_state(self) -> tuple[Array, Array]:
         """The flat state that stands for `parts` and `slopes`, and its weights in the metric."""

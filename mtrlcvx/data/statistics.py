@@ -159,12 +159,8 @@ def moments(X: Matrix, weights: Array, residuals: Array) -> tuple[Array, Array, 
     """The weighted mean of X's rows, their scatter, and their products with centred residuals."""
     mean = weights @ X / weights.sum()
     if sparse.issparse(X):
-        gram = _sparse_gram(X.multiply(np.sqrt(weights)[:, None]).tocsr())
-        return mean, gram - weights.sum() * np.outer(mean, mean), residuals @ X
-    centred = X - mean
-    cross = residuals @ centred
-    centred *= np.sqrt(weights)[:, None]
-    return mean, centred.T @ centred, cross
+        return mean, *_sparse_products(X, mean, weights, residuals)
+    return mean, *_products(X - mean, weights, residuals)
 
 
 def task_moments(data: TaskData, weights: Array, residuals: Array) -> tuple[Array, Array, Array]:
@@ -188,9 +184,22 @@ def task_moments(data: TaskData, weights: Array, residuals: Array) -> tuple[Arra
     return means, scatters, crosses
 
 
-def _sparse_gram(X: Matrix) -> Array:
+def _sparse_products(
+    X: Matrix, mean: Array, weights: Array, residuals: Array
+) -> tuple[Array, Array]:
     if X.nnz < 0.03 * X.shape[0] * X.shape[1]:
-        return (X.T @ X).toarray()
-    # At this density BLAS on a few rows at a time is quicker than a sparse product.
-    blocks = (X[start : start + 512].toarray() for start in range(0, X.shape[0], 512))
-    return functools.reduce(np.add, (block.T @ block for block in blocks))
+        X_root = X.multiply(np.sqrt(weights)[:, None]).tocsr()
+        return (X_root.T @ X_root).toarray() - weights.sum() * np.outer(mean, mean), residuals @ X
+    # At this density BLAS on a few rows at a time is quicker, and centring them keeps the digits.
+    scatter, cross = np.zeros((len(mean), len(mean))), np.zeros(len(mean))
+    for rows in (slice(start, start + 512) for start in range(0, X.shape[0], 512)):
+        more = _products(X[rows].toarray() - mean, weights[rows], residuals[rows])
+        scatter, cross = scatter + more[0], cross + more[1]
+    return scatter, cross
+
+
+def _products(centred: Array, weights: Array, residuals: Array) -> tuple[Array, Array]:
+    """The scatter and the products with the residuals. It overwrites `centred`."""
+    cross = residuals @ centred
+    centred *= np.sqrt(weights)[:, None]
+    return centred.T @ centred, cross

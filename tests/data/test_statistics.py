@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 import mtrlcvx as mx
 
@@ -37,6 +38,13 @@ def test_statistics_give_the_fit_of_the_rows(method):
     found = mx.solve(model, mx.TaskStatistics.from_chunks(chunks([7, 40])), method)
     assert found.objective == pytest.approx(expected.objective, rel=1e-6)
     np.testing.assert_allclose(found.b, expected.b, atol=1e-3)
+
+
+def test_sparse_rows_with_an_offset_give_the_dense_fit():
+    model, far = mx.Ridge(0.1), sparse.csr_array(np.tile(X, (20, 1)) + 1e7)
+    expected = mx.solve(model, mx.TaskData.from_rows(X, y, TASKS))
+    found = mx.solve(model, mx.TaskData.from_rows(far, np.tile(y, 20), np.tile(TASKS, 20)))
+    assert found.objective == pytest.approx(expected.objective, rel=1e-6)
 
 
 def test_statistics_refuse_other_losses():

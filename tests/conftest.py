@@ -14,8 +14,8 @@ def _one_blas_thread():
 @pytest.fixture(scope="session")
 def data_folder():
     folder = Path(__file__).parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the public data sets are not in ../shared/data")
+    if not folder.is_dir() or not folder.with_name("reference").is_dir():
+        pytest.skip("the public data sets are not in ../shared/data and ../shared/reference")
     return folder
 
 

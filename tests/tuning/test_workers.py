@@ -1,7 +1,6 @@
 import multiprocessing
 
 import joblib
-import pytest
 from pandas.testing import assert_frame_equal
 
 import mtrlcvx as mx
@@ -15,15 +14,9 @@ def test_two_workers_give_the_same_result_and_are_stopped(data):
     assert set(multiprocessing.active_children()) <= before
 
 
-def test_tuning_runs_on_a_dask_cluster(data):
-    distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with (
-        distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
-        distributed.Client(cluster) as client,
-        joblib.parallel_config(backend="dask"),
-    ):
+def test_tuning_runs_on_a_dask_cluster(data, dask_client):
+    with joblib.parallel_config(backend="dask"):
         remote = mx.tune(mx.L21(), data, cv=3)
-        n_run = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        n_run = dask_client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert sum(n_run.values()) >= len(remote.trials)
     assert_frame_equal(remote.trials, mx.tune(mx.L21(), data, cv=3).trials)

@@ -11,7 +11,7 @@ from ..data import Array, Matrix, TaskData
 from ..errors import InputError
 from ..models.problem import Answer, Problem
 from ..terms import Penalty, SquaredLoss
-from .knowledge import pose_knowledge
+from .knowledge import PosedKnowledge
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,6 @@ class Formulation:
         self.W = sum(others, first)
         self._add_loss(problem, centre=units is not None)
         self.omega: Any = None
-        self.statements: list[list[Any]] = []
         for name, terms in problem.components.items():
             for term in terms:
                 self._add_term(problem, term, variables[name])
@@ -99,14 +98,10 @@ class Formulation:
             n_tasks = problem.data.n_tasks
             (self.block,) = constraints[0].variables()
             self.omega = self.block[:n_tasks, :n_tasks] / n_tasks
-            soft_cost, self.statements = pose_knowledge(
-                problem.knowledge.constraints,
-                self.omega,
-                problem.knowledge.tasks,
-                problem.soft_unit,
-            )
-            self.costs.append(soft_cost)
-            self.constraints += [item for items in self.statements for item in items]
+            given, tasks = problem.knowledge.constraints, problem.knowledge.tasks
+            self.knowledge = PosedKnowledge(given, self.omega, tasks, problem.soft_unit)
+            self.costs.append(self.knowledge.cost)
+            self.constraints += self.knowledge.constraints
 
 
 def split_form(term: Penalty, form: Any) -> tuple[Any, list[Any]]:

@@ -7,23 +7,57 @@ import cvxpy as cp
 import numpy as np
 
 from ..data import Array, TaskIndex
+from ..terms import Constraint, Order
 from ..terms.affine import affine_slack, cvxpy_constraints
 from ..terms.compiled import has_projection
 from ..terms.constraint import SOFT_WIDTH, confidence_of
+from ..terms.knowledge.orders import in_order
 
 
-def pose_knowledge(
-    constraints: Sequence[Any], omega: Any, tasks: TaskIndex, soft_unit: float = 1.0
-) -> tuple[Any, list[list[Any]]]:
-    """The cost of the soft constraints, and the CVXPY constraints that each constraint brings."""
-    costs, posed = [cp.Constant(0.0)], []
-    for constraint in constraints:
-        items = cvxpy_constraints(constraint, omega, tasks)
-        if confidence := confidence_of(constraint):
-            cost, items = _softened(constraint, items, omega, tasks)
-            costs.append(soft_unit * confidence * cost)
-        posed.append(items)
-    return cp.sum(cp.hstack(costs)), posed
+class PosedKnowledge:
+    """The constraints on Ω as CVXPY `constraints`, and the `cost` of the soft ones."""
+
+    def __init__(
+        self, given: Sequence[Any], omega: Any, tasks: TaskIndex, soft_unit: float = 1.0
+    ) -> None:
+        self.n_given, costs = len(given), [cp.Constant(0.0)]
+        self._owned: list[tuple[Any, Any]] = []  # Each CVXPY constraint, and whose it is.
+        orders: dict[float, list[int]] = {}
+        for owner, constraint in enumerate(given):
+            if type(constraint) is Order:
+                orders.setdefault(confidence_of(constraint), []).append(owner)
+        # CVXPY spends time and memory in K² on each constraint, so like orders become one.
+        groups: list[tuple[Any, Any]] = [
+            (at, _Orders([given[i] for i in at])) for at in orders.values()
+        ]
+        groups += [(owner, c) for owner, c in enumerate(given) if type(c) is not Order]
+        for owners, constraint in groups:
+            items = cvxpy_constraints(constraint, omega, tasks)
+            if confidence := confidence_of(constraint):
+                cost, items = _softened(constraint, items, omega, tasks)
+                costs.append(soft_unit * confidence * cost)
+            self._owned += [(item, owners) for item in items]
+        self.cost, self.constraints = cp.sum(cp.hstack(costs)), [item for item, _ in self._owned]
+
+    def multipliers(self) -> Array:
+        """After a solve, the summed size of each given constraint's multipliers."""
+        totals = np.zeros(self.n_given)
+        for item, owners in self._owned:
+            dual = item.dual_value
+            sizes = np.abs(dual[0] if isinstance(dual, list) else dual)
+            totals[owners] += sizes if isinstance(owners, list) else sizes.sum()
+        return totals
+
+
+class _Orders(Constraint):
+    """Orders of one confidence."""
+
+    def __init__(self, orders: list[Order]) -> None:
+        self.orders, self.confidence = orders, orders[0].confidence
+
+    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+        pairs = [(order.first, order.second) for order in self.orders]
+        return [in_order(omega, tasks, pairs, [order.margin or 0 for order in self.orders])]
 
 
 def slack_at(constraint: Any, omega: Array, tasks: TaskIndex) -> float:

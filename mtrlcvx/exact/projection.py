@@ -8,7 +8,7 @@ from ..data import Array
 from ..errors import InputError
 from ..terms.compiled import Knowledge
 from ..terms.constraint import SOFT_WIDTH
-from .knowledge import pose_knowledge
+from .knowledge import PosedKnowledge
 from .solvers import run
 
 
@@ -21,11 +21,9 @@ def project_exact(
     """
     n_tasks = len(matrix)
     scaled: Any = cp.Variable(matrix.shape, PSD=True)  # KΩ, whose entries are near 1.
-    soft_cost, posed = pose_knowledge(
-        knowledge.constraints, scaled / n_tasks, knowledge.tasks, SOFT_WIDTH**2
-    )
-    objective = cp.Minimize(cp.sum_squares(scaled - n_tasks * matrix) / 2 + soft_cost)
-    constraints = [cp.trace(scaled) == n_tasks, *(item for items in posed for item in items)]
+    posed = PosedKnowledge(knowledge.constraints, scaled / n_tasks, knowledge.tasks, SOFT_WIDTH**2)
+    objective = cp.Minimize(cp.sum_squares(scaled - n_tasks * matrix) / 2 + posed.cost)
+    constraints = [cp.trace(scaled) == n_tasks, *posed.constraints]
     status = run(cp.Problem(objective, constraints), "SCS", tol, {"max_iter": max_iter}).status
     if scaled.value is None:
         raise InputError(f"The exact projection found no Ω: SCS ended with {status!r}.")

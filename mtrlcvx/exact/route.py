@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..models.problem import Answer, Problem
 from ..terms import Penalty, SquaredLoss
 from .formulation import Formulation, Units, split_form
-from .knowledge import pose_knowledge
+from .knowledge import PosedKnowledge
 from .solvers import Outcome, run
 
 
@@ -55,13 +55,7 @@ def _read_covariance(problem: Problem, form: Formulation, answer: Answer) -> Non
     if problem.covariance.weight > 0:
         U = root[n_tasks : n_tasks + n_features] @ rotation[kept].T
         answer.components[problem.related] = form.units.W * (U * lengths[kept]) @ basis[:, kept].T
-    totals = [sum(map(_size_of_dual, items)) for items in form.statements]
-    answer.totals = form.units.objective * np.array(totals, dtype=float)
-
-
-def _size_of_dual(constraint: Any) -> float:
-    dual = constraint.dual_value
-    return float(np.abs(dual[0] if isinstance(dual, list) else dual).sum())
+    answer.totals = form.units.objective * form.knowledge.multipliers()
 
 
 def _compressed(problem: Problem) -> Problem:
@@ -82,8 +76,8 @@ def term_value(term: Penalty, W: Array) -> tuple[float, float]:
 def knowledge_value(problem: Problem, constraints: list[Any], omega: Array) -> tuple[float, float]:
     """The same for constraints on Ω."""
     tasks, unit = problem.knowledge.tasks, problem.soft_unit
-    cost, posed = pose_knowledge(constraints, cp.Constant(omega), tasks, unit)
-    return _least_cost(cost, [item for items in posed for item in items])
+    posed = PosedKnowledge(constraints, cp.Constant(omega), tasks, unit)
+    return _least_cost(posed.cost, posed.constraints)
 
 
 def _least_cost(cost: Any, constraints: list[Any]) -> tuple[float, float]:

@@ -6,9 +6,18 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from ...data import TaskIndex
 from ..constraint import Pair, Row, Statement
-from .naming import distinct_pairs, distinct_tasks, entry, sentence, show, term
+from .naming import distinct_pairs, distinct_tasks, sentence, show, term
+
+
+def in_order(omega: Any, tasks: TaskIndex, orders: Iterable[tuple[Pair, Pair]], margin: Any) -> Any:
+    """One CVXPY constraint for many (more related, less related)."""
+    columns = zip(*((*more, *less) for more, less in orders), strict=True)
+    i, j, k, m = map(tasks.positions, columns)
+    return omega[i, j] >= omega[k, m] + np.asarray(margin)
 
 
 class Chain(Statement):
@@ -21,9 +30,7 @@ class Chain(Statement):
         """Each (more related, less related) that it states."""
 
     def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
-        columns = zip(*((*more, *less) for more, less in self.orders()), strict=True)
-        i, j, k, m = map(tasks.positions, columns)
-        return [omega[i, j] >= omega[k, m] + (self.margin or 0)]
+        return [in_order(omega, tasks, self.orders(), self.margin or 0)]
 
     def rows(self, tasks: TaskIndex) -> Iterator[Row]:
         for more, less in self.orders():
@@ -51,11 +58,6 @@ class Order(Chain):
 
     def orders(self) -> Iterable[tuple[Pair, Pair]]:
         return [(self.first, self.second)]
-
-    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
-        # CVXPY spends K² on each index by arrays, and nothing on a single entry.
-        more, less = entry(omega, tasks, self.first), entry(omega, tasks, self.second)
-        return [more >= less + (self.margin or 0)]
 
     def __str__(self) -> str:
         return sentence(self, f"{show(self.first)} is more related than {show(self.second)}")

@@ -13,6 +13,7 @@ from .choice import Choice
 from .empirical_bayes import for_logistic_loss, for_squared_loss
 from .path import tunable_scales
 from .scaling import Scaling
+from .shared_noise import shares_noise
 from .tune import Source, all_rows, tune
 
 # Past these, the default is tuned by cross-validation instead of by the marginal likelihood.
@@ -88,7 +89,9 @@ def choose(
     held_out = any(tuning.get(name) is not None for name in ("grid", "validation", "metric"))
     if not held_out and _has_evidence(model, whole):
         with one_blas_thread():
-            return _by_evidence(model, whole, units, seed)
+            choice = _by_evidence(model, whole, units, seed)
+            if not _misled(choice, data):
+                return choice
     scaling = replace(Scaling.standard(whole), target_scale=units.target_scale)
     return tune(model, data, scaling=scaling, seed=seed, **tuning)
 
@@ -109,6 +112,14 @@ def _has_evidence(model: Model, data: Data) -> bool:
         and data.n_features <= MAX_FEATURES
         and data.n_tasks * data.n_features**2 <= MAX_SCATTER_ENTRIES
     )
+
+
+def _misled(choice: Choice, data: Source) -> bool:
+    """The marginal likelihood takes noise that the tasks share for evidence, K times over."""
+    if not isinstance(data, TaskData) or not data.shared_design or choice.model.loss_term.binary:
+        return False
+    rough = choice.solve(data, tol=1e-3)
+    return data.n_tasks > 1 and shares_noise(data, rough)
 
 
 def _by_evidence(model: Model, data: Data, units: Scaling, seed: int) -> Choice:

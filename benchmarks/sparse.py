@@ -3,6 +3,7 @@
 import tracemalloc
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from examples.papers.datasets import YAHOO, newsgroups, yahoo
 from .timing import best_time, data_folder, print_table
 
 PEERS = {"scikit-learn": sklearn.linear_model.MultiTaskLasso, "skglm": skglm.MultiTaskLasso}
+CAP = 3.0
 
 
 def true_gap(X: Any, Y: Any, alpha: float, W: Any) -> float:
@@ -29,13 +31,17 @@ def true_gap(X: Any, Y: Any, alpha: float, W: Any) -> float:
 
 
 def peer_time(peer: Any, X: Any, Y: Any, alpha: float) -> float:
-    """The time at the loosest of its tolerances that reaches a gap of 1e-6."""
+    """The time at the loosest of its tolerances that reaches a gap of 1e-6, or inf past the cap."""
     X, Y = np.asfortranarray(X), np.asfortranarray(Y)
-    for tol in np.logspace(-2, -10, 17):
-        estimator = peer(alpha=alpha / 2, tol=tol, max_iter=100_000)
-        with warnings.catch_warnings(action="ignore"):
-            if true_gap(X, Y, alpha, estimator.fit(X, Y).coef_.T) <= 1e-6:
-                return best_time(lambda estimator=estimator: estimator.fit(X, Y), 3)[0]
+    with warnings.catch_warnings(action="ignore"):
+        peer(alpha=alpha / 2, tol=0.1).fit(X, Y)  # skglm compiles on first use.
+        for tol in np.logspace(-2, -10, 17):
+            fit = partial(peer(alpha=alpha / 2, tol=tol, max_iter=100_000).fit, X, Y)
+            seconds, fitted = best_time(fit, 1)
+            if true_gap(X, Y, alpha, fitted.coef_.T) <= 1e-6:
+                return min(seconds, best_time(fit, 4, budget=1)[0])
+            if seconds > CAP:
+                break
     return np.inf
 
 
@@ -60,7 +66,9 @@ def l21_rows(folder: Path) -> Iterator[list[Any]]:
             )
             assert solution.converged
             theirs = [peer_time(peer, X, Y, model.alpha) for peer in PEERS.values()]
-            times = [f"{seconds * 1e3:.0f} ms" for seconds in (ours, *theirs)]
+            times = [
+                f"{t * 1e3:.0f} ms" if t < np.inf else f"over {CAP:.0f} s" for t in (ours, *theirs)
+            ]
             kept = f"{len(solution.selected_features)} of {X.shape[1]}"
             yield [name, share, kept, *times, f"{min(theirs) / ours:.1f}x"]
 

@@ -7,7 +7,7 @@ from ...models.problem import SHARED, Answer, Problem
 from ..constraints.restore import restore
 from ..loss.fit import Cut, Fit
 from ..loss.softened import SoftenedFit
-from ..loss.work import affords_factorising
+from ..loss.work import steps_per_factorisation
 from ..monitor import Monitor
 from ..numerics.lbfgs import descend
 from ..numerics.spectrum import Spectrum
@@ -162,5 +162,5 @@ class Factored:
         rank = self.factors.R.shape[1]
         rho = SOFTENED_STIFFNESS * (lagrangian.lambda1 + lagrangian.lambda2 * rank)
         stiff = self.curvature.diagonal().sum() > 6 * rho
-        if stiff and fit.is_quadratic and affords_factorising(self.problem.data, 1, True):
+        if stiff and fit.is_quadratic and steps_per_factorisation(self.problem.data, True) < 1000:
             lagrangian.fit = SoftenedFit(fit, lagrangian.coefficients(self.factors)[1], rho)

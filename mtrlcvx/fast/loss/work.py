@@ -1,5 +1,7 @@
 """Rough running times, in nanoseconds, that decide how the data is held and which engine runs."""
 
+import math
+
 from scipy import sparse
 
 from ...data import Data, TaskData
@@ -19,12 +21,17 @@ def pass_over_rows(data: TaskData) -> float:
     return 2 * speed * stored * data.n_tasks + 20 * data.n_rows
 
 
+def pass_over_grams(n_blocks: int, data: Data) -> float:
+    """One gradient from that many Gram matrices."""
+    return n_blocks * data.n_features**2 * (BLOCKED * data.n_tasks if n_blocks == 1 else STREAMED)
+
+
 def prefers_statistics(data: TaskData) -> bool:
     """Whether the squared loss is quicker to work with through Gram matrices."""
     n_blocks = 1 if data.is_uniform else data.n_tasks
-    entries = n_blocks * data.n_features**2
-    product = entries * (BLOCKED * data.n_tasks if n_blocks == 1 else STREAMED)
-    return entries <= MAX_BLOCK_ENTRIES and product <= 2 * pass_over_rows(data) + OVERHEAD
+    allowed = (0.6 if n_blocks == 1 else 2) * pass_over_rows(data) + OVERHEAD
+    fits = n_blocks * data.n_features**2 <= MAX_BLOCK_ENTRIES
+    return fits and pass_over_grams(n_blocks, data) <= allowed
 
 
 def prefers_grams(data: TaskData) -> bool:
@@ -33,14 +40,17 @@ def prefers_grams(data: TaskData) -> bool:
     return small and data.n_tasks * data.n_features**2 <= MAX_BLOCK_ENTRIES
 
 
-def affords_factorising(data: Data, times: int, quadratic: bool) -> bool:
-    """Whether that many factorisations of the Hessian cost less than gradient steps would."""
+def steps_per_factorisation(data: Data, quadratic: bool) -> float:
+    """How many gradient steps cost as much as factorising the Hessian; inf if it would not fit."""
     if not isinstance(data, TaskData):
-        return True
-    n_blocks = 1 if quadratic and data.is_uniform else data.n_tasks
-    primal = prefers_statistics(data) if quadratic else prefers_grams(data)
-    size = data.n_features if primal else int(data.counts.max())
-    forming = size * data.n_features * data.n_rows / data.n_tasks
-    factorising = n_blocks * BLOCKED * (forming + 2.0 * size**3)
-    fits = n_blocks * size**2 <= MAX_BLOCK_ENTRIES
-    return fits and times * factorising <= 300 * (pass_over_rows(data) + OVERHEAD)
+        n_blocks, summarised = len(data.scatter), True
+    else:
+        n_blocks = 1 if quadratic and data.is_uniform else data.n_tasks
+        summarised = quadratic and prefers_statistics(data)
+    size, forming, step = data.n_features, 0.0, pass_over_grams(n_blocks, data)
+    if isinstance(data, TaskData) and not summarised:
+        size = data.n_features if prefers_grams(data) else int(data.counts.max())
+        forming, step = size * data.n_features * data.n_rows / data.n_tasks, pass_over_rows(data)
+    if n_blocks * size**2 > MAX_BLOCK_ENTRIES:
+        return math.inf
+    return n_blocks * BLOCKED * (forming + 2.0 * size**3) / (step + OVERHEAD)

@@ -8,7 +8,7 @@ from ...data import Array
 from ...models.problem import Answer, Problem
 from ...terms import HingeLoss, SquaredLoss
 from ..loss.fit import Fit, make_fit
-from ..loss.work import affords_factorising
+from ..loss.work import steps_per_factorisation
 from ..monitor import Monitor
 from .certificate import Composition
 from .gradient import run_gradient
@@ -23,6 +23,7 @@ def run_splitting(composition: Composition, parts: Array, monitor: Monitor) -> N
 
 
 ENGINES = {"splitting": run_splitting, "apg": run_gradient}
+FEW_STEPS = 40
 
 
 def first_parts(problem: Problem, start: Answer | None) -> Array:
@@ -42,13 +43,31 @@ def solve_proximal(problem: Problem, parts: Array, monitor: Monitor, engine: str
 def run_engine(
     problem: Problem, fit: Fit, parts: Array, monitor: Monitor, engine: str | None = None
 ) -> None:
-    ENGINES[engine or quickest_engine(problem)](Composition(problem, fit, parts), parts, monitor)
+    composition = Composition(problem, fit, parts)
+    if engine is None and (steps := _steps_per_splitting(problem)) > FEW_STEPS:
+        # Gradient steps may finish sooner, so they get as long as the factorisations would take.
+        limit, monitor.max_iter = (
+            monitor.max_iter,
+            int(min(monitor.n_iter + steps, monitor.max_iter)),
+        )
+        run_gradient(composition, parts, monitor)
+        monitor.max_iter = limit
+        if monitor.done:
+            return
+        parts = first_parts(problem, monitor.best)
+        composition = Composition(problem, fit, parts)
+    ENGINES[engine or "splitting"](composition, parts, monitor)
 
 
 def quickest_engine(problem: Problem) -> str:
+    """For a caller that must commit to one engine."""
+    return "splitting" if _steps_per_splitting(problem) <= 10 * FEW_STEPS else "apg"
+
+
+def _steps_per_splitting(problem: Problem) -> float:
+    """The number of gradient steps that cost as much as a splitting's factorisations."""
     quadratic = isinstance(problem.loss, SquaredLoss)
-    times = 1 if quadratic else 2 if isinstance(problem.loss, HingeLoss) else 8
-    return "splitting" if affords_factorising(problem.data, times, quadratic) else "apg"
+    return (3 if quadratic else 8) * steps_per_factorisation(problem.data, quadratic)
 
 
 def _run_afresh(problem: Problem, parts: Array, monitor: Monitor, engine: str | None) -> None:

@@ -47,7 +47,7 @@ def peer_time(peer: Any, X: Any, Y: Any, alpha: float) -> float:
 
 def wide_problem() -> tuple[Any, Any]:
     """Synthetic: 300 rows, 5,000 correlated features of which 30 matter, and 20 tasks."""
-    rng = np.random.default_rng(3)
+    rng = np.random.default_rng(13)
     X = rng.normal(size=(300, 5000))
     X[:, 1:] += 0.6 * X[:, :-1]
     signal = X[:, rng.choice(5000, 30, replace=False)] @ rng.normal(size=(30, 20))

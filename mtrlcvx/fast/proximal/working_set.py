@@ -13,8 +13,8 @@ from ..monitor import Monitor
 from .certificate import Composition
 from .penalties import nearest_allowed
 
-FIRST_SIZE = 250
-MARGIN = 1.1
+FIRST_SIZE, GROWTH = 250, 3
+MARGIN = 1.04
 """Features that would enter under a slope this much steeper are taken along, to save a round."""
 
 
@@ -53,7 +53,7 @@ def solve_on_working_sets(
         in_use = parts.any(axis=(0, 2))
         eagerness = np.where(in_use, np.inf, np.sum(whole.metric * trial**2, axis=(0, 2)))
         wanted = max(int(np.count_nonzero(eagerness)), 1)
-        size = min(max(3 * int(in_use.sum()), FIRST_SIZE), wanted)
+        size = min(max(int(GROWTH * in_use.sum()), FIRST_SIZE), wanted)
         if monitor.done or size > 0.8 * data.n_features:
             return parts
         features = np.sort(np.argsort(-eagerness)[:size])

@@ -193,7 +193,7 @@ def _sparse_products(
     # At this density BLAS on a few rows at a time is quicker, and centring them keeps the digits.
     scatter, cross = np.zeros((len(mean), len(mean))), np.zeros(len(mean))
     for rows in (slice(start, start + 512) for start in range(0, X.shape[0], 512)):
-        more = _products(X[rows].toarray() - mean, weights[rows], residuals[rows])
+        more = _products(X[rows].toarray() - mean, weights[rows], residuals[..., rows])
         scatter, cross = scatter + more[0], cross + more[1]
     return scatter, cross
 

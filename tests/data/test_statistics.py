@@ -64,3 +64,17 @@ def test_a_dask_frame_is_summarised_on_a_cluster(dask_client):
     assert found.names == expected.names
     np.testing.assert_allclose(found.scatter, expected.scatter)
     np.testing.assert_allclose(found.cross, expected.cross)
+
+
+@pytest.mark.parametrize("density", [0.01, 0.2])
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_a_tall_sparse_shared_design_gives_the_dense_statistics(density, missing):
+    design = sparse.random_array((1200, 6), density=density, rng=0, format="csr")
+    Y = np.random.default_rng(0).normal(size=(1200, 3))
+    Y[np.random.default_rng(1).random(Y.shape) < missing] = np.nan
+    found, expected = (
+        mx.TaskStatistics.from_data(mx.TaskData.from_matrix(each, Y))
+        for each in (design, design.toarray())
+    )
+    np.testing.assert_allclose(found.scatter, expected.scatter, atol=1e-10)
+    np.testing.assert_allclose(found.cross, expected.cross, atol=1e-10)

@@ -155,3 +155,12 @@ def test_multipliers_recover_after_they_have_driven_W_to_zero():
     data = mx.TaskData.from_arrays(*oracle.synthetic(40, 1, [6, 6]))
     knowledge = [mx.Independent((0, 1)), mx.Bound((0, 0), 0.3, 0.4)]
     assert mx.verify(mx.KMTRL(0.1, 7.0, knowledge), data).ok
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_splitting_takes_over_from_gradient_steps_on_rare_features(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(1, size=(60, 320)) * (rng.random((60, 320)) < 0.02)
+    Y = X[:, :5] @ rng.normal(size=(5, 7)) + rng.normal(size=(60, 7)) > 0
+    model = mx.FusedSparseGroupLasso(0.02, 0.02, 0.02, loss="hinge", shared=mx.Shared(0.05, 0.5))
+    assert mx.solve(model, mx.TaskData.from_matrix(sparse.csr_array(X), Y)).converged

@@ -142,6 +142,7 @@ class RowFit(Fit):
             return self.weighted_curvature(self.h)
         slopes = self.loss.derivatives(self.predictions, self.y)[0]
         least = slopes**2 / (2 * self.loss.value(self.predictions, self.y) + 1e-100)
+        least += 1e-4 * least.mean()  # A feature seen only in settled rows still needs a scale.
         return self.weighted_curvature(np.maximum(self.h, damping * self.problem.costs * least))
 
     def weighted_curvature(self, h: Array) -> Curvature:

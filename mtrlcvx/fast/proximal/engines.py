@@ -55,6 +55,8 @@ def run_engine(
         if monitor.done:
             return
         parts = first_parts(problem, monitor.best)
+        # By now a smoothed hinge is flat almost everywhere, which would make a useless metric.
+        fit = make_fit(problem) if isinstance(problem.loss, HingeLoss) else fit
         composition = Composition(problem, fit, parts)
     ENGINES[engine or "splitting"](composition, parts, monitor)
 

@@ -36,7 +36,7 @@ def timings(name: str, Xs: list[Any], ys: list[Any], folder: Path) -> list[str]:
     seconds = [best_time(call, 3, budget=10)[0] for call in calls]
     with threadpool_limits(1):
         alone = best_time(calls[3], 3, budget=10)[0]
-    return [name, *(f"{each:.2f} s" for each in seconds), f"{seconds[3] / alone:.2f}"]
+    return [name, *(f"{each * 1e3:.0f} ms" for each in seconds), f"{seconds[3] / alone:.2f}"]
 
 
 def rows(folder: Path) -> Iterator[list[str]]:

@@ -18,7 +18,8 @@ from ..terms.parameters import as_symmetric
 from .account import MET
 from .conflicts import check_knowledge
 from .feasibility import settled
-from .solve import check_settings, one_blas_thread
+from .solve import check_settings
+from .threads import one_blas_thread
 
 TOL, EXACT_TOL = 1e-11, 1e-9
 MAX_ITER = {"fast": 20_000, "exact": 200_000, "paper": 100}

@@ -1,6 +1,5 @@
 """`solve`: from a model and data to a certified `Solution`."""
 
-import functools
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +7,6 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ..data import Data
 from ..errors import ConvergenceWarning, InputError, unknown
@@ -21,12 +19,11 @@ from ..paper import WStep, require_applicable
 from ..terms import FixedCovariance, SharedSubspace
 from ..terms.parameters import check_number
 from .account import carried_multipliers, take_account
-from .feasibility import settle_knowledge
-from .finite import require_finite_optimum
 from .iaso import Subspaces
-from .limits import require_within_limits
 from .paper_route import judged, measured_answer, paper_shortfall
+from .preparation import prepare
 from .solution import Solution
+from .threads import one_blas_thread
 
 METHODS = ("auto", "fast", "exact", "paper")
 MAX_ITER = 100_000
@@ -98,33 +95,6 @@ def solve(
     return solution
 
 
-class Posed(NamedTuple):
-    """A CVXPY problem, and its variables by name: "W", "b", "omega" and any components."""
-
-    problem: Any
-    variables: dict[str, Any]
-
-
-def to_cvxpy(model: Model, data: Data) -> Posed:
-    """The model as a CVXPY problem in the data's own units, to inspect, edit or solve.
-
-    Examples
-    --------
-    >>> import cvxpy as cp, mtrlcvx as mx
-    >>> data = mx.TaskData.from_arrays([[[0], [1]], [[0], [2]]], [[0, 1], [0, 4]])
-    >>> problem, variables = mx.to_cvxpy(mx.Ridge(0.01), data)
-    >>> capped = cp.Problem(problem.objective, [*problem.constraints, variables["W"] <= 1.5])
-    >>> _ = capped.solve()
-    >>> variables["W"].value.round(1)
-    array([[1. , 1.5]])
-    """
-    from ..exact.formulation import Formulation
-
-    form = Formulation(prepare(Problem.bind(model, data), "exact")[0])
-    variables = form.components | {"W": form.W, "b": form.b}
-    return Posed(form.problem, variables | ({} if form.omega is None else {"omega": form.omega}))
-
-
 def check_settings(
     method: str, tol: float, max_iter: int | None, progress: Progress | None = None
 ) -> None:
@@ -135,19 +105,6 @@ def check_settings(
         raise InputError(f"max_iter must be a whole number of at least 1, not {max_iter!r}.")
     if progress is not None and not callable(progress):
         raise InputError("progress must be a function of the iteration and the gap, such as print.")
-
-
-def prepare(problem: Problem, method: str) -> tuple[Problem, str]:
-    """Refuse what cannot be solved, settle the margins, and choose the route."""
-    require_within_limits(problem, method)
-    if method in ("auto", "fast"):
-        reason = obstacle(problem)
-        if reason and method == "fast":
-            raise InputError(f"The fast route cannot solve this: {reason}. Use method='exact'.")
-        method = "exact" if reason else "fast"
-        require_within_limits(problem, method)
-    require_finite_optimum(problem)
-    return settle_knowledge(problem), method
 
 
 def as_solution(
@@ -178,16 +135,6 @@ def as_solution(
         account=take_account(problem, statements, answer),
         subspace_rank=rank,
     )
-
-
-def one_blas_thread() -> Any:
-    """The engines make many small BLAS calls, which threads only slow down."""
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def _solve_convex(model: Model, data: Data, request: Request) -> Solution:

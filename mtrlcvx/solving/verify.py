@@ -15,7 +15,9 @@ from .candidate import read_candidate
 from .evaluate import FEASIBLE, evaluate
 from .iaso import Subspaces
 from .limits import conic_size
-from .solve import MAX_ITER, Request, check_settings, one_blas_thread, prepare
+from .preparation import prepare
+from .solve import MAX_ITER, Request, check_settings
+from .threads import one_blas_thread
 
 REFERENCE_BLOCK, REFERENCE_ENTRIES, REFERENCE_SECONDS = 400, 3_000_000, 60.0
 """Past these sizes, or this time, a reference solver is used only if the caller names one."""

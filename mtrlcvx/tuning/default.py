@@ -7,7 +7,7 @@ from typing import Any, Literal
 from ..data import Data, TaskData
 from ..errors import InputError
 from ..models import KMTRL, MTRL, Model, Problem, Shared
-from ..solving.solve import one_blas_thread
+from ..solving.threads import one_blas_thread
 from ..terms import LogisticLoss, SquaredLoss
 from .choice import Choice
 from .empirical_bayes import for_logistic_loss, for_squared_loss

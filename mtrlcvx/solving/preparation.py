@@ -1,0 +1,21 @@
+"""What happens to a problem before any route sees it."""
+
+from ..errors import InputError
+from ..fast import obstacle
+from ..models import Problem
+from .feasibility import settle_knowledge
+from .finite import require_finite_optimum
+from .limits import require_within_limits
+
+
+def prepare(problem: Problem, method: str) -> tuple[Problem, str]:
+    """Refuse what cannot be solved, settle the margins, and choose the route."""
+    require_within_limits(problem, method)
+    if method in ("auto", "fast"):
+        reason = obstacle(problem)
+        if reason and method == "fast":
+            raise InputError(f"The fast route cannot solve this: {reason}. Use method='exact'.")
+        method = "exact" if reason else "fast"
+        require_within_limits(problem, method)
+    require_finite_optimum(problem)
+    return settle_knowledge(problem), method

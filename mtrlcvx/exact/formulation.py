@@ -36,6 +36,7 @@ class Units:
         W = max(W, 1e-4 * y / x)
         objective = max(like.objective, 1e-7 * problem.spread)
         if problem.covariance is not None and problem.covariance.weight:
+            W = max(W, np.sqrt(problem.covariance.epsilon))  # √ε·I is stacked under W.
             # SCS converges best when the block's multiplier is as large as the block.
             own = problem.covariance.weight / 2 * (W * data.n_tasks) ** 2
             objective = float(np.clip(own, 1e-4 * objective, objective))

@@ -156,3 +156,11 @@ def test_a_large_problem_is_judged_by_its_certificate_and_says_so():
 def test_a_candidate_of_the_wrong_shape_is_named():
     with pytest.raises(mx.InputError, match=r"W has shape \(5, 6\), and should have \(6, 5\)"):
         mx.verify(MODEL, DATA, W=np.zeros((5, 6)), b=np.zeros(5))
+
+
+def test_an_epsilon_that_dwarfs_W_is_verified():
+    Xs, ys = oracle.synthetic(0, 6, [9] * 5)
+    tiny = mx.TaskData.from_arrays(Xs, [1e-6 * y for y in ys])
+    report = mx.verify(MODEL.replace(epsilon=0.01), tiny)
+    assert report.ok
+    assert report.reference == pytest.approx(report.objective)

@@ -61,8 +61,9 @@ def _read_covariance(problem: Problem, form: Formulation, answer: Answer) -> Non
 def _compressed(problem: Problem) -> Problem:
     """Replace many rows by their statistics, which give the same squared loss."""
     data = problem.data
-    many = isinstance(data, TaskData) and data.n_rows > 4 * (data.n_features + 1) * data.n_tasks
-    if many and isinstance(data, TaskData) and isinstance(problem.loss, SquaredLoss):
+    if not isinstance(data, TaskData) or not isinstance(problem.loss, SquaredLoss):
+        return problem
+    if data.n_rows > 4 * (data.n_features + 1) * data.n_tasks:
         return replace(problem, data=TaskStatistics.from_data(data))
     return problem
 

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..exact.route import solve_exact
 from ..exact.solvers import Outcome
 from ..fast.constraints.restore import restore
-from ..fast.proximal.penalties import nearest_allowed
+from ..fast.proximal.penalties import onto_domains
 from ..models.problem import Answer, Problem
 from .evaluate import FEASIBLE, evaluate
 
@@ -65,9 +65,8 @@ def allowed_components(problem: Problem, answer: Answer) -> dict[str, Array]:
     """A solver's components, each moved onto its own constraints."""
     components = dict(answer.components)
     for name, terms in problem.components.items():
-        for term in terms:
-            if hasattr(term, "prox") and term is not problem.covariance:
-                components[name] = nearest_allowed(term, components[name], problem.spread)
+        others = (term for term in terms if term is not problem.covariance)
+        components[name] = onto_domains(others, components[name], problem.spread)
     return components
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...data import Array
+from ...terms import HingeLoss
 from ..loss.curvature import Curvature
 from ..loss.fit import Cut, RowFit
 from ..loss.intercepts import intercept_step
@@ -83,7 +84,7 @@ class HingeSplitting(Splitting):
         # Keep the mean prediction of the stiff rows, since `parts` is not quite `solved`.
         scores = design.scores(parts.sum(axis=0))
         b = design.sums(self.h * (self.predictions - scores)) / self.mass
-        losses = np.maximum(0, 1 - y * (scores + design.spread(b)))
+        losses = HingeLoss().value(scores + design.spread(b), y)
         value = self.costs @ losses + ridge / 2 * np.sum((b - b.mean()) ** 2)
         return Cut(float(value), float(offset), design.adjoint(-y * alpha), b)
 

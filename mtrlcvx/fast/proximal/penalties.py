@@ -1,5 +1,6 @@
 """All the terms on one component of W, as one prox and one gradient."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,6 +103,14 @@ class Penalties:
 def nearest_allowed(term: Any, W: Array, spread: float) -> Array:
     """Project onto a term's domain, by a prox with a step too short to do anything else."""
     return term.prox(W, 1e-30 * (float(np.sum(W * W)) or 1.0) / spread)
+
+
+def onto_domains(terms: Iterable[Any], W: Array, spread: float) -> Array:
+    """Project onto the domain of each term that has a prox, once and in turn."""
+    for term in terms:
+        if hasattr(term, "prox"):
+            W = nearest_allowed(term, W, spread)
+    return W
 
 
 def _spread(points: list[Array]) -> float:

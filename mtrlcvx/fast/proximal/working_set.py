@@ -11,7 +11,7 @@ from ...terms import HingeLoss
 from ..loss.fit import RowFit, make_fit
 from ..monitor import Monitor
 from .certificate import Composition
-from .penalties import nearest_allowed
+from .penalties import onto_domains
 
 FIRST_SIZE, GROWTH = 250, 3
 MARGIN = 1.04
@@ -40,9 +40,8 @@ def solve_on_working_sets(
     fit = RowFit(problem) if isinstance(data, TaskData) else make_fit(problem)
     parts = parts.copy()
     for part, terms in zip(parts, problem.components.values(), strict=True):
-        for term in terms if part.any() else ():  # A warm start need not meet the constraints.
-            if hasattr(term, "prox"):
-                part[...] = nearest_allowed(term, part, problem.spread)
+        if part.any():  # A warm start need not meet the constraints.
+            part[...] = onto_domains(terms, part, problem.spread)
     whole = Composition(problem, fit, parts)
     steps, cut, finest = 1 / whole.metric, whole.first_cut, monitor.tol
     while True:

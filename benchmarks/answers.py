@@ -15,7 +15,7 @@ import numpy as np
 
 import mtrlcvx as mx
 from mtrlcvx.data import Array
-from mtrlcvx.tuning.default import default_model
+from mtrlcvx.selection.default import default_model
 
 from .answers_problems import STRUCTURES, Case, imtrl_synthetic, school
 from .timing import print_table

@@ -14,8 +14,8 @@ from benchmarks.timing import best_time, data_folder, print_table
 from examples.papers.datasets import school, school_reference
 from formulations import omega_projection
 from mtrlcvx.data import Array
+from mtrlcvx.knowledge.compiled import Knowledge, compile_knowledge
 from mtrlcvx.solving.feasibility import settled
-from mtrlcvx.terms.compiled import Knowledge, compile_knowledge
 
 LAMBDA, MARGIN = 0.1, 1e-4
 Row = tuple[Any, ...]

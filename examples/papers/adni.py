@@ -9,7 +9,7 @@ import pandas as pd
 
 import mtrlcvx as mx
 from mtrlcvx.data import Array
-from mtrlcvx.files.tables import open_table
+from mtrlcvx.tables.tables import open_table
 
 from .command import Options
 

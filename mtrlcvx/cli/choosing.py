@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from ..errors import InputError, unknown
-from ..files.dataset import Dataset
-from ..files.knowledge import read_knowledge
-from ..files.matrices import read_matrix
 from ..models import MODELS, Model, Shared
-from ..tuning.default import default_model, with_knowledge
+from ..selection.default import default_model, with_knowledge
+from ..storage.knowledge import read_knowledge
+from ..tables.dataset import Dataset
+from ..tables.matrices import read_matrix
 from .console import say
 from .options import ModelOptions, Penalties
 

@@ -11,8 +11,8 @@ from .console import say, working
 from .options import DataOptions, ModelOptions
 
 if TYPE_CHECKING:
-    from ..files.dataset import Dataset
     from ..models import Model
+    from ..tables.dataset import Dataset
 
 
 def compare(
@@ -37,8 +37,8 @@ def compare(
     seed: options.Seed = 0,
 ) -> None:
     """Tune models and score them on the same held-out rows, beside pooled and per-task ridge."""
-    from .. import tuning
-    from ..files.writing import write_table
+    from .. import selection
+    from ..storage.writing import write_table
     from .choosing import DEFAULT, loss_for, named_model
     from .fitting import estimator_for, read_whole
     from .inputs import check_outputs, listed, open_dataset
@@ -53,7 +53,7 @@ def compare(
     choice = ModelOptions(knowledge=knowledge, shared=shared, omega=omega, graph=graph)
     data = estimator_for(bare[DEFAULT], dataset).task_data(*dataset.rows)
     with working("Comparing") as show:
-        result = tuning.compare(
+        result = selection.compare(
             _entrants(bare, choice, dataset),
             data,
             loss=loss,

@@ -23,7 +23,7 @@ def demo(
     ] = None,
 ) -> None:
     """Fit and verify a small synthetic example, and explain the result."""
-    from ..files import example
+    from . import example
 
     if write:
         paths = example.write_example(write)
@@ -34,7 +34,7 @@ def demo(
 
 
 def _walk_through() -> None:
-    from ..files import example
+    from . import example
     from .verify import checked
 
     typer.echo(
@@ -67,8 +67,8 @@ def _fit_four_ways() -> tuple[dict[str, float], Any]:
     from sklearn.metrics import root_mean_squared_error
 
     from ..estimators import MultiTaskRegressor
-    from ..files.example import FEATURES, KNOWLEDGE, TARGET, TASK, example_tables
     from ..models import Ridge
+    from .example import FEATURES, KNOWLEDGE, TARGET, TASK, example_tables
 
     past, new = example_tables()
     informed = MultiTaskRegressor(task_column=TASK, knowledge=KNOWLEDGE)

@@ -6,9 +6,9 @@ from pathlib import Path
 import typer
 
 from ..errors import InputError
-from ..files.questions import AnswerFile, read_answers
 from ..interview import Interview, Question
 from ..interview.questions import question_of, read_reply
+from ..storage.questions import AnswerFile, read_answers
 from .console import say, working
 
 NONE_LEFT = "No question is left: each has been asked, or its answer follows from what is known."

@@ -39,7 +39,7 @@ def fit(
     ] = None,
 ) -> None:
     """Fit a model for each task in a table, all together."""
-    from ..files.writing import write_table
+    from ..storage.writing import write_table
     from .fitting import fit_table
     from .inputs import check_outputs
     from .summary import account_table, coefficient_table, describe_fit

@@ -12,11 +12,11 @@ from typing import Any, Self
 from ..data import Data, TaskStatistics
 from ..errors import InfeasibleError, InputError, listing
 from ..estimators import DataWarning, MultiTaskClassifier, MultiTaskRegressor
-from ..files.dataset import Dataset
-from ..files.model_file import save_model
-from ..files.task_names import look_alikes
 from ..models import FusedSparseGroupLasso, Model, TemporalGroupLasso
 from ..solving import Solution
+from ..storage.model_file import save_model
+from ..tables.dataset import Dataset
+from ..tables.task_names import look_alikes
 from .choosing import configured, has_words, loss_for, named_model, target_values
 from .console import killable, say, working
 from .inputs import open_dataset

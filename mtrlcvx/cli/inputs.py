@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import InputError
-from ..files.dataset import Dataset, TableDataset
-from ..files.matlab import MatlabDataset, is_matlab
-from ..files.sources import ReadOptions
-from ..files.tables import Table, open_table
-from ..files.writing import check_destination
+from ..storage.writing import check_destination
+from ..tables.dataset import Dataset, TableDataset
+from ..tables.matlab import MatlabDataset, is_matlab
+from ..tables.sources import ReadOptions
+from ..tables.tables import Table, open_table
 from .options import Columns, DataOptions, FileOptions
 
 

@@ -40,8 +40,8 @@ def interview(
     Each answer is added at once to the --knowledge file (knowledge.csv by default), which `fit`
     reads. Run the command again to go on.
     """
-    from ..files.questions import AnswerFile, write_questions
     from ..interview import Interview
+    from ..storage.questions import AnswerFile, write_questions
     from .dialogue import NONE_LEFT, Dialogue, take_sheet
     from .fitting import fit_table, solve_options
     from .inputs import check_outputs

@@ -9,7 +9,7 @@ import typer
 def models() -> None:
     """List the models, with their objectives and their options."""
     from ..models import MODELS
-    from ..tuning import default_model
+    from ..selection import default_model
     from .choosing import DEFAULT, own_options
 
     entries = {DEFAULT: (default_model(), default_model)}

@@ -21,11 +21,11 @@ def predict(
     ] = None,
 ) -> None:
     """Predict each row of a table, in order, as CSV on standard output."""
-    from ..files.matlab import is_matlab
-    from ..files.model_file import load_model
-    from ..files.predictions import input_columns, predict_matlab, predict_table
-    from ..files.writing import write_table
+    from ..storage.model_file import load_model
+    from ..storage.writing import write_table
+    from ..tables.matlab import is_matlab
     from .inputs import check_outputs, matlab_from, table_from
+    from .predictions import input_columns, predict_matlab, predict_table
 
     check_outputs([out], [model, table])
     estimator = load_model(model)

@@ -17,8 +17,8 @@ def report(
     title: Annotated[str | None, typer.Option(help="The page's heading.")] = None,
 ) -> None:
     """Write one HTML page that shows what a model has learnt."""
-    from ..files.model_file import load_model
-    from ..files.report import write_report
+    from ..report.page import write_report
+    from ..storage.model_file import load_model
 
     fitted = load_model(model)
     page = out or model.with_suffix(".html")

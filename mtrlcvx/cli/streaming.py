@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 
 from ..errors import InputError
-from ..files.dataset import MAX_CELLS_IN_MEMORY, Dataset, Rows, TableDataset
+from ..tables.dataset import MAX_CELLS_IN_MEMORY, Dataset, Rows, TableDataset
 from .choosing import has_words, loss_for
 
 STREAM_CELLS = 10_000_000

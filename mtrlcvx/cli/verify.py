@@ -16,7 +16,7 @@ from .options import DataOptions, Method, ModelOptions
 if TYPE_CHECKING:
     from ..data import Data
     from ..models import Model
-    from ..solving import Report
+    from ..verification import Report
 
 
 def verify(
@@ -53,7 +53,7 @@ def checked(
     model: "Model", data: "Data", choice: ModelOptions, solver: str | None = None
 ) -> "Report":
     """Verify the route that the options name."""
-    from .. import solving
+    from .. import verification
     from .fitting import solve_options
 
     with working("Verifying") as show, killable():
@@ -62,7 +62,7 @@ def checked(
             answer = solving.solve(model, data, **solve_options(choice))
             candidate = {"W": answer.W, "b": answer.b}
             candidate |= {"omega": answer.omega} if hasattr(model, "constraints") else {}
-        return solving.verify(
+        return verification.verify(
             model,
             data,
             tol=choice.tol,
@@ -88,9 +88,9 @@ def _from_formulation(
     source: DataOptions, choice: ModelOptions, table: Path | None
 ) -> tuple["Model", "Data"]:
     from ..data import TaskData, TaskStatistics
-    from ..files import example
     from ..models import Model
-    from ..tuning import choose
+    from ..selection import choose
+    from . import example
     from .choosing import configured
 
     if choice.model:

@@ -11,14 +11,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..data import Array, Indices, TaskData
+from ..data.moments import feature_moments
 from ..errors import InputError, listing, unknown
 from ..models import Model
+from ..selection import Scaling, choose, default_model
+from ..selection.tune import TRIAL_TOL, Source, all_rows
+from ..selection.workers import Progress
 from ..solving import Solution
 from ..solving.solve import check_settings
-from ..tuning import Scaling, choose, default_model
-from ..tuning.moments import feature_moments
-from ..tuning.tune import TRIAL_TOL, Source, all_rows
-from ..tuning.workers import Progress
 from .assembly import assemble, doubts_about_order
 from .columns import count, tell
 from .encoder import Encoder

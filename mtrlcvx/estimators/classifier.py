@@ -13,8 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from ..data import Array, TaskData, as_numbers
 from ..errors import InputError, listing
+from ..selection.metrics import predictions
 from ..terms import LogisticLoss
-from ..tuning.metrics import predictions
 from .base import MultiTaskEstimator
 from .inputs import as_input_error
 

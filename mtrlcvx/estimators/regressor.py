@@ -11,8 +11,8 @@ from sklearn.utils import Tags
 
 from ..data import Array, TaskData, as_numbers
 from ..errors import InputError
-from ..tuning import FoldedStatistics
-from ..tuning.folds import N_FOLDS
+from ..selection import FoldedStatistics
+from ..selection.folds import N_FOLDS
 from .assembly import assemble, fixed_order
 from .base import MultiTaskEstimator
 from .columns import as_floats

@@ -9,7 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from ..data import Indices
 from ..errors import InputError
-from ..tuning.folds import deal
+from ..selection.folds import deal
 from .encoder import Encoder
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from ..errors import unknown
 from ..models import Model
+from ..selection import Scaling
 from ..solving import Solution
-from ..tuning import Scaling
 from .base import MultiTaskEstimator
 from .classifier import MultiTaskClassifier
 from .encoder import Encoder

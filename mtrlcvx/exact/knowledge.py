@@ -7,11 +7,12 @@ import cvxpy as cp
 import numpy as np
 
 from ..data import Array, TaskIndex
-from ..terms import Constraint, Order
-from ..terms.affine import affine_slack, cvxpy_constraints
-from ..terms.compiled import has_projection
+from ..knowledge import Order
+from ..knowledge.affine import affine_slack, cvxpy_constraints
+from ..knowledge.compiled import has_projection
+from ..knowledge.orders import in_order
+from ..terms import Constraint
 from ..terms.constraint import SOFT_WIDTH, confidence_of
-from ..terms.knowledge.orders import in_order
 
 
 class PosedKnowledge:

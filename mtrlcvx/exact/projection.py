@@ -6,7 +6,7 @@ import cvxpy as cp
 
 from ..data import Array
 from ..errors import InputError
-from ..terms.compiled import Knowledge
+from ..knowledge.compiled import Knowledge
 from ..terms.constraint import SOFT_WIDTH
 from .knowledge import PosedKnowledge
 from .solvers import run

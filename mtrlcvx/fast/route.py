@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import InputError, unknown
+from ..knowledge.affine import describe
 from ..models.problem import SHARED, Answer, Problem
 from ..terms import EqualColumns, HingeLoss, SquaredNorm, TaskCovariance
-from ..terms.affine import describe
 from ..terms.covariance import closed_form_factor
 from .factored.engine import Factored
 from .factored.first_factors import first_factors

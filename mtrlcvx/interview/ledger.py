@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable
 from itertools import pairwise
 from typing import Any
 
-from ..terms.constraint import Pair
-from ..terms.knowledge import Bound, Chain, Independent, Sign, Similar
+from ..knowledge import Bound, Chain, Independent, Sign, Similar
+from ..knowledge.statement import Pair
 from .questions import Question, question_of
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..data import Data, TaskIndex
 from ..errors import InputError, unknown
+from ..knowledge.statement import Statement
 from ..models import KMTRL, MTRL, Model
 from ..models.problem import Problem
+from ..selection.default import choose, default_model
 from ..solving import Solution, drop_conflicts, solve
-from ..terms.constraint import Statement
-from ..tuning.default import choose, default_model
 from .inconsistency import Inconsistency
 from .informative import Informative
 from .ledger import Ledger

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from ..errors import InputError, unknown
-from ..terms.constraint import Pair
-from ..terms.knowledge import Order, Similar
+from ..knowledge import Order, Similar
+from ..knowledge.statement import Pair
 
 REPLIES = ("first", "second", "same", "skip")
 SHORTCUTS = {"1": "first", "2": "second", "=": "same", "s": "skip"}

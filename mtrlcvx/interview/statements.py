@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from ..knowledge import Order, Sign, Similar
+from ..knowledge.statement import Statement
 from ..solving import Solution
-from ..terms.constraint import Statement
-from ..terms.knowledge import Order, Sign, Similar
 from .questions import SURENESS, Answer
 
 # Margins are in units of the mean variance 1/K. All were chosen on synthetic problems, with other

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..data import Array, Data, TaskData, TaskStatistics
 from ..errors import InputError, listing
+from ..knowledge.compiled import Knowledge, compile_knowledge
 from ..terms import EqualColumns, Loss, NonNegative, Penalty, SquaredLoss, TaskCovariance
-from ..terms.compiled import Knowledge, compile_knowledge
 from .base import Model
 
 SHARED = "shared"

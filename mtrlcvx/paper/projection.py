@@ -10,8 +10,8 @@ import numpy as np
 
 from ..data import Array, TaskIndex
 from ..errors import InputError
-from ..terms.affine import describe
-from ..terms.knowledge import Chain
+from ..knowledge import Chain
+from ..knowledge.affine import describe
 
 MARGIN, SWEEPS = 1e-4, 100
 """The margin c and the limit n of the authors' code."""

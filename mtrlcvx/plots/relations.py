@@ -12,9 +12,9 @@ from scipy.spatial.distance import squareform
 
 from ..data import Array, Indices, TaskIndex
 from ..errors import InputError
+from ..knowledge import Statement
 from ..models.problem import SHARED
 from ..solving import Solution
-from ..terms import Statement
 from ..terms.covariance import closed_form_factor
 from .canvas import SIGNED_COLOURS, cell_size, legend, name_ticks, new_axes
 

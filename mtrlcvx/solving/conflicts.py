@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from ..data.tasks import as_names, plain
 from ..errors import InfeasibleError, InputError
-from ..fast.constraints.levels import Link, OrderGraph
-from ..terms import Order
-from ..terms.affine import describe
-from ..terms.compiled import Knowledge, compile_knowledge
-from ..terms.constraint import Statement
+from ..fast.constraints.order_graph import Link, OrderGraph
+from ..knowledge import Order
+from ..knowledge.affine import describe
+from ..knowledge.compiled import Knowledge, compile_knowledge
+from ..knowledge.feasibility import HardKnowledge
+from ..knowledge.naming import show
+from ..knowledge.statement import Statement
 from ..terms.covariance import closed_form_factor
-from ..terms.hard import HardKnowledge
-from ..terms.knowledge.naming import show
 from .margins import examine, is_feasible, widest_margin
 from .solution import Solution
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from ..knowledge.compiled import Knowledge
+from ..knowledge.feasibility import HardKnowledge
 from ..models import Problem
-from ..terms.compiled import Knowledge
-from ..terms.hard import HardKnowledge
 from .conflicts import explain
 from .margins import examine
 

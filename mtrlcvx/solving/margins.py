@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..fast.constraints.levels import OrderGraph
-from ..fast.constraints.witness import Search
-from ..terms.hard import Finding, HardKnowledge
+from ..fast.constraints.feasibility_search import Search
+from ..fast.constraints.order_graph import OrderGraph
+from ..knowledge.feasibility import Finding, HardKnowledge
 
 DEFAULT_MARGIN = 0.1
 """The most that a default margin is, in units of the mean variance 1/K."""
@@ -89,6 +89,6 @@ class _Prober:
             decided = finding.met or finding.ceiling < margin
             if decided or not decisive or self.hard.compact.n_tasks > MAX_SOLVER_TASKS:
                 return finding
-        from ..exact.witness import search_exact
+        from ..exact.feasibility import search_exact
 
         return search_exact(self.hard, margin)

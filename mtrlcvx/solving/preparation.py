@@ -4,8 +4,8 @@ from ..errors import InputError
 from ..fast import obstacle
 from ..models import Problem
 from .feasibility import settle_knowledge
-from .finite import require_finite_optimum
 from .limits import require_within_limits
+from .unbounded import require_finite_optimum
 
 
 def prepare(problem: Problem, method: str) -> tuple[Problem, str]:

@@ -11,7 +11,7 @@ from scipy import sparse
 from ..data import Array, TaskIndex, as_matrix
 from ..errors import InputError, listing
 from ..models.problem import SHARED
-from .account import Entry
+from .constraint_report import Entry
 
 
 @dataclass(eq=False, repr=False)

@@ -11,6 +11,7 @@ import numpy as np
 from ..data import Data
 from ..errors import ConvergenceWarning, InputError, unknown
 from ..fast import obstacle, solve_fast
+from ..fast.iaso import Subspaces
 from ..fast.monitor import Progress
 from ..fast.route import require_engine
 from ..models import IASO, Model, Problem
@@ -18,8 +19,7 @@ from ..models.problem import Answer
 from ..paper import WStep, require_applicable
 from ..terms import FixedCovariance, SharedSubspace
 from ..terms.parameters import check_number
-from .account import carried_multipliers, take_account
-from .iaso import Subspaces
+from .constraint_report import carried_multipliers, take_account
 from .paper_route import judged, measured_answer, paper_shortfall
 from .preparation import prepare
 from .solution import Solution
@@ -185,7 +185,7 @@ def _exact(
     solver: str | None,
     options: dict[str, Any] | None,
 ) -> Answer:
-    from .reference import solve_with_evidence
+    from .exact_route import solve_with_evidence
 
     certified = None if obstacle(problem) else solve_fast(problem, tol / 20, MAX_ITER)
     if max_iter is not None:

@@ -1,14 +1,10 @@
-"""The base classes of constraints on the task covariance Ω."""
+"""The base class of constraints on the task covariance Ω."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any
 
 from ..data import TaskIndex
 from .parameters import check_number
-
-Pair: TypeAlias = tuple[Hashable, Hashable]
 
 SOFT_WIDTH = 0.3
 """The slack over which a soft statement's penalty bends, in units of the mean variance 1/K."""
@@ -42,50 +38,9 @@ class Constraint(ABC):
         """CVXPY constraints on the K × K expression `omega`. ``tasks[name]`` is a position."""
 
 
-class Row(NamedTuple):
-    """Σ coefficient · Ω[i, j] ≥ bound, over the (i, j, coefficient) in `entries`."""
-
-    entries: list[tuple[int, int, float]]
-    bound: float
-
-
-@dataclass(frozen=True)
-class Statement(Constraint):
-    """A built-in piece of knowledge that is linear in Ω. It is plain data."""
-
-    _: KW_ONLY
-    confidence: float | None = None
-    equality: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        confidence_of(self)
-        if (margin := getattr(self, "margin", None)) is not None:
-            check_number(margin, "The margin")
-
-    @abstractmethod
-    def rows(self, tasks: TaskIndex) -> Iterable[Row]:
-        """The NumPy form. With `equality`, each row holds with = in place of ≥."""
-
-    def with_margin(self, margin: float | None) -> Self:
-        """A copy with another margin. Unlike `dataclasses.replace`, it checks nothing again."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), margin=margin)
-        return twin
-
-    def _store(self, **fields: Any) -> None:
-        """Keep fields in one spelling, so that equal statements compare and hash as equal."""
-        for name, value in fields.items():
-            object.__setattr__(self, name, value)
-
-
 def confidence_of(constraint: Any) -> float:
     """A constraint's weight if it is soft, and 0 if it is hard."""
     if (confidence := getattr(constraint, "confidence", None)) is None:
         return 0.0
     check_number(confidence, "The confidence", positive=True)
     return float(confidence)
-
-
-def takes_margin(constraint: Any) -> bool:
-    """Whether this is a built-in statement whose rows all have its margin as their bound."""
-    return hasattr(constraint, "margin") and isinstance(constraint, Statement)

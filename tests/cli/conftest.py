@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from mtrlcvx.cli.app import app
-from mtrlcvx.files.example import write_example
+from mtrlcvx.cli.example import write_example
 
 
 @pytest.fixture

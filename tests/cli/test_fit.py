@@ -6,7 +6,7 @@ import pytest
 
 import mtrlcvx as mx
 from mtrlcvx.cli import streaming
-from mtrlcvx.files import dataset, tables
+from mtrlcvx.storage import dataset, tables
 
 COLUMNS = "--task kiosk --target sales"
 FIT = f"fit sales.csv {COLUMNS}"

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 import mtrlcvx as mx
 from mtrlcvx.cli.app import app
-from mtrlcvx.files.example import KIOSKS, example_tables
-from mtrlcvx.files.model_file import load_model
+from mtrlcvx.cli.example import KIOSKS, example_tables
+from mtrlcvx.storage.model_file import load_model
 
 TABLE = ["sales.csv", "--task", "kiosk", "--target", "sales"]
 PENALTIES = ["--model", "mtrl", "--lambda1", "0.1", "--lambda2", "0.1"]

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import mtrlcvx as mx
-from mtrlcvx.exact.witness import search_exact
+from mtrlcvx.exact.feasibility import search_exact
+from mtrlcvx.knowledge.compiled import compile_knowledge
+from mtrlcvx.knowledge.feasibility import HardKnowledge
 from mtrlcvx.solving.feasibility import settled
-from mtrlcvx.terms.compiled import compile_knowledge
-from mtrlcvx.terms.hard import HardKnowledge
 from tests.solving.oracle import optimum, synthetic
 from tests.solving.statements import NAMES, Truthful, animals, consistent_orders, posed, shortfall
 

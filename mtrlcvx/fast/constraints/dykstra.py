@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data import Array
-from ...terms.compiled import Knowledge
+from ...knowledge.compiled import Knowledge
 from ..numerics.anderson import Anderson
 from .halfspaces import row_step
 

@@ -9,10 +9,10 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.special import entr, expit
 
 from ...data import Array, Indices, Matrix
+from ...knowledge.feasibility import divisors
+from ...knowledge.linear import Rows
 from ...terms.constraint import SOFT_WIDTH
-from ...terms.hard import divisors
-from ...terms.rows import Rows
-from .restore import solve_bounded
+from .feasibility_restoration import solve_bounded
 
 MAX_JOINT_ROWS = 500
 

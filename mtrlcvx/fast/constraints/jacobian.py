@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from ...data import Array, Matrix
-from ...terms.rows import Rows
+from ...knowledge.linear import Rows
 
 
 class Jacobian:

@@ -4,10 +4,10 @@ import numpy as np
 
 from ...data import Array
 from ...models.problem import SHARED, Answer, Problem
-from ..constraints.restore import restore
+from ..constraints.feasibility_restoration import restore
+from ..loss.cost_model import steps_per_factorisation
 from ..loss.fit import Cut, Fit
 from ..loss.softened import SoftenedFit
-from ..loss.work import steps_per_factorisation
 from ..monitor import Monitor
 from ..numerics.lbfgs import descend
 from ..numerics.spectrum import Spectrum

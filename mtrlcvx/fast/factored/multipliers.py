@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import entr, expit
 
 from ...data import Array
+from ...knowledge.compiled import Knowledge
 from ...models import Problem
-from ...terms.compiled import Knowledge
 from ...terms.constraint import SOFT_WIDTH
 
 MIN_STIFFNESS, MAX_STIFFNESS = 5.0, 1e7

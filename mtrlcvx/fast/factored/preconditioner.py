@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ...data import Array
-from ...terms.rows import Rows
+from ...knowledge.linear import Rows
 from ..constraints.jacobian import Jacobian
 from ..loss.curvature import Curvature
 from ..numerics.linear import block_times, inverse

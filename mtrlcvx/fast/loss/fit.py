@@ -8,11 +8,11 @@ import numpy as np
 from ...data import Array, TaskData, TaskStatistics
 from ...models.problem import Answer, Problem
 from ...terms import HingeLoss, SquaredLoss
+from .cost_model import prefers_grams, prefers_statistics
 from .curvature import Curvature, GramCurvature, RowCurvature
 from .design import make_design
 from .hinge import SmoothedHinge
 from .intercepts import intercept_step
-from .work import prefers_grams, prefers_statistics
 
 
 class Cut(NamedTuple):

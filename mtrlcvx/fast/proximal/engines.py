@@ -7,8 +7,8 @@ import numpy as np
 from ...data import Array
 from ...models.problem import Answer, Problem
 from ...terms import HingeLoss, SquaredLoss
+from ..loss.cost_model import steps_per_factorisation
 from ..loss.fit import Fit, make_fit
-from ..loss.work import steps_per_factorisation
 from ..monitor import Monitor
 from .certificate import Composition
 from .gradient import run_gradient

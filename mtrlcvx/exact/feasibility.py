@@ -1,0 +1,47 @@
+"""Decide whether the hard constraints can be met, with a conic solver."""
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from ..knowledge.affine import cvxpy_constraints
+from ..knowledge.feasibility import Finding, HardKnowledge
+from .solvers import run
+
+MET = 1e-8
+"""The violation that counts as none, in units of 1/K."""
+SECONDS = 10.0
+
+
+def search_exact(hard: HardKnowledge, margin: float) -> Finding:
+    """Minimise the largest violation. Unlike the bare constraints, that is always well posed."""
+    rows, n_tasks, knowledge = hard.compact, hard.n_tasks, hard.knowledge
+    scaled, violation = cp.Variable((rows.n_tasks,) * 2, PSD=True), cp.Variable(nonneg=True)
+    bounds = n_tasks * (rows.bound + margin * (hard.least > 0))
+    place = rows.row, rows.first * rows.n_tasks + rows.second
+    matrix = sparse.csr_array((rows.coefficient, place), shape=(len(rows), scaled.size))
+    slack = cp.multiply(1 / hard.sizes, matrix @ cp.vec(scaled, order="C") - bounds)
+    above = [slack + violation >= 0] if len(rows) else []
+    below = [slack[rows.equality] <= violation] if rows.equality.any() else []
+    ties, inner = {}, []
+    for owner in [region.owner for region in hard.regions] + hard.exact_only:
+        twin = cp.Variable(scaled.shape, symmetric=True)
+        ties[owner] = cp.norm(scaled - twin, "fro") <= violation
+        inner += cvxpy_constraints(knowledge.constraints[owner], twin / n_tasks, knowledge.tasks)
+    constraints = [cp.trace(scaled) == n_tasks, *above, *below, *ties.values(), *inner]
+    problem = cp.Problem(cp.Minimize(violation), constraints)
+    _, status, _, error = run(problem, None, MET / 10, {"time_limit": SECONDS})
+
+    others = np.zeros(len(knowledge.constraints))
+    if status in cp.settings.INF_OR_UNB:  # No symmetric matrix at all meets one of them.
+        others[list(ties)] = 1
+        return Finding(False, -np.inf, others)
+    if status not in cp.settings.SOLUTION_PRESENT:
+        return Finding(False)
+    if (excess := float(violation.value) - error) <= MET:
+        return Finding(violation.value <= MET)
+    forces = np.array(above[0].dual_value if above else [])
+    if below:
+        forces[rows.equality] -= below[0].dual_value
+    others[list(ties)] = [np.sum(tie.dual_value) for tie in ties.values()]
+    return hard.refutation(margin, excess / n_tasks, forces / hard.sizes, others)

@@ -1,0 +1,135 @@
+"""Decide orders from their graph: a cycle refutes them, and without one its levels meet them."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from ...data import Array, Indices, Matrix
+from ...knowledge.feasibility import LEAST_MARGIN, HardKnowledge
+
+CYCLE_STARTS = 200
+
+
+class Link(NamedTuple):
+    """An entry of Ω, or None for the number 0, which `owner` puts above the next on a cycle."""
+
+    entry: tuple[int, int] | None
+    strict: bool
+    owner: int
+
+
+class OrderGraph:
+    """A node for each entry of Ω and one for the number 0, and an edge for each row that says
+    high ≥ low + step with step ≥ 0. Other rows have no edge.
+    """
+
+    def __init__(self, hard: HardKnowledge) -> None:
+        self.hard, rows = hard, hard.rows
+        keys = np.minimum(rows.first, rows.second) * rows.n_tasks
+        keys, self.node = np.unique(keys + np.maximum(rows.first, rows.second), return_inverse=True)
+        self.i, self.j = np.divmod(keys, rows.n_tasks)
+        self.zero = len(keys)
+
+        counts = np.bincount(rows.row, minlength=len(rows))
+        totals = np.bincount(rows.row, rows.coefficient, len(rows))
+        row = np.flatnonzero((counts == 1) | ((counts == 2) & (totals == 0)))
+        term = (np.cumsum(counts) - counts)[row]
+        one = self.node[term]
+        other = np.where(counts[row] == 2, self.node.take(term + 1, mode="clip"), self.zero)
+        scale = rows.coefficient[term]
+        high, low = np.where(scale > 0, [one, other], [other, one])
+        step = rows.bound[row] / np.abs(scale)
+        forth, back = step >= 0, rows.equality[row] & (step <= 0)
+        self.high = np.concatenate([high[forth], low[back]])
+        self.low = np.concatenate([low[forth], high[back]])
+        self.step = np.concatenate([step[forth], -step[back]])
+        self.row = np.concatenate([row[forth], row[back]])
+        self.open = hard.least[self.row] > 0
+
+    def shortest_cycle(self) -> list[Link]:
+        """A short cycle on which an entry must exceed itself, if there is one."""
+        edges = np.flatnonzero(self._on_cycle)[:CYCLE_STARTS]
+        if not edges.size:
+            return []
+        lengths, before = csgraph.dijkstra(
+            self._adjacency, indices=self.low[edges], unweighted=True, return_predecessors=True
+        )
+        best = lengths[np.arange(len(edges)), self.high[edges]].argmin()
+        ends = zip(self.high.tolist(), self.low.tolist(), strict=True)
+        edge_between = {pair: edge for edge, pair in enumerate(ends)}
+        cycle, node = [edges[best]], self.high[edges[best]]
+        while (previous := before[best, node]) >= 0:
+            cycle.append(edge_between[previous, node])
+            node = previous
+        return [self._link(edge) for edge in reversed(cycle)]
+
+    def margin(self, wanted: float) -> float | None:
+        """A margin of up to `wanted` at which Ω can be written down, or None if it cannot.
+
+        The entries follow their levels in the graph, and the diagonal dominates, so Ω ⪰ 0.
+        """
+        hard, n_tasks = self.hard, self.hard.n_tasks
+        if hard.regions or hard.exact_only or self._on_cycle.any():
+            return None
+        given, per_margin = self._levels(self.step), self._levels(self.open.astype(float))
+        # Dominance may be measured in any positive scales. These come close to the spectral norm.
+        scales = np.sqrt(self._row_sums(given + wanted * per_margin, np.ones(n_tasks)) + wanted)
+        load, growth = self._row_sums(given, scales), self._row_sums(per_margin, scales)
+        variances = np.full(n_tasks, 1 / n_tasks)
+        if load.max() >= 1 / n_tasks:
+            variances += load - load.mean()
+        if (variances <= load).any():
+            return None
+        margin = wanted / max(1.0, wanted * float(np.max(growth / (variances - load))))
+        entries = np.where(self.i == self.j, variances[self.i], given + margin * per_margin)
+        rows = hard.rows
+        values = np.bincount(rows.row, rows.coefficient * entries[self.node], len(rows))
+        missed = rows.violation(values - rows.bound - margin * (hard.least > 0))
+        met = (missed <= 1e-13 / n_tasks * hard.sizes).all()
+        asked = hard.least[hard.least > LEAST_MARGIN / n_tasks]  # Small margins that were given.
+        return margin if met and (asked <= margin).all() else None
+
+    def _link(self, edge: int) -> Link:
+        node, owner = self.high[edge], int(self.hard.rows.owner[self.row[edge]])
+        entry = None if node == self.zero else (int(self.i[node]), int(self.j[node]))
+        return Link(entry, bool(self.open[edge] or self.step[edge] > 0), owner)
+
+    @cached_property
+    def _adjacency(self) -> Matrix:
+        order = np.argsort(self.high, kind="stable")
+        ends = np.searchsorted(self.high[order], np.arange(self.zero + 2))
+        shape = (self.zero + 1,) * 2
+        adjacency = sparse.csr_array((np.ones(len(order)), self.low[order], ends), shape=shape)
+        adjacency.sum_duplicates()
+        return adjacency
+
+    @cached_property
+    def _on_cycle(self) -> NDArray[np.bool_]:
+        """For each edge, whether it is strict and leads back to its start."""
+        _, part = csgraph.connected_components(self._adjacency, connection="strong")
+        return (self.open | (self.step > 0)) & (part[self.high] == part[self.low])
+
+    def _levels(self, steps: Array) -> Array:
+        """Values that fall by at least `steps` along the edges, and stay near 0."""
+        if not steps.any():
+            return np.zeros(self.zero)
+        above = self._longest_paths(self.high, self.low, steps)
+        levels = (above - self._longest_paths(self.low, self.high, steps)) / 2
+        return levels[:-1] - levels[-1]
+
+    def _longest_paths(self, start: Indices, end: Indices, steps: Array) -> Array:
+        lengths = np.zeros(self.zero + 1)
+        while ((reached := lengths[end] + steps) > lengths[start]).any():
+            np.maximum.at(lengths, start, reached)
+        return lengths
+
+    def _row_sums(self, entries: Array, scales: Array) -> Array:
+        """Each task i's sum of |Ω[i, j]| · scales[j] / scales[i] off the diagonal."""
+        i, j, count = self.i, self.j, len(scales)
+        sizes, ratios = np.abs(entries) * (i != j), scales[j] / scales[i]
+        sums = np.bincount(i, sizes * ratios, count) + np.bincount(j, sizes / ratios, count)
+        return sums.astype(float)

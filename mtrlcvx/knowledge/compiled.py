@@ -1,0 +1,159 @@
+"""A list of constraints on Ω, compiled for the fast route into sparse rows and projections."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..data import Array, TaskIndex, as_numbers
+from ..errors import InputError
+from ..terms.constraint import Constraint, confidence_of
+from .affine import affine_rows, describe
+from .linear import Rows
+from .statement import Statement, takes_margin
+
+MAX_ROWS, MAX_TERMS = 100_000, 2_000_000
+MAX_TASKS_DENSE = 2000
+"""Functions and projections see all of Ω. Built-in linear statements have no such limit."""
+
+
+class Region(NamedTuple):
+    """A convex set of symmetric matrices, known by its projection."""
+
+    project: Callable[[Array], Array]
+    confidence: float  # 0 if the constraint is hard.
+    owner: int
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """Constraints on Ω together with their NumPy form.
+
+    Attributes
+    ----------
+    constraints : tuple
+        As the user gave them. An `owner` is a position here.
+    rows : Rows
+        The affine ones. A soft equation is here as two opposite soft inequalities.
+    regions : list of Region
+        Those that have a projection.
+    exact_only : list
+        Those that have neither form.
+    """
+
+    constraints: tuple[Any, ...]
+    tasks: TaskIndex
+    rows: Rows
+    regions: list[Region]
+    exact_only: list[Any]
+
+    @property
+    def exact_only_owners(self) -> list[int]:
+        ids = set(map(id, self.exact_only))
+        return [owner for owner, c in enumerate(self.constraints) if id(c) in ids] if ids else []
+
+    def with_default_margin(self, margin: float) -> Self:
+        """Fill in each margin that is None. Soft statements get 0: they push past a tie anyway."""
+        constraints, added = list(self.constraints), np.zeros(len(self.constraints))
+        for owner, statement in enumerate(constraints):
+            if takes_margin(statement) and statement.margin is None:
+                added[owner] = own = 0.0 if statement.confidence else margin
+                constraints[owner] = statement.with_margin(own)
+        rows = replace(self.rows, bound=self.rows.bound + added[self.rows.owner])
+        return replace(self, constraints=tuple(constraints), rows=rows)
+
+
+def compile_knowledge(constraints: Sequence[Any], names: Sequence[Hashable]) -> Knowledge:
+    """Find each constraint's NumPy form."""
+    tasks = TaskIndex(names)
+    parts, regions, exact_only = [_statement_rows(constraints, tasks)], [], []
+    for owner, constraint in enumerate(constraints):
+        if isinstance(constraint, Statement):
+            continue
+        _require_dense_omega(constraint, tasks)
+        confidence = confidence_of(constraint)
+        if has_projection(constraint):
+            regions.append(Region(_checked_projection(constraint, tasks), confidence, owner))
+        elif (found := affine_rows(constraint, tasks)) is not None:
+            parts.append(_labelled(found, confidence, owner))
+        else:
+            exact_only.append(constraint)
+    rows = _split_soft_equations(_joined(parts))
+    _require_few_rows(len(rows), len(rows.row))
+    return Knowledge(tuple(constraints), tasks, rows, regions, exact_only)
+
+
+def has_projection(constraint: Any) -> bool:
+    return isinstance(constraint, Constraint) and hasattr(constraint, "project")
+
+
+def _statement_rows(constraints: Sequence[Any], tasks: TaskIndex) -> Rows:
+    terms: list[tuple[int, int, int, float]] = []
+    heads: list[tuple[float, bool, float, int]] = []
+    for owner, statement in enumerate(constraints):
+        if isinstance(statement, Statement):
+            for entries, bound in statement.rows(tasks):
+                terms += [(len(heads), *entry) for entry in entries]
+                heads.append((bound, statement.equality, statement.confidence or 0.0, owner))
+                _require_few_rows(len(heads), len(terms))
+    return Rows.from_lists(len(tasks), terms, heads)
+
+
+def _labelled(rows: Rows, confidence: float, owner: int) -> Rows:
+    """A function's rows, without the hard ones that hold for every Ω, as Ω = Ωᵀ does."""
+    count = len(rows)
+    rows = replace(rows, confidence=np.full(count, confidence), owner=np.full(count, owner))
+    constant = np.bincount(rows.row, minlength=count) == 0
+    return rows if confidence else rows.take(~constant | (rows.violation(-rows.bound) > 0))
+
+
+def _joined(parts: list[Rows]) -> Rows:
+    """The sum, by halves, so that thousands of functions do not take quadratic time."""
+    half = len(parts) // 2
+    return _joined(parts[:half]) + _joined(parts[half:]) if half else parts[0]
+
+
+def _split_soft_equations(rows: Rows) -> Rows:
+    split = rows.equality & (rows.confidence > 0)
+    if not split.any():
+        return rows
+    rows = replace(rows, equality=rows.equality & ~split)
+    twins = rows.take(split)
+    return rows + replace(twins, coefficient=-twins.coefficient, bound=-twins.bound)
+
+
+def _checked_projection(constraint: Any, tasks: TaskIndex) -> Callable[[Array], Array]:
+    """Try a projection once, so that a mistake shows here and not deep inside a solver."""
+    project, name = partial(constraint.project, tasks=tasks), type(constraint).__name__
+    probe = np.eye(len(tasks)) / len(tasks)
+    probe.flags.writeable = False
+    try:
+        nearest = project(probe)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name}.project(omega, tasks) must return a matrix and leave omega as it is: {error}"
+        ) from error
+    if np.shape(nearest) != probe.shape:
+        raise InputError(f"{name}.project() must return a matrix of shape {probe.shape}.")
+    as_numbers(nearest, f"The result of {name}.project()")
+    return project
+
+
+def _require_dense_omega(constraint: Any, tasks: TaskIndex) -> None:
+    if len(tasks) > MAX_TASKS_DENSE:
+        raise InputError(
+            f"{describe(constraint)}: this constraint works on all of Ω, and takes up to "
+            f"{MAX_TASKS_DENSE:,} tasks, not {len(tasks):,}. Use statements such as Order."
+        )
+
+
+def _require_few_rows(n_rows: int, n_terms: int) -> None:
+    if n_rows > MAX_ROWS or n_terms > MAX_TERMS:
+        raise InputError(
+            f"The knowledge is past the limit of {MAX_ROWS:,} linear constraints with "
+            f"{MAX_TERMS:,} terms in all. Decay and Clusters grow as the square of their tasks."
+        )

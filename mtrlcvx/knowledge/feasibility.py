@@ -1,0 +1,135 @@
+"""The hard part of the knowledge, in the form in which its feasibility is decided."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data import Array
+from ..terms.constraint import confidence_of
+from .compiled import Knowledge, Region
+from .linear import Rows
+from .statement import takes_margin
+
+LEAST_MARGIN = 1e-6
+"""Statements that allow no more than this margin, in units of 1/K, contradict each other."""
+SMALL_MARGIN = 1e-3
+"""A smaller margin could hide a contradiction in rounding, so it is tried at larger values."""
+
+
+class Finding(NamedTuple):
+    """The outcome of a search for an Ω that meets the constraints at some margin.
+
+    Attributes
+    ----------
+    ceiling : float
+        No larger margin is feasible. It is inf if nothing was proved.
+    blame : array
+        Each constraint's part in that proof.
+    """
+
+    met: bool
+    ceiling: float = np.inf
+    blame: Array = np.empty(0)
+
+
+@dataclass(frozen=True, eq=False)
+class HardKnowledge:
+    """Some of the hard constraints, with the margins of some rows left open.
+
+    Attributes
+    ----------
+    least : array
+        For each row with an open margin, the least that will do. It is 0 for the other rows.
+    exact_only : list of int
+        The owners that have only a CVXPY form.
+    """
+
+    knowledge: Knowledge
+    rows: Rows
+    least: Array
+    regions: list[Region]
+    exact_only: list[int]
+
+    @classmethod
+    def of(cls, knowledge: Knowledge) -> Self:
+        """Margins that are None, or very small, are open."""
+        constraints, rows = knowledge.constraints, knowledge.rows
+        if rows.confidence.any():
+            rows = rows.take(rows.confidence == 0)
+        regions = [region for region in knowledge.regions if not region.confidence]
+        exact_only = [k for k in knowledge.exact_only_owners if not confidence_of(constraints[k])]
+        whole = cls(knowledge, rows, np.zeros(len(rows)), regions, exact_only)
+        margins, unit = whole.margins, 1 / rows.n_tasks
+        small = np.isnan(margins) | ((margins > 0) & (margins < SMALL_MARGIN * unit))
+        return whole._opened(small, np.fmax(margins, LEAST_MARGIN * unit))
+
+    @cached_property
+    def margins(self) -> Array:
+        """The margin that was given for each row: NaN for None, and -1 if it takes none."""
+        given = [c.margin if takes_margin(c) else -1 for c in self.knowledge.constraints]
+        return np.array(given, dtype=float)[self.rows.owner]
+
+    @property
+    def owners(self) -> list[int]:
+        others = [region.owner for region in self.regions] + self.exact_only
+        return sorted({*self.rows.owner.tolist(), *others})
+
+    @property
+    def n_tasks(self) -> int:
+        return self.rows.n_tasks
+
+    @property
+    def floor(self) -> float:
+        """The least margin that will do for all open rows, or 0 if there are none."""
+        return float(self.least.max(initial=0))
+
+    def loosened(self, ties_too: bool = False) -> Self:
+        """With every margin open, but for those that are exactly 0 unless `ties_too`."""
+        given = self.margins >= 0 if ties_too else self.margins > 0
+        return self._opened(given | (self.least > 0), LEAST_MARGIN / self.n_tasks)
+
+    def only(self, owners: Iterable[int]) -> Self:
+        chosen = np.zeros(len(self.knowledge.constraints), dtype=bool)
+        chosen[list(owners)] = True
+        mask = chosen[self.rows.owner]
+        regions = [region for region in self.regions if chosen[region.owner]]
+        exact_only = [owner for owner in self.exact_only if chosen[owner]]
+        return type(self)(
+            self.knowledge, self.rows.take(mask), self.least[mask], regions, exact_only
+        )
+
+    @cached_property
+    def compact(self) -> Rows:
+        """The rows on the tasks that they touch, and one more task for the rest of the trace."""
+        rows = self.rows
+        touched, ends = np.unique([rows.first, rows.second], return_inverse=True)
+        if self.regions or self.exact_only or len(touched) == self.n_tasks:
+            return rows
+        first, second = ends.reshape(2, -1)
+        return replace(rows, n_tasks=len(touched) + 1, first=first, second=second)
+
+    @cached_property
+    def sizes(self) -> Array:
+        return divisors(self.rows)
+
+    def refutation(self, margin: float, excess: float, forces: Array, others: Array) -> Finding:
+        """The finding from a combination of constraints that every Ω misses by `excess` or more.
+
+        `forces` are the rows' multipliers in it, and `others` the other constraints', by owner.
+        """
+        slope = float(forces[self.least > 0].sum())
+        blame = others + np.bincount(self.rows.owner, np.abs(forces) * self.sizes, len(others))
+        return Finding(False, margin - excess / slope if slope > 0 else -np.inf, blame)
+
+    def _opened(self, mask: NDArray[np.bool_], least: float | Array) -> Self:
+        rows = replace(self.rows, bound=np.where(mask, 0.0, self.rows.bound))
+        return replace(self, rows=rows, least=np.where(mask, least, 0.0))
+
+
+def divisors(rows: Rows) -> Array:
+    """What each row is divided by, so that all are of one scale. A row may have no terms."""
+    return np.where(rows.sizes > 1e-300, rows.sizes, 1.0)

@@ -1,0 +1,87 @@
+"""Statements about groups of tasks."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise, permutations
+from typing import Any
+
+import numpy as np
+
+from ..data import TaskIndex
+from ..errors import InputError
+from .naming import as_list, distinct_tasks, sentence, show, term
+from .statement import Row, Statement
+
+
+@dataclass(frozen=True)
+class Clusters(Statement):
+    """Each task is on average more related to the rest of its group than to any other group.
+
+    Examples
+    --------
+    >>> print(Clusters([["a", "b"], ["c", "d"]]))
+    tasks cluster as (a, b), (c, d)
+    """
+
+    groups: tuple[tuple[Hashable, ...], ...]
+    margin: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        listed = as_list(self.groups, "groups of tasks")
+        groups = tuple(distinct_tasks(group, at_least=1) for group in listed)
+        if len(groups) < 2 or max(map(len, groups)) < 2:
+            raise InputError("Clusters needs two groups or more, and two tasks in one of them.")
+        distinct_tasks([task for group in groups for task in group], at_least=3)
+        self._store(groups=groups)
+
+    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+        constraints = []
+        for own, other in permutations(map(tasks.positions, self.groups), 2):
+            if len(own) > 1:
+                within = (omega[np.ix_(own, own)].sum(axis=1) - omega[own, own]) / (len(own) - 1)
+                between = omega[np.ix_(own, other)].sum(axis=1) / len(other)
+                constraints.append(within >= between + (self.margin or 0))
+        return constraints
+
+    def rows(self, tasks: TaskIndex) -> Iterator[Row]:
+        for own, other in permutations(self.groups, 2):
+            for task in own if len(own) > 1 else ():
+                mates = [mate for mate in own if mate != task]
+                terms = [term(tasks, (task, mate), 1 / len(mates)) for mate in mates]
+                terms += [term(tasks, (task, name), -1 / len(other)) for name in other]
+                yield Row(terms, self.margin or 0)
+
+    def __str__(self) -> str:
+        return sentence(self, "tasks cluster as " + ", ".join(map(show, self.groups)))
+
+
+@dataclass(frozen=True)
+class EqualVariances(Statement):
+    """The named tasks, or all tasks, have the same Ωₖₖ.
+
+    Examples
+    --------
+    >>> print(EqualVariances())
+    all tasks have equal variances
+    """
+
+    tasks: tuple[Hashable, ...] | None = None
+    equality = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tasks is not None:
+            self._store(tasks=distinct_tasks(self.tasks, at_least=2))
+
+    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+        at = tasks.positions(self.tasks or tasks)
+        return [omega[at[:-1], at[:-1]] == omega[at[1:], at[1:]]] if len(at) > 1 else []
+
+    def rows(self, tasks: TaskIndex) -> Iterator[Row]:
+        for a, b in pairwise(self.tasks or tasks):
+            yield Row([term(tasks, (a, a), 1), term(tasks, (b, b), -1)], 0)
+
+    def __str__(self) -> str:
+        which = show(self.tasks) if self.tasks else "all tasks"
+        return sentence(self, f"{which} have equal variances")

@@ -1,0 +1,74 @@
+"""Closeness to a prior task covariance."""
+
+from collections.abc import Hashable
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..data import Array, TaskIndex
+from ..data.tasks import as_names
+from ..errors import InputError
+from ..terms.constraint import Constraint, confidence_of
+from ..terms.parameters import as_covariance, check_number
+from .naming import sentence
+
+
+@dataclass(frozen=True)
+class NearPrior(Constraint):
+    """‖Ω − prior‖ ≤ radius in the Frobenius norm, with the prior scaled to trace 1.
+
+    The prior's rows follow `tasks`, which lists every task. By default they follow a DataFrame's
+    columns, or else the data.
+
+    Examples
+    --------
+    >>> print(NearPrior([[2, 1], [1, 2]], radius=0.1, tasks=["a", "b"]))
+    the covariance is within 0.1 of the prior
+    """
+
+    prior: Any = field(repr=False)
+    radius: float
+    tasks: tuple[Hashable, ...] | None = None
+    _: KW_ONLY
+    confidence: float | None = None
+
+    def __post_init__(self) -> None:
+        check_number(self.radius, "The radius", positive=not confidence_of(self))
+        prior = as_covariance(self.prior, "The prior")
+        if not prior.any():
+            raise InputError("The prior is all zeros.")
+        names = getattr(self.prior, "columns", None) if self.tasks is None else self.tasks
+        if names is not None:
+            object.__setattr__(self, "tasks", as_names(names, len(prior), "task"))
+        object.__setattr__(self, "prior", tuple(map(tuple, prior.tolist())))
+
+    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+        import cvxpy as cp
+
+        return [cp.norm(omega - self._centre(tasks), "fro") <= self.radius]
+
+    def project(self, omega: Array, tasks: TaskIndex) -> Array:
+        centre = self._centre(tasks)
+        distance = float(np.linalg.norm(omega - centre))
+        if distance <= self.radius:
+            return omega
+        return centre + (omega - centre) * (self.radius / distance)
+
+    def __str__(self) -> str:
+        return sentence(self, f"the covariance is within {self.radius:g} of the prior")
+
+    def _centre(self, tasks: TaskIndex) -> Array:
+        """The scaled prior, in the order of the data."""
+        if len(self.prior) != len(tasks):
+            raise InputError(f"The prior has {len(self.prior)} tasks, and the data {len(tasks)}.")
+        if self.tasks is None:
+            return self._scaled
+        order = np.argsort(tasks.positions(self.tasks))
+        return self._scaled[np.ix_(order, order)]
+
+    @cached_property
+    def _scaled(self) -> Array:
+        prior = np.array(self.prior)
+        return prior / np.trace(prior)

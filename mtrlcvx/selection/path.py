@@ -1,0 +1,114 @@
+"""Solving one model at many settings of its penalties, each from the last solution."""
+
+import dataclasses
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..data import Data, TaskData, TaskStatistics
+from ..errors import ConvergenceWarning, InputError, unknown
+from ..fast.loss.cost_model import prefers_statistics
+from ..models import Model, Shared
+from ..solving import Solution, solve
+from ..terms import SquaredLoss
+
+Settings: TypeAlias = dict[str, Any]
+Grid: TypeAlias = Mapping[str, Sequence[Any]]
+
+
+class Step(NamedTuple):
+    """A point of a path, the axis along which it is reached, and its place in the user's grid."""
+
+    point: Settings
+    axis: int = 0
+    place: tuple[int, ...] = ()
+
+
+def solve_path(
+    model: Model, data: Data, grid: Grid, **options: Any
+) -> list[tuple[Settings, Solution]]:
+    """Solve at every point of a grid, with warm starts.
+
+    Parameters
+    ----------
+    grid : dict
+        The values to try for each parameter. Their order is kept in the result, with the last
+        parameter changing fastest.
+    **options
+        Passed to `solve`.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> data = mx.TaskData.from_arrays([[[0], [1]], [[0], [2]]], [[0, 1], [0, 4]])
+    >>> [(at["alpha"], s.rank) for at, s in solve_path(mx.TraceNorm(), data, {"alpha": [1, 9]})]
+    [(1, 1), (9, 0)]
+    """
+    steps = grid_steps(model, grid)
+    solutions = follow(partial(solve, data=compact(model, data), **options), model, steps, None)
+    solved = sorted(zip(steps, solutions, strict=True), key=lambda pair: pair[0].place)
+    return [(step.point, solution) for step, solution in solved]
+
+
+def follow(
+    solver: Callable[..., Solution], model: Model, steps: Sequence[Step], start: Solution | None
+) -> Iterator[Solution]:
+    """Solve at each step, from the solution one value back along the step's axis."""
+    starts = [start] * (1 + max(step.axis for step in steps))
+    for point, axis, _ in steps:
+        solution = solver(model.replace(**point), start=starts[axis])
+        starts[axis:] = [solution] * (len(starts) - axis)
+        yield solution
+
+
+def grid_steps(model: Model, grid: Grid) -> list[Step]:
+    """A grid's points, from strong penalties to weak ones."""
+    lists = grid.values() if isinstance(grid, Mapping) else ()
+    if not lists or not all(np.ndim(values) == 1 and len(values) for values in lists):
+        raise InputError(f"grid must give a list of values for each parameter, not {grid!r}.")
+    for name in set(grid) - set(model.get_params()):
+        raise unknown(f"parameter of {type(model).__name__}", name, model.get_params())
+    # The parameter with the fewest values tends to matter least, so most steps are in it.
+    axes, scales = sorted(grid, key=lambda name: -len(grid[name])), tunable_scales(model)
+    lines = [_strongest_first(grid[name], scales.get(name)) for name in axes]
+    values, steps = {name: list(grid[name]) for name in grid}, []
+    for ranks in np.ndindex(*map(len, lines)):
+        at = {name: line[rank] for name, line, rank in zip(axes, lines, ranks, strict=True)}
+        point = {name: values[name][at[name]] for name in grid}
+        axis = int(max(np.flatnonzero(ranks), default=0))
+        steps.append(Step(point, axis, tuple(at[name] for name in grid)))
+    return steps
+
+
+def _strongest_first(values: Sequence[Any], scale: str | None) -> list[int]:
+    if scale is None:
+        return list(range(len(values)))
+    return np.argsort(values)[:: 1 if scale in ("radius", "count") else -1].tolist()
+
+
+def tunable_scales(model: Model) -> dict[str, str]:
+    """How each of the model's penalties follows the data, by its name in `get_params`."""
+    owners = {"": type(model)} | ({} if model.shared is None else {"shared__": Shared})
+    return {
+        prefix + field.name: field.metadata["scale"]
+        for prefix, owner in owners.items()
+        for field in dataclasses.fields(owner)
+        if "scale" in field.metadata
+    }
+
+
+def compact(model: Model, data: Data) -> Data:
+    """Summarise the rows once, if every solve would otherwise do so."""
+    squared = isinstance(model.loss_term, SquaredLoss)
+    if squared and isinstance(data, TaskData) and prefers_statistics(data):
+        return TaskStatistics.from_data(data)
+    return data
+
+
+def solve_quietly(model: Model, data: Data, **options: Any) -> Solution:
+    """For trial fits, whose callers read `converged` themselves."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return solve(model, data, **options)

@@ -1,0 +1,84 @@
+"""Cross-validation for rows that do not fit in memory."""
+
+import functools
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ..data import TaskData, TaskIndex, TaskStatistics
+from ..data.moments import take_tasks
+from ..errors import InputError
+from .folds import N_FOLDS, Fold, check_n_folds, subset
+
+FIRST_ROWS = -1
+
+
+@dataclass
+class FoldedStatistics:
+    """The sufficient statistics of each fold of a stream of rows, for the squared loss.
+
+    `choose` and `tune` take it in place of `TaskData`. Each task's first row is always trained
+    on, and its others go to the folds in turn, however the stream is cut into chunks.
+
+    Examples
+    --------
+    >>> chunks = (TaskData.from_rows([[x]], [2 * x], ["a"]) for x in range(7))
+    >>> folded = FoldedStatistics.from_chunks(chunks, n_folds=2)
+    >>> folded.whole.mass, [fold.test.mass for fold in folded.folds()]
+    (array([7.]), [array([3.]), array([3.])])
+    """
+
+    first_rows: TaskStatistics
+    parts: list[TaskStatistics]
+    shared_design: bool
+
+    @classmethod
+    def from_chunks(cls, chunks: Iterable[TaskData], n_folds: int = N_FOLDS) -> Self:
+        """Accumulate chunks of rows. A chunk may hold any of the tasks, in any order."""
+        check_n_folds(n_folds)
+        seen: Counter[Hashable] = Counter()
+        parts: dict[int, TaskStatistics] = {}
+        whole_weights = True
+        for chunk in chunks:
+            whole_weights &= bool((chunk.weights % 1 == 0).all())
+            chunk = chunk if chunk.weights.all() else chunk.take(chunk.weights > 0)
+            earlier = np.array([seen[name] for name in chunk.names])
+            seen.update(dict(zip(chunk.names, chunk.counts.tolist(), strict=True)))
+            rank = np.arange(chunk.n_rows) + (earlier - chunk.starts)[chunk.task]
+            fold = np.where(rank == 0, FIRST_ROWS, rank % n_folds)
+            for number in np.unique(fold).tolist():
+                part = TaskStatistics.from_data(subset(chunk, fold == number))
+                parts[number] = parts[number].merge(part) if number in parts else part
+        if not parts:
+            raise InputError("There are no chunks of rows.")
+        unit = 1 if whole_weights else seen.total() / sum(p.mass.sum() for p in parts.values())
+        first_rows, *others = (_reweighted(parts[number], unit) for number in sorted(parts))
+        return cls(first_rows, others, chunk.shared_design)
+
+    @functools.cached_property
+    def whole(self) -> TaskStatistics:
+        """The statistics of all rows."""
+        return self._merged(self.parts)
+
+    def in_order(self, names: Sequence[Hashable]) -> Self:
+        """The same with the tasks in another order."""
+        positions = TaskIndex(self.first_rows.names).positions(names)
+        return replace(self, first_rows=take_tasks(self.first_rows, positions))
+
+    def folds(self) -> list[Fold]:
+        return [
+            Fold(self._merged([other for other in self.parts if other is not part]), part)
+            for part in self.parts
+        ]
+
+    def _merged(self, parts: list[TaskStatistics]) -> TaskStatistics:
+        return functools.reduce(TaskStatistics.merge, parts, self.first_rows)
+
+
+def _reweighted(part: TaskStatistics, unit: float) -> TaskStatistics:
+    """As in memory, weights that are not whole numbers are scaled to a mean of 1."""
+    sums = ("mass", "scatter", "cross", "y_scatter")
+    return replace(part, **{name: unit * getattr(part, name) for name in sums})

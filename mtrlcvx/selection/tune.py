@@ -1,0 +1,137 @@
+"""Setting penalties by cross-validation, or on a validation set."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..data import Data, TaskData, TaskStatistics
+from ..errors import ConvergenceWarning, InputError, listing
+from ..models import Model
+from ..solving.scaling import Scaling
+from .choice import Choice
+from .folds import Fold, make_folds
+from .metrics import check_metric, own_metric
+from .path import Grid, Settings, compact, grid_steps
+from .penalty_grids import make_ladders
+from .search import Search
+from .streaming import FoldedStatistics
+from .trials import Trials
+from .workers import Progress, reporting, workers
+
+Source: TypeAlias = Data | FoldedStatistics
+
+TRIAL_TOL = 1e-5
+
+
+def tune(
+    model: Model,
+    data: Source,
+    *,
+    grid: Grid | None = None,
+    cv: Any = None,
+    validation: Data | None = None,
+    metric: str | None = None,
+    scaling: Scaling | None = None,
+    n_jobs: int | None = None,
+    progress: Progress = False,
+    seed: int = 0,
+    **options: Any,
+) -> Choice:
+    """Set the model's unset penalties to what predicts held-out rows best.
+
+    Parameters
+    ----------
+    grid : dict, optional
+        Try exactly these values of each parameter, instead of searching.
+    cv : int, or pairs of training and test rows, optional
+        The number of folds, each with a part of every task. By default 5, of which a W with over
+        200,000 entries uses only enough to hold out 1,000 observations.
+    validation : TaskData, optional
+        Fit to all of `data` and score on this, instead of cross-validating.
+    metric : str, optional
+        As for `score`. By default the model's own loss, and "blend" for a matrix of labels.
+    scaling : Scaling, optional
+        By default the data is used as it is.
+    n_jobs : int, optional
+        Folds run in parallel on joblib's active backend, which may be Dask's.
+    progress : bool or callable
+        Show a bar, or call this with a few words after each fit.
+    **options
+        Passed to `solve`.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> X = np.random.default_rng(0).normal(size=(40, 3))
+    >>> data = mx.TaskData.from_matrix(X, X[:, :2])
+    >>> tune(mx.L21(), data, grid={"alpha": [0.01, 0.1, 1.0]}).model.alpha
+    0.01
+    """
+    whole = all_rows(model, data)
+    scaling = scaling or Scaling.identity(whole)
+    if grid is None and not model.unset:
+        return Choice(model, scaling)
+    metric = metric or own_metric(model, whole)
+    check_metric(metric)
+    folds = [
+        Fold(scaling.apply(compact(model, fold.train)), scaling.apply(fold.test))
+        for fold in _folds(model, data, cv, validation, seed)
+    ]
+    if not folds:
+        if isinstance(cv, Iterable):
+            raise InputError(
+                "Every split in cv holds out only whole tasks, which cannot be scored. Pass a "
+                "number of folds, or WithinTaskKFold."
+            )
+        raise InputError(
+            "No task has a row to spare for cross-validation (1 sample each, or 1 of each class). "
+            f"Set {listing(model.unset or grid or ())} yourself."
+        )
+    with workers(n_jobs) as parallel, reporting(progress) as report:
+        trials = Trials(model, folds, metric, {"tol": TRIAL_TOL} | options, parallel, report)
+        if grid is None:
+            best = Search(make_ladders(model, scaling.apply(whole)), trials.cost).run()
+        else:
+            best = _best_of_grid(model, grid, trials)
+    if failed := sum(not row["converged"] for row in trials.rows):
+        warnings.warn(
+            f"At {failed} of the {len(trials.rows)} settings tried, a fit stopped before it "
+            "converged, so the penalties may not be the best.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return Choice(model.replace(**best), scaling, trials.rows)
+
+
+def all_rows(model: Model, data: Source) -> Data:
+    """Check the two arguments, and return the data that a final fit uses."""
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a model, such as MTRL(), not {model!r}.")
+    if not isinstance(data, TaskData | TaskStatistics | FoldedStatistics):
+        raise InputError(f"Expected TaskData or statistics, not a {type(data).__name__}.")
+    return data.whole if isinstance(data, FoldedStatistics) else data
+
+
+def _folds(
+    model: Model, data: Source, cv: Any, validation: Data | None, seed: int
+) -> Iterable[Fold]:
+    if validation is not None:
+        train = all_rows(model, data)
+        if all_rows(model, validation).feature_names != train.feature_names:
+            raise InputError(
+                "The validation data must have the training data's features, in order."
+            )
+        return [Fold(train, validation)]
+    if isinstance(data, TaskStatistics):
+        raise InputError(
+            "TaskStatistics cannot be divided into folds. Pass validation data, or gather the "
+            "rows with FoldedStatistics.from_chunks."
+        )
+    return data.folds() if isinstance(data, FoldedStatistics) else make_folds(data, cv, seed)
+
+
+def _best_of_grid(model: Model, grid: Grid, trials: Trials) -> Settings:
+    steps = grid_steps(model, grid)
+    return steps[np.argmin(trials.costs(steps, total=len(steps) * len(trials.folds)))].point

@@ -1,0 +1,126 @@
+"""The question sheet that an absent expert fills in, and the files that keep the answers."""
+
+from collections.abc import Hashable, Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError
+from ..interview.questions import Answer, Question, read_reply
+from ..tables.cells import as_text
+from ..tables.sources import name_key
+from ..tables.tables import open_table
+from ..tables.task_names import TaskNames
+from .knowledge import append_knowledge
+from .statements import TASKS
+from .writing import SPREADSHEET_ENCODING, atomic, write_table
+
+QUESTION, ANSWER, SURENESS, HINT = "question", "answer", "how sure", "how to answer"
+COLUMNS = (QUESTION, ANSWER, SURENESS, HINT, *TASKS)
+
+
+def write_questions(questions: Iterable[Question | Answer], path: str | PathLike[str]) -> None:
+    """Write questions to a CSV, TSV or Excel file. Those given as answers are filled in.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "questions.xlsx"
+    >>> question = Question(("oak", "ash"), ("oak", "elm"))
+    >>> write_questions([question, Answer(Question(("fir", "ash"), ("fir", "elm")), "same")], path)
+    >>> [str(answer) for answer in read_answers(path, ["oak", "ash", "elm", "fir"])]
+    ['Is fir more related to ash or to elm? same']
+    """
+    write_table(pd.DataFrame(map(_row, questions), columns=COLUMNS), path, SPREADSHEET_ENCODING)
+
+
+def read_answers(path: str | PathLike[str], names: Iterable[Hashable]) -> list[Answer]:
+    """Read the answers from a filled sheet, for the tasks with these names.
+
+    Rows may be sorted, deleted or left blank. A row is refused, by its number, if its answer
+    cannot be read, its question no longer matches its tasks, or another row answers it otherwise.
+    """
+    table = open_table(path, COLUMNS)
+    read = [ANSWER, *TASKS, *(name for name in (QUESTION, SURENESS) if table.get(name))]
+    tasks = TaskNames(names)
+    found: dict[Question, tuple[int, Answer]] = {}
+    for row, cells in table.read(text=read).to_dict("index").items():
+        if not cells[ANSWER]:
+            continue
+        with table.at(row):
+            answer = _answer(cells, tasks)
+            first_row, first = found.setdefault(answer.question, (row, answer))
+            if _meaning(first) != _meaning(answer):
+                raise InputError(f"Row {first_row} answers the same question differently.")
+    return [answer for _, answer in found.values()]
+
+
+class AnswerFile:
+    """A knowledge file that grows by answers.
+
+    A skip says nothing about the tasks. It goes to a question sheet beside the knowledge file,
+    so that a later interview does not ask again.
+    """
+
+    def __init__(self, path: Path) -> None:
+        if path.suffix.lower() not in (".csv", ".tsv"):
+            raise InputError(f"Answers can be added only to a .csv or .tsv file, not to {path}.")
+        self.path, self.skip_path = path, path.with_suffix(".skipped.csv")
+        self._skips: list[Answer] = []
+        self._earlier: list[tuple[bytes, bytes, list[Answer]]] = []
+
+    def open(self, names: Iterable[Hashable]) -> list[Answer]:
+        """Create the knowledge file if there is none, and give the skips of earlier runs."""
+        append_knowledge([], self.path)
+        self._skips = read_answers(self.skip_path, names) if self.skip_path.exists() else []
+        self._skips = [answer for answer in self._skips if answer.reply == "skip"]
+        return self._skips
+
+    def add(self, answered: list[tuple[Question, list[Any]]]) -> None:
+        """Save each question's statements, of which a skip has none."""
+        before = self.path.read_bytes()
+        append_knowledge([statement for _, made in answered for statement in made], self.path)
+        self._earlier.append((before, self.path.read_bytes(), self._skips))
+        skips = [Answer(question, "skip") for question, made in answered if not made]
+        self._save_skips(list(dict.fromkeys(self._skips + skips)))
+
+    def undo(self) -> None:
+        """Put both files back as they were before the last `add`."""
+        if self.path.read_bytes() != self._earlier[-1][1]:
+            raise InputError(f"{self.path} was edited since that answer. Delete its rows there.")
+        before, _, skips = self._earlier.pop()
+        with atomic(self.path) as temporary:
+            temporary.write_bytes(before)
+        self._save_skips(skips)
+
+    def _save_skips(self, skips: list[Answer]) -> None:
+        if skips != self._skips:
+            write_questions(skips, self.skip_path)
+            self._skips = skips
+
+
+def _row(item: Question | Answer) -> list[str]:
+    question = item.question if isinstance(item, Answer) else item
+    filled = [item.reply, item.sureness] if isinstance(item, Answer) else ["", ""]
+    first, second = question.options
+    hint = f"Write {first}, {second}, same or skip. How sure: guess, certain, or leave it empty."
+    return [str(question), *filled, hint, *map(as_text, (*question.first, *question.second))]
+
+
+def _answer(cells: dict[str, str], tasks: TaskNames) -> Answer:
+    if empty := [column for column in TASKS if not cells[column]]:
+        raise InputError(f"There is an answer, but {empty[0]} is empty.")
+    a, b, c, d = (tasks.find(cells[column]) for column in TASKS)
+    question = Question((a, b), (c, d))
+    if cells.get(QUESTION) and name_key(cells[QUESTION]) != name_key(str(question)):
+        raise InputError(
+            f"The question reads {cells[QUESTION]!r}, but its task columns ask {str(question)!r} "
+            "Restore the row, or empty the question if the task columns are right."
+        )
+    reply = read_reply(cells[ANSWER], question, alias=str(tasks.get(cells[ANSWER])))
+    return Answer(question, reply, cells.get(SURENESS, "").casefold() or "likely")
+
+
+def _meaning(answer: Answer) -> object:
+    return frozenset(answer.ordered[0]) if answer.reply in ("first", "second") else answer.reply

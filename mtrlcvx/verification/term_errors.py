@@ -1,0 +1,190 @@
+"""Measure how far each part of a term's NumPy form is from its CVXPY form, at random points.
+
+Each function yields pairs of a part's name and a relative error.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+import cvxpy as cp
+import numpy as np
+
+from ..data import Array, TaskIndex
+from ..errors import InputError
+from ..exact.formulation import split_form
+from ..exact.solvers import run
+from ..knowledge.affine import cvxpy_constraints
+
+Errors: TypeAlias = Iterator[tuple[str, float]]
+
+TRIALS = [(1.0, 0.02), (1.0, 0.3), (1.0, 3.0), (0.03, 0.3), (30.0, 0.3)]
+"""The size of a point's entries, and the step as a share of one that would move it all the way."""
+
+
+class Prox(NamedTuple):
+    """CVXPY's W for a point V and a step, with the term's value there."""
+
+    V: Array
+    step: float
+    W: Array
+    value: float
+
+    @property
+    def slope(self) -> Array:
+        """A subgradient of the term at W."""
+        return (self.V - self.W) / self.step
+
+    def point_error(self, W: Any) -> float:
+        return _distance(W, self.W) / float(np.linalg.norm(self.V))
+
+    def value_error(self, value: Any, expected: float | None = None) -> float:
+        difference = _distance(value, self.value if expected is None else expected)
+        return self.step * difference / float(np.sum(self.V**2))
+
+
+def penalty_errors(term: Any, shape: tuple[int, int], rng: np.random.Generator) -> Errors:
+    """One prox by CVXPY gives a point, a value and a subgradient, and so tests every part."""
+    for size, share in TRIALS:
+        V = _frozen(size * rng.normal(size=shape))
+        at_V = term.value(V) if hasattr(term, "value") else 0.0
+        known = _prox(term, V, share * (np.sum(V**2) / at_V if 0 < at_V < np.inf else 1.0))
+        yield from _part_errors(term, known)
+        if hasattr(term, "dual_norm"):
+            yield "dual_norm", known.value_error(np.sum(known.slope * known.W))  # It is a norm.
+            yield "dual_norm", _dual_norm_error(term, known)
+        if term.degree is not None:
+            yield "degree", known.point_error(_prox(term, V, known.step, unit=2.0).W)
+        if term.rowwise:
+            yield from (("rowwise", error) for error in _rowwise_errors(term, known, rng))
+        if term.entrywise and hasattr(term, "prox"):
+            column = _distance(term.prox(V[:, :1], known.step), known.W[:, :1])
+            yield "entrywise", column / np.linalg.norm(V)
+            yield "entrywise", _mixed_steps_error(term, known, rng.random(shape) < 0.5)
+
+
+def loss_errors(loss: Any, rng: np.random.Generator) -> Errors:
+    """The derivatives are held against central differences."""
+    p = _frozen(rng.normal(size=24) * np.repeat([0.3, 1.5, 6.0], 8))
+    y = _frozen(rng.choice([-1.0, 1.0], len(p)) if loss.binary else rng.normal(size=len(p)))
+    costs, h = rng.uniform(0.5, 2, len(p)), 1e-5
+
+    def values(at: Array) -> Array:
+        own = (loss.cvxpy(cp.Constant(at), y, row).value for row in np.diag(costs))
+        return np.fromiter(own, float) / costs
+
+    if hasattr(loss, "value"):
+        yield "value", _relative(loss.value(p, y), values(p))
+        yield "not negative", max(-np.min(loss.value(p, y)), 0.0)
+    if hasattr(loss, "derivatives"):
+        first, second = loss.derivatives(p, y)
+        yield "first derivative", _relative(first, (values(p + h) - values(p - h)) / (2 * h))
+        rise = loss.derivatives(p + h, y)[0] - loss.derivatives(p - h, y)[0]
+        yield "second derivative", _relative(second, rise / (2 * h))
+
+
+def constraint_errors(constraint: Any, tasks: TaskIndex, rng: np.random.Generator) -> Errors:
+    """Project symmetric matrices around I/K, near and far, onto this constraint alone."""
+    n_tasks = len(tasks)
+    omega = cp.Variable((n_tasks, n_tasks), symmetric=True)
+    for spread in (0.3, -0.3, 1.0, -1.0, 5.0, -5.0):
+        if spread > 0:  # A point and its mirror image, so that each side of a plane is tried.
+            noise = rng.normal(size=omega.shape)
+        V = _frozen((np.eye(n_tasks) + spread * (noise + noise.T) / 2) / n_tasks)
+        known = _nearest(omega, V, cvxpy_constraints(constraint, omega, tasks))
+        if hasattr(constraint, "project"):
+            yield "project", _relative(constraint.project(V, tasks), known)
+        if hasattr(constraint, "rows"):
+            slacks = [
+                sum(weight * omega[i, j] for i, j, weight in entries) - bound
+                for entries, bound in constraint.rows(tasks)
+            ]
+            posed = [slack == 0 if constraint.equality else slack >= 0 for slack in slacks]
+            yield "rows", _relative(_nearest(omega, V, posed), known)
+
+
+def _part_errors(term: Any, known: Prox) -> Errors:
+    if hasattr(term, "value"):
+        yield "value", known.value_error(term.value(known.W))
+        yield "not negative", known.value_error(min(known.value, 0.0), expected=0.0)
+    if hasattr(term, "prox"):
+        yield "prox", known.point_error(term.prox(known.V, known.step))
+    if hasattr(term, "gradient"):
+        gradient = term.gradient(known.W)
+        yield "gradient", known.step * _distance(gradient, known.slope) / np.linalg.norm(known.V)
+    # Fenchel's equality. An infinite conjugate is never used, and so does no harm.
+    if hasattr(term, "conjugate") and (found := term.conjugate(known.slope)) != np.inf:
+        yield "conjugate", known.value_error(found, np.sum(known.slope * known.W) - known.value)
+
+
+def _dual_norm_error(term: Any, known: Prox) -> float:
+    """1/dual_norm(G) is the least value on the plane ⟨G, W⟩ = 1."""
+    G, squares = known.V, np.sum(known.V**2)
+    Z = cp.Variable(G.shape)
+    W = np.sqrt(squares) * Z
+    cost, constraints = split_form(term, term.cvxpy(W))
+    _minimise(known.step / squares * cost, [*constraints, cp.sum(cp.multiply(G, W)) == squares])
+    return abs(term.dual_norm(G) * float(cost.value) / squares - 1)
+
+
+def _rowwise_errors(term: Any, known: Prox, rng: np.random.Generator) -> Iterator[float]:
+    """Two halves of the rows, each by itself, must give what the whole does. So must 0."""
+    V, W, step = known.V, known.W, known.step
+    size = float(np.linalg.norm(V))
+    halves = [rows for rows in np.array_split(rng.permutation(len(V)), 2) if len(rows)]
+    if hasattr(term, "value"):
+        yield known.value_error(sum(term.value(W[rows]) for rows in halves))
+    if hasattr(term, "gradient"):
+        yield step * _distance(term.gradient(0 * V), 0 * V) / size
+    if hasattr(term, "prox"):
+        yield _distance(term.prox(0 * V, step), 0 * V) / size
+        for rows in halves:
+            yield _distance(term.prox(V[rows], step), W[rows]) / size
+        yield _mixed_steps_error(term, known, np.isin(np.arange(len(V)), halves[0])[:, None])
+
+
+def _mixed_steps_error(term: Any, known: Prox, mask: Any) -> float:
+    """Give the prox an array of steps: the known one under the mask, and a shorter elsewhere."""
+    short = known.step / 3
+    expected = np.where(mask, known.W, term.prox(known.V, short))
+    found = term.prox(known.V, np.where(mask, known.step, short))
+    return _distance(found, expected) / float(np.linalg.norm(known.V))
+
+
+def _prox(term: Any, V: Array, step: float, unit: float | None = None) -> Prox:
+    """With a `unit`, the term is posed as the exact route poses it, trusting its degree."""
+    size, Z = np.linalg.norm(V), cp.Variable(V.shape)
+    W = size * Z
+    factor, form = (1.0, term.cvxpy(W)) if unit is None else term.cvxpy_in_units(W / unit, unit)
+    cost, constraints = split_form(term, form)
+    _minimise(step * factor / size**2 * cost + cp.sum_squares(Z - V / size) / 2, constraints)
+    return Prox(V, float(step), _frozen(W.value), factor * float(cost.value))
+
+
+def _nearest(omega: Any, V: Array, constraints: list[Any]) -> Array:
+    _minimise(cp.sum_squares(omega - V), constraints)
+    return np.array(omega.value)
+
+
+def _minimise(cost: Any, constraints: list[Any]) -> None:
+    # SCS comes first: at a kink, an interior point is only as accurate as the root of its gap.
+    problem = cp.Problem(cp.Minimize(cost), constraints)
+    if run(problem, "SCS", 1e-9, {"max_iter": 5000}).status != cp.OPTIMAL:
+        status = run(problem, "CLARABEL", 1e-9).status
+        if status not in cp.settings.SOLUTION_PRESENT:
+            raise InputError(f"The term's CVXPY form could not be solved: it is {status!r}.")
+
+
+def _distance(found: Any, expected: Any) -> float:
+    if np.shape(found) != np.shape(expected) or not np.isfinite(found).all():
+        return np.inf
+    return float(np.linalg.norm(found - expected))
+
+
+def _relative(found: Any, expected: Array) -> float:
+    return _distance(found, expected) / (float(np.linalg.norm(expected)) or 1.0)
+
+
+def _frozen(array: Array) -> Array:
+    """A term must not write into its argument, and with this it cannot."""
+    array.flags.writeable = False
+    return array

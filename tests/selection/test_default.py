@@ -1,0 +1,141 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import mtrlcvx as mx
+from examples.papers.datasets import school
+
+
+def fitted(data, **options):
+    return mx.choose(data, **options).solve(data)
+
+
+def test_it_nearly_matches_the_predictor_that_knows_the_covariance():
+    """Synthetic growth curves: one slope varies, in step with the intercept, and one does not."""
+    rng = np.random.default_rng(0)
+    factor = np.array([[2, 0], [1.9, 0.5], [0, 0]])
+    effects = rng.normal(size=(80, 2)) @ factor.T
+    Z = np.insert(rng.normal(size=(80, 3, 2)), 0, 1, axis=2)
+    ys = np.matvec(Z, effects) + rng.normal(size=(80, 3))
+    covariance = factor @ factor.T
+    oracle = np.matvec(covariance @ Z.mT @ np.linalg.inv(Z @ covariance @ Z.mT + np.eye(3)), ys)
+    data = mx.TaskData.from_arrays(Z[:, :, 1:], ys)
+
+    def error(solution):
+        return np.linalg.norm(np.column_stack([solution.b, solution.W.T]) - effects)
+
+    assert error(fitted(data)) < 1.06 * np.linalg.norm(oracle - effects)
+    assert error(fitted(data, standardize=False)) > 1.15 * np.linalg.norm(oracle - effects)
+
+
+def test_many_alike_slopes_are_shrunk_as_well_as_by_cross_validation(make_tasks):
+    data, W = make_tasks(n_tasks=12, n_features=20, n_rows=20, apart=0.15, noise=1)
+    by_evidence, by_folds = (fitted(data, standardize=flag).W for flag in (True, False))
+    assert np.linalg.norm(by_evidence - W) < 1.03 * np.linalg.norm(by_folds - W)
+
+
+def test_identical_tasks_are_pooled_and_different_ones_are_not(make_tasks):
+    same, different = (make_tasks(apart=apart, n_tasks=15) for apart in (0, 3))
+    assert fitted(same[0]).W.std(axis=1).max() < 0.03
+    np.testing.assert_allclose(fitted(different[0]).W, different[1], atol=0.5)
+
+
+def test_school_beats_pooled_ridge(data_folder):
+    train, test = mx.split_tasks(mx.TaskData.from_arrays(*school(data_folder)), 0.2)
+    X, X_test = (np.insert(part.X, 0, 1, axis=1) for part in (train, test))
+    best_pooled = min(
+        np.std(X_test @ np.linalg.solve(X.T @ X + alpha * np.eye(28), X.T @ train.y) - test.y)
+        for alpha in (0.01, 0.1, 1, 10)
+    )
+    assert mx.score(fitted(train), test) < 0.985 * best_pooled
+
+
+def test_the_classifier_finds_the_size_of_the_slopes(make_tasks):
+    data, W = make_tasks(n_tasks=10, n_rows=150, apart=1, noise=0)
+    labels = np.random.default_rng(1).random(data.n_rows) < expit(data.y)
+    solution = fitted(replace(data, y=labels.astype(float)), loss="logistic")
+    assert np.linalg.norm(solution.W - W) < 0.25 * np.linalg.norm(W)
+    assert np.vdot(solution.W, W) / np.vdot(W, W) == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize("unit", [1e6, 1e-6])
+def test_units_and_offsets_do_not_matter(data, unit):
+    sizes = np.array([1e5, 1, 1e-5])
+    moved = replace(data, X=(data.X + 1000) * sizes, y=(data.y + 1000) * unit)
+    np.testing.assert_allclose(fitted(moved).W * sizes[:, None] / unit, fitted(data).W, atol=1e-7)
+
+
+def test_the_order_of_rows_and_columns_does_not_matter(data):
+    rows = np.random.default_rng(0).permutation(data.n_rows)
+    shuffled = mx.TaskData.from_rows(data.X[rows, ::-1], data.y[rows], data.task[rows])
+    found = fitted(shuffled).predict(data.X[:, ::-1], data.task)
+    np.testing.assert_allclose(found, fitted(data).predict(data.X, data.task), atol=1e-8)
+
+
+def test_fractional_weights_only_compare_rows(data):
+    tiny = replace(data, weights=data.weights / data.n_rows)
+    np.testing.assert_allclose(fitted(tiny).W, fitted(data).W, atol=1e-8)
+
+
+@pytest.mark.parametrize("slopes", [0, 1])
+@pytest.mark.parametrize("intercepts", [0, 1])
+def test_targets_without_noise_are_fitted_exactly(data, slopes, intercepts):
+    exact = replace(data, y=5 + slopes * data.X[:, 0] + intercepts * data.task)
+    assert mx.score(fitted(exact), exact) < 1e-5
+
+
+def test_constant_and_repeated_features_are_harmless(data):
+    X = np.column_stack([data.X, np.full(data.n_rows, 0.1), data.X[:, 0], data.task % 2])
+    wider = mx.TaskData.from_rows(X, data.y, data.task)
+    solution = fitted(wider)
+    assert not solution.W[3].any()
+    assert mx.score(solution, wider) == pytest.approx(mx.score(fitted(data), data), rel=0.02)
+
+
+def test_a_sample_of_many_tasks_sets_the_prior(make_tasks, monkeypatch):
+    data, W = make_tasks(n_tasks=200, n_rows=6)
+    from_all = np.linalg.norm(fitted(data).W - W)
+    monkeypatch.setattr("mtrlcvx.selection.prior.SAMPLED_TASKS", (100, 100))
+    assert from_all != np.linalg.norm(fitted(data).W - W) < 1.02 * from_all
+
+
+def test_target_columns_in_different_units(data):
+    Y = data.X @ np.eye(3) + 0.1 * np.random.default_rng(0).normal(size=data.X.shape)
+    units = np.array([1e6, 1, 1e-6])
+    solution = fitted(mx.TaskData.from_matrix(data.X, Y * units))
+    np.testing.assert_allclose(solution.W / units, np.eye(3), atol=0.04)
+
+
+def test_knowledge_is_met_and_the_choice_verifies(data):
+    plain = fitted(data).omega
+    first, second = sorted([(0, 1), (0, 2)], key=lambda pair: plain[pair])
+    choice = mx.choose(data, knowledge=[mx.Order(first, second, margin=0.01)])
+    omega = choice.solve(data).omega
+    assert omega[first] >= omega[second] + 0.01 - 1e-8
+    assert mx.verify(choice.model, choice.scaling.apply(data)).ok
+
+
+def test_a_fixed_penalty_means_what_it_means_to_solve(data):
+    wide = replace(data, X=data.X * [100, 1, 0.01])
+    model = mx.MTRL(0.1, 0.1)
+    np.testing.assert_allclose(fitted(wide, model=model).W, mx.solve(model, wide).W, atol=1e-9)
+    assert (mx.choose(wide, mx.MTRL(lambda1=0.1)).scaling.transform == 1).all()
+    assert mx.choose(wide, mx.CASO(rank=1)).scaling.transform == pytest.approx(1 / wide.X.std(0))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "mtrl"}, "Expected a model"),
+        ({"model": mx.L21(), "knowledge": [mx.Independent((0, 1))]}, "L21 learns no task cov"),
+        ({"knowledge": mx.Independent((0, 1))}, "must be a list"),
+        ({"knowledge": [mx.Independent((0, 99))]}, "99"),
+        ({"standardize": "yes"}, "standardize must be"),
+        ({"loss": "logistic"}, "Labels must be binary"),
+    ],
+)
+def test_bad_arguments(data, options, message):
+    with pytest.raises(mx.InputError, match=message):
+        mx.choose(data, **options)

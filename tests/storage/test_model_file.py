@@ -1,0 +1,113 @@
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import mtrlcvx as mx
+from mtrlcvx.cli.example import KNOWLEDGE, example_tables
+
+PAST, NEW = (
+    days.assign(sky=np.where(days["sunshine"] > 7, "blue", "grey")) for days in example_tables()
+)
+X, Y = PAST.drop(columns="sales"), PAST["sales"]
+KIOSKS = X["kiosk"].unique()
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.mtrl"
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return mx.MultiTaskRegressor(task_column="kiosk", knowledge=KNOWLEDGE).fit(X, Y)
+
+
+def rewritten(path, name, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for member, content in members.items():
+            archive.writestr(member, change(content) if member == name else content)
+    return path
+
+
+def test_everything_comes_back(fitted, path):
+    mx.save_model(fitted, path)
+    loaded = mx.load_model(path)
+    np.testing.assert_array_equal(loaded.predict(NEW), fitted.predict(NEW))
+    np.testing.assert_equal(loaded.model_.get_params()["lambda2"], fitted.model_.lambda2)
+    assert tuple(loaded.model_.constraints) == KNOWLEDGE
+    for name in ("names", "objective", "lower_bound", "account", "history", "omega_factor"):
+        np.testing.assert_equal(getattr(loaded.solution_, name), getattr(fitted.solution_, name))
+
+
+def test_omega_is_stored_as_its_factor(path):
+    rng = np.random.default_rng(0)
+    wide = mx.MultiTaskRegressor(mx.MTRL(0.1, 0.1)).fit(
+        rng.normal(size=(9, 2)), rng.normal(size=(9, 300))
+    )
+    assert wide.solution_.omega.shape == (300, 300)
+    mx.save_model(wide, path)
+    assert path.stat().st_size < 300 * 300
+    np.testing.assert_array_equal(mx.load_model(path).solution_.omega, wide.solution_.omega)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        mx.EMTRL(1, 1, pd.DataFrame(np.diag(np.arange(1.0, 9)), KIOSKS[::-1], KIOSKS[::-1])),
+        mx.GraphRegularized(1, 1, sparse.eye_array(8, k=1) + sparse.eye_array(8, k=-1)),
+    ],
+)
+def test_a_model_with_a_matrix_can_be_fitted_again(path, model):
+    mx.save_model(first := mx.MultiTaskRegressor(model, "kiosk").fit(X, Y), path)
+    again = mx.MultiTaskRegressor(mx.load_model(path).model_, "kiosk").fit(X, Y)
+    np.testing.assert_allclose(again.coef_, first.coef_)
+
+
+def test_a_users_own_code_is_not_stored(path):
+    model = mx.KMTRL(1, 1, [lambda omega: [omega[0, 1] <= 0]])
+    mx.save_model(own := mx.MultiTaskRegressor(model, "kiosk").fit(X, Y), path)
+    loaded = mx.load_model(path)
+    assert loaded.model_ is None
+    assert "lambda" in loaded.solution_.account[0].statement
+    np.testing.assert_array_equal(loaded.predict(NEW), own.predict(NEW))
+
+
+def test_format_1_still_opens():
+    """The file was written by release 0.1.0, from `fitted`. Never write it again."""
+    stored = mx.load_model(Path(__file__).with_name("format_1.mtrl"))
+    row = {"temperature": 20, "sunshine": 8, "wind": 10, "price": 3, "tourists": 200}
+    rows = pd.DataFrame({"kiosk": ["beach", "mall"], **row, "commuters": 500, "sky": "blue"})
+    np.testing.assert_allclose(stored.predict(rows), [134.3782165, 88.0336826], rtol=1e-7)
+    assert stored.model_.constraints[-1] == mx.Sign(("beach", "cinema"), -1)
+    assert stored.solution_.converged
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.999])
+def test_a_file_that_is_cut_short(fitted, path, share):
+    mx.save_model(fitted, path)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(mx.InputError, match="cut short"):
+        mx.load_model(path)
+
+
+def test_a_newer_format(fitted, path):
+    mx.save_model(fitted, path)
+    rewritten(path, "model.json", lambda text: json.dumps(json.loads(text) | {"format": 2}))
+    with pytest.raises(mx.InputError, match=r"has format 2.*Upgrade"):
+        mx.load_model(path)
+
+
+def test_a_pickled_array_is_refused(fitted, path):
+    mx.save_model(fitted, path)
+    np.save(pickled := io.BytesIO(), np.array([{}], dtype=object))
+    with pytest.raises(mx.InputError, match="damaged") as error:
+        mx.load_model(rewritten(path, "array0.npy", lambda _: pickled.getvalue()))
+    assert "allow_pickle" in str(error.value.__cause__)

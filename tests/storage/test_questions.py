@@ -1,0 +1,110 @@
+import openpyxl
+import pandas as pd
+import pytest
+
+import mtrlcvx as mx
+from mtrlcvx.storage.questions import AnswerFile, read_answers, write_questions
+
+NAMES = ["oak", "=ash", "Ülm", "007", "002", "1"]
+QUESTIONS = [
+    mx.Question(("oak", "=ash"), ("oak", "Ülm")),
+    mx.Question(("Ülm", "007"), ("Ülm", "002")),
+    mx.Question(("oak", "007"), ("oak", "1")),
+    mx.Question(("oak", "002"), ("Ülm", "1")),
+]
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    write_questions(QUESTIONS, tmp_path / "blank.csv")
+    return pd.read_csv(tmp_path / "blank.csv", dtype=str, keep_default_na=False)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(sheet, **options):
+        sheet.to_csv(tmp_path / "filled.csv", index=False, **options)
+        answers = read_answers(tmp_path / "filled.csv", NAMES)
+        return {answer.question: (answer.reply, answer.sureness) for answer in answers}
+
+    return read
+
+
+def test_blank_sheet_has_no_answers(sheet, read):
+    assert read(sheet) == {}
+
+
+def test_sorted_annotated_and_half_filled_sheet(sheet, read):
+    sheet["answer"] = ["ülm ", "", "SKIP", "oak and 002"]
+    sheet["how sure"] = ["Guess", "", "", ""]
+    sheet["my notes"] = "ask Monday"
+    assert read(sheet.iloc[::-1, ::-1], sep=";") == {
+        QUESTIONS[0]: ("second", "guess"),
+        QUESTIONS[2]: ("skip", "likely"),
+        QUESTIONS[3]: ("first", "likely"),
+    }
+
+
+def test_codes_that_a_spreadsheet_made_into_numbers(sheet, read):
+    sheet.loc[1, ["answer", "task2", "task4"]] = ["7", "7", "2"]
+    assert read(sheet) == {QUESTIONS[1]: ("first", "likely")}
+
+
+@pytest.mark.parametrize(
+    ("row", "cells", "message"),
+    [
+        (0, {"answer": "birch"}, "row 2: 'birch' is not an answer"),
+        (2, {"answer": "1"}, "row 4: '1' can be read in two ways"),
+        (1, {"answer": "first", "task2": "1"}, "row 3: The question reads"),
+        (1, {"answer": "first", "question": "Is oak tall?"}, "row 3: The question reads"),
+        (1, {"answer": "first", "task1": "oka"}, "row 3: .*Did you mean 'oak'"),
+        (3, {"answer": "first", "task4": ""}, "row 5: .*task4 is empty"),
+        (0, {"answer": "first", "how sure": "very"}, "row 2: Unknown sureness"),
+    ],
+)
+def test_faulty_row_is_refused_by_its_number(sheet, read, row, cells, message):
+    sheet.loc[row, list(cells)] = list(cells.values())
+    with pytest.raises(mx.InputError, match=message):
+        read(sheet)
+
+
+def test_repeated_rows_must_agree(sheet, read):
+    twice = sheet.iloc[[0, 0]]
+    assert len(read(twice.assign(answer=["2", "Ülm"]))) == 1
+    with pytest.raises(mx.InputError, match="row 3: Row 2 answers the same question differently"):
+        read(twice.assign(answer=["1", "2"]))
+
+
+def test_workbook_keeps_names_as_text_and_is_read_back(tmp_path):
+    write_questions(QUESTIONS, tmp_path / "sheet.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "sheet.xlsx")
+    assert all(cell.data_type != "f" for row in book.active for cell in row)
+    book.active["B2"] = 2
+    book.save(tmp_path / "sheet.xlsx")
+    (answer,) = read_answers(tmp_path / "sheet.xlsx", NAMES)
+    assert answer.ordered == (("oak", "Ülm"), ("oak", "=ash"))
+
+
+def test_answer_file_keeps_notes_and_skips_and_undoes_exactly(tmp_path):
+    path = tmp_path / "knowledge.csv"
+    path.write_text("kind,task1,task2,why\nindependent,oak,1,other soil\n")
+    record = AnswerFile(path)
+    assert record.open(NAMES) == []
+    record.add([(QUESTIONS[1], [])])
+    before = path.read_bytes()
+    order = mx.Order(QUESTIONS[0].first, QUESTIONS[0].second, confidence=0.2)
+    record.add([(QUESTIONS[0], [order]), (QUESTIONS[2], [])])
+    assert mx.read_knowledge(path, NAMES) == [mx.Independent(("oak", "1")), order]
+    assert "other soil" in path.read_text()
+    record.undo()
+    assert path.read_bytes() == before
+    assert [answer.question for answer in AnswerFile(path).open(NAMES)] == [QUESTIONS[1]]
+
+
+def test_undo_does_not_wipe_out_an_edit_made_meanwhile(tmp_path):
+    record = AnswerFile(tmp_path / "knowledge.csv")
+    record.open(NAMES)
+    record.add([(QUESTIONS[0], [mx.Sign(("oak", "1"))])])
+    mx.write_knowledge([mx.Independent(("oak", "1"))], record.path)
+    with pytest.raises(mx.InputError, match="was edited"):
+        record.undo()

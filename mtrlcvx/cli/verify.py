@@ -53,7 +53,7 @@ def checked(
     model: "Model", data: "Data", choice: ModelOptions, solver: str | None = None
 ) -> "Report":
     """Verify the route that the options name."""
-    from .. import verification
+    from .. import solving, verification
     from .fitting import solve_options
 
     with working("Verifying") as show, killable():

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import mtrlcvx as mx
+from mtrlcvx import knowledge
 from mtrlcvx.storage.knowledge import append_knowledge, read_knowledge, write_knowledge
 from mtrlcvx.tables.matrices import read_matrix
-from mtrlcvx.terms import knowledge
 
 NAMES = ["007", "=sum", "Zoë, Ltd", "total"]
 A, B, C, D = NAMES

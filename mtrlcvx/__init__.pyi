@@ -76,7 +76,9 @@ from .storage.knowledge import write_knowledge as write_knowledge
 from .storage.model_file import load_model as load_model
 from .storage.model_file import save_model as save_model
 from .terms import Constraint as Constraint
+from .terms import Huber as Huber
 from .terms import Loss as Loss
+from .terms import Quantile as Quantile
 from .terms import Penalty as Penalty
 from .verification import Report as Report
 from .verification import check_term as check_term

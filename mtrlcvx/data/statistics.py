@@ -9,7 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError
-from .arrays import Array, Indices, Matrix
+from .arrays import Array, Indices
+from .compression import mirrored_rows
+from .products import moments
 from .task_data import TaskData
 from .tasks import TaskIndex, Tasks
 
@@ -38,6 +40,8 @@ class TaskStatistics(Tasks):
     array([[4.]])
     """
 
+    has_rows = False
+
     names: tuple[Hashable, ...]
     feature_names: tuple[Hashable, ...]
     mass: Array
@@ -48,8 +52,10 @@ class TaskStatistics(Tasks):
     y_scatter: Array
 
     @classmethod
-    def from_data(cls, data: TaskData) -> Self:
-        """Summarise rows that are in memory."""
+    def from_data(cls, data: "Data") -> "TaskStatistics":
+        """Summarise rows that are in memory. Statistics are returned as they are."""
+        if isinstance(data, TaskStatistics):
+            return data
         uniform = data.is_uniform
         size = 8.0 * (1 if uniform else data.n_tasks) * data.n_features**2
         if size > MAX_SCATTER_BYTES:
@@ -57,43 +63,41 @@ class TaskStatistics(Tasks):
                 f"Statistics of {data.n_tasks} tasks and {data.n_features} features would take "
                 f"{size / 1e9:.0f} GB. Pass the rows themselves."
             )
-        y_mean = np.add.reduceat(data.weights * data.y, data.starts) / data.mass
-        residual = data.y - y_mean[data.task]
-        weighted = data.weights * residual
+        y_mean, y_scatter = data.target_moments()
+        weighted = data.weights * (data.y - y_mean[data.task])
         if uniform:
             X, _, weights = data.task_rows(0)
             mean, scatter, cross = moments(X, weights, weighted.reshape(data.n_tasks, -1))
             x_mean, scatter = np.tile(mean, (data.n_tasks, 1)), scatter[None]
         else:
             x_mean, scatter, cross = task_moments(data, data.weights, weighted)
-        y_scatter = np.add.reduceat(weighted * residual, data.starts)
         return cls(
             data.names, data.feature_names, data.mass, x_mean, y_mean, scatter, cross, y_scatter
         )
 
     @classmethod
-    def from_chunks(cls, chunks: Iterable[TaskData]) -> Self:
+    def from_chunks(cls, chunks: Iterable[TaskData]) -> "TaskStatistics":
         """Accumulate chunks of rows. A chunk may hold any of the tasks, in any order."""
         parts = map(cls.from_data, chunks)
         first = next(parts, None)
         if first is None:
             raise InputError("There are no chunks of rows.")
-        return functools.reduce(cls.merge, parts, first)
+        return functools.reduce(TaskStatistics.merge, parts, first)
 
     @classmethod
-    def from_dask(cls, frame: Any, task: Hashable, target: Hashable, **columns: Any) -> Self:
+    def from_dask(cls, frame: Any, task: Hashable, target: Hashable, **columns: Any) -> "TaskStatistics":
         """Summarise a Dask DataFrame on its workers. Columns are as in `TaskData.from_frame`."""
         import dask.bag
 
-        def summarise(partition: Any) -> list[Self]:
+        def summarise(partition: Any) -> list[TaskStatistics]:
             if partition.empty:
                 return []
             return [cls.from_data(TaskData.from_frame(partition, task, target, **columns))]
 
         parts = dask.bag.from_delayed([dask.delayed(summarise)(p) for p in frame.to_delayed()])
-        return parts.fold(cls.merge).compute()
+        return parts.fold(TaskStatistics.merge).compute()
 
-    def merge(self, other: Self) -> Self:
+    def merge(self, other: "TaskStatistics") -> "TaskStatistics":
         """The statistics of both sets of rows together, by the pairwise update of Chan et al."""
         if other.feature_names != self.feature_names:
             raise InputError("Chunks must have the same features, in the same order.")
@@ -120,8 +124,54 @@ class TaskStatistics(Tasks):
             names, self.feature_names, mass, x_mean, y_mean, scatter, cross, y_scatter
         )
 
+    @property
+    def n_rows(self) -> int:
+        return 2 * (self.n_features + 1) * self.n_tasks
+
+    @property
+    def n_entries(self) -> int:
+        return self.n_rows * self.n_features
+
+    @property
+    def is_uniform(self) -> bool:
+        return len(self.scatter) == 1
+
+    def target_moments(self) -> tuple[Array, Array]:
+        return self.y_mean, self.y_scatter
+
+    def feature_moments(self) -> tuple[Array, Array, Array]:
+        """Statistics do not keep the share of non-zero entries, so that is 1."""
+        mean, covariance = self.pooled_covariance()
+        return mean, np.diag(covariance).clip(0), np.ones(self.n_features)
+
+    def pooled_covariance(self) -> tuple[Array, Array]:
+        """The mean and the covariance of the features, over all tasks."""
+        total = self.mass.sum()
+        mean = self.mass @ self.x_mean / total
+        apart = self.x_mean - mean
+        within = self.scatter.mean(axis=0) * self.n_tasks
+        return mean, (within + (apart.T * self.mass) @ apart) / total
+
+    def cross_products(self) -> Array:
+        return self.cross.T
+
+    def squared_errors(self, W: Array, b: Array) -> Array:
+        within = self.y_scatter + np.vecdot(np.matvec(self.scatter, W.T) - 2 * self.cross, W.T)
+        return within.clip(0) + self.mass * (np.vecdot(self.x_mean, W.T) + b - self.y_mean) ** 2
+
+    def take_tasks(self, tasks: Indices) -> Self:
+        return replace(
+            self,
+            names=tuple(self.names[k] for k in tasks),
+            mass=self.mass[tasks],
+            x_mean=self.x_mean[tasks],
+            y_mean=self.y_mean[tasks],
+            scatter=self.scatter if self.is_uniform else self.scatter[tasks],
+            cross=self.cross[tasks],
+            y_scatter=self.y_scatter[tasks],
+        )
+
     def take_features(self, features: Indices) -> Self:
-        """The statistics of only the features at some positions."""
         return replace(
             self,
             feature_names=tuple(self.feature_names[j] for j in features),
@@ -139,28 +189,14 @@ class TaskStatistics(Tasks):
         # Factorising the correlation form keeps columns of very different scales accurate.
         spread = np.sqrt(np.einsum("kii->ki", joint).clip(1e-150))[:, None]
         values, vectors = np.linalg.eigh(joint / spread / spread.mT)
-        steps = np.sqrt(values.clip(0) * size / self.mass[:, None])[:, :, None] * vectors.mT
-        centre = np.column_stack([self.x_mean, self.y_mean])[:, None]
-        rows = (centre + np.concatenate([steps, -steps], axis=1) * spread).reshape(-1, size)
-        task = np.repeat(np.arange(self.n_tasks), 2 * size)
-        weights, origin = self.mass[task] / (2 * size), np.arange(len(task))
-        return TaskData(
-            rows[:, :-1], rows[:, -1], task, weights, origin, self.names, self.feature_names
-        )
+        roots = np.sqrt(values.clip(0))[:, :, None] * vectors.mT * spread
+        return mirrored_rows(self, np.column_stack([self.x_mean, self.y_mean]), roots)
 
     def __repr__(self) -> str:
         return f"TaskStatistics(tasks={self.n_tasks}, features={self.n_features})"
 
 
 Data: TypeAlias = TaskData | TaskStatistics
-
-
-def moments(X: Matrix, weights: Array, residuals: Array) -> tuple[Array, Array, Array]:
-    """The weighted mean of X's rows, their scatter, and their products with centred residuals."""
-    mean = weights @ X / weights.sum()
-    if sparse.issparse(X):
-        return mean, *_sparse_products(X, mean, weights, residuals)
-    return mean, *_products(X - mean, weights, residuals)
 
 
 def task_moments(data: TaskData, weights: Array, residuals: Array) -> tuple[Array, Array, Array]:
@@ -182,24 +218,3 @@ def task_moments(data: TaskData, weights: Array, residuals: Array) -> tuple[Arra
     for block, scatter in zip(np.split(centred, data.starts[1:]), scatters, strict=True):
         np.dot(block.T, block, out=scatter)
     return means, scatters, crosses
-
-
-def _sparse_products(
-    X: Matrix, mean: Array, weights: Array, residuals: Array
-) -> tuple[Array, Array]:
-    if X.nnz < 0.03 * X.shape[0] * X.shape[1]:
-        X_root = X.multiply(np.sqrt(weights)[:, None]).tocsr()
-        return (X_root.T @ X_root).toarray() - weights.sum() * np.outer(mean, mean), residuals @ X
-    # At this density BLAS on a few rows at a time is quicker, and centring them keeps the digits.
-    scatter, cross = np.zeros((len(mean), len(mean))), np.zeros(len(mean))
-    for rows in (slice(start, start + 512) for start in range(0, X.shape[0], 512)):
-        more = _products(X[rows].toarray() - mean, weights[rows], residuals[..., rows])
-        scatter, cross = scatter + more[0], cross + more[1]
-    return scatter, cross
-
-
-def _products(centred: Array, weights: Array, residuals: Array) -> tuple[Array, Array]:
-    """The scatter and the products with the residuals. It overwrites `centred`."""
-    cross = residuals @ centred
-    centred *= np.sqrt(weights)[:, None]
-    return centred.T @ centred, cross

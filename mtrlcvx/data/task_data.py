@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..errors import InputError, listing, unknown
 from .arrays import Array, Indices, Matrix, as_matrix, as_numbers, as_vector
+from .products import column_moments, own_scores
 from .tasks import TaskIndex, Tasks, as_names, plain
 
 
@@ -33,6 +34,8 @@ class TaskData(Tasks):
     >>> TaskData.from_arrays([[[1], [2]], [[3]]], [[1, 2], [3]], names=["a", "b"])
     TaskData(tasks=2, features=1, rows=3)
     """
+
+    has_rows = True
 
     X: Matrix
     y: Array
@@ -199,12 +202,14 @@ class TaskData(Tasks):
 
     @property
     def n_rows(self) -> int:
-        """The number of observations, over all tasks."""
         return len(self.y)
+
+    @property
+    def n_entries(self) -> int:
+        return self.X.size * self.n_rows // self.X.shape[0]
 
     @cached_property
     def is_uniform(self) -> bool:
-        """Whether all tasks have the same rows and weights, so that one Gram matrix serves."""
         if not self.shared_design or self.counts.min() != self.counts.max():
             return False
         by_task = (part.reshape(self.n_tasks, -1) for part in (self.origin, self.weights))
@@ -227,23 +232,59 @@ class TaskData(Tasks):
         ends = np.append(self.starts, self.n_rows)
         return sparse.csr_array((weights, np.arange(self.n_rows), ends))
 
+    def task_totals(self, values: Array) -> Array:
+        """The weighted sum, within each task, of one value for each observation."""
+        return np.add.reduceat(self.weights * values, self.starts)
+
+    def target_moments(self) -> tuple[Array, Array]:
+        mean = self.task_totals(self.y) / self.mass
+        return mean, self.task_totals((self.y - mean[self.task]) ** 2)
+
+    def feature_moments(self) -> tuple[Array, Array, Array]:
+        weights: Any = self.weights
+        if self.shared_design:
+            weights = np.bincount(self.origin, weights, self.X.shape[0])
+        return column_moments(self.X, weights / weights.sum())
+
+    def cross_products(self) -> Array:
+        residuals = self.weights * (self.y - self.target_moments()[0][self.task])
+        return np.array(
+            [residuals[self.span(k)] @ self.task_rows(k)[0] for k in range(self.n_tasks)]
+        ).T
+
+    def scores(self, W: Array, b: Array) -> Array:
+        """x·wₖ + bₖ for each observation."""
+        if self.shared_design:
+            return (self.X @ W)[self.origin, self.task] + b[self.task]
+        return own_scores(self.X, W, self.task) + b[self.task]
+
+    def squared_errors(self, W: Array, b: Array) -> Array:
+        return self.task_totals((self.scores(W, b) - self.y) ** 2)
+
+    def as_rows(self) -> Self:
+        """These rows themselves. Statistics give a stand-in."""
+        return self
+
     def take(self, observations: Any) -> Self:
         """The same tasks with only some observations, given as positions or as a mask."""
         keep = np.sort(np.arange(self.n_rows)[observations])
-        return replace(
-            self,
-            X=self.X if self.shared_design else self.X[keep],
-            y=self.y[keep],
-            task=self.task[keep],
-            weights=self.weights[keep],
-            origin=self.origin[keep],
-        )
+        return self._keep(keep, self.task[keep], self.names)
+
+    def take_tasks(self, tasks: Indices) -> Self:
+        counts = self.counts[tasks]
+        keep = np.arange(counts.sum()) + (self.starts[tasks] - counts.cumsum() + counts).repeat(counts)
+        names = tuple(self.names[k] for k in tasks)
+        return self._keep(keep, np.arange(len(names)).repeat(counts), names)
 
     def take_features(self, features: Indices) -> Self:
-        """The same observations with only the features at some positions."""
         names = tuple(self.feature_names[j] for j in features)
         X = self.X[:, features] if sparse.issparse(self.X) else self.X.take(features, axis=1)
         return replace(self, X=X, feature_names=names)
+
+    def _keep(self, observations: Indices, task: Indices, names: tuple[Hashable, ...]) -> Self:
+        X = self.X if self.shared_design else self.X[observations]
+        y, weights, origin = (part[observations] for part in (self.y, self.weights, self.origin))
+        return replace(self, X=X, y=y, task=task, weights=weights, origin=origin, names=names)
 
     def __repr__(self) -> str:
         return f"TaskData(tasks={self.n_tasks}, features={self.n_features}, rows={self.n_rows})"

@@ -1,8 +1,9 @@
 """Task names, and what every data container knows about its tasks."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -30,9 +31,10 @@ class TaskIndex(dict[Hashable, int]):
         return np.fromiter((self[label] for label in plain(labels)), dtype=np.intp)
 
 
-class Tasks:
-    """What rows and sufficient statistics have in common."""
+class Tasks(ABC):
+    """The one interface of rows and of sufficient statistics."""
 
+    has_rows: ClassVar[bool]  # Without them, only the squared loss can be had.
     names: tuple[Hashable, ...]
     feature_names: tuple[Hashable, ...]
     mass: Array  # Each task's total row weight: its number of rows, unless rows are weighted.
@@ -48,6 +50,45 @@ class Tasks:
     def task_scale(self, weighting: str) -> Array:
         """The factor on each task's summed loss: 1/nₖ for "tasks", and K/N for "rows"."""
         return 1 / (self.mass if weighting == "tasks" else np.full(self.n_tasks, self.mass.mean()))
+
+    @property
+    @abstractmethod
+    def n_rows(self) -> int:
+        """The number of observations, over all tasks, that `as_rows` gives."""
+
+    @property
+    @abstractmethod
+    def n_entries(self) -> int:
+        """The number of feature values that those observations store."""
+
+    @property
+    @abstractmethod
+    def is_uniform(self) -> bool:
+        """Whether all tasks have the same rows and weights, so that one Gram matrix serves."""
+
+    @abstractmethod
+    def target_moments(self) -> tuple[Array, Array]:
+        """Each task's mean target, and Σw(y − ȳ)²."""
+
+    @abstractmethod
+    def feature_moments(self) -> tuple[Array, Array, Array]:
+        """Each feature's mean, variance and share of non-zero entries, over all tasks."""
+
+    @abstractmethod
+    def cross_products(self) -> Array:
+        """The d × K matrix whose column k is Σw·x(y − ȳ) over task k."""
+
+    @abstractmethod
+    def squared_errors(self, W: Array, b: Array) -> Array:
+        """Each task's Σw(x·wₖ + bₖ − y)²."""
+
+    @abstractmethod
+    def take_tasks(self, tasks: Indices) -> Self:
+        """Only the tasks at some positions, in that order."""
+
+    @abstractmethod
+    def take_features(self, features: Indices) -> Self:
+        """Only the features at some positions, in that order."""
 
 
 def plain(labels: Any) -> list[Any]:

@@ -46,8 +46,8 @@ class Model(ABC):
 
     Parameters
     ----------
-    loss : {"squared", "logistic", "hinge"} or Loss
-        The last two take labels −1 and +1, or 0 and 1.
+    loss : {"squared", "huber", "poisson", "logistic", "hinge"} or Loss
+        The last two take labels −1 and +1, or 0 and 1. `Quantile` and `Huber` have a parameter.
     weighting : {"tasks", "rows"}
         With "tasks", each task's loss is its mean over its rows. With "rows", every row weighs
         K/N, for N rows in all. The two agree when tasks are equally large.
@@ -55,6 +55,8 @@ class Model(ABC):
         Adds a component that all tasks have in common, and shrinks the intercepts together.
     nonnegative : bool
         Holds every component of W at or above 0.
+    fit_intercept : bool
+        With False, every intercept is 0.
     """
 
     _: KW_ONLY
@@ -62,6 +64,7 @@ class Model(ABC):
     weighting: str = "tasks"
     shared: Shared | None = None
     nonnegative: bool = False
+    fit_intercept: bool = True
 
     @abstractmethod
     def components(self, data: Tasks) -> Mapping[str, Component]:
@@ -75,6 +78,8 @@ class Model(ABC):
             raise unknown("weighting", self.weighting, ("tasks", "rows"))
         if not isinstance(self.shared, Shared | None):
             raise InputError(f"shared must be None or a Shared(...), not {self.shared!r}.")
+        if self.fit_intercept not in (True, False):
+            raise InputError(f"fit_intercept must be True or False, not {self.fit_intercept!r}.")
 
     @property
     def loss_term(self) -> Loss:

@@ -9,7 +9,8 @@ from .entrywise import L1Norm, NonNegative, SquaredNorm
 from .fused import FusedTasks
 from .graph import GraphSmoothness
 from .groups import ColumnNorms, RowMaxima, RowNorms
-from .losses import HingeLoss, LogisticLoss, Loss, SquaredLoss
+from .loss import Loss
+from .losses import HingeLoss, Huber, LogisticLoss, PoissonLoss, Quantile, SquaredLoss
 from .low_rank import NuclearBall, NuclearNorm, SharedSubspace
 from .penalty import Penalty
 from .shared import EqualColumns
@@ -23,7 +24,10 @@ __all__ = [
     "FusedTasks",
     "GraphSmoothness",
     "HingeLoss",
+    "Huber",
     "L1Norm",
+    "PoissonLoss",
+    "Quantile",
     "LogisticLoss",
     "Loss",
     "NonNegative",

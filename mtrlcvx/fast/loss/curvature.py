@@ -15,7 +15,8 @@ import numpy as np
 from scipy import sparse
 
 from ...data import Array, TaskData
-from ...data.statistics import moments, task_moments
+from ...data.products import moments
+from ...data.statistics import task_moments
 from ..numerics.linear import block_times, inverse
 from .design import Design
 

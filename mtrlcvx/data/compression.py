@@ -1,0 +1,43 @@
+"""A few rows that stand for many, under the squared loss with an intercept or without."""
+
+import numpy as np
+from scipy import sparse
+
+from .arrays import Array
+from .task_data import TaskData
+from .tasks import Tasks
+
+BLOCK_ROWS = 4096
+"""Rows are factorised this many at a time, so that a sparse matrix is never dense as a whole."""
+
+
+def compressed_rows(data: Tasks) -> int:
+    """The number of rows that `compress` leaves. It acts only if that halves them."""
+    few = 2 * (data.n_features + 1) * data.n_tasks
+    return few if data.n_rows > 2 * few else data.n_rows
+
+
+def compress(data: TaskData) -> TaskData:
+    """Replace many rows by their QR factors, which keep the digits that Gram matrices lose."""
+    if compressed_rows(data) == data.n_rows:
+        return data
+    size = data.n_features + 1
+    centres, roots = np.empty((data.n_tasks, size)), np.zeros((data.n_tasks, size, size))
+    for k, root in enumerate(roots):
+        X, y, weights = data.task_rows(k)
+        centres[k] = np.append(weights @ X, weights @ y) / data.mass[k]
+        for rows in (slice(start, start + BLOCK_ROWS) for start in range(0, len(y), BLOCK_ROWS)):
+            block = np.column_stack([X[rows].toarray() if sparse.issparse(X) else X[rows], y[rows]])
+            block = np.sqrt(weights[rows])[:, None] * (block - centres[k])
+            root[...] = np.linalg.qr(np.vstack([root, block]), mode="r")
+    return mirrored_rows(data, centres, roots)
+
+
+def mirrored_rows(data: Tasks, centres: Array, roots: Array) -> TaskData:
+    """For each task, rows [x, y] on both sides of its centre whose scatter is rootᵀroot."""
+    size = data.n_features + 1
+    steps = roots * np.sqrt(size / data.mass)[:, None, None]
+    rows = (centres[:, None] + np.concatenate([steps, -steps], axis=1)).reshape(-1, size)
+    task = np.repeat(np.arange(data.n_tasks), 2 * size)
+    weights, origin = data.mass[task] / (2 * size), np.arange(len(task))
+    return TaskData(rows[:, :-1], rows[:, -1], task, weights, origin, data.names, data.feature_names)

@@ -78,8 +78,8 @@ from .storage.model_file import save_model as save_model
 from .terms import Constraint as Constraint
 from .terms import Huber as Huber
 from .terms import Loss as Loss
-from .terms import Quantile as Quantile
 from .terms import Penalty as Penalty
+from .terms import Quantile as Quantile
 from .verification import Report as Report
 from .verification import check_term as check_term
 from .verification import verify as verify

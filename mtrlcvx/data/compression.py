@@ -40,4 +40,6 @@ def mirrored_rows(data: Tasks, centres: Array, roots: Array) -> TaskData:
     rows = (centres[:, None] + np.concatenate([steps, -steps], axis=1)).reshape(-1, size)
     task = np.repeat(np.arange(data.n_tasks), 2 * size)
     weights, origin = data.mass[task] / (2 * size), np.arange(len(task))
-    return TaskData(rows[:, :-1], rows[:, -1], task, weights, origin, data.names, data.feature_names)
+    return TaskData(
+        rows[:, :-1], rows[:, -1], task, weights, origin, data.names, data.feature_names
+    )

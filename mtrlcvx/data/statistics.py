@@ -85,7 +85,9 @@ class TaskStatistics(Tasks):
         return functools.reduce(TaskStatistics.merge, parts, first)
 
     @classmethod
-    def from_dask(cls, frame: Any, task: Hashable, target: Hashable, **columns: Any) -> "TaskStatistics":
+    def from_dask(
+        cls, frame: Any, task: Hashable, target: Hashable, **columns: Any
+    ) -> "TaskStatistics":
         """Summarise a Dask DataFrame on its workers. Columns are as in `TaskData.from_frame`."""
         import dask.bag
 

@@ -42,7 +42,8 @@ class Subspaces:
         if model.alpha and model.beta:
             relaxation = SharedSubspace(model.alpha, model.beta, model.rank)
         options = {
-            name: getattr(model, name) for name in ("loss", "weighting", "shared", "nonnegative")
+            name: getattr(model, name)
+            for name in ("loss", "weighting", "shared", "nonnegative", "fit_intercept")
         }
         self.model, self.relaxed = model, Problem.bind(Composite([relaxation], **options), data)
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..data import Array, Data, TaskData, TaskStatistics
 from ..errors import InputError, listing
 from ..knowledge.compiled import Knowledge, compile_knowledge
-from ..terms import EqualColumns, Loss, NonNegative, Penalty, SquaredLoss, TaskCovariance
+from ..terms import EqualColumns, Loss, NonNegative, Penalty, TaskCovariance
 from .base import Model
 
 SHARED = "shared"
@@ -27,6 +27,8 @@ class Problem:
         Each component's terms, without those that vanish. The shared one is among them.
     intercept_ridge : float
         γ in (γ/2) Σ (bₖ − mean b)².
+    fit_intercept : bool
+        With False, b is 0, and so is `intercept_ridge`.
     """
 
     data: Data
@@ -34,6 +36,7 @@ class Problem:
     weighting: str
     components: dict[str, list[Penalty]]
     intercept_ridge: float = 0.0
+    fit_intercept: bool = True
 
     @classmethod
     def bind(cls, model: Model, data: Data) -> Self:
@@ -48,16 +51,16 @@ class Problem:
         intercept_ridge = 0.0
         if model.shared is not None:
             components[SHARED] = [EqualColumns(model.shared.alpha or 0.0)]
-            intercept_ridge = model.shared.intercept or 0.0
+            intercept_ridge = (model.shared.intercept or 0.0) * model.fit_intercept
         if model.nonnegative:
             components = {name: [*terms, NonNegative()] for name, terms in components.items()}
         loss = model.loss_term
-        if isinstance(data, TaskStatistics):
-            if not isinstance(loss, SquaredLoss):
+        if not loss.quadratic:
+            if not data.has_rows:
                 raise InputError("TaskStatistics serve only the squared loss. Pass the rows.")
-        elif loss.binary:
-            data = replace(data, y=_signs(data))
-        problem = cls(data, loss, model.weighting, components, intercept_ridge)
+            rows = data.as_rows()
+            data = replace(rows, y=loss.targets(rows.y))
+        problem = cls(data, loss, model.weighting, components, intercept_ridge, model.fit_intercept)
         if sum(isinstance(term, TaskCovariance) for term in problem.terms) > 1:
             raise InputError("A model can learn only one task covariance.")
         return problem
@@ -99,26 +102,26 @@ class Problem:
     @cached_property
     def costs(self) -> Array:
         """Each observation's factor in the loss."""
-        assert isinstance(self.data, TaskData)
-        return self.data.weights * self.data.task_scale(self.weighting)[self.data.task]
+        rows = self.data.as_rows()
+        return rows.weights * rows.task_scale(self.weighting)[rows.task]
 
     @cached_property
     def spread(self) -> float:
-        """The size of the loss, which follows the units of y.
-
-        For labels it is K. Otherwise it is the squared loss of predicting each task's mean.
-        """
-        data = self.data
-        if self.loss.binary:
-            return float(data.n_tasks)
-        if isinstance(data, TaskStatistics):
-            means, within = data.y_mean, float(data.task_scale(self.weighting) @ data.y_scatter)
-        else:
-            means = np.add.reduceat(data.weights * data.y, data.starts) / data.mass
-            within = float(self.costs @ (data.y - means[data.task]) ** 2)
-        if within > 1e-24 * (means @ means):
+        """The size of the loss, which follows the units of y."""
+        means = self.data.target_moments()[0]
+        within = float(self.task_spreads.sum())
+        if self.loss.binary or within > 1e-24 * (means @ means):
             return within
-        return data.n_tasks * float(np.var(means)) or 1.0  # Every task's target is constant.
+        return len(means) * float(np.var(means)) or 1.0  # Every task's target is constant.
+
+    @cached_property
+    def task_spreads(self) -> Array:
+        """The loss of predicting each task's mean target, or about 1 for labels."""
+        means, scatter = self.data.target_moments()
+        if not self.loss.quadratic:
+            rows = self.data.as_rows()
+            scatter = rows.task_totals(self.loss.dispersion(means[rows.task], rows.y))
+        return self.data.task_scale(self.weighting) * scatter
 
     def gap(self, objective: float, lower_bound: float) -> float:
         """The share of the objective by which it may exceed the optimum.
@@ -131,7 +134,7 @@ class Problem:
 
     def as_rows(self) -> Self:
         """The problem with rows for its data, also if it was given statistics."""
-        return self if isinstance(self.data, TaskData) else replace(self, data=self.data.as_rows())
+        return self if self.data.has_rows else replace(self, data=self.data.as_rows())
 
     @property
     def soft_unit(self) -> float:
@@ -190,12 +193,3 @@ def _penalties(terms: object, name: str) -> list[Penalty]:
     if not isinstance(terms, list | tuple) or not all(isinstance(t, Penalty) for t in terms):
         raise InputError(f"Component {name!r} must be a list of Penalty objects, not {terms!r}.")
     return list(terms)
-
-
-def _signs(data: TaskData) -> Array:
-    labels = set(np.unique(data.y).tolist())
-    if not (labels <= {0, 1} or labels <= {-1, 1}):
-        raise InputError(
-            f"Labels must be binary (0 and 1, or -1 and 1), but y holds {listing(sorted(labels))}."
-        )
-    return np.where(data.y > 0, 1.0, -1.0)

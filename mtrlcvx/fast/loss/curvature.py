@@ -3,6 +3,7 @@
 With curvature hᵢ on each row, mₖ = Σhᵢ, and the ridge γ that draws the intercepts together,
 eliminating the intercepts leaves for task k the scatter of its rows around their mean x̄ₖ, plus
 m̃ₖ x̄ₖx̄ₖᵀ with m̃ₖ = mₖγ / (mₖ + γ). The common intercept then subtracts one outer product.
+Without intercepts, m̃ₖ is mₖ and nothing is subtracted.
 """
 
 from abc import ABC, abstractmethod
@@ -19,6 +20,7 @@ from ...data.products import moments
 from ...data.statistics import task_moments
 from ..numerics.linear import block_times, inverse
 from .design import Design
+from .intercepts import Intercepts
 
 Solver = Callable[[Array], Array]
 
@@ -28,10 +30,10 @@ class Curvature(ABC):
 
     is_uniform: bool  # Whether one block serves all tasks.
 
-    def __init__(self, mass: Array, means: Array, intercept_ridge: float) -> None:
-        self.mass, self.means, self.intercept_ridge = mass, means, intercept_ridge
-        self.held = mass * intercept_ridge / (mass + intercept_ridge)
-        self.link = means.T * self.held / np.sqrt(self.held.sum()) if intercept_ridge else None
+    def __init__(self, mass: Array, means: Array, intercepts: Intercepts) -> None:
+        self.mass, self.means, self.intercepts = mass, means, intercepts
+        self.held = intercepts.unexplained(mass)
+        self.link = means.T * self.held / np.sqrt(self.held.sum()) if intercepts.ridge else None
 
     @abstractmethod
     def diagonal(self) -> Array:
@@ -61,22 +63,22 @@ class Curvature(ABC):
 class GramCurvature(Curvature):
     """A d × d block for each task, or one block for all."""
 
-    def __init__(self, mass: Array, means: Array, scatter: Array, intercept_ridge: float) -> None:
-        super().__init__(mass, means, intercept_ridge)
+    def __init__(self, mass: Array, means: Array, scatter: Array, intercepts: Intercepts) -> None:
+        super().__init__(mass, means, intercepts)
         self.blocks, self.is_uniform = scatter, len(scatter) < len(mass)
-        if intercept_ridge:
+        if self.held.any():
             own = (np.sqrt(self.held)[:, None] * means)[: len(scatter)]
             self.blocks = scatter + own[:, :, None] * own[:, None, :]
 
     @classmethod
-    def from_rows(cls, data: TaskData, h: Array, intercept_ridge: float) -> Self:
+    def from_rows(cls, data: TaskData, h: Array, intercepts: Intercepts) -> Self:
         mass = np.add.reduceat(h, data.starts)
         if _alike(data, h):
             first = h[data.span(0)]
             mean, scatter, _ = moments(data.task_rows(0)[0], first, first)
-            return cls(mass, np.tile(mean, (data.n_tasks, 1)), scatter[None], intercept_ridge)
+            return cls(mass, np.tile(mean, (data.n_tasks, 1)), scatter[None], intercepts)
         means, scatter, _ = task_moments(data, h, h)
-        return cls(mass, means, scatter, intercept_ridge)
+        return cls(mass, means, scatter, intercepts)
 
     def times(self, W: Array) -> Array:
         product = block_times(self.blocks, W)
@@ -113,11 +115,11 @@ class RowCurvature(Curvature):
     Systems are solved in their dual form, whose size is the number of rows.
     """
 
-    def __init__(self, design: Design, h: Array, intercept_ridge: float) -> None:
+    def __init__(self, design: Design, h: Array, intercepts: Intercepts) -> None:
         data, mass = design.data, design.sums(h)
         self.design, self.h, self.is_uniform = design, h, _alike(data, h)
         sums = h[data.span(0)] @ data.task_rows(0)[0] if self.is_uniform else design.adjoint(h).T
-        super().__init__(mass, sums / mass[:, None], intercept_ridge)
+        super().__init__(mass, sums / mass[:, None], intercepts)
         self.centring = 1 - np.sqrt(self.held / mass)
 
     def diagonal(self) -> Array:
@@ -133,7 +135,7 @@ class RowCurvature(Curvature):
     def along(self, U: Array) -> Array:
         data = self.design.data
         projected = replace(data, X=data.X @ U, feature_names=tuple(range(U.shape[1])))
-        return GramCurvature.from_rows(projected, self.h, self.intercept_ridge).blocks
+        return GramCurvature.from_rows(projected, self.h, self.intercepts).blocks
 
     def _block_solver(self, shift: Array) -> Solver:
         design, data, root = self.design, self.design.data, np.sqrt(self.h)

@@ -12,7 +12,7 @@ from .cost_model import prefers_grams, prefers_statistics
 from .curvature import Curvature, GramCurvature, RowCurvature
 from .design import make_design
 from .hinge import SmoothedHinge
-from .intercepts import intercept_step
+from .intercepts import Intercepts
 
 
 class Cut(NamedTuple):
@@ -66,8 +66,9 @@ class QuadraticFit(Fit):
     def __init__(self, problem: Problem, statistics: TaskStatistics) -> None:
         scale = 2 * statistics.task_scale(problem.weighting)
         scatter = statistics.scatter * scale[: len(statistics.scatter), None, None]
+        intercepts = Intercepts(problem.intercept_ridge, problem.fit_intercept)
         self.hessian = GramCurvature(
-            scale * statistics.mass, statistics.x_mean, scatter, problem.intercept_ridge
+            scale * statistics.mass, statistics.x_mean, scatter, intercepts
         )
         self.statistics = statistics
         offsets = self._from_common(statistics.y_mean)
@@ -90,7 +91,11 @@ class QuadraticFit(Fit):
 
     def _from_common(self, intercepts: Array) -> Array:
         held = self.hessian.held
-        return intercepts - held @ intercepts / held.sum() if held.any() else intercepts
+        return (
+            intercepts - held @ intercepts / held.sum()
+            if self.hessian.intercepts.ridge
+            else intercepts
+        )
 
 
 class SettledFit(Fit):
@@ -109,7 +114,7 @@ class SettledFit(Fit):
         return Cut(answer.objective, answer.lower_bound, np.zeros_like(W), answer.b)
 
     def curvature(self, damping: float = 0.0) -> GramCurvature:
-        return GramCurvature(np.ones(1), np.zeros((1, 1)), np.zeros((1, 1, 1)), 0.0)
+        return GramCurvature(np.ones(1), np.zeros((1, 1)), np.zeros((1, 1, 1)), Intercepts())
 
 
 class RowFit(Fit):
@@ -123,6 +128,7 @@ class RowFit(Fit):
         if isinstance(problem.loss, HingeLoss):
             self.loss = SmoothedHinge(problem.costs)
         self.h = problem.costs
+        self.rule = Intercepts(problem.intercept_ridge, problem.fit_intercept)
         self.predictions = np.zeros(len(self.y))
 
     def evaluate(self, W: Array) -> tuple[float, Array]:
@@ -147,7 +153,7 @@ class RowFit(Fit):
 
     def weighted_curvature(self, h: Array) -> Curvature:
         """The Hessian of a loss that has the curvature hᵢ in prediction i."""
-        data, ridge = self.design.data, self.problem.intercept_ridge
+        data, ridge = self.design.data, self.rule
         if prefers_grams(data):
             return GramCurvature.from_rows(data, h, ridge)
         return RowCurvature(self.design, h, ridge)
@@ -165,14 +171,18 @@ class RowFit(Fit):
         """Minimise over the intercepts, and return the loss's slope in each prediction."""
         design, costs, ridge = self.design, self.problem.costs, self.problem.intercept_ridge
         scores = design.scores(W)
-        b = design.sums(self.h * (self.predictions - scores)) / design.sums(self.h)
+        b = (
+            design.sums(self.h * (self.predictions - scores))
+            / design.sums(self.h)
+            * self.rule.fitted
+        )
         reach = np.full(len(b), getattr(self.loss, "width", np.inf))
         step = np.zeros(len(b))
         for _ in range(200):
             first, second = self.loss.derivatives(scores + design.spread(b), self.y)
             slopes, self.h = costs * first, costs * (second + 1e-12)
             gradient = design.sums(slopes) + ridge * (b - b.mean())
-            newton = intercept_step(gradient, design.sums(self.h), ridge)
+            newton = self.rule.newton_step(gradient, design.sums(self.h))
             if self.is_quadratic or -gradient @ newton <= accuracy * self.problem.spread:
                 break
             # Far from the minimum a flat loss sends Newton astray: bound and bisect its steps.

@@ -6,7 +6,6 @@ from ...data import Array
 from ...terms import HingeLoss
 from ..loss.curvature import Curvature
 from ..loss.fit import Cut, RowFit
-from ..loss.intercepts import intercept_step
 from ..monitor import Monitor
 from .certificate import Composition
 from .splitting import Splitting
@@ -79,11 +78,16 @@ class HingeSplitting(Splitting):
         if ridge:
             positive, negative = (np.full(len(part), part.sum()) for part in (positive, negative))
         own = np.where(y > 0, design.spread(positive), design.spread(negative))
-        alpha *= design.spread(np.minimum(positive, negative)) / own.clip(1e-300)
+        if self.problem.fit_intercept:
+            alpha *= design.spread(np.minimum(positive, negative)) / own.clip(1e-300)
         offset = alpha.sum() - (np.sum(design.sums(alpha * y) ** 2) / (2 * ridge) if ridge else 0)
         # Keep the mean prediction of the stiff rows, since `parts` is not quite `solved`.
         scores = design.scores(parts.sum(axis=0))
-        b = design.sums(self.h * (self.predictions - scores)) / self.mass
+        b = (
+            design.sums(self.h * (self.predictions - scores))
+            / self.mass
+            * self.problem.fit_intercept
+        )
         losses = HingeLoss().value(scores + design.spread(b), y)
         value = self.costs @ losses + ridge / 2 * np.sum((b - b.mean()) ** 2)
         return Cut(float(value), float(offset), design.adjoint(-y * alpha), b)
@@ -115,4 +119,4 @@ class HingeSplitting(Splitting):
     def _intercepts(self, targets: Array) -> Array:
         """The intercepts that fit the targets best, by weighted least squares."""
         sums = self.design.sums(self.h * targets)
-        return intercept_step(-sums, self.mass, self.problem.intercept_ridge)
+        return self.fit.rule.newton_step(-sums, self.mass)

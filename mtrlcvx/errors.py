@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from typing import Any
 
 
@@ -30,6 +31,12 @@ class InfeasibleError(InputError):
 
 class ConvergenceWarning(UserWarning):
     """A solver stopped before its answer was certified."""
+
+
+def check_whole(value: Any, name: str, least: int = 1) -> None:
+    """Require a whole number of at least `least`."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def listing(items: Iterable[Any], limit: int = 12) -> str:

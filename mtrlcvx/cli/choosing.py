@@ -13,7 +13,7 @@ from ..storage.knowledge import read_knowledge
 from ..tables.dataset import Dataset
 from ..tables.matrices import read_matrix
 from .console import say
-from .options import ModelOptions, Penalties
+from .options import ModelOptions, PenaltyOptions
 
 DEFAULT = "default"
 MATRICES = ("omega", "graph")
@@ -48,7 +48,7 @@ def target_values(y: Any) -> list[Any]:
 
 def own_options(model: Model) -> dict[str, str]:
     """The options that set this model's own parameters, by parameter."""
-    settable = [field.name for field in dataclasses.fields(Penalties)] + list(MATRICES)
+    settable = [field.name for field in dataclasses.fields(PenaltyOptions)] + list(MATRICES)
     return {name: _flag(name) for name in model.get_params(deep=False) if name in settable}
 
 
@@ -57,7 +57,9 @@ def configured(model: Model, choice: ModelOptions, tasks: Dataset | Any) -> Mode
 
     `tasks.names` is asked for only if a file needs it, since a large table is then read again.
     """
-    changes = {field.name: getattr(choice, field.name) for field in dataclasses.fields(Penalties)}
+    changes = {
+        field.name: getattr(choice, field.name) for field in dataclasses.fields(PenaltyOptions)
+    }
     changes |= {name: getattr(choice, name) for name in MATRICES}
     changes = {name: value for name, value in changes.items() if value is not None}
     shared = {

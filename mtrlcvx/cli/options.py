@@ -84,7 +84,7 @@ class DataOptions(FileOptions, Columns):
 
 
 @dataclass(frozen=True)
-class Penalties:
+class PenaltyOptions:
     """The parameters of the named models. Each model takes some of them."""
 
     lambda1: Annotated[Number, _penalty("λ₁, on the size of W.")] = None
@@ -105,7 +105,7 @@ class Penalties:
 
 
 @dataclass(frozen=True)
-class ModelOptions(Penalties):
+class ModelOptions(PenaltyOptions):
     """A model, its knowledge, and how to solve it."""
 
     model: Annotated[

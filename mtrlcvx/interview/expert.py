@@ -8,11 +8,11 @@ import pandas as pd
 
 from ..data import TaskIndex, as_numbers
 from ..data.tasks import as_names
-from ..errors import InputError
+from ..errors import InputError, check_whole
 from ..solving import Solution
 from ..terms.covariance import closed_form_factor
 from ..terms.parameters import as_symmetric, check_number
-from .loop import Interview, check_size
+from .loop import Interview
 from .questions import Question
 
 
@@ -98,8 +98,8 @@ def learning_curve(
     >>> curve["questions"].tolist()
     [0, 5, 10]
     """
-    check_size(total, "total")
-    check_size(batch, "batch")
+    check_whole(total, "total")
+    check_whole(batch, "batch")
     asked = answered = 0
     points = [(asked, answered, error(interview.solution))]
     while asked < total and (questions := interview.ask(min(batch, total - asked))):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,10 +14,7 @@ from ..errors import InputError
 from ..terms.covariance import closed_form_factor
 from .questions import Question
 from .rounds import factor_of
-from .strategy import RandomQuestions, Strategy
-
-if TYPE_CHECKING:
-    from .loop import Interview
+from .strategy import InterviewState, RandomQuestions, Strategy
 
 MAX_TASKS = 3000
 LEAF_SIZE = 64
@@ -42,7 +39,7 @@ class Inconsistency(Strategy):
     hard: bool = True
     independent = False
 
-    def questions(self, interview: "Interview") -> Iterator[Question]:
+    def questions(self, interview: InterviewState) -> Iterator[Question]:
         names = interview.data.names
         if len(names) > MAX_TASKS:
             raise InputError(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,10 +9,7 @@ from ..data import Array, TaskIndex
 from ..data.arrays import Indices
 from .questions import Question
 from .rounds import factor_of
-from .strategy import Strategy, sample_triples
-
-if TYPE_CHECKING:
-    from .loop import Interview
+from .strategy import InterviewState, Strategy, sample_triples
 
 # These were chosen on synthetic problems, with other seeds than those of benchmarks/answers.py.
 ERROR_SCALE = 0.5
@@ -41,9 +37,9 @@ class Informative(Strategy):
     False
     """
 
-    def questions(self, interview: "Interview") -> Iterator[Question]:
-        data, ledger = interview.data, interview.ledger
-        compared = TaskIndex(data.names).positions([t for pair in ledger.compared for t in pair])
+    def questions(self, interview: InterviewState) -> Iterator[Question]:
+        data, known = interview.data, interview.known
+        compared = TaskIndex(data.names).positions([t for pair in known.compared for t in pair])
         candidates = Candidates(
             sample_triples(data.n_tasks, interview.rng),
             factor_of(interview.fit),
@@ -56,7 +52,7 @@ class Informative(Strategy):
                 best = int(np.where(candidates.left, scores, -np.inf).argmax())
                 candidates.left[best] = False
                 question = Question.at(candidates.rows[best], data.names, np.exp(scores[best]))
-                if ledger.is_open(question):
+                if known.is_open(question):
                     candidates.count_as_asked(best)
                     yield question
                     break

@@ -1,13 +1,12 @@
 """The loop of asking, answering and refitting."""
 
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ..data import Data, TaskIndex
-from ..errors import InputError, unknown
+from ..errors import InputError, check_whole, unknown
 from ..knowledge.statement import Statement
 from ..models import KMTRL, MTRL, Model
 from ..models.problem import Problem
@@ -15,7 +14,7 @@ from ..selection.default import choose, default_model
 from ..solving import Solution, drop_conflicts, solve
 from .inconsistency import Inconsistency
 from .informative import Informative
-from .ledger import Ledger
+from .known_orders import KnownOrders
 from .questions import Answer, Question
 from .rounds import Round
 from .statements import SoftAnswers, hard_statement
@@ -90,7 +89,7 @@ class Interview:
         self._start = model
         self._options = options
         self._log: list[Answer] = []
-        self._ledger: Ledger | None = None
+        self._known: KnownOrders | None = None
         self._fitted: list[Answer] = []
         self._first_fit = self._fit = solve(self._start, data, **options)
 
@@ -128,21 +127,21 @@ class Interview:
         return self.fit if self._scaling is None else self._scaling.restore(self.fit)
 
     @property
-    def ledger(self) -> Ledger:
+    def known(self) -> KnownOrders:
         """What may still be asked, given the knowledge, the answers and the pending questions."""
-        if self._ledger is None:
-            self._ledger = self._known(self.pending)
+        if self._known is None:
+            self._known = self._known_with(self.pending)
             for question in self.pending if self.strategy.independent else ():
-                self._ledger.reserve(question)
-        return self._ledger
+                self._known.reserve(question)
+        return self._known
 
     def is_settled(self, question: Question) -> bool:
         """Whether a question has been answered, or its answer follows from what is known."""
-        return not self._known([]).is_open(question)
+        return not self._known_with([]).is_open(question)
 
     def ask(self, count: int = 5) -> list[Question]:
         """Choose up to `count` new questions. The list is empty when none is left."""
-        check_size(count, "The number of questions")
+        check_whole(count, "The number of questions")
         self.refit()
         batch: list[Question] = []
         # A strategy may look at only a sample, so it is consulted until it finds nothing more.
@@ -172,7 +171,7 @@ class Interview:
             raise InputError("The paper's algorithm takes only orders. Reply 'skip' for a tie.")
         self._log.append(answer)
         self.pending = [other for other in self.pending if other != question]
-        self._ledger = None
+        self._known = None
         return self._statements(answer)
 
     def undo(self) -> Answer:
@@ -182,7 +181,7 @@ class Interview:
         answer = self._log.pop()
         if all(other.question != answer.question for other in self._log):
             self.pending.insert(0, answer.question)
-        self._ledger = None
+        self._known = None
         return answer
 
     def refit(self) -> Round | None:
@@ -199,11 +198,11 @@ class Interview:
         return self.history[-1]
 
     def _take(self, count: int) -> list[Question]:
-        ledger, taken = self.ledger, []
+        known, taken = self.known, []
         for question in self.strategy.questions(self):
-            if ledger.is_open(question):
+            if known.is_open(question):
                 self._check_tasks(question)
-                ledger.reserve(question) if self.strategy.independent else ledger.close(question)
+                known.reserve(question) if self.strategy.independent else known.close(question)
                 self.pending.append(question)
                 taken.append(question)
                 if len(taken) == count:
@@ -217,9 +216,9 @@ class Interview:
     def _tasks(self) -> TaskIndex:
         return TaskIndex(self.data.names)
 
-    def _known(self, pending: list[Question]) -> Ledger:
+    def _known_with(self, pending: list[Question]) -> KnownOrders:
         knowledge = [*self._start.constraints, *map(hard_statement, self._telling())]
-        return Ledger(knowledge, [*pending, *(answer.question for answer in self._log)])
+        return KnownOrders(knowledge, [*pending, *(answer.question for answer in self._log)])
 
     def _telling(self) -> list[Answer]:
         return [answer for answer in self.answers if answer.reply != "skip"]
@@ -257,12 +256,6 @@ def _check_data(data: Data) -> None:
             "An interview compares pairs of tasks, so it needs at least three tasks, "
             f"but the data has {data.n_tasks}."
         )
-
-
-def check_size(count: Any, name: str) -> None:
-    """Require a whole number above 0."""
-    if not isinstance(count, Integral) or int(count) < 1:
-        raise InputError(f"{name} must be a whole number above 0, not {count!r}.")
 
 
 def _as_strategy(strategy: str | Strategy) -> Strategy:

@@ -3,17 +3,30 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar, Protocol
 
 import numpy as np
 
+from ..data import Data
 from ..data.arrays import Indices
+from ..solving import Solution
+from .known_orders import KnownOrders
 from .questions import Question
 
-if TYPE_CHECKING:
-    from .loop import Interview
-
 SAMPLE_SIZE = 2**14
+
+
+class InterviewState(Protocol):
+    """What the built-in strategies read of an `Interview`."""
+
+    data: Data
+    rng: np.random.Generator
+
+    @property
+    def fit(self) -> Solution: ...
+
+    @property
+    def known(self) -> KnownOrders: ...
 
 
 class Strategy(ABC):
@@ -39,7 +52,7 @@ class Strategy(ABC):
     independent: ClassVar[bool] = True
 
     @abstractmethod
-    def questions(self, interview: "Interview") -> Iterable[Question]:
+    def questions(self, interview: InterviewState) -> Iterable[Question]:
         """Questions, best first. The interview takes those that are open until it has enough."""
 
 
@@ -61,7 +74,7 @@ class RandomQuestions(Strategy):
     hard: bool = True
     triples: bool = False
 
-    def questions(self, interview: "Interview") -> Iterator[Question]:
+    def questions(self, interview: InterviewState) -> Iterator[Question]:
         sample = sample_triples if self.triples else sample_comparisons
         for positions in sample(interview.data.n_tasks, interview.rng):
             yield Question.at(positions, interview.data.names)

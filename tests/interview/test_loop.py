@@ -200,7 +200,7 @@ def test_omega_is_never_formed(case, monkeypatch):
         (lambda it: mx.Interview(MODEL, it.data, "randon"), "Did you mean 'random'"),
         (lambda it: mx.Interview(mx.KMTRL(1, 1, [mx.Sign((0, "x"))]), it.data), "task 'x'"),
         (lambda it: mx.Interview(MODEL, it.data, method="paper"), "cannot use soft answers"),
-        (lambda it: it.ask(0), "whole number above 0"),
+        (lambda it: it.ask(0), "whole number of at least 1"),
         (lambda it: it.undo(), "no answer to undo"),
         (lambda it: it.answer(it.ask(1)[0], "frist"), "Did you mean 'first'"),
         (lambda it: it.answer(it.ask(1)[0], "first", "very"), "sureness 'very'"),

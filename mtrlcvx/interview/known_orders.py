@@ -10,7 +10,7 @@ from ..knowledge.statement import Pair
 from .questions import Question, question_of
 
 
-class Ledger:
+class KnownOrders:
     """A graph with an edge from each entry of Ω, or number, to those known to be no larger.
 
     Attributes

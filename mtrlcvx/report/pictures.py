@@ -2,6 +2,7 @@
 
 import base64
 import io
+import threading
 import warnings
 from collections.abc import Hashable, Sequence
 
@@ -14,6 +15,8 @@ from ..plots.weights import panels
 from ..solving import Solution
 
 INCHES_PER_NAME = 0.1
+# matplotlib's style and the warning filters are global: two threads would restore each other's.
+_one_at_a_time = threading.Lock()
 
 
 def correlation(solution: Solution, tasks: Sequence[Hashable]) -> str:
@@ -49,8 +52,8 @@ def _width(tasks: Sequence[Hashable], least: float) -> float:
 def _as_url(figure: Figure) -> str:
     """SVG whose labels stay text, so the browser draws any script that matplotlib's font lacks."""
     svg = io.BytesIO()
-    style = matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "the same every time"})
-    with style, warnings.catch_warnings():
+    style = {"svg.fonttype": "none", "svg.hashsalt": "the same every time"}
+    with _one_at_a_time, matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure.savefig(svg, format="svg", bbox_inches="tight", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
+from functools import partial
 from typing import Any
 
 import numpy as np
-from joblib import delayed
 
 from ..data import Array, TaskData, TaskIndex
 from ..data.moments import task_totals
-from ..errors import InputError, listing
+from ..errors import InputError, check_whole, listing
 from ..models import Model, Ridge, Shared
 from ..solving import Solution
 from .default import choose, default_model
@@ -86,19 +85,18 @@ def compare(
 
     if not isinstance(data, TaskData):
         raise InputError(f"compare needs the rows, as TaskData, not a {type(data).__name__}.")
-    if not isinstance(n_splits, Integral) or n_splits < 1:
-        raise InputError(f"n_splits must be a whole number of at least 1, not {n_splits!r}.")
+    check_whole(n_splits, "n_splits")
     entrants = _entrants(models, data, loss)
     metric = metric or ("auc" if entrants[POOLED].loss_term.binary else "rmse")
     check_metric(metric)
     runs = [(name, split) for split in range(n_splits) for name in entrants]
     jobs = (
-        delayed(_run)(name, entrants[name], data, train_share, seed + split, metric, choosing)
+        partial(_run, name, entrants[name], data, train_share, seed + split, metric, choosing)
         for name, split in runs
     )
     results = []
-    with workers(n_jobs) as parallel, reporting(progress) as report:
-        for result in parallel(jobs):
+    with workers(n_jobs) as run, reporting(progress) as report:
+        for result in run(jobs):
             results.append(result)
             report("comparing, fit", len(results), len(runs))
     index = pd.MultiIndex.from_tuples(runs, names=["model", "split"])

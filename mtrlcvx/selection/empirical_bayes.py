@@ -14,8 +14,8 @@ from ..data import Data, TaskData, TaskStatistics
 from ..hierarchy.prior import Prior, estimate_prior
 from ..models import KMTRL, Model
 from ..solving.scaling import Scaling
+from ..solving.solve import solve_quietly
 from .metrics import predictions
-from .path import solve_quietly
 
 # The part of the penalty on V that goes through Ω. Knowledge acts only through that part.
 SHARE_OF_OMEGA, SHARE_OF_OMEGA_WITH_KNOWLEDGE = 0.1, 0.3

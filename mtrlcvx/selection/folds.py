@@ -4,14 +4,14 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data import Data, Indices, TaskData
 from ..data.moments import Mask
-from ..errors import InputError
+from ..errors import InputError, check_whole
 
 N_FOLDS = 5
 # With a larger W, only as many of the folds are used as it takes to hold out enough observations.
@@ -67,15 +67,8 @@ def make_folds(data: TaskData, cv: Any, seed: int) -> Iterator[Fold]:
 
 def deal(groups: Indices, n_folds: Any, seed: int) -> Indices:
     """Give each row a fold, spreading every group evenly over them."""
-    check_n_folds(n_folds)
+    check_whole(n_folds, "The number of folds", 2)
     return _shuffled_positions(groups, seed) % n_folds
-
-
-def check_n_folds(n_folds: Any) -> None:
-    if not isinstance(n_folds, Integral) or n_folds < 2:
-        raise InputError(
-            f"Cross-validation needs a whole number of folds above 1, not {n_folds!r}."
-        )
 
 
 def subset(data: TaskData, mask: Mask) -> TaskData:

@@ -1,7 +1,6 @@
 """Solving one model at many settings of its penalties, each from the last solution."""
 
 import dataclasses
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..data import Data, TaskData, TaskStatistics
-from ..errors import ConvergenceWarning, InputError, unknown
+from ..errors import InputError, unknown
 from ..fast.loss.cost_model import prefers_statistics
 from ..models import Model, Shared
 from ..solving import Solution, solve
@@ -19,7 +18,7 @@ Settings: TypeAlias = dict[str, Any]
 Grid: TypeAlias = Mapping[str, Sequence[Any]]
 
 
-class Step(NamedTuple):
+class PathStep(NamedTuple):
     """A point of a path, the axis along which it is reached, and its place in the user's grid."""
 
     point: Settings
@@ -54,7 +53,7 @@ def solve_path(
 
 
 def follow(
-    solver: Callable[..., Solution], model: Model, steps: Sequence[Step], start: Solution | None
+    solver: Callable[..., Solution], model: Model, steps: Sequence[PathStep], start: Solution | None
 ) -> Iterator[Solution]:
     """Solve at each step, from the solution one value back along the step's axis."""
     starts = [start] * (1 + max(step.axis for step in steps))
@@ -64,7 +63,7 @@ def follow(
         yield solution
 
 
-def grid_steps(model: Model, grid: Grid) -> list[Step]:
+def grid_steps(model: Model, grid: Grid) -> list[PathStep]:
     """A grid's points, from strong penalties to weak ones."""
     lists = grid.values() if isinstance(grid, Mapping) else ()
     if not lists or not all(np.ndim(values) == 1 and len(values) for values in lists):
@@ -79,7 +78,7 @@ def grid_steps(model: Model, grid: Grid) -> list[Step]:
         at = {name: line[rank] for name, line, rank in zip(axes, lines, ranks, strict=True)}
         point = {name: values[name][at[name]] for name in grid}
         axis = int(max(np.flatnonzero(ranks), default=0))
-        steps.append(Step(point, axis, tuple(at[name] for name in grid)))
+        steps.append(PathStep(point, axis, tuple(at[name] for name in grid)))
     return steps
 
 
@@ -106,9 +105,3 @@ def compact(model: Model, data: Data) -> Data:
     if squared and isinstance(data, TaskData) and prefers_statistics(data):
         return TaskStatistics.from_data(data)
     return data
-
-
-def solve_quietly(model: Model, data: Data, **options: Any) -> Solution:
-    """For trial fits, whose callers read `converged` themselves."""
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return solve(model, data, **options)

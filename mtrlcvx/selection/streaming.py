@@ -10,8 +10,8 @@ import numpy as np
 
 from ..data import TaskData, TaskIndex, TaskStatistics
 from ..data.moments import take_tasks
-from ..errors import InputError
-from .folds import N_FOLDS, Fold, check_n_folds, subset
+from ..errors import InputError, check_whole
+from .folds import N_FOLDS, Fold, subset
 
 FIRST_ROWS = -1
 
@@ -38,7 +38,7 @@ class FoldedStatistics:
     @classmethod
     def from_chunks(cls, chunks: Iterable[TaskData], n_folds: int = N_FOLDS) -> Self:
         """Accumulate chunks of rows. A chunk may hold any of the tasks, in any order."""
-        check_n_folds(n_folds)
+        check_whole(n_folds, "The number of folds", 2)
         seen: Counter[Hashable] = Counter()
         parts: dict[int, TaskStatistics] = {}
         whole_weights = True

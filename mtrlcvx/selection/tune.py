@@ -14,8 +14,8 @@ from .choice import Choice
 from .folds import Fold, make_folds
 from .metrics import check_metric, own_metric
 from .path import Grid, Settings, compact, grid_steps
-from .penalty_grids import make_ladders
-from .search import Search
+from .penalty_grids import penalty_grids
+from .search import CoordinateSearch
 from .streaming import FoldedStatistics
 from .trials import Trials
 from .workers import Progress, reporting, workers
@@ -55,7 +55,7 @@ def tune(
     scaling : Scaling, optional
         By default the data is used as it is.
     n_jobs : int, optional
-        Folds run in parallel on joblib's active backend, which may be Dask's.
+        Folds run in run on joblib's active backend, which may be Dask's.
     progress : bool or callable
         Show a bar, or call this with a few words after each fit.
     **options
@@ -89,10 +89,10 @@ def tune(
             "No task has a row to spare for cross-validation (1 sample each, or 1 of each class). "
             f"Set {listing(model.unset or grid or ())} yourself."
         )
-    with workers(n_jobs) as parallel, reporting(progress) as report:
-        trials = Trials(model, folds, metric, {"tol": TRIAL_TOL} | options, parallel, report)
+    with workers(n_jobs) as run, reporting(progress) as report:
+        trials = Trials(model, folds, metric, {"tol": TRIAL_TOL} | options, run, report)
         if grid is None:
-            best = Search(make_ladders(model, scaling.apply(whole)), trials.cost).run()
+            best = CoordinateSearch(penalty_grids(model, scaling.apply(whole)), trials.cost).run()
         else:
             best = _best_of_grid(model, grid, trials)
     if failed := sum(not row["converged"] for row in trials.rows):

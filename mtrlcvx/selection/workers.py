@@ -1,39 +1,48 @@
 """Running trial fits on joblib's workers, and showing how far they are."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from typing import TypeAlias
-
-from joblib import Parallel, effective_n_jobs
-from joblib.externals.loky import get_reusable_executor
-from joblib.parallel import LokyBackend, get_active_backend
+from operator import call
+from typing import Any, TypeAlias
 
 from ..errors import InputError
 
-Report: TypeAlias = Callable[[str], None]
-Progress: TypeAlias = bool | Report
+Workers: TypeAlias = Callable[[Iterable[Callable[[], Any]]], Iterable[Any]]
+"""Calls each job, and gives the results in the same order."""
+Counter: TypeAlias = Callable[[str, int, int | None], None]
+"""Is told what is being done, the count so far, and the total if it is known."""
+Progress: TypeAlias = bool | Callable[[str], None]
 
 
 @contextmanager
-def workers(n_jobs: int | None) -> Iterator[Parallel]:
-    """The active joblib backend, such as Dask's. Local processes are stopped afterwards."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+def workers(n_jobs: int | None) -> Iterator[Workers]:
+    """The active joblib backend, such as Dask's, or else processes that end with the block."""
+    from joblib import Parallel, delayed, effective_n_jobs
+    from joblib.externals.loky import ProcessPoolExecutor
+    from joblib.parallel import LokyBackend, get_active_backend
+
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
         raise InputError(
             f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}."
         )
-    local = isinstance(get_active_backend()[0], LokyBackend) and effective_n_jobs(n_jobs) > 1
-    try:
-        with Parallel(n_jobs, return_as="generator") as parallel:
-            yield parallel
-    finally:
-        if local:
-            get_reusable_executor(reuse=True).shutdown()
+    backend, _ = get_active_backend()
+    if isinstance(backend, LokyBackend) and (count := effective_n_jobs(n_jobs)) > 1:
+        # joblib keeps one pool for the whole process, which is not ours to resize or to stop.
+        pool = ProcessPoolExecutor(count)
+        try:
+            yield lambda jobs: pool.map(call, jobs)
+        finally:
+            pool.shutdown(kill_workers=True)
+    else:
+        as_they_come = "generator" if backend.supports_return_generator else "list"
+        with Parallel(n_jobs, return_as=as_they_come) as parallel:
+            yield lambda jobs: parallel(delayed(job)() for job in jobs)
 
 
 @contextmanager
-def reporting(progress: Progress) -> Iterator[Callable[[str, int, int | None], None]]:
-    """A function of what is being done, the count so far, and the total if it is known."""
+def reporting(progress: Progress) -> Iterator[Counter]:
+    """Pass the count to the caller's function, or to a bar."""
     if callable(progress):
         yield lambda what, done, total: progress(f"{what} {done}" + f" of {total}" * bool(total))
     elif progress:

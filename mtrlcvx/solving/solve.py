@@ -3,13 +3,12 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data import Data
-from ..errors import ConvergenceWarning, InputError, unknown
+from ..errors import ConvergenceWarning, InputError, check_whole, unknown
 from ..fast import obstacle, solve_fast
 from ..fast.iaso import Subspaces
 from ..fast.monitor import Progress
@@ -32,14 +31,14 @@ MAX_ITER = 100_000
 class Request(NamedTuple):
     """The settings of one call to `solve`."""
 
-    method: str
-    tol: float
-    max_iter: int | None
-    start: Solution | None
-    algorithm: str | None
-    solver: str | None
-    solver_options: dict[str, Any] | None
-    progress: Progress | None
+    method: str = "auto"
+    tol: float = 1e-6
+    max_iter: int | None = None
+    start: Solution | None = None
+    algorithm: str | None = None
+    solver: str | None = None
+    solver_options: dict[str, Any] | None = None
+    progress: Progress | None = None
 
 
 def solve(
@@ -84,15 +83,21 @@ def solve(
     >>> solution.method, solution.converged, solution.W.round(1)
     ('fast', True, array([[1., 2.]]))
     """
-    check_settings(method, tol, max_iter, progress)
-    if not isinstance(start, Solution | None):
-        raise InputError(f"start must be an earlier Solution, not a {type(start).__name__}.")
     request = Request(method, tol, max_iter, start, algorithm, solver, solver_options, progress)
-    with one_blas_thread():
-        solution = (_solve_iaso if isinstance(model, IASO) else _solve_convex)(model, data, request)
+    solution = solve_quietly(model, data, **request._asdict())
     if not solution.converged:
         warnings.warn(_shortfall(solution, tol), ConvergenceWarning, stacklevel=2)
     return solution
+
+
+def solve_quietly(model: Model, data: Data, **options: Any) -> Solution:
+    """`solve` without its warning, for trial fits whose callers read `converged` themselves."""
+    request = Request(**options)
+    check_settings(request.method, request.tol, request.max_iter, request.progress)
+    if not isinstance(start := request.start, Solution | None):
+        raise InputError(f"start must be an earlier Solution, not a {type(start).__name__}.")
+    with one_blas_thread():
+        return (_solve_iaso if isinstance(model, IASO) else _solve_convex)(model, data, request)
 
 
 def check_settings(
@@ -101,8 +106,8 @@ def check_settings(
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     check_number(tol, "tol", positive=True)
-    if max_iter is not None and (not isinstance(max_iter, Integral) or max_iter < 1):
-        raise InputError(f"max_iter must be a whole number of at least 1, not {max_iter!r}.")
+    if max_iter is not None:
+        check_whole(max_iter, "max_iter")
     if progress is not None and not callable(progress):
         raise InputError("progress must be a function of the iteration and the gap, such as print.")
 

@@ -1,14 +1,36 @@
 """The limit on BLAS threads during a fit."""
 
 import functools
-from typing import Any
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from threadpoolctl import ThreadpoolController
 
+_lock = threading.Lock()
+_limit = ExitStack()
+_running = 0
 
-def one_blas_thread() -> Any:
-    """The engines make many small BLAS calls, which threads only slow down."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The engines make many small BLAS calls, which threads only slow down.
+
+    The limit is the whole process's, so of fits that overlap the first sets it and the last
+    lifts it.
+    """
+    global _running
+    with _lock:
+        if not _running:
+            _limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        _running += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _running -= 1
+            if not _running:
+                _limit.close()
 
 
 @functools.cache

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import mtrlcvx as mx
-from mtrlcvx.selection.penalty_grids import Ladder
-from mtrlcvx.selection.search import Search
+from mtrlcvx.selection.penalty_grids import PenaltyGrid
+from mtrlcvx.selection.search import CoordinateSearch
 from mtrlcvx.terms import RowMaxima
 
 GRID = {"lambda1": [0.01, 0.1, 1], "lambda2": [0, 0.01, 0.1, 1]}
@@ -32,12 +32,12 @@ def test_a_validation_set_picks_the_best_point_of_the_grid(data):
 
 
 def test_the_search_follows_a_valley_past_a_plateau():
-    ladders = dict.fromkeys("ab", Ladder(list(range(30)), first=2))
+    grids = dict.fromkeys("ab", PenaltyGrid(list(range(30)), first=2))
 
     def cost(at):
         return 1 + min((at["a"] - 13) ** 2 + (at["b"] - 6) ** 2, 80)
 
-    assert Search(ladders, cost).run() == {"a": 13, "b": 6}
+    assert CoordinateSearch(grids, cost).run() == {"a": 13, "b": 6}
 
 
 @pytest.mark.parametrize("name", mx.models.MODELS)

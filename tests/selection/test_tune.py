@@ -105,7 +105,7 @@ def test_progress(data, capsys):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"cv": 1}, "folds above 1"),
+        ({"cv": 1}, "folds must be a whole number"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"grid": {"alfa": [1]}}, "Did you mean 'alpha'"),
         ({"grid": {"alpha": 1}}, "list of values"),

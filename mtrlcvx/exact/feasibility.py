@@ -4,12 +4,11 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ..knowledge.affine import cvxpy_constraints
 from ..knowledge.feasibility import Finding, HardKnowledge
+from ..terms.cvxpy_form import form_on_omega
+from ..tolerances import MET_BY_SOLVER
 from .solvers import run
 
-MET = 1e-8
-"""The violation that counts as none, in units of 1/K."""
 SECONDS = 10.0
 
 
@@ -27,10 +26,12 @@ def search_exact(hard: HardKnowledge, margin: float) -> Finding:
     for owner in [region.owner for region in hard.regions] + hard.exact_only:
         twin = cp.Variable(scaled.shape, symmetric=True)
         ties[owner] = cp.norm(scaled - twin, "fro") <= violation
-        inner += cvxpy_constraints(knowledge.constraints[owner], twin / n_tasks, knowledge.tasks)
+        inner += form_on_omega(
+            knowledge.constraints[owner], twin / n_tasks, knowledge.tasks
+        ).constraints
     constraints = [cp.trace(scaled) == n_tasks, *above, *below, *ties.values(), *inner]
     problem = cp.Problem(cp.Minimize(violation), constraints)
-    _, status, _, error = run(problem, None, MET / 10, {"time_limit": SECONDS})
+    _, status, _, error = run(problem, None, MET_BY_SOLVER / 10, {"time_limit": SECONDS})
 
     others = np.zeros(len(knowledge.constraints))
     if status in cp.settings.INF_OR_UNB:  # No symmetric matrix at all meets one of them.
@@ -38,8 +39,8 @@ def search_exact(hard: HardKnowledge, margin: float) -> Finding:
         return Finding(False, -np.inf, others)
     if status not in cp.settings.SOLUTION_PRESENT:
         return Finding(False)
-    if (excess := float(violation.value) - error) <= MET:
-        return Finding(violation.value <= MET)
+    if (excess := float(violation.value) - error) <= MET_BY_SOLVER:
+        return Finding(violation.value <= MET_BY_SOLVER)
     forces = np.array(above[0].dual_value if above else [])
     if below:
         forces[rows.equality] -= below[0].dual_value

@@ -8,9 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from ..data import Array, Matrix, TaskData
-from ..errors import InputError
-from ..models.problem import Answer, Problem
+from ..models.omega import Omega
+from ..models.problem import Problem, Result
 from ..terms import Penalty, SquaredLoss
+from ..terms.cvxpy_form import form_in_units
+from .covariance import covariance_block
 from .knowledge import PosedKnowledge
 
 
@@ -23,7 +25,7 @@ class Units:
     objective: float = 1.0
 
     @classmethod
-    def guess(cls, problem: Problem, like: Answer | None) -> "Units":
+    def guess(cls, problem: Problem, like: Result | None) -> "Units":
         """From an earlier answer if there is one, or else from the spread of X and y."""
         data = problem.as_rows().data
         assert isinstance(data, TaskData)
@@ -35,10 +37,10 @@ class Units:
         W = float(np.linalg.norm(like.W, "nuc")) / data.n_tasks
         W = max(W, 1e-4 * y / x)
         objective = max(like.objective, 1e-7 * problem.spread)
-        if problem.covariance is not None and problem.covariance.weight:
-            W = max(W, np.sqrt(problem.covariance.epsilon))  # √ε·I is stacked under W.
+        if problem.omega is not None and problem.omega.weight:
+            W = max(W, np.sqrt(problem.omega.epsilon))  # √ε·I is stacked under W.
             # SCS converges best when the block's multiplier is as large as the block.
-            own = problem.covariance.weight / 2 * (W * data.n_tasks) ** 2
+            own = problem.omega.weight / 2 * (W * data.n_tasks) ** 2
             objective = float(np.clip(own, 1e-4 * objective, objective))
         return cls(W, y, objective / data.n_tasks)
 
@@ -60,9 +62,14 @@ class Formulation:
         self.W = sum(others, first)
         self._add_loss(problem, centre=units is not None)
         self.omega: Any = None
+        self.variables: list[Any] = []  # Those that the terms make.
         for name, terms in problem.components.items():
             for term in terms:
-                self._add_term(problem, term, variables[name])
+                self._add_term(term, variables[name])
+        for term in problem.on_sum:
+            self._add_term(term, sum(variables.values()))
+        if problem.omega is not None:
+            self._add_omega(problem.omega, variables[problem.omega.component], problem.soft_unit)
         objective = cp.Minimize(_times(1 / scale.objective, sum(self.costs)))
         self.problem = cp.Problem(objective, self.constraints)
 
@@ -90,35 +97,19 @@ class Formulation:
             apart = self.b / unit - cp.Variable(name="common_intercept")
             self.costs.append(problem.intercept_ridge / 2 * unit**2 * cp.sum_squares(apart))
 
-    def _add_term(self, problem: Problem, term: Penalty, variable: Any) -> None:
-        factor, form = term.cvxpy_in_units(variable, self.units.W)
-        cost, constraints = split_form(term, form)
-        self.costs.append(factor * cost)
-        self.constraints += constraints
-        if term is problem.covariance:
-            n_tasks = problem.data.n_tasks
-            (self.block,) = constraints[0].variables()
-            self.omega = self.block[:n_tasks, :n_tasks] / n_tasks
-            given, tasks = problem.knowledge.constraints, problem.knowledge.tasks
-            self.knowledge = PosedKnowledge(given, self.omega, tasks, problem.soft_unit)
-            self.costs.append(self.knowledge.cost)
-            self.constraints += self.knowledge.constraints
+    def _add_term(self, term: Penalty, variable: Any) -> None:
+        factor, form = form_in_units(term, variable, self.units.W)
+        self.costs.append(factor * form.cost)
+        self.constraints += form.constraints
+        self.variables += form.variables
 
-
-def split_form(term: Penalty, form: Any) -> tuple[Any, list[Any]]:
-    """Sort what a term's `cvxpy` returned into a cost and constraints, and check both."""
-    name, cost, constraints = type(term).__name__, cp.Constant(0.0), []
-    for item in form if isinstance(form, list | tuple) else [form]:
-        if isinstance(item, cp.Constraint) and item.is_dcp():
-            constraints.append(item)
-        elif isinstance(item, cp.Expression) and item.is_scalar() and item.is_convex():
-            cost = cost + item
-        else:
-            raise InputError(
-                f"{name}.cvxpy() must return convex scalar expressions and convex constraints, "
-                f"but it returned {item}."
-            )
-    return cost, constraints
+    def _add_omega(self, omega: Omega, variable: Any, soft_unit: float) -> None:
+        self.covariance = covariance_block(omega, variable, self.units.W)
+        self.block, self.omega, cost, trace, tie = self.covariance
+        self.knowledge = PosedKnowledge(omega.terms, self.omega, omega.knowledge.tasks, soft_unit)
+        self.costs += [cost, self.knowledge.cost]
+        self.constraints += [trace, *tie, *self.knowledge.constraints]
+        self.variables += self.knowledge.variables
 
 
 def _by_task(X: Matrix, data: TaskData) -> Matrix:

@@ -8,11 +8,12 @@ import numpy as np
 
 from ..data import Array, TaskIndex
 from ..knowledge import Order
-from ..knowledge.affine import affine_slack, cvxpy_constraints
+from ..knowledge.affine import affine_slack
 from ..knowledge.compiled import has_projection
 from ..knowledge.orders import in_order
 from ..terms import Constraint
 from ..terms.constraint import SOFT_WIDTH, confidence_of
+from ..terms.cvxpy_form import Form, form_on_omega
 
 
 class PosedKnowledge:
@@ -22,6 +23,7 @@ class PosedKnowledge:
         self, given: Sequence[Any], omega: Any, tasks: TaskIndex, soft_unit: float = 1.0
     ) -> None:
         self.n_given, costs = len(given), [cp.Constant(0.0)]
+        self.variables: list[Any] = []
         self._owned: list[tuple[Any, Any]] = []  # Each CVXPY constraint, and whose it is.
         orders: dict[float, list[int]] = {}
         for owner, constraint in enumerate(given):
@@ -33,12 +35,14 @@ class PosedKnowledge:
         ]
         groups += [(owner, c) for owner, c in enumerate(given) if type(c) is not Order]
         for owners, constraint in groups:
-            items = cvxpy_constraints(constraint, omega, tasks)
             if confidence := confidence_of(constraint):
-                cost, items = _softened(constraint, items, omega, tasks)
-                costs.append(soft_unit * confidence * cost)
-            self._owned += [(item, owners) for item in items]
-        self.cost, self.constraints = cp.sum(cp.hstack(costs)), [item for item, _ in self._owned]
+                form = _softened(constraint, omega, tasks, soft_unit * confidence)
+            else:
+                form = form_on_omega(constraint, omega, tasks)
+            costs += form.penalties
+            self.variables += form.variables
+            self._owned += [(item, owners) for item in form.constraints]
+        self.cost, self.constraints = sum(costs), [item for item, _ in self._owned]
 
     def multipliers(self) -> Array:
         """After a solve, the summed size of each given constraint's multipliers."""
@@ -66,31 +70,29 @@ def slack_at(constraint: Any, omega: Array, tasks: TaskIndex) -> float:
     variable = cp.Variable(omega.shape, value=omega)
     slacks = [
         -np.max(item.expr.value if type(item) is cp.constraints.Inequality else item.violation())
-        for item in cvxpy_constraints(constraint, variable, tasks)
+        for item in form_on_omega(constraint, variable, tasks).constraints
+        if len(item.variables()) == 1 and item.variables()[0] is variable
     ]
     return float(min(slacks, default=np.inf))
 
 
-def _softened(
-    constraint: Any, items: list[Any], omega: Any, tasks: TaskIndex
-) -> tuple[Any, list[Any]]:
-    """The cost at confidence 1, and the constraints that it needs.
+def _softened(constraint: Any, omega: Any, tasks: TaskIndex, weight: float) -> Form:
+    """The form of a soft term.
 
-    An affine inequality costs log(1 + exp(−slack/width)), and an equation that much in each
-    direction. Any other constraint costs (distance/width)²/2, for Ω's distance from it.
+    An affine inequality in Ω alone costs log(1 + exp(−slack/width)), and an equation that much in
+    each direction. Any other term acts on a nearby matrix, and the distance costs (it/width)²/2.
     """
     width = SOFT_WIDTH / len(tasks)
-    if not omega.variables():  # To CVXPY, every expression in a constant Ω is affine.
-        shape_only = cvxpy_constraints(constraint, cp.Variable(omega.shape), tasks)
-    else:
-        shape_only = items
-    if has_projection(constraint) or not all(map(affine_slack, shape_only)):
-        nearest = cp.Variable(omega.shape, symmetric=True)
-        cost = cp.sum_squares((omega - nearest) / width) / 2
-        return cost, cvxpy_constraints(constraint, nearest, tasks)
-    costs = (
-        cp.sum(cp.logistic(-sign * slack / width))
-        for slack, equality in filter(None, map(affine_slack, items))
+    # To CVXPY, every expression in a constant Ω is affine, so ask with a variable.
+    nearest = cp.Variable(omega.shape, symmetric=True)
+    form = form_on_omega(constraint, nearest, tasks)
+    if has_projection(constraint) or form.variables or not all(map(affine_slack, form.constraints)):
+        distance = weight * cp.sum_squares((omega - nearest) / width) / 2
+        return form._replace(penalties=[*form.penalties, distance])
+    form = form_on_omega(constraint, omega, tasks)
+    costs = [
+        weight * cp.sum(cp.logistic(-sign * slack / width))
+        for slack, equality in filter(None, map(affine_slack, form.constraints))
         for sign in ((1, -1) if equality else (1,))
-    )
-    return sum(costs), []
+    ]
+    return Form([*form.penalties, *costs], [], [])

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..data import Array, TaskData, TaskStatistics
 from ..errors import InputError
-from ..models.problem import Answer, Problem
+from ..models.problem import Problem, Result
 from ..terms import Penalty, SquaredLoss
-from .formulation import Formulation, Units, split_form
+from ..terms.cvxpy_form import form_on_w
+from .formulation import Formulation, Units
 from .knowledge import PosedKnowledge
 from .solvers import Outcome, run
 
@@ -20,9 +21,9 @@ def solve_exact(
     accuracy: float,
     solver: str | None = None,
     options: dict[str, Any] | None = None,
-    like: Answer | None = None,
+    like: Result | None = None,
     fixed_W: Array | None = None,
-) -> tuple[Answer | None, Outcome]:
+) -> tuple[Result | None, Outcome]:
     """The solver's point, with the solver's own objective. `like` only suggests the units."""
     problem = _compressed(problem)
     form = Formulation(problem, Units.guess(problem, like))
@@ -36,25 +37,28 @@ def solve_exact(
     unit = form.units.objective
     components = {name: np.array(part.value) for name, part in form.components.items()}
     objective = unit * float(posed.objective.value)
-    answer = Answer(components, np.array(form.b.value), objective, objective - unit * outcome.error)
+    answer = Result(components, np.array(form.b.value), objective, objective - unit * outcome.error)
     answer.n_iter = outcome.n_iter
-    if problem.covariance is not None:
+    if problem.omega is not None:
         _read_covariance(problem, form, answer)
     return answer, outcome
 
 
-def _read_covariance(problem: Problem, form: Formulation, answer: Answer) -> None:
+def _read_covariance(problem: Problem, form: Formulation, answer: Result) -> None:
     """Take Ω and V from one factorisation of the block, so that V lies in Ω's range exactly."""
-    assert problem.covariance is not None
-    n_features, n_tasks = problem.shape
+    assert problem.omega is not None
+    n_tasks = problem.omega.size
+    n_features = sum(problem.shape) - n_tasks
     values, vectors = np.linalg.eigh(form.block.value)
     root = vectors * np.sqrt(values.clip(0))
     basis, lengths, rotation = np.linalg.svd(root[:n_tasks], full_matrices=False)
     kept = lengths > 1e-7 * lengths[0]
     answer.factor = basis[:, kept] * lengths[kept] / np.linalg.norm(lengths[kept])
-    if problem.covariance.weight > 0:
+    if problem.omega.weight > 0:
         U = root[n_tasks : n_tasks + n_features] @ rotation[kept].T
-        answer.components[problem.related] = form.units.W * (U * lengths[kept]) @ basis[:, kept].T
+        answer.components[problem.omega.component] = (
+            form.units.W * (U * lengths[kept]) @ basis[:, kept].T
+        )
     answer.totals = form.units.objective * form.knowledge.multipliers()
 
 
@@ -70,8 +74,8 @@ def _compressed(problem: Problem) -> Problem:
 
 def term_value(term: Penalty, W: Array) -> tuple[float, float]:
     """A term's value at W by its CVXPY form, and by how much W misses its constraints."""
-    cost, constraints = split_form(term, term.cvxpy(cp.Constant(W)))
-    return _least_cost(cost, constraints)
+    form = form_on_w(term, cp.Constant(W))
+    return _least_cost(form.cost, form.constraints)
 
 
 def knowledge_value(problem: Problem, constraints: list[Any], omega: Array) -> tuple[float, float]:

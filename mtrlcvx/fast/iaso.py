@@ -11,7 +11,7 @@ import numpy as np
 
 from ..data import Array, Data
 from ..models import IASO, Composite, Problem
-from ..models.problem import Answer, check_arguments
+from ..models.problem import Result, check_arguments
 from ..terms import NonNegative, Penalty, SharedSubspace, SquaredNorm, SubspaceRidge
 from ..terms.parameters import check_count
 from . import solve_fast
@@ -27,7 +27,7 @@ ROUNDS, RELAXED_ITERATIONS = 2000, 20_000
 class Alternated(NamedTuple):
     """An answer, and whether it is settled: neither U nor Θ can be bettered by itself."""
 
-    answer: Answer
+    answer: Result
     settled: bool
 
 
@@ -58,7 +58,7 @@ class Subspaces:
         self,
         tol: float,
         max_iter: int | None = None,
-        start: Answer | None = None,
+        start: Result | None = None,
         progress: Progress | None = None,
     ) -> Alternated:
         """Alternate until the bound is met, or a round gains less than a hundredth of `tol`."""
@@ -101,7 +101,7 @@ class Subspaces:
             return SubspaceSystem(self._fit, problem.shape, model.alpha, model.beta)
         return None
 
-    def _round(self, U: Array, start: Answer, tol: float) -> tuple[Answer, float]:
+    def _round(self, U: Array, start: Result, tol: float) -> tuple[Result, float]:
         """The best point at U's Θ, and a lower bound on what any point reaches there."""
         fixed = self.at_best_theta(U)
         if self._system is None:
@@ -111,10 +111,10 @@ class Subspaces:
             parts = self._system.solve(self._theta(U))[None]
             cut = self._fit.cut(parts[0])
             objective = least = cut.value + _penalty(fixed, parts[0])
-        moved = Answer(dict(zip(fixed.components, parts, strict=True)), cut.intercepts, objective)
+        moved = Result(dict(zip(fixed.components, parts, strict=True)), cut.intercepts, objective)
         return self._rescored(fixed, moved), least
 
-    def _rescored(self, scored_by: Problem, answer: Answer) -> Answer:
+    def _rescored(self, scored_by: Problem, answer: Result) -> Result:
         """The answer to another problem on the same loss, with iASO's objective for its own."""
         U = answer.components["W"]
         change = _penalty(self.at_best_theta(U), U) - _penalty(scored_by, U)

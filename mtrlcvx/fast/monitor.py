@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..models.problem import Answer, Problem
+from ..models.problem import Problem, Result
 
 Progress = Callable[[int, float], None]
 
@@ -18,7 +18,7 @@ class Monitor:
     ) -> None:
         self.problem, self.tol, self.max_iter, self.progress = problem, tol, max_iter, progress
         self.n_iter = self.min_iter = 0
-        self.best: Answer | None = None
+        self.best: Result | None = None
         self.lower_bound = 0.0  # No term is negative.
         self.history: list[tuple[int, float, float]] = []
         self._milestone = (0, np.inf)
@@ -45,7 +45,7 @@ class Monitor:
         closed = self.gap <= self.tol and self.n_iter >= self.min_iter
         return self.best is not None and (closed or self.out_of_time)
 
-    def record(self, answer: Answer, lower_bound: float) -> None:
+    def record(self, answer: Result, lower_bound: float) -> None:
         """Take in a point, whose objective is inf if it is not feasible, and a bound."""
         # Objectives that differ by rounding favour the later point, which is the more accurate.
         if answer.objective <= self.objective * (1 + 1e-13):
@@ -57,7 +57,7 @@ class Monitor:
         if self.progress is not None:
             self.progress(self.n_iter, self.gap)
 
-    def answer(self) -> Answer:
+    def answer(self) -> Result:
         assert self.best is not None
         # Rounding can lift the bound a hair above the objective.
         bound = min(self.lower_bound, self.objective)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import InputError, unknown
-from ..knowledge.affine import describe
-from ..models.problem import SHARED, Answer, Problem
-from ..terms import EqualColumns, HingeLoss, SquaredNorm, TaskCovariance
+from ..models.problem import SHARED, Problem, Result
+from ..terms import EqualColumns, HingeLoss, SquaredNorm, SquaredNuclearNorm
 from ..terms.covariance import closed_form_factor
+from ..terms.cvxpy_form import describe
 from .factored.engine import Factored
 from .factored.first_factors import first_factors
 from .factored.lagrangian import Factors
@@ -32,11 +32,15 @@ def obstacle(problem: Problem) -> str | None:
             return f"{type(term).__name__} has neither prox() nor gradient()"
     for constraint in problem.knowledge.exact_only:
         return f"the constraint {describe(constraint)} is not affine and has no project()"
-    if _needs_factors(problem):
-        if set(problem.components) - {problem.related, SHARED}:
+    if problem.on_sum:
+        return "there are terms on the sum of the components"
+    if problem.omega is not None and _needs_factors(problem):
+        if problem.omega.over_features:
+            return "Ω is over the features"
+        if set(problem.components) - {problem.omega.component, SHARED}:
             return "constraints on Ω, or epsilon, cannot be joined with a further component"
         for term in problem.terms:
-            if not isinstance(term, SquaredNorm | TaskCovariance | EqualColumns):
+            if not isinstance(term, SquaredNorm | EqualColumns):
                 return f"constraints on Ω, or epsilon, cannot be joined with {type(term).__name__}"
     return None
 
@@ -58,49 +62,57 @@ def solve_fast(
     problem: Problem,
     tol: float,
     max_iter: int,
-    start: Answer | None = None,
+    start: Result | None = None,
     engine: str | None = None,
     progress: Progress | None = None,
-) -> Answer:
+) -> Result:
     """Minimise until the relative duality gap is at most `tol`."""
     monitor = Monitor(problem, tol, max_iter, progress)
-    covariance = problem.covariance
+    covariance = problem.omega
     if covariance is not None and covariance.weight == 0:
         return _solve_apart(problem, monitor, start, engine)
     if _needs_factors(problem):
         fit = make_fit(problem)
         Factored(problem, fit, *first_factors(problem, fit, monitor, start)).run(monitor)
         return monitor.answer()
+    if covariance is not None:
+        problem = problem.with_omega_replaced(SquaredNuclearNorm(covariance.weight))
     if engine == "alternating":
         run_alternating(problem, first_parts(problem, start), monitor)
     else:
         solve_proximal(problem, first_parts(problem, start), monitor, engine)
     answer = monitor.answer()
     if covariance is not None:
-        answer.factor = closed_form_factor(answer.components[problem.related])
+        answer.factor = closed_form_factor(
+            covariance.oriented(answer.components[covariance.component])
+        )
     return answer
 
 
 def _needs_factors(problem: Problem) -> bool:
-    covariance = problem.covariance
-    return covariance is not None and covariance.weight > 0 and not covariance.is_plain
+    covariance = problem.omega
+    return covariance is not None and covariance.weight > 0 and not covariance.has_closed_form
 
 
 def _solve_apart(
-    problem: Problem, monitor: Monitor, start: Answer | None, engine: str | None
-) -> Answer:
+    problem: Problem, monitor: Monitor, start: Result | None, engine: str | None
+) -> Result:
     """At λ₂ = 0 nothing ties Ω to W. Find W, and then an Ω near its closed form."""
-    assert problem.covariance is not None
+    assert problem.omega is not None
     answer = solve_fast(
-        problem.with_covariance(None), monitor.tol / 2, monitor.max_iter, start, engine
+        problem.with_omega_replaced(SquaredNuclearNorm(0)),
+        monitor.tol / 2,
+        monitor.max_iter,
+        start,
+        engine,
     )
     answer.factor = closed_form_factor(
-        answer.components[problem.related], problem.covariance.epsilon
+        problem.omega.oriented(answer.components[problem.omega.component]), problem.omega.epsilon
     )
-    if not problem.covariance.constraints:
+    if not problem.omega.terms:
         return answer
-    alone = TaskCovariance(1.0, problem.covariance.constraints)
-    problem = replace(problem, components={problem.related: [alone]})
+    alone = replace(problem.omega, weight=1.0, epsilon=0.0)
+    problem = replace(problem, components={alone.component: []}, omega=alone)
     monitor.max_iter = max(monitor.max_iter - answer.n_iter, 1)
     factors = Factors(np.zeros((1, answer.factor.shape[1])), answer.factor, np.empty(0))
     Factored(problem, SettledFit(answer), factors, np.zeros(len(problem.knowledge.rows))).run(

@@ -1,7 +1,5 @@
 """Read a user's CVXPY constraints on Ω, and turn the affine ones into sparse rows."""
 
-from collections.abc import Iterator
-from dataclasses import is_dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +7,7 @@ from scipy import sparse
 
 from ..data import Array, Matrix, TaskIndex
 from ..errors import InputError
-from ..terms.constraint import Constraint
+from ..terms.cvxpy_form import call_on_omega, describe
 from .linear import Rows
 
 
@@ -18,20 +16,6 @@ class Slack(NamedTuple):
 
     expression: Any
     equality: bool
-
-
-def describe(constraint: Any) -> str:
-    """A short name for a statement, a user's class or a function."""
-    if type(constraint).__str__ is not object.__str__ or is_dataclass(constraint):
-        return str(constraint)
-    return getattr(constraint, "__name__", type(constraint).__name__)
-
-
-def cvxpy_constraints(constraint: Any, omega: Any, tasks: TaskIndex) -> list[Any]:
-    """Call a constraint's CVXPY form, and check what comes back."""
-    items = _call(constraint, omega, tasks)
-    _check(items, omega, constraint)
-    return items
 
 
 def affine_slack(item: Any) -> Slack | None:
@@ -48,8 +32,11 @@ def affine_rows(constraint: Any, tasks: TaskIndex) -> Rows | None:
     import cvxpy as cp
 
     omega = cp.Variable((len(tasks), len(tasks)), name="omega")
-    rows, others = _read_scalars(_call(constraint, omega, tasks), omega)
-    _check(others, omega, constraint)
+    returned = call_on_omega(constraint, omega, tasks)
+    rows, others = _read_scalars(returned.items, omega)
+    form = returned._replace(items=others).checked()
+    if form.variables or form.penalties:
+        return None
     slacks = [slack for item in others if (slack := affine_slack(item))]
     if len(slacks) < len(others):
         return None
@@ -59,45 +46,6 @@ def affine_rows(constraint: Any, tasks: TaskIndex) -> Rows | None:
     if not (np.isfinite(rows.bound).all() and np.isfinite(rows.coefficient).all()):
         raise InputError(f"{describe(constraint)} holds NaN or inf.")
     return rows
-
-
-def _call(constraint: Any, omega: Any, tasks: TaskIndex) -> list[Any]:
-    import cvxpy as cp
-
-    is_class = isinstance(constraint, Constraint)
-    if not is_class and (not callable(constraint) or isinstance(constraint, type)):
-        raise InputError(f"{constraint!r} is neither a Constraint object nor a function of omega.")
-    try:
-        found = constraint.cvxpy(omega, tasks) if is_class else constraint(omega)
-        items = list(found) if isinstance(found, list | tuple | Iterator) else [found]
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"{describe(constraint)} failed on a {len(tasks)} × {len(tasks)} CVXPY Ω, which is "
-            f"indexed by position. {type(error).__name__}: {error}"
-        ) from error
-    for item in items:
-        if not isinstance(item, cp.Constraint):
-            raise InputError(
-                f"{describe(constraint)} must return CVXPY constraints, "
-                f"but it returned a {type(item).__name__}."
-            )
-    return items
-
-
-def _check(items: list[Any], omega: Any, constraint: Any) -> None:
-    own = {variable.id for variable in omega.variables()}
-    for item in items:
-        if not item.is_dcp():
-            fault = "is not convex by CVXPY's rules"
-        elif any(variable.id not in own for variable in item.variables()):
-            fault = "uses a CVXPY variable other than omega"
-        elif any(parameter.value is None for parameter in item.parameters()):
-            fault = "uses a CVXPY parameter that has no value"
-        else:
-            continue
-        raise InputError(f"{describe(constraint)} {fault}: {item}")
 
 
 def _form(item: Any) -> tuple[int, bool] | None:

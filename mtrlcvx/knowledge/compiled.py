@@ -10,7 +10,8 @@ import numpy as np
 from ..data import Array, TaskIndex, as_numbers
 from ..errors import InputError
 from ..terms.constraint import Constraint, confidence_of
-from .affine import affine_rows, describe
+from ..terms.cvxpy_form import describe
+from .affine import affine_rows
 from .linear import Rows
 from .statement import Statement, takes_margin
 

@@ -3,17 +3,18 @@
 import copy
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self, TypeAlias
 
 from ..data.tasks import Tasks
 from ..errors import InputError, unknown
 from ..terms import Loss, Penalty
+from ..terms.covariance import LearntCovariance
 from ..terms.losses import LOSSES
 from ..terms.parameters import check_number
 
-Component: TypeAlias = Sequence[Penalty]
+Component: TypeAlias = Sequence[Penalty | LearntCovariance | Callable[[Any], Any]]
 
 
 def tunable(scale: Literal["quadratic", "norm", "radius", "count"]) -> Any:
@@ -55,6 +56,9 @@ class Model(ABC):
         Adds a component that all tasks have in common, and shrinks the intercepts together.
     nonnegative : bool
         Holds every component of W at or above 0.
+    penalties : list
+        Further terms on W: `Penalty` objects, or functions that take W as a CVXPY expression and
+        return convex scalars, constraints or both.
     fit_intercept : bool
         With False, every intercept is 0.
     """
@@ -64,6 +68,7 @@ class Model(ABC):
     weighting: str = "tasks"
     shared: Shared | None = None
     nonnegative: bool = False
+    penalties: Any = ()
     fit_intercept: bool = True
 
     @abstractmethod
@@ -80,6 +85,11 @@ class Model(ABC):
             raise InputError(f"shared must be None or a Shared(...), not {self.shared!r}.")
         if self.fit_intercept not in (True, False):
             raise InputError(f"fit_intercept must be True or False, not {self.fit_intercept!r}.")
+
+    @property
+    def further_penalties(self) -> Component:
+        """The terms on the sum of the components."""
+        return self.penalties
 
     @property
     def loss_term(self) -> Loss:
@@ -139,6 +149,10 @@ class Composite(Model):
     """
 
     penalties: Component | Mapping[str, Component] = ()
+
+    @property
+    def further_penalties(self) -> Component:
+        return ()
 
     def components(self, data: Tasks) -> Mapping[str, Component]:
         return self.penalties if isinstance(self.penalties, Mapping) else {"W": self.penalties}

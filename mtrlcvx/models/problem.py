@@ -1,5 +1,6 @@
 """A model bound to data: what every route starts from, and what it hands back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -9,15 +10,18 @@ import numpy as np
 from ..data import Array, Data, TaskData, TaskStatistics
 from ..errors import InputError, listing
 from ..knowledge.compiled import Knowledge, compile_knowledge
-from ..terms import EqualColumns, Loss, NonNegative, Penalty, TaskCovariance
+from ..terms import EqualColumns, Loss, NonNegative, Penalty
+from ..terms.covariance import LearntCovariance
+from ..terms.penalty import FunctionOfW
 from .base import Model
+from .omega import Omega
 
 SHARED = "shared"
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Minimise the loss at the sum of the components, plus each component's penalties.
+    """Minimise the loss at the sum of the components, plus the terms on them, on W and on Ω.
 
     Attributes
     ----------
@@ -27,6 +31,10 @@ class Problem:
         Each component's terms, without those that vanish. The shared one is among them.
     intercept_ridge : float
         γ in (γ/2) Σ (bₖ − mean b)².
+    omega : Omega or None
+        The covariance, if the model learns one.
+    on_sum : list
+        Terms on W itself, in a model with several components.
     fit_intercept : bool
         With False, b is 0, and so is `intercept_ridge`.
     """
@@ -36,16 +44,20 @@ class Problem:
     weighting: str
     components: dict[str, list[Penalty]]
     intercept_ridge: float = 0.0
+    omega: Omega | None = None
+    on_sum: Sequence[Penalty] = ()
     fit_intercept: bool = True
 
     @classmethod
     def bind(cls, model: Model, data: Data) -> Self:
         """Check that the model and the data suit each other, and join them."""
         check_arguments(model, data)
-        components = {
-            name: [term for term in _penalties(terms, name) if not term.vanishes]
-            for name, terms in model.components(data).items()
-        }
+        components, declared = {}, []
+        for name, terms in model.components(data).items():
+            components[name] = _penalties(terms, f"Component {name!r}")
+            declared += [(term, name) for term in terms if isinstance(term, LearntCovariance)]
+        if len(declared) > 1:
+            raise InputError("A model can learn only one covariance.")
         if not components or SHARED in components:
             raise InputError(f"A model needs a component, and none may be called {SHARED!r}.")
         intercept_ridge = 0.0
@@ -60,14 +72,25 @@ class Problem:
                 raise InputError("TaskStatistics serve only the squared loss. Pass the rows.")
             rows = data.as_rows()
             data = replace(rows, y=loss.targets(rows.y))
-        problem = cls(data, loss, model.weighting, components, intercept_ridge, model.fit_intercept)
-        if sum(isinstance(term, TaskCovariance) for term in problem.terms) > 1:
-            raise InputError("A model can learn only one task covariance.")
-        return problem
+        on_sum = _penalties(model.further_penalties, "penalties")
+        if len(components) == 1:
+            components, on_sum = {name: terms + on_sum for name, terms in components.items()}, []
+        omega = Omega.declared_by(*declared[0], data) if declared else None
+        return cls(
+            data,
+            loss,
+            model.weighting,
+            components,
+            intercept_ridge,
+            omega,
+            on_sum,
+            model.fit_intercept,
+        )
 
     @property
     def terms(self) -> list[Penalty]:
-        return [term for terms in self.components.values() for term in terms]
+        """The terms on W and on its components."""
+        return [term for terms in [*self.components.values(), self.on_sum] for term in terms]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -75,29 +98,15 @@ class Problem:
         return self.data.n_features, self.data.n_tasks
 
     @cached_property
-    def covariance(self) -> TaskCovariance | None:
-        """The term that learns Ω, if there is one."""
-        return next((term for term in self.terms if isinstance(term, TaskCovariance)), None)
-
-    @property
-    def related(self) -> str:
-        """The name of the component whose task covariance is learnt."""
-        return next(
-            name
-            for name, terms in self.components.items()
-            if any(term is self.covariance for term in terms)
-        )
-
-    @cached_property
     def knowledge(self) -> Knowledge:
-        constraints = () if self.covariance is None else self.covariance.constraints
-        return compile_knowledge(constraints, self.data.names)
+        return self.omega.knowledge if self.omega else compile_knowledge((), self.data.names)
 
-    def with_covariance(self, covariance: TaskCovariance | None) -> Self:
-        """The same problem with another covariance term, or with none."""
-        swapped = [] if covariance is None else [covariance]
-        others = [term for term in self.components[self.related] if term is not self.covariance]
-        return replace(self, components=self.components | {self.related: others + swapped})
+    def with_omega_replaced(self, term: Penalty) -> Self:
+        """The problem without the variable Ω, and with this term on its component instead."""
+        assert self.omega is not None
+        name = self.omega.component
+        terms = self.components[name] + ([] if term.vanishes else [term])
+        return replace(self, components=self.components | {name: terms}, omega=None)
 
     @cached_property
     def costs(self) -> Array:
@@ -143,7 +152,7 @@ class Problem:
 
 
 @dataclass
-class Answer:
+class Result:
     """A point that a route returns, with what the route knows about it.
 
     Attributes
@@ -156,6 +165,8 @@ class Answer:
         The multiplier of each of the knowledge's regions.
     totals : array, or None
         Each constraint's multipliers, summed, from a route that does not use the rows.
+    variables : dict
+        The values of the variables that the terms made, by name.
     history : list
         (iteration, objective, lower bound) at each check.
     """
@@ -168,6 +179,7 @@ class Answer:
     multipliers: Array | None = None
     normals: list[Array] = field(default_factory=list)
     totals: Array | None = None
+    variables: dict[str, Array] = field(default_factory=dict)
     n_iter: int = 0
     history: list[tuple[int, float, float]] = field(default_factory=list)
 
@@ -189,7 +201,18 @@ def check_arguments(model: Model, data: Data) -> None:
         )
 
 
-def _penalties(terms: object, name: str) -> list[Penalty]:
-    if not isinstance(terms, list | tuple) or not all(isinstance(t, Penalty) for t in terms):
-        raise InputError(f"Component {name!r} must be a list of Penalty objects, not {terms!r}.")
-    return list(terms)
+def _penalties(terms: object, owner: str) -> list[Penalty]:
+    """The terms on W as `Penalty` objects, without those that vanish."""
+    if not isinstance(terms, list | tuple):
+        raise InputError(f"{owner} must be a list of Penalty objects and functions, not {terms!r}.")
+    penalties = []
+    for term in terms:
+        if isinstance(term, Penalty):
+            penalties += [] if term.vanishes else [term]
+        elif callable(term) and not isinstance(term, type):
+            penalties.append(FunctionOfW(term))
+        elif not isinstance(term, LearntCovariance) or owner == "penalties":
+            raise InputError(
+                f"{owner} must be a list of Penalty objects and functions of W, but holds {term!r}."
+            )
+    return penalties

@@ -14,8 +14,9 @@ from ..errors import InputError
 from ..fast import obstacle
 from ..fast.monitor import Progress
 from ..models import EMTRL, Model
-from ..models.problem import Answer, Problem
-from ..terms import FixedCovariance, TaskCovariance
+from ..models.omega import Omega
+from ..models.problem import Problem, Result
+from ..terms import FixedCovariance
 from ..terms.covariance import closed_form_factor
 from .projection import PaperOrder, paper_orders, project_paper
 from .w_step import WStep
@@ -25,8 +26,8 @@ ROUNDS = 100
 
 def require_applicable(model: Model, problem: Problem) -> None:
     """Refuse, by name, what the paper's algorithm was not made for."""
-    if problem.covariance is not None:
-        paper_orders(problem.covariance.constraints, problem.data.names)
+    if problem.omega is not None and not problem.omega.over_features:
+        paper_orders(problem.omega.terms, problem.data.names)
     elif not isinstance(model, EMTRL):
         raise InputError(
             f"method='paper' is for KMTRL, MTRL and EMTRL, not for {type(model).__name__}."
@@ -42,42 +43,36 @@ def solve_paper(
     tol: float,
     max_iter: int | None = None,
     progress: Progress | None = None,
-) -> Answer:
+) -> Result:
     """Alternate from Ω = I/K until W and Ω move by less than `tol`. A given Ω takes one step.
 
     The last step is one for W, so that the objective is finite also where Ω is singular.
     `lower_bound` is only for the record: the algorithm never sees it.
     """
-    covariance = problem.covariance
+    covariance = problem.omega
     if covariance is None:
         answer = w_step(problem)
         history = [(1, answer.objective, lower_bound)]
         return replace(answer, lower_bound=lower_bound, n_iter=1, history=history)
-    orders = paper_orders(covariance.constraints, problem.data.names)
+    orders = paper_orders(covariance.terms, problem.data.names)
     omega, history = np.eye(problem.data.n_tasks) / problem.data.n_tasks, []
     W = np.zeros(problem.shape)
     for n_iter in range(1, (max_iter or ROUNDS) + 1):
         fixed = FixedCovariance(covariance.weight, omega)
-        answer = w_step(_with_fixed(problem, fixed))
+        answer = w_step(problem.with_omega_replaced(fixed))
         objective = answer.objective + _perturbation(covariance, fixed)
         history.append((n_iter, objective, lower_bound))
         if progress is not None:
             progress(n_iter, problem.gap(objective, lower_bound))
-        omega = _next_omega(answer.components[problem.related], covariance.epsilon, orders)
+        omega = _next_omega(answer.components[covariance.component], covariance.epsilon, orders)
         if _is_near(omega, fixed.omega, tol) and (n_iter == 1 or _is_near(answer.W, W, tol)):
             break
         W = answer.W
-    found = Answer(answer.components, answer.b, objective, lower_bound, fixed.factor)
+    found = Result(answer.components, answer.b, objective, lower_bound, fixed.factor)
     return replace(found, n_iter=n_iter, history=history)
 
 
-def _with_fixed(problem: Problem, fixed: FixedCovariance) -> Problem:
-    free = problem.with_covariance(None)
-    terms = free.components[problem.related] + ([] if fixed.vanishes else [fixed])
-    return replace(free, components=free.components | {problem.related: terms})
-
-
-def _perturbation(covariance: TaskCovariance, fixed: FixedCovariance) -> float:
+def _perturbation(covariance: Omega, fixed: FixedCovariance) -> float:
     """(λ₂/2) ε tr Ω⁻¹, the part of Eq. 8 that does not depend on W."""
     return covariance.weight / 2 * covariance.epsilon * float(np.sum(1 / fixed.spectrum[0]))
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..data import Array, TaskIndex
 from ..errors import InputError
 from ..knowledge import Chain
-from ..knowledge.affine import describe
+from ..terms.cvxpy_form import describe
 
 MARGIN, SWEEPS = 1e-4, 100
 """The margin c and the limit n of the authors' code."""

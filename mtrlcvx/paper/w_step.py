@@ -8,8 +8,8 @@ from ..errors import InputError, unknown
 from ..fast.loss.fit import make_fit
 from ..fast.monitor import Monitor
 from ..fast.proximal.engines import run_engine
-from ..models.problem import Answer, Problem
-from ..terms import FixedCovariance, SquaredLoss, SquaredNorm, TaskCovariance
+from ..models.problem import Problem, Result
+from ..terms import FixedCovariance, SquaredLoss, SquaredNorm
 from .systems import make_system, system_sizes
 
 ALGORITHMS = ("linear", "fista", "cvxpy")
@@ -45,12 +45,12 @@ class WStep:
         self.system = make_system(problem) if algorithm == "linear" else None
         self.parts = np.zeros((len(problem.components), *problem.shape))
 
-    def __call__(self, fixed: Problem) -> Answer:
+    def __call__(self, fixed: Problem) -> Result:
         if self.algorithm == "linear":
             return self._by_system(fixed)
         return self._by_cvxpy(fixed) if self.algorithm == "cvxpy" else self._by_engine(fixed)
 
-    def _by_system(self, fixed: Problem) -> Answer:
+    def _by_system(self, fixed: Problem) -> Result:
         assert self.system is not None
         ridge = sum(term.weight for term in fixed.terms if isinstance(term, SquaredNorm))
         F = np.eye(fixed.data.n_tasks) / np.sqrt(ridge or 1.0)
@@ -61,16 +61,16 @@ class WStep:
         W = self.system.solve(F, penalised=bool(fixed.terms))
         cut = self.fit.cut(W)
         penalty = sum(term.value(W) for term in fixed.terms if hasattr(term, "value"))
-        return Answer(dict.fromkeys(fixed.components, W), cut.intercepts, cut.value + penalty)
+        return Result(dict.fromkeys(fixed.components, W), cut.intercepts, cut.value + penalty)
 
-    def _by_engine(self, fixed: Problem) -> Answer:
+    def _by_engine(self, fixed: Problem) -> Result:
         monitor = Monitor(fixed, self.tol, MAX_STEPS)
         run_engine(fixed, self.fit, self.parts, monitor, self.algorithm and "apg")
         answer = monitor.answer()
         self.parts = np.array(list(answer.components.values()))
         return answer
 
-    def _by_cvxpy(self, fixed: Problem) -> Answer:
+    def _by_cvxpy(self, fixed: Problem) -> Result:
         from ..exact.route import solve_exact
 
         answer, outcome = solve_exact(fixed, self.tol, self.solver, self.solver_options)
@@ -84,8 +84,12 @@ def _not_linear(problem: Problem) -> str | None:
     if not isinstance(problem.loss, SquaredLoss):
         return "the loss is not the squared one"
     covariances = [term for term in problem.terms if not isinstance(term, SquaredNorm)]
-    plain = all(isinstance(term, TaskCovariance | FixedCovariance) for term in covariances)
-    if not plain or len(covariances) > 1 or len(problem.components) > 1:
+    plain = all(isinstance(term, FixedCovariance) for term in covariances)
+    if (
+        not plain
+        or len(covariances) + (problem.omega is not None) > 1
+        or len(problem.components) > 1
+    ):
         return "the model has a shared component or a further term"
     if (size := min(system_sizes(problem))) > LARGEST_SYSTEM:
         return f"the system has {size:,} unknowns, and the limit is {LARGEST_SYSTEM:,}"

@@ -12,13 +12,13 @@ import numpy as np
 
 from ..data import Array, Indices
 from ..errors import InputError
-from ..knowledge.affine import describe
 from ..models import Model
 from ..plots.relations import cluster_order, pushed_entries, task_correlations
 from ..plots.weights import largest_rows
 from ..solving import Solution
 from ..solving.constraint_report import Entry
 from ..storage.writing import atomic
+from ..terms.cvxpy_form import describe
 from . import pictures
 
 MAX_TASKS, MAX_FEATURES, MAX_STATEMENTS = 150, 40, 500

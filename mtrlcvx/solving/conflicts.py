@@ -8,12 +8,12 @@ from ..data.tasks import as_names, plain
 from ..errors import InfeasibleError, InputError
 from ..fast.constraints.order_graph import Link, OrderGraph
 from ..knowledge import Order
-from ..knowledge.affine import describe
 from ..knowledge.compiled import Knowledge, compile_knowledge
 from ..knowledge.feasibility import HardKnowledge
 from ..knowledge.naming import show
 from ..knowledge.statement import Statement
 from ..terms.covariance import closed_form_factor
+from ..terms.cvxpy_form import describe
 from .margins import examine, is_feasible, widest_margin
 from .solution import Solution
 

@@ -9,15 +9,13 @@ import numpy as np
 from scipy.special import expit
 
 from ..data import Array, Indices
-from ..knowledge.affine import describe
 from ..knowledge.compiled import Knowledge
 from ..knowledge.statement import Statement, takes_margin
-from ..models.problem import Answer, Problem
+from ..models.problem import Problem, Result
 from ..terms.constraint import SOFT_WIDTH, confidence_of
-from .evaluate import FEASIBLE
+from ..terms.cvxpy_form import describe
+from ..tolerances import FEASIBLE, MET
 
-MET = 1e-9
-"""The violation that counts as rounding."""
 TOUCHING = 1e-4
 """The slack, in units of 1/K, past which a hard constraint's multiplier is a solver's noise."""
 
@@ -63,7 +61,7 @@ class Entry:
         return f"{describe(self.statement)}: {', '.join(facts)}"
 
 
-def take_account(problem: Problem, given: Sequence[Any], answer: Answer) -> list[Entry]:
+def take_account(problem: Problem, given: Sequence[Any], answer: Result) -> list[Entry]:
     """`given` are the user's own objects, and `problem` has them with their margins settled."""
     if not given or answer.factor is None:
         return []
@@ -128,7 +126,7 @@ def _slacks(knowledge: Knowledge, R: Array) -> Array:
     return slacks
 
 
-def _total_multipliers(problem: Problem, answer: Answer) -> Array:
+def _total_multipliers(problem: Problem, answer: Result) -> Array:
     """Each constraint's multipliers, summed. Those of a soft one are its penalty's slopes."""
     knowledge, count = problem.knowledge, len(problem.knowledge.constraints)
     rows, width = knowledge.rows, SOFT_WIDTH / problem.data.n_tasks

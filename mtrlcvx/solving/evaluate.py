@@ -7,32 +7,34 @@ import numpy as np
 from ..data import Array, TaskData
 from ..fast.factored.multipliers import soft_cost
 from ..fast.proximal.penalties import nearest_allowed
-from ..models.problem import Answer, Problem
-from ..terms import Penalty
+from ..models.problem import Problem, Result
+from ..terms import Penalty, SquaredNuclearNorm
 
-FEASIBLE = 1e-7
-"""The violation that is allowed of a point from a conic solver."""
 VARIANCE_FLOOR = 1e-10
 """Ω's eigenvalues count as at least this, since those of a matrix are known only up to rounding."""
 
 
-def evaluate(problem: Problem, answer: Answer) -> tuple[float, float]:
+def evaluate(problem: Problem, answer: Result) -> tuple[float, float]:
     """The objective, and the largest violation of any constraint relative to its size."""
     apart = answer.b - answer.b.mean()
     objective = _loss(problem, answer) + problem.intercept_ridge / 2 * float(apart @ apart)
     violation, size = 0.0, float(np.abs(answer.W).max()) or 1.0
-    for name, terms in problem.components.items():
+    omega = problem.omega
+    if omega is not None and answer.factor is None:
+        problem = problem.with_omega_replaced(SquaredNuclearNorm(omega.weight))
+    elif omega is not None and answer.factor is not None:
+        V = omega.oriented(answer.components[omega.component])
+        value, violation = _covariance(problem, V, answer.factor)
+        objective += value
+    placed = [(terms, answer.components[name]) for name, terms in problem.components.items()]
+    for terms, part in [*placed, (problem.on_sum, answer.W)]:
         for term in terms:
-            if term is problem.covariance and answer.factor is not None:
-                value, missed = _covariance(problem, answer.components[name], answer.factor)
-            else:
-                value, missed = _penalty(problem, term, answer.components[name])
-                missed /= size
-            objective, violation = objective + value, max(violation, missed)
+            value, missed = _penalty(problem, term, part)
+            objective, violation = objective + value, max(violation, missed / size)
     return objective, violation
 
 
-def _loss(problem: Problem, answer: Answer) -> float:
+def _loss(problem: Problem, answer: Result) -> float:
     if not isinstance(problem.data, TaskData):
         problem = problem.as_rows()
     data, W = problem.data, answer.W
@@ -57,15 +59,13 @@ def _penalty(problem: Problem, term: Penalty, W: Array) -> tuple[float, float]:
 
 
 def _covariance(problem: Problem, V: Array, R: Array) -> tuple[float, float]:
-    assert problem.covariance is not None
-    knowledge, epsilon = problem.knowledge, problem.covariance.epsilon
+    assert problem.omega is not None
+    knowledge, epsilon = problem.knowledge, problem.omega.epsilon
     basis, lengths, _ = np.linalg.svd(R, full_matrices=False)
     variances, inside = np.maximum(lengths**2, VARIANCE_FLOOR), V @ basis
     outside = np.sum((V - inside @ basis.T) ** 2) + epsilon * (len(R) - len(lengths))
     trace = np.sum((np.sum(inside**2, axis=0) + epsilon) / variances) + outside / VARIANCE_FLOOR
-    value = problem.covariance.weight / 2 * float(trace) + soft_cost(
-        knowledge, problem.soft_unit, R
-    )
+    value = problem.omega.weight / 2 * float(trace) + soft_cost(knowledge, problem.soft_unit, R)
 
     rows = knowledge.rows
     missed = rows.violation(rows.slack_at_factor(R)) / rows.sizes

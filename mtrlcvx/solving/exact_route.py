@@ -11,19 +11,20 @@ from ..exact.route import solve_exact
 from ..exact.solvers import Outcome
 from ..fast.constraints.feasibility_restoration import restore
 from ..fast.proximal.penalties import onto_domains
-from ..models.problem import Answer, Problem
-from .evaluate import FEASIBLE, evaluate
+from ..models.problem import Problem, Result
+from ..tolerances import FEASIBLE
+from .evaluate import evaluate
 
 
 class Reference(NamedTuple):
-    answer: Answer
+    answer: Result
     outcome: Outcome
 
 
 def solve_with_evidence(
     problem: Problem,
     tol: float,
-    certified: Answer | None,
+    certified: Result | None,
     solver: str | None = None,
     options: dict[str, Any] | None = None,
 ) -> Reference:
@@ -61,26 +62,26 @@ def solve_with_evidence(
     return best
 
 
-def allowed_components(problem: Problem, answer: Answer) -> dict[str, Array]:
+def allowed_components(problem: Problem, answer: Result) -> dict[str, Array]:
     """A solver's components, each moved onto its own constraints."""
     components = dict(answer.components)
     for name, terms in problem.components.items():
-        others = (term for term in terms if term is not problem.covariance)
-        components[name] = onto_domains(others, components[name], problem.spread)
+        components[name] = onto_domains(terms, components[name], problem.spread)
     return components
 
 
-def _gap(problem: Problem, answer: Answer) -> float:
+def _gap(problem: Problem, answer: Result) -> float:
     return problem.gap(answer.objective, answer.lower_bound)
 
 
-def _repaired(problem: Problem, answer: Answer) -> Answer:
+def _repaired(problem: Problem, answer: Result) -> Result:
     """Move a solver's almost feasible point onto the constraints."""
     components, factor = allowed_components(problem, answer), answer.factor
     if factor is not None and (restored := restore(factor, problem.knowledge)) is not None:
-        assert problem.covariance is not None
-        if problem.covariance.weight > 0 and not problem.covariance.is_plain:
-            U = np.linalg.lstsq(factor, components[problem.related].T)[0].T
-            components[problem.related] = U @ restored.T
+        assert problem.omega is not None
+        if problem.omega.weight > 0 and not problem.omega.has_closed_form:
+            V = problem.omega.oriented(components[problem.omega.component])
+            U = np.linalg.lstsq(factor, V.T)[0].T
+            components[problem.omega.component] = problem.omega.oriented(U @ restored.T)
         factor = restored
     return replace(answer, components=components, factor=factor)

@@ -11,13 +11,10 @@ from .margins import examine
 
 def settle_knowledge(problem: Problem) -> Problem:
     """Choose the margins that were left as None, and raise InfeasibleError on a conflict."""
-    covariance = problem.covariance
-    if covariance is None or not covariance.constraints:
+    covariance = problem.omega
+    if covariance is None or not covariance.terms:
         return problem
-    knowledge = settled(problem.knowledge)
-    problem = problem.with_covariance(replace(covariance, constraints=knowledge.constraints))
-    vars(problem)["knowledge"] = knowledge  # Fills the cached property, to compile only once.
-    return problem
+    return replace(problem, omega=replace(covariance, knowledge=settled(covariance.knowledge)))
 
 
 def settled(knowledge: Knowledge) -> Knowledge:

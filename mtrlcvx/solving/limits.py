@@ -5,7 +5,7 @@ from scipy import sparse
 from ..data import TaskData
 from ..errors import InputError
 from ..models import Problem
-from ..terms import NuclearBall, NuclearNorm, SharedSubspace, TaskCovariance
+from ..terms import NuclearBall, NuclearNorm, SharedSubspace
 
 MAX_COEFFICIENTS = 100_000_000
 MAX_TASKS_FULL_RANK = 1000
@@ -16,9 +16,13 @@ MAX_EXACT_ENTRIES = 30_000_000
 def conic_size(problem: Problem) -> tuple[int, int]:
     """The exact route's largest semidefinite block, and its number of matrix entries."""
     (n_features, n_tasks), data = problem.shape, problem.data
-    spectral = TaskCovariance | NuclearNorm | NuclearBall | SharedSubspace
-    block = n_features + n_tasks if any(isinstance(t, spectral) for t in problem.terms) else 0
-    if problem.covariance is not None and problem.covariance.epsilon:
+    spectral = NuclearNorm | NuclearBall | SharedSubspace
+    block = (
+        n_features + n_tasks
+        if problem.omega or any(isinstance(t, spectral) for t in problem.terms)
+        else 0
+    )
+    if problem.omega is not None and problem.omega.epsilon:
         block += n_tasks
     entries = 4 * (n_features + 1) * n_tasks * n_features  # More rows than this are compressed.
     if isinstance(data, TaskData):
@@ -43,7 +47,7 @@ def require_within_limits(problem: Problem, method: str) -> None:
                 f"{block:,} (limit {MAX_EXACT_BLOCK:,}) and {entries:,} matrix entries (limit "
                 f"{MAX_EXACT_ENTRIES:,}) would take about {gigabytes:.0f} GB. Use method='fast'."
             )
-    full_rank = method == "paper" or (problem.covariance is not None and problem.covariance.epsilon)
+    full_rank = method == "paper" or (problem.omega is not None and problem.omega.epsilon)
     if full_rank and n_tasks > MAX_TASKS_FULL_RANK:
         raise InputError(
             f"The paper's algorithm and epsilon > 0 work on all {n_tasks**2:,} entries of Ω, and "

@@ -11,12 +11,12 @@ from ..data.tasks import as_names
 from ..errors import ConvergenceWarning, InputError
 from ..fast.constraints.dykstra import nearest_factor, project_dykstra
 from ..fast.constraints.feasibility_restoration import restore
-from ..knowledge.affine import describe
 from ..knowledge.compiled import MAX_TASKS_DENSE, Knowledge
 from ..paper import paper_orders, project_paper
+from ..terms.cvxpy_form import describe
 from ..terms.parameters import as_symmetric
+from ..tolerances import MET
 from .conflicts import check_knowledge
-from .constraint_report import MET
 from .feasibility import settled
 from .solve import check_settings
 from .threads import one_blas_thread

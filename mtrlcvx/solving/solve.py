@@ -14,7 +14,7 @@ from ..fast.iaso import Subspaces
 from ..fast.monitor import Progress
 from ..fast.route import require_engine
 from ..models import IASO, Model, Problem
-from ..models.problem import Answer
+from ..models.problem import Result
 from ..paper import WStep, require_applicable
 from ..terms import FixedCovariance, SharedSubspace
 from ..terms.parameters import check_number
@@ -113,7 +113,7 @@ def check_settings(
 
 
 def as_solution(
-    problem: Problem, statements: Sequence[Any], answer: Answer, method: str, tol: float
+    problem: Problem, statements: Sequence[Any], answer: Result, method: str, tol: float
 ) -> Solution:
     """Dress a route's answer for the user. `statements` are the constraints as they were given."""
     factor, rank = answer.factor, None
@@ -154,7 +154,7 @@ def _solve_convex(model: Model, data: Data, request: Request) -> Solution:
     if method == "fast" and solver:
         raise InputError(f"solver={solver!r} does not apply: the fast route takes an algorithm.")
     problem, method = prepare(given, method)
-    statements = () if given.covariance is None else given.covariance.constraints
+    statements = () if given.omega is None else given.omega.terms
     if method == "exact":
         answer = _exact(problem, tol, max_iter, solver, solver_options)
     elif method == "paper":
@@ -189,7 +189,7 @@ def _exact(
     max_iter: int | None,
     solver: str | None,
     options: dict[str, Any] | None,
-) -> Answer:
+) -> Result:
     from .exact_route import solve_with_evidence
 
     certified = None if obstacle(problem) else solve_fast(problem, tol / 20, MAX_ITER)
@@ -198,13 +198,13 @@ def _exact(
     return solve_with_evidence(problem, tol, certified, solver, options).answer
 
 
-def _as_start(problem: Problem, statements: Sequence[Any], start: Solution) -> Answer:
+def _as_start(problem: Problem, statements: Sequence[Any], start: Solution) -> Result:
     if start.W.shape != problem.shape:
         raise InputError(
             f"start has W of shape {start.W.shape}, but the data needs {problem.shape}."
         )
     multipliers = carried_multipliers(problem, statements, start.account)
-    return Answer(start.components, start.b, factor=start.omega_factor, multipliers=multipliers)
+    return Result(start.components, start.b, factor=start.omega_factor, multipliers=multipliers)
 
 
 def _shortfall(solution: Solution, tol: float) -> str:

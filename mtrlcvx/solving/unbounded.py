@@ -6,7 +6,7 @@ from scipy import sparse
 from ..data import TaskData
 from ..errors import InputError, listing
 from ..models import Problem
-from ..terms import LogisticLoss, NonNegative, TaskCovariance
+from ..terms import LogisticLoss, NonNegative
 
 
 def require_finite_optimum(problem: Problem) -> None:
@@ -24,9 +24,10 @@ def require_finite_optimum(problem: Problem) -> None:
             "so its intercept has no finite optimum. Leave it out, or shrink the intercepts with "
             "shared=Shared(alpha, intercept)."
         )
-    for terms in problem.components.values():
-        held = [t for t in terms if not (isinstance(t, TaskCovariance) and t.weight == 0)]
-        if all(isinstance(term, NonNegative) for term in held):
+    tied = problem.omega.component if problem.omega and problem.omega.weight else None
+    for name, terms in problem.components.items():
+        held = [*terms, *problem.on_sum]
+        if name != tied and all(isinstance(term, NonNegative) for term in held):
             for k in range(data.n_tasks):
                 if _separable(data, k, bool(held), not problem.intercept_ridge):
                     raise InputError(

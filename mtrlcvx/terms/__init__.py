@@ -4,7 +4,7 @@ Each term has a CVXPY form, and may have a NumPy form. The two share parameters,
 """
 
 from .constraint import Constraint
-from .covariance import FixedCovariance, TaskCovariance
+from .covariance import FeatureCovariance, FixedCovariance, SquaredNuclearNorm, TaskCovariance
 from .entrywise import L1Norm, NonNegative, SquaredNorm
 from .fused import FusedTasks
 from .graph import GraphSmoothness
@@ -20,6 +20,7 @@ __all__ = [
     "ColumnNorms",
     "Constraint",
     "EqualColumns",
+    "FeatureCovariance",
     "FixedCovariance",
     "FusedTasks",
     "GraphSmoothness",
@@ -39,6 +40,7 @@ __all__ = [
     "SharedSubspace",
     "SquaredLoss",
     "SquaredNorm",
+    "SquaredNuclearNorm",
     "SubspaceRidge",
     "TaskCovariance",
 ]

@@ -1,8 +1,9 @@
 """The penalty (λ₂/2) tr(W Ω⁻¹ Wᵀ), for a task covariance Ω that is learnt or given."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,47 +14,40 @@ from .spectral import scale_singular_values, singular_values, soft_threshold_fac
 
 
 @dataclass(frozen=True)
-class TaskCovariance(Weighted):
-    """(weight/2) tr(Ω⁻¹(WᵀW + εI)) at the best Ω ⪰ 0 with trace 1 that meets the constraints.
+class LearntCovariance:
+    """Among a component's terms, this declares the variable Ω, and the terms on it."""
 
-    Without constraints and at ε = 0 this is (weight/2) ‖W‖_*², and the NumPy form here is of
-    that case. The others have no prox, and the fast route solves for Ω's factor instead.
-    """
-
-    constraints: tuple[Any, ...] = ()
+    weight: float
+    constraints: Sequence[Any] = ()
     epsilon: float = 0.0
-    degree = 2
+    over_features: ClassVar[bool]
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        check_number(self.weight, f"The weight of {type(self).__name__}")
         check_number(self.epsilon, "epsilon")
 
-    @property
-    def vanishes(self) -> bool:
-        return False
 
-    @property
-    def is_plain(self) -> bool:
-        return not self.constraints and self.epsilon == 0
+class TaskCovariance(LearntCovariance):
+    """(weight/2) tr(Ω⁻¹(WᵀW + εI)), over K × K matrices Ω ⪰ 0 with trace 1, and terms on Ω."""
+
+    over_features = False
+
+
+class FeatureCovariance(LearntCovariance):
+    """(weight/2) tr(Ω⁻¹(WWᵀ + εI)), over d × d matrices Ω ⪰ 0 with trace 1, and terms on Ω."""
+
+    over_features = True
+
+
+class SquaredNuclearNorm(Weighted):
+    """(weight/2) ‖W‖_*², which is (weight/2) tr(WΩ⁻¹Wᵀ) at the best Ω ⪰ 0 with trace 1."""
+
+    degree = 2
 
     def cvxpy(self, W: Any) -> Any:
-        """The cost and the block that ties W to Ω. The exact route adds the constraints on Ω."""
         import cvxpy as cp
 
-        n_tasks = W.shape[1]
-        if self.epsilon > 0:
-            W = cp.vstack([W, np.sqrt(self.epsilon) * np.eye(n_tasks)])
-        # [[KΩ, Wᵀ], [W, T]] ⪰ 0 says that T ⪰ W(KΩ)⁻¹Wᵀ, also where Ω is singular. Solvers take
-        # far fewer steps with KΩ, whose entries are near 1, than with Ω.
-        block = cp.Variable((n_tasks + W.shape[0],) * 2, PSD=True, name="covariance_block")
-        trace = cp.trace(block[:n_tasks, :n_tasks]) == n_tasks
-        if self.weight == 0:
-            return [trace]
-        cost = self.weight / 2 * n_tasks * cp.trace(block[n_tasks:, n_tasks:])
-        return [cost, trace, block[n_tasks:, :n_tasks] == W]
-
-    def cvxpy_in_units(self, W: Any, unit: float) -> tuple[float, Any]:
-        return unit**2, replace(self, epsilon=self.epsilon / unit**2).cvxpy(W)
+        return self.weight / 2 * cp.square(cp.normNuc(W))
 
     def value(self, W: Array) -> float:
         return self.weight / 2 * float(singular_values(W).sum()) ** 2

@@ -1,6 +1,7 @@
 """The base class of penalties and constraints on one component of W."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -80,3 +81,13 @@ class Weighted(Penalty):
     @property
     def vanishes(self) -> bool:
         return self.weight == 0
+
+
+@dataclass(frozen=True)
+class FunctionOfW(Penalty):
+    """A user's plain function, which takes W and returns CVXPY penalties and constraints."""
+
+    function: Callable[[Any], Any]
+
+    def cvxpy(self, W: Any) -> Any:
+        return self.function(W)

@@ -8,6 +8,7 @@ import numpy as np
 from ..data import TaskIndex
 from ..errors import InputError
 from ..terms import Constraint, Loss, Penalty
+from ..terms.covariance import LearntCovariance, SquaredNuclearNorm
 from ..terms.parameters import check_number
 from .verify import Check
 
@@ -39,7 +40,7 @@ class TermReport:
 
 
 def check_term(
-    term: Penalty | Loss | Constraint,
+    term: Penalty | Loss | Constraint | LearntCovariance,
     shape: tuple[int, int] = (5, 4),
     *,
     names: Sequence[Hashable] | None = None,
@@ -73,6 +74,8 @@ def check_term(
     """
     from .term_errors import constraint_errors, loss_errors, penalty_errors
 
+    if isinstance(term, LearntCovariance):  # It declares a variable. This is its NumPy form.
+        term = SquaredNuclearNorm(term.weight)
     _check_arguments(term, shape, tol)
     rng = np.random.default_rng(seed)
     if isinstance(term, Penalty):

@@ -11,9 +11,8 @@ import numpy as np
 
 from ..data import Array, TaskIndex
 from ..errors import InputError
-from ..exact.formulation import split_form
 from ..exact.solvers import run
-from ..knowledge.affine import cvxpy_constraints
+from ..terms.cvxpy_form import form_in_units, form_on_omega, form_on_w
 
 Errors: TypeAlias = Iterator[tuple[str, float]]
 
@@ -90,7 +89,7 @@ def constraint_errors(constraint: Any, tasks: TaskIndex, rng: np.random.Generato
         if spread > 0:  # A point and its mirror image, so that each side of a plane is tried.
             noise = rng.normal(size=omega.shape)
         V = _frozen((np.eye(n_tasks) + spread * (noise + noise.T) / 2) / n_tasks)
-        known = _nearest(omega, V, cvxpy_constraints(constraint, omega, tasks))
+        known = _nearest(omega, V, form_on_omega(constraint, omega, tasks).constraints)
         if hasattr(constraint, "project"):
             yield "project", _relative(constraint.project(V, tasks), known)
         if hasattr(constraint, "rows"):
@@ -121,7 +120,8 @@ def _dual_norm_error(term: Any, known: Prox) -> float:
     G, squares = known.V, np.sum(known.V**2)
     Z = cp.Variable(G.shape)
     W = np.sqrt(squares) * Z
-    cost, constraints = split_form(term, term.cvxpy(W))
+    form = form_on_w(term, W)
+    cost, constraints = form.cost, form.constraints
     _minimise(known.step / squares * cost, [*constraints, cp.sum(cp.multiply(G, W)) == squares])
     return abs(term.dual_norm(G) * float(cost.value) / squares - 1)
 
@@ -154,8 +154,10 @@ def _prox(term: Any, V: Array, step: float, unit: float | None = None) -> Prox:
     """With a `unit`, the term is posed as the exact route poses it, trusting its degree."""
     size, Z = np.linalg.norm(V), cp.Variable(V.shape)
     W = size * Z
-    factor, form = (1.0, term.cvxpy(W)) if unit is None else term.cvxpy_in_units(W / unit, unit)
-    cost, constraints = split_form(term, form)
+    factor, form = (
+        (1.0, form_on_w(term, W)) if unit is None else form_in_units(term, W / unit, unit)
+    )
+    cost, constraints = form.cost, form.constraints
     _minimise(step * factor / size**2 * cost + cp.sum_squares(Z - V / size) / 2, constraints)
     return Prox(V, float(step), _frozen(W.value), factor * float(cost.value))
 

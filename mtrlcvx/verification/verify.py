@@ -11,12 +11,13 @@ from ..fast import obstacle, solve_fast
 from ..fast.iaso import Subspaces
 from ..fast.monitor import Progress
 from ..models import IASO, Model, Problem
-from ..models.problem import Answer
-from ..solving.evaluate import FEASIBLE, evaluate
+from ..models.problem import Result
+from ..solving.evaluate import evaluate
 from ..solving.limits import conic_size
 from ..solving.preparation import prepare
 from ..solving.solve import MAX_ITER, Request, check_settings
 from ..solving.threads import one_blas_thread
+from ..tolerances import FEASIBLE
 from .candidate import read_candidate
 
 REFERENCE_BLOCK, REFERENCE_ENTRIES, REFERENCE_SECONDS = 400, 3_000_000, 60.0
@@ -169,7 +170,7 @@ def _verify_iaso(subspaces: Subspaces, candidate: Candidate, request: Request) -
 
 
 def _judge(
-    problem: Problem, name: str, subject: Answer, flaw: float, fast: Answer | None, request: Request
+    problem: Problem, name: str, subject: Result, flaw: float, fast: Result | None, request: Request
 ) -> Report:
     """Hold a point against the constraints, the fast route's bound and a reference solver."""
     tol, solver = request.tol, request.solver
@@ -194,7 +195,7 @@ def _add_reference(
     report: Report,
     problem: Problem,
     tol: float,
-    fast: Answer | None,
+    fast: Result | None,
     solver: str | None,
     options: dict[str, Any],
 ) -> None:

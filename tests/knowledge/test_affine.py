@@ -91,14 +91,18 @@ class Projecting(mx.Constraint):
         return []
 
 
+OUTSIDE = cp.Variable(name="t")
 BAD = [
     (lambda o: [cp.abs(o[0, 1]) >= 0.1], "not convex"),
     (lambda o: [o[0, 0] * o[1, 1] >= 0.1], "not convex"),
     (lambda o: [cp.norm(o[0]) == 1], "not convex"),
-    (lambda o: [o[0, 1] >= cp.Variable()], "variable other than omega"),
-    (lambda o: [cp.Variable((4, 4))[0, 1] >= 0], "variable other than omega"),
+    (lambda o: [o[0, 1] >= OUTSIDE], "'t', which was made outside"),
+    (lambda o: [o[0, 1] >= cp.Variable(integer=True)], "not real and continuous"),
+    (lambda o: [o[0, 1] >= 0.5 * cp.sqrt(o[0, 0] * o[1, 1])], "EqualVariances"),
+    (lambda o: [o[0, 1] >= 0.5 * cp.geo_mean(cp.diag(o)[:2])], "EqualVariances"),
+    (lambda o: [cp.log_det(o)], "penalty that is not convex"),
     (lambda o: [o[0, 1] >= cp.Parameter()], "parameter that has no value"),
-    (lambda o: [o[0, 1]], "must return CVXPY constraints"),
+    (lambda o: [o[0]], r"shape \(4,\). Sum it"),
     (lambda o: None, "returned a NoneType"),
     (lambda o: [True], "returned a bool"),
     (lambda o: [o[0, 1] > 0], "Strict inequalities"),

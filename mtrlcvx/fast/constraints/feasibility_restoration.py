@@ -9,11 +9,9 @@ from scipy.linalg import lapack
 from ...data import Array
 from ...knowledge.compiled import Knowledge, Region
 from ...knowledge.linear import Rows
+from ...tolerances import RESTORED, RESTORED_DISTANCE
 from .jacobian import Jacobian
 
-FEASIBLE = 1e-13
-"""The violation, for rows of unit size, that counts as rounding."""
-FEASIBLE_DISTANCE = 1e-11
 MAX_ROWS = 4000
 
 
@@ -31,7 +29,7 @@ def restore(R: Array, knowledge: Knowledge, max_steps: int = 12) -> Array | None
         slack = hard.slack_at_factor(R) / hard.sizes
         worst = hard.violation(slack).max(initial=0)
         cuts = _separating_planes(R, regions)
-        if worst <= FEASIBLE and not cuts:
+        if worst <= RESTORED and not cuts:
             return R
         watched |= slack < 2 * worst
         rows = sum(cuts, hard.take(watched))
@@ -72,7 +70,7 @@ def _separating_planes(R: Array, regions: Sequence[Region]) -> list[Rows]:
     for region in regions:
         omega = R @ R.T
         nearest = region.project(omega)
-        if (distance := np.linalg.norm(nearest - omega)) > FEASIBLE_DISTANCE:
+        if (distance := np.linalg.norm(nearest - omega)) > RESTORED_DISTANCE:
             normal = (nearest - omega) / distance
             i, j = np.nonzero(normal)
             terms = np.column_stack([0 * i, i, j, normal[i, j]])

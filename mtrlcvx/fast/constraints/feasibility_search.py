@@ -12,12 +12,11 @@ from scipy.linalg import lu_factor, lu_solve
 
 from ...data import Array
 from ...knowledge.feasibility import Finding, HardKnowledge
+from ...tolerances import MET_IN_SEARCH
 from ..numerics.lbfgs import descend
 from ..numerics.spectrum import Spectrum
 from .jacobian import Jacobian
 
-MET = 1e-10
-"""The violation that counts as none, in units of 1/K."""
 ROUND, MAX_ROUNDS = 25, 40
 MAX_RANK, MAX_NEWTON_ROWS = 60, 1500
 
@@ -81,7 +80,7 @@ class Search:
     def _tolerance(self) -> float:
         """A variance of m² allows a covariance of m, so a violation must be small beside that."""
         n_tasks = self.hard.n_tasks
-        return min(MET, (0.03 * n_tasks * self.margin or 1) ** 2) / n_tasks + 1e-16
+        return min(MET_IN_SEARCH, (0.03 * n_tasks * self.margin or 1) ** 2) / n_tasks + 1e-16
 
     def _diagonal(self) -> Callable[[Array], Array]:
         """Divide by the curvature in each task's row of R, as if half the rows were violated."""

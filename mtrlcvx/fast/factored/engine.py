@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...data import Array
-from ...models.problem import SHARED, Answer, Problem
+from ...models.problem import SHARED, Problem, Result
 from ..constraints.feasibility_restoration import restore
 from ..loss.cost_model import steps_per_factorisation
 from ..loss.fit import Cut, Fit
@@ -125,7 +125,7 @@ class Factored:
         soft = soft_cost(self.problem.knowledge, self.problem.soft_unit, factors.R)
         return cut.value + self.lagrangian.penalty(factors, V) + soft
 
-    def _feasible_answer(self, monitor: Monitor) -> Answer:
+    def _feasible_answer(self, monitor: Monitor) -> Result:
         """The current point, moved onto the constraints. If that fails, its objective is inf."""
         factors, knowledge = self.factors, self.problem.knowledge
         R = restore(factors.R, knowledge)
@@ -140,11 +140,12 @@ class Factored:
         V, W = self.lagrangian.coefficients(factors)
         cut = self.lagrangian.fit.cut(W)
         objective = np.inf if R is None else self._objective(factors, V, cut)
-        components = {self.problem.related: V}
+        assert self.problem.omega is not None
+        components = {self.problem.omega.component: V}
         if self.lagrangian.common is not None:
             components[SHARED] = factors.shared[:, None].repeat(V.shape[1], axis=1)
         force, normals = self.multipliers.force, self.multipliers.normals
-        return Answer(components, cut.intercepts, objective, 0.0, factors.R, force, normals)
+        return Result(components, cut.intercepts, objective, 0.0, factors.R, force, normals)
 
     def _grow(self, excess: Array, vectors: Array, tol: float) -> None:
         """Add the directions whose eigenvalue exceeds the level by more than its own error."""

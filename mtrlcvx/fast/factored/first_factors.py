@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...data import Array
-from ...models.problem import SHARED, Answer, Problem
-from ...terms import TaskCovariance
+from ...models.problem import SHARED, Problem, Result
+from ...terms import SquaredNuclearNorm
 from ...terms.covariance import closed_form_factor
 from ..loss.fit import Fit
 from ..monitor import Monitor
@@ -17,35 +17,39 @@ ROUGH_STEPS = 15
 
 
 def first_factors(
-    problem: Problem, fit: Fit, monitor: Monitor, start: Answer | None
+    problem: Problem, fit: Fit, monitor: Monitor, start: Result | None
 ) -> tuple[Factors, Array]:
     """The factors and the rows' multipliers: from `start` if it suits this λ₂, or else afresh."""
-    assert problem.covariance is not None
-    lambda2, force, level = problem.covariance.weight, np.zeros(len(problem.knowledge.rows)), 0.0
-    if start is not None and start.factor is not None and problem.related in start.components:
+    assert problem.omega is not None
+    lambda2, force, level = problem.omega.weight, np.zeros(len(problem.knowledge.rows)), 0.0
+    if (
+        start is not None
+        and start.factor is not None
+        and problem.omega.component in start.components
+    ):
         factors = _factors_of(problem, start, start.factor)
         force = force if start.multipliers is None else start.multipliers
-        V = start.components[problem.related]
+        V = start.components[problem.omega.component]
         # At an optimum, −⟨slope, V⟩ / 2 and λ₂‖U‖² / 2 are equal, and the forces scale with them.
         level = -np.sum(V * (fit.evaluate(start.W)[1] + ridge_on_related(problem) * V)) / 2
         if level / 2 < lambda2 * np.sum(factors.U**2) / 2 < 2 * level:
             return factors, force
     # A rough solution without the constraints shows the rank, and costs only a few steps.
-    unconstrained = TaskCovariance(lambda2)
-    plain = problem.with_covariance(unconstrained)
+    unconstrained = SquaredNuclearNorm(lambda2)
+    plain = problem.with_omega_replaced(unconstrained)
     rough = Monitor(plain, 1e-2, max(min(ROUGH_STEPS, monitor.remaining - 1), 1))
     run_engine(plain, fit, first_parts(problem, start), rough)
     monitor.n_iter += rough.n_iter
     answer = rough.answer()
     # Constraints and ε only raise the optimum, so its bound holds.
     monitor.record(replace(answer, objective=np.inf), answer.lower_bound)
-    rescale = unconstrained.value(answer.components[problem.related]) / level if level > 0 else 0.0
+    rescale = unconstrained.value(answer.components[name]) / level if level > 0 else 0.0
     return _factors_of(problem, answer, None), force * rescale
 
 
-def _factors_of(problem: Problem, answer: Answer, R: Array | None) -> Factors:
-    assert problem.covariance is not None
-    V, epsilon = answer.components[problem.related], problem.covariance.epsilon
+def _factors_of(problem: Problem, answer: Result, R: Array | None) -> Factors:
+    assert problem.omega is not None
+    V, epsilon = answer.components[problem.omega.component], problem.omega.epsilon
     if R is None or (epsilon and R.shape[1] < len(R)):
         R = closed_form_factor(V, epsilon)
     shared = np.empty(0)

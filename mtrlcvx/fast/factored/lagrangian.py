@@ -50,10 +50,10 @@ class Lagrangian:
     """
 
     def __init__(self, problem: Problem, fit: Fit, multipliers: Multipliers) -> None:
-        assert problem.covariance is not None
+        assert problem.omega is not None
         self.spread, self.fit, self.multipliers = problem.spread, fit, multipliers
-        self.lambda2 = problem.covariance.weight
-        self.barrier = self.lambda2 * problem.covariance.epsilon / 2
+        self.lambda2 = problem.omega.weight
+        self.barrier = self.lambda2 * problem.omega.epsilon / 2
         self.level = 0.0
         self.lambda1 = ridge_on_related(problem)
         common = problem.components.get(SHARED, [])
@@ -98,5 +98,6 @@ class Lagrangian:
 
 def ridge_on_related(problem: Problem) -> float:
     """λ₁: the weight of the ridge on the component whose covariance is learnt."""
-    related = problem.components[problem.related]
+    assert problem.omega is not None
+    related = problem.components[problem.omega.component]
     return sum(term.weight for term in related if isinstance(term, SquaredNorm))

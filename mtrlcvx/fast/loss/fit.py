@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...data import Array, TaskData, TaskStatistics
-from ...models.problem import Answer, Problem
+from ...models.problem import Problem, Result
 from ...terms import HingeLoss, SquaredLoss
 from .cost_model import prefers_grams, prefers_statistics
 from .curvature import Curvature, GramCurvature, RowCurvature
@@ -103,7 +103,7 @@ class SettledFit(Fit):
 
     is_quadratic = True
 
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: Result) -> None:
         self.answer = answer
 
     def evaluate(self, W: Array) -> tuple[float, Array]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...data import Array
-from ...models.problem import Answer, Problem
+from ...models.problem import Problem, Result
 from ...terms import HingeLoss, SharedSubspace
 from ..loss.curvature import Curvature
 from ..loss.fit import Cut, Fit, make_fit
@@ -25,7 +25,7 @@ def why_not_alternating(problem: Problem) -> str | None:
     if _has_subspace(problem):
         return None
     if len(problem.components) == 1:
-        hint = "" if problem.covariance is None else " (method='paper' alternates W and Ω)"
+        hint = "" if problem.omega is None else " (method='paper' alternates W and Ω)"
         return f"the model has neither a shared subspace nor several components{hint}"
     if isinstance(problem.loss, HingeLoss):
         return "one component at a time can come to a stand at a kink of the hinge loss"
@@ -62,7 +62,7 @@ class Step(Composition):
         ENGINES[quickest_engine(problem)](self, start, monitor)
         self.lower_bound, self.is_feasible = monitor.lower_bound, np.isfinite(self.objective)
 
-    def score(self, parts: Array, cut: Cut) -> tuple[Answer, float]:
+    def score(self, parts: Array, cut: Cut) -> tuple[Result, float]:
         answer, bound = super().score(parts, cut)
         if answer.objective <= self.objective * (1 + 1e-13):
             self.parts, self.cut, self.objective = parts.copy(), cut, answer.objective

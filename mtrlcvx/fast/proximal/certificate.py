@@ -9,7 +9,7 @@ import numpy as np
 
 from ...data import Array
 from ...errors import InputError
-from ...models.problem import Answer, Problem
+from ...models.problem import Problem, Result
 from ..loss.fit import Cut, Fit
 from .penalties import Penalties, Tangent
 
@@ -68,7 +68,7 @@ class Composition:
         self.is_feasible = all(part is not None for part in moved)
         return np.array(moved) if self.is_feasible else parts
 
-    def check(self, parts: Array, near: Array | None = None) -> tuple[Answer, float]:
+    def check(self, parts: Array, near: Array | None = None) -> tuple[Result, float]:
         """Score the result of the last prox, and bound the optimum from the loss's slope `near`."""
         parts = self.feasible(parts)
         other = None if near is None else self.fit.cut(near)
@@ -77,11 +77,11 @@ class Composition:
             cut = cut._replace(offset=other.offset, slope=other.slope)
         return self.score(parts, cut)
 
-    def score(self, parts: Array, cut: Cut) -> tuple[Answer, float]:
+    def score(self, parts: Array, cut: Cut) -> tuple[Result, float]:
         """The same, given the loss at `parts` and any plane below the loss."""
         objective = cut.value + self.penalty(parts) if self.is_feasible else np.inf
         components = dict(zip(self.problem.components, parts.copy(), strict=True))
-        return Answer(components, cut.intercepts, objective), self._bound(cut, parts)
+        return Result(components, cut.intercepts, objective), self._bound(cut, parts)
 
     def _bound(self, cut: Cut, parts: Array) -> float:
         shrink, total = 1.0, cut.offset

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ...data import Array
-from ...models.problem import Answer, Problem
+from ...models.problem import Problem, Result
 from ...terms import HingeLoss, SquaredLoss
 from ..loss.cost_model import steps_per_factorisation
 from ..loss.fit import Fit, make_fit
@@ -26,7 +26,7 @@ ENGINES = {"splitting": run_splitting, "apg": run_gradient}
 FEW_STEPS = 40
 
 
-def first_parts(problem: Problem, start: Answer | None) -> Array:
+def first_parts(problem: Problem, start: Result | None) -> Array:
     """The components of `start`, stacked, with zeros for any that it lacks."""
     known = {} if start is None else start.components
     return np.array([known.get(name, np.zeros(problem.shape)) for name in problem.components])

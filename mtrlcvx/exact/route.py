@@ -56,7 +56,7 @@ def _read_covariance(problem: Problem, form: Formulation, answer: Result) -> Non
     answer.factor = basis[:, kept] * lengths[kept] / np.linalg.norm(lengths[kept])
     if problem.omega.weight > 0:
         U = root[n_tasks : n_tasks + n_features] @ rotation[kept].T
-        answer.components[problem.omega.component] = (
+        answer.components[problem.omega.component] = problem.omega.oriented(
             form.units.W * (U * lengths[kept]) @ basis[:, kept].T
         )
     answer.totals = form.units.objective * form.knowledge.multipliers()

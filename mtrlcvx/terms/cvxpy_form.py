@@ -38,7 +38,8 @@ class Returned(NamedTuple):
     def checked(self) -> Form:
         import cvxpy as cp
 
-        given, own = {variable.id for variable in self.argument.variables()}, {}
+        given = {variable.id for variable in self.argument.variables()}
+        own: dict[int, Any] = {}
         for item in self.items:
             if fault := self._fault(item):
                 raise InputError(f"{self.name} {fault}")

@@ -21,12 +21,9 @@ def first_factors(
 ) -> tuple[Factors, Array]:
     """The factors and the rows' multipliers: from `start` if it suits this λ₂, or else afresh."""
     assert problem.omega is not None
+    name = problem.omega.component
     lambda2, force, level = problem.omega.weight, np.zeros(len(problem.knowledge.rows)), 0.0
-    if (
-        start is not None
-        and start.factor is not None
-        and problem.omega.component in start.components
-    ):
+    if start is not None and start.factor is not None and name in start.components:
         factors = _factors_of(problem, start, start.factor)
         force = force if start.multipliers is None else start.multipliers
         V = start.components[problem.omega.component]

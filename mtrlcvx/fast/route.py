@@ -12,15 +12,16 @@ from ..terms.cvxpy_form import describe
 from .factored.engine import Factored
 from .factored.first_factors import first_factors
 from .factored.lagrangian import Factors
-from .loss.fit import SettledFit, make_fit
+from .loss.profiled import ConstantLoss, profile_loss
 from .monitor import Monitor, Progress
+from .nonconvex import RELAXED_ITERATIONS, solve_nonconvex
 from .proximal.alternating import run_alternating, why_not_alternating
 from .proximal.engines import ENGINES, first_parts, solve_proximal
 
 
 def obstacle(problem: Problem) -> str | None:
     """Why the fast route cannot solve this problem, or None if it can."""
-    loss = problem.loss
+    loss, problem = problem.loss, problem.relaxed()
     if not isinstance(loss, HingeLoss):
         for method in ("value", "derivatives"):
             if not hasattr(loss, method):
@@ -51,6 +52,10 @@ def require_engine(problem: Problem, engine: str | None) -> None:
         return
     if engine not in (engines := [*ENGINES, "alternating"]):
         raise unknown("algorithm", engine, engines)
+    if not problem.is_convex:
+        if engine != "alternating":
+            raise InputError("IASO is not convex, so only the algorithm 'alternating' applies.")
+        return
     reason = why_not_alternating(problem) if engine == "alternating" else None
     if _needs_factors(problem):
         reason = "constraints on Ω, or epsilon, have an engine of their own"
@@ -67,12 +72,15 @@ def solve_fast(
     progress: Progress | None = None,
 ) -> Result:
     """Minimise until the relative duality gap is at most `tol`."""
+    if not problem.is_convex:
+        relaxed = solve_fast(problem.relaxed(), tol / 10, RELAXED_ITERATIONS, start)
+        return solve_nonconvex(problem, relaxed, tol, max_iter, progress)
     monitor = Monitor(problem, tol, max_iter, progress)
     covariance = problem.omega
     if covariance is not None and covariance.weight == 0:
         return _solve_apart(problem, monitor, start, engine)
     if _needs_factors(problem):
-        fit = make_fit(problem)
+        fit = profile_loss(problem)
         Factored(problem, fit, *first_factors(problem, fit, monitor, start)).run(monitor)
         return monitor.answer()
     if covariance is not None:
@@ -115,7 +123,7 @@ def _solve_apart(
     problem = replace(problem, components={alone.component: []}, omega=alone)
     monitor.max_iter = max(monitor.max_iter - answer.n_iter, 1)
     factors = Factors(np.zeros((1, answer.factor.shape[1])), answer.factor, np.empty(0))
-    Factored(problem, SettledFit(answer), factors, np.zeros(len(problem.knowledge.rows))).run(
+    Factored(problem, ConstantLoss(answer), factors, np.zeros(len(problem.knowledge.rows))).run(
         monitor
     )
     found = monitor.answer()

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from ..data.tasks import Tasks
-from ..errors import InputError
-from ..terms import ColumnNorms, L1Norm, NuclearBall, NuclearNorm, SharedSubspace
+from ..terms import ColumnNorms, L1Norm, NearSubspace, NuclearBall, NuclearNorm, SharedSubspace
 from ..terms.parameters import check_count
 from .base import Component, Model, tunable
 
@@ -47,7 +46,8 @@ class IASO(Model):
     rank: int = tunable("count")
 
     def components(self, data: Tasks) -> dict[str, Component]:
-        raise InputError("IASO is not convex, so it has no CVXPY form. CASO is its relaxation.")
+        check_count(self.rank, "rank", data.n_features, "features")
+        return {"W": [NearSubspace(self.alpha, self.beta, self.rank)]}
 
 
 @dataclass

@@ -1,9 +1,9 @@
 """A model bound to data: what every route starts from, and what it hands back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -108,6 +108,34 @@ class Problem:
         terms = self.components[name] + ([] if term.vanishes else [term])
         return replace(self, components=self.components | {name: terms}, omega=None)
 
+    @property
+    def is_convex(self) -> bool:
+        return all(term.convex for term in self.terms)
+
+    def relaxed(self) -> Self:
+        """A convex problem whose objective is nowhere higher. A convex problem is its own."""
+        return self._swapped(lambda term, _: term if term.convex else term.relaxation())
+
+    def majorized(self, components: dict[str, Array]) -> Self:
+        """A convex problem whose objective is nowhere lower, and the same at these components."""
+        return self._swapped(
+            lambda term, name: term if term.convex else term.majorant(components[name])
+        )
+
+    def penalty(self, components: dict[str, Array]) -> float:
+        """The value of the components' terms, by their NumPy forms."""
+        terms: dict[str, list[Any]] = self.components
+        return sum(term.value(components[name]) for name in terms for term in terms[name])
+
+    def _swapped(self, swap: Callable[[Any, str], Penalty]) -> Self:
+        if self.is_convex:
+            return self
+        components = {
+            name: _penalties([swap(term, name) for term in terms], name)
+            for name, terms in self.components.items()
+        }
+        return replace(self, components=components)
+
     @cached_property
     def costs(self) -> Array:
         """Each observation's factor in the loss."""
@@ -133,6 +161,9 @@ class Problem:
         return self.data.task_scale(self.weighting) * scatter
 
     def gap(self, objective: float, lower_bound: float) -> float:
+        return self.overall_gap(objective, lower_bound)
+
+    def overall_gap(self, objective: float, lower_bound: float) -> float:
         """The share of the objective by which it may exceed the optimum.
 
         An objective near 0 is known only up to rounding, so 1e-7 of the spread is its floor.
@@ -169,6 +200,10 @@ class Result:
         The values of the variables that the terms made, by name.
     history : list
         (iteration, objective, lower bound) at each check.
+    assumption : str
+        What `lower_bound` rests on. It is empty if the bound is a proof.
+    stationary : bool
+        The problem is not convex, and no point is better under the majorant that touches here.
     """
 
     components: dict[str, Array]
@@ -181,6 +216,8 @@ class Result:
     totals: Array | None = None
     variables: dict[str, Array] = field(default_factory=dict)
     n_iter: int = 0
+    assumption: str = ""
+    stationary: bool = False
     history: list[tuple[int, float, float]] = field(default_factory=list)
 
     @property

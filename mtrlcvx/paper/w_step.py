@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, unknown
-from ..fast.loss.fit import make_fit
+from ..fast.loss.profiled import profile_loss
 from ..fast.monitor import Monitor
 from ..fast.proximal.engines import run_engine
 from ..models.problem import Problem, Result
@@ -40,7 +40,7 @@ class WStep:
             raise InputError(f"algorithm='linear' does not apply: {reason}. Use 'fista'.")
         if algorithm is None and not reason and min(system_sizes(problem)) <= QUICK_SYSTEM:
             algorithm = "linear"
-        self.algorithm, self.tol, self.fit = algorithm, tol, make_fit(problem)
+        self.algorithm, self.tol, self.fit = algorithm, tol, profile_loss(problem)
         self.solver, self.solver_options = solver, solver_options
         self.system = make_system(problem) if algorithm == "linear" else None
         self.parts = np.zeros((len(problem.components), *problem.shape))
@@ -59,7 +59,7 @@ class WStep:
                 values, vectors = term.spectrum
                 F = vectors * np.sqrt(values / (ridge * values + term.weight))
         W = self.system.solve(F, penalised=bool(fixed.terms))
-        cut = self.fit.cut(W)
+        cut = self.fit.linearize(W)
         penalty = sum(term.value(W) for term in fixed.terms if hasattr(term, "value"))
         return Result(dict.fromkeys(fixed.components, W), cut.intercepts, cut.value + penalty)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Array, TaskData
-from ..fast.factored.multipliers import soft_cost
+from ..fast.factored.augmented import soft_cost
 from ..fast.proximal.penalties import nearest_allowed
 from ..models.problem import Problem, Result
 from ..terms import Penalty, SquaredNuclearNorm

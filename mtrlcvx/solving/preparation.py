@@ -10,6 +10,8 @@ from .unbounded import require_finite_optimum
 
 def prepare(problem: Problem, method: str) -> tuple[Problem, str]:
     """Refuse what cannot be solved, settle the margins, and choose the route."""
+    if not problem.is_convex and method not in ("auto", "fast"):
+        raise InputError("IASO is not convex, so only the method 'fast' applies. CASO relaxes it.")
     require_within_limits(problem, method)
     if method in ("auto", "fast"):
         reason = obstacle(problem)
@@ -17,5 +19,5 @@ def prepare(problem: Problem, method: str) -> tuple[Problem, str]:
             raise InputError(f"The fast route cannot solve this: {reason}. Use method='exact'.")
         method = "exact" if reason else "fast"
         require_within_limits(problem, method)
-    require_finite_optimum(problem)
+    require_finite_optimum(problem.relaxed())
     return settle_knowledge(problem), method

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +9,12 @@ import numpy as np
 from ..data import Data
 from ..errors import ConvergenceWarning, InputError, check_whole, unknown
 from ..fast import obstacle, solve_fast
-from ..fast.iaso import Subspaces
 from ..fast.monitor import Progress
 from ..fast.route import require_engine
-from ..models import IASO, Model, Problem
+from ..models import Model, Problem
 from ..models.problem import Result
 from ..paper import WStep, require_applicable
-from ..terms import FixedCovariance, SharedSubspace
+from ..terms import FixedCovariance, NearSubspace, SharedSubspace
 from ..terms.parameters import check_number
 from .constraint_report import carried_multipliers, take_account
 from .paper_route import judged, measured_answer, paper_shortfall
@@ -97,7 +95,7 @@ def solve_quietly(model: Model, data: Data, **options: Any) -> Solution:
     if not isinstance(start := request.start, Solution | None):
         raise InputError(f"start must be an earlier Solution, not a {type(start).__name__}.")
     with one_blas_thread():
-        return (_solve_iaso if isinstance(model, IASO) else _solve_convex)(model, data, request)
+        return _solve(model, data, request)
 
 
 def check_settings(
@@ -120,7 +118,7 @@ def as_solution(
     for term in problem.terms:
         if isinstance(term, FixedCovariance):
             factor = term.factor
-        elif isinstance(term, SharedSubspace):
+        elif isinstance(term, SharedSubspace | NearSubspace):
             rank = term.rank
     gap = problem.gap(answer.objective, answer.lower_bound)
     return Solution(
@@ -133,7 +131,8 @@ def as_solution(
         objective=float(answer.objective),
         lower_bound=float(answer.lower_bound),
         gap=float(gap),
-        converged=bool(gap <= tol),
+        converged=bool(gap <= tol or answer.stationary),
+        local=not problem.is_convex and gap > tol,
         method=method,
         n_iter=answer.n_iter,
         history=np.array(answer.history, dtype=float).reshape(-1, 3),
@@ -142,7 +141,7 @@ def as_solution(
     )
 
 
-def _solve_convex(model: Model, data: Data, request: Request) -> Solution:
+def _solve(model: Model, data: Data, request: Request) -> Solution:
     method, tol, max_iter, start, algorithm, solver, solver_options, progress = request
     given = Problem.bind(model, data)
     if method == "paper":
@@ -166,21 +165,6 @@ def _solve_convex(model: Model, data: Data, request: Request) -> Solution:
         answer = solve_fast(problem, tol, max_iter or MAX_ITER, first, algorithm, progress)
     solution = as_solution(problem, statements, answer, method, tol)
     return judged(problem, solution, tol) if method == "paper" else solution
-
-
-def _solve_iaso(model: Any, data: Data, request: Request) -> Solution:
-    method, tol, max_iter, start, algorithm, solver, _, progress = request
-    if method not in ("auto", "fast") or solver or algorithm not in (None, "alternating"):
-        raise InputError(
-            "IASO is not convex, so only method='fast' with algorithm='alternating' applies. "
-            "CASO is its convex relaxation."
-        )
-    subspaces = Subspaces(model, data)
-    problem, method = prepare(subspaces.relaxed, "fast")
-    first = None if start is None else _as_start(problem, (), start)
-    answer, settled = subspaces.solve(tol, max_iter, first, progress)
-    solution = as_solution(problem, (), answer, method, tol)
-    return replace(solution, converged=settled, local=solution.gap > tol, subspace_rank=model.rank)
 
 
 def _exact(

@@ -11,7 +11,7 @@ from .graph import GraphSmoothness
 from .groups import ColumnNorms, RowMaxima, RowNorms
 from .loss import Loss
 from .losses import HingeLoss, Huber, LogisticLoss, PoissonLoss, Quantile, SquaredLoss
-from .low_rank import NuclearBall, NuclearNorm, SharedSubspace
+from .low_rank import NearSubspace, NuclearBall, NuclearNorm, SharedSubspace
 from .penalty import Penalty
 from .shared import EqualColumns
 from .subspace import SubspaceRidge
@@ -29,6 +29,7 @@ __all__ = [
     "L1Norm",
     "LogisticLoss",
     "Loss",
+    "NearSubspace",
     "NonNegative",
     "NuclearBall",
     "NuclearNorm",

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..data import Array
+from ..errors import InputError
+from .entrywise import SquaredNorm
 from .groups import water_level
 from .parameters import check_number
 from .penalty import Penalty, Weighted
@@ -117,7 +119,7 @@ class SharedSubspace(Penalty):
         squares = singular_values(G) ** 2
         return float(self.eta * squares.sum() + squares[: self.rank].sum()) / (4 * self.weight)
 
-    def at_best_M(self, W: Array) -> SubspaceRidge:
+    def majorant(self, W: Array) -> SubspaceRidge:
         """The quadratic that results when M is held at its best for this W."""
         basis, values, _ = np.linalg.svd(W.T if self.over_tasks else W, full_matrices=False)
         inside = self.weight / self._best_spectrum(values, self.eta)
@@ -132,3 +134,31 @@ class SharedSubspace(Penalty):
         knots = np.sort(np.concatenate([floor / live, (floor + 1) / live]))
         totals = np.clip(np.outer(knots, live) - floor, 0, 1).sum(axis=1)
         return np.clip(np.interp(self.rank, totals, knots) * values, floor, floor + 1)
+
+
+@dataclass(frozen=True)
+class NearSubspace(Penalty):
+    """α‖W‖² + β‖W − ΘΘᵀW‖² at the best Θ with `rank` orthonormal columns: iASO's penalty."""
+
+    alpha: float
+    beta: float
+    rank: int
+    convex = False
+
+    def cvxpy(self, W: Any) -> Any:
+        raise InputError("IASO is not convex, so it has no CVXPY form. CASO is its relaxation.")
+
+    def value(self, W: Array) -> float:
+        squares = singular_values(W) ** 2
+        return float(self.alpha * squares.sum() + self.beta * squares[self.rank :].sum())
+
+    def majorant(self, W: Array) -> SubspaceRidge:
+        """The quadratic that results when Θ is held at W's leading singular vectors."""
+        theta = np.linalg.svd(W, full_matrices=False)[0][:, : self.rank if W.any() else 0]
+        return SubspaceRidge(theta, np.full(theta.shape[1], self.alpha), self.alpha + self.beta)
+
+    def relaxation(self) -> Penalty:
+        """cASO's penalty, which goes to α‖W‖² as α or β goes to 0."""
+        if self.alpha and self.beta:
+            return SharedSubspace(self.alpha, self.beta, self.rank)
+        return SquaredNorm(2 * self.alpha)

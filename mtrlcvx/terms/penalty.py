@@ -38,6 +38,9 @@ class Penalty(ABC):
         p if ``value(c * W) == c**p * value(W)``. The exact route uses it to rescale.
     stage : int or None
         Proxes of different stages, applied in rising order, give the prox of the sum exactly.
+    convex : bool
+        A term that is not has ``majorant(W)``, a convex term above it that touches it at W, and
+        ``relaxation()``, a convex term below it. Its optimum may be only a local one.
 
     Examples
     --------
@@ -52,6 +55,7 @@ class Penalty(ABC):
     entrywise: ClassVar[bool] = False
     degree: ClassVar[int | None] = None
     stage: ClassVar[int | None] = None
+    convex: ClassVar[bool] = True
 
     @abstractmethod
     def cvxpy(self, W: Any) -> Any:

@@ -8,9 +8,8 @@ import numpy as np
 from ..data import Data
 from ..errors import InputError
 from ..fast import obstacle, solve_fast
-from ..fast.iaso import Subspaces
 from ..fast.monitor import Progress
-from ..models import IASO, Model, Problem
+from ..models import Model, Problem
 from ..models.problem import Result
 from ..solving.evaluate import evaluate
 from ..solving.limits import conic_size
@@ -125,9 +124,8 @@ def verify(
     limit = None if candidate else max_iter
     request = Request("auto", tol, limit, None, None, solver, solver_options, progress)
     with one_blas_thread():
-        if isinstance(model, IASO):
-            return _verify_iaso(Subspaces(model, data), candidate, request)
-        return _verify_convex(Problem.bind(model, data), candidate, request)
+        problem = Problem.bind(model, data)
+        return (_verify_convex if problem.is_convex else _verify_local)(problem, candidate, request)
 
 
 def _verify_convex(problem: Problem, candidate: Candidate, request: Request) -> Report:
@@ -147,12 +145,14 @@ def _verify_convex(problem: Problem, candidate: Candidate, request: Request) -> 
     )
 
 
-def _verify_iaso(subspaces: Subspaces, candidate: Candidate, request: Request) -> Report:
-    relaxed, tol = prepare(subspaces.relaxed, "fast")[0], request.tol
-    subject = own = subspaces.solve(tol, request.max_iter, progress=request.progress).answer
+def _verify_local(problem: Problem, candidate: Candidate, request: Request) -> Report:
+    relaxed, tol = prepare(problem, "fast")[0], request.tol
+    subject = own = solve_fast(
+        problem, tol, request.max_iter or MAX_ITER, progress=request.progress
+    )
     if candidate:
-        subject, _ = read_candidate(subspaces.at_best_theta(own.components["W"]), *candidate, own)
-    fixed = subspaces.at_best_theta(subject.components["W"])
+        subject, _ = read_candidate(problem.majorized(own.components), *candidate, own)
+    fixed = problem.majorized(subject.components)
     at_theta = solve_fast(fixed, tol / 50, MAX_ITER)
     report = _judge(
         fixed, "candidate" if candidate else "fast answer", subject, 0.0, at_theta, request

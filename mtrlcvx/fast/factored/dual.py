@@ -8,7 +8,7 @@ and all covariances with trace 1 is minus the top eigenvalue of GᵀG/(2λ₂) +
 import numpy as np
 
 from ...data import Array
-from ..loss.fit import Cut
+from ..loss.profiled import Linearization
 from ..numerics.spectrum import Spectrum
 from ..proximal.certificate import unabsorbed, usable
 from .lagrangian import Lagrangian
@@ -26,7 +26,7 @@ class DualBound:
     """
 
     def __init__(
-        self, lagrangian: Lagrangian, cut: Cut, V: Array, shared: Array, vectors: Array
+        self, lagrangian: Lagrangian, cut: Linearization, V: Array, shared: Array, vectors: Array
     ) -> None:
         slope = cut.slope + lagrangian.lambda1 * V
         self.spectrum = Spectrum(
@@ -68,7 +68,7 @@ class DualBound:
         return lagrangian.level + float(stretch @ along + stretch**2 @ size / 2)
 
 
-def _shared(lagrangian: Lagrangian, cut: Cut, shared: Array) -> float:
+def _shared(lagrangian: Lagrangian, cut: Linearization, shared: Array) -> float:
     """The least of ⟨slope, w₀1ᵀ⟩ plus w₀'s ridge."""
     if lagrangian.common is None:
         return 0.0

@@ -6,16 +6,16 @@ from ...data import Array
 from ...models.problem import SHARED, Problem, Result
 from ..constraints.feasibility_restoration import restore
 from ..loss.cost_model import steps_per_factorisation
-from ..loss.fit import Cut, Fit
-from ..loss.softened import SoftenedFit
+from ..loss.envelope import MoreauEnvelope
+from ..loss.profiled import Linearization, ProfiledLoss
 from ..monitor import Monitor
 from ..numerics.lbfgs import descend
 from ..numerics.spectrum import Spectrum
+from .augmented import Multipliers, soft_cost
 from .dual import DualBound
 from .lagrangian import Factors, Lagrangian
-from .multipliers import Multipliers, soft_cost
 from .preconditioner import Preconditioner
-from .rank import Scout, grown, pruned, unit_columns
+from .rank import EigenvectorSearch, grown, pruned, unit_columns
 
 ROUND = 40
 SOFTENED_STIFFNESS = 15
@@ -34,13 +34,17 @@ class Factored:
         Twice what further steps would have gained when the last round ended.
     """
 
-    def __init__(self, problem: Problem, fit: Fit, factors: Factors, force: Array) -> None:
+    def __init__(self, problem: Problem, fit: ProfiledLoss, factors: Factors, force: Array) -> None:
         self.problem, self.multipliers = problem, Multipliers(problem, force)
         self.lagrangian = Lagrangian(problem, fit, self.multipliers)
         self.factors, self.scale = factors.aligned(), 0.0
 
     def run(self, monitor: Monitor) -> None:
-        lagrangian, scout, unsolved = self.lagrangian, Scout(self.problem.data.n_tasks), 0
+        lagrangian, scout, unsolved = (
+            self.lagrangian,
+            EigenvectorSearch(self.problem.data.n_tasks),
+            0,
+        )
         milestone, idle = np.inf, 0
         while True:
             solved = self._descend(monitor)
@@ -56,7 +60,7 @@ class Factored:
             if not lagrangian.barrier:
                 self.factors = pruned(self.factors, spectrum, lagrangian.level, self.scale)
             self.multipliers.update(solved, negligible=(0.03 * gap) ** 2 / self.scale)
-            lagrangian.fit.tighten(gap)
+            lagrangian.fit.refine(gap)
             self._grow(values - lagrangian.level, vectors, monitor.tol)
             unsolved += not solved
             if not solved and unsolved == 2:
@@ -103,7 +107,7 @@ class Factored:
         """Estimate the absolute gap. Prove it if it looks closed, and now and then in any case."""
         lagrangian, factors, multipliers = self.lagrangian, self.factors, self.multipliers
         V, W = lagrangian.coefficients(factors)
-        cut = lagrangian.fit.cut(W)
+        cut = lagrangian.fit.linearize(W)
         vectors = np.hstack([unit_columns(factors.R), outside])
         bound = DualBound(lagrangian, cut, V, factors.shared, vectors)
         hard = multipliers.rows.confidence == 0
@@ -121,7 +125,7 @@ class Factored:
             monitor.progress(monitor.n_iter, gap)
         return float(objective - bound.estimate)
 
-    def _objective(self, factors: Factors, V: Array, cut: Cut) -> float:
+    def _objective(self, factors: Factors, V: Array, cut: Linearization) -> float:
         soft = soft_cost(self.problem.knowledge, self.problem.soft_unit, factors.R)
         return cut.value + self.lagrangian.penalty(factors, V) + soft
 
@@ -138,7 +142,7 @@ class Factored:
             U = np.pad(factors.U, [(0, 0), (0, R.shape[1] - factors.U.shape[1])])
             factors = Factors(U, R, factors.shared)
         V, W = self.lagrangian.coefficients(factors)
-        cut = self.lagrangian.fit.cut(W)
+        cut = self.lagrangian.fit.linearize(W)
         objective = np.inf if R is None else self._objective(factors, V, cut)
         assert self.problem.omega is not None
         components = {self.problem.omega.component: V}
@@ -164,4 +168,4 @@ class Factored:
         rho = SOFTENED_STIFFNESS * (lagrangian.lambda1 + lagrangian.lambda2 * rank)
         stiff = self.curvature.diagonal().sum() > 6 * rho
         if stiff and fit.is_quadratic and steps_per_factorisation(self.problem.data, True) < 1000:
-            lagrangian.fit = SoftenedFit(fit, lagrangian.coefficients(self.factors)[1], rho)
+            lagrangian.fit = MoreauEnvelope(fit, lagrangian.coefficients(self.factors)[1], rho)

@@ -8,7 +8,7 @@ from ...data import Array
 from ...models.problem import SHARED, Problem, Result
 from ...terms import SquaredNuclearNorm
 from ...terms.covariance import closed_form_factor
-from ..loss.fit import Fit
+from ..loss.profiled import ProfiledLoss
 from ..monitor import Monitor
 from ..proximal.engines import first_parts, run_engine
 from .lagrangian import Factors, ridge_on_related
@@ -17,7 +17,7 @@ ROUGH_STEPS = 15
 
 
 def first_factors(
-    problem: Problem, fit: Fit, monitor: Monitor, start: Result | None
+    problem: Problem, fit: ProfiledLoss, monitor: Monitor, start: Result | None
 ) -> tuple[Factors, Array]:
     """The factors and the rows' multipliers: from `start` if it suits this λ₂, or else afresh."""
     assert problem.omega is not None

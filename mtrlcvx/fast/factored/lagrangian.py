@@ -11,8 +11,8 @@ import numpy as np
 from ...data import Array
 from ...models.problem import SHARED, Problem
 from ...terms import EqualColumns, SquaredNorm
-from ..loss.fit import Fit
-from .multipliers import Multipliers
+from ..loss.profiled import ProfiledLoss
+from .augmented import Multipliers
 
 
 class Factors(NamedTuple):
@@ -49,7 +49,7 @@ class Lagrangian:
         The multiplier t of tr Ω = 1 there. At the optimum it is the top eigenvalue in `dual`.
     """
 
-    def __init__(self, problem: Problem, fit: Fit, multipliers: Multipliers) -> None:
+    def __init__(self, problem: Problem, fit: ProfiledLoss, multipliers: Multipliers) -> None:
         assert problem.omega is not None
         self.spread, self.fit, self.multipliers = problem.spread, fit, multipliers
         self.lambda2 = problem.omega.weight

@@ -13,7 +13,7 @@ from .lagrangian import Factors, Lagrangian
 NEW_COLUMNS = 8
 
 
-class Scout:
+class EigenvectorSearch:
     """Looks for the top eigenvectors outside R's columns, from where it looked last."""
 
     def __init__(self, n_tasks: int) -> None:

@@ -33,7 +33,7 @@ class SmoothedHinge:
         excess, alpha = 1 - y * p, -y * self.derivatives(p, y)[0]
         return float(self.costs @ (np.maximum(excess, 0) - alpha * excess))
 
-    def tighten(self, p: Array, y: Array, gap: float) -> bool:
+    def refine(self, p: Array, y: Array, gap: float) -> bool:
         """Update the logits, and suit the width to whether the smoothing or the engine lags."""
         share, width = self.shortfall(p, y) / max(gap, 1e-300), self.width
         if share >= 0.03:

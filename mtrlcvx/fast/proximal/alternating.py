@@ -12,7 +12,7 @@ from ...data import Array
 from ...models.problem import Problem, Result
 from ...terms import HingeLoss, SharedSubspace
 from ..loss.curvature import Curvature
-from ..loss.fit import Cut, Fit, make_fit
+from ..loss.profiled import Linearization, ProfiledLoss, profile_loss
 from ..monitor import Monitor
 from .certificate import Composition
 from .engines import ENGINES, quickest_engine
@@ -33,7 +33,7 @@ def why_not_alternating(problem: Problem) -> str | None:
 
 
 def run_alternating(problem: Problem, parts: Array, monitor: Monitor) -> None:
-    fit = make_fit(problem)
+    fit = profile_loss(problem)
     whole = Composition(problem, fit, parts)
     steps = 1 / whole.metric
     while not monitor.done:
@@ -43,7 +43,7 @@ def run_alternating(problem: Problem, parts: Array, monitor: Monitor) -> None:
             parts, cut, feasible = step.parts, step.cut, step.is_feasible
         else:
             parts, feasible = _round_of_components(problem, fit, parts, tol)
-            cut = fit.cut(parts.sum(axis=0))
+            cut = fit.linearize(parts.sum(axis=0))
         # This prox only supplies the penalties' slopes for the bound. Its point is not taken.
         whole.prox(parts - steps * (cut.slope + whole.smooth_gradient(parts)), steps)
         answer, bound = whole.score(parts, cut)
@@ -54,7 +54,7 @@ def run_alternating(problem: Problem, parts: Array, monitor: Monitor) -> None:
 class Step(Composition):
     """One block's problem, solved. It keeps its best point, and the loss's plane from there."""
 
-    def __init__(self, problem: Problem, fit: Fit, start: Array, tol: float) -> None:
+    def __init__(self, problem: Problem, fit: ProfiledLoss, start: Array, tol: float) -> None:
         super().__init__(problem, fit, start)
         self.objective = np.inf
         monitor = Monitor(problem, tol, STEP_ITERATIONS)
@@ -62,24 +62,24 @@ class Step(Composition):
         ENGINES[quickest_engine(problem)](self, start, monitor)
         self.lower_bound, self.is_feasible = monitor.lower_bound, np.isfinite(self.objective)
 
-    def score(self, parts: Array, cut: Cut) -> tuple[Result, float]:
+    def score(self, parts: Array, cut: Linearization) -> tuple[Result, float]:
         answer, bound = super().score(parts, cut)
         if answer.objective <= self.objective * (1 + 1e-13):
             self.parts, self.cut, self.objective = parts.copy(), cut, answer.objective
         return answer, bound
 
 
-class ShiftedFit(Fit):
+class ShiftedLoss(ProfiledLoss):
     """The loss as a function of one component, with the sum of the others held fixed."""
 
-    def __init__(self, fit: Fit, others: Array) -> None:
+    def __init__(self, fit: ProfiledLoss, others: Array) -> None:
         self.fit, self.others, self.is_quadratic = fit, others, fit.is_quadratic
 
     def evaluate(self, W: Array) -> tuple[float, Array]:
         return self.fit.evaluate(W + self.others)
 
-    def cut(self, W: Array) -> Cut:
-        cut = self.fit.cut(W + self.others)
+    def linearize(self, W: Array) -> Linearization:
+        cut = self.fit.linearize(W + self.others)
         return cut._replace(offset=cut.offset + float(np.sum(cut.slope * self.others)))
 
     def curvature(self, damping: float = 0.0) -> Curvature:
@@ -92,19 +92,19 @@ def _has_subspace(problem: Problem) -> bool:
 
 def _at_best_subspace(problem: Problem, parts: Array) -> Problem:
     components = {
-        name: [term.at_best_M(part) if isinstance(term, SharedSubspace) else term for term in terms]
+        name: [term.majorant(part) if isinstance(term, SharedSubspace) else term for term in terms]
         for (name, terms), part in zip(problem.components.items(), parts, strict=True)
     }
     return replace(problem, components=components)
 
 
 def _round_of_components(
-    problem: Problem, fit: Fit, parts: Array, tol: float
+    problem: Problem, fit: ProfiledLoss, parts: Array, tol: float
 ) -> tuple[Array, bool]:
     """The components after one round, and whether they all meet their constraints."""
     parts, feasible = parts.copy(), True
     for at, (name, terms) in enumerate(problem.components.items()):
-        shifted = ShiftedFit(fit, np.delete(parts, at, axis=0).sum(axis=0))
+        shifted = ShiftedLoss(fit, np.delete(parts, at, axis=0).sum(axis=0))
         step = Step(replace(problem, components={name: terms}), shifted, parts[[at]], tol)
         parts[at], feasible = step.parts[0], feasible and step.is_feasible
     return parts, feasible

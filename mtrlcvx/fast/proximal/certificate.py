@@ -10,8 +10,8 @@ import numpy as np
 from ...data import Array
 from ...errors import InputError
 from ...models.problem import Problem, Result
-from ..loss.fit import Cut, Fit
-from .penalties import Penalties, Tangent
+from ..loss.profiled import Linearization, ProfiledLoss
+from .penalties import PenaltySum, Tangent
 
 REACH = 1e3
 """Where no term can absorb the mismatch, the optimum is taken to lie within this many times the
@@ -21,10 +21,10 @@ coefficient with which one feature would span the whole spread of y."""
 class Composition:
     """A problem in the form that the proximal engines use: a fit, and each component's prox."""
 
-    def __init__(self, problem: Problem, fit: Fit, start: Array) -> None:
+    def __init__(self, problem: Problem, fit: ProfiledLoss, start: Array) -> None:
         self.problem, self.fit, self.is_feasible = problem, fit, True
-        self.penalties = [Penalties(terms) for terms in problem.components.values()]
-        self.first_cut = fit.cut(start.sum(axis=0))
+        self.penalties = [PenaltySum(terms) for terms in problem.components.values()]
+        self.first_cut = fit.linearize(start.sum(axis=0))
         self.first_curvature = fit.curvature(damping=1.0)
         diagonal = self.first_curvature.diagonal()
         typical = diagonal.mean() or 1.0
@@ -71,19 +71,19 @@ class Composition:
     def check(self, parts: Array, near: Array | None = None) -> tuple[Result, float]:
         """Score the result of the last prox, and bound the optimum from the loss's slope `near`."""
         parts = self.feasible(parts)
-        other = None if near is None else self.fit.cut(near)
-        cut = self.fit.cut(parts.sum(axis=0))
+        other = None if near is None else self.fit.linearize(near)
+        cut = self.fit.linearize(parts.sum(axis=0))
         if other is not None:
             cut = cut._replace(offset=other.offset, slope=other.slope)
         return self.score(parts, cut)
 
-    def score(self, parts: Array, cut: Cut) -> tuple[Result, float]:
+    def score(self, parts: Array, cut: Linearization) -> tuple[Result, float]:
         """The same, given the loss at `parts` and any plane below the loss."""
         objective = cut.value + self.penalty(parts) if self.is_feasible else np.inf
         components = dict(zip(self.problem.components, parts.copy(), strict=True))
         return Result(components, cut.intercepts, objective), self._bound(cut, parts)
 
-    def _bound(self, cut: Cut, parts: Array) -> float:
+    def _bound(self, cut: Linearization, parts: Array) -> float:
         shrink, total = 1.0, cut.offset
         for own, part in zip(self.penalties, parts, strict=True):
             tangents = own.tangents()

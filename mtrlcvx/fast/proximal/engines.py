@@ -8,7 +8,7 @@ from ...data import Array
 from ...models.problem import Problem, Result
 from ...terms import HingeLoss, SquaredLoss
 from ..loss.cost_model import steps_per_factorisation
-from ..loss.fit import Fit, make_fit
+from ..loss.profiled import ProfiledLoss, profile_loss
 from ..monitor import Monitor
 from .certificate import Composition
 from .gradient import run_gradient
@@ -41,7 +41,7 @@ def solve_proximal(problem: Problem, parts: Array, monitor: Monitor, engine: str
 
 
 def run_engine(
-    problem: Problem, fit: Fit, parts: Array, monitor: Monitor, engine: str | None = None
+    problem: Problem, fit: ProfiledLoss, parts: Array, monitor: Monitor, engine: str | None = None
 ) -> None:
     composition = Composition(problem, fit, parts)
     if engine is None and (steps := _steps_per_splitting(problem)) > FEW_STEPS:
@@ -56,7 +56,7 @@ def run_engine(
             return
         parts = first_parts(problem, monitor.best)
         # By now a smoothed hinge is flat almost everywhere, which would make a useless metric.
-        fit = make_fit(problem) if isinstance(problem.loss, HingeLoss) else fit
+        fit = profile_loss(problem) if isinstance(problem.loss, HingeLoss) else fit
         composition = Composition(problem, fit, parts)
     ENGINES[engine or "splitting"](composition, parts, monitor)
 
@@ -73,4 +73,4 @@ def _steps_per_splitting(problem: Problem) -> float:
 
 
 def _run_afresh(problem: Problem, parts: Array, monitor: Monitor, engine: str | None) -> None:
-    run_engine(problem, make_fit(problem), parts, monitor, engine)
+    run_engine(problem, profile_loss(problem), parts, monitor, engine)

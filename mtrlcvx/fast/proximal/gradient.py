@@ -38,5 +38,5 @@ def run_gradient(composition: Composition, parts: Array, monitor: Monitor) -> No
             answer, bound = composition.check(parts)
             monitor.record(answer, bound)
             next_check = monitor.n_iter + min(8 + monitor.n_iter // 10, 50)
-            if fit.tighten(answer.objective - bound):
+            if fit.refine(answer.objective - bound):
                 ahead, momentum, last = parts, 1.0, None

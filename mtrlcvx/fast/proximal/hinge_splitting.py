@@ -5,7 +5,7 @@ import numpy as np
 from ...data import Array
 from ...terms import HingeLoss
 from ..loss.curvature import Curvature
-from ..loss.fit import Cut, RowFit
+from ..loss.profiled import Linearization, RowLoss
 from ..monitor import Monitor
 from .certificate import Composition
 from .splitting import Splitting
@@ -22,7 +22,7 @@ def run_hinge_splitting(composition: Composition, parts: Array, monitor: Monitor
             0.0, min(ROUND + monitor.n_iter // 20, monitor.remaining)
         )
         parts = composition.feasible(splitting.parts)
-        monitor.record(*composition.score(parts, splitting.cut(parts)))
+        monitor.record(*composition.score(parts, splitting.linearize(parts)))
         if monitor.done:
             return
         if monitor.n_iter >= next_refresh:
@@ -40,7 +40,7 @@ class HingeSplitting(Splitting):
 
     def __init__(self, composition: Composition, parts: Array) -> None:
         super().__init__(composition, parts, np.zeros_like(parts))
-        assert isinstance(composition.fit, RowFit)
+        assert isinstance(composition.fit, RowLoss)
         self.fit, self.problem = composition.fit, composition.problem
         self.design, self.y, self.costs = self.fit.design, self.fit.y, self.problem.costs
         self.centre = np.zeros(self.problem.shape)
@@ -69,7 +69,7 @@ class HingeSplitting(Splitting):
         self.contrast = max(0.3 / blur, Splitting.contrast)
         self.rebalance(self._curvature())
 
-    def cut(self, parts: Array) -> Cut:
+    def linearize(self, parts: Array) -> Linearization:
         """The loss at `parts`, and the plane that the last linear system's multipliers give."""
         design, y, ridge = self.design, self.y, self.problem.intercept_ridge
         alpha = self.costs * np.clip(self.solved_alpha, 0, 1)
@@ -90,7 +90,7 @@ class HingeSplitting(Splitting):
         )
         losses = HingeLoss().value(scores + design.spread(b), y)
         value = self.costs @ losses + ridge / 2 * np.sum((b - b.mean()) ** 2)
-        return Cut(float(value), float(offset), design.adjoint(-y * alpha), b)
+        return Linearization(float(value), float(offset), design.adjoint(-y * alpha), b)
 
     def _curvature(self) -> Curvature:
         self.h = self.costs * self.stiffness

@@ -20,7 +20,7 @@ class Tangent(NamedTuple):
     slope: Array
 
 
-class Penalties:
+class PenaltySum:
     """The sum of a component's terms.
 
     The ridge folds into any prox. Several proxes are combined by Dykstra's method, whose first

@@ -12,7 +12,7 @@ from ...data import Array
 from ..loss.curvature import Curvature
 from ..numerics.anderson import Anderson
 from .certificate import Composition
-from .penalties import Penalties
+from .penalties import PenaltySum
 
 
 class Splitting:
@@ -92,7 +92,9 @@ class Splitting:
             self.level, self.rho = level, rho
             self.factorise(curvature)
 
-    def _contrast(self, curvature: Curvature, own: Penalties, moved: Array, turned: Array) -> Array:
+    def _contrast(
+        self, curvature: Curvature, own: PenaltySum, moved: Array, turned: Array
+    ) -> Array:
         """The factor on a component's ρ, for each row or entry that may have its own."""
         if not own.rowwise or not own.proximal:
             return np.ones(1)

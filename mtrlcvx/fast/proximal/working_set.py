@@ -8,7 +8,7 @@ import numpy as np
 from ...data import Array, TaskData
 from ...models import Problem
 from ...terms import HingeLoss
-from ..loss.fit import RowFit, make_fit
+from ..loss.profiled import RowLoss, profile_loss
 from ..monitor import Monitor
 from .certificate import Composition
 from .penalties import onto_domains
@@ -37,7 +37,7 @@ def solve_on_working_sets(
     Returns the components so far, early if most features turn out to be needed.
     """
     data = problem.data
-    fit = RowFit(problem) if isinstance(data, TaskData) else make_fit(problem)
+    fit = RowLoss(problem) if isinstance(data, TaskData) else profile_loss(problem)
     parts = parts.copy()
     for part, terms in zip(parts, problem.components.values(), strict=True):
         if part.any():  # A warm start need not meet the constraints.
@@ -66,4 +66,4 @@ def solve_on_working_sets(
         monitor.n_iter += inner.n_iter
         parts = np.zeros_like(parts)
         parts[:, features] = list(inner.answer().components.values())
-        cut, whole.is_feasible = fit.cut(parts.sum(axis=0)), np.isfinite(inner.objective)
+        cut, whole.is_feasible = fit.linearize(parts.sum(axis=0)), np.isfinite(inner.objective)

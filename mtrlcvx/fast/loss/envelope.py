@@ -9,10 +9,10 @@ import numpy as np
 
 from ...data import Array
 from .curvature import Curvature, Solver
-from .fit import Cut, Fit
+from .profiled import Linearization, ProfiledLoss
 
 
-class Bowl(Curvature):
+class DiagonalCurvature(Curvature):
     """One curvature for each feature. It is close enough to the envelope's to precondition it."""
 
     is_uniform, link = True, None
@@ -33,15 +33,15 @@ class Bowl(Curvature):
         return lambda V: V / (self.sizes[:, None] + shift)
 
 
-class SoftenedFit(Fit):
+class MoreauEnvelope(ProfiledLoss):
     """The loss, expanded at a centre, with (H⁻¹ + I/ρ)⁻¹ in place of its Hessian H."""
 
     is_quadratic = True
 
-    def __init__(self, fit: Fit, W: Array, rho: float) -> None:
+    def __init__(self, fit: ProfiledLoss, W: Array, rho: float) -> None:
         self.fit, self.rho = fit, rho
         diagonal = 3 * fit.curvature().diagonal()
-        self.bowl = Bowl(0.6 * rho * diagonal / (rho + diagonal))
+        self.bowl = DiagonalCurvature(0.6 * rho * diagonal / (rho + diagonal))
         self.solve = fit.curvature().solver(np.full((len(W), 1), rho))
         self._expand_at(W)
 
@@ -52,15 +52,15 @@ class SoftenedFit(Fit):
         slope = self.gradient + turn
         return self.value + float(np.sum(apart * (self.gradient + slope))) / 2, slope
 
-    def cut(self, W: Array) -> Cut:
+    def linearize(self, W: Array) -> Linearization:
         self.evaluate(W)
-        plane = self.fit.cut(self.centre + self.move)
-        return self.fit.cut(W)._replace(offset=plane.offset, slope=plane.slope)
+        plane = self.fit.linearize(self.centre + self.move)
+        return self.fit.linearize(W)._replace(offset=plane.offset, slope=plane.slope)
 
-    def curvature(self, damping: float = 0.0) -> Bowl:
+    def curvature(self, damping: float = 0.0) -> DiagonalCurvature:
         return self.bowl
 
-    def tighten(self, gap: float) -> bool:
+    def refine(self, gap: float) -> bool:
         self._expand_at(self.centre + self.move)
         return True
 

@@ -15,7 +15,7 @@ from .hinge import SmoothedHinge
 from .intercepts import Intercepts
 
 
-class Cut(NamedTuple):
+class Linearization(NamedTuple):
     """The loss at a point, and a plane below it everywhere: offset + ⟨slope, W⟩."""
 
     value: float
@@ -24,7 +24,7 @@ class Cut(NamedTuple):
     intercepts: Array
 
 
-class Fit(ABC):
+class ProfiledLoss(ABC):
     """What the engines know of the data."""
 
     is_quadratic: bool
@@ -34,7 +34,7 @@ class Fit(ABC):
         """The value and the gradient of the loss or, if it has a kink, of its smoothing."""
 
     @abstractmethod
-    def cut(self, W: Array) -> Cut:
+    def linearize(self, W: Array) -> Linearization:
         """Evaluate to full accuracy, for a certificate."""
 
     @abstractmethod
@@ -44,21 +44,21 @@ class Fit(ABC):
         With a damping of 1, no row is flatter than a parabola that falls to 0 from its loss.
         """
 
-    def tighten(self, gap: float) -> bool:
+    def refine(self, gap: float) -> bool:
         """Improve the smoothing if it causes much of this absolute gap. Tell if it changed."""
         return False
 
 
-def make_fit(problem: Problem) -> Fit:
+def profile_loss(problem: Problem) -> ProfiledLoss:
     data = problem.data
     if isinstance(data, TaskStatistics):
-        return QuadraticFit(problem, data)
+        return GramLoss(problem, data)
     if isinstance(problem.loss, SquaredLoss) and prefers_statistics(data):
-        return QuadraticFit(problem, TaskStatistics.from_data(data))
-    return RowFit(problem)
+        return GramLoss(problem, TaskStatistics.from_data(data))
+    return RowLoss(problem)
 
 
-class QuadraticFit(Fit):
+class GramLoss(ProfiledLoss):
     """The squared loss, from sufficient statistics."""
 
     is_quadratic = True
@@ -80,11 +80,13 @@ class QuadraticFit(Fit):
         gradient = self.hessian.times(W) + self.slope_at_zero
         return self.at_zero + float(np.sum(W * (gradient + self.slope_at_zero))) / 2, gradient
 
-    def cut(self, W: Array) -> Cut:
+    def linearize(self, W: Array) -> Linearization:
         value, gradient = self.evaluate(W)
         free = self.statistics.y_mean - np.vecdot(self.statistics.x_mean, W.T)
         intercepts = free - self.hessian.held / self.hessian.mass * self._from_common(free)
-        return Cut(max(value, 0.0), value - float(np.sum(gradient * W)), gradient, intercepts)
+        return Linearization(
+            max(value, 0.0), value - float(np.sum(gradient * W)), gradient, intercepts
+        )
 
     def curvature(self, damping: float = 0.0) -> GramCurvature:
         return self.hessian
@@ -98,7 +100,7 @@ class QuadraticFit(Fit):
         )
 
 
-class SettledFit(Fit):
+class ConstantLoss(ProfiledLoss):
     """Stands for a W that is already found: a constant, on one feature that has no effect."""
 
     is_quadratic = True
@@ -109,15 +111,15 @@ class SettledFit(Fit):
     def evaluate(self, W: Array) -> tuple[float, Array]:
         return self.answer.objective, np.zeros_like(W)
 
-    def cut(self, W: Array) -> Cut:
+    def linearize(self, W: Array) -> Linearization:
         answer = self.answer
-        return Cut(answer.objective, answer.lower_bound, np.zeros_like(W), answer.b)
+        return Linearization(answer.objective, answer.lower_bound, np.zeros_like(W), answer.b)
 
     def curvature(self, damping: float = 0.0) -> GramCurvature:
         return GramCurvature(np.ones(1), np.zeros((1, 1)), np.zeros((1, 1, 1)), Intercepts())
 
 
-class RowFit(Fit):
+class RowLoss(ProfiledLoss):
     """Any loss, from the rows. Newton's method follows the intercepts from point to point."""
 
     def __init__(self, problem: Problem) -> None:
@@ -135,13 +137,13 @@ class RowFit(Fit):
         slopes = self._settle_intercepts(W, accuracy=1e-7)
         return self._total(self.loss.value(self.predictions, self.y)), self.design.adjoint(slopes)
 
-    def cut(self, W: Array) -> Cut:
+    def linearize(self, W: Array) -> Linearization:
         slope = self.design.adjoint(self._settle_intercepts(W, accuracy=1e-16))
         true_loss: Any = self.problem.loss
         value = touching = self._total(true_loss.value(self.predictions, self.y))
         if isinstance(self.loss, SmoothedHinge):
             touching -= self.loss.shortfall(self.predictions, self.y)
-        return Cut(value, touching - float(np.sum(slope * W)), slope, self.intercepts)
+        return Linearization(value, touching - float(np.sum(slope * W)), slope, self.intercepts)
 
     def curvature(self, damping: float = 0.0) -> Curvature:
         if self.is_quadratic or not damping:
@@ -158,8 +160,8 @@ class RowFit(Fit):
             return GramCurvature.from_rows(data, h, ridge)
         return RowCurvature(self.design, h, ridge)
 
-    def tighten(self, gap: float) -> bool:
-        return isinstance(self.loss, SmoothedHinge) and self.loss.tighten(
+    def refine(self, gap: float) -> bool:
+        return isinstance(self.loss, SmoothedHinge) and self.loss.refine(
             self.predictions, self.y, gap
         )
 

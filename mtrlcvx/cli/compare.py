@@ -8,7 +8,7 @@ import typer
 
 from . import options
 from .console import say, working
-from .options import DataOptions, ModelOptions
+from .options import DataOptions, ModelOptions, Overwrite
 
 if TYPE_CHECKING:
     from ..models import Model
@@ -35,15 +35,18 @@ def compare(
     out: Annotated[Path | None, typer.Option(help="Write a table of each task's scores.")] = None,
     jobs: options.Jobs = None,
     seed: options.Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Tune models and score them on the same held-out rows, beside pooled and per-task ridge."""
     from .. import selection
+    from ..storage import kinds
     from ..storage.writing import write_table
     from .choosing import DEFAULT, loss_for, named_model
     from .fitting import estimator_for, read_whole
-    from .inputs import check_outputs, listed, open_dataset
+    from .inputs import listed, open_dataset
+    from .outputs import check_outputs
 
-    check_outputs([out], [source.table, knowledge, omega, graph])
+    check_outputs([(out, kinds.SCORES)], [source.table, knowledge, omega, graph], overwrite)
     with working("Reading"):
         dataset = open_dataset(source)
         description = read_whole(dataset)

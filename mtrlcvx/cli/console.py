@@ -70,7 +70,12 @@ def plainly(command: Callable[..., None]) -> Callable[..., None]:
         except BrokenPipeError:
             raise  # The reader has left, as `head` does. Typer ends quietly on that.
         except (InputError, OSError) as error:
-            _complain("Error", str(error))
+            named = (
+                isinstance(error, OSError)
+                and error.filename
+                and f"{error.filename}: {error.strerror}."
+            )
+            _complain("Error", named or str(error))
             raise typer.Exit(BAD_INPUT) from error
         except KeyboardInterrupt as interrupt:
             say("Stopped.")

@@ -8,7 +8,8 @@ import typer
 from ..errors import InputError
 from ..interview import Interview, Question
 from ..interview.questions import question_of, read_reply
-from ..storage.questions import AnswerFile, read_answers
+from ..storage.answer_file import AnswerFile
+from ..storage.questions import read_answers
 from .console import say, working
 
 NONE_LEFT = "No question is left: each has been asked, or its answer follows from what is known."

@@ -9,6 +9,7 @@ from ..data import TaskData
 from ..errors import InputError
 from ..knowledge import Order, Sign
 from ..storage.knowledge import write_knowledge
+from ..storage.staging import together
 from ..storage.writing import write_table
 
 FILES = ("sales.csv", "new.csv", "knowledge.csv")
@@ -70,7 +71,8 @@ def write_example(folder: Path) -> tuple[Path, Path, Path]:
     for path in filter(Path.exists, paths):
         raise InputError(f"{path} exists, and is left alone. Name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    for frame, path in zip(example_tables(), (table, new), strict=True):
-        write_table(frame, path)
-    write_knowledge(KNOWLEDGE, knowledge)
+    with together():
+        for frame, path in zip(example_tables(), (table, new), strict=True):
+            write_table(frame, path)
+        write_knowledge(KNOWLEDGE, knowledge)
     return table, new, knowledge

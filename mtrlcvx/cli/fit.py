@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .console import say, working
-from .options import DataOptions, ModelOptions
+from .options import DataOptions, ModelOptions, Overwrite
 
 if TYPE_CHECKING:
     from .fitting import Fitted
@@ -37,24 +37,29 @@ def fit(
         bool | None,
         typer.Option(help="Hold only a part of the rows at a time. By default, for a large table."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fit a model for each task in a table, all together."""
+    from ..storage import kinds
+    from ..storage.staging import together
     from ..storage.writing import write_table
     from .fitting import fit_table
-    from .inputs import check_outputs
+    from .outputs import check_outputs
     from .summary import account_table, coefficient_table, describe_fit
 
     inputs = source.table, choice.knowledge, choice.omega, choice.graph
-    check_outputs([out, coefficients, account], inputs)
+    outputs = (out, kinds.MODEL), (coefficients, kinds.COEFFICIENTS), (account, kinds.ACCOUNT)
+    check_outputs(outputs, inputs, overwrite)
     fitted = fit_table(source, choice, stream)
     if prices or (prices is None and _is_cheap_to_price(fitted)):
         _price(fitted, choice)
     solution = fitted.estimator.solution_
-    for path, table in ((coefficients, coefficient_table), (account, account_table)):
-        if path:
-            write_table(table(solution), path)
-    if out:
-        fitted.save(out)
+    with together():
+        for path, table in ((coefficients, coefficient_table), (account, account_table)):
+            if path:
+                write_table(table(solution), path)
+        if out:
+            fitted.save(out)
     typer.echo("\n".join(describe_fit(fitted)))
     say(f"Saved the model to {out}." if out else "Add --out FILE to keep the model for `predict`.")
 

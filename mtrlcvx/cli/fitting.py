@@ -55,7 +55,7 @@ class Fitted:
         return changed
 
     def save(self, path: Path) -> None:
-        save_model(self.estimator, path)
+        save_model(self.estimator, path, overwrite=True)  # The command has checked the path.
 
 
 def fit_table(

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import InputError
-from ..storage.writing import check_destination
 from ..tables.dataset import Dataset, TableDataset
 from ..tables.matlab import MatlabDataset, is_matlab
 from ..tables.sources import ReadOptions
@@ -54,13 +53,3 @@ def matlab_from(path: Path, options: FileOptions) -> MatlabDataset:
 def listed(entries: Iterable[str]) -> list[str]:
     """Split an option's values at their commas."""
     return [name.strip() for entry in entries for name in entry.split(",")]
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work, to write where no file can go, or over another file of this run."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        check_destination(path)
-        if path.resolve() in taken:
-            raise InputError(f"Cannot write {path}: this command also uses it for something else.")
-        taken.add(path.resolve())

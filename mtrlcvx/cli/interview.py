@@ -9,7 +9,7 @@ import typer
 
 from ..errors import InputError
 from .console import say
-from .options import DataOptions, Method, ModelOptions
+from .options import DataOptions, Method, ModelOptions, Overwrite
 
 if TYPE_CHECKING:
     from ..interview import Strategy
@@ -34,6 +34,7 @@ def interview(
         Path | None, typer.Option(help="Take the answers from a filled spreadsheet.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Where to save the refitted model.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Answer questions about which tasks are related, to improve the fit.
 
@@ -41,14 +42,23 @@ def interview(
     reads. Run the command again to go on.
     """
     from ..interview import Interview
-    from ..storage.questions import AnswerFile, write_questions
+    from ..storage import kinds
+    from ..storage.answer_file import AnswerFile
+    from ..storage.questions import write_questions
+    from ..storage.staging import together
     from .dialogue import NONE_LEFT, Dialogue, take_sheet
     from .fitting import fit_table, solve_options
-    from .inputs import check_outputs
+    from .outputs import check_outputs
 
     record = AnswerFile(choice.knowledge or Path("knowledge.csv"))
-    check_outputs([record.path, record.skip_path, write_sheet, out], [source.table, read_sheet])
-    if write_sheet and write_sheet.exists():
+    inputs = source.table, read_sheet, choice.omega, choice.graph
+    # These two are added to, and not replaced.
+    check_outputs(
+        [(record.path, kinds.KNOWLEDGE), (record.skip_path, kinds.QUESTIONS)], inputs, True
+    )
+    outputs = (write_sheet, kinds.QUESTIONS), (out, kinds.MODEL)
+    check_outputs(outputs, [*inputs, record.path, record.skip_path], overwrite)
+    if write_sheet and write_sheet.exists() and not overwrite:
         raise InputError(f"{write_sheet} exists, and may hold answers. Name a new file.")
     known = record.path if record.path.exists() else None
     fitted = fit_table(source, replace(_as_kmtrl(choice), knowledge=known))
@@ -60,15 +70,19 @@ def interview(
 
     if read_sheet:
         take_sheet(talk, record, read_sheet)
-    if write_sheet:
-        if not (asked := talk.ask(questions)):
-            raise InputError(NONE_LEFT)
-        write_questions(asked, write_sheet)
-        say(f"Wrote {len(asked)} questions to {write_sheet}. Read it back with --read-sheet.")
-    if not (read_sheet or write_sheet):
+    elif not write_sheet:
         Dialogue(talk, record).run(questions, batch)
+    asked = talk.ask(questions) if write_sheet else []
+    with together():
+        if write_sheet:
+            if not asked:
+                raise InputError(NONE_LEFT)
+            write_questions(asked, write_sheet)
+        if out:
+            fitted.with_solution(talk.model, talk.fit).save(out)
+    if write_sheet:
+        say(f"Wrote {len(asked)} questions to {write_sheet}. Read it back with --read-sheet.")
     if out:
-        fitted.with_solution(talk.model, talk.fit).save(out)
         say(f"Saved the model to {out}.")
 
 

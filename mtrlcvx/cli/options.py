@@ -35,6 +35,9 @@ Loss = Annotated[
 WithShared = Annotated[bool, _model("Add a component common to all tasks.", "--shared")]
 OmegaFile = Annotated[Path | None, _model("A file with the Ω of emtrl.")]
 GraphFile = Annotated[Path | None, _model("A file with the edges of the graph model.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Let an output replace a file of another kind.")
+]
 Jobs = Annotated[int | None, _solving("The number of workers for tuning.", min=1)]
 Seed = Annotated[int, _solving("The seed of every random choice.", min=0)]
 

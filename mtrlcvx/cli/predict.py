@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from .console import say, working
-from .options import TABLE_HELP, FileOptions
+from .options import TABLE_HELP, FileOptions, Overwrite
 
 
 def predict(
@@ -19,16 +19,22 @@ def predict(
     keep: Annotated[
         list[str] | None, typer.Option(help="Columns to copy beside the predictions.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Predict each row of a table, in order, as CSV on standard output."""
+    from ..storage import kinds
     from ..storage.model_file import load_model
     from ..storage.writing import write_table
     from ..tables.matlab import is_matlab
-    from .inputs import check_outputs, matlab_from, table_from
+    from .inputs import matlab_from, table_from
+    from .outputs import check_outputs
     from .predictions import input_columns, predict_matlab, predict_table
+    from .summary import describe_classes
 
-    check_outputs([out], [model, table])
+    check_outputs([(out, kinds.PREDICTIONS)], [model, table], overwrite)
     estimator = load_model(model)
+    if classes := describe_classes(estimator):
+        say(f"The classes are {classes}.")
     if is_matlab(table):
         write_table(predict_matlab(estimator, matlab_from(table, reading)), out)
         return

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ..errors import InputError
 from .console import say, working
+from .options import Overwrite
 
 
 def report(
@@ -15,15 +15,17 @@ def report(
         Path | None, typer.Option(help="The page. By default, the model's name with .html.")
     ] = None,
     title: Annotated[str | None, typer.Option(help="The page's heading.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write one HTML page that shows what a model has learnt."""
     from ..report.page import write_report
+    from ..storage import kinds
     from ..storage.model_file import load_model
+    from .outputs import check_outputs
 
-    fitted = load_model(model)
     page = out or model.with_suffix(".html")
-    if page.resolve() == model.resolve():
-        raise InputError(f"The page would replace the model {model}. Choose another with --out.")
+    check_outputs([(page, kinds.PAGE)], [model], overwrite)
+    fitted = load_model(model)
     with working("Drawing"):
-        write_report(fitted, page, title or model.name)
+        write_report(fitted, page, title or model.name, overwrite=True)
     say(f"Wrote {page}. Open it in a browser.")

@@ -24,7 +24,7 @@ def describe_fit(fitted: Fitted) -> list[str]:
         "Tasks": f"{len(solution.names):,}: {listing(solution.names, 6)}",
         "Features": _features(solution),
         "Outliers": listing(solution.outlier_tasks),
-        "Classes": _classes(fitted.estimator),
+        "Classes": describe_classes(fitted.estimator),
         "Objective": f"{solution.objective:.10g}",
         "Optimum": _certificate(solution),
     }
@@ -81,10 +81,11 @@ def account_table(solution: Solution) -> pd.DataFrame:
 
 
 def coefficient_table(solution: Solution) -> pd.DataFrame:
-    table = pd.DataFrame(solution.W.T, columns=list(map(str, solution.feature_names)))
-    table.insert(0, "intercept", solution.b, allow_duplicates=True)
-    table.insert(0, "task", solution.names, allow_duplicates=True)
-    return table
+    own = {"task": list(solution.names), "intercept": solution.b}
+    features = [
+        f"{name} (feature)" if name in own else str(name) for name in solution.feature_names
+    ]
+    return pd.concat([pd.DataFrame(own), pd.DataFrame(solution.W.T, columns=features)], axis=1)
 
 
 def _features(solution: Solution) -> str:
@@ -92,7 +93,7 @@ def _features(solution: Solution) -> str:
     return f"{len(solution.W):,}" + f", of which no task uses {unused:,}" * bool(unused)
 
 
-def _classes(estimator: Any) -> str:
+def describe_classes(estimator: Any) -> str:
     labels = [f"{x:g}" if isinstance(x, float) else x for x in getattr(estimator, "labels_", ())]
     return "{0} and {1}; a probability is that of {1}".format(*labels) if labels else ""
 

@@ -17,7 +17,8 @@ from ..plots.relations import cluster_order, pushed_entries, task_correlations
 from ..plots.weights import largest_rows
 from ..solving import Solution
 from ..solving.constraint_report import Entry
-from ..storage.writing import atomic
+from ..storage.kinds import PAGE
+from ..storage.staging import atomic
 from ..terms.cvxpy_form import describe
 from . import pictures
 
@@ -25,7 +26,9 @@ MAX_TASKS, MAX_FEATURES, MAX_STATEMENTS = 150, 40, 500
 """What a page can usefully show. It says when it leaves something out."""
 
 
-def write_report(fitted: Any, path: str | PathLike[str], title: str | None = None) -> None:
+def write_report(
+    fitted: Any, path: str | PathLike[str], title: str | None = None, *, overwrite: bool = False
+) -> None:
     """Write a page with the fit's certificate, task relations, knowledge and coefficients.
 
     The page has no scripts and loads nothing, so it can be mailed as it is.
@@ -36,6 +39,8 @@ def write_report(fitted: Any, path: str | PathLike[str], title: str | None = Non
     path : path
     title : str, optional
         By default, the file's name without its extension.
+    overwrite : bool
+        Replace even a file that is not such a page.
 
     Examples
     --------
@@ -49,6 +54,7 @@ def write_report(fitted: Any, path: str | PathLike[str], title: str | None = Non
     solution = getattr(fitted, "solution_", fitted)
     if not isinstance(solution, Solution):
         raise InputError("A report needs a Solution, or an estimator that has been fitted.")
+    PAGE.check(path, overwrite)
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,

@@ -5,6 +5,7 @@ import io
 import threading
 import warnings
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -52,7 +53,7 @@ def _width(tasks: Sequence[Hashable], least: float) -> float:
 def _as_url(figure: Figure) -> str:
     """SVG whose labels stay text, so the browser draws any script that matplotlib's font lacks."""
     svg = io.BytesIO()
-    style = {"svg.fonttype": "none", "svg.hashsalt": "the same every time"}
+    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "the same every time"}
     with _one_at_a_time, matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure.savefig(svg, format="svg", bbox_inches="tight", metadata={"Date": None})

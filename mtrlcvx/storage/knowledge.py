@@ -18,8 +18,10 @@ from ..tables.cells import escaped
 from ..tables.sources import Delimited, ReadOptions, name_key
 from ..tables.tables import Table, open_table
 from ..tables.task_names import TaskNames
+from .kinds import KNOWLEDGE
+from .staging import atomic
 from .statements import KINDS, SETTINGS, TASKS, Cells, as_rows, continues, from_rows
-from .writing import SPREADSHEET_ENCODING, atomic, write_table
+from .writing import SPREADSHEET_ENCODING, write_table
 
 TEXT_COLUMNS = ("kind", *TASKS, "cluster")
 NUMBER_COLUMNS = ("value", *SETTINGS)
@@ -72,8 +74,14 @@ def read_knowledge(
     return knowledge
 
 
-def write_knowledge(statements: Iterable[Any], path: str | PathLike[str]) -> None:
-    """Write built-in statements to a CSV, TSV or Excel file. See `read_knowledge`."""
+def write_knowledge(
+    statements: Iterable[Any], path: str | PathLike[str], *, overwrite: bool = False
+) -> None:
+    """Write built-in statements to a CSV, TSV or Excel file. See `read_knowledge`.
+
+    Any other table, or a workbook of several sheets, is replaced only with `overwrite`.
+    """
+    KNOWLEDGE.check(path, overwrite)
     rows = [row for statement in statements for row in as_rows(statement)]
     used = {"kind", *TASKS, "confidence"}.union(*rows)
     frame = pd.DataFrame(rows, columns=[name for name in COLUMNS if name in used], dtype=object)

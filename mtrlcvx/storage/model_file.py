@@ -12,19 +12,20 @@ import numpy as np
 
 from ..errors import InputError
 from ..estimators import from_state
+from .kinds import MANIFEST, MODEL
 from .plain_data import is_plain, pack, unpack
-from .writing import atomic
+from .staging import atomic
 
 FORMAT = 1
-MANIFEST = "model.json"
 
 
-def save_model(estimator: Any, path: str | PathLike[str]) -> None:
+def save_model(estimator: Any, path: str | PathLike[str], *, overwrite: bool = False) -> None:
     """Save a fitted `MultiTaskRegressor` or `MultiTaskClassifier`.
 
     The file keeps the names, the preprocessing, the model with its knowledge, and the solution
     with its certificate. It never holds code: a model with your own terms or constraints still
-    predicts when loaded, but its ``model_`` is None.
+    predicts when loaded, but its ``model_`` is None. A file that is not a model is replaced only
+    with `overwrite`.
 
     Examples
     --------
@@ -37,6 +38,7 @@ def save_model(estimator: Any, path: str | PathLike[str]) -> None:
     """
     if not hasattr(estimator, "solution_"):
         raise InputError("Only a fitted MultiTaskRegressor or MultiTaskClassifier can be saved.")
+    MODEL.check(path, overwrite)
     account = [
         entry if is_plain(entry.statement) else replace(entry, statement=str(entry.statement))
         for entry in estimator.solution_.account

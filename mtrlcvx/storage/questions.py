@@ -2,8 +2,6 @@
 
 from collections.abc import Hashable, Iterable
 from os import PathLike
-from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -13,9 +11,8 @@ from ..tables.cells import as_text
 from ..tables.sources import name_key
 from ..tables.tables import open_table
 from ..tables.task_names import TaskNames
-from .knowledge import append_knowledge
 from .statements import TASKS
-from .writing import SPREADSHEET_ENCODING, atomic, write_table
+from .writing import SPREADSHEET_ENCODING, write_table
 
 QUESTION, ANSWER, SURENESS, HINT = "question", "answer", "how sure", "how to answer"
 COLUMNS = (QUESTION, ANSWER, SURENESS, HINT, *TASKS)
@@ -54,50 +51,6 @@ def read_answers(path: str | PathLike[str], names: Iterable[Hashable]) -> list[A
             if _meaning(first) != _meaning(answer):
                 raise InputError(f"Row {first_row} answers the same question differently.")
     return [answer for _, answer in found.values()]
-
-
-class AnswerFile:
-    """A knowledge file that grows by answers.
-
-    A skip says nothing about the tasks. It goes to a question sheet beside the knowledge file,
-    so that a later interview does not ask again.
-    """
-
-    def __init__(self, path: Path) -> None:
-        if path.suffix.lower() not in (".csv", ".tsv"):
-            raise InputError(f"Answers can be added only to a .csv or .tsv file, not to {path}.")
-        self.path, self.skip_path = path, path.with_suffix(".skipped.csv")
-        self._skips: list[Answer] = []
-        self._earlier: list[tuple[bytes, bytes, list[Answer]]] = []
-
-    def open(self, names: Iterable[Hashable]) -> list[Answer]:
-        """Create the knowledge file if there is none, and give the skips of earlier runs."""
-        append_knowledge([], self.path)
-        self._skips = read_answers(self.skip_path, names) if self.skip_path.exists() else []
-        self._skips = [answer for answer in self._skips if answer.reply == "skip"]
-        return self._skips
-
-    def add(self, answered: list[tuple[Question, list[Any]]]) -> None:
-        """Save each question's statements, of which a skip has none."""
-        before = self.path.read_bytes()
-        append_knowledge([statement for _, made in answered for statement in made], self.path)
-        self._earlier.append((before, self.path.read_bytes(), self._skips))
-        skips = [Answer(question, "skip") for question, made in answered if not made]
-        self._save_skips(list(dict.fromkeys(self._skips + skips)))
-
-    def undo(self) -> None:
-        """Put both files back as they were before the last `add`."""
-        if self.path.read_bytes() != self._earlier[-1][1]:
-            raise InputError(f"{self.path} was edited since that answer. Delete its rows there.")
-        before, _, skips = self._earlier.pop()
-        with atomic(self.path) as temporary:
-            temporary.write_bytes(before)
-        self._save_skips(skips)
-
-    def _save_skips(self, skips: list[Answer]) -> None:
-        if skips != self._skips:
-            write_questions(skips, self.skip_path)
-            self._skips = skips
 
 
 def _row(item: Question | Answer) -> list[str]:

@@ -1,42 +1,44 @@
-"""Writing files so that a failed run leaves the old one alone, and text stays text."""
+"""Writing a table in the format that its extension names, so that text stays text."""
 
+import bz2
+import gzip
+import lzma
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
-import pyarrow
-import pyarrow.parquet
 
 from ..errors import InputError
 from ..tables.cells import escaped
+from .staging import atomic
 
-EXCEL_ROWS = 1_048_575
+COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+PARQUET, WORKBOOK = (".parquet", ".pq"), ".xlsx"
+TABLE_EXTENSIONS = (
+    *(".csv", ".tsv", ".txt", ""),
+    WORKBOOK,
+    *PARQUET,
+    *(text + packed for packed in COMPRESSORS for text in (".csv", ".tsv")),
+)
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_LETTERS = 1_048_575, 16_384, 32_767
 SPREADSHEET_ENCODING = "utf-8-sig"
 """UTF-8 with the mark without which Excel garbles accents."""
 
 
-def check_destination(path: Path) -> None:
-    """Refuse a path that no file can be written to, before any work is spent on it."""
-    if path.exists() and not path.is_file():
-        raise InputError(f"Cannot write {path}: it is a folder or a device.")
-    if not path.resolve().parent.is_dir():
-        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+def extension(path: Path) -> str:
+    """The extension in lower case. That of a compressed file has two parts."""
+    return "".join(path.suffixes[-2 if path.suffix.lower() in COMPRESSORS else -1 :]).lower()
 
 
-@contextmanager
-def atomic(path: str | PathLike[str]) -> Iterator[Path]:
-    """Yield a temporary path, whose file replaces `path` if the block ends without an error."""
-    check_destination(Path(path))
-    destination = Path(path).resolve()
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".mtrlcvx-") as folder:
-        temporary = Path(folder, Path(path).name)
-        yield temporary
-        temporary.replace(destination)
+def check_extension(path: Path, what: str, known: Iterable[str]) -> None:
+    """Refuse a name that promises another format than the file would have."""
+    if (given := extension(path)) not in known:
+        choices = ", ".join(filter(None, known))
+        raise InputError(f"Cannot write {what} as {given}, to {path}. End the name in {choices}.")
 
 
 def write_table(
@@ -52,36 +54,55 @@ def write_table(
     if path is None:
         _write_delimited(chunks, sys.stdout, ",")
         return
-    with atomic(path) as temporary:
-        suffix = temporary.suffix.lower()
-        if suffix in (".parquet", ".pq"):
-            _write_parquet(iter(chunks), temporary)
-        elif suffix == ".xlsx":
-            _write_workbook(pd.concat(chunks), temporary)
+    check_extension(path := Path(path), "a table", TABLE_EXTENSIONS)
+    with atomic(path) as staged:
+        if (ending := extension(path)) in PARQUET:
+            _write_parquet(iter(chunks), staged)
+        elif ending == WORKBOOK:
+            frame = pd.concat(chunks)
+            for excess in _beyond_excel(frame):
+                raise InputError(f"Cannot write {path}: a sheet {excess}. Write a CSV file.")
+            _write_workbook(frame, staged)
         else:
-            with temporary.open("w", encoding=encoding, newline="") as file:
-                _write_delimited(chunks, file, "\t" if suffix == ".tsv" else ",")
+            opener = COMPRESSORS.get(path.suffix.lower(), open)
+            with opener(staged, "wt", encoding=encoding, newline="") as file:
+                _write_delimited(chunks, file, "\t" if ending.startswith(".tsv") else ",")
 
 
 def _write_delimited(chunks: Iterable[pd.DataFrame], file: TextIO, separator: str) -> None:
     for number, chunk in enumerate(chunks):
-        safe = chunk.apply(_escaped_column).rename(columns=lambda name: escaped(str(name)))
+        safe = chunk.rename(columns=lambda name: escaped(str(name)))
+        for at, cells in _text_cells(chunk):
+            changes = {cell: escaped(cell) for cell in cells if escaped(cell) != cell}
+            safe.isetitem(at, safe.iloc[:, at].astype(object).replace(changes))
         safe.to_csv(file, sep=separator, index=False, header=number == 0, lineterminator="\n")
 
 
-def _escaped_column(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(column):
-        return column
-    text = [cell for cell in column.unique() if isinstance(cell, str)]
-    return column.replace({cell: escaped(cell) for cell in text if escaped(cell) != cell})
+def _text_cells(frame: pd.DataFrame) -> Iterator[tuple[int, list[str]]]:
+    """The position of each column that may hold text, and its distinct texts."""
+    for at, kind in enumerate(frame.dtypes):
+        if not pd.api.types.is_numeric_dtype(kind):
+            yield at, [cell for cell in frame.iloc[:, at].unique() if isinstance(cell, str)]
+
+
+def _beyond_excel(frame: pd.DataFrame) -> Iterator[str]:
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    limits = {"rows": EXCEL_ROWS, "columns": EXCEL_COLUMNS}
+    for (what, limit), count in zip(limits.items(), frame.shape, strict=True):
+        if count > limit:
+            yield f"holds {limit:,} {what}, not {count:,}"
+    for text in (*map(str, frame), *(cell for _, cells in _text_cells(frame) for cell in cells)):
+        if ILLEGAL_CHARACTERS_RE.search(text):
+            yield f"cannot hold the control character in {text[:80]!r}"
+        if len(text) > EXCEL_LETTERS:
+            yield f"holds {EXCEL_LETTERS:,} characters in a cell, not {len(text):,}"
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
-    if len(frame) > EXCEL_ROWS:
-        raise InputError(
-            f"A sheet holds {EXCEL_ROWS:,} rows, not {len(frame):,}. Write a CSV file."
-        )
-    with pd.ExcelWriter(path, engine="openpyxl") as writer:
+    # Excel has no time zones.
+    frame = frame.map(lambda cell: cell.isoformat() if getattr(cell, "tzinfo", None) else cell)
+    with path.open("wb") as file, pd.ExcelWriter(file, engine="openpyxl") as writer:
         frame.to_excel(writer, index=False)
         for row in writer.book.active.iter_rows():
             for cell in row:
@@ -90,8 +111,15 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _write_parquet(chunks: Iterator[pd.DataFrame], path: Path) -> None:
-    first = pyarrow.Table.from_pandas(next(chunks), preserve_index=False)
+    import pyarrow.parquet
+
+    def as_arrow(chunk: pd.DataFrame, schema: Any = None) -> pyarrow.Table:
+        # A column has one type, though names may be a mix of numbers and text.
+        texts = {name: "string" for name, kind in chunk.dtypes.items() if kind == np.object_}
+        return pyarrow.Table.from_pandas(chunk.astype(texts), schema, preserve_index=False)
+
+    first = as_arrow(next(chunks))
     with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
         writer.write_table(first)
         for chunk in chunks:
-            writer.write_table(pyarrow.Table.from_pandas(chunk, first.schema, preserve_index=False))
+            writer.write_table(as_arrow(chunk, first.schema))

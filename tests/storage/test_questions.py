@@ -1,9 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import openpyxl
 import pandas as pd
 import pytest
 
 import mtrlcvx as mx
-from mtrlcvx.storage.questions import AnswerFile, read_answers, write_questions
+from mtrlcvx.storage.answer_file import AnswerFile
+from mtrlcvx.storage.questions import read_answers, write_questions
 
 NAMES = ["oak", "=ash", "Ülm", "007", "002", "1"]
 QUESTIONS = [
@@ -108,3 +111,30 @@ def test_undo_does_not_wipe_out_an_edit_made_meanwhile(tmp_path):
     mx.write_knowledge([mx.Independent(("oak", "1"))], record.path)
     with pytest.raises(mx.InputError, match="was edited"):
         record.undo()
+
+
+def test_two_interviews_on_one_file_lose_nothing(tmp_path):
+    def interview(first):
+        record = AnswerFile(tmp_path / "knowledge.csv")
+        record.open(NAMES)
+        record.add([(QUESTIONS[first], [])])
+        for number in range(first, 16, 2):
+            record.add([(QUESTIONS[2], [mx.Sign(("oak", "1"), confidence=1 + number)])])
+        record.undo()
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(interview, (0, 1)))
+    saved = mx.read_knowledge(tmp_path / "knowledge.csv")
+    assert sorted(statement.confidence for statement in saved) == list(range(1, 15))
+    skips = AnswerFile(tmp_path / "knowledge.csv").open(NAMES)
+    assert {skip.question for skip in skips} == set(QUESTIONS[:2])
+
+
+def test_undo_keeps_what_another_interview_added_since(tmp_path):
+    mine, theirs = (AnswerFile(tmp_path / "knowledge.csv") for _ in range(2))
+    mine.open(NAMES), theirs.open(NAMES)
+    mine.add([(QUESTIONS[0], [mx.Sign(("oak", "1"))]), (QUESTIONS[1], [])])
+    theirs.add([(QUESTIONS[0], [other := mx.Bound(("oak", "1"), 0, 1)]), (QUESTIONS[2], [])])
+    mine.undo()
+    assert mx.read_knowledge(mine.path) == [other]
+    assert [skip.question for skip in mine.open(NAMES)] == [QUESTIONS[2]]

@@ -1,0 +1,101 @@
+"""Files appear whole or not at all: each is written beside its destination, and then renamed."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from os import PathLike
+from pathlib import Path
+
+from ..errors import InputError
+
+_waiting: ContextVar[dict[Path, Path] | None] = ContextVar("waiting", default=None)
+"""Within `together`, the destination of each finished file."""
+
+
+def check_destination(path: Path) -> None:
+    """Refuse a path that no file can be written to, before any work is spent on it."""
+    folder = path.resolve().parent
+    if path.exists() and not path.is_file():
+        raise InputError(f"Cannot write {path}: it is a folder or a device.")
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if not all(os.access(each, os.W_OK) for each in (folder, path) if each.exists()):
+        raise InputError(f"Cannot write {path}: it, or its folder, is read-only.")
+
+
+@contextmanager
+def atomic(path: str | PathLike[str]) -> Iterator[Path]:
+    """Yield a temporary path, whose file replaces `path` if the block ends without an error."""
+    check_destination(Path(path))
+    destination = Path(path).resolve()
+    staged = _beside(destination)
+    with together() as waiting, _naming(path, staged), ExitStack() as on_error:
+        staged.touch(exist_ok=False)
+        on_error.callback(staged.unlink, missing_ok=True)
+        if destination.exists():
+            _copy_rights(destination, staged)
+        yield staged
+        with staged.open("r+b") as file:
+            os.fsync(file)
+        waiting[staged] = destination
+        on_error.pop_all()
+
+
+@contextmanager
+def together() -> Iterator[dict[Path, Path]]:
+    """Hold back the files that `atomic` writes in the block, until all of them are written."""
+    if (waiting := _waiting.get()) is not None:
+        yield waiting
+        return
+    token = _waiting.set(waiting := {})
+    try:
+        yield waiting
+        _publish(waiting)
+    finally:
+        _waiting.reset(token)
+        for staged in waiting:
+            staged.unlink(missing_ok=True)
+
+
+def _publish(waiting: dict[Path, Path]) -> None:
+    """A rename can fail too, as when Excel has the file open. The earlier ones are then undone."""
+    set_aside = []
+    with ExitStack() as undo:
+        for number, (staged, destination) in enumerate(waiting.items(), 1):
+            with _naming(destination, staged):
+                if number < len(waiting) and destination.exists():
+                    set_aside.append(destination.replace(_beside(destination)))
+                    undo.callback(set_aside[-1].replace, destination)
+                staged.replace(destination)
+                undo.callback(destination.unlink)
+        undo.pop_all()
+    for old in set_aside:
+        old.unlink()
+
+
+def _beside(destination: Path) -> Path:
+    """Not from `tempfile`, whose files and folders are private, and would stay so."""
+    return destination.with_name(f".mtrlcvx-{secrets.token_hex(8)}")
+
+
+def _copy_rights(old: Path, new: Path) -> None:
+    status = old.stat()
+    # Anyone may keep a group that they belong to, but only the superuser another's ownership.
+    for owner in ((-1, status.st_gid), (status.st_uid, -1)) if os.name == "posix" else ():
+        with suppress(OSError):
+            os.chown(new, *owner)
+    shutil.copystat(old, new)
+
+
+@contextmanager
+def _naming(path: str | PathLike[str], staged: Path) -> Iterator[None]:
+    """Put the user's name for the file in an error that names none, or the temporary one."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename not in (None, str(staged)):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error

@@ -270,6 +270,11 @@ class TaskData(Tasks):
         keep = np.sort(np.arange(self.n_rows)[observations])
         return self._keep(keep, self.task[keep], self.names)
 
+    def subset(self, mask: Any) -> Self:
+        """Some observations, with only the tasks that they belong to."""
+        present, task = np.unique(self.task[mask], return_inverse=True)
+        return self._keep(np.flatnonzero(mask), task, tuple(self.names[k] for k in present))
+
     def take_tasks(self, tasks: Indices) -> Self:
         counts = self.counts[tasks]
         keep = np.arange(counts.sum()) + (self.starts[tasks] - counts.cumsum() + counts).repeat(

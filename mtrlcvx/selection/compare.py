@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..data import Array, TaskData, TaskIndex
-from ..data.moments import task_totals
 from ..errors import InputError, check_whole, listing
 from ..models import Model, Ridge, Shared
 from ..solving import Solution
@@ -88,7 +87,7 @@ def compare(
     check_whole(n_splits, "n_splits")
     entrants = _entrants(models, data, loss)
     metric = metric or ("auc" if entrants[POOLED].loss_term.binary else "rmse")
-    check_metric(metric)
+    check_metric(metric, entrants[POOLED].loss_term)
     runs = [(name, split) for split in range(n_splits) for name in entrants]
     jobs = (
         partial(_run, name, entrants[name], data, train_share, seed + split, metric, choosing)
@@ -154,7 +153,7 @@ def _run(
 
 
 def _has_one_class_task(data: TaskData) -> bool:
-    positives = task_totals(data, data.y > 0)
+    positives = data.task_totals(data.y > 0)
     return bool(((positives == 0) | (positives >= data.mass)).any())
 
 

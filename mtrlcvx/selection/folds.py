@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -71,20 +70,6 @@ def deal(groups: Indices, n_folds: Any, seed: int) -> Indices:
     return _shuffled_positions(groups, seed) % n_folds
 
 
-def subset(data: TaskData, mask: Mask) -> TaskData:
-    """Some observations, with only the tasks that they belong to."""
-    present, task = np.unique(data.task[mask], return_inverse=True)
-    return replace(
-        data,
-        X=data.X if data.shared_design else data.X[mask],
-        y=data.y[mask],
-        task=task,
-        weights=data.weights[mask],
-        origin=data.origin[mask],
-        names=tuple(data.names[k] for k in present),
-    )
-
-
 def _shuffled_positions(groups: Indices, seed: int) -> Indices:
     """Each row's position when rows are sorted by group, and at random within it."""
     return np.argsort(np.lexsort([np.random.default_rng(seed).random(len(groups)), groups]))
@@ -111,4 +96,4 @@ def _hold_out(
     strata = _strata(data)
     held = held & (np.bincount(strata, data.weights * ~held) > 0)[strata]
     scored = (held if scored is None else held & scored) & (data.weights > 0)
-    return (data.take(~held), subset(data, scored)) if scored.any() else None
+    return (data.take(~held), data.subset(scored)) if scored.any() else None

@@ -1,27 +1,41 @@
 """How well a solution predicts held-out data, for each task and overall."""
 
+from dataclasses import dataclass
+from typing import Any, Self
+
 import numpy as np
 
-from ..data import Array, Data, TaskData, TaskIndex, TaskStatistics
-from ..data.moments import Mask, target_moments, task_totals
+from ..data import Array, Data, TaskData, TaskIndex
+from ..data.moments import Mask
 from ..errors import InputError, unknown
-from ..fast.loss.design import make_design
-from ..models import Model
+from ..models import Model, Ridge
 from ..solving import Solution
-from ..terms import HingeLoss, LogisticLoss
+from ..terms import Loss
 
-METRICS = ("rmse", "task_rmse", "nmse", "auc", "log_loss", "hinge", "blend")
+# These are the mean of a loss, times a factor. None stands for a loss with a parameter of its own.
+MEAN_LOSSES = {
+    "log_loss": ("logistic", 1),
+    "hinge": ("hinge", 1),
+    "deviance": ("poisson", 2),
+    "huber": (None, 1),
+    "pinball": (None, 1),
+}
+METRICS = ("rmse", "task_rmse", "nmse", "mae", "auc", "blend", *MEAN_LOSSES)
 
 
-def score(solution: Solution, data: Data, metric: str = "rmse") -> float:
+def score(solution: Solution, data: Data, metric: str = "rmse", loss: Any = "squared") -> float:
     """One figure for all tasks. The data may hold any of the solution's tasks.
 
     Parameters
     ----------
     metric : str
-        "rmse", "log_loss" and "hinge" are over all rows. "nmse" is the mean squared error over
-        the variance of all targets. "task_rmse" and "auc" are means over the tasks, the latter
-        over those with both classes. "blend" is the log loss plus 1 − AUC.
+        "rmse", "mae", "log_loss", "hinge", "deviance" (Poisson's), "huber" and "pinball" are over
+        all rows. "nmse" is the mean squared error over the variance of all targets. "task_rmse"
+        and "auc" are means over the tasks, the latter over those with both classes. "blend" is
+        the log loss plus 1 − AUC.
+    loss : str or Loss
+        The loss that was fitted. Its link puts errors on the target's scale, and it gives "huber"
+        its threshold and "pinball" its quantile.
 
     Examples
     --------
@@ -30,45 +44,94 @@ def score(solution: Solution, data: Data, metric: str = "rmse") -> float:
     >>> round(score(solution, mx.TaskData.from_arrays([[[2]]], [[5]])), 3)
     3.0
     """
-    if metric == "blend":
-        misranked = np.nan_to_num(1 - score(solution, data, "auc"))
-        return score(solution, data, "log_loss") + float(misranked)
-    by_task = task_scores(solution, data, "rmse" if metric == "nmse" else metric)
-    if metric in ("auc", "task_rmse"):
-        return float("nan") if np.isnan(by_task).all() else float(np.nanmean(by_task))
-    if metric in ("log_loss", "hinge"):
-        return float(np.average(by_task, weights=data.mass))
-    error = float(np.average(by_task**2, weights=data.mass))
-    if metric == "rmse":
-        return error**0.5
-    mean, scatter = target_moments(data)
-    total = scatter.sum() + data.mass @ (mean - np.average(mean, weights=data.mass)) ** 2
-    return float(error * data.mass.sum() / total) if total else float("nan")
+    return Predicted.by(solution, data, loss).score(metric)
 
 
-def task_scores(solution: Solution, data: Data, metric: str = "rmse") -> Array:
+def task_scores(
+    solution: Solution, data: Data, metric: str = "rmse", loss: Any = "squared"
+) -> Array:
     """The metric within each of the data's tasks, and NaN where it is undefined."""
-    check_metric(metric)
-    if metric in ("rmse", "task_rmse"):
-        return np.sqrt(_squared_errors(solution, data) / data.mass)
-    if metric == "blend":
-        return task_scores(solution, data, "log_loss") + 1 - task_scores(solution, data, "auc")
-    if metric == "nmse":
-        scatter = target_moments(data)[1]
-        return _squared_errors(solution, data) / np.where(scatter > 0, scatter, np.nan)
-    if not isinstance(data, TaskData) or not np.isin(data.y, (-1, 0, 1)).all():
-        raise InputError(f"The metric {metric!r} needs rows with labels 0 and 1, or -1 and 1.")
-    scores, signs = predictions(solution, data), np.where(data.y > 0, 1.0, -1.0)
-    if metric == "auc":
-        spans = map(data.span, range(data.n_tasks))
-        return np.array([_auc(scores[at], signs[at] > 0, data.weights[at]) for at in spans])
-    loss = LogisticLoss() if metric == "log_loss" else HingeLoss()
-    return task_totals(data, loss.value(scores, signs)) / data.mass
+    return Predicted.by(solution, data, loss).task_scores(metric)
 
 
-def check_metric(metric: str) -> None:
+@dataclass(eq=False)
+class Predicted:
+    """Held-out data, and what was predicted for it.
+
+    Attributes
+    ----------
+    scores : array or None
+        One for each row, before the inverse link. Statistics have no rows.
+    squared_errors : array of K
+        On the target's scale.
+    """
+
+    data: Data
+    loss: Loss
+    scores: Array | None
+    squared_errors: Array
+
+    @classmethod
+    def by(cls, solution: Solution, data: Data, loss: Any) -> Self:
+        if isinstance(data, TaskData):
+            return cls.of_rows(predictions(solution, data), data, as_loss(loss))
+        return cls(data, as_loss(loss), None, data.squared_errors(*_coefficients(solution, data)))
+
+    @classmethod
+    def of_rows(cls, scores: Array, data: TaskData, loss: Loss) -> Self:
+        return cls(data, loss, scores, data.task_totals((loss.inverse_link(scores) - data.y) ** 2))
+
+    def score(self, metric: str) -> float:
+        mass = self.data.mass
+        if metric == "blend":
+            return self.score("log_loss") + float(np.nan_to_num(1 - self.score("auc")))
+        if metric == "rmse":
+            return float(np.sqrt(self.squared_errors.sum() / mass.sum()))
+        if metric == "nmse":
+            mean, scatter = self.data.target_moments()
+            total = scatter.sum() + mass @ (mean - np.average(mean, weights=mass)) ** 2
+            return float(self.squared_errors.sum() / total) if total else float("nan")
+        by_task = self.task_scores(metric)
+        if metric in ("auc", "task_rmse"):
+            return float("nan") if np.isnan(by_task).all() else float(np.nanmean(by_task))
+        return float(np.average(by_task, weights=mass))
+
+    def task_scores(self, metric: str) -> Array:
+        check_metric(metric, self.loss)
+        data, scores = self.data, self.scores
+        if metric in ("rmse", "task_rmse"):
+            return np.sqrt(self.squared_errors / data.mass)
+        if metric == "nmse":
+            scatter = data.target_moments()[1]
+            return self.squared_errors / np.where(scatter > 0, scatter, np.nan)
+        if metric == "blend":
+            return self.task_scores("log_loss") + 1 - self.task_scores("auc")
+        if scores is None or not isinstance(data, TaskData):
+            raise InputError(f"The metric {metric!r} needs the rows, and not only statistics.")
+        if metric == "mae":
+            return data.task_totals(np.abs(self.loss.inverse_link(scores) - data.y)) / data.mass
+        name, factor = MEAN_LOSSES["log_loss" if metric == "auc" else metric]
+        measure: Any = as_loss(name or self.loss)
+        if measure.binary and not np.isin(data.y, (-1, 0, 1)).all():
+            raise InputError(f"The metric {metric!r} needs rows with labels 0 and 1, or -1 and 1.")
+        y = measure.targets(data.y)
+        if metric == "auc":
+            spans = map(data.span, range(data.n_tasks))
+            return np.array([_auc(scores[at], y[at] > 0, data.weights[at]) for at in spans])
+        return factor * data.task_totals(measure.value(scores, y)) / data.mass
+
+
+def as_loss(loss: Any) -> Loss:
+    return Ridge(loss=loss).loss_term
+
+
+def check_metric(metric: str, loss: Loss) -> None:
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS)
+    if metric in MEAN_LOSSES and MEAN_LOSSES[metric][0] is None and metric != loss.metric:
+        raise InputError(
+            f"The metric {metric!r} takes its parameter from the loss, but that is {loss}."
+        )
 
 
 def own_metric(model: Model, data: Data) -> str:
@@ -76,11 +139,8 @@ def own_metric(model: Model, data: Data) -> str:
 
     Among many labels the log loss sees little but the common ones, so there AUC is added.
     """
-    if isinstance(model.loss_term, HingeLoss):
-        return "hinge"
-    if not model.loss_term.binary:
-        return "rmse"
-    return "blend" if isinstance(data, TaskData) and data.shared_design else "log_loss"
+    metric = model.loss_term.metric
+    return "blend" if metric == "log_loss" and getattr(data, "shared_design", False) else metric
 
 
 def as_cost(value: float, metric: str) -> float:
@@ -90,8 +150,7 @@ def as_cost(value: float, metric: str) -> float:
 
 def predictions(solution: Solution, data: TaskData) -> Array:
     """The score of each observation."""
-    W, b = _coefficients(solution, data)
-    return make_design(data).scores(W) + b[data.task]
+    return data.scores(*_coefficients(solution, data))
 
 
 def _coefficients(solution: Solution, data: Data) -> tuple[Array, Array]:
@@ -101,15 +160,6 @@ def _coefficients(solution: Solution, data: Data) -> tuple[Array, Array]:
         )
     at = TaskIndex(solution.names).positions(data.names)
     return solution.W[:, at], solution.b[at]
-
-
-def _squared_errors(solution: Solution, data: Data) -> Array:
-    if not isinstance(data, TaskStatistics):
-        return task_totals(data, (predictions(solution, data) - data.y) ** 2)
-    W, b = _coefficients(solution, data)
-    fitted = (data.scatter @ W.T[:, :, None])[:, :, 0]
-    within = data.y_scatter + np.vecdot(fitted - 2 * data.cross, W.T)
-    return within.clip(0) + data.mass * (np.vecdot(data.x_mean, W.T) + b - data.y_mean) ** 2
 
 
 def _auc(scores: Array, positive: Mask, weights: Array) -> float:

@@ -12,7 +12,6 @@ from ..errors import InputError, unknown
 from ..fast.loss.cost_model import prefers_statistics
 from ..models import Model, Shared
 from ..solving import Solution, solve
-from ..terms import SquaredLoss
 
 Settings: TypeAlias = dict[str, Any]
 Grid: TypeAlias = Mapping[str, Sequence[Any]]
@@ -101,7 +100,6 @@ def tunable_scales(model: Model) -> dict[str, str]:
 
 def compact(model: Model, data: Data) -> Data:
     """Summarise the rows once, if every solve would otherwise do so."""
-    squared = isinstance(model.loss_term, SquaredLoss)
-    if squared and isinstance(data, TaskData) and prefers_statistics(data):
+    if model.loss_term.quadratic and isinstance(data, TaskData) and prefers_statistics(data):
         return TaskStatistics.from_data(data)
     return data

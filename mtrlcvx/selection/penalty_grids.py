@@ -1,12 +1,11 @@
 """The values that a search may give each penalty. They follow the scale of the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from ..data import Data, TaskData
-from ..data.moments import feature_moments, target_moments
-from ..fast.loss.design import make_design
+from ..data import Array, Data, TaskData
 from ..models import Model
 from .path import tunable_scales
 
@@ -28,10 +27,11 @@ class PenaltyGrid:
 
 def penalty_grids(model: Model, data: Data) -> dict[str, PenaltyGrid]:
     """A grid for each unset penalty, starting where it leaves little of W."""
-    curvature = 0.25 if model.loss_term.binary else 2.0
+    gradients, curvature = _loss_at_zero(model.loss_term, data)
+    gradients = gradients * data.task_scale(model.weighting)
+    gradient = max(float(np.linalg.norm(gradients, axis=axis).max()) for axis in (0, 1)) or 1.0
     per_row = curvature / data.mass.mean()
-    variance = float(feature_moments(data)[1].sum()) or 1.0
-    gradient = _gradient_at_zero(model, data) or 1.0
+    variance = float(data.feature_moments()[1].sum()) or 1.0
     # At a ridge of per_row · variance, the prior lets the features explain as much as the noise.
     first = {
         "quadratic": 100 * per_row * variance,
@@ -61,14 +61,16 @@ def _counts(most: int) -> PenaltyGrid:
     return PenaltyGrid(values, min(FIRST_COUNT, len(values) - 1), joint=False)
 
 
-def _gradient_at_zero(model: Model, data: Data) -> float:
-    """The longest row or column of the loss's gradient at W = 0, with free intercepts."""
-    if isinstance(data, TaskData):
-        residuals = data.y - target_moments(data)[0][data.task]
-        if model.loss_term.binary:
-            residuals /= 2 * (np.ptp(data.y) or 1)
-        cross = make_design(data).adjoint(data.weights * residuals)
-    else:
-        cross = data.cross.T
-    gradient = 2 * cross * data.task_scale(model.weighting)
-    return max(float(np.linalg.norm(gradient, axis=axis).max()) for axis in (0, 1))
+def _loss_at_zero(loss: Any, data: Data) -> tuple[Array, float]:
+    """Roughly, each task's gradient and a row's curvature at W = 0, with free intercepts."""
+    if isinstance(data, TaskData) and loss.binary:
+        return data.cross_products() / (np.ptp(data.y) or 1), 0.25
+    if not isinstance(data, TaskData) or loss.quadratic or not hasattr(loss, "value"):
+        return 2 * data.cross_products(), 2.0
+    # Differences over a typical error, since a loss with a kink has no curvature of its own.
+    means, scatter = data.target_moments()
+    scores = means[data.task] if loss.residual else loss.link(data.y * 0 + (means.mean() or 1))
+    step = (np.sqrt(scatter.sum() / data.mass.sum()) or 1.0) if loss.residual else 1.0
+    below, at, above = (loss.value(scores + shift, data.y) for shift in (-step, 0, step))
+    gradients = replace(data, y=(above - below) / (2 * step)).cross_products()
+    return gradients, float(np.mean(below - 2 * at + above) / step**2) or 2.0

@@ -9,9 +9,8 @@ from typing import Self
 import numpy as np
 
 from ..data import TaskData, TaskIndex, TaskStatistics
-from ..data.moments import take_tasks
 from ..errors import InputError, check_whole
-from .folds import N_FOLDS, Fold, subset
+from .folds import N_FOLDS, Fold
 
 FIRST_ROWS = -1
 
@@ -50,7 +49,7 @@ class FoldedStatistics:
             rank = np.arange(chunk.n_rows) + (earlier - chunk.starts)[chunk.task]
             fold = np.where(rank == 0, FIRST_ROWS, rank % n_folds)
             for number in np.unique(fold).tolist():
-                part = TaskStatistics.from_data(subset(chunk, fold == number))
+                part = TaskStatistics.from_data(chunk.subset(fold == number))
                 parts[number] = parts[number].merge(part) if number in parts else part
         if not parts:
             raise InputError("There are no chunks of rows.")
@@ -66,7 +65,7 @@ class FoldedStatistics:
     def in_order(self, names: Sequence[Hashable]) -> Self:
         """The same with the tasks in another order."""
         positions = TaskIndex(self.first_rows.names).positions(names)
-        return replace(self, first_rows=take_tasks(self.first_rows, positions))
+        return replace(self, first_rows=self.first_rows.take_tasks(positions))
 
     def folds(self) -> list[Fold]:
         return [

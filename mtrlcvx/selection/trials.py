@@ -89,6 +89,6 @@ def _score_path(
 ) -> FoldScores:
     scores, converged = [], []
     for solution in follow(partial(solve_quietly, data=fold.train, **options), model, steps, start):
-        scores.append(score(solution, fold.test, metric))
+        scores.append(score(solution, fold.test, metric, model.loss))
         converged.append(solution.converged)
     return FoldScores(scores, converged, solution)

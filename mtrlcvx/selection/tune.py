@@ -74,7 +74,7 @@ def tune(
     if grid is None and not model.unset:
         return Choice(model, scaling)
     metric = metric or own_metric(model, whole)
-    check_metric(metric)
+    check_metric(metric, model.loss_term)
     folds = [
         Fold(scaling.apply(compact(model, fold.train)), scaling.apply(fold.test))
         for fold in _folds(model, data, cv, validation, seed)

@@ -56,7 +56,9 @@ def _is_table_with(marks: str, path: Path) -> bool:
             head = pd.read_csv(path, sep="[,;\t]", engine="python", nrows=1)
     except Exception:  # Each reader has errors of its own, and we wrote no file that raises one.
         return False
-    return head.empty or bool(head.columns.astype(str).str.fullmatch(marks).any())
+    if head.empty and extension(path) not in (".txt", ""):  # Those may be a line of prose.
+        return True
+    return bool(head.columns.astype(str).str.strip('"').str.fullmatch(marks).any())
 
 
 def _table(what: str, marks: str) -> FileKind:
@@ -68,7 +70,7 @@ PAGE = FileKind(
     "a report", (".html", ".htm", ""), lambda path: b"Written by mtrlcvx" in path.read_bytes()
 )
 KNOWLEDGE = _table("knowledge", "(?i)task ?1|i1")
-PREDICTIONS = _table("predictions", '"?prediction(_.*)?')
+PREDICTIONS = _table("predictions", "prediction(_.*)?")
 COEFFICIENTS = _table("coefficients", "intercept")
 ACCOUNT = _table("an account of the knowledge", "multiplier")
 SCORES = _table("scores", "pooled ridge")

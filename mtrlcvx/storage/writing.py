@@ -1,6 +1,7 @@
 """Writing a table in the format that its extension names, so that text stays text."""
 
 import bz2
+import csv
 import gzip
 import lzma
 import sys
@@ -72,10 +73,20 @@ def write_table(
 def _write_delimited(chunks: Iterable[pd.DataFrame], file: TextIO, separator: str) -> None:
     for number, chunk in enumerate(chunks):
         safe = chunk.rename(columns=lambda name: escaped(str(name)))
+        quoting: Any = csv.QUOTE_MINIMAL
         for at, cells in _text_cells(chunk):
+            # Before Python 3.13, a carriage return is no reason to quote, and would end the row.
+            quoting = csv.QUOTE_NONNUMERIC if "\r" in "".join(cells) else quoting
             changes = {cell: escaped(cell) for cell in cells if escaped(cell) != cell}
             safe.isetitem(at, safe.iloc[:, at].astype(object).replace(changes))
-        safe.to_csv(file, sep=separator, index=False, header=number == 0, lineterminator="\n")
+        safe.to_csv(
+            file,
+            sep=separator,
+            index=False,
+            header=number == 0,
+            lineterminator="\n",
+            quoting=quoting,
+        )
 
 
 def _text_cells(frame: pd.DataFrame) -> Iterator[tuple[int, list[str]]]:

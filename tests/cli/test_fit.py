@@ -6,7 +6,7 @@ import pytest
 
 import mtrlcvx as mx
 from mtrlcvx.cli import streaming
-from mtrlcvx.storage import dataset, tables
+from mtrlcvx.tables import dataset, tables
 
 COLUMNS = "--task kiosk --target sales"
 FIT = f"fit sales.csv {COLUMNS}"
@@ -181,7 +181,7 @@ def test_a_streamed_fit_is_the_fit_in_memory(command, sales, monkeypatch, name, 
         (f"{FIT} --model l21 --knowledge knowledge.csv", "cannot use knowledge"),
         (f"{FIT} --model emtrl", "add --omega FILE"),
         (f"{FIT} --lambda1 -1", "lambda1 must not be negative"),
-        (f"{FIT} --loss huber", "Unknown loss 'huber'"),
+        (f"{FIT} --loss hubber", "Unknown loss 'hubber'"),
         (f"{FIT} --loss hinge --stream", "Only the squared loss"),
         (f"{FIT} --model l21 --alpha 1 --method paper", "--method paper is for"),
         (f"{FIT} --encoding klingon", "not the name of an encoding"),
@@ -193,8 +193,8 @@ def test_bad_input_is_named_and_leaves_the_old_model(command, sales, line, messa
     wind = sales["wind"].astype(object).mask(sales.index == 2, "calm")
     sales.assign(wind=wind, change=-sales.index).to_csv("stray.csv", index=False)
     sales[:0].to_csv("header.csv", index=False)
-    Path("model").write_text("old")
-    result = command(f"{line} --out model", 2)
+    Path("old.mtrl").write_text("old")
+    result = command(f"{line} --out old.mtrl", 2)
     assert message in result.stderr
     assert not result.stdout
-    assert Path("model").read_text() == "old"
+    assert Path("old.mtrl").read_text() == "old"

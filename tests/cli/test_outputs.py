@@ -54,6 +54,6 @@ def test_a_late_failure_leaves_none_of_the_outputs(command, sales):
 
 
 def test_predict_says_whose_probability_it_gives(command, sales):
-    sales.assign(sales=(sales.sales > 120).map({True: "busy", False: "calm"})).to_csv("sales.csv")
+    sales.assign(sales=["busy", "calm"] * 40).to_csv("sales.csv", index=False)
     command(f"{FIT} --out model")
     assert "a probability is that of calm" in command(PREDICT).stderr

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import mtrlcvx as mx
-from mtrlcvx.storage import tables
+from mtrlcvx.tables import tables
 
 COLUMNS = "--task kiosk --target sales"
 RIDGE = "--model ridge --alpha 0.1 --out model"

@@ -72,7 +72,7 @@ def test_the_command_writes_a_page_in_which_names_stay_text(regressor, tmp_path)
     ("arguments", "cause"),
     [
         (["missing.mtrl"], "no file"),
-        (["shops.mtrl", "--out", "shops.mtrl"], "would replace the model"),
+        (["shops.mtrl", "--out", "shops.mtrl"], "also uses it"),
         (["shops.mtrl", "--out", "nowhere/page.html"], "does not exist"),
     ],
 )
@@ -93,7 +93,7 @@ def test_an_unconverged_fit_says_so(tmp_path):
 
 
 def test_a_large_model_shows_a_part_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr("mtrlcvx.storage.report.MAX_TASKS", 5)
+    monkeypatch.setattr("mtrlcvx.report.page.MAX_TASKS", 5)
     model = mx.KMTRL(0.1, 0.1, [mx.Sign((28, 29), 1)])
     page = page_of(mx.solve(model, random_data(30, 50)), tmp_path)
     assert "shows 5 of the 30 tasks" in page.text

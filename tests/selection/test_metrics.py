@@ -1,7 +1,9 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
+from scipy.special import huber
 from sklearn import metrics
 
 import mtrlcvx as mx
@@ -61,3 +63,28 @@ def test_tasks_are_matched_by_name(data):
 def test_an_unsuitable_metric_is_refused(data, metric, message):
     with pytest.raises(mx.InputError, match=message):
         mx.score(mx.solve(mx.Ridge(1.0), data), data, metric)
+
+
+@pytest.mark.parametrize(
+    ("loss", "metric", "expected"),
+    [
+        ("poisson", "deviance", metrics.mean_poisson_deviance),
+        ("poisson", "rmse", metrics.root_mean_squared_error),
+        ("poisson", "mae", metrics.mean_absolute_error),
+        (mx.Quantile(0.9), "pinball", partial(metrics.mean_pinball_loss, alpha=0.9)),
+        (
+            mx.Huber(0.5),
+            "huber",
+            lambda y, p, sample_weight: 2 * np.average(huber(0.5, y - p), weights=sample_weight),
+        ),
+    ],
+)
+def test_the_other_losses_are_scored_on_the_targets_scale(weighted, loss, metric, expected):
+    data = replace(weighted, y=np.abs(weighted.y).round())
+    solution = mx.solve(mx.Ridge(0.1, loss=loss), data, tol=1e-3)
+    scores = solution.predict(data.X, data.task)
+    predicted = np.exp(scores) if loss == "poisson" else scores
+    overall = expected(data.y, predicted, sample_weight=data.weights)
+    assert mx.score(solution, data, metric, loss) == pytest.approx(overall)
+    each = by_task(expected, data, predicted)
+    assert mx.task_scores(solution, data, metric, loss) == pytest.approx(each)

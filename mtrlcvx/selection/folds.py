@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from ..data import Data, Indices, TaskData
 from ..data.moments import Mask
 from ..errors import InputError, check_whole
+from .holdout import check_share
 
 N_FOLDS = 5
 # With a larger W, only as many of the folds are used as it takes to hold out enough observations.
@@ -37,8 +37,7 @@ def split_tasks(data: TaskData, train_share: float, seed: int = 0) -> tuple[Task
     >>> train.counts, test.counts
     (array([3, 3]), array([2, 2]))
     """
-    if not isinstance(train_share, Real) or not 0 < train_share < 1:
-        raise InputError(f"train_share must lie between 0 and 1, not {train_share!r}.")
+    check_share(train_share)
     groups, unit = _units(data)
     sizes = np.bincount(groups)
     rank = _shuffled_positions(groups, seed) - (np.cumsum(sizes) - sizes)[groups]

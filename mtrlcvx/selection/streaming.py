@@ -40,9 +40,7 @@ class FoldedStatistics:
         check_whole(n_folds, "The number of folds", 2)
         seen: Counter[Hashable] = Counter()
         parts: dict[int, TaskStatistics] = {}
-        whole_weights = True
         for chunk in chunks:
-            whole_weights &= bool((chunk.weights % 1 == 0).all())
             chunk = chunk if chunk.weights.all() else chunk.take(chunk.weights > 0)
             earlier = np.array([seen[name] for name in chunk.names])
             seen.update(dict(zip(chunk.names, chunk.counts.tolist(), strict=True)))
@@ -53,7 +51,7 @@ class FoldedStatistics:
                 parts[number] = parts[number].merge(part) if number in parts else part
         if not parts:
             raise InputError("There are no chunks of rows.")
-        unit = 1 if whole_weights else seen.total() / sum(p.mass.sum() for p in parts.values())
+        unit = seen.total() / sum(p.mass.sum() for p in parts.values())
         first_rows, *others = (_reweighted(parts[number], unit) for number in sorted(parts))
         return cls(first_rows, others, chunk.shared_design)
 
@@ -78,6 +76,6 @@ class FoldedStatistics:
 
 
 def _reweighted(part: TaskStatistics, unit: float) -> TaskStatistics:
-    """As in memory, weights that are not whole numbers are scaled to a mean of 1."""
+    """As in memory, weights are scaled to a mean of 1."""
     sums = ("mass", "scatter", "cross", "y_scatter")
     return replace(part, **{name: unit * getattr(part, name) for name in sums})

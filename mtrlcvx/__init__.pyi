@@ -4,9 +4,9 @@ from . import terms as terms
 from .data import TaskData as TaskData
 from .data import TaskStatistics as TaskStatistics
 from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DataWarning as DataWarning
 from .errors import InfeasibleError as InfeasibleError
 from .errors import InputError as InputError
-from .estimators import DataWarning as DataWarning
 from .estimators import MultiTaskClassifier as MultiTaskClassifier
 from .estimators import MultiTaskRegressor as MultiTaskRegressor
 from .estimators import WithinTaskKFold as WithinTaskKFold

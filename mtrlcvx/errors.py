@@ -1,6 +1,7 @@
-"""The errors and the warning that the package raises."""
+"""The errors and the warnings that the package raises."""
 
 import difflib
+import warnings
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
@@ -31,6 +32,20 @@ class InfeasibleError(InputError):
 
 class ConvergenceWarning(UserWarning):
     """A solver stopped before its answer was certified."""
+
+
+class DataWarning(UserWarning):
+    """Something was left out, filled in or guessed, and the result depends on it."""
+
+
+def tell(message: str) -> str:
+    """Raise a `DataWarning`, and give its message back for the notes."""
+    warnings.warn(message, DataWarning, stacklevel=4)
+    return message
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * int(number != 1)}"
 
 
 def check_whole(value: Any, name: str, least: int = 1) -> None:

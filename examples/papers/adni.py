@@ -9,7 +9,7 @@ import pandas as pd
 
 import mtrlcvx as mx
 from mtrlcvx.data import Array
-from mtrlcvx.tables.tables import open_table
+from mtrlcvx.tables.tables import Table
 
 from .command import Options
 
@@ -31,7 +31,7 @@ def load(options: Options, stand_in: Callable[[], tuple[Array, Array]]) -> tuple
 
 
 def _read(path: Path, targets: str, features: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    table = open_table(path)
+    table = Table(path)
     tasks = [name for name in table.columns if re.search(targets, name)]
     others = [name for name in table.columns if name not in tasks and re.search(features, name)]
     if len(tasks) < 3 or not others:

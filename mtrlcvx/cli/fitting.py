@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,7 @@ from .choosing import configured, has_words, loss_for, named_model, target_value
 from .console import killable, say, working
 from .inputs import open_dataset
 from .options import DataOptions, ModelOptions
-from .streaming import should_stream, watched_chunks
+from .streaming import should_stream
 
 
 @dataclass
@@ -70,13 +70,14 @@ def fit_table(
     """
     model = own_model or named_model(choice.model, choice.loss or "squared")
     loss_is_open = not (own_model or choice.loss)
-    with working("Reading"):
+    with working("Reading") as show:
         dataset = open_dataset(source)
+        dataset.progress = show
         streamed = should_stream(dataset, None if loss_is_open else model.loss, stream)
         if loss_is_open and not streamed:
             model = model.replace(loss=loss_for(dataset.rows.y))
-    if not streamed:
-        say(*read_whole(dataset))
+        description = dataset.describe() if streamed else read_whole(dataset)
+    say(*description)
     model = configured(model, choice, dataset)
     with working("Fitting") as show, warnings.catch_warnings():
         # Each of these is also among the notes, which follow.
@@ -88,9 +89,10 @@ def fit_table(
             progress=show,
             **solve_options(choice),
         )
-        _fit(estimator, dataset, streamed, show)
+        dataset.progress = show
+        _fit(estimator, dataset, streamed)
     estimator.progress = False
-    say(*(dataset.describe() if streamed else ()), *estimator.notes_, *_cautions(estimator))
+    say(*(note for note in estimator.notes_ if note not in description), *_cautions(estimator))
     return Fitted(estimator, dataset, streamed, model.unset)
 
 
@@ -107,20 +109,20 @@ def solve_options(choice: ModelOptions) -> dict[str, Any]:
 def estimator_for(model: Model, dataset: Dataset, streamed: bool = False) -> Any:
     """A classifier if the loss or the target calls for one, and otherwise a regressor."""
     if streamed or not (model.loss_term.binary or has_words(dataset.rows.y)):
-        return MultiTaskRegressor(model, dataset.task_column)
+        return MultiTaskRegressor(model, dataset.task_column, schema=dataset.schema)
     if len(classes := target_values(dataset.rows.y)) != 2:
         raise InputError(
             "A target of words, or for the logistic or hinge loss, must have two values, but "
             f"this one has {listing(classes)}."
         )
-    return MultiTaskClassifier(model, dataset.task_column)
+    return MultiTaskClassifier(model, dataset.task_column, schema=dataset.schema)
 
 
-def _fit(estimator: Any, dataset: Dataset, streamed: bool, show: Callable[[str], None]) -> None:
+def _fit(estimator: Any, dataset: Dataset, streamed: bool) -> None:
     try:
         with killable() if estimator.method == "exact" else nullcontext():
             if streamed:
-                estimator.fit_chunks(lambda: watched_chunks(dataset, show))
+                estimator.fit_chunks(dataset.chunks)
             else:
                 estimator.fit(*dataset.rows)
     except InfeasibleError as error:

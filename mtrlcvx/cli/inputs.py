@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import InputError
-from ..tables.dataset import Dataset, TableDataset
+from ..tables.dataset import Dataset
+from ..tables.formats import ReadOptions
 from ..tables.matlab import MatlabDataset, is_matlab
-from ..tables.sources import ReadOptions
-from ..tables.tables import Table, open_table
+from ..tables.roles import Roles
+from ..tables.table_dataset import TableDataset
+from ..tables.tables import Table
 from .options import Columns, DataOptions, FileOptions
 
 
@@ -20,16 +22,10 @@ def open_dataset(source: DataOptions) -> Dataset:
         if dataset.rows.y is None:
             raise InputError("Name the features and then the targets, as in --variables X,Y.")
         return dataset
-    expected = [*filter(None, [source.task]), *(source.target or ()), *(source.features or ())]
-    return TableDataset(
-        table_from(source.table, expected + listed(expected), source),
-        source.target or (),
-        source.task,
-        source.weight,
-        source.features or (),
-        source.exclude or (),
-        source.categorical or (),
-    )
+    parts = {name: getattr(source, name) or () for name in vars(Columns())}
+    expected = [*parts["task"], *parts["target"], *parts["features"]]
+    table = table_from(source.table, expected + listed(expected), source)
+    return TableDataset(table, Roles(table, **parts))
 
 
 def table_from(path: Path, expected: Iterable[str], options: FileOptions) -> Table:
@@ -39,14 +35,18 @@ def table_from(path: Path, expected: Iterable[str], options: FileOptions) -> Tab
         "a".encode(options.encoding)
     except LookupError:
         raise InputError(f"{options.encoding!r} is not the name of an encoding.") from None
-    reading = ReadOptions(options.sheet, options.decimal, options.encoding)
-    return open_table(path, list(expected), reading)
+    reading = ReadOptions(
+        options.sheet, options.decimal, options.encoding, options.dayfirst, options.fill_down
+    )
+    return Table(path, list(expected), reading)
 
 
 def matlab_from(path: Path, options: FileOptions) -> MatlabDataset:
     variables = listed(filter(None, [options.variables]))
-    if len(variables) > 2:
-        raise InputError("--variables takes two names: the features, and the targets.")
+    if len(variables) > 3:
+        raise InputError(
+            "--variables takes the features, the targets, and perhaps the rows' tasks."
+        )
     return MatlabDataset(path, variables)
 
 

@@ -41,7 +41,7 @@ Overwrite = Annotated[
 Jobs = Annotated[int | None, _solving("The number of workers for tuning.", min=1)]
 Seed = Annotated[int, _solving("The seed of every random choice.", min=0)]
 
-TABLE_HELP = "A CSV, TSV, Excel, Parquet or .mat file, or a folder with a .mat file for each task."
+TABLE_HELP = "A CSV, TSV, Excel, Parquet, ARFF, Stata, SPSS or .mat file, or a folder of parts."
 
 
 class Method(StrEnum):
@@ -58,6 +58,12 @@ class FileOptions:
     sheet: Annotated[str | None, _reading("The sheet of an Excel workbook.")] = None
     decimal: Annotated[str | None, _reading("The decimal mark: a point or a comma.")] = None
     encoding: Annotated[str, _reading("The encoding of a text file.")] = "utf-8-sig"
+    dayfirst: Annotated[
+        bool | None, _reading("The order in a date such as 01/02/2024.", "--dayfirst/--monthfirst")
+    ] = None
+    fill_down: Annotated[
+        bool, _reading("An empty task is that of the row above.", "--fill-down")
+    ] = False
     variables: Annotated[
         str | None, _reading("The features and targets in a .mat file.", metavar="X,Y")
     ] = None
@@ -67,7 +73,7 @@ class FileOptions:
 class Columns:
     """The part that each column plays."""
 
-    task: Annotated[str | None, _columns("The column that names each row's task.")] = None
+    task: Annotated[Names, _columns("The column that names each row's task, or several.")] = None
     target: Annotated[
         Names, _columns("The column to predict. Without --task, give one for each task.")
     ] = None
@@ -76,7 +82,7 @@ class Columns:
     ] = None
     exclude: Annotated[Names, _columns("Columns that are not features.")] = None
     categorical: Annotated[Names, _columns("Columns of codes that only look like numbers.")] = None
-    weight: Annotated[str | None, _columns("A column of row weights.")] = None
+    weight: Annotated[Names, _columns("A column of row weights.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)

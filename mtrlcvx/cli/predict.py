@@ -28,7 +28,7 @@ def predict(
     from ..tables.matlab import is_matlab
     from .inputs import matlab_from, table_from
     from .outputs import check_outputs
-    from .predictions import input_columns, predict_matlab, predict_table
+    from .predictions import predict_matlab, predict_table
     from .summary import describe_classes
 
     check_outputs([(out, kinds.PREDICTIONS)], [model, table], overwrite)
@@ -38,7 +38,7 @@ def predict(
     if is_matlab(table):
         write_table(predict_matlab(estimator, matlab_from(table, reading)), out)
         return
-    rows = table_from(table, map(str, input_columns(estimator)), reading)
+    rows = table_from(table, map(str, estimator.encoder_.needed), reading)
     # A spinner would write over predictions that go to the same terminal.
     with working("Predicting", shown=out is not None):
         write_table(predict_table(estimator, rows, keep or ()), out)

@@ -1,5 +1,6 @@
 """A fitted estimator's predictions for the rows of a file."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,43 +8,24 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
-from ..tables.cells import Kind
-from ..tables.dataset import select, typed_chunks
 from ..tables.matlab import MatlabDataset
+from ..tables.new_rows import in_notation_of, new_rows
 from ..tables.tables import Table
-from ..tables.task_names import TaskNames
-
-
-def input_columns(estimator: Any) -> dict[Any, Kind]:
-    """The columns that predicting needs, and what each holds."""
-    encoder = estimator.encoder_
-    task: dict[Any, Kind] = {} if encoder.task is None else {encoder.task: "text"}
-    return task | {c.name: "text" if c.kind == "category" else c.kind for c in encoder.columns}
 
 
 def predict_table(estimator: Any, table: Table, keep: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
     """Yield the task, the columns in `keep` and the predictions, a chunk of rows at a time."""
-    if not estimator.encoder_.named:
-        raise InputError("This model's features have no names, so it cannot find them in a table.")
-    table.may_end_in_totals = True
-    needed, task = input_columns(estimator), estimator.encoder_.task
-    own_names = {table.find(str(name)): name for name in needed}
-    shown = ([] if task is None else [table.find(str(task))]) + select(table, keep)
-    kinds: dict[str, Kind] = dict.fromkeys(shown, "text")
-    kinds |= {written: needed[name] for written, name in own_names.items()}
-    tasks, frame = TaskNames(estimator.tasks_), None
-    for frame in typed_chunks(table, kinds):
-        X = frame[list(own_names)].rename(columns=own_names)
-        if task is not None:
-            if (unnamed := X[task].isna()).any():
-                raise table.error(unnamed.idxmax(), shown[0], "the task is missing.")
-            X[task] = X[task].astype("category").map(tasks.get)
-        copied = frame[list(dict.fromkeys(shown))].rename(columns=own_names)
-        predicted = _predicted(estimator, X)
+    estimator, n_rows = copy.copy(estimator), 0
+    estimator.encoder_ = in_notation_of(table, estimator.encoder_)
+    n_outputs = len(estimator.tasks_) if estimator.multi_output_ else 1
+    for X, copied in new_rows(table, estimator.encoder_, table.select(keep), n_outputs):
+        with table.at():
+            predicted = _predicted(estimator, X)
         if taken := [name for name in predicted if name in copied]:
             raise InputError(f"The output has its own {listing(taken)}. Rename that column.")
-        yield copied.assign(**predicted)
-    if frame is None:
+        n_rows += len(X)
+        yield pd.concat([copied, pd.DataFrame(predicted, copied.index)], axis="columns")
+    if not n_rows:
         raise InputError(f"{table.path} has no rows.")
 
 

@@ -1,12 +1,10 @@
-"""When a fit streams its table, and the stream that it reads."""
-
-from collections.abc import Callable, Hashable, Iterator
+"""When a fit streams its table."""
 
 from ..errors import InputError
-from ..tables.dataset import MAX_CELLS_IN_MEMORY, Dataset, Rows, TableDataset
+from ..tables.dataset import Dataset
+from ..tables.table_dataset import MAX_CELLS_IN_MEMORY, SMALL_CELLS, TableDataset
 from .choosing import has_words, loss_for
 
-STREAM_CELLS = 10_000_000
 MAX_SUMS = 100_000_000
 # The sums are kept for each fold of cross-validation, and for all rows.
 COPIES = 7
@@ -15,36 +13,26 @@ COPIES = 7
 def should_stream(dataset: Dataset, loss: object, asked: bool | None) -> bool:
     """Stream if asked to, or if the table is large and its sums would be smaller than its rows.
 
-    A loss of None is judged by the first rows.
+    Sizes count encoded features. A loss of None is judged by all the targets.
     """
-    wanted = dataset.n_cells > STREAM_CELLS if asked is None else asked
-    if not (wanted and isinstance(dataset, TableDataset)):
+    if asked is False or not isinstance(dataset, TableDataset):
         return False
-    first = next(dataset.chunks())
-    if has_words(first.y) or (loss or loss_for(first.y)) != "squared":
+    if (
+        loss not in (None, "squared")
+        or has_words(targets := dataset.target_values)
+        or (loss or loss_for(targets)) != "squared"
+    ):
         if asked:
             raise InputError("Only the squared loss, on a target of numbers, can be streamed.")
         return False
-    n_sums = len(_tasks(dataset, first)) * first.X.shape[1] ** 2
-    return asked or dataset.n_cells > min(COPIES * n_sums, MAX_CELLS_IN_MEMORY)
-
-
-def watched_chunks(dataset: Dataset, show: Callable[[str], None]) -> Iterator[Rows]:
-    """Yield the rows while showing their count, and stop once their sums cannot be held."""
-    n_rows = 0
-    tasks: set[Hashable] = set()
-    for rows in dataset.chunks():
-        n_rows += len(rows.y)
-        tasks |= _tasks(dataset, rows)
-        if (n_sums := len(tasks) * rows.X.shape[1] ** 2) > MAX_SUMS:
-            raise InputError(
-                f"Streaming keeps tasks × columns² sums, here {n_sums:,} or more, and the limit "
-                f"is {MAX_SUMS:,}. Choose fewer --features, or add --no-stream."
-            )
-        show(f"{n_rows:,} rows read")
-        yield rows
-
-
-def _tasks(dataset: Dataset, rows: Rows) -> set[Hashable]:
-    column = dataset.task_column
-    return set(dataset.names if column is None else rows.X[column].unique())
+    n_cells, n_sums = dataset.n_cells, len(dataset.names) * len(dataset.schema.names) ** 2
+    if not asked and n_cells <= min(max(SMALL_CELLS, COPIES * n_sums), MAX_CELLS_IN_MEMORY):
+        return False
+    if n_sums > MAX_SUMS:
+        way_out = ", or leave out --stream" if n_cells <= MAX_CELLS_IN_MEMORY else ""
+        raise InputError(
+            f"Streaming keeps tasks × features² sums, with a feature for each level of a category. "
+            f"Here they are {n_sums:,}, and the limit is {MAX_SUMS:,}. Choose fewer "
+            f"--features{way_out}."
+        )
+    return True

@@ -1,8 +1,8 @@
 """scikit-learn estimators around any model."""
 
+from ..errors import DataWarning
 from .base import MultiTaskEstimator
 from .classifier import MultiTaskClassifier
-from .columns import DataWarning
 from .regressor import MultiTaskRegressor
 from .splitter import WithinTaskKFold
 from .state import from_state

@@ -10,16 +10,15 @@ import numpy as np
 
 from ..data import Array, Matrix, TaskData
 from ..data.arrays import as_vector
-from ..errors import InputError, listing
+from ..errors import InputError, listing, tell
 from ..models import FusedSparseGroupLasso, Model, TemporalGroupLasso
+from ..tables.labels import TaskLabels
+from ..tables.schema import Schema
 from ..terms import Constraint
-from .columns import tell
-from .encoder import Encoder
-from .inputs import Labels
 
 
 def assemble(
-    features: Matrix, labels: Labels | None, targets: Array, y: Any, weights: Array, names: Any
+    features: Matrix, labels: TaskLabels | None, targets: Array, y: Any, weights: Array, names: Any
 ) -> TaskData:
     """Join checked parts. `y` is the targets as given, whose columns may name the tasks."""
     if labels is None and targets.ndim == 2:
@@ -29,7 +28,7 @@ def assemble(
         raise InputError(
             f"y has {targets.shape[1]} columns, one for each task, so task_column must be None."
         )
-    labels = labels or Labels([0], np.zeros(len(weights), dtype=np.intp))
+    labels = labels or TaskLabels([0], np.zeros(len(weights), dtype=np.intp))
     tasks = np.fromiter(labels.names, dtype=object)
     has_weight = np.bincount(labels.codes, weights) > 0
     targets, rows = as_vector(targets, "y", len(weights)), np.flatnonzero(has_weight[labels.codes])
@@ -56,11 +55,11 @@ def fixed_order(names: Sequence[Any], declared: Sequence[Hashable]) -> list[Hash
     return None
 
 
-def doubts_about_order(model: Model, data: TaskData, X: Any, encoder: Encoder) -> list[str]:
+def doubts_about_order(model: Model, data: TaskData, X: Any, encoder: Schema) -> list[str]:
     """Warn if the model goes by the tasks' positions, and only mixed rows have settled those."""
     if encoder.task is None or not _goes_by_position(model) or (np.diff(data.origin) > 0).all():
         return []
-    if fixed_order(data.names, Encoder.task_labels(X, encoder.task).declared):
+    if fixed_order(data.names, Schema.task_labels(X, encoder.task).declared):
         return []
     message = (
         f"The model refers to tasks by position, and they are in the order of their first rows: "

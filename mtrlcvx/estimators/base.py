@@ -1,7 +1,7 @@
 """What the regressor and the classifier have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import asdict, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -12,17 +12,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..data import Array, Indices, TaskData
 from ..data.moments import feature_moments
-from ..errors import InputError, listing, unknown
+from ..errors import InputError, count, listing, tell, unknown
 from ..models import Model
 from ..selection import Scaling, choose, default_model
 from ..selection.tune import TRIAL_TOL, Source, all_rows
 from ..selection.workers import Progress
 from ..solving import Solution
 from ..solving.solve import check_settings
+from ..tables.frames import as_pandas, as_weights, check_paired
+from ..tables.labels import TaskLabels
+from ..tables.schema import Schema
 from .assembly import assemble, doubts_about_order
-from .columns import count, tell
-from .encoder import Encoder
-from .inputs import Labels, as_seed, as_weights, doubts_about
+from .inputs import as_seed, doubts_about
 
 
 class MultiTaskEstimator(BaseEstimator, ABC):
@@ -32,9 +33,9 @@ class MultiTaskEstimator(BaseEstimator, ABC):
     ----------
     model : Model, optional
         Its unset penalties are tuned. By default, `default_model`.
-    task_column : name or position, optional
-        The column of X that names each row's task. Without it, a vector y is one task, and a
-        matrix y has a column for each task, with NaN where it is not observed.
+    task_column : name, position or list of them, optional
+        The column or index level of X that names each row's task. Without it, a vector y is one
+        task, and a matrix y has a column for each task, with NaN where it is not observed.
     knowledge : list
         Constraints on Ω, for the default model, `MTRL` or `KMTRL`.
     standardize : bool or "auto"
@@ -46,6 +47,10 @@ class MultiTaskEstimator(BaseEstimator, ABC):
     n_jobs, progress
         As for `tune`.
     random_state : int, RandomState or None
+    dayfirst : bool, optional
+        The order in dates written like 01/02/2024, where no date shows it.
+    schema : Schema, optional
+        Another estimator's `encoder_`, to use instead of learning the columns.
 
     Attributes
     ----------
@@ -71,7 +76,7 @@ class MultiTaskEstimator(BaseEstimator, ABC):
     def __init__(
         self,
         model: Model | None = None,
-        task_column: Hashable | None = None,
+        task_column: Any = None,
         *,
         knowledge: Sequence[Any] = (),
         standardize: bool | Literal["auto"] = "auto",
@@ -82,6 +87,8 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         n_jobs: int | None = None,
         progress: Progress = False,
         random_state: Any = 0,
+        dayfirst: bool | None = None,
+        schema: Schema | None = None,
     ) -> None:
         self.model = model
         self.task_column = task_column
@@ -94,10 +101,13 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         self.n_jobs = n_jobs
         self.progress = progress
         self.random_state = random_state
+        self.dayfirst = dayfirst
+        self.schema = schema
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the columns, tune the unset penalties, and solve."""
-        encoder = Encoder.learn([(X, sample_weight)], self.task_column)
+        X, y = as_pandas(X), as_pandas(y)
+        encoder = self._schema([(X, sample_weight)])
         data = self._rows(encoder, X, y, sample_weight)
         cv = self.cv.split(X, y) if hasattr(self.cv, "get_n_splits") else self.cv
         self._fit(encoder, data, cv)
@@ -113,8 +123,8 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         Before `fit`, the encoding is learnt from this table and then forgotten.
         """
         known = getattr(self, "encoder_", None)
-        encoder = known or Encoder.learn([(X, sample_weight)], self.task_column)
-        return self._rows(encoder, X, y, sample_weight)
+        encoder = known or self._schema([(X, sample_weight)])
+        return self._rows(encoder, X, as_pandas(y), sample_weight)
 
     def to_state(self) -> dict[str, Any]:
         """All that was fitted but `model_` and `solution_`, as JSON values and arrays.
@@ -169,16 +179,20 @@ class MultiTaskEstimator(BaseEstimator, ABC):
     def _finish(self, data: TaskData, y: Any) -> None:
         """Learn whatever else predicting needs."""
 
-    def _rows(self, encoder: Encoder, X: Any, y: Any, sample_weight: Any) -> TaskData:
+    def _schema(self, chunks: Iterable[tuple[Any, Any]]) -> Schema:
+        return self.schema or Schema.learn(chunks, self.task_column, self.dayfirst)
+
+    def _rows(self, encoder: Schema, X: Any, y: Any, sample_weight: Any) -> TaskData:
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        features, labels = encoder.transform(X)
+        check_paired(X, y=y, sample_weight=sample_weight)
+        features, labels = encoder.encode(X)
         weights = as_weights(sample_weight, features.shape[0])
         return assemble(features, labels, self._targets(y), y, weights, encoder.names)
 
-    def _fit(self, encoder: Encoder, data: Source, cv: Any) -> None:
+    def _fit(self, encoder: Schema, data: Source, cv: Any) -> None:
         check_settings(self.method, self.tol, self.max_iter)
         model = default_model(self._default_loss) if self.model is None else self.model
         whole = all_rows(model, data)
@@ -208,7 +222,7 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         self.feature_spread_ = np.sqrt(feature_moments(whole)[1])
         self.multi_output_ = getattr(data, "shared_design", False)
 
-    def _adopt(self, encoder: Encoder, scaling: Scaling, model: Any, solution: Solution) -> None:
+    def _adopt(self, encoder: Schema, scaling: Scaling, model: Any, solution: Solution) -> None:
         self.encoder_ = encoder
         self.scaling_ = scaling
         self.model_ = model
@@ -229,12 +243,10 @@ class MultiTaskEstimator(BaseEstimator, ABC):
             scores[~seen] = features[~seen] @ solution.shared_w + solution.shared_b
         return scores
 
-    def _task_positions(self, labels: Labels) -> Indices:
+    def _task_positions(self, labels: TaskLabels) -> Indices:
         """Each name's position among the fitted tasks, or −1 if the shared part predicts it."""
         known = self.solution_.names
-        # A file may give back as the text "7" the task that was fitted as the number 7.
-        index = {str(name): k for k, name in enumerate(known)} | {n: k for k, n in enumerate(known)}
-        positions = np.array([index.get(name, index.get(str(name), -1)) for name in labels.names])
+        positions = labels.positions(known)
         if unseen := [labels.names[at] for at in np.flatnonzero(positions < 0)]:
             if self.solution_.shared_w is None:
                 error = unknown("task", unseen[0], known)

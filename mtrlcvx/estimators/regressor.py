@@ -13,11 +13,11 @@ from ..data import Array, TaskData, as_numbers
 from ..errors import InputError
 from ..selection import FoldedStatistics
 from ..selection.folds import N_FOLDS
+from ..tables.frames import as_pandas, as_weights, check_paired
+from ..tables.schema import Schema
+from ..tables.values import as_floats
 from .assembly import assemble, fixed_order
 from .base import MultiTaskEstimator
-from .columns import as_floats
-from .encoder import Encoder
-from .inputs import as_weights
 
 Chunks = Callable[[], Iterable[Sequence[Any]]]
 
@@ -50,9 +50,7 @@ class MultiTaskRegressor(RegressorMixin, MultiTaskEstimator):
         """
         if not callable(chunks):
             raise InputError("chunks must be a function that returns them, as they are read twice.")
-        encoder = Encoder.learn(
-            ((X, weights) for X, _, weights in _triples(chunks)), self.task_column
-        )
+        encoder = self._schema((X, weights) for X, _, weights in _triples(chunks))
         n_folds = N_FOLDS if self.cv is None else self.cv
         declared: list[Hashable] = []
         folded = FoldedStatistics.from_chunks(self._encoded(encoder, chunks, declared), n_folds)
@@ -77,11 +75,12 @@ class MultiTaskRegressor(RegressorMixin, MultiTaskEstimator):
         return as_numbers(y.toarray() if sparse.issparse(y) else y, "y", allow_nan=True)
 
     def _encoded(
-        self, encoder: Encoder, chunks: Chunks, declared: list[Hashable]
+        self, encoder: Schema, chunks: Chunks, declared: list[Hashable]
     ) -> Iterator[TaskData]:
         """The chunks that have any weight. `declared` receives the task column's categories."""
         for X, y, weights in _triples(chunks):
-            features, labels = encoder.transform(X)
+            check_paired(X, y=y, sample_weight=weights)
+            features, labels = encoder.encode(X)
             targets, weights = self._targets(y), as_weights(weights, features.shape[0])
             if labels is not None:
                 declared[:] = labels.declared
@@ -99,4 +98,4 @@ def _triples(chunks: Chunks) -> Iterator[tuple[Any, Any, Any]]:
         if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
             raise InputError("Each chunk must be (X, y) or (X, y, sample_weight).")
         if np.shape(chunk[1])[:1] != (0,):
-            yield chunk[0], chunk[1], chunk[2] if len(chunk) == 3 else None
+            yield chunk[0], as_pandas(chunk[1]), chunk[2] if len(chunk) == 3 else None

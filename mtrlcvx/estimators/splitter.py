@@ -10,7 +10,7 @@ from sklearn.model_selection import BaseCrossValidator
 from ..data import Indices
 from ..errors import InputError
 from ..selection.folds import deal
-from .encoder import Encoder
+from ..tables.schema import Schema
 
 
 class WithinTaskKFold(BaseCrossValidator):
@@ -35,7 +35,7 @@ class WithinTaskKFold(BaseCrossValidator):
         return self.n_splits
 
     def _iter_test_indices(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Indices]:
-        strata = Encoder.task_labels(X, self.task_column).codes
+        strata = Schema.task_labels(X, self.task_column).codes
         if np.ndim(y) == 1:
             classes, labels = pd.factorize(np.asarray(y), use_na_sentinel=False)
             strata = 2 * strata + classes if len(labels) == 2 else strata

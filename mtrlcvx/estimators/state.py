@@ -6,9 +6,9 @@ from ..errors import unknown
 from ..models import Model
 from ..selection import Scaling
 from ..solving import Solution
+from ..tables.schema import Schema
 from .base import MultiTaskEstimator
 from .classifier import MultiTaskClassifier
-from .encoder import Encoder
 from .regressor import MultiTaskRegressor
 
 ESTIMATORS = {kind.__name__: kind for kind in (MultiTaskRegressor, MultiTaskClassifier)}
@@ -23,7 +23,7 @@ def from_state(
     """
     if state["estimator"] not in ESTIMATORS:
         raise unknown("estimator", state["estimator"], ESTIMATORS)
-    encoder = Encoder.from_state(state["encoder"])
+    encoder = Schema.from_state(state["encoder"])
     estimator = ESTIMATORS[state["estimator"]](task_column=encoder.task)
     estimator._adopt(encoder, Scaling(solution.names, **state["scaling"]), model, solution)
     estimator.trials_ = None

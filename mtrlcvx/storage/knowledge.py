@@ -14,9 +14,10 @@ from typing import Any
 import pandas as pd
 
 from ..errors import InputError, unknown
-from ..tables.cells import escaped
-from ..tables.sources import Delimited, ReadOptions, name_key
-from ..tables.tables import Table, open_table
+from ..tables.cells import escaped, name_key
+from ..tables.formats import ReadOptions
+from ..tables.formats.delimited import Delimited
+from ..tables.tables import Table
 from ..tables.task_names import TaskNames
 from .kinds import KNOWLEDGE
 from .staging import atomic
@@ -115,7 +116,7 @@ def append_knowledge(statements: Iterable[Any], path: str | PathLike[str]) -> No
 
 
 def _open(path: str | PathLike[str], options: ReadOptions | None = None) -> Table:
-    return open_table(path, [*COLUMNS, *ALIASES.values()], options)
+    return Table(path, [*COLUMNS, *ALIASES.values()], options)
 
 
 def _columns(table: Table) -> dict[str, str]:

@@ -11,6 +11,8 @@ from scipy import sparse
 from ..errors import InputError
 from ..models import MODELS, Shared
 from ..solving import Entry, Solution
+from ..tables.cells import as_text
+from ..tables.labels import SAVED_AS_TEXT
 from .statements import KINDS
 
 _CLASSES = (*MODELS.values(), *(made for made, _ in KINDS.values()), Shared, Solution, Entry)
@@ -38,6 +40,8 @@ def pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
             return value
         case pd.Timestamp():
             return {"timestamp": value.isoformat()}
+        case _ if isinstance(value, SAVED_AS_TEXT):
+            return as_text(value)
         case list():
             return [pack(item, arrays) for item in value]
         case tuple():

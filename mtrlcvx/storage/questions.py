@@ -7,9 +7,8 @@ import pandas as pd
 
 from ..errors import InputError
 from ..interview.questions import Answer, Question, read_reply
-from ..tables.cells import as_text
-from ..tables.sources import name_key
-from ..tables.tables import open_table
+from ..tables.cells import as_text, name_key
+from ..tables.tables import Table
 from ..tables.task_names import TaskNames
 from .statements import TASKS
 from .writing import SPREADSHEET_ENCODING, write_table
@@ -38,7 +37,7 @@ def read_answers(path: str | PathLike[str], names: Iterable[Hashable]) -> list[A
     Rows may be sorted, deleted or left blank. A row is refused, by its number, if its answer
     cannot be read, its question no longer matches its tasks, or another row answers it otherwise.
     """
-    table = open_table(path, COLUMNS)
+    table = Table(path, COLUMNS)
     read = [ANSWER, *TASKS, *(name for name in (QUESTION, SURENESS) if table.get(name))]
     tasks = TaskNames(names)
     found: dict[Question, tuple[int, Answer]] = {}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .cells import as_text
-from .tables import Table, open_table
+from .tables import Table
 from .task_names import TaskNames
 
 Entry = tuple[Hashable, Hashable, float]
@@ -28,7 +28,7 @@ def from_entries(entries: Iterable[Entry], names: Sequence[Hashable]) -> pd.Data
 
 def read_matrix(path: str | PathLike[str], names: Sequence[Hashable]) -> pd.DataFrame:
     """Read a square table headed by task names, or a list with task1, task2 and value."""
-    table = open_table(path, ["task1", "task2", *map(as_text, names)])
+    table = Table(path, ["task1", "task2", *map(as_text, names)])
     read = _listed if table.get("task1") else _square
     return read(table, TaskNames(names))
 

@@ -1,54 +1,66 @@
-"""Reading a table by column name, whole or in chunks, with errors that point at the cell."""
+"""Reading a file's table by column name, whole or in chunks."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing, unknown
-from . import cells
-from .sources import ReadOptions, Source, name_key, open_source
+from .cells import CellError, as_text, as_texts, distinct, name_key, texts
+from .dates import day_is_first, is_ambiguous
+from .formats import ReadOptions, open_source
+from .numbers import SAMPLE_CELLS, decimal_mark, has_words
+from .values import Notation, as_floats
 
-SAMPLE_CELLS = 100_000
 CHUNK_CELLS = 2_000_000
 LEAST_ROWS = 20
-
-
-class CellError(InputError):
-    """A fault at one place in a table. `column` is None if the whole row is at fault."""
-
-    column: str | None
+HINT_ROWS = 200
 
 
 class Table:
     """An open table. Rows are numbered as a spreadsheet shows them.
+
+    Parameters
+    ----------
+    path : path
+        The file.
+    expect : collection of str
+        Names that the header may hold. They tell which separator, sheet and row it has.
+    options : ReadOptions, optional
 
     Attributes
     ----------
     columns : list of str
         The names in the header.
     notes : set of str
-        What reading has passed over so far, as sentences.
+        What reading has chosen or passed over so far, as sentences.
     may_end_in_totals : bool
         Set it to pass over a last row that is labelled "Total".
     """
 
-    def __init__(self, path: Path, source: Source, decimal: str | None) -> None:
-        self.path, self.source = path, source
-        self.notes: set[str] = set()
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        expect: Collection[str] = (),
+        options: ReadOptions | None = None,
+    ) -> None:
+        self.path, self.options = Path(path), options or ReadOptions()
+        self.source = open_source(self.path, expect, self.options)
+        self.notes = set(self.source.notes)
         self.may_end_in_totals = False
-        self._decimal = decimal
-        self._positions = {name: at for at, name in enumerate(source.header) if name}
+        self._positions = {name: at for at, name in enumerate(self.source.header) if name}
         self.columns = list(self._positions)
         if not self.columns:
             raise InputError(f"{path} has no header row.")
-        if twice := [name for name, count in Counter(source.header).items() if name and count > 1]:
+        if twice := [
+            name for name, uses in Counter(self.source.header).items() if name and uses > 1
+        ]:
             raise InputError(f"{path} has more than one column named {listing(twice)}.")
 
     def get(self, name: str) -> str | None:
@@ -66,95 +78,95 @@ class Table:
             raise InputError(f"{self.path}: {unknown('column', name, self.columns)}")
         return column
 
-    def error(self, row: object, column: str | None, problem: object) -> CellError:
-        """Make the error for one cell, or for a whole row."""
-        place = f"row {row}" if column is None else f"row {row}, column {column!r}"
-        error = CellError(f"{self.path}, {place}: {problem}")
-        error.column = column
-        return error
+    def select(self, wanted: Iterable[str]) -> list[str]:
+        """Find the columns that names, lists with commas and patterns such as q_* stand for."""
+        found = []
+        for entry in wanted:
+            for name in [entry] if self.get(entry) else entry.split(","):
+                fitting = [at for at in self.columns if fnmatchcase(name_key(at), name_key(name))]
+                found += fitting if fitting and not self.get(name) else [self.find(name)]
+        return list(dict.fromkeys(found))
 
     @contextmanager
-    def at(self, row: object) -> Iterator[None]:
-        """Add the file and the row to any InputError raised inside the block."""
+    def at(self, row: object = None) -> Iterator[None]:
+        """Add the file to a cell's error inside the block and, given a row, to any other."""
         try:
             yield
+        except CellError as error:
+            cell = f"{as_text(error.value)!r} {error.problem}"
+            raise InputError(
+                f"{self.path}, row {error.row}, column {error.column!r}: {cell}"
+            ) from error
         except InputError as error:
-            raise self.error(row, None, error) from error
+            if row is None:
+                raise
+            raise InputError(f"{self.path}, row {row}: {error}") from error
 
-    def kind(self, name: str) -> cells.Kind:
-        """Say what a column holds, judging by the first rows."""
-        return cells.kind_of(self._sample[self._positions[self.find(name)]])
+    def decimal_in(self, names: Iterable[str]) -> str | None:
+        """The decimal mark, as given or as these columns' first rows prove it."""
+        return self.options.decimal or decimal_mark(
+            self._sample[[self._positions[n] for n in names]]
+        )
 
     @cached_property
     def decimal(self) -> str | None:
-        """The decimal mark, as given or as the first rows prove it."""
-        return self._decimal or cells.decimal_mark(self._sample)
+        return self.decimal_in(self.columns)
 
-    def read(
-        self, text: Sequence[str] = (), numbers: Sequence[str] = (), dates: Sequence[str] = ()
-    ) -> pd.DataFrame:
-        """Read the named columns whole. See `chunks`."""
-        chunks = list(self.chunks(text, numbers, dates))
-        return pd.concat(chunks) if chunks else pd.DataFrame(columns=[*text, *numbers, *dates])
+    def starts_with_words(self, name: str) -> bool:
+        """A hint that a column is best read as text. It decides nothing about its kind."""
+        first = self._sample[self._positions[name]].iloc[:HINT_ROWS]
+        return first.dtype == "category" or has_words(as_texts(first))
+
+    def dayfirst_in(self, name: str) -> bool | None:
+        """The order of day and month, as given or as the column shows it, however far down."""
+        if self.options.dayfirst is None:
+            for frame in self.chunks([name], [name], None, CHUNK_CELLS // SAMPLE_CELLS):
+                text = as_texts(distinct(frame[name])[1])
+                if (order := day_is_first(text)) is not None or not any(map(is_ambiguous, text)):
+                    return order
+        return self.options.dayfirst
+
+    def read(self, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> pd.DataFrame:
+        """Read the named columns whole. An empty cell is "" in text, and NaN in numbers."""
+        written = {name: self.find(name) for name in [*text, *numbers]}
+        names, as_written = list(dict.fromkeys(written.values())), [written[name] for name in text]
+        if not (chunks := list(self.chunks(names, as_written, self.decimal))):
+            return pd.DataFrame(columns=list(written))
+        frame, usual = pd.concat(chunks), Notation(self.decimal)
+        with self.at():
+            floats = {name: as_floats(frame[written[name]], usual=usual) for name in numbers}
+        return pd.DataFrame(
+            {name: texts(frame[written[name]]) for name in text} | floats, frame.index
+        )
 
     def chunks(
-        self, text: Sequence[str] = (), numbers: Sequence[str] = (), dates: Sequence[str] = ()
+        self, names: Sequence[str], text: Collection[str], decimal: str | None, growth: float = 1
     ) -> Iterator[pd.DataFrame]:
-        """Yield the named columns, labelled as asked for and indexed by row number.
+        """Yield these columns as the file holds them, indexed by row number.
 
-        An empty cell is "" in text, and NaN or NaT otherwise.
+        Those in `text` keep their spelling. Chunks are shorter by `growth`, which is the factor
+        by which the caller will widen them.
         """
-        at = {name: self._positions[self.find(name)] for name in [*text, *numbers, *dates]}
-        as_written = {at[name] for name in [*text, *dates]}
-        for raw in self._frames(sorted(set(at.values())), as_written, self.decimal, CHUNK_CELLS):
-            yield pd.DataFrame(
-                {name: cells.texts(raw[at[name]]) for name in text}
-                | {name: self._numbers(name, raw[at[name]]) for name in numbers}
-                | {name: self._dates(name, raw[at[name]]) for name in dates},
-                index=raw.index,
-            )
-
-    @cached_property
-    def _sample(self) -> pd.DataFrame:
-        every = range(len(self.source.header))
-        sample = next(self._frames(every, every, None, SAMPLE_CELLS), pd.DataFrame(columns=every))
-        for at, name in enumerate(self.source.header):
-            if not name and sample[at].notna().any():
-                self.notes.add(f"Left out column {at + 1}: it has no name.")
-        return sample
-
-    def _frames(
-        self, columns: Sequence[int], text: Collection[int], decimal: str | None, n_cells: int
-    ) -> Iterator[pd.DataFrame]:
-        n_rows = max(n_cells // len(self.source.header), LEAST_ROWS)
-        for frame in self.source.frames(columns, text, decimal, n_rows):
+        at = [self._positions[name] for name in names]
+        n_rows = max(int(CHUNK_CELLS / len(self.source.header) / max(growth, 1)), LEAST_ROWS)
+        exact = {self._positions[name] for name in text}
+        self.source.check(at)
+        for frame in self.source.frames(sorted(at), exact, decimal, n_rows):
             if self.may_end_in_totals and len(frame) > 1 and _ends_in_totals(frame):
                 self.notes.add(f"Left out row {frame.index[-1]}: it holds totals.")
                 frame = frame.iloc[:-1]
             if len(frame):
-                yield frame
+                yield frame[at].set_axis(names, axis="columns")
 
-    def _numbers(self, name: str, column: pd.Series) -> np.ndarray:
-        values, unreadable = cells.numbers(column, self.decimal)
-        if unreadable.any():
-            row = column.index[unreadable.argmax()]
-            cell = cells.as_text(column[row])
-            open_mark = self.decimal is None and re.fullmatch(r"[-+]?[\d.,' ]+", cell)
-            fix = (
-                "Correct it, or name the decimal mark with --decimal."
-                if open_mark
-                else "Write a plain number, or empty the cell if the value is unknown."
-            )
-            raise self.error(row, name, f"{cell!r} is not a number. {fix}")
-        return values
-
-    def _dates(self, name: str, column: pd.Series) -> np.ndarray:
-        values, unreadable = cells.dates(column)
-        if unreadable.any():
-            row = column.index[unreadable.argmax()]
-            problem = f"{cells.as_text(column[row])!r} is not a date such as 2024-01-31."
-            raise self.error(row, name, problem)
-        return values
+    @cached_property
+    def _sample(self) -> pd.DataFrame:
+        every = range(len(self.source.header))
+        frames = self.source.frames(every, every, None, SAMPLE_CELLS // len(every) + LEAST_ROWS)
+        sample = next(frames, pd.DataFrame(columns=every))
+        for at, name in enumerate(self.source.header):
+            if not name and sample[at].notna().any():
+                self.notes.add(f"Left out column {at + 1}: it has no name.")
+        return sample
 
 
 def _ends_in_totals(frame: pd.DataFrame) -> bool:
@@ -165,21 +177,3 @@ def _ends_in_totals(frame: pd.DataFrame) -> bool:
     label = frame[first].iloc[-1]
     is_total = re.fullmatch(r"(grand )?totals?:?|sum:?", name_key(label))
     return bool(is_total) and (frame[first] == label).sum() == 1
-
-
-def open_table(
-    path: str | PathLike[str], expect: Collection[str] = (), options: ReadOptions | None = None
-) -> Table:
-    """Open a CSV, TSV, Excel or Parquet file.
-
-    Parameters
-    ----------
-    path : path
-        The file.
-    expect : collection of str
-        Names that the header may hold. They tell which separator, sheet and row it has.
-    options : ReadOptions, optional
-        The sheet, decimal mark and encoding, where the file leaves them open.
-    """
-    options = options or ReadOptions()
-    return Table(Path(path), open_source(Path(path), expect, options), options.decimal)

@@ -1,45 +1,87 @@
-"""Matching the task names written in a file with the tasks of the data."""
+"""Finding a task or a category again, however a file or a data frame has spelt its name."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from decimal import Decimal
+from functools import cached_property
 
-from ..errors import unknown
-from .cells import as_text
+import numpy as np
+
+from ..data import Indices
+from ..errors import InputError, unknown
+from .cells import MISSING, as_text
+from .dates import day_is_first, is_ambiguous, parse_dates
+from .values import AMBIGUOUS
+
+NO_VALUE = "(missing)"
+JOINT = " / "
+"""It stands between the parts of a task that several columns name."""
+
+_CODE = re.compile(r"[-+]?\d{1,20}(\.\d{0,8})?")
 
 
 class TaskNames:
-    """Finds a task by the text of its name.
+    """Finds a name by its text or else, where only one fits, by its meaning.
 
-    A spreadsheet saves the code 007 as 7 or 7.0, so those match too, where only one task fits.
+    1, 1.0 and 001 mean the same. So do a date's spellings and types, and a word's letter cases.
 
     Examples
     --------
-    >>> names = TaskNames(["007", 12])
-    >>> names.find("7"), names.find("12"), names.get("new")
-    ('007', 12, 'new')
+    >>> names = TaskNames(["007", 12, "north", "2024-01-31"])
+    >>> names.find("7"), names.find("12"), names.find("North"), names.find("31 Jan 2024")
+    ('007', 12, 'north', '2024-01-31')
     """
 
-    def __init__(self, names: Iterable[Hashable]) -> None:
-        self.names = list(names)
-        self._by_text = {as_text(name): name for name in self.names}
-        uses = Counter(map(_as_saved, self._by_text))
-        self._by_code = {
-            _as_saved(text): name
-            for text, name in self._by_text.items()
-            if uses[_as_saved(text)] == 1
-        }
+    def __init__(self, names: Iterable[Hashable], dayfirst: bool | None = None) -> None:
+        self.names, self.dayfirst = list(names), dayfirst
+        self._by_text = {as_text(name): at for at, name in enumerate(self.names)}
+        self._by_name = {name: at for at, name in enumerate(self.names)}
+
+    def positions(self, names: Iterable[Hashable]) -> Indices:
+        """Each name's position among the known ones, or −1."""
+        text, found = [], []
+        for name in names:
+            text.append(as_text(name))
+            found.append(self._by_name.get(name, self._by_text.get(text[-1], -1)))
+        if -1 in found:
+            order = _first_known(self.dayfirst, day_is_first(_parts(text)), self._own_order)
+            for at, meaning in enumerate(_meanings(text, order)):
+                found[at] = self._by_meaning.get(meaning, -1) if found[at] < 0 else found[at]
+                if found[at] < 0 and order is None and is_ambiguous(text[at]) and self._has_dates:
+                    raise InputError(f"{text[at]!r} {AMBIGUOUS}")
+        return np.array(found, dtype=np.intp)
+
+    def respelt(self, names: list[Hashable]) -> list[Hashable]:
+        """The names as they are known. A new one stays as it is."""
+        places = zip(names, self.positions(names).tolist(), strict=True)
+        return [name if at < 0 else self.names[at] for name, at in places]
 
     def get(self, text: str) -> Hashable:
         """The task that the text names, or the text itself if there is none."""
-        return self._by_text.get(text, self._by_code.get(_as_saved(text), text))
+        return self.respelt([text])[0]
 
     def find(self, text: str) -> Hashable:
         """The task that the text names, which must exist."""
-        if text not in self._by_text and _as_saved(text) not in self._by_code:
+        if (at := self.positions([text])[0]) < 0:
             raise unknown("task", text, self.names)
-        return self.get(text)
+        return self.names[at]
+
+    @cached_property
+    def _own_order(self) -> bool | None:
+        return _first_known(day_is_first(_parts(self._by_text)), self.dayfirst)
+
+    @cached_property
+    def _by_meaning(self) -> dict[tuple[Hashable, ...], int]:
+        meanings = _meanings(list(self._by_text), self._own_order)
+        uses = Counter(meanings)
+        places = zip(meanings, self._by_text.values(), strict=True)
+        return {meaning: at for meaning, at in places if uses[meaning] == 1}
+
+    @cached_property
+    def _has_dates(self) -> bool:
+        return all(isinstance(meaning[0], float) for meaning in self._by_meaning or [("",)])
 
 
 def look_alikes(names: Iterable[Hashable]) -> list[list[Hashable]]:
@@ -48,12 +90,30 @@ def look_alikes(names: Iterable[Hashable]) -> list[list[Hashable]]:
     >>> look_alikes(["North", "north.", "A+", "A-", "7", "007"])
     [['North', 'north.'], ['7', '007']]
     """
-    groups: dict[str, list[Hashable]] = {}
-    for name in names:
-        letters = unicodedata.normalize("NFKC", str(name)).casefold().rstrip(".")
-        groups.setdefault(_as_saved("".join(letters.split())), []).append(name)
+    names, groups = list(names), dict[Hashable, list[Hashable]]()
+    text = [unicodedata.normalize("NFKC", as_text(name)).rstrip(".") for name in names]
+    for name, meaning in zip(names, _meanings(text, day_is_first(text)), strict=True):
+        groups.setdefault("".join(map(str, meaning)).replace(" ", ""), []).append(name)
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _as_saved(text: str) -> str:
-    return re.sub(r"^0*(\d+)(\.0*)?$", r"\1", text)
+def _first_known(*orders: bool | None) -> bool | None:
+    return next((order for order in orders if order is not None), None)
+
+
+def _parts(text: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(part for name in text for part in name.split(JOINT)))
+
+
+def _meanings(text: list[str], dayfirst: bool | None) -> list[tuple[Hashable, ...]]:
+    """A key for each name, in which a date is its day and all else is text in one form."""
+    parts = _parts(text)
+    keys: dict[str, Hashable] = {}
+    for part, day in zip(parts, parse_dates(parts, dayfirst)[0].tolist(), strict=True):
+        if not np.isnan(day):
+            keys[part] = day
+        elif _CODE.fullmatch(part):
+            keys[part] = str(Decimal(part).normalize())
+        else:
+            keys[part] = NO_VALUE if part in MISSING else " ".join(part.casefold().split())
+    return [tuple(map(keys.__getitem__, name.split(JOINT))) for name in text]

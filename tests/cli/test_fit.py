@@ -6,7 +6,7 @@ import pytest
 
 import mtrlcvx as mx
 from mtrlcvx.cli import streaming
-from mtrlcvx.tables import dataset, tables
+from mtrlcvx.tables import table_dataset, tables
 
 COLUMNS = "--task kiosk --target sales"
 FIT = f"fit sales.csv {COLUMNS}"
@@ -152,8 +152,8 @@ def test_a_streamed_fit_is_the_fit_in_memory(command, sales, monkeypatch, name, 
     command(f"{line} --out whole")
 
     monkeypatch.setattr(tables, "CHUNK_CELLS", 9 * 35)
-    monkeypatch.setattr(streaming, "STREAM_CELLS", 100)
-    for module in (dataset, streaming):
+    monkeypatch.setattr(streaming, "SMALL_CELLS", 100)
+    for module in (table_dataset, streaming):
         monkeypatch.setattr(module, "MAX_CELLS_IN_MEMORY", 100)
     assert "Read 79 rows" in command(f"{line} --out streamed").stderr
     assert solution("streamed").objective == pytest.approx(solution("whole").objective, rel=1e-5)

@@ -91,7 +91,7 @@ def test_a_model_from_python_with_numbered_tasks(command, printed_table, sales):
     [
         (lambda rows: rows.drop(columns="wind"), "Unknown column 'wind'. The choices are 'kiosk'"),
         (lambda rows: rows.assign(wind="calm"), "row 2, column 'wind': 'calm' is not a number"),
-        (lambda rows: rows.replace("airport", ""), "row 72, column 'kiosk': the task is missing"),
+        (lambda rows: rows.replace("airport", ""), "row 72, column 'kiosk': '' is missing"),
         (lambda rows: rows[:0], "has no rows"),
     ],
 )

@@ -10,7 +10,7 @@ import mtrlcvx as mx
 from mtrlcvx.errors import InputError
 from mtrlcvx.storage.staging import atomic, together
 from mtrlcvx.storage.writing import write_table
-from mtrlcvx.tables.tables import open_table
+from mtrlcvx.tables.tables import Table
 
 NAMES = ["=1+1", "+a", "@b", "-c", "-1", "007", "'=d"]
 FRAME = pd.DataFrame({"=task": NAMES, "value": -0.5})
@@ -20,7 +20,7 @@ FRAME = pd.DataFrame({"=task": NAMES, "value": -0.5})
 def test_chunks_come_back_as_written(tmp_path, suffix):
     path = tmp_path / f"out{suffix}"
     write_table([FRAME[:3], FRAME[3:-1]], path)
-    frame = open_table(path, ["value"]).read(["=task"], ["value"])
+    frame = Table(path, ["value"]).read(["=task"], ["value"])
     assert frame.to_dict("list") == FRAME[:-1].to_dict("list")
 
 

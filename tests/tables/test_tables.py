@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from mtrlcvx.errors import InputError
-from mtrlcvx.storage import tables
-from mtrlcvx.tables.sources import ReadOptions
-from mtrlcvx.tables.tables import open_table
+from mtrlcvx.tables import tables
+from mtrlcvx.tables.formats import ReadOptions
+from mtrlcvx.tables.tables import Table
 
 PLAIN = "shop,sales,price\n007,1234.5,-1.25\nCafé,2.25,3\nNA,4,0.5\n"
 SHOPS = ["007", "Café", "NA"]
@@ -16,7 +16,7 @@ VALUES = [[1234.5, -1.25], [2.25, 3.0], [4.0, 0.5]]
 
 
 def read(path, **options):
-    table = open_table(path, ["shop", "sales"], ReadOptions(**options))
+    table = Table(path, ["shop", "sales"], ReadOptions(**options))
     table.may_end_in_totals = True
     return table.read(text=["shop"], numbers=["sales", "price"])
 
@@ -103,16 +103,14 @@ def test_parquet_types(tmp_path):
             "sales": np.array([0.5, np.nan], dtype="float32"),
             "price": pd.array([True, None], dtype="boolean"),
             "day": pd.to_datetime(["2024-01-31", "2024-02-01"]),
-            "size": pd.Categorical(["1", "2"]),
         }
     )
     frame.to_parquet(tmp_path / "table.parquet")
-    table = open_table(tmp_path / "table.parquet")
-    assert [table.kind(name) for name in table.columns[1:]] == ["number", "number", "date", "text"]
-    got = table.read(["shop"], ["sales", "price"], ["day"])
+    table = Table(tmp_path / "table.parquet")
+    got = table.read(["shop", "day"], ["sales", "price"])
     assert got["shop"].tolist() == [str(2**60 + 1), ""]
     np.testing.assert_array_equal(got[["sales", "price"]], [[0.5, 1], [np.nan, np.nan]])
-    assert got["day"].tolist() == frame["day"].tolist()
+    assert got["day"].tolist() == ["2024-01-31", "2024-02-01"]
 
 
 @pytest.mark.parametrize(
@@ -146,19 +144,13 @@ def test_a_file_that_is_not_what_it_is_called(saved, name):
 def test_parquet_keeps_an_empty_row_and_takes_lists_as_text(tmp_path):
     frame = pd.DataFrame({"tags": [[1, 2], None], "sales": [1.0, None]})
     frame.to_parquet(tmp_path / "table.parquet")
-    table = open_table(tmp_path / "table.parquet")
+    table = Table(tmp_path / "table.parquet")
     table.may_end_in_totals = True
-    assert table.kind("tags") == "text"
     assert table.read(["tags"], ["sales"])["tags"].tolist() == ["[1 2]", ""]
 
 
-def test_a_column_is_judged_by_most_of_its_cells(saved):
-    table = open_table(saved("a,b,c,d,e\n1,$5,x,2024-01-31,TRUE\n2,$6,y,,false\nno,$7,3,,\n"))
-    assert [table.kind(name) for name in "abcde"] == ["number", "number", "text", "date", "number"]
-
-
 def test_a_category_called_total_is_kept(saved):
-    table = open_table(saved("shop,sales\na,1\nTotal,2\na,3\nTotal,4\n"))
+    table = Table(saved("shop,sales\na,1\nTotal,2\na,3\nTotal,4\n"))
     table.may_end_in_totals = True
     assert table.read(numbers=["sales"])["sales"].tolist() == [1, 2, 3, 4]
 

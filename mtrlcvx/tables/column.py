@@ -1,0 +1,96 @@
+"""One column of a schema, and how it becomes features."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..data import Matrix
+from ..errors import count, listing, tell
+from .cells import as_texts, distinct
+from .task_names import NO_VALUE, TaskNames
+from .values import Kind, Notation, as_floats
+
+# Indicators of more levels are sparse: slower to compute with, but their size follows the rows.
+MAX_DENSE_LEVELS = 50
+
+
+@dataclass
+class Column:
+    """What was learnt about one input column, as plain data.
+
+    Attributes
+    ----------
+    mean : float
+        For all but categories: it stands in for a missing value.
+    flagged : bool
+        Training had missing values, so a second feature marks them.
+    levels, shares : lists
+        For categories: their names, sorted, and their shares of the training rows. Each is a
+        feature, except that two levels need only one.
+    order : list
+        The levels of an ordered category, from the lowest. It is empty for any other column.
+    decimal, dayfirst
+        The notation of training, which serves where later cells do not show their own.
+    """
+
+    name: Hashable
+    kind: Kind = "number"
+    mean: float = 0.0
+    flagged: bool = False
+    levels: list[str] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)
+    order: list[str] = field(default_factory=list)
+    decimal: str | None = None
+    dayfirst: bool | None = None
+
+    @property
+    def feature_names(self) -> list[Hashable]:
+        if self.kind == "category":
+            return [f"{self.name}={level}" for level in self.levels[self._first_level :]]
+        return [self.name, f"{self.name}={NO_VALUE}"] if self.flagged else [self.name]
+
+    @property
+    def notation(self) -> Notation:
+        return Notation(self.decimal, self.dayfirst)
+
+    @property
+    def is_sparse(self) -> bool:
+        return len(self.levels) > MAX_DENSE_LEVELS
+
+    def encode(self, values: pd.Series, dense: bool) -> Matrix:
+        """The features, with a row for each value. Only indicators heed `dense`."""
+        if self.kind == "category":
+            return self._indicators(values, dense)
+        # Format 1 calls a duration a date.
+        kind = "duration" if self.kind == "date" and values.dtype.kind == "m" else self.kind
+        numbers = as_floats(values, kind, self.notation)
+        missing = np.isnan(numbers)
+        if not self.flagged and not missing.any():
+            return numbers[:, None]
+        if not self.flagged:
+            tell(
+                f"Column {self.name!r} lacks {count(missing.sum(), 'value')}, and had none missing "
+                "in training. Its training mean is used."
+            )
+        filled = np.where(missing, self.mean, numbers)
+        return np.column_stack([filled, missing]) if self.flagged else filled[:, None]
+
+    @property
+    def _first_level(self) -> int:
+        return int(len(self.levels) == 2)
+
+    def _indicators(self, values: pd.Series, dense: bool) -> Matrix:
+        codes, cells = distinct(values)
+        found = [text or NO_VALUE for text in as_texts(cells)]
+        position = TaskNames(self.levels).positions(found)
+        if unseen := [found[at] for at in np.flatnonzero(position < 0)]:
+            tell(
+                f"Column {self.name!r} holds {listing(unseen)}, which training did not see. "
+                "Such rows get the average of the known categories."
+            )
+        table = sparse.vstack([sparse.eye_array(len(self.levels)), [self.shares]], format="csr")
+        table = table[:, self._first_level :]
+        return (table.toarray() if dense else table)[position[codes]]

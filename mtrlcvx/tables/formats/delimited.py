@@ -1,0 +1,129 @@
+"""CSV and its relatives, compressed or not."""
+
+import csv
+import io
+import itertools
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow
+
+from ...errors import InputError, listing
+from ..cells import MISSING, as_text
+from .source import HEADER_SEARCH_ROWS, Grid, Source, locate_header
+
+SEPARATORS = (",", ";", "\t", "|")
+COMPRESSED, TYPICAL_COMPRESSION = (".gz", ".bz2", ".zst", ".lz4", ".xz", ".zip"), 3
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", "")
+ENCRYPTED = 1  # The first bit of a ZIP member's flags.
+
+
+class Delimited(Source):
+    def __init__(self, path: Path, expect: Collection[str], encoding: str) -> None:
+        self.path, self.encoding = path, encoding
+        grids = {separator: self.rows(separator, HEADER_SEARCH_ROWS) for separator in SEPARATORS}
+        self.separator, self.header_row = locate_header(grids, expect)
+        grid = grids[self.separator][self.header_row :]
+        self.header = list(map(as_text, grid[0]))
+        size = path.stat().st_size * (TYPICAL_COMPRESSION if path.suffix in COMPRESSED else 1)
+        self.n_rows = size * len(grid) // sum(len(",".join(row)) + 1 for row in grid)
+
+    def rows(self, separator: str, limit: int | None = None) -> Grid:
+        """Give the file's rows as they are written, with whatever stands above the header."""
+        with self._open() as file:
+            reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+            return list(itertools.islice(reader, limit))
+
+    def frames(
+        self, columns: Sequence[int], text: Collection[int], decimal: str | None, n_rows: int
+    ) -> Iterator[pd.DataFrame]:
+        # One column more than the header has catches the rows that are too long.
+        spare = len(self.header)
+        unparsed = set(range(spare + 1)).difference(columns).union(text)
+        with self._open() as file:
+            for frame in pd.read_csv(
+                file,
+                sep=self.separator,
+                names=range(spare + 1),
+                index_col=False,
+                skiprows=self.header_row + 1,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                dtype=dict.fromkeys(unparsed, str),
+                keep_default_na=False,
+                na_values={at: [""] if at in unparsed else MISSING for at in range(spare + 1)},
+                decimal=decimal or ".",
+                low_memory=False,
+                chunksize=n_rows,
+            ):
+                frame.index += self.header_row + 2
+                self._check_quotes(frame)
+                if (row := frame.pop(spare).first_valid_index()) is not None:
+                    raise self._too_long(row)
+                yield frame.dropna(how="all")
+
+    def _check_quotes(self, frame: pd.DataFrame) -> None:
+        """Two stray quotes make one cell of all between them. It then has the shape of rows."""
+        last = len(self.header) - 1
+        for at, column in frame.select_dtypes(exclude=["number", "bool"]).items():
+            written = column.dropna().astype(str)
+            for row, cell in written[written.str.contains("\n", regex=False)].items():
+                counts = [line.count(self.separator) for line in cell.split("\n") if line]
+                ends_agree = counts[:1] + counts[-1:] == [last - at, at]
+                if ends_agree or last in counts[1:] or (self.separator == "\t" and any(counts)):
+                    raise InputError(
+                        f"{self.path}, row {row}: the quote that opens column {at + 1} is closed "
+                        "only in a later row, so the rows between would be lost. Remove it, or "
+                        'write the cell as """like this".'
+                    )
+
+    def _too_long(self, row: object) -> InputError:
+        return InputError(
+            f"{self.path}, row {row}: there are more cells than the header's {len(self.header)}. "
+            f"Put quotes around a value that contains {self.separator!r}."
+        )
+
+    @contextmanager
+    def _open(self) -> Iterator[io.TextIOWrapper]:
+        opener: Any = {".zip": _only_member, ".xz": lzma.open}.get(self.path.suffix.lower())
+        try:
+            with io.TextIOWrapper(
+                (opener or pyarrow.input_stream)(self.path), self.encoding
+            ) as file:
+                yield file
+        except UnicodeError as error:
+            raise InputError(
+                f"{self.path} is not {self.encoding.removesuffix('-sig')} text. Save it as "
+                "CSV UTF-8. For the table of data, you may instead name its encoding, as in "
+                "--encoding cp1252 or --encoding utf-16."
+            ) from error
+        except (pd.errors.ParserError, csv.Error) as error:
+            if line := re.search(r"fields in line (\d+)", str(error)):
+                raise self._too_long(line[1]) from error
+            raise InputError(f"{self.path} has a quote that is never closed ({error}).") from error
+        except (zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, OSError) as error:
+            raise InputError(f"{self.path} cannot be read: {error}") from error
+
+
+def _only_member(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        files = [
+            member
+            for member in archive.infolist()
+            if not member.is_dir() and not Path(member.filename).name.startswith(".")
+        ]
+        names = [member.filename for member in files]
+        is_text = len(files) == 1 and Path(names[0]).suffix.lower() in TEXT_SUFFIXES
+        if not is_text or files[0].flag_bits & ENCRYPTED:
+            raise InputError(
+                f"A ZIP archive is read if it holds one text table and has no password, but {path} "
+                f"holds {listing(names) or 'nothing'}. Unpack the table from it."
+            )
+        return archive.open(files[0])

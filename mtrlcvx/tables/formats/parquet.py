@@ -1,0 +1,76 @@
+"""A Parquet file, or a folder of them, read a batch at a time however large its row groups are."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
+
+import pandas as pd
+import pandas.core.arrays.arrow.extension_types  # Tells Arrow of periods and intervals.
+import pyarrow
+import pyarrow.parquet
+
+from ...errors import InputError, listing
+from ..cells import as_text
+from .source import Source, visible_files
+
+NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+
+
+class Parquet(Source):
+    """A folder such as shop=007 gives its files a further column, which stays as it is written."""
+
+    def __init__(self, path: Path) -> None:
+        self.files = visible_files(path, "**/*") if path.is_dir() else [path]
+        if not self.files:
+            raise InputError(f"The folder {path} holds no Parquet or .mat file.")
+        self.path, self.n_rows, self._names = path, 0, list[str]()
+        for file in self.files:
+            with _open(file) as opened:
+                names = list(opened.schema_arrow.names)
+                self.n_rows += opened.metadata.num_rows
+            names += [key for key in self._keys(file) if key not in names]
+            self._names = self._names or names
+            if odd := set(names) ^ set(self._names):
+                raise InputError(f"{self.files[0]} and {file} differ in the column {listing(odd)}.")
+        # pandas stores an index that has no name as a column with this one.
+        self.header = [re.sub(r"^__index_level_\d+__$", "", as_text(name)) for name in self._names]
+
+    def frames(
+        self, columns: Sequence[int], text: Collection[int], decimal: str | None, n_rows: int
+    ) -> Iterator[pd.DataFrame]:
+        first_row = 1
+        for file in self.files:
+            with _open(file) as opened:
+                keys, held = self._keys(file), set(opened.schema_arrow.names)
+                stored = [self._names[at] for at in columns if self._names[at] in held]
+                # Each thread would keep memory of its own, so the peak would grow with the machine.
+                for batch in opened.iter_batches(n_rows, columns=stored, use_threads=False):
+                    parts = {
+                        at: _series(batch[name], at in text) if name in held else keys[name]
+                        for at in columns
+                        for name in [self._names[at]]
+                    }
+                    frame = pd.DataFrame(parts, range(batch.num_rows), copy=False)
+                    frame.index += first_row
+                    first_row += len(frame)
+                    yield frame
+
+    def _keys(self, file: Path) -> dict[str, str]:
+        folders = (part.partition("=") for part in file.relative_to(self.path).parent.parts)
+        return {key: unquote(value).replace(NO_KEY, "") for key, sign, value in folders if sign}
+
+
+def _series(array: pyarrow.Array, exact: bool) -> pd.Series:
+    series = array.to_pandas(integer_object_nulls=exact, date_as_object=False)
+    return series.map(str, na_action="ignore") if pyarrow.types.is_nested(array.type) else series
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[pyarrow.parquet.ParquetFile]:
+    with path.open("rb") as file:
+        try:
+            yield pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=2**20)
+        except (pyarrow.ArrowInvalid, OSError) as error:
+            raise InputError(f"{path} is damaged, or is not a Parquet file.") from error

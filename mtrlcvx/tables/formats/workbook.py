@@ -1,0 +1,75 @@
+"""One sheet of an Excel or OpenDocument workbook."""
+
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import python_calamine as calamine
+
+from ...errors import InputError, listing, unknown
+from .source import HEADER_SEARCH_ROWS, Grid, InMemory, locate_header
+
+MAX_WORKBOOK_BYTES = 100_000_000
+
+
+class Workbook(InMemory):
+    """The sheet that is named, or else the visible one whose header fits best."""
+
+    def __init__(self, path: Path, expect: Collection[str], name: str | None) -> None:
+        if path.stat().st_size > MAX_WORKBOOK_BYTES:
+            raise InputError(f"{path} is over {MAX_WORKBOOK_BYTES // 10**6} MB. Save it as CSV.")
+        self.path, has_merges = path, path.suffix.lower() != ".ods"
+        try:
+            with path.open("rb") as file, calamine.load_workbook(file) as book:
+                if name is not None and name not in book.sheet_names:
+                    raise unknown("sheet", name, book.sheet_names)
+                shown = calamine.SheetVisibleEnum.Visible
+                visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == shown]
+                sheets = {
+                    title: book.get_sheet_by_name(title, load_merged_cells=has_merges)
+                    for title in ([name] if name else visible)
+                }
+        except calamine.PasswordError as error:
+            raise InputError(f"{path} has a password. Save it without one.") from error
+        except calamine.CalamineError as error:
+            raise InputError(f"{path} is damaged, or is not a workbook.") from error
+        tops = {title: _cells(sheet, HEADER_SEARCH_ROWS) for title, sheet in sheets.items()}
+        self.sheet, top = locate_header(tops, expect)
+        others = listing(title for title in sheets if title != self.sheet)
+        self.notes = [f"Read the sheet {self.sheet!r}{f', and not {others}' if others else ''}."]
+        grid = np.array(_cells(sheets[self.sheet]), dtype=object)
+        for (i, j), (last_i, last_j) in sheets[self.sheet].merged_cell_ranges if has_merges else ():
+            # A cell as wide as the table is a heading or a footnote.
+            if top < i < len(grid) and j < grid.shape[1] > last_j - j + 1:
+                grid[i : last_i + 1, j : last_j + 1] = grid[i, j]
+        body = pd.DataFrame(grid[top + 1 :], range(top + 2, len(grid) + 1), dtype=object)
+        self._gaps = body.isna()
+        super().__init__(
+            grid[top].tolist(), body.mask(body == "").dropna(how="all").infer_objects()
+        )
+
+    def check(self, columns: Sequence[int]) -> None:
+        """A program that writes a formula does not compute it, so its cell seems empty."""
+        columns = [at for at in columns if self._gaps[at].any()]
+        if not columns or self.path.suffix.lower() not in (".xlsx", ".xlsm"):
+            return
+        import openpyxl
+
+        gaps, first = self._gaps.to_numpy(), self._gaps.index[0]
+        with closing(openpyxl.load_workbook(self.path, read_only=True)) as book:
+            rows = book[self.sheet].iter_rows(first, self._gaps.index[-1], 1, max(columns) + 1)
+            for row, (cells, empty) in enumerate(zip(rows, gaps, strict=False), first):
+                for at in (at for at in columns if empty[at] and cells[at].data_type == "f"):
+                    raise InputError(
+                        f"{self.path}, row {row}, column {self.header[at]!r}: this formula has no "
+                        "stored value. Open the workbook in a spreadsheet program, and save it."
+                    )
+        self._gaps.loc[:, columns] = False
+
+
+def _cells(sheet: calamine.CalamineSheet, limit: int | None = None) -> Grid:
+    rows = sheet.to_python(False, limit, preserve_errors=True, empty_as_none=True)
+    error = calamine.CellError
+    return [[cell.value if type(cell) is error else cell for cell in row] for row in rows]

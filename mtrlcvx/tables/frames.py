@@ -1,0 +1,83 @@
+"""Whatever is passed for X, y and the weights, as pandas or SciPy holds it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..data import Array
+from ..data.arrays import as_vector
+from ..errors import InputError, tell
+
+
+def as_pandas(values: Any) -> Any:
+    """Convert another library's data frame or series. Anything else is returned as it is."""
+    if values is None or isinstance(values, pd.DataFrame | pd.Series | np.ndarray | list | tuple):
+        return values
+    import narwhals
+
+    found = narwhals.from_native(values, pass_through=True, allow_series=True)
+    if found is values and hasattr(values, "__arrow_c_stream__") and hasattr(values, "schema"):
+        found = narwhals.from_arrow(values, backend="pyarrow")
+    if isinstance(found, narwhals.LazyFrame):
+        found = found.collect()
+    return values if found is values else found.to_pandas()
+
+
+def as_table(X: Any) -> tuple[Any, bool]:
+    """A DataFrame or a sparse matrix that is not empty, and whether its columns have names."""
+    X = as_pandas(X)
+    if not (named := isinstance(X, pd.DataFrame)):
+        X = X if sparse.issparse(X) else _as_array(X)
+    # The wording is scikit-learn's, which its users and its own checks know.
+    if X.ndim != 2:
+        raise InputError(
+            f"Expected 2D array, got {X.ndim}D array instead. Reshape your data to rows by columns."
+        )
+    if 0 in X.shape:
+        raise InputError(
+            f"X has 0 {'feature' if X.shape[0] else 'sample'}(s) (shape={X.shape}) while a "
+            "minimum of 1 is required."
+        )
+    if sparse.issparse(X):
+        return sparse.csr_array(X), False
+    return (X if named else pd.DataFrame(X, copy=False)), named
+
+
+def as_weights(weights: Any, n_rows: int) -> Array:
+    if weights is None:
+        return np.ones(n_rows)
+    if np.ndim(np.asarray(weights)) == 0:
+        weights = np.full(n_rows, weights)
+    weights = as_vector(weights, "sample_weight", n_rows)
+    if (weights < 0).any():
+        raise InputError(f"Row {weights.argmin()} has a negative sample_weight.")
+    return weights
+
+
+def check_paired(X: Any, **others: Any) -> None:
+    """Rows are paired by position, so object if pandas indexes would pair them otherwise."""
+    for name, other in others.items():
+        if not all(isinstance(part, pd.DataFrame | pd.Series) for part in (X, other)):
+            continue
+        if len(X) != len(other) or X.index.equals(other.index):
+            continue
+        by_position = f"To pair them by position, pass {name}.to_numpy()."
+        if set(X.index) == set(other.index):
+            raise InputError(
+                f"X and {name} have the same index in different orders. To pair their rows by "
+                f"label, pass {name}.loc[X.index]. {by_position}"
+            )
+        tell(f"X and {name} have different indexes, which are ignored. {by_position}")
+
+
+def _as_array(X: Any) -> Array:
+    if np.ma.isMaskedArray(X):
+        return np.ma.filled(X.astype(float), np.nan)
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise InputError(f"The rows of X must have one length: {error}") from None
+    # Numbers stay numbers beside text.
+    return np.asarray(X, dtype=object) if array.dtype.kind in "OUS" else array

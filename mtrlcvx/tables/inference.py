@@ -1,0 +1,181 @@
+"""Type inference: deciding what a column is from all of its cells, a chunk at a time."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..data import Array
+from ..errors import InputError, count
+from .cells import CellError, as_texts, cell_error, distinct, is_missing
+from .column import Column
+from .dates import day_is_first, is_ambiguous
+from .task_names import NO_VALUE
+from .values import AMBIGUOUS, Kind, Notation, as_floats, parse, stored_kind, unreadable
+
+MAX_LEVELS = 1000
+# A date comes first, as 20240131 is also a number.
+KINDS: tuple[Kind, ...] = ("date", "number", "duration")
+HOW_TO_DECLARE = "give it the dtype 'category' or, in a command, add --categorical {!r}."
+
+
+class MixedChunks(InputError):
+    """A column of categories, of which some chunks came as numbers and lost their spelling."""
+
+    column: Hashable
+
+
+@dataclass
+class _Evidence:
+    """The case for one kind: the cells that look like it, and the sum of those that are."""
+
+    n_alike: int = 0
+    n_read: int = 0
+    total: float = 0.0
+    mass: float = 0.0
+    fault: CellError | None = None
+
+    def add(self, numbers: Array, counts: Array, mass: Array) -> None:
+        if not (read := np.isfinite(numbers)).all():
+            numbers, counts, mass = numbers[read], counts[read], mass[read]
+        self.n_read += int(counts.sum())
+        self.total += float(mass @ numbers)
+        self.mass += float(mass.sum())
+
+
+class ColumnProfile:
+    """Running counts for one column. The conclusion does not depend on how the rows are cut.
+
+    `notes` says what was concluded, and `doubts` what was left out or filled in.
+    """
+
+    def __init__(self, name: Hashable, notation: Notation) -> None:
+        self.name, self.notation = name, notation
+        self.n_rows = self.n_filled = self.n_stored = 0
+        self.evidence: dict[Kind, _Evidence] = defaultdict(_Evidence)
+        self.levels: dict[str, float] = defaultdict(float)
+        self.notes: list[str] = []
+        self.doubts: list[str] = []
+        self.declared: pd.CategoricalDtype | None = None
+        # Chunks of dates such as 01/02/2024 wait here, until a later one shows their order.
+        self._waiting: list[tuple[pd.Series, list[str], Array, Array]] = []
+
+    def add(self, values: pd.Series, weights: Array) -> None:
+        self.n_rows += len(values)
+        if (kind := stored_kind(values)) is not None:
+            numbers = as_floats(values, kind)
+            if kind != "number" or not _may_be_dates(numbers):
+                return self._add_stored(numbers, kind, weights)
+        codes, cells = distinct(values)
+        text, counts, mass = as_texts(cells), np.bincount(codes), np.bincount(codes, weights)
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            self.declared = values.dtype
+        if self.declared is not None or len(self.levels) <= MAX_LEVELS:
+            for level, share in zip(text, mass.tolist(), strict=True):
+                self.levels[level or NO_VALUE] += share
+        if self.declared is None:
+            self.notation = self.notation.otherwise(Notation(dayfirst=day_is_first(text)))
+            self._waiting.append((cells, text, counts, mass))
+            if self.notation.dayfirst is not None or not any(map(is_ambiguous, text)):
+                self._add_written()
+        return None
+
+    def kind(self) -> Kind:
+        """The kind of all cells. If it is only that of most, the first stray one is an error."""
+        self._add_written()
+        if self.declared is not None:
+            return "category"
+        for kind in KINDS:
+            if 2 * self.evidence[kind].n_alike >= self.evidence[kind].n_read == self.n_filled > 0:
+                return kind
+        kind = max(reversed(KINDS), key=lambda kind: self.evidence[kind].n_alike)
+        if 2 * self.evidence[kind].n_alike < self.n_filled:
+            return "category"
+        if self.n_filled:
+            mixed = InputError(f"Column {self.name!r} holds a {kind} in only some of its chunks.")
+            raise self.evidence[kind].fault or mixed
+        return "number"
+
+    def conclude(self) -> Column | None:
+        """The column, or None if it is left out."""
+        try:
+            kind = self.kind()
+        except CellError as error:
+            if error.problem == AMBIGUOUS:
+                raise
+            hint = f"If the column holds categories, {HOW_TO_DECLARE.format(self.name)}"
+            cell = pd.Series([error.value], [error.row], name=self.name)
+            raise cell_error(cell, np.ones(1), f"{error.problem} {hint}") from None
+        if kind == "category":
+            return self._categories()
+        if not (evidence := self.evidence[kind]).mass:
+            return self._left_out("it is empty.")
+        if kind != "number" or self.n_filled > self.n_stored:
+            reading = "numbers" if kind == "number" else "a number of days"
+            self.notes.append(f"Column {self.name!r} is read as {reading}.")
+        if n_missing := self.n_rows - self.n_filled:
+            self.doubts.append(
+                f"Column {self.name!r} lacks {count(n_missing, 'value')}. Its mean stands in, "
+                "and a further feature marks those rows."
+            )
+        mean = evidence.total / evidence.mass
+        return Column(self.name, kind, mean, n_missing > 0, **self.notation._asdict())
+
+    def _add_stored(self, numbers: Array, kind: Kind, weights: Array) -> None:
+        missing = np.isnan(numbers)
+        if (n_filled := len(numbers) - int(missing.sum())) < len(numbers):
+            self.levels[NO_VALUE] += float(weights[missing].sum())
+        self.n_filled += n_filled
+        self.n_stored += n_filled
+        self.evidence[kind].n_alike += n_filled
+        self.evidence[kind].add(numbers, ~missing, weights)
+
+    def _add_written(self) -> None:
+        while self._waiting:
+            cells, text, counts, mass = self._waiting.pop(0)
+            filled = ~is_missing(text)
+            self.n_filled += int(counts[filled].sum())
+            for kind in KINDS:
+                numbers, alike = parse(cells, text, kind, self.notation)
+                evidence = self.evidence[kind]
+                evidence.n_alike += int(counts[alike].sum())
+                evidence.add(numbers, counts, mass)
+                if evidence.fault is None and (unread := filled & ~np.isfinite(numbers)).any():
+                    evidence.fault = unreadable(cells, unread, kind, self.notation)
+
+    def _categories(self) -> Column | None:
+        if self.n_stored:
+            error = MixedChunks(
+                f"Column {self.name!r} holds categories, but some chunks store them as numbers. "
+                "Give it the dtype 'category' or str in every chunk."
+            )
+            error.column = self.name
+            raise error
+        if (n_levels := len(self.levels)) == 1:
+            return self._left_out("it holds only one value.")
+        mostly_distinct = n_levels > max(self.n_rows / 2, 10) or n_levels == self.n_rows > 3
+        if self.declared is None and (n_levels > MAX_LEVELS or mostly_distinct):
+            how_many = f"more than {MAX_LEVELS:,}" if n_levels > MAX_LEVELS else n_levels
+            return self._left_out(
+                f"with {how_many} different values in {self.n_rows:,} rows, it looks like an "
+                f"identifier. To keep it, {HOW_TO_DECLARE.format(self.name)}",
+            )
+        self.notes.append(f"Column {self.name!r} is read as categories, with {n_levels} levels.")
+        levels, total = sorted(self.levels), sum(self.levels.values())
+        column = Column(self.name, "category", levels=levels)
+        column.shares = [self.levels[level] / total for level in levels]
+        if self.declared is not None and self.declared.ordered:
+            column.order = [at for at in as_texts(self.declared.categories) if at in self.levels]
+        return column
+
+    def _left_out(self, reason: str) -> Column | None:
+        self.doubts.append(f"Column {self.name!r} is left out: {reason}")
+        return None
+
+
+def _may_be_dates(numbers: Array) -> bool:
+    """Whether the numbers lie where dates such as 20240131 do."""
+    least = np.fmin.reduce(numbers)
+    return bool(least >= 1900_01_01 and np.fmax.reduce(numbers) <= 2099_12_31)

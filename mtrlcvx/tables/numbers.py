@@ -1,0 +1,85 @@
+"""Numbers as people write them: with either decimal mark, in groups of thousands, or as truths."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from ..data import Array
+from .cells import MISSING, matches
+
+# More cells make the decimal mark surer, and every run slower.
+SAMPLE_CELLS = 100_000
+
+_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_DIGITS = r"(\d+([.,'’\s]\d{2,3})*[.,]?\d*|[.,]\d+)"
+# Wider than what is parsed, so that a column of "$5" or "1.5 kg" is refused, not made categories.
+_AMOUNT = re.compile(
+    rf"true|false|[-−+(]?[$€£¥]?\s?[-−+]?{_DIGITS}(e[-−+]?\d+)?(\s?[-%€$£)])?"
+    r"|-?\d+[.,．]\d+( \D+)?",
+    re.IGNORECASE,
+)
+_EITHER_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other} ']\d{{3}})+([{mark}]\d*)?")
+    for mark, other in (".,", ",.")
+}
+# Unicode's own compatibility folding would also turn 10² into 102.
+_TO_ASCII = str.maketrans("０１２３４５６７８９．−’\u00a0\u202f", "0123456789.-'  ")
+
+
+def parse_numbers(cells: pd.Series, text: list[str], decimal: str | None) -> tuple[Array, Array]:
+    """The cells as numbers or NaN, and a mask of those that look like numbers.
+
+    Thousands separators are accepted only when the decimal mark is known. Yes and true are 1,
+    but only in a column that holds no numbers.
+    """
+    alike, values = matches(_AMOUNT, text), np.full(len(text), np.nan)
+    if all(cell.lower() in _TRUTH or cell in MISSING for cell in text):
+        return np.array([_TRUTH.get(cell.lower(), np.nan) for cell in text]), alike
+    # The mark is a matter of text. A number that a workbook or a Decimal stores has a point.
+    values[alike] = [
+        _number(text[at], decimal if isinstance(cell, str) else None)
+        for at, cell in zip(np.flatnonzero(alike), cells[alike].tolist(), strict=True)
+    ]
+    return values, alike
+
+
+def has_words(text: list[str]) -> bool:
+    return any(cell not in MISSING and not _AMOUNT.fullmatch(cell) for cell in text)
+
+
+def decimal_mark(table: pd.DataFrame) -> str | None:
+    """Give the decimal mark that the first rows' text proves, or None for neither or both.
+
+    "1,234" proves nothing, since its comma may as well separate thousands.
+    """
+    written = table.select_dtypes(exclude=["number", "bool", "category", "datetime"])
+    sample = written.iloc[: SAMPLE_CELLS // max(written.shape[1], 1) + 1].to_numpy(object).ravel()
+    cells = Counter(
+        cell.translate(_TO_ASCII).strip(" +-")
+        for cell in sample
+        if isinstance(cell, str) and ("." in cell or "," in cell)
+    )
+    either = set(filter(_EITHER_MARK.fullmatch, cells))
+    proven = []
+    for mark, other in (".,", ",."):
+        proof = re.compile(rf"(\d{{1,3}}([{other} ']\d{{3}})+|\d*)[{mark}]\d+([eE][-+]?\d+)?")
+        n_proofs = sum(cells[cell] for cell in filter(proof.fullmatch, cells.keys() - either))
+        # A slip or two must not turn a whole table of "1.234" into thousands.
+        if 10 * n_proofs > sum(cells[cell] for cell in either if other in cell):
+            proven.append(mark)
+    return proven[0] if len(proven) == 1 else None
+
+
+def _number(text: str, decimal: str | None) -> float:
+    text = text if text.isascii() else text.translate(_TO_ASCII)
+    if decimal is not None and _GROUPED[decimal].fullmatch(text):
+        text = re.sub(rf"[^-+\d{decimal}]", "", text)
+    if decimal == "," and "." in text:
+        return np.nan
+    try:
+        return float(text.replace(decimal or ".", "."))
+    except ValueError:
+        return np.nan

@@ -1,0 +1,77 @@
+"""Which column of a file plays which part, and which rows lack a part that they need."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+import pandas as pd
+
+from ..errors import InputError, listing
+from .cells import texts
+from .tables import Table
+
+
+class Roles:
+    """A long table has task columns, and a wide one a target column for each task.
+
+    Each list may hold names, several names with commas, or patterns such as ``q_*``. The features
+    are all columns that play no other part, unless `features` lists them.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        target: Sequence[str] = (),
+        task: Sequence[str] = (),
+        weight: Sequence[str] = (),
+        features: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+    ) -> None:
+        self.targets, self.tasks, self.weights = map(table.select, (target, task, weight))
+        self.categorical, self.excluded = table.select(categorical), table.select(exclude)
+        parts = [*self.tasks, *self.weights, *self.targets]
+        chosen = table.select(features) or [name for name in table.columns if name not in parts]
+        self.features = [name for name in chosen if name not in self.excluded]
+        self.used = parts + self.features
+        columns = listing(table.columns)
+        if not self.targets:
+            raise InputError(
+                f"Name the column to predict with --target. {table.path} has {columns}."
+            )
+        if self.tasks and len(self.targets) > 1:
+            raise InputError(
+                "Give either --task and one target, or one target for each task and no --task."
+            )
+        if len(self.weights) > 1:
+            raise InputError(f"--weight takes one column, not {listing(self.weights)}.")
+        if twice := [name for name, uses in Counter(self.used).items() if uses > 1]:
+            raise InputError(f"The column {listing(twice)} cannot play two parts.")
+        if not self.features:
+            raise InputError(
+                f"No column of {table.path} is left to be a feature: it has {columns}."
+            )
+
+    def describe(self) -> str:
+        if self.tasks:
+            layout = f"{self.targets[0]!r} for each {' and '.join(map(repr, self.tasks))}"
+        elif len(self.targets) > 1:
+            layout = f"{listing(self.targets, 5)}, a task each,"
+        else:
+            layout = f"{self.targets[0]!r} as one task, since no --task is given,"
+        return f"Predicting {layout} from {listing(self.features)}."
+
+
+def with_tasks_as_text(
+    frames: Iterable[pd.DataFrame], tasks: Sequence[str], fill_down: bool
+) -> Iterator[pd.DataFrame]:
+    """Give the task columns as text, in which an empty cell is NaN or else the one above it."""
+    above: dict[str, str] = {}
+    for frame in frames:
+        frame = frame.copy(deep=False)
+        for name in tasks:
+            text = texts(frame[name])
+            frame[name] = text.mask(text == "")
+            if fill_down:
+                frame[name] = frame[name].ffill().fillna(above.get(name, float("nan")))
+                above[name] = frame[name].iloc[-1]
+        yield frame

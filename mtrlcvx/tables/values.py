@@ -1,0 +1,95 @@
+"""A column's cells as floats, whether they are stored or written, or the cell that is at fault."""
+
+import re
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..data import Array
+from ..errors import InputError
+from .cells import CellError, as_text, as_texts, cell_error, distinct, is_missing
+from .dates import day_is_first, days, is_ambiguous, parse_dates, parse_durations
+from .numbers import decimal_mark, parse_numbers
+
+Kind = Literal["number", "date", "duration", "category"]
+
+AMBIGUOUS = (
+    "may have its day or its month first. Say which: --dayfirst or --monthfirst in a command, "
+    "and dayfirst=True or False for an estimator."
+)
+
+
+class Notation(NamedTuple):
+    """What written numbers and dates may leave open. None is not known."""
+
+    decimal: str | None = None
+    dayfirst: bool | None = None
+
+    def otherwise(self, other: "Notation") -> "Notation":
+        """Fill what is open from another."""
+        dayfirst = other.dayfirst if self.dayfirst is None else self.dayfirst
+        return Notation(self.decimal or other.decimal, dayfirst)
+
+
+UNKNOWN = Notation()
+
+
+def stored_kind(values: pd.Series) -> Kind | None:
+    """The kind that the column's type states, or None for text and objects."""
+    if values.dtype.kind == "c":
+        raise InputError(f"Complex data not supported: column {values.name!r} is complex.")
+    if values.dtype.kind in "biuf":
+        return "number"
+    if values.dtype.kind == "M" or isinstance(values.dtype, pd.PeriodDtype):
+        return "date"
+    return "duration" if values.dtype.kind == "m" else None
+
+
+def parse(cells: pd.Series, text: list[str], kind: Kind, notation: Notation) -> tuple[Array, Array]:
+    """The cells as floats or NaN, and a mask of those that look like this kind."""
+    if kind == "number":
+        return parse_numbers(cells, text, notation.decimal)
+    return parse_dates(text, notation.dayfirst) if kind == "date" else parse_durations(text)
+
+
+def as_floats(values: pd.Series, kind: Kind = "number", usual: Notation = UNKNOWN) -> Array:
+    """Numbers as they are, and dates and durations as days, with NaN for a missing cell.
+
+    The notation is the one that the cells show, or else the `usual` one.
+
+    >>> as_floats(pd.Series(["1.234,5", "N/A"])), as_floats(pd.Series(["13/01/1970"]), "date")
+    (array([1234.5,    nan]), array([12.]))
+    """
+    if (stored := stored_kind(values)) == kind == "number":
+        numbers = values.to_numpy(float, na_value=np.nan)
+        if (infinite := np.isinf(numbers)).any():
+            raise cell_error(values, infinite, "is not finite.")
+        return numbers
+    if stored == kind:
+        return days(values)
+    codes, cells = distinct(values)
+    text = as_texts(cells)
+    shown = Notation(
+        decimal_mark(values.to_frame()) if kind == "number" else None, day_is_first(text)
+    )
+    notation = shown.otherwise(usual)
+    numbers = parse(cells, text, kind, notation)[0]
+    if (unread := ~np.isfinite(numbers) & ~is_missing(text)).any():
+        raise unreadable(cells, unread, kind, notation)
+    return numbers[codes]
+
+
+def unreadable(cells: pd.Series, unread: Array, kind: Kind, notation: Notation) -> CellError:
+    """Make the error for the first cell that is not of this kind."""
+    cell, problem = as_text(cells.iloc[unread.argmax()]), f"is not a {kind}"
+    if kind == "date" and notation.dayfirst is None and is_ambiguous(cell):
+        return cell_error(cells, unread, AMBIGUOUS)
+    if kind == "date" and notation.dayfirst is not None:
+        problem += f" with the {'day' if notation.dayfirst else 'month'} first"
+    if kind == "number" and not notation.decimal and re.fullmatch(r"[-+]?[\d.,' ]+", cell):
+        fix = "Write it plainly or, in a command, name the decimal mark with --decimal."
+    else:
+        example = {"number": "1234.5", "date": "2024-01-31", "duration": "12:30:00"}[kind]
+        fix = f"Write it like {example}, or empty the cell if the value is unknown."
+    return cell_error(cells, unread, f"{problem}. {fix}")

@@ -1,0 +1,9 @@
+"""Print the oldest version of each dependency that pyproject.toml allows, for pip."""
+
+import tomllib
+from pathlib import Path
+
+project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+for requirement in project["dependencies"]:
+    name, floor = requirement.split(">=")
+    print(f"{name}=={floor}")

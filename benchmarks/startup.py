@@ -16,8 +16,19 @@ from mtrlcvx.cli.example import write_example
 from .timing import print_table
 
 COMMANDS = {
-    "fit": "-m mtrlcvx fit sales.csv --task kiosk --target sales --out kiosks.mtrl".split(),
-    "predict": "-m mtrlcvx predict kiosks.mtrl new.csv --keep sales".split(),
+    "fit": [
+        "-m",
+        "mtrlcvx",
+        "fit",
+        "sales.csv",
+        "--task",
+        "kiosk",
+        "--target",
+        "sales",
+        "--out",
+        "kiosks.mtrl",
+    ],
+    "predict": ["-m", "mtrlcvx", "predict", "kiosks.mtrl", "new.csv", "--keep", "sales"],
 }
 # The least that a script would pay to read a table and use any estimator of scikit-learn.
 PEER = ["-c", "import pandas, sklearn.base"]
@@ -52,13 +63,19 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", type=Path, help="a checkout of another version")
     other = parser.parse_args().against
-    checkouts = {"this version": Path(__file__).parents[1]} | ({"the other": other} if other else {})
+    checkouts = {"this version": Path(__file__).parents[1]} | (
+        {"the other": other} if other else {}
+    )
     # The versions take turns, so that a busy moment does not fall on one of them.
     rounds = [{name: measure(path) for name, path in checkouts.items()} for _ in range(REPEATS)]
     best = {name: pd.DataFrame([each[name][0] for each in rounds]).min() for name in checkouts}
     ours = best["this version"]
     rows = [
-        [name, *(f"{best[name][c]:.2f} s, {best[name][c] / ours[c]:.1f}x" for c in COMMANDS), f"{error:.2f}"]
+        [
+            name,
+            *(f"{best[name][c]:.2f} s, {best[name][c] / ours[c]:.1f}x" for c in COMMANDS),
+            f"{error:.2f}",
+        ]
         for name, (_, error) in rounds[0].items()
     ]
     peer = [f"{ours['peer']:.2f} s, {ours['peer'] / ours[c]:.1f}x" for c in COMMANDS]

@@ -9,7 +9,9 @@ from .errors import InfeasibleError as InfeasibleError
 from .errors import InputError as InputError
 from .estimators import MultiTaskClassifier as MultiTaskClassifier
 from .estimators import MultiTaskRegressor as MultiTaskRegressor
-from .estimators import WithinTaskKFold as WithinTaskKFold
+from .estimators.splitter import LatestRowsSplit as LatestRowsSplit
+from .estimators.splitter import NewTaskKFold as NewTaskKFold
+from .estimators.splitter import WithinTaskKFold as WithinTaskKFold
 from .interview import Inconsistency as Inconsistency
 from .interview import Informative as Informative
 from .interview import Interview as Interview

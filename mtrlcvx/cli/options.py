@@ -83,6 +83,12 @@ class Columns:
     exclude: Annotated[Names, _columns("Columns that are not features.")] = None
     categorical: Annotated[Names, _columns("Columns of codes that only look like numbers.")] = None
     weight: Annotated[Names, _columns("A column of row weights.")] = None
+    exposure: Annotated[
+        Names, _columns("The time or the population in which the target was counted.")
+    ] = None
+    trials: Annotated[Names, _columns("The trials of which the target counts the successes.")] = (
+        None
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

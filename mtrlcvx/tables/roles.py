@@ -26,10 +26,13 @@ class Roles:
         features: Sequence[str] = (),
         exclude: Sequence[str] = (),
         categorical: Sequence[str] = (),
+        exposure: Sequence[str] = (),
+        trials: Sequence[str] = (),
     ) -> None:
         self.targets, self.tasks, self.weights = map(table.select, (target, task, weight))
         self.categorical, self.excluded = table.select(categorical), table.select(exclude)
-        parts = [*self.tasks, *self.weights, *self.targets]
+        self.exposure, self.trials = table.select(exposure), table.select(trials)
+        parts = [*self.tasks, *self.weights, *self.exposure, *self.trials, *self.targets]
         chosen = table.select(features) or [name for name in table.columns if name not in parts]
         self.features = [name for name in chosen if name not in self.excluded]
         self.used = parts + self.features
@@ -44,6 +47,8 @@ class Roles:
             )
         if len(self.weights) > 1:
             raise InputError(f"--weight takes one column, not {listing(self.weights)}.")
+        if len(sizes := self.exposure + self.trials) > 1:
+            raise InputError(f"Give one column of exposure or of trials, not {listing(sizes)}.")
         if twice := [name for name, uses in Counter(self.used).items() if uses > 1]:
             raise InputError(f"The column {listing(twice)} cannot play two parts.")
         if not self.features:

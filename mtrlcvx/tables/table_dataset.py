@@ -170,8 +170,13 @@ class TableDataset(Dataset):
     def _batch(self, frame: pd.DataFrame) -> Batch:
         with self.table.at():
             y = pd.DataFrame({name: self._target(frame[name]) for name in self.roles.targets})
+            weights = self._weights(frame)
+            for name in self.roles.exposure + self.roles.trials:
+                sizes = self._amounts(frame[name], "a number")
+                y = _rates(y, sizes, at_most_1=bool(self.roles.trials))
+                weights = sizes if weights is None else weights * sizes
         X = frame[self.roles.tasks + self.roles.features]
-        return Batch(X, y if y.shape[1] > 1 else y.iloc[:, 0], self._weights(frame))
+        return Batch(X, y if y.shape[1] > 1 else y.iloc[:, 0], weights)
 
     def _target(self, values: pd.Series) -> pd.Series:
         if self._has_words:
@@ -180,11 +185,14 @@ class TableDataset(Dataset):
 
     def _weights(self, frame: pd.DataFrame) -> pd.Series | None:
         for name in self.roles.weights:
-            weights = as_floats(frame[name], usual=self._notation)
-            if not (weights >= 0).all():
-                raise cell_error(frame[name], ~(weights >= 0), "is not a weight of 0 or more.")
-            return pd.Series(weights, frame.index, name=name)
+            return self._amounts(frame[name], "a weight")
         return None
+
+    def _amounts(self, values: pd.Series, what: str) -> pd.Series:
+        amounts = as_floats(values, usual=self._notation)
+        if not (amounts >= 0).all():
+            raise cell_error(values, ~(amounts >= 0), f"is not {what} of 0 or more.")
+        return pd.Series(amounts, values.index, name=values.name)
 
     def _notes(self) -> list[str]:
         return sorted(self.table.notes) + [
@@ -193,6 +201,22 @@ class TableDataset(Dataset):
             else f"Left out {n_rows:,} rows that have {reason}; the first is row {first}."
             for reason, (n_rows, first) in self._left_out.items()
         ]
+
+
+def _rates(counts: pd.DataFrame, sizes: pd.Series, at_most_1: bool) -> pd.DataFrame:
+    """Counts for each unit of exposure, or successes for each trial."""
+    for _, values in counts.items():
+        if values.dtype.kind != "f":
+            raise cell_error(values, values.notna().to_numpy(), "is not a count.")
+        faults = {
+            "is negative, which no count is.": values < 0,
+            f"cannot be counted where {sizes.name!r} is 0.": (values > 0) & (sizes == 0),
+            f"is more than the trials in {sizes.name!r}.": (values > sizes) & at_most_1,
+        }
+        for problem, at_fault in faults.items():
+            if at_fault.any():
+                raise cell_error(values, at_fault.to_numpy(), problem)
+    return counts.div(sizes.mask(sizes == 0, 1), axis="index")
 
 
 def _is_unknown(values: pd.Series) -> pd.Series:

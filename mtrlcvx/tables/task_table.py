@@ -1,0 +1,66 @@
+"""A second table with a row for each task, whose columns are joined to the first table's rows."""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import compress
+
+import pandas as pd
+
+from ..errors import InputError
+from .labels import task_labels
+from .roles import with_tasks_as_text
+from .tables import Table
+from .task_names import TaskNames
+from .values import Notation, as_floats
+
+
+def read_task_table(table: Table, tasks: Sequence[str], text: Iterable[str] = ()) -> pd.DataFrame:
+    """The other columns, indexed by task. They are numbers where they can be and are not `text`."""
+    keys = [table.find(name) for name in tasks]
+    frame = table.read(text=table.columns)
+    frame = frame.mask(frame == "").dropna(how="all")
+    attributes = frame.drop(columns=keys)
+    if attributes.empty:
+        raise InputError(f"{table.path} must have a row for each task, and more than its name.")
+    with table.at():
+        labels = task_labels([frame[name] for name in keys])
+    for row in frame.index[pd.Series(labels.codes).duplicated()]:
+        raise InputError(f"{table.path}, row {row}: this task already has a row.")
+    for name in set(attributes) - set(map(table.get, text)):
+        # What is not plainly numbers is left for the schema to judge, as in the first table.
+        with suppress(InputError):
+            attributes[name] = as_floats(attributes[name], usual=Notation(table.decimal))
+    return attributes.set_axis(labels.names)
+
+
+class JoinedTable(Table):
+    """A table whose rows also have their task's attributes, in the columns that it lacks."""
+
+    def __init__(self, table: Table, tasks: Sequence[str], attributes: pd.DataFrame) -> None:
+        vars(self).update(vars(table))
+        self._tasks = [table.find(name) for name in tasks]
+        self._names = TaskNames(attributes.index, table.options.dayfirst)
+        self._added = attributes[[name for name in attributes if not table.get(name)]]
+        self._added = self._added.reset_index(drop=True)
+        self.columns = [*table.columns, *self._added]
+        self.unmatched: dict[Hashable, None] = {}
+        """The tasks read so far that have no row of attributes."""
+
+    def decimal_in(self, names: Iterable[str]) -> str | None:
+        return super().decimal_in(name for name in names if name not in self._added)
+
+    def starts_with_words(self, name: str) -> bool:
+        return name not in self._added and super().starts_with_words(name)
+
+    def chunks(
+        self, names: Sequence[str], text: Collection[str], decimal: str | None, growth: float = 1
+    ) -> Iterator[pd.DataFrame]:
+        own = list(dict.fromkeys([*self._tasks, *(n for n in names if n not in self._added)]))
+        frames = super().chunks(own, {*self._tasks, *text} & {*own}, decimal, growth)
+        for frame in with_tasks_as_text(frames, self._tasks, self.options.fill_down):
+            named = frame[self._tasks].dropna()
+            labels = task_labels([named[name] for name in self._tasks])
+            at = self._names.positions(labels.names)
+            self.unmatched |= dict.fromkeys(compress(labels.names, at < 0))
+            added = self._added.reindex(at[labels.codes]).set_axis(named.index)
+            yield frame.join(added)[list(names)]

@@ -37,10 +37,9 @@ class _Evidence:
     mass: float = 0.0
     fault: CellError | None = None
 
-    def add(self, numbers: Array, counts: Array, mass: Array) -> None:
-        if not (read := np.isfinite(numbers)).all():
-            numbers, counts, mass = numbers[read], counts[read], mass[read]
-        self.n_read += int(counts.sum())
+    def add(self, numbers: Array, mass: Array, n_read: int, n_alike: int) -> None:
+        self.n_read += n_read
+        self.n_alike += n_alike
         self.total += float(mass @ numbers)
         self.mass += float(mass.sum())
 
@@ -124,13 +123,12 @@ class ColumnProfile:
         return Column(self.name, kind, mean, n_missing > 0, **self.notation._asdict())
 
     def _add_stored(self, numbers: Array, kind: Kind, weights: Array) -> None:
-        missing = np.isnan(numbers)
-        if (n_filled := len(numbers) - int(missing.sum())) < len(numbers):
+        if (missing := np.isnan(numbers)).any():
             self.levels[NO_VALUE] += float(weights[missing].sum())
-        self.n_filled += n_filled
-        self.n_stored += n_filled
-        self.evidence[kind].n_alike += n_filled
-        self.evidence[kind].add(numbers, ~missing, weights)
+            numbers, weights = numbers[~missing], weights[~missing]
+        self.n_filled += len(numbers)
+        self.n_stored += len(numbers)
+        self.evidence[kind].add(numbers, weights, len(numbers), len(numbers))
 
     def _add_written(self) -> None:
         while self._waiting:
@@ -139,10 +137,9 @@ class ColumnProfile:
             self.n_filled += int(counts[filled].sum())
             for kind in KINDS:
                 numbers, alike = parse(cells, text, kind, self.notation)
-                evidence = self.evidence[kind]
-                evidence.n_alike += int(counts[alike].sum())
-                evidence.add(numbers, counts, mass)
-                if evidence.fault is None and (unread := filled & ~np.isfinite(numbers)).any():
+                evidence, read = self.evidence[kind], np.isfinite(numbers)
+                evidence.add(numbers[read], mass[read], counts[read].sum(), counts[alike].sum())
+                if evidence.fault is None and (unread := filled & ~read).any():
                     evidence.fault = unreadable(cells, unread, kind, self.notation)
 
     def _categories(self) -> Column | None:
@@ -177,5 +174,8 @@ class ColumnProfile:
 
 def _may_be_dates(numbers: Array) -> bool:
     """Whether the numbers lie where dates such as 20240131 do."""
-    least = np.fmin.reduce(numbers)
-    return bool(least >= 1900_01_01 and np.fmax.reduce(numbers) <= 2099_12_31)
+    first, last = 1900_01_01, 2099_12_31
+    return (
+        not numbers[0] < first
+        and first <= np.fmin.reduce(numbers) <= np.fmax.reduce(numbers) <= last
+    )

@@ -46,8 +46,9 @@ def parse_numbers(cells: pd.Series, text: list[str], decimal: str | None) -> tup
     return values, alike
 
 
-def has_words(text: list[str]) -> bool:
-    return any(cell not in MISSING and not _AMOUNT.fullmatch(cell) for cell in text)
+def has_words(cells: Array) -> bool:
+    written = (cell.strip() for cell in cells if isinstance(cell, str))
+    return any(cell not in MISSING and not _AMOUNT.fullmatch(cell) for cell in written)
 
 
 def decimal_mark(table: pd.DataFrame) -> str | None:
@@ -56,12 +57,9 @@ def decimal_mark(table: pd.DataFrame) -> str | None:
     "1,234" proves nothing, since its comma may as well separate thousands.
     """
     written = table.select_dtypes(exclude=["number", "bool", "category", "datetime"])
-    sample = written.iloc[: SAMPLE_CELLS // max(written.shape[1], 1) + 1].to_numpy(object).ravel()
-    cells = Counter(
-        cell.translate(_TO_ASCII).strip(" +-")
-        for cell in sample
-        if isinstance(cell, str) and ("." in cell or "," in cell)
-    )
+    sample = written.iloc[: SAMPLE_CELLS // max(table.shape[1], 1) + 20].to_numpy(object).ravel()
+    marked = (cell for cell in sample if isinstance(cell, str) and ("." in cell or "," in cell))
+    cells = Counter(_plain(cell).strip(" +-") for cell in marked)
     either = set(filter(_EITHER_MARK.fullmatch, cells))
     proven = []
     for mark, other in (".,", ",."):
@@ -73,8 +71,12 @@ def decimal_mark(table: pd.DataFrame) -> str | None:
     return proven[0] if len(proven) == 1 else None
 
 
+def _plain(text: str) -> str:
+    return text if text.isascii() else text.translate(_TO_ASCII)
+
+
 def _number(text: str, decimal: str | None) -> float:
-    text = text if text.isascii() else text.translate(_TO_ASCII)
+    text = _plain(text)
     if decimal is not None and _GROUPED[decimal].fullmatch(text):
         text = re.sub(rf"[^-+\d{decimal}]", "", text)
     if decimal == "," and "." in text:

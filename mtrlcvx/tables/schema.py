@@ -179,11 +179,13 @@ class Schema:
             if self.names == list(itertools.compress(self.inputs, is_feature)):
                 return as_matrix(table, "X")[:, np.array(is_feature)], labels
             table = pd.DataFrame(table.toarray(), columns=self.inputs)
-        dense = not self.is_sparse
-        blocks = [c.encode(table[c.name], dense) for c in self.columns]
-        if dense:
-            return np.vstack([block.T for block in blocks]).T, labels
-        return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr"), labels
+        if self.is_sparse:
+            blocks = [sparse.csr_array(c.encode(table[c.name], dense=False)) for c in self.columns]
+            return sparse.hstack(blocks, "csr"), labels
+        features = np.empty((len(table), len(self.names)), order="F")
+        for column, span in zip(self.columns, self.spans.values(), strict=True):
+            features[:, span] = column.encode(table[column.name], dense=True)
+        return features, labels
 
     def transform(self, X: Any, owner: str = "the model") -> tuple[Matrix, TaskLabels | None]:
         """`encode` for new rows. A few gaps are as in training, but a column of gaps is not."""

@@ -38,7 +38,7 @@ class TableDataset(Dataset):
         self._text = {*roles.tasks, *roles.categorical} & set(roles.used)
         others = set(table.columns).difference(self._text, roles.excluded)
         self._notation = Notation(table.decimal_in(others), table.options.dayfirst)
-        self._text |= set(filter(table.starts_with_words, roles.used))
+        self._text |= table.starting_with_words().intersection(roles.used)
         self._wanted_whole = self._has_words = False
         self._kept: list[pd.DataFrame] | None = None
 

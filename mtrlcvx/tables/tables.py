@@ -20,7 +20,6 @@ from .values import Notation, as_floats
 
 CHUNK_CELLS = 2_000_000
 LEAST_ROWS = 20
-HINT_ROWS = 200
 
 
 class Table:
@@ -112,10 +111,11 @@ class Table:
     def decimal(self) -> str | None:
         return self.decimal_in(self.columns)
 
-    def starts_with_words(self, name: str) -> bool:
-        """A hint that a column is best read as text. It decides nothing about its kind."""
-        first = self._sample[self._positions[name]].iloc[:HINT_ROWS]
-        return first.dtype == "category" or has_words(as_texts(first))
+    def starting_with_words(self) -> set[str]:
+        """The columns that are probably best read as text. This decides nothing of their kind."""
+        first = self._sample.iloc[:LEAST_ROWS]
+        columns = zip(self.source.header, first.dtypes, first.to_numpy(object).T, strict=True)
+        return {name for name, dtype, cells in columns if dtype == "category" or has_words(cells)}
 
     def dayfirst_in(self, name: str) -> bool | None:
         """The order of day and month, as given or as the column shows it, however far down."""
@@ -150,8 +150,8 @@ class Table:
         at = [self._positions[name] for name in names]
         n_rows = max(int(CHUNK_CELLS / len(self.source.header) / max(growth, 1)), LEAST_ROWS)
         exact = {self._positions[name] for name in text}
-        self.source.check(at)
         for frame in self.source.frames(sorted(at), exact, decimal, n_rows):
+            self.source.check(frame, at)
             if self.may_end_in_totals and len(frame) > 1 and _ends_in_totals(frame):
                 self.notes.add(f"Left out row {frame.index[-1]}: it holds totals.")
                 frame = frame.iloc[:-1]

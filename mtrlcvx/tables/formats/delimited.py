@@ -64,12 +64,11 @@ class Delimited(Source):
                 chunksize=n_rows,
             ):
                 frame.index += self.header_row + 2
-                self._check_quotes(frame)
                 if (row := frame.pop(spare).first_valid_index()) is not None:
                     raise self._too_long(row)
                 yield frame.dropna(how="all")
 
-    def _check_quotes(self, frame: pd.DataFrame) -> None:
+    def check(self, frame: pd.DataFrame, columns: Sequence[int]) -> None:
         """Two stray quotes make one cell of all between them. It then has the shape of rows."""
         last = len(self.header) - 1
         for at, column in frame.select_dtypes(exclude=["number", "bool"]).items():

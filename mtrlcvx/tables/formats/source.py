@@ -22,8 +22,8 @@ class Source(ABC):
     """Estimated without reading them."""
     notes: Sequence[str] = ()
 
-    def check(self, columns: Sequence[int]) -> None:  # noqa: B027
-        """Object if these columns hold what `frames` would give as empty cells."""
+    def check(self, frame: pd.DataFrame, columns: Sequence[int]) -> None:  # noqa: B027
+        """Object if a frame whose columns will be used has lost some of the file's contents."""
 
     @abstractmethod
     def frames(

@@ -50,7 +50,7 @@ class Workbook(InMemory):
             grid[top].tolist(), body.mask(body == "").dropna(how="all").infer_objects()
         )
 
-    def check(self, columns: Sequence[int]) -> None:
+    def check(self, frame: pd.DataFrame, columns: Sequence[int]) -> None:
         """A program that writes a formula does not compute it, so its cell seems empty."""
         columns = [at for at in columns if self._gaps[at].any()]
         if not columns or self.path.suffix.lower() not in (".xlsx", ".xlsm"):

@@ -7,6 +7,8 @@ RESTORED = 1e-13
 """The violation of a linear constraint of unit size at which restoring feasibility stops."""
 RESTORED_DISTANCE = 1e-11
 """The same for Ω's distance from a set. A projection loses more digits than a sum does."""
+REPAIRED = 1e-11
+"""The accuracy to which a first-order conic solver's point is projected onto the constraints."""
 MET_IN_SEARCH = 1e-10
 """The violation, in units of 1/K, at which the search for a feasible Ω has found one."""
 MET = 1e-9

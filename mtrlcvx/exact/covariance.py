@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
+from ..data import Array
 from ..models.omega import Omega
 
 
@@ -32,3 +33,18 @@ def covariance_block(omega: Omega, V: Any, unit: float = 1.0) -> CovarianceBlock
     cost = omega.weight / 2 * unit**2 * size * cp.trace(block[size:, size:])
     tie = [block[size:, :size] == V] if omega.weight else []
     return CovarianceBlock(block, scaled / size, cost, cp.trace(scaled) == size, tie)
+
+
+def read_factor(covariance: CovarianceBlock) -> Array:
+    """R with Ω = RRᵀ, after a solve.
+
+    V may stick out of Ω's range by the solver's error, and would then cost without limit. The
+    multiple of I that makes the block semidefinite at that V mends this, at a cost of its size.
+    """
+    block, size = np.array(covariance.block.value), covariance.omega.shape[0]
+    for tie in covariance.tie:
+        block[size:, :size] = tie.args[1].value
+    lift = 2 * max(-np.linalg.eigvalsh(block, "L")[0], 0.0) + 1e-14
+    values, vectors = np.linalg.eigh(block[:size, :size])
+    values = np.maximum(values[::-1] + min(lift, 1.0), 0)
+    return vectors[:, ::-1] * np.sqrt(values / values.sum())

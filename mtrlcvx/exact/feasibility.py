@@ -6,7 +6,7 @@ from scipy import sparse
 
 from ..knowledge.feasibility import Finding, HardKnowledge
 from ..terms.cvxpy_form import form_on_omega
-from ..tolerances import MET_BY_SOLVER
+from ..tolerances import FEASIBLE, MET_BY_SOLVER
 from .solvers import run
 
 SECONDS = 10.0
@@ -31,18 +31,18 @@ def search_exact(hard: HardKnowledge, margin: float) -> Finding:
         ).constraints
     constraints = [cp.trace(scaled) == n_tasks, *above, *below, *ties.values(), *inner]
     problem = cp.Problem(cp.Minimize(violation), constraints)
-    _, status, _, error = run(problem, None, MET_BY_SOLVER / 10, {"time_limit": SECONDS})
+    ended = run(problem, None, MET_BY_SOLVER / 10, {"time_limit": SECONDS})
 
     others = np.zeros(len(knowledge.constraints))
-    if status in cp.settings.INF_OR_UNB:  # No symmetric matrix at all meets one of them.
+    if ended.status == cp.INFEASIBLE:  # No symmetric matrix at all meets one of them.
         others[list(ties)] = 1
         return Finding(False, -np.inf, others)
-    if status not in cp.settings.SOLUTION_PRESENT:
-        return Finding(False)
-    if (excess := float(violation.value) - error) <= MET_BY_SOLVER:
-        return Finding(violation.value <= MET_BY_SOLVER)
-    forces = np.array(above[0].dual_value if above else [])
+    # Whatever the status, only a bound from residuals that are measured to be small is a proof.
+    accurate = max(ended.violation, abs(ended.objective - ended.lower_bound)) <= FEASIBLE
+    if not (accurate and ended.lower_bound > MET_BY_SOLVER):
+        return Finding(max(ended.objective, ended.violation) <= MET_BY_SOLVER)
+    multipliers = np.array(above[0].dual_value if above else [])
     if below:
-        forces[rows.equality] -= below[0].dual_value
+        multipliers[rows.equality] -= below[0].dual_value
     others[list(ties)] = [np.sum(tie.dual_value) for tie in ties.values()]
-    return hard.refutation(margin, excess / n_tasks, forces / hard.sizes, others)
+    return hard.refutation(margin, ended.lower_bound / n_tasks, multipliers / hard.sizes, others)

@@ -13,17 +13,17 @@ from ..knowledge.compiled import has_projection
 from ..knowledge.orders import in_order
 from ..terms import Constraint
 from ..terms.constraint import SOFT_WIDTH, confidence_of
-from ..terms.cvxpy_form import Form, form_on_omega
+from ..terms.cvxpy_form import Form, describe, form_on_omega
 
 
-class PosedKnowledge:
-    """The constraints on Ω as CVXPY `constraints`, and the `cost` of the soft ones."""
+class KnowledgeForm:
+    """The terms on Ω as CVXPY `constraints` and a `cost`. `forms` has each with its name."""
 
     def __init__(
         self, given: Sequence[Any], omega: Any, tasks: TaskIndex, soft_unit: float = 1.0
     ) -> None:
         self.n_given, costs = len(given), [cp.Constant(0.0)]
-        self.variables: list[Any] = []
+        self.forms: list[tuple[str, Form]] = []
         self._owned: list[tuple[Any, Any]] = []  # Each CVXPY constraint, and whose it is.
         orders: dict[float, list[int]] = {}
         for owner, constraint in enumerate(given):
@@ -40,7 +40,7 @@ class PosedKnowledge:
             else:
                 form = form_on_omega(constraint, omega, tasks)
             costs += form.penalties
-            self.variables += form.variables
+            self.forms.append((describe(constraint), form))
             self._owned += [(item, owners) for item in form.constraints]
         self.cost, self.constraints = sum(costs), [item for item, _ in self._owned]
 
@@ -59,6 +59,9 @@ class _Orders(Constraint):
 
     def __init__(self, orders: list[Order]) -> None:
         self.orders, self.confidence = orders, orders[0].confidence
+
+    def __str__(self) -> str:
+        return "the orders"
 
     def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
         pairs = [(order.first, order.second) for order in self.orders]

@@ -8,7 +8,7 @@ from ..data import Array
 from ..errors import InputError
 from ..knowledge.compiled import Knowledge
 from ..terms.constraint import SOFT_WIDTH
-from .knowledge import PosedKnowledge
+from .knowledge import KnowledgeForm
 from .solvers import run
 
 
@@ -21,9 +21,9 @@ def project_exact(
     """
     n_tasks = len(matrix)
     scaled: Any = cp.Variable(matrix.shape, PSD=True)  # KΩ, whose entries are near 1.
-    posed = PosedKnowledge(knowledge.constraints, scaled / n_tasks, knowledge.tasks, SOFT_WIDTH**2)
-    objective = cp.Minimize(cp.sum_squares(scaled - n_tasks * matrix) / 2 + posed.cost)
-    constraints = [cp.trace(scaled) == n_tasks, *posed.constraints]
+    terms = KnowledgeForm(knowledge.constraints, scaled / n_tasks, knowledge.tasks, SOFT_WIDTH**2)
+    objective = cp.Minimize(cp.sum_squares(scaled - n_tasks * matrix) / 2 + terms.cost)
+    constraints = [cp.trace(scaled) == n_tasks, *terms.constraints]
     status = run(cp.Problem(objective, constraints), "SCS", tol, {"max_iter": max_iter}).status
     if scaled.value is None:
         raise InputError(f"The exact projection found no Ω: SCS ended with {status!r}.")

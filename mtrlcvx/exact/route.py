@@ -1,98 +1,149 @@
-"""Solve a problem with CVXPY, and read the answer back."""
+"""The exact route: pose, solve, repair and score a problem, by its terms' CVXPY forms alone."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
-from ..data import Array, TaskData, TaskStatistics
-from ..errors import InputError
+from ..data.compression import compress
+from ..errors import InfeasibleError, InputError
 from ..models.problem import Problem, Result
-from ..terms import Penalty, SquaredLoss
-from ..terms.cvxpy_form import form_on_w
-from .formulation import Formulation, Units
-from .knowledge import PosedKnowledge
-from .solvers import Outcome, run
+from ..terms.cvxpy_form import values_by_name
+from ..tolerances import FEASIBLE
+from .covariance import read_factor
+from .formulation import Formulation
+from .solvers import SolverRun, default_solver, run
+from .units import Units
+
+ATTEMPTS = (0.1, 2000), (0.01, 10_000), (0.001, 100_000)
+"""The solver's accuracy as a share of the gap that is wanted, and its limit of iterations."""
+SURVEY = 1e-3, 100
+"""The same for the rough solve that finds the units, on which a first-order method's pace hangs."""
+FINEST = 1e-11
+
+
+class ExactResult(NamedTuple):
+    """The best point that was found, and the run that found it."""
+
+    result: Result
+    run: SolverRun
 
 
 def solve_exact(
     problem: Problem,
-    accuracy: float,
+    tol: float,
     solver: str | None = None,
     options: dict[str, Any] | None = None,
-    like: Result | None = None,
-    fixed_W: Array | None = None,
-) -> tuple[Result | None, Outcome]:
-    """The solver's point, with the solver's own objective. `like` only suggests the units."""
-    problem = _compressed(problem)
-    form = Formulation(problem, Units.guess(problem, like))
-    posed = form.problem
-    if fixed_W is not None:
-        fixed = fixed_W / form.units.W == form.W / form.units.W
-        posed = cp.Problem(posed.objective, [*posed.constraints, fixed])
-    outcome = run(posed, solver, accuracy, options)
-    if form.W.value is None or not np.isfinite(form.W.value).all():
-        return None, outcome
-    unit = form.units.objective
-    components = {name: np.array(part.value) for name, part in form.components.items()}
-    objective = unit * float(posed.objective.value)
-    answer = Result(components, np.array(form.b.value), objective, objective - unit * outcome.error)
-    answer.n_iter = outcome.n_iter
+    further: Callable[[Formulation], list[Any]] = lambda form: [],
+) -> ExactResult:
+    """Solve again, more tightly and in the units of the last point, while the gap is above `tol`.
+
+    The gap is the solver's own, measured from its iterates. `further` adds constraints.
+    """
+    if problem.loss.quadratic:
+        problem = replace(problem, data=compress(problem.data.as_rows()))
+    form, options = Formulation(problem, Units.guess(problem)), options or {}
+    chosen = (solver or default_solver(form.problem)).upper()
+    if chosen != "CLARABEL":
+        rough = _attempt(problem, form, further, chosen, SURVEY[0], {"max_iter": SURVEY[1]})
+        form = _in_units_of(rough, problem, form)
+    attempts: list[ExactResult] = []
+    for share, patience in ATTEMPTS:
+        if solver is None and len(attempts) == len(ATTEMPTS) - 1:
+            chosen = "SCS"  # Where Clarabel has twice fallen short, SCS often does not.
+        accuracy = max(share * tol * _smallest_share(problem), FINEST)
+        limits = {"max_iter": patience} | options
+        attempts.append(found := _attempt(problem, form, further, chosen, accuracy, limits))
+        if _gaps(problem, found)[0] <= tol or _at_callers_limit(found.run, patience, options):
+            break
+        form = _in_units_of(found, problem, form)
+    best = min(attempts, key=lambda found: (*_gaps(problem, found), not found.run.has_point))
+    if not best.run.has_point:
+        raise _failure(form, [found.run for found in attempts])
+    return best
+
+
+def _attempt(
+    problem: Problem,
+    form: Formulation,
+    further: Callable[[Formulation], list[Any]],
+    solver: str,
+    accuracy: float,
+    options: dict[str, Any],
+) -> ExactResult:
+    assert form.units is not None
+    conic = cp.Problem(form.problem.objective, [*form.problem.constraints, *further(form)])
+    with np.errstate(all="ignore"):  # A point may lie a rounding error outside an atom's domain.
+        ended, unit = run(conic, solver, accuracy, options, form.sizes), form.units.objective
+    if not ended.has_point:
+        return ExactResult(Result({}, np.empty(0)), ended)
+    # The atoms' own values are exact, but NaN or wild where such an error matters to them.
+    room = abs(ended.objective - ended.lower_bound) + FEASIBLE * abs(ended.objective)
+    sound = ended.lower_bound - room <= conic.value <= ended.objective + room
+    ended = ended._replace(objective=conic.value if sound else ended.objective)
+    # Falling below the bound shows by how much the point gains from what it misses.
+    bound = ended.objective - abs(ended.objective - ended.lower_bound)
+    result = Result(
+        {name: np.array(part.value) for name, part in form.components.items()},
+        np.array(form.b.value),
+        unit * float(ended.objective) if ended.violation <= FEASIBLE else np.inf,
+        unit * float(bound),
+        variables=values_by_name(form.variables),
+        n_iter=ended.n_iter,
+        assumption=(
+            f"The bound is {solver}'s dual objective, less what its residuals could hide if the "
+            "optimum is no larger than its answer."
+        ),
+    )
+    result.history = [(result.n_iter, result.objective, result.lower_bound)]
     if problem.omega is not None:
-        _read_covariance(problem, form, answer)
-    return answer, outcome
+        result.factor = read_factor(form.covariance)
+        result.totals = unit * form.knowledge.multipliers()
+    return ExactResult(result, ended)
 
 
-def _read_covariance(problem: Problem, form: Formulation, answer: Result) -> None:
-    """Take Ω and V from one factorisation of the block, so that V lies in Ω's range exactly."""
-    assert problem.omega is not None
-    n_tasks = problem.omega.size
-    n_features = sum(problem.shape) - n_tasks
-    values, vectors = np.linalg.eigh(form.block.value)
-    root = vectors * np.sqrt(values.clip(0))
-    basis, lengths, rotation = np.linalg.svd(root[:n_tasks], full_matrices=False)
-    kept = lengths > 1e-7 * lengths[0]
-    answer.factor = basis[:, kept] * lengths[kept] / np.linalg.norm(lengths[kept])
-    if problem.omega.weight > 0:
-        U = root[n_tasks : n_tasks + n_features] @ rotation[kept].T
-        answer.components[problem.omega.component] = problem.omega.oriented(
-            form.units.W * (U * lengths[kept]) @ basis[:, kept].T
+def _in_units_of(found: ExactResult, problem: Problem, form: Formulation) -> Formulation:
+    if not found.run.has_point:
+        return form
+    assert form.units is not None
+    like = replace(found.result, objective=form.units.objective * found.run.objective)
+    return Formulation(problem, Units.guess(problem, like))
+
+
+def _smallest_share(problem: Problem) -> float:
+    """How much finer than the overall gap the gap on the smallest task's own scale is."""
+    ends = problem.spread, 0.999 * problem.spread
+    return problem.overall_gap(*ends) / problem.gap(*ends)
+
+
+def _gaps(problem: Problem, found: ExactResult) -> tuple[float, float]:
+    ends = found.result.objective, found.result.lower_bound
+    return problem.gap(*ends), problem.overall_gap(*ends)
+
+
+def _at_callers_limit(ended: SolverRun, patience: int, options: dict[str, Any]) -> bool:
+    stopped = ended.status == cp.USER_LIMIT or (ended.solver, ended.status) == (
+        "SCS",
+        cp.OPTIMAL_INACCURATE,
+    )
+    return bool(options) and stopped and ended.n_iter != patience
+
+
+def _failure(form: Formulation, runs: list[SolverRun]) -> InputError:
+    """Name the cause only if a solver has a full certificate of it, and no other contradicts it."""
+    statuses = {ended.status for ended in runs} & {cp.UNBOUNDED, cp.INFEASIBLE}
+    if statuses == {cp.UNBOUNDED}:
+        falling = [name for name, term in form.forms[1:] if not term.cost.is_nonneg()]
+        falling = [name for name in falling if name != "the covariance"] or [form.forms[0][0]]
+        return InputError(
+            f"The objective has no lower limit: {' or '.join(falling)} falls without end. "
+            "Add a penalty or a constraint that holds it."
         )
-    answer.totals = form.units.objective * form.knowledge.multipliers()
-
-
-def _compressed(problem: Problem) -> Problem:
-    """Replace many rows by their statistics, which give the same squared loss."""
-    data = problem.data
-    if not isinstance(data, TaskData) or not isinstance(problem.loss, SquaredLoss):
-        return problem
-    if data.n_rows > 4 * (data.n_features + 1) * data.n_tasks:
-        return replace(problem, data=TaskStatistics.from_data(data))
-    return problem
-
-
-def term_value(term: Penalty, W: Array) -> tuple[float, float]:
-    """A term's value at W by its CVXPY form, and by how much W misses its constraints."""
-    form = form_on_w(term, cp.Constant(W))
-    return _least_cost(form.cost, form.constraints)
-
-
-def knowledge_value(problem: Problem, constraints: list[Any], omega: Array) -> tuple[float, float]:
-    """The same for constraints on Ω."""
-    tasks, unit = problem.knowledge.tasks, problem.soft_unit
-    posed = PosedKnowledge(constraints, cp.Constant(omega), tasks, unit)
-    return _least_cost(posed.cost, posed.constraints)
-
-
-def _least_cost(cost: Any, constraints: list[Any]) -> tuple[float, float]:
-    """A cost at the best values of any variables that it has, and the largest violation."""
-    inner = cp.Problem(cp.Minimize(cost), constraints)
-    if inner.variables():
-        status = run(inner, None, 1e-8).status
-        if status in cp.settings.INF_OR_UNB:
-            return np.inf, np.inf
-        if status not in cp.settings.SOLUTION_PRESENT:
-            raise InputError(f"A term could not be evaluated: the solver ended with {status!r}.")
-    violation = max((np.max(item.violation(), initial=0) for item in constraints), default=0.0)
-    return float(cost.value), float(violation)
+    if statuses == {cp.INFEASIBLE}:
+        names = dict.fromkeys(name for name, term in form.forms if term.constraints)
+        return InfeasibleError(f"No point meets all of these: {', '.join(names)}.")
+    return InputError(
+        f"The exact route found no solution: {runs[-1].solver} ended with {runs[-1].status!r}."
+    )

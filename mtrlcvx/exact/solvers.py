@@ -1,26 +1,48 @@
 """Call a solver through CVXPY, and measure its answer instead of trusting its status."""
 
-import warnings
+from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
+from ..data import Array
 from ..errors import InputError, unknown
+from ..tolerances import MET, REPAIRED
+from .cone_program import ConeProgram, Iterate
 
 MAX_BLOCK = {"CLARABEL": 130, "SCS": 1500}
 CLARABEL_BLOCK = 50
 """The largest semidefinite block for which Clarabel, the more accurate, is also quick."""
 SPELLINGS = {"SCS": {"max_iter": "max_iters", "time_limit": "time_limit_secs"}}
+MEASURED = ("SCS", "CLARABEL", "OSQP")
+"""The solvers whose iterates are read. Any other that CVXPY has is taken at its word."""
+REPAIRABLE, REPAIR_STEPS = 1e-5, 500
+"""A point that is further from feasible than this is better solved again than moved."""
 
 
-class Outcome(NamedTuple):
-    """How a solve ended. `error` bounds the objective's error, as far as the residuals tell."""
+class SolverRun(NamedTuple):
+    """How a solve ended.
+
+    Attributes
+    ----------
+    objective, lower_bound : float
+        Those of the cone program. The bound is an estimate: see `ConeProgram.lower_bound`.
+    violation : float
+        The most by which a constraint is missed, relative to its size.
+    """
 
     solver: str
     status: str
-    n_iter: int
-    error: float
+    n_iter: int = 0
+    objective: float = np.inf
+    lower_bound: float = -np.inf
+    violation: float = np.inf
+
+    @property
+    def has_point(self) -> bool:
+        return bool(np.isfinite(self.objective))
 
 
 def largest_block(problem: Any) -> int:
@@ -37,71 +59,145 @@ def largest_block(problem: Any) -> int:
     return max(sizes)
 
 
+def solvers_for(block: int) -> list[str]:
+    """The conic solvers that take a semidefinite block of this size, the better first."""
+    if block <= CLARABEL_BLOCK:
+        return ["CLARABEL", "SCS"]
+    return ["SCS", "CLARABEL"] if block <= MAX_BLOCK["CLARABEL"] else ["SCS"]
+
+
+def default_solver(problem: Any) -> str:
+    return solvers_for(largest_block(problem))[0]
+
+
 def run(
-    problem: Any, solver: str | None, accuracy: float, options: dict[str, Any] | None = None
-) -> Outcome:
-    """Solve in place. The variables have no values if the solver found nothing."""
-    block = largest_block(problem)
-    solver = (solver or ("CLARABEL" if block <= CLARABEL_BLOCK else "SCS")).upper()
+    problem: Any,
+    solver: str | None,
+    accuracy: float,
+    options: dict[str, Any] | None = None,
+    sizes: Sequence[tuple[Any, Array | float]] = (),
+) -> SolverRun:
+    """Solve in place. `sizes` gives some variables with the expected size of their entries.
+
+    `Problem.solve` is avoided. It warns of what is measured here, and silencing a warning would
+    change the filters of every thread.
+    """
+    solver = _checked(problem, solver or default_solver(problem))
+    spelling = SPELLINGS.get(solver, {})
+    own = {spelling.get(name, name): value for name, value in (options or {}).items()}
+    options = _defaults(solver, accuracy) | own
+    verbose = options.pop("verbose", False)
+
+    def call(data: dict[str, Any], options: dict[str, Any]) -> Any:
+        raw = chain.solve_via_data(problem, data, False, verbose, dict(options))
+        _pass_on_interrupt(solver, raw)
+        return raw
+
+    try:
+        # The default backend takes memory in K² for every single entry of Ω that is read.
+        data, chain, inverse = problem.get_problem_data(
+            solver, canon_backend="SCIPY", ignore_dpp=True, solver_opts=options
+        )
+        if solver not in MEASURED:
+            return _unmeasured(problem, solver, chain.invert(call(data, options), inverse))
+        program = ConeProgram.read(data)
+        rows, columns = program.natural_scales(known := _known_sizes(data, sizes))
+        program = program.in_units(rows, columns)
+        raw = call(program.written_into(data), options)
+    except InputError:
+        raise
+    except (cp.SolverError, TypeError, ValueError) as error:
+        raise InputError(f"{solver} cannot take this problem or these options: {error}") from None
+    found = chain.invert(raw, inverse)
+    n_iter = found.attr.get(cp.settings.NUM_ITERS, 0)
+    if found.status not in cp.settings.SOLUTION_PRESENT:
+        return SolverRun(solver, found.status, n_iter)
+    point = _iterate(solver, raw, program)
+    if not np.isfinite(np.concatenate(point)).all():
+        return SolverRun(solver, cp.SOLVER_ERROR, n_iter)
+    constant, bound = found.opt_val - program.objective(point.x), program.lower_bound(point)
+    violation = program.violation(point, known := known / columns)
+    if solver != "CLARABEL" and MET / 10 < violation <= REPAIRABLE:
+        # A first-order method nears the feasible set from outside, so project onto it.
+        repair = program.least_move_from(point.x)
+        limit = {spelling.get("max_iter", "max_iter"): REPAIR_STEPS}
+        raw_move = call(repair.written_into(data), _defaults(solver, REPAIRED) | limit)
+        move = _iterate(solver, raw_move, repair)
+        moved = Iterate(point.x + move.x, point.y, move.s)
+        if (left := program.violation(moved, known)) < violation:
+            point, violation = moved, left
+    problem.unpack(chain.invert(_with(raw, point.x * columns, point.y / rows), inverse))
+    figures = constant + program.objective(point.x), constant + bound, violation
+    return SolverRun(solver, found.status, n_iter, *figures)
+
+
+def _checked(problem: Any, solver: str) -> str:
+    block, solver = largest_block(problem), solver.upper()
     if solver not in cp.installed_solvers():
         raise unknown("solver", solver, cp.installed_solvers())
     if block > MAX_BLOCK.get(solver, np.inf):
         raise InputError(
             f"A semidefinite block of size {block} is too large for {solver}, which takes up to "
-            f"{MAX_BLOCK[solver]}. Use " + ("method='fast'." if solver == "SCS" else "SCS.")
+            f"{MAX_BLOCK[solver]}. Use " + ("the method 'fast'." if solver == "SCS" else "SCS.")
         )
     if solver == "OSQP" and not problem.is_qp():
         raise InputError(
             "OSQP solves only quadratic programs, and this is none. Use SCS or Clarabel."
         )
-    spelling = SPELLINGS.get(solver, {})
-    own = {spelling.get(name, name): value for name, value in (options or {}).items()}
-    options = _defaults(solver, accuracy) | own
-    verbose = options.pop("verbose", False)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # CVXPY's doubts are replaced by measurement.
-        try:
-            # The default backend takes memory in K² for every single entry of Ω that is read.
-            data, chain, inverse = problem.get_problem_data(
-                solver, canon_backend="SCIPY", solver_opts=options
-            )
-            raw = chain.solve_via_data(problem, data, False, verbose, options)
-        except (cp.SolverError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{solver} cannot take this problem or these options: {error}"
-            ) from None
-        if solver == "SCS" and raw["info"]["status"] == "interrupted":
-            raise KeyboardInterrupt  # SCS catches Ctrl-C itself.
-        try:
-            problem.unpack_results(raw, chain, inverse)
-        except cp.SolverError:
-            return Outcome(solver, "solver_error", 0, np.inf)
-    n_iter = problem.solver_stats.num_iters or 0
-    return Outcome(solver, problem.status, n_iter, _error(solver, data, raw, problem))
+    return solver
 
 
 def _defaults(solver: str, accuracy: float) -> dict[str, Any]:
     first_order = {"eps_abs": accuracy, "eps_rel": accuracy}
-    interior = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), accuracy / 100)
+    interior = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), accuracy / 1000)
     settings: dict[str, dict[str, Any]] = {
         "SCS": first_order | {"max_iters": 200_000},
         "OSQP": first_order | {"max_iter": 200_000},
-        "CLARABEL": interior,
+        # An answer that has stalled is measured like any other.
+        "CLARABEL": interior | {"accept_unknown": True},
     }
     return settings.get(solver, {})
 
 
-def _error(solver: str, data: dict[str, Any], raw: Any, problem: Any) -> float:
-    """The duality gap of the conic problem, plus what its residuals could hide."""
-    if problem.status not in cp.settings.SOLUTION_PRESENT:
-        return np.inf
-    if solver not in ("SCS", "CLARABEL"):
-        violations = (np.max(item.violation(), initial=0) for item in problem.constraints)
-        return max(violations, default=0.0) if problem.status == cp.OPTIMAL else np.inf
-    parts = (raw["x"], raw["y"], raw["s"]) if solver == "SCS" else (raw.x, raw.z, raw.s)
-    x, y, slack = map(np.asarray, parts)
-    slope = data["c"] + (data["P"] @ x if data.get("P") is not None else 0)
-    primal, dual = data["A"] @ x + slack - data["b"], slope + data["A"].T @ y
-    return float(
-        abs(slope @ x + data["b"] @ y) + np.abs(y) @ np.abs(primal) + np.abs(x) @ np.abs(dual)
-    )
+def _pass_on_interrupt(solver: str, raw: Any) -> None:
+    """SCS and OSQP catch Ctrl-C themselves, and return as if they had failed."""
+    if solver in ("SCS", "OSQP"):
+        status = raw["info"]["status"] if solver == "SCS" else raw.info.status
+        if status.lower() == "interrupted":
+            raise KeyboardInterrupt
+
+
+def _known_sizes(data: dict[str, Any], sizes: Sequence[tuple[Any, Array | float]]) -> Array:
+    compiled = data[cp.settings.PARAM_PROB]
+    known = np.zeros(compiled.x.size)
+    for variable, size in sizes:
+        if (start := compiled.var_id_to_col.get(variable.id)) is not None:
+            known[start : start + variable.size] = np.broadcast_to(size, variable.shape).ravel("F")
+    return known
+
+
+def _iterate(solver: str, raw: Any, program: ConeProgram) -> Iterate:
+    if solver == "SCS":
+        return Iterate(raw["x"], raw["y"], raw["s"])
+    if solver == "CLARABEL":
+        return Iterate(*map(np.asarray, (raw.x, raw.z, raw.s)))
+    slack = (program.b - program.A @ raw.x).clip(0)
+    slack[: program.n_equations] = 0
+    return Iterate(raw.x, raw.y, slack)
+
+
+def _with(raw: Any, x: Array, y: Array) -> Any:
+    """A solver's answer with other variables and multipliers, which Clarabel calls z."""
+    if isinstance(raw, dict):
+        return raw | {"x": x, "y": y}
+    fields = {name: getattr(raw, name) for name in dir(raw) if not name.startswith("_")}
+    return SimpleNamespace(**fields | {"x": x, "y": y, "z": y})
+
+
+def _unmeasured(problem: Any, solver: str, found: Any) -> SolverRun:
+    if found.status != cp.OPTIMAL:
+        return SolverRun(solver, found.status)
+    problem.unpack(found)
+    missed = max((np.max(item.violation(), initial=0) for item in problem.constraints), default=0)
+    n_iter = found.attr.get(cp.settings.NUM_ITERS) or 0
+    return SolverRun(solver, found.status, n_iter, found.opt_val, found.opt_val, missed)

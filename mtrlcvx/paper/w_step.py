@@ -9,7 +9,7 @@ from ..fast.loss.profiled import profile_loss
 from ..fast.monitor import Monitor
 from ..fast.proximal.engines import run_engine
 from ..models.problem import Problem, Result
-from ..terms import FixedCovariance, SquaredLoss, SquaredNorm
+from ..terms import FixedCovariance, SquaredNorm
 from .systems import make_system, system_sizes
 
 ALGORITHMS = ("linear", "fista", "cvxpy")
@@ -73,16 +73,15 @@ class WStep:
     def _by_cvxpy(self, fixed: Problem) -> Result:
         from ..exact.route import solve_exact
 
-        answer, outcome = solve_exact(fixed, self.tol, self.solver, self.solver_options)
-        if answer is None:
-            raise InputError(f"In the W-step, {outcome.solver} ended with {outcome.status!r}.")
-        return answer
+        return solve_exact(fixed, 10 * self.tol, self.solver, self.solver_options).result
 
 
 def _not_linear(problem: Problem) -> str | None:
     """Why the W-step cannot be one linear system, or None if it can."""
-    if not isinstance(problem.loss, SquaredLoss):
+    if not problem.loss.quadratic:
         return "the loss is not the squared one"
+    if not problem.fit_intercept:
+        return "the model has no intercepts"
     covariances = [term for term in problem.terms if not isinstance(term, SquaredNorm)]
     plain = all(isinstance(term, FixedCovariance) for term in covariances)
     if (

@@ -6,7 +6,7 @@ from ..fast import solve_fast
 from ..fast.monitor import Progress
 from ..models.problem import Problem, Result
 from ..paper import WStep, solve_paper
-from .evaluate import evaluate
+from .scoring import score
 from .solution import Solution
 
 
@@ -16,7 +16,7 @@ def measured_answer(
     """The algorithm's point, with its objective recomputed and the fast route's lower bound."""
     bound = solve_fast(problem, tol / 10, max_iter=100_000).lower_bound
     answer = solve_paper(problem, w_step, bound, tol, max_iter, progress)
-    return replace(answer, objective=evaluate(problem, answer)[0])
+    return replace(answer, objective=score(problem, answer).objective)
 
 
 def judged(problem: Problem, solution: Solution, tol: float) -> Solution:

@@ -41,6 +41,10 @@ class Solution:
         How each constraint on Ω stands.
     local : bool
         The model is not convex, and this answer is not proved to be its global optimum.
+    variables : dict
+        The values of the CVXPY variables that the model's own functions made, by name.
+    assumption : str
+        What `lower_bound` rests on, or nothing if it is a proof.
     """
 
     W: Array
@@ -59,6 +63,13 @@ class Solution:
     account: list[Entry] = field(default_factory=list)
     subspace_rank: int | None = None
     local: bool = False
+    variables: dict[str, Array] = field(default_factory=dict)
+    assumption: str = ""
+
+    @property
+    def proved(self) -> bool:
+        """Whether `lower_bound` is a proof, and rests on no `assumption`."""
+        return not self.assumption
 
     @cached_property
     def omega(self) -> Array | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data import Data
 from ..errors import ConvergenceWarning, InputError, check_whole, unknown
-from ..fast import obstacle, solve_fast
+from ..fast import solve_fast
 from ..fast.monitor import Progress
 from ..fast.route import require_engine
 from ..models import Model, Problem
@@ -138,6 +138,8 @@ def as_solution(
         history=np.array(answer.history, dtype=float).reshape(-1, 3),
         account=take_account(problem, statements, answer),
         subspace_rank=rank,
+        variables=answer.variables,
+        assumption=answer.assumption,
     )
 
 
@@ -174,12 +176,11 @@ def _exact(
     solver: str | None,
     options: dict[str, Any] | None,
 ) -> Result:
-    from .exact_route import solve_with_evidence
+    from ..exact.route import solve_exact
 
-    certified = None if obstacle(problem) else solve_fast(problem, tol / 20, MAX_ITER)
     if max_iter is not None:
         options = {"max_iter": max_iter} | (options or {})
-    return solve_with_evidence(problem, tol, certified, solver, options).answer
+    return solve_exact(problem, tol, solver, options).result
 
 
 def _as_start(problem: Problem, statements: Sequence[Any], start: Solution) -> Result:

@@ -1,8 +1,11 @@
 """Call a term's CVXPY form, sort what it returns, and refuse what is not convex."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..data import TaskIndex
 from ..errors import InputError
@@ -54,7 +57,12 @@ class Returned(NamedTuple):
                 raise InputError(f"{self.name} makes a variable that is not real and continuous.")
         return Form(
             [item for item in self.items if isinstance(item, cp.Expression)],
-            [item for item in self.items if isinstance(item, cp.Constraint)],
+            [
+                kept
+                for item in self.items
+                if isinstance(item, cp.Constraint)
+                for kept in _limits(item)
+            ],
             [own[key] for key in sorted(own)],
         )
 
@@ -84,6 +92,30 @@ class Returned(NamedTuple):
                 "correlation is K times Ω's entry, and a limit on that is."
             )
         return fault
+
+
+def values_by_name(variables: list[Any]) -> dict[str, Any]:
+    """The values of some variables. A name that comes again gets "_2", "_3" and so on."""
+    values: dict[str, Any] = {}
+    for variable in variables:
+        names = (variable.name() + f"_{n}" * (n > 1) for n in itertools.count(1))
+        values[next(name for name in names if name not in values)] = np.array(variable.value)
+    return values
+
+
+def _limits(item: Any) -> list[Any]:
+    """A constraint without the entries that say nothing: those of x ≤ inf and of −inf ≤ x."""
+    import cvxpy as cp
+
+    if type(item) is not cp.constraints.Inequality:
+        return [item]
+    sides, kept = list(item.args), np.ones(item.shape, dtype=bool)
+    for at, endless in enumerate((-np.inf, np.inf)):
+        if not sides[at].variables() and np.any(void := sides[at].value == endless):
+            sides[at], kept = np.where(void, 0.0, sides[at].value), kept & ~void
+    if kept.all():
+        return [item]
+    return [(sides[0] - sides[1])[kept] <= 0] if kept.any() else []
 
 
 def describe(term: Any) -> str:

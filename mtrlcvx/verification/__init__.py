@@ -1,6 +1,7 @@
 """Holding an answer, or a term's NumPy form, against CVXPY."""
 
+from .report import Report
 from .term_check import check_term
-from .verify import Report, verify
+from .verify import verify
 
 __all__ = ["Report", "check_term", "verify"]

@@ -1,87 +1,155 @@
-"""Read somebody's W, b and Ω as a point of a problem."""
+"""Read somebody's W, b and Ω as a point of a problem. What is missing is chosen at its best."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..data import Array, as_numbers
 from ..errors import InputError
-from ..fast.factored.lagrangian import ridge_on_related
+from ..fast.loss.profiled import profile_loss
+from ..models.omega import Omega
 from ..models.problem import SHARED, Problem, Result
-from ..solving.evaluate import VARIANCE_FLOOR
-from ..terms import EqualColumns
+from ..solving.scoring import VARIANCE_FLOOR, TermScore
+from ..terms import EqualColumns, SquaredNorm
+from ..terms.covariance import closed_form_factor
+
+DIGITS = range(6, 10)
+"""A candidate that was saved to so many digits, or decimals, is not blamed for its rounding."""
 
 
-def read_candidate(
-    problem: Problem, W: Any, b: Any, omega: Any, like: Result | None
-) -> tuple[Result, float]:
-    """The point, and how far its Ω is from being symmetric and positive semidefinite.
+class Point(NamedTuple):
+    """A point of the problem, and the faults of the candidate that the point does not show."""
 
-    What the candidate leaves open, such as the split of W into components, is chosen at its best.
-    `like` only suggests the units for that.
+    result: Result
+    faults: tuple[TermScore, ...] = ()
+
+
+class Candidate(NamedTuple):
+    """Somebody's arrays. b and Ω may be missing."""
+
+    W: Array
+    b: Array | None
+    omega: Array | None
+
+    @classmethod
+    def read(cls, problem: Problem, W: Any, b: Any, omega: Any) -> Self:
+        """Check the shapes. A DataFrame or Series with the data's names is put in their order."""
+        if W is None:
+            raise InputError("A candidate needs W.")
+        features, tasks = problem.data.feature_names, problem.data.names
+        W = _shaped(W, "W", features, tasks)
+        if b is not None:
+            b = _shaped(b if np.ndim(b) == 1 else np.ravel(b), "b", tasks)
+        if omega is None or problem.omega is None:
+            return cls(W, b, None)
+        names = tuple(problem.knowledge.tasks)
+        return cls(W, b, _shaped(omega, "omega", names, names))
+
+    def as_point(self, problem: Problem, tol: float) -> Point:
+        W, b, matrix = self
+        omega, faults = problem.omega, []
+        if not problem.fit_intercept:
+            size = float(np.abs(problem.data.as_rows().scores(W, np.zeros(len(W.T)))).max()) or 1.0
+            missed = 0.0 if b is None else float(np.abs(b).max())
+            faults.append(TermScore("b = 0", 0.0, missed / size, size))
+            b = np.zeros(problem.data.n_tasks)
+        elif b is None and hasattr(problem.loss, "value") and hasattr(problem.loss, "derivatives"):
+            b = profile_loss(problem).linearize(W).intercepts
+        components = dict.fromkeys(problem.components, W) if len(problem.components) == 1 else None
+        factor = None
+        if omega is not None and matrix is not None:
+            factor, fault = _factorised(matrix)
+            faults.append(fault)
+            components = components or _split_off_shared(problem, omega, W, factor)
+        elif omega is not None and components and not omega.terms:
+            factor = closed_form_factor(omega.oriented(W), omega.epsilon)
+        if components and b is not None and (omega is None or factor is not None):
+            return Point(Result(components, b, factor=factor), tuple(faults))
+        known = Candidate(W, b, None if factor is None else factor @ factor.T / np.sum(factor**2))
+        found, fault = known._completed(problem, tol)
+        return Point(found, (*faults, fault, *_trace_fault(factor)))
+
+    def before_rounding(self, problem: Problem, tol: float) -> Point | None:
+        """The best point that rounds to this one, or None if this was not rounded or none does."""
+        from ..exact.completion import Given, complete
+
+        arrays = {name: x for name, x in self._asdict().items() if x is not None}
+        given = {name: Given(x, _rounding_error(x)) for name, x in arrays.items()}
+        if not np.any(given["W"].room):
+            return None
+        found, missed = complete(problem, given, tol)
+        return Point(found, (TermScore("the constraints", 0.0, missed),))
+
+    def _completed(self, problem: Problem, tol: float) -> tuple[Result, TermScore]:
+        """With the rest from a conic solver. Terms that only W decides are left out of that."""
+        from ..exact.completion import Given, complete
+
+        given = {name: Given(x) for name, x in self._asdict().items() if x is not None}
+        terms = problem.components
+        terms = terms if len(terms) > 1 else {name: [] for name in terms}
+        found, missed = complete(replace(problem, components=terms, on_sum=()), given, tol)
+        first = next(iter(terms))
+        found.components[first] = found.components[first] + (self.W - found.W)
+        found.b = found.b if self.b is None else self.b
+        return found, TermScore("the constraints together", 0.0, missed)
+
+
+def _factorised(matrix: Array) -> tuple[Array, TermScore]:
+    """R for a matrix that should be RRᵀ, and how far it is from symmetric and semidefinite.
+
+    No eigenvalue is taken to be below the error that the most negative one shows. Their sum is
+    kept, so that this is not counted again as a wrong trace.
     """
-    n_tasks = problem.data.n_tasks
-    if W is None or b is None:
-        raise InputError("A candidate needs both W and b.")
-    W = _shaped(W, "W", problem.shape)
-    answer = Result({next(iter(problem.components)): W}, _shaped(np.ravel(b), "b", (n_tasks,)))
-    covariance, flaw = problem.omega, 0.0
-    if covariance is not None and omega is not None:
-        omega = _shaped(omega, "omega", (covariance.size,) * 2)
-        values, vectors = np.linalg.eigh((omega + omega.T) / 2)
-        flaw = max(-values[0], np.abs(omega - omega.T).max())
-        values = _without_noise(values)
-        answer.factor = vectors * np.sqrt(values)
-        if set(problem.components) == {covariance.component, SHARED}:
-            answer.components = _split_off_shared(problem, W, values, vectors)
-    lacks_omega = covariance is not None and omega is None and not covariance.has_closed_form
-    if lacks_omega or len(answer.components) < len(problem.components):
-        from ..exact.route import solve_exact
-        from ..solving.exact_route import allowed_components
-
-        best, outcome = solve_exact(problem, 1e-9, like=like, fixed_W=W)
-        if outcome.status == "infeasible":
-            # No split is allowed, so any split shows the violation.
-            answer.components = dict.fromkeys(problem.components, 0 * W) | answer.components
-            return answer, float(flaw)
-        if best is None:
-            raise InputError(f"W could not be split as the model asks: {outcome.status}.")
-        answer.components = allowed_components(problem, best)
-        answer.factor = best.factor if answer.factor is None else answer.factor
-    return answer, float(flaw)
+    values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
+    missed = float(max(-values[0], np.abs(matrix - matrix.T).max()))
+    if values[0] < 0:
+        lifted = values.clip(-values[0])
+        values = lifted * max(values.sum(), 0) / lifted.sum()
+    return vectors * np.sqrt(values), TermScore("Ω = Ωᵀ ⪰ 0", 0.0, missed)
 
 
-def _without_noise(values: Array) -> Array:
-    """Ascending eigenvalues, none below the error that the most negative one shows.
-
-    Their sum is kept, so that the repair is not counted as a wrong trace.
-    """
-    if values[0] >= 0:
-        return values
-    lifted = values.clip(-values[0])
-    return lifted * max(values.sum(), 0) / lifted.sum()
+def _trace_fault(R: Array | None) -> list[TermScore]:
+    return [] if R is None else [TermScore("tr Ω = 1", 0.0, float(abs(np.sum(R * R) - 1)))]
 
 
 def _split_off_shared(
-    problem: Problem, W: Array, values: Array, vectors: Array
-) -> dict[str, Array]:
-    """For a fixed Ω the penalties are quadratic, so w₀ is a weighted mean of W's columns."""
-    assert problem.omega is not None
-    common = problem.components[SHARED][0]
-    assert isinstance(common, EqualColumns)
-    precisions = ridge_on_related(problem) + problem.omega.weight / values.clip(VARIANCE_FLOOR)
+    problem: Problem, omega: Omega, W: Array, R: Array
+) -> dict[str, Array] | None:
+    """Where the penalties are quadratic at a fixed Ω, w₀ is a weighted mean of W's columns."""
+    quadratic = all(isinstance(term, SquaredNorm | EqualColumns) for term in problem.terms)
+    if set(problem.components) != {omega.component, SHARED} or omega.over_features or not quadratic:
+        return None
+    terms: dict[str, list[Any]] = problem.components
+    ridge, common = (sum(t.weight for t in terms[name]) for name in (omega.component, SHARED))
+    vectors, lengths, _ = np.linalg.svd(R)
+    precisions = ridge + omega.weight / (lengths**2).clip(VARIANCE_FLOOR)
     weights = vectors @ (precisions * vectors.sum(axis=0))
-    shared = W @ weights / max(weights.sum() + common.weight, 1e-300)
-    return {
-        problem.omega.component: W - shared[:, None],
-        SHARED: np.tile(shared[:, None], len(values)),
-    }
+    shared = W @ weights / max(weights.sum() + common, 1e-300)
+    return {omega.component: W - shared[:, None], SHARED: np.tile(shared[:, None], len(R))}
 
 
-def _shaped(values: Any, name: str, shape: tuple[int, ...]) -> Array:
-    array = as_numbers(values, name)
+def _rounding_error(values: Array) -> Array:
+    """How far each value may be from the number that was saved, if all look rounded."""
+    sizes = np.abs(values)
+    errors = [2.0**-24 * sizes * np.array_equal(values, values.astype(np.float32))]
+    for digits in DIGITS:
+        if np.allclose(np.char.mod(f"%.{digits}g", values).astype(float), values, 1e-14, 0):
+            errors.append(5 * 10.0**-digits * sizes)
+        if np.allclose(values.round(digits), values, 1e-14, 0):
+            # Decimals say little of small numbers, and 0 must not pass for all of them.
+            errors.append(np.full(sizes.shape, min(0.5 * 10.0**-digits, 1e-4 * sizes.max())))
+    return np.max(errors, axis=0)
+
+
+def _shaped(values: Any, name: str, *axes: tuple[Any, ...]) -> Array:
+    labels = [set(axis) for axis in getattr(values, "axes", ())]
+    if labels == [set(names) for names in axes]:
+        values = values.loc[tuple(map(list, axes)) if len(axes) > 1 else list(axes[0])]
+    array, shape = as_numbers(values, name), tuple(map(len, axes))
     if array.shape != shape:
+        turned = " It may be transposed: W is features × tasks." * (array.shape == shape[::-1])
         raise InputError(
-            f"The candidate's {name} has shape {array.shape}, and should have {shape}."
+            f"The candidate's {name} has shape {array.shape}, and should have {shape}.{turned}"
         )
     return array

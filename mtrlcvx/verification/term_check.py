@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..terms import Constraint, Loss, Penalty
 from ..terms.covariance import LearntCovariance, SquaredNuclearNorm
 from ..terms.parameters import check_number
-from .verify import Check
+from .report import Check
 
 NUMPY_PARTS = "value", "prox", "gradient", "derivatives", "project", "rows"
 
@@ -50,8 +50,8 @@ def check_term(
     """Hold every part of a term's NumPy form against its CVXPY form, at random points.
 
     For a penalty these are ``value``, ``prox``, ``gradient``, ``dual_norm`` and ``conjugate``, and
-    its claims to a ``degree`` and to be ``rowwise`` or ``entrywise``. For a loss they are ``value``
-    and ``derivatives``, and for a constraint on Ω, ``project`` or ``rows``.
+    its claims to a ``degree`` and to be ``rowwise`` or ``entrywise``. For a loss they are
+    ``value``, ``derivatives`` and ``prox``, and for a constraint on Ω, ``project`` or ``rows``.
 
     Parameters
     ----------

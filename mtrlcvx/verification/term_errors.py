@@ -29,7 +29,7 @@ class Prox(NamedTuple):
     value: float
 
     @property
-    def slope(self) -> Array:
+    def subgradient(self) -> Array:
         """A subgradient of the term at W."""
         return (self.V - self.W) / self.step
 
@@ -49,7 +49,10 @@ def penalty_errors(term: Any, shape: tuple[int, int], rng: np.random.Generator) 
         known = _prox(term, V, share * (np.sum(V**2) / at_V if 0 < at_V < np.inf else 1.0))
         yield from _part_errors(term, known)
         if hasattr(term, "dual_norm"):
-            yield "dual_norm", known.value_error(np.sum(known.slope * known.W))  # It is a norm.
+            yield (
+                "dual_norm",
+                known.value_error(np.sum(known.subgradient * known.W)),
+            )  # It is a norm.
             yield "dual_norm", _dual_norm_error(term, known)
         if term.degree is not None:
             yield "degree", known.point_error(_prox(term, V, known.step, unit=2.0).W)
@@ -62,9 +65,9 @@ def penalty_errors(term: Any, shape: tuple[int, int], rng: np.random.Generator) 
 
 
 def loss_errors(loss: Any, rng: np.random.Generator) -> Errors:
-    """The derivatives are held against central differences."""
+    """The targets are the loss's own. Derivatives are held against central differences."""
     p = _frozen(rng.normal(size=24) * np.repeat([0.3, 1.5, 6.0], 8))
-    y = _frozen(rng.choice([-1.0, 1.0], len(p)) if loss.binary else rng.normal(size=len(p)))
+    y = _frozen(loss.sample(rng, len(p)))
     costs, h = rng.uniform(0.5, 2, len(p)), 1e-5
 
     def values(at: Array) -> Array:
@@ -73,12 +76,15 @@ def loss_errors(loss: Any, rng: np.random.Generator) -> Errors:
 
     if hasattr(loss, "value"):
         yield "value", _relative(loss.value(p, y), values(p))
-        yield "not negative", max(-np.min(loss.value(p, y)), 0.0)
     if hasattr(loss, "derivatives"):
         first, second = loss.derivatives(p, y)
         yield "first derivative", _relative(first, (values(p + h) - values(p - h)) / (2 * h))
         rise = loss.derivatives(p + h, y)[0] - loss.derivatives(p - h, y)[0]
         yield "second derivative", _relative(second, rise / (2 * h))
+    if hasattr(loss, "prox"):
+        steps, moved = _frozen(10 ** rng.uniform(-2, 0.5, len(p))), cp.Variable(len(p))
+        _minimise(loss.cvxpy(moved, y, steps) + cp.sum_squares(moved - p) / 2, [])
+        yield "prox", _relative(loss.prox(p, y, steps), moved.value)
 
 
 def constraint_errors(constraint: Any, tasks: TaskIndex, rng: np.random.Generator) -> Errors:
@@ -104,15 +110,20 @@ def constraint_errors(constraint: Any, tasks: TaskIndex, rng: np.random.Generato
 def _part_errors(term: Any, known: Prox) -> Errors:
     if hasattr(term, "value"):
         yield "value", known.value_error(term.value(known.W))
-        yield "not negative", known.value_error(min(known.value, 0.0), expected=0.0)
     if hasattr(term, "prox"):
         yield "prox", known.point_error(term.prox(known.V, known.step))
     if hasattr(term, "gradient"):
         gradient = term.gradient(known.W)
-        yield "gradient", known.step * _distance(gradient, known.slope) / np.linalg.norm(known.V)
+        yield (
+            "gradient",
+            known.step * _distance(gradient, known.subgradient) / np.linalg.norm(known.V),
+        )
     # Fenchel's equality. An infinite conjugate is never used, and so does no harm.
-    if hasattr(term, "conjugate") and (found := term.conjugate(known.slope)) != np.inf:
-        yield "conjugate", known.value_error(found, np.sum(known.slope * known.W) - known.value)
+    if hasattr(term, "conjugate") and (found := term.conjugate(known.subgradient)) != np.inf:
+        yield (
+            "conjugate",
+            known.value_error(found, np.sum(known.subgradient * known.W) - known.value),
+        )
 
 
 def _dual_norm_error(term: Any, known: Prox) -> float:

@@ -1,91 +1,24 @@
-"""`verify`: hold the fast route, or anybody's answer, against an independent optimum."""
+"""`verify`: hold a route's answer, or anybody's, against an independent optimum."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
-
-import numpy as np
+from typing import Any
 
 from ..data import Data
-from ..errors import InputError
+from ..errors import InputError, unknown
 from ..fast import obstacle, solve_fast
 from ..fast.monitor import Progress
 from ..models import Model, Problem
 from ..models.problem import Result
-from ..solving.evaluate import evaluate
-from ..solving.limits import conic_size
 from ..solving.preparation import prepare
-from ..solving.solve import MAX_ITER, Request, check_settings
+from ..solving.scoring import Score
+from ..solving.solve import MAX_ITER, Request, as_solution, check_settings
 from ..solving.threads import one_blas_thread
-from ..tolerances import FEASIBLE
-from .candidate import read_candidate
+from .candidate import Candidate, Point
+from .evidence import Evidence
+from .hints import Failure
+from .report import Check, Report
 
-REFERENCE_BLOCK, REFERENCE_ENTRIES, REFERENCE_SECONDS = 400, 3_000_000, 60.0
-"""Past these sizes, or this time, a reference solver is used only if the caller names one."""
-
-Candidate: TypeAlias = tuple[Any, Any, Any] | None
-"""Somebody's W, b and Ω."""
-
-
-class Check(NamedTuple):
-    """One measurement, and the most that it may be."""
-
-    name: str
-    value: float
-    limit: float
-
-    @property
-    def ok(self) -> bool:
-        return bool(self.value <= self.limit)
-
-    def __str__(self) -> str:
-        state = "ok" if self.ok else "FAILS"
-        return f"{self.name:<34}{self.value:>16.1e}  {state:<6}(limit {self.limit:.0e})"
-
-
-@dataclass(repr=False)
-class Report:
-    """The result of `verify`. It is true if `ok` is, and prints as a table.
-
-    Attributes
-    ----------
-    objective : float
-        The subject's objective, recomputed.
-    reference, lower_bound : float or None
-        The reference solver's objective, recomputed, and the certified bound on the optimum.
-    local : bool
-        The model is not convex, and the checks are of the problem at the subject's own Θ.
-    """
-
-    subject: str
-    objective: float
-    lower_bound: float | None = None
-    reference: float | None = None
-    solver: str | None = None
-    checks: list[Check] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    local: bool = False
-
-    @property
-    def ok(self) -> bool:
-        return all(check.ok for check in self.checks)
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __repr__(self) -> str:
-        figures = {
-            f"objective of the {self.subject}": self.objective,
-            f"objective of {self.solver}": self.reference,
-            "proved lower bound": self.lower_bound,
-        }
-        lines = [f"{name:<34}{x:>16.10g}" for name, x in figures.items() if x is not None]
-        lines += map(str, self.checks)
-        failed = ", ".join(check.name for check in self.checks if not check.ok)
-        claim = "optimal locally, at its own Θ, but not proved global" if self.local else "optimal"
-        verdict = (
-            f"NOT VERIFIED: {failed}." if failed else f"VERIFIED: the {self.subject} is {claim}."
-        )
-        return "\n".join([*lines, *self.notes, verdict])
+NEARLY = 1e-2
+"""A candidate that fails by more than this cannot owe that to rounding, unless it is Ω's."""
 
 
 def verify(
@@ -95,20 +28,29 @@ def verify(
     W: Any = None,
     b: Any = None,
     omega: Any = None,
+    method: str = "auto",
     tol: float = 1e-6,
     max_iter: int | None = None,
     solver: str | None = None,
     solver_options: dict[str, Any] | None = None,
     progress: Progress | None = None,
 ) -> Report:
-    """Check the fast route's answer or, if `W` and `b` are given, that candidate.
+    """Check the answer of a route or, if `W` is given, that candidate.
 
-    The objective and the constraints are recomputed from the point. It must be feasible, and
-    within `tol` of both the certified lower bound and a reference solver's answer. For a problem
-    too large for the solver the bound alone decides, and the report says so.
+    The objective and the constraints are recomputed from the point, by both forms of each term.
+    It must be feasible, and within `tol` of the fast route's lower bound and of a conic solver's
+    optimum. If it is not, the report's `hints` say what is wrong.
 
-    `IASO` is not convex, so its answer is checked at its own Θ, and a candidate must also be as
-    good as the fast answer. The verdict is "optimal" only if cASO's bound is met as well.
+    Parameters
+    ----------
+    W, b, omega : arrays of features × tasks, of tasks, and of tasks × tasks, optional
+        A candidate. A missing b or Ω is chosen at its best for this W.
+    method : {"auto", "fast", "exact"}
+        The route to check, where there is no candidate.
+    max_iter : int, optional
+        A limit on that route's iterations.
+    solver, solver_options : optional
+        The reference solver, and its options. The exact route is then checked with another.
 
     Examples
     --------
@@ -116,102 +58,135 @@ def verify(
     >>> data = mx.TaskData.from_arrays([[[0], [1]], [[0], [2]]], [[0, 1], [0, 4]])
     >>> mx.verify(mx.MTRL(0.1, 0.1), data).ok
     True
-    >>> mx.verify(mx.MTRL(0.1, 0.1), data, W=[[1, 2]], b=[0, 0]).ok
-    False
+    >>> other = mx.solve(mx.Ridge(0.3), data)
+    >>> print(mx.verify(mx.Ridge(0.1), data, W=other.W, b=other.b).hints[0])
+    It is the optimum for alpha=0.3, which is 3 times the model's.
     """
-    check_settings("auto", tol, max_iter, progress)
-    candidate = (W, b, omega) if any(part is not None for part in (W, b, omega)) else None
-    limit = None if candidate else max_iter
-    request = Request("auto", tol, limit, None, None, solver, solver_options, progress)
+    if method not in (methods := ("auto", "fast", "exact")):
+        raise unknown("method to verify", method, methods)
+    check_settings(method, tol, max_iter, progress)
+    request = Request(method, tol, max_iter, None, None, solver, solver_options, progress)
     with one_blas_thread():
-        problem = Problem.bind(model, data)
-        return (_verify_convex if problem.is_convex else _verify_local)(problem, candidate, request)
+        given = Problem.bind(model, data)
+        problem, _ = prepare(given, method)
+        candidate = None
+        if any(part is not None for part in (W, b, omega)):
+            candidate = Candidate.read(problem, W, b, omega)
+        if not problem.is_convex:
+            return _verify_local(problem, candidate, request)
+        evidence = Evidence(problem, request, _fast(problem, request, candidate))
+        report, point, scores = _verify(evidence, candidate)
+        statements = given.omega.terms if given.omega else ()
+        _add_solution(report, evidence, statements)
+        if not report.ok:
+            failure = Failure(model, data, evidence, statements, candidate, point.result, scores)
+            report.hints = failure.hints(report)
+        return report
 
 
-def _verify_convex(problem: Problem, candidate: Candidate, request: Request) -> Report:
-    problem, _ = prepare(problem, "auto")
-    reason = obstacle(problem)
-    if reason and not candidate:
-        raise InputError(
-            f"There is no second route to hold CVXPY against: {reason}. "
-            "Add the NumPy form, or pass a candidate W and b."
-        )
-    tol, limit = request.tol / 50, request.max_iter or MAX_ITER
-    fast = None if reason else solve_fast(problem, tol, limit, progress=request.progress)
-    subject, flaw = read_candidate(problem, *candidate, fast) if candidate else (fast, 0.0)
-    assert subject is not None
-    return _judge(
-        problem, "candidate" if candidate else "fast answer", subject, flaw, fast, request
-    )
+def _fast(problem: Problem, request: Request, candidate: Candidate | None) -> Result | None:
+    """The fast route's result, well within the tolerance. Only a subject is held to `max_iter`."""
+    if obstacle(problem):
+        return None
+    limit = None if candidate or request.method == "exact" else request.max_iter
+    return solve_fast(problem, request.tol / 50, limit or MAX_ITER, progress=request.progress)
 
 
-def _verify_local(problem: Problem, candidate: Candidate, request: Request) -> Report:
-    relaxed, tol = prepare(problem, "fast")[0], request.tol
-    subject = own = solve_fast(
-        problem, tol, request.max_iter or MAX_ITER, progress=request.progress
-    )
+def _verify(
+    evidence: Evidence, candidate: Candidate | None
+) -> tuple[Report, Point, tuple[Score, Score]]:
+    problem, request, fast = evidence.problem, evidence.request, evidence.fast
     if candidate:
-        subject, _ = read_candidate(problem.majorized(own.components), *candidate, own)
-    fixed = problem.majorized(subject.components)
-    at_theta = solve_fast(fixed, tol / 50, MAX_ITER)
-    report = _judge(
-        fixed, "candidate" if candidate else "fast answer", subject, 0.0, at_theta, request
+        name, point = "candidate", candidate.as_point(problem, request.tol / 10)
+        note = _references_for_a_candidate(evidence)
+    elif fast is not None and request.method != "exact":
+        name, point, note = "fast answer", Point(fast), None
+        if evidence.is_affordable:
+            evidence.add_reference(request.solver)
+    else:
+        name, (point, note) = "exact answer", _exact_subject(evidence)
+    report = evidence.judge(name, point, scores := evidence.scores(point))
+    if candidate and not report.ok:
+        report = _allowing_for_rounding(report, evidence, candidate)
+    report.notes += [note] if note else []
+    return report, point, scores
+
+
+def _allowing_for_rounding(failed: Report, evidence: Evidence, candidate: Candidate) -> Report:
+    nearly = candidate.omega is not None or all(check.value < NEARLY for check in failed.checks)
+    if not nearly or not evidence.is_affordable:
+        return failed
+    point = candidate.before_rounding(evidence.problem, evidence.request.tol / 10)
+    if point is None or not (
+        report := evidence.judge(failed.subject, point, evidence.scores(point))
+    ):
+        return failed
+    report.notes.append("It looks rounded, so the best point that rounds to it was judged.")
+    return report
+
+
+def _references_for_a_candidate(evidence: Evidence) -> str | None:
+    """Without the fast route's bound it takes two solvers, as the candidate may come from one."""
+    if evidence.is_affordable and evidence.is_closed(evidence.fast):
+        evidence.add_reference(evidence.request.solver)
+    elif evidence.is_affordable:
+        for solver in (solvers := evidence.solvers()[:2]):
+            evidence.add_reference(solver)
+        return (
+            f"The fast route gives no tight bound, so it is held against {' and '.join(solvers)}."
+        )
+    return None
+
+
+def _exact_subject(evidence: Evidence) -> tuple[Point, str]:
+    """One solver's answer, with another's as the reference."""
+    solvers, limit = evidence.solvers(), evidence.request.max_iter
+    if len(solvers) < 2 and (evidence.fast is None or evidence.request.solver):
+        raise InputError(
+            f"Only {solvers[0]} takes a problem of this size, and it is never held against itself. "
+            "Verify a smaller one, or check the fast route."
+        )
+    own = solvers.pop(1 if evidence.request.solver else 0)
+    subject = evidence.solved_by(own, {"max_iter": limit} if limit else None).result
+    if not solvers:
+        return Point(subject), f"The exact answer is that of {own}."
+    evidence.add_reference(solvers[0])
+    return Point(
+        subject
+    ), f"Two different solvers: the answer of {own} is held against {solvers[0]}."
+
+
+def _add_solution(report: Report, evidence: Evidence, statements: Any) -> None:
+    results = {found.run.solver: found.result for found in evidence.references}
+    by_solver = report.compared or evidence.fast is None
+    result = results[str(report.solver)] if by_solver else evidence.fast
+    assert result is not None
+    method = "exact" if by_solver else "fast"
+    report.solution = as_solution(
+        evidence.problem, statements, result, method, evidence.request.tol
     )
+
+
+def _verify_local(problem: Problem, candidate: Candidate | None, request: Request) -> Report:
+    """Check the convex problem that touches this one at the point."""
+    tol, limit = request.tol, (None if candidate else request.max_iter) or MAX_ITER
+    own = solve_fast(problem, tol, limit, progress=request.progress)
+    name, point = "fast answer", Point(own)
+    if candidate:
+        name, point = "candidate", candidate.as_point(problem.majorized(own.components), tol / 10)
+    fixed = problem.majorized(point.result.components)
+    evidence = Evidence(fixed, request, solve_fast(fixed, tol / 50, MAX_ITER))
+    if evidence.is_affordable:
+        evidence.add_reference(request.solver)
+    report = evidence.judge(name, point, evidence.scores(point))
     report.checks[1] = report.checks[1]._replace(name="gap to the bound at this Θ")
     if candidate:
-        excess = relaxed.gap(report.objective, own.objective)
+        excess = problem.overall_gap(report.objective, own.objective)
         report.checks.append(Check("excess over the fast answer", excess, tol))
-    gap = relaxed.gap(report.objective, own.lower_bound)
+    gap = problem.overall_gap(report.objective, own.lower_bound)
     report.lower_bound, report.local = own.lower_bound, gap > tol
+    report.solution = as_solution(problem, (), own, "fast", tol)
     report.notes.append(
         f"IASO is not convex: the checks hold Θ fixed. The gap to cASO's bound is {gap:.1e}."
     )
     return report
-
-
-def _judge(
-    problem: Problem, name: str, subject: Result, flaw: float, fast: Result | None, request: Request
-) -> Report:
-    """Hold a point against the constraints, the fast route's bound and a reference solver."""
-    tol, solver = request.tol, request.solver
-    objective, violation = evaluate(problem, subject)
-    report, allowed = Report(name, objective), max(FEASIBLE, tol / 10)
-    report.checks.append(Check("constraint violation", max(violation, flaw), allowed))
-    if fast is not None:
-        report.lower_bound = fast.lower_bound
-        gap = problem.gap(objective, fast.lower_bound)
-        # The bound is itself short of the optimum by up to tol / 50.
-        report.checks.append(Check("gap to the lower bound", gap, 1.02 * tol))
-    block, entries = conic_size(problem)
-    if fast and not solver and (block > REFERENCE_BLOCK or entries > REFERENCE_ENTRIES):
-        report.notes.append("Too large for a reference solver: judged by the certificate alone.")
-    else:
-        options = {} if solver else {"time_limit": REFERENCE_SECONDS}
-        _add_reference(report, problem, tol, fast, solver, options | (request.solver_options or {}))
-    return report
-
-
-def _add_reference(
-    report: Report,
-    problem: Problem,
-    tol: float,
-    fast: Result | None,
-    solver: str | None,
-    options: dict[str, Any],
-) -> None:
-    from ..solving.exact_route import solve_with_evidence
-
-    prepare(problem, "exact")
-    answer, outcome = solve_with_evidence(problem, tol / 2, fast, solver, options)
-    report.reference, report.solver = answer.objective, outcome.solver
-    above = problem.gap(report.objective, answer.objective)
-    below = problem.gap(answer.objective, report.objective)
-    if fast is not None and below > tol and outcome.status != "optimal":
-        report.notes.append(
-            f"{outcome.solver} stopped short of the optimum: judged by the certificate alone."
-        )
-        return
-    report.checks.append(Check(f"difference from {outcome.solver}", max(above, below), tol))
-    if fast is not None and np.isfinite(answer.objective):
-        excess = problem.gap(fast.lower_bound, answer.objective)
-        report.checks.append(Check(f"bound above {outcome.solver}", excess, tol))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mtrlcvx as mx
-from mtrlcvx import terms
+from mtrlcvx import knowledge, terms
 
 RNG = np.random.default_rng(0)
 ROOT = RNG.normal(size=(4, 2))
@@ -26,13 +26,16 @@ BUILT_IN = [
     terms.SharedSubspace(0.1, 0.7, 2, over_tasks=True),
     terms.SubspaceRidge(np.linalg.qr(RNG.normal(size=(5, 2)))[0], np.array([0.1, 0.3]), 0.7),
     terms.SubspaceRidge(np.linalg.qr(ROOT)[0], np.array([0.1, 0.3]), 0.7, over_tasks=True),
-    terms.TaskCovariance(0.7),
+    terms.SquaredNuclearNorm(0.7),
     terms.FixedCovariance(0.7, ROOT @ ROOT.T),
     terms.FixedCovariance(0.7, ROOT @ ROOT.T + np.eye(4)),
     terms.EqualColumns(0.7),
     terms.SquaredLoss(),
     terms.LogisticLoss(),
     terms.HingeLoss(),
+    terms.PoissonLoss(),
+    terms.Huber(0.7),
+    terms.Quantile(0.8),
     mx.Order((0, 0), (1, 2), margin=0.01),
     mx.Ranking([(0, 1), (0, 2), (2, 3)], margin=0.01),
     mx.Decay([2, 0, 1, 3], margin=0.01),
@@ -54,8 +57,11 @@ def altered(term, **parts):
 
 
 def test_the_list_has_every_built_in_term():
-    classes = {item for item in map(vars(terms).get, terms.__all__) if not inspect.isabstract(item)}
-    assert {type(term) for term in BUILT_IN} == classes
+    named = [getattr(package, name) for package in (terms, knowledge) for name in package.__all__]
+    kinds = mx.Penalty, mx.Loss, mx.Constraint
+    classes = {item for item in named if inspect.isclass(item) and issubclass(item, kinds)}
+    convex = {item for item in classes if getattr(item, "convex", True)}
+    assert {type(term) for term in BUILT_IN} == {c for c in convex if not inspect.isabstract(c)}
 
 
 @pytest.mark.parametrize("term", BUILT_IN, ids=lambda term: type(term).__name__)
@@ -119,7 +125,7 @@ def test_a_users_constraint_is_checked_by_task_name():
     assert mx.check_term(altered(Capped(), mirrored=False), names="abc").failed == ["project"]
 
 
-def test_a_negative_penalty_fails():
+def test_a_penalty_may_be_negative():
     class Lowered(mx.Penalty):
         def cvxpy(self, W):
             return cp.sum_squares(W) - 1
@@ -127,7 +133,17 @@ def test_a_negative_penalty_fails():
         def value(self, W):
             return np.sum(W**2) - 1
 
-    assert mx.check_term(Lowered()).failed == ["not negative"]
+    assert mx.check_term(Lowered()).ok
+
+
+def test_a_loss_is_tried_on_its_own_targets_and_its_prox_is_checked():
+    def value(self, p, y):
+        assert (y >= 0).all()
+        return terms.PoissonLoss.value(self, p, y)
+
+    assert mx.check_term(altered(terms.PoissonLoss(), value=value)).ok
+    mirrored = altered(terms.Quantile(0.8), prox=lambda self, *at: terms.Quantile(0.2).prox(*at))
+    assert mx.check_term(mirrored).failed == ["prox"]
 
 
 def test_what_cannot_be_checked_is_refused():

@@ -1,6 +1,3 @@
-from dataclasses import dataclass
-
-import cvxpy as cp
 import numpy as np
 import pytest
 
@@ -117,39 +114,13 @@ def test_an_answer_after_five_iterations_is_rejected():
     assert "gap to the lower bound" in failed(verify_point(MODEL, stopped))
 
 
-@dataclass(frozen=True)
-class Absolute(mx.Penalty):
-    def cvxpy(self, W):
-        return 0.2 * cp.sum(cp.abs(W))
-
-
-class HalfAbsolute(Absolute):
-    """Its NumPy form is consistent in itself, but is not the CVXPY one."""
-
-    def value(self, W):
-        return 0.1 * np.abs(W).sum()
-
-    def prox(self, V, step):
-        return np.sign(V) * np.maximum(np.abs(V) - 0.1 * step, 0)
-
-
-def test_a_numpy_form_that_differs_from_the_cvxpy_one_is_caught():
-    assert failed(mx.verify(mx.Composite([HalfAbsolute()]), DATA)) == ["difference from CLARABEL"]
-
-
-def test_cvxpy_is_never_held_against_itself():
-    model = mx.Composite([Absolute()])
-    with pytest.raises(mx.InputError, match=r"no second route.*Absolute has no value"):
-        mx.verify(model, DATA)
-    assert verify_point(model, mx.solve(mx.Lasso(0.2), DATA)).ok
-    assert not verify_point(model, mx.solve(mx.Lasso(0.3), DATA)).ok
-
-
 def test_a_large_problem_is_judged_by_its_certificate_and_says_so():
     data = mx.TaskData.from_arrays(*oracle.synthetic(0, 3, [6] * 500))
     report = mx.verify(mx.KMTRL(0.1, 0.1, [mx.Order((0, 1), (2, 3))]), data)
     assert report.ok
     assert report.reference is None
+    assert not report.compared
+    assert report.solution.method == "fast"
     assert "certificate alone" in str(report)
 
 
@@ -164,3 +135,58 @@ def test_an_epsilon_that_dwarfs_W_is_verified():
     report = mx.verify(MODEL.replace(epsilon=0.01), tiny)
     assert report.ok
     assert report.reference == pytest.approx(report.objective)
+
+
+@pytest.mark.parametrize("model", [mx.Ridge(0.01), mx.L21(0.01, loss=mx.Quantile(0.5))])
+def test_a_task_in_small_units_is_judged_on_its_own_scale(model):
+    Xs, ys = oracle.synthetic(0, 4, [30] * 3)
+    unit = 1e4 if model.loss == "squared" else 1e8
+    data = mx.TaskData.from_arrays(Xs, [unit * ys[0], ys[1], ys[2]])
+    best = mx.solve(model, data, tol=1e-11)
+    assert mx.verify(model, data, W=best.W, b=best.b).ok
+    flipped = mx.verify(model, data, W=best.W * [1, -1, 1], b=best.b)
+    assert "excess on a task's own scale" in failed(flipped)
+
+
+@pytest.mark.parametrize("saved", ["%.6g", "%.6f"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        MODEL,
+        mx.TraceNorm(1.0),
+        mx.SparseLowRank(0.3, 1.0),
+        mx.EMTRL(0.01, 0.1, np.outer(*[np.arange(1.0, 6)] * 2) / 55),
+        mx.Lasso(0.05, loss=mx.Quantile(0.3)),
+    ],
+)
+def test_a_right_answer_passes_at_six_digits_and_a_wrong_one_does_not(model, saved):
+    best = mx.solve(model, DATA, tol=1e-7)
+
+    def rounded(factor):
+        parts = {"W": factor * best.W, "b": best.b, "omega": best.omega}
+        return {k: np.char.mod(saved, x).astype(float) for k, x in parts.items() if x is not None}
+
+    assert mx.verify(model, DATA, **rounded(1)).ok
+    assert not mx.verify(model, DATA, **rounded(1.01)).ok
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber", mx.Quantile(0.3)])
+def test_a_candidate_without_b_gets_its_best_one(loss):
+    model = mx.L21(0.1, loss=loss)
+    W = mx.solve(model, DATA, tol=1e-8).W
+    assert mx.verify(model, DATA, W=W).ok
+    assert not mx.verify(model, DATA, W=1.1 * W).ok
+
+
+def test_an_intercept_breaks_a_model_without_one():
+    model = mx.L21(0.1, fit_intercept=False)
+    W = mx.solve(model, DATA).W
+    assert mx.verify(model, DATA, W=W).ok
+    assert "constraint violation" in failed(mx.verify(model, DATA, W=W, b=np.full(5, 0.1)))
+
+
+def test_an_infeasible_W_shows_its_violation():
+    model = mx.SparseLowRank(0.1, 1.0, nonnegative=True)
+    assert mx.verify(model, DATA, W=-np.ones((6, 5))).checks[0].value > 0.5
+    ball = mx.Composite({"one": [mx.terms.NuclearBall(1.0)], "two": [mx.terms.NuclearBall(1.0)]})
+    assert mx.verify(ball, DATA, W=np.ones((6, 5))).checks[0].value > 0.5

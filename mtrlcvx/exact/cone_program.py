@@ -1,0 +1,140 @@
+"""The cone program that CVXPY compiles: its scaling, and the measure of an answer to it.
+
+    minimise ½xᵀPx + cᵀx subject to Ax + s = b, with s in a product of cones.
+
+A solver's tolerances are relative to the largest entries, so a row or a variable in small units
+is not solved at all. Its own equilibration mends four decades at most, and ignores b.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from ..data import Array, Indices, Matrix
+from ..errors import InputError
+
+COARSENESS = 30.0
+"""Factors are powers of this, so that a program that is well scaled reaches the solver as it is."""
+
+
+class Iterate(NamedTuple):
+    """The variables, the rows' multipliers, and the rows' slacks."""
+
+    x: Array
+    y: Array
+    s: Array
+
+
+@dataclass(frozen=True)
+class ConeProgram:
+    """`cones` numbers the cone of each row. A linear equation or inequality is one by itself."""
+
+    P: Matrix
+    c: Array
+    A: Matrix
+    b: Array
+    cones: Indices
+    n_equations: int
+
+    @classmethod
+    def read(cls, data: dict[str, Any]) -> Self:
+        """From CVXPY's data for SCS or Clarabel, or for OSQP, whose inequalities are Fx ≤ G."""
+        dims = data["dims"]
+        if "F" in data:
+            c, A, b = (
+                data["q"],
+                sparse.vstack([data["A"], data["F"]]),
+                np.append(data["b"], data["G"]),
+            )
+        else:
+            c, A, b = data["c"], data["A"], data["b"]
+        b, linear = np.array(b, dtype=float), dims.zero + dims.nonneg
+        lengths = [*dims.soc, *(n * (n + 1) // 2 for n in dims.psd), *[3] * dims.exp]
+        lengths += [len(b) - linear - sum(lengths)]  # Power cones are rare, and scaled together.
+        cones = np.arange(linear + len(lengths)).repeat([1] * linear + lengths)
+        # A limit of inf says nothing, and becomes 0 ≤ 1.
+        unlimited = (b == np.inf) & (cones >= dims.zero) & (cones < linear)
+        A, b = sparse.diags_array(1.0 * ~unlimited) @ A, np.where(unlimited, 1.0, b)
+        if not np.isfinite(b).all():
+            raise InputError("A term holds NaN, or a limit that no finite number meets.")
+        P = sparse.csc_array((len(c), len(c))) if data.get("P") is None else data["P"]
+        return cls(sparse.csc_array(P), np.asarray(c), sparse.csc_array(A), b, cones, dims.zero)
+
+    def written_into(self, data: dict[str, Any]) -> dict[str, Any]:
+        if "F" not in data:
+            return data | {"P": self.P, "c": self.c, "A": self.A, "b": self.b}
+        equations, rest = slice(self.n_equations), slice(self.n_equations, None)
+        rows = {"A": self.A[equations], "b": self.b[equations], "F": self.A[rest]}
+        return data | rows | {"P": self.P, "q": self.c, "G": self.b[rest]}
+
+    def natural_scales(self, known: Array) -> tuple[Array, Array]:
+        """The size of each row and each variable, from some variables' sizes (0 if unknown).
+
+        A cone is as large as its largest known term. An unknown variable, such as the t in
+        |w| ≤ t, is then as large as it takes to matter there. Sizes spread so until all are known.
+        """
+        A, columns = abs(self.A).tocoo(), known.copy()
+        A.eliminate_zeros()
+        cone, n_cones = self.cones[A.row], self.cones.max(initial=0) + 1
+        constants = _largest(self.cones, np.abs(self.b), n_cones)
+        # An equation such as tr Z = K tells the size of its variables by itself.
+        told = constants / np.bincount(cone, minlength=n_cones).clip(1)
+        told[self.n_equations :] = 0
+        while True:
+            terms = np.maximum(_largest(cone, A.data * columns[A.col], n_cones), told)
+            # A variable meets its cone's constant too, as the t in |w − 1| ≤ t does.
+            reach = np.where(terms > told, np.maximum(terms, constants), told)
+            # Least squares over its rows, so that a coefficient at rounding level has no say.
+            weights = A.data * (reach[cone] > 0)
+            needed = np.bincount(A.col, weights * reach[cone], len(columns))
+            if not (new := (columns == 0) & (needed > 0)).any():
+                break
+            columns[new] = needed[new] / np.bincount(A.col, weights**2, len(columns))[new]
+        columns = _coarse(columns)
+        terms = _largest(cone, A.data * columns[A.col], n_cones)
+        return _coarse(np.maximum(terms, constants))[self.cones], columns
+
+    def in_units(self, rows: Array, columns: Array) -> Self:
+        """The program in x / `columns`, with each row divided by its size."""
+        R, C = sparse.diags_array(1 / rows), sparse.diags_array(columns)
+        P, A = sparse.csc_array(C @ self.P @ C), sparse.csc_array(R @ self.A @ C)
+        return replace(self, P=P, c=self.c * columns, A=A, b=self.b / rows)
+
+    def least_move_from(self, x: Array) -> Self:
+        """The program whose solution is the shortest step that makes x feasible."""
+        identity = sparse.eye_array(len(x), format="csc")
+        return replace(self, P=identity, c=np.zeros(len(x)), b=self.b - self.A @ x)
+
+    def objective(self, x: Array) -> float:
+        return float((self.P @ x / 2 + self.c) @ x)
+
+    def violation(self, point: Iterate, known: Array) -> float:
+        """How far x misses any constraint. A solver keeps s in the cones, so the residual tells.
+
+        A cone with a variable of `known` size is measured against its actual terms, so that a
+        wrong guess at another variable's size cannot hide a residual.
+        """
+        A, n_cones = abs(self.A), self.cones.max(initial=0) + 1
+        anchors = _largest(self.cones, A @ known, n_cones)
+        actual = _largest(self.cones, A @ np.abs(point.x) + np.abs(self.b), n_cones)
+        sizes = np.where(anchors > 0, np.minimum(anchors + actual, 1), 1)[self.cones]
+        return float((np.abs(self.A @ point.x + point.s - self.b) / sizes).max(initial=0))
+
+    def lower_bound(self, point: Iterate) -> float:
+        """The dual objective, less what the dual residual hides if the optimum is as large as x."""
+        x, y, _ = point
+        hidden = np.abs(x) @ np.abs(self.P @ x + self.c + self.A.T @ y)
+        return float(-x @ (self.P @ x) / 2 - self.b @ y - hidden)
+
+
+def _largest(groups: Indices, values: Array, count: int) -> Array:
+    largest = np.zeros(count)
+    np.maximum.at(largest, groups, values)
+    return largest
+
+
+def _coarse(sizes: Array) -> Array:
+    exponents = np.log(np.where(sizes > 0, sizes, 1.0)) / np.log(COARSENESS)
+    return COARSENESS ** np.trunc(exponents)

@@ -1,0 +1,67 @@
+"""The units in which a problem is posed, so that its variables and its objective are near 1."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from ..data import Array
+from ..models.problem import Problem, Result
+
+
+@dataclass(frozen=True)
+class Units:
+    """The sizes of W as a whole, of its entries, of each task's scores and of the objective."""
+
+    W: float
+    entries: Array
+    scores: Array
+    objective: float
+
+    @classmethod
+    def guess(cls, problem: Problem, like: Result | None = None) -> Self:
+        """From an earlier point if there is one, and otherwise from the spread of X and y."""
+        n_features, n_tasks = problem.shape
+        scores = _score_sizes(problem)
+        # At this size a coefficient would explain all of its task's targets.
+        natural = scores / _feature_sizes(problem)[:, None]
+        W = float(np.quantile(natural.max(axis=1), 0.5, method="higher") / np.sqrt(n_features))
+        objective = problem.spread
+        if like is not None:
+            # With ‖W‖_* = K, both diagonal blocks of the semidefinite forms have trace K.
+            W = max(float(np.linalg.norm(like.W, "nuc")) / n_tasks, 1e-4 * W)
+            natural = np.maximum(natural, np.abs(like.W))
+            objective = max(abs(like.objective), 1e-7 * objective)
+        if problem.omega is not None and problem.omega.weight:
+            W = max(W, np.sqrt(problem.omega.epsilon))  # √ε·I is stacked under W.
+            factor = problem.omega.weight / 2 * problem.omega.size**2
+            objective = max(objective, factor * problem.omega.epsilon)
+            if like is not None:
+                # SCS converges best when the block's multiplier is as large as the block.
+                objective = float(np.clip(factor * W**2, 1e-4 * objective, objective))
+        return cls(W, np.minimum(natural, W), scores, objective / n_tasks)
+
+
+def _score_sizes(problem: Problem) -> Array:
+    """How far a task's score moves as its prediction moves by one standard deviation of y."""
+    mean, scatter = problem.data.target_moments()
+    if problem.loss.binary:
+        return np.ones(len(mean))
+    deviation = np.sqrt(scatter / problem.data.mass)
+    with np.errstate(all="ignore"):
+        sizes = np.abs(problem.loss.link(mean + deviation) - problem.loss.link(mean))
+    if not problem.fit_intercept and problem.loss.residual:
+        sizes = np.hypot(sizes, mean)
+    varies = np.isfinite(sizes) & (sizes > 0) & (deviation > 1e-12 * np.abs(mean))
+    return np.where(varies, sizes, np.median(sizes[varies]) if varies.any() else mean.std() or 1.0)
+
+
+def _feature_sizes(problem: Problem) -> Array:
+    """Each feature's spread or, where intercepts cannot absorb its mean, its size."""
+    data = problem.data.as_rows()
+    mean, variance, _ = data.feature_moments()
+    constant = variance <= 1e-24 * mean**2
+    centred = problem.fit_intercept and not sparse.issparse(data.X)
+    sizes = np.sqrt(variance + np.where(constant | (not centred), mean**2, 0))
+    return np.where(sizes > 0, sizes, np.median(sizes[sizes > 0]) if sizes.any() else 1.0)

@@ -1,0 +1,134 @@
+"""Recompute the objective and the feasibility of any point, term by term and from the rows.
+
+No engine's own record of them is used. Each term is scored by its NumPy form or by its CVXPY form.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data import Array
+from ..exact.units import Units
+from ..fast.factored.augmented import soft_cost
+from ..fast.proximal.penalties import nearest_allowed
+from ..knowledge.compiled import MAX_TASKS_DENSE
+from ..models.omega import Omega
+from ..models.problem import Problem, Result
+from ..terms.cvxpy_form import penalty_name
+
+VARIANCE_FLOOR = 1e-10
+"""Ω's eigenvalues count as at least this, since those of a matrix are known only up to rounding."""
+ON_OMEGA = "the terms on Ω"
+
+
+class TermScore(NamedTuple):
+    """A term's cost, and how far the point is outside its constraints.
+
+    The violation is a share of `unit`, which is W's largest entry, or Ω's trace.
+    """
+
+    name: str
+    cost: float
+    violation: float = 0.0
+    unit: float = 1.0
+
+
+class Score(NamedTuple):
+    terms: list[TermScore]
+
+    @property
+    def objective(self) -> float:
+        return sum(term.cost for term in self.terms)
+
+    @property
+    def violation(self) -> float:
+        return float(np.max([term.violation for term in self.terms]))
+
+
+def score(problem: Problem, point: Result, by_cvxpy: bool = False, solve: bool = True) -> Score:
+    """Score by the NumPy forms where there are any or, `by_cvxpy`, by the CVXPY forms.
+
+    A CVXPY form with variables of its own needs a solver. Without `solve`, the NumPy form stands
+    in for it where there is one.
+    """
+    problem = problem.as_rows()
+    # Where W should be 0, a solver's noise is not to be measured against itself.
+    size = max(float(np.abs(point.W).max()), 0.01 * Units.guess(problem).W)
+    scores = problem.data.as_rows().scores(point.W, point.b)
+    terms = [TermScore("the loss", loss_at(problem, scores, problem.costs, by_cvxpy))]
+    placed = [(name, own, point.components[name]) for name, own in problem.components.items()]
+    for place, own, part in [*placed, ("W", list(problem.on_sum), point.W)]:
+        for term in own:
+            cost, missed = _on_w(problem, term, part, point, by_cvxpy, solve)
+            name = penalty_name(term) + (f" on {place}" if len(placed) > 1 else "")
+            terms.append(TermScore(name, cost, missed / size, size))
+    if problem.intercept_ridge:
+        cost = problem.intercept_ridge / 2 * float(len(point.b) * point.b.var())
+        terms.append(TermScore("the penalty on b", cost))
+    if problem.omega is not None:
+        terms.append(_covariance(problem.omega, point))
+        if problem.omega.terms:
+            costs, misses = zip(*_on_omega(problem, point, by_cvxpy, solve), strict=True)
+            terms.append(TermScore(ON_OMEGA, sum(costs), float(np.max(misses))))
+    return Score(terms)
+
+
+def loss_at(problem: Problem, scores: Array, costs: Array, by_cvxpy: bool = False) -> float:
+    """The loss at each observation's score, summed with these factors."""
+    loss: Any = problem.loss
+    if hasattr(loss, "value") and not by_cvxpy:
+        return float(costs @ loss.value(scores, problem.data.as_rows().y))
+    from ..exact.values import loss_value
+
+    return loss_value(problem, scores, costs)
+
+
+def _on_w(
+    problem: Problem, term: Any, W: Array, point: Result, by_cvxpy: bool, solve: bool
+) -> tuple[float, float]:
+    has_numpy = hasattr(term, "value") and (hasattr(term, "prox") or hasattr(term, "gradient"))
+    if by_cvxpy or not has_numpy:
+        from ..exact.values import value_on_w
+
+        if found := value_on_w(problem, term, W, point.variables, solve or not has_numpy):
+            return found
+    allowed = nearest_allowed(term, W, problem.spread) if hasattr(term, "prox") else W
+    return term.value(W), float(np.abs(allowed - W).max())
+
+
+def _covariance(omega: Omega, point: Result) -> TermScore:
+    """(weight/2) tr(Ω⁻¹(VᵀV + εI)), in Ω's eigenvectors, and the error in its trace."""
+    assert point.factor is not None
+    V, R = omega.oriented(point.components[omega.component]), point.factor
+    basis, lengths, _ = np.linalg.svd(R, full_matrices=False)
+    variances, inside = np.maximum(lengths**2, VARIANCE_FLOOR), V @ basis
+    outside = np.sum((V - inside @ basis.T) ** 2) + omega.epsilon * (len(R) - len(lengths))
+    within = np.sum((np.sum(inside**2, axis=0) + omega.epsilon) / variances)
+    cost = omega.weight / 2 * float(within + outside / VARIANCE_FLOOR)
+    return TermScore("the covariance", cost, float(abs(np.sum(R * R) - 1)))
+
+
+def _on_omega(
+    problem: Problem, point: Result, by_cvxpy: bool, solve: bool
+) -> Iterator[tuple[float, float]]:
+    """Costs and violations that together cover all the terms on Ω."""
+    assert point.factor is not None
+    knowledge, R = problem.knowledge, point.factor
+    by_cvxpy = by_cvxpy and len(R) <= MAX_TASKS_DENSE
+    if knowledge.exact_only or by_cvxpy:
+        from ..exact.values import value_on_omega
+
+        for term in knowledge.exact_only:
+            yield value_on_omega(problem, [term], R @ R.T, point.variables) or (np.inf, np.inf)
+        alone = set(map(id, knowledge.exact_only))
+        rest = [term for term in knowledge.constraints if id(term) not in alone]
+        if by_cvxpy and (found := value_on_omega(problem, rest, R @ R.T, {}, solve)):
+            yield found
+            return
+    rows = knowledge.rows
+    missed = rows.violation(rows.slack_at_factor(R)) / rows.sizes
+    yield soft_cost(knowledge, problem.soft_unit, R), missed[rows.confidence == 0].max(initial=0)
+    for region in knowledge.regions:
+        if not region.confidence:
+            yield 0.0, float(np.linalg.norm(region.project(R @ R.T) - R @ R.T))

@@ -1,0 +1,160 @@
+"""Find the optimum by independent means, and hold a point against them."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..models.problem import Problem, Result
+from ..solving.limits import conic_size
+from ..solving.preparation import prepare
+from ..solving.scoring import Score, loss_at, score
+from ..solving.solve import Request
+from ..tolerances import FEASIBLE
+from .candidate import Point
+from .report import Check, Report
+
+if TYPE_CHECKING:
+    from ..exact.route import ExactResult
+
+REFERENCE_BLOCK, REFERENCE_ENTRIES, REFERENCE_SECONDS = 400, 3_000_000, 60.0
+"""Past these sizes, or this time, a reference solver is used only if the caller names one."""
+UNRESOLVED = 1e-11
+VIOLATION, TWO_FORMS = "constraint violation", "NumPy form against CVXPY form"
+FALSE_BOUND = "bound above"
+
+
+@dataclass
+class Evidence:
+    """What is known of a convex problem's optimum: the fast route's result, and conic solvers'."""
+
+    problem: Problem
+    request: Request
+    fast: Result | None
+    references: list["ExactResult"] = field(default_factory=list)
+
+    @property
+    def allowed_violation(self) -> float:
+        return max(FEASIBLE, self.request.tol / 10)
+
+    @property
+    def is_affordable(self) -> bool:
+        """Whether a conic solver is to be used."""
+        block, entries = conic_size(self.problem)
+        small = block <= REFERENCE_BLOCK and entries <= REFERENCE_ENTRIES
+        return small or self.fast is None or self.request.solver is not None
+
+    @property
+    def optimum(self) -> Result:
+        """The fast result, whose zeros are exact, unless a reference is better."""
+        results = [self.fast] if self.fast else []
+        results += [found.result for found in self.references]
+        least = min(result.objective for result in results)
+        near = (
+            r for r in results if self.problem.overall_gap(r.objective, least) <= self.request.tol
+        )
+        return next(near, results[0])
+
+    def is_closed(self, result: Result | None) -> bool:
+        """Whether a result's own bound vouches for it."""
+        tol, gap = self.request.tol, self.problem.overall_gap
+        return result is not None and gap(result.objective, result.lower_bound) <= tol
+
+    def solvers(self) -> list[str]:
+        """The conic solvers that can take the problem, the named or the best one first."""
+        from ..exact.solvers import solvers_for
+
+        named = [self.request.solver.upper()] if self.request.solver else []
+        return list(dict.fromkeys(named + solvers_for(conic_size(self.problem)[0])))
+
+    def solved_by(self, solver: str | None, options: dict[str, Any] | None = None) -> "ExactResult":
+        from ..exact.route import solve_exact
+
+        prepare(self.problem, "exact")
+        return solve_exact(self.problem, self.request.tol / 2, solver, options)
+
+    def add_reference(self, solver: str | None) -> None:
+        """Without a `solver`, the exact route chooses."""
+        options = {} if self.request.solver else {"time_limit": REFERENCE_SECONDS}
+        own = {} if self.references else self.request.solver_options or {}
+        self.references.append(self.solved_by(solver, options | own))
+
+    def scores(self, point: Point) -> tuple[Score, Score]:
+        """The point by its NumPy forms, with its own faults, and by its CVXPY forms."""
+        from ..exact.solvers import CLARABEL_BLOCK
+
+        solve = self.is_affordable and conic_size(self.problem)[0] <= CLARABEL_BLOCK
+        terms = score(self.problem, point.result).terms
+        return Score([*terms, *point.faults]), score(self.problem, point.result, True, solve)
+
+    def judge(self, name: str, point: Point, scores: tuple[Score, Score]) -> Report:
+        problem, tol, fast = self.problem, self.request.tol, self.fast
+        report = Report(name, scores[0].objective)
+        violation = float(np.max([found.violation for found in scores]))
+        report.checks.append(Check(VIOLATION, violation, self.allowed_violation))
+        is_fast = fast is point.result
+        bounded = fast is not None and (is_fast or self.is_closed(fast) or not self.references)
+        if fast is not None and bounded:
+            report.lower_bound = fast.lower_bound
+            gap = (problem.gap if is_fast else problem.overall_gap)(
+                report.objective, fast.lower_bound
+            )
+            # The bound is itself short of the optimum by up to tol / 50.
+            report.checks.append(Check("gap to the lower bound", gap, 1.02 * tol))
+            report.notes += [fast.assumption] * bool(fast.assumption)
+        for found in self.references:
+            self._compare(report, found)
+        if not report.compared and not bounded:
+            report.checks.append(Check("gap of the reference solver", np.inf, tol))
+        elif not report.compared:
+            why = "No reference" if self.references else "Too large for a reference solver"
+            report.notes.append(f"{why}: judged by the certificate alone.")
+        if not is_fast:
+            report.checks += self._each_task(point.result)
+        differences = form_differences(problem, scores).values()
+        report.checks.append(Check(TWO_FORMS, float(np.max(list(differences))), tol))
+        return report
+
+    def _compare(self, report: Report, found: "ExactResult") -> None:
+        tol, gap, solver = self.request.tol, self.problem.overall_gap, found.run.solver
+        objective = found.result.objective
+        if not report.compared:
+            report.reference, report.solver = objective, solver
+        above = gap(report.objective, objective) if np.isfinite(objective) else 0.0
+        at_bound = report.lower_bound is not None and gap(objective, report.lower_bound) <= tol
+        if above <= tol and not at_bound and not self.is_closed(found.result):
+            report.notes.append(f"{solver} stopped short of the optimum.")
+            return
+        report.compared = True
+        difference = max(above, gap(objective, report.objective))
+        report.checks.append(Check(f"difference from {solver}", difference, tol))
+        if report.lower_bound is not None:
+            report.checks.append(
+                Check(f"{FALSE_BOUND} {solver}", gap(report.lower_bound, objective), tol)
+            )
+
+    def _each_task(self, point: Result) -> list[Check]:
+        """Judge the tasks that are too small to show in the objective, each on its own scale.
+
+        Between two optima each task's loss is linear. How far it sags between the point and the
+        optimum is at most the excess of the objective, so it is that task's part in the excess.
+        """
+        problem, optimum, tol = self.problem.as_rows(), self.optimum, self.request.tol
+        rows, size = problem.data.as_rows(), abs(optimum.objective)
+        scales = (10 * rows.n_tasks * problem.task_spreads).clip(UNRESOLVED * size / tol)
+        small = scales < size
+        if not small.any() or problem.gap(optimum.objective, optimum.lower_bound) > tol:
+            return []
+        ends = [rows.scores(end.W, end.b) for end in (point, optimum)]
+        costs = problem.costs * (small / scales)[rows.task]
+        first, second, middle = (loss_at(problem, p, costs) for p in (*ends, np.mean(ends, axis=0)))
+        return [Check("excess on a task's own scale", max(first + second - 2 * middle, 0.0), tol)]
+
+
+def form_differences(problem: Problem, scores: tuple[Score, Score]) -> dict[str, float]:
+    """By how much each term's two values differ, as a share of the objective."""
+    size, differences = abs(scores[0].objective), {}
+    for own, other in zip(scores[0].terms, scores[1].terms, strict=False):
+        apart = 0.0 if own.cost == other.cost else abs(own.cost - other.cost)
+        differences[own.name] = problem.overall_gap(size, size - apart) if apart else 0.0
+    return differences

@@ -1,0 +1,183 @@
+"""Say why a point fails `verify`. Each sentence states only what was checked."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..data import Array, Data
+from ..errors import listing
+from ..models import Model
+from ..models.problem import Result
+from ..solving.constraint_report import take_account
+from ..solving.scoring import ON_OMEGA, Score, loss_at, score
+from ..terms.constraint import confidence_of
+from ..terms.cvxpy_form import describe
+from .candidate import Candidate
+from .evidence import FALSE_BOUND, Evidence, form_differences
+from .nearby import MATCH, nearby_problem
+from .report import Report
+
+SHOWN = 3
+MAX_MATCHED = 2000
+"""Matching columns takes time in their number cubed."""
+EARLY = 0.5
+"""The share of the possible fall in the objective from which a point counts as on its way."""
+
+
+@dataclass
+class Failure:
+    """A point that failed, with all that is known of its problem."""
+
+    model: Model
+    data: Data
+    evidence: Evidence
+    statements: Sequence[Any]
+    candidate: Candidate | None
+    point: Result
+    scores: tuple[Score, Score]
+
+    def hints(self, report: Report) -> list[str]:
+        """Causes first, and then where the point differs from the optimum."""
+        if slips := list(self._slips(report)):
+            return slips
+        broken = list(self._broken())
+        if not self.candidate:
+            unfinished = not self.evidence.is_closed(self.point)
+            causes = [f"It stopped early, at iteration {self.point.n_iter}."] * unfinished
+        elif cause := self._rearranged() or self._nearby() or self._only_b():
+            causes = [cause]
+        else:
+            causes = [] if broken else list(self._early())
+        return [*causes, *broken, *self._furthest(), self._term_by_term()]
+
+    @cached_property
+    def _best(self) -> Result:
+        return self.evidence.optimum
+
+    def _slips(self, report: Report) -> Iterator[str]:
+        """Signs that the model's two forms state different problems."""
+        problem, allowed = self.evidence.problem, self.evidence.allowed_violation
+        differences = form_differences(problem, self.scores)
+        for own, other in zip(self.scores[0].terms, self.scores[1].terms, strict=False):
+            if own.violation <= allowed / 10 and other.violation > allowed:
+                yield (
+                    f"The NumPy form of {own.name} allows this point, but its CVXPY form is "
+                    f"broken by {other.violation * other.unit:.2g}."
+                )
+            elif differences[own.name] > self.evidence.request.tol >= own.violation:
+                yield (
+                    f"The NumPy form of {own.name} gives {own.cost:.7g} at this point, but its "
+                    f"CVXPY form gives {other.cost:.7g}."
+                )
+        if any(check.name.startswith(FALSE_BOUND) and not check.ok for check in report.checks):
+            yield (
+                f"{report.solver} found a point below the fast route's bound, so a NumPy form "
+                "differs from its CVXPY form. check_term tries each part of a term."
+            )
+
+    def _broken(self) -> Iterator[str]:
+        allowed = self.evidence.allowed_violation
+        broken = [term for term in self.scores[0].terms if term.violation > allowed]
+        for term in broken:
+            if term.name == ON_OMEGA:
+                yield from self._broken_knowledge()
+            else:
+                name = "tr Ω = 1" if term.name == "the covariance" else term.name
+                yield f"It breaks {name} by {term.violation * term.unit:.3g}."
+
+    def _broken_knowledge(self) -> Iterator[str]:
+        allowed = self.evidence.allowed_violation
+        account = take_account(self.evidence.problem, self.statements, self.point)
+        hard = (entry for entry in account if not confidence_of(entry.statement))
+        broken = sorted((e for e in hard if e.slack < -allowed), key=lambda entry: entry.slack)
+        for entry in broken[:SHOWN]:
+            yield f"It breaks “{describe(entry.statement)}” by {-entry.slack:.3g}."
+        if len(broken) > SHOWN:
+            yield f"It breaks {len(broken) - SHOWN} more constraints on Ω."
+        defaults = [e for e in broken if e.margin and e.statement.margin is None]
+        if broken and sum(e.slack + (e.margin or 0) >= -allowed for e in defaults) == len(broken):
+            yield (
+                f"Only the default margin of {broken[0].margin:.3g} is not met: with margin=0, "
+                "every constraint on Ω holds."
+            )
+
+    def _rearranged(self) -> str | None:
+        """Whether W holds the optimum's numbers in other places."""
+        from scipy.optimize import linear_sum_assignment
+        from scipy.spatial.distance import cdist
+
+        W, best, data = self.point.W, self._best.W, self.evidence.problem.data
+        near = MATCH * np.linalg.norm(W - best)
+        if W.shape == W.T.shape and np.linalg.norm(W.T - best) < near:
+            return "W is transposed: its rows should be the features, and its columns the tasks."
+        sides = ("tasks", data.names, W.T, best.T), ("features", data.feature_names, W, best)
+        for kind, names, found, wanted in sides:
+            if len(names) <= MAX_MATCHED:
+                _, order = linear_sum_assignment(cdist(found, wanted, "sqeuclidean"))
+                if np.linalg.norm(found - wanted[order]) < near:
+                    held = listing(names[at] for at in order)
+                    return f"It is the optimum with the {kind} in another order: {held}."
+        return None
+
+    def _nearby(self) -> str | None:
+        assert self.candidate is not None
+        has_b = self.candidate.b is not None
+        return nearby_problem(self.model, self.data, self.point, has_b, self._best)
+
+    def _only_b(self) -> str | None:
+        problem, best = self.evidence.problem, self._best
+        mended = score(problem, replace(self.point, b=best.b)).objective
+        excess = self.scores[0].objective - best.objective
+        if not excess > 0 or abs(mended - best.objective) > MATCH**2 * excess:
+            return None
+        return f"W is right, but the intercepts are {'not' if self.point.b.any() else 'missing'}."
+
+    def _early(self) -> Iterator[str]:
+        """A solver that is cut short has come most of the way, and is off in many places."""
+        problem, best = self.evidence.problem.as_rows(), self._best
+        rows = problem.data.as_rows()
+        centres = rows.task_totals(rows.scores(best.W, best.b)) / rows.mass
+        possible = loss_at(problem, centres[rows.task], problem.costs) - best.objective
+        share = 1 - (self.scores[0].objective - best.objective) / possible if possible > 0 else 0
+        confined = any(
+            len(off) > 2 and np.sort(off)[-2] < MATCH * off.max() for off in self._errors
+        )
+        if EARLY <= share < 1 and not confined:
+            yield (
+                f"It may merely have stopped early: it is feasible, only {100 * (1 - share):.2g}% "
+                "of the way from W = 0 to the optimum is left, and no nearby problem explains it."
+            )
+
+    @cached_property
+    def _errors(self) -> tuple[Array, Array]:
+        """How much each task's errors, and each feature's, move the scores on their own scales."""
+        problem = self.evidence.problem
+        scatter = problem.data.target_moments()[1] / problem.data.mass
+        scales = np.sqrt(np.where(scatter > 0, scatter, scatter.max() or 1.0))
+        deviations = np.sqrt(problem.data.feature_moments()[1])
+        deviations = np.where(deviations > 0, deviations, 1.0)
+        errors = (self.point.W - self._best.W) * deviations[:, None] / scales
+        return np.linalg.norm(errors, axis=0), np.linalg.norm(errors, axis=1)
+
+    def _furthest(self) -> Iterator[str]:
+        data, errors = self.evidence.problem.data, self.point.W - self._best.W
+        if (
+            np.linalg.norm(errors) > 1e-5 * np.linalg.norm(self._best.W)
+            or self._errors[0].max() > 1e-4
+        ):
+            tasks, features = map(_largest, (data.names, data.feature_names), self._errors)
+            yield f"Furthest from the optimum are the tasks {tasks} and the features {features}."
+
+    def _term_by_term(self) -> str:
+        best = score(self.evidence.problem, self._best)
+        pairs = zip(self.scores[0].terms, best.terms, strict=False)
+        parts = [f"{a.name} {a.cost:.6g} ({b.cost:.6g})" for a, b in pairs if a.cost or b.cost]
+        return f"Term by term, with the optimum's in brackets: {', '.join(parts)}."
+
+
+def _largest(names: Sequence[Hashable], errors: Array) -> str:
+    order = np.argsort(-errors, kind="stable")[:SHOWN]
+    return listing(names[at] for at in order if errors[at] >= MATCH * errors.max())

@@ -1,0 +1,84 @@
+"""What `verify` returns."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..solving import Solution
+
+
+class Check(NamedTuple):
+    """One measurement, and the most that it may be."""
+
+    name: str
+    value: float
+    limit: float
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.value <= self.limit)
+
+    def __str__(self) -> str:
+        state = "ok" if self.ok else "FAILS"
+        return f"{self.name:<34}{self.value:>16.1e}  {state:<6}(limit {self.limit:.0e})"
+
+
+@dataclass(repr=False)
+class Report:
+    """The result of `verify`. It is true if `ok` is, and prints as a table.
+
+    Attributes
+    ----------
+    objective : float
+        The subject's objective, recomputed.
+    lower_bound : float or None
+        The fast route's bound on the optimum.
+    reference, solver : float and str, or None
+        The objective that a conic solver reached, and its name.
+    compared : bool
+        Whether the subject was compared with that reference. If not, the bound alone decided.
+    solution : Solution
+        The optimum: the reference solver's if it was compared, and otherwise the fast route's.
+    hints : list of str
+        What is wrong with a subject that fails, as far as that could be checked.
+    local : bool
+        The model is not convex, and the checks are of the problem at the subject's own Θ.
+    """
+
+    subject: str
+    objective: float
+    lower_bound: float | None = None
+    reference: float | None = None
+    solver: str | None = None
+    compared: bool = False
+    solution: Solution | None = None
+    checks: list[Check] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
+    local: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return all(check.ok for check in self.checks)
+
+    @property
+    def verdict(self) -> str:
+        if failed := ", ".join(check.name for check in self.checks if not check.ok):
+            return f"NOT VERIFIED: {failed}."
+        claim = "optimal locally, at its own Θ, but not proved global" if self.local else "optimal"
+        return f"VERIFIED: the {self.subject} is {claim}."
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        lines = [f"{name:<34}{x:>16.10g}" for name, x in self._figures().items()]
+        hints = [f"- {hint}" for hint in self.hints]
+        return "\n".join([*lines, *map(str, self.checks), *self.notes, *hints, self.verdict])
+
+    def _figures(self) -> dict[str, float]:
+        figures = {
+            f"objective of the {self.subject}": self.objective,
+            f"objective of {self.solver}": self.reference,
+            "lower bound": self.lower_bound,
+        }
+        return {name: figure for name, figure in figures.items() if figure is not None}

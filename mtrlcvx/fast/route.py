@@ -4,19 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..compiler.affine import NotCompiled
 from ..errors import InputError, unknown
 from ..models.problem import SHARED, Problem, Result
 from ..terms import EqualColumns, HingeLoss, SquaredNorm, SquaredNuclearNorm
 from ..terms.covariance import closed_form_factor
-from ..terms.cvxpy_form import describe
+from ..terms.cvxpy_form import penalty_name
 from .factored.engine import Factored
 from .factored.first_factors import first_factors
 from .factored.lagrangian import Factors
+from .general.engine import run_general
+from .general.places import compile_on_w, has_prox
 from .loss.profiled import ConstantLoss, profile_loss
 from .monitor import Monitor, Progress
 from .nonconvex import RELAXED_ITERATIONS, solve_nonconvex
 from .proximal.alternating import run_alternating, why_not_alternating
 from .proximal.engines import ENGINES, first_parts, solve_proximal
+
+FORCE, MANY_ROWS, MAX_CROWDED_TASKS = False, 8, 500
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -26,23 +31,43 @@ def obstacle(problem: Problem) -> str | None:
         for method in ("value", "derivatives"):
             if not hasattr(loss, method):
                 return f"the loss {type(loss).__name__} has no {method}()"
+    if needs_general_engine(problem):
+        return general_obstacle(problem)
+    return None
+
+
+def needs_general_engine(problem: Problem) -> bool:
+    """Whether the terms are beyond the proximal and the factored engines."""
+    omega, knowledge = problem.omega, problem.knowledge
+    has_form = (
+        hasattr(t, "value") and (hasattr(t, "prox") or hasattr(t, "gradient"))
+        for t in problem.terms
+    )
+    if problem.on_sum or knowledge.programs or not all(has_form):
+        return True
+    if omega is None or omega.has_closed_form or not (omega.weight or omega.terms):
+        return False
+    if omega.over_features or FORCE:
+        return True
+    rows = knowledge.rows
+    crowded = len(rows) > MANY_ROWS * omega.size or rows.equality.sum() >= omega.size / 2
+    if crowded and omega.size <= MAX_CROWDED_TASKS:
+        return True
+    plain = all(isinstance(term, SquaredNorm | EqualColumns) for term in problem.terms)
+    return bool(omega.weight) and (
+        not plain or bool(set(problem.components) - {omega.component, SHARED})
+    )
+
+
+def general_obstacle(problem: Problem) -> str | None:
+    for reason in problem.knowledge.obstacles:
+        return reason
     for term in problem.terms:
-        if not hasattr(term, "value"):
-            return f"{type(term).__name__} has no value()"
-        if not hasattr(term, "prox") and not hasattr(term, "gradient"):
-            return f"{type(term).__name__} has neither prox() nor gradient()"
-    for constraint in problem.knowledge.exact_only:
-        return f"the constraint {describe(constraint)} is not affine and has no project()"
-    if problem.on_sum:
-        return "there are terms on the sum of the components"
-    if problem.omega is not None and _needs_factors(problem):
-        if problem.omega.over_features:
-            return "Ω is over the features"
-        if set(problem.components) - {problem.omega.component, SHARED}:
-            return "constraints on Ω, or epsilon, cannot be joined with a further component"
-        for term in problem.terms:
-            if not isinstance(term, SquaredNorm | EqualColumns):
-                return f"constraints on Ω, or epsilon, cannot be joined with {type(term).__name__}"
+        if not has_prox(term):
+            try:
+                compile_on_w(term, np.ones(problem.shape))
+            except NotCompiled as reason:
+                return f"{penalty_name(term)} cannot be compiled, since {reason}"
     return None
 
 
@@ -77,6 +102,11 @@ def solve_fast(
         return solve_nonconvex(problem, relaxed, tol, max_iter, progress)
     monitor = Monitor(problem, tol, max_iter, progress)
     covariance = problem.omega
+    general = needs_general_engine(problem)
+    first = None if start is None else first_parts(problem, start)
+    if general and covariance is not None and not covariance.has_closed_form:
+        run_general(problem, first, monitor)
+        return monitor.answer()
     if covariance is not None and covariance.weight == 0:
         return _solve_apart(problem, monitor, start, engine)
     if _needs_factors(problem):
@@ -85,7 +115,9 @@ def solve_fast(
         return monitor.answer()
     if covariance is not None:
         problem = problem.with_omega_replaced(SquaredNuclearNorm(covariance.weight))
-    if engine == "alternating":
+    if general:
+        run_general(problem, first, monitor)
+    elif engine == "alternating":
         run_alternating(problem, first_parts(problem, start), monitor)
     else:
         solve_proximal(problem, first_parts(problem, start), monitor, engine)

@@ -1,13 +1,10 @@
-"""Read a user's CVXPY constraints on Ω, and turn the affine ones into sparse rows."""
+"""Read affine CVXPY constraints on Ω: their slack, and the rows of the simplest ones."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from ..data import Array, Matrix, TaskIndex
 from ..errors import InputError
-from ..terms.cvxpy_form import call_on_omega, describe
 from .linear import Rows
 
 
@@ -27,27 +24,6 @@ def affine_slack(item: Any) -> Slack | None:
     return Slack(item.expr if sign > 0 else -item.expr, equality)
 
 
-def affine_rows(constraint: Any, tasks: TaskIndex) -> Rows | None:
-    """The constraint's rows, or None if any part of it is not an affine equation or inequality."""
-    import cvxpy as cp
-
-    omega = cp.Variable((len(tasks), len(tasks)), name="omega")
-    returned = call_on_omega(constraint, omega, tasks)
-    rows, others = _read_scalars(returned.items, omega)
-    form = returned._replace(items=others).checked()
-    if form.variables or form.penalties:
-        return None
-    slacks = [slack for item in others if (slack := affine_slack(item))]
-    if len(slacks) < len(others):
-        return None
-    rows = _symmetrised(rows + _compile(slacks, omega))
-    # A bound of -inf says nothing, as in `omega <= limits` with inf for "no limit".
-    rows = rows.take((rows.bound != -np.inf) | rows.equality)
-    if not (np.isfinite(rows.bound).all() and np.isfinite(rows.coefficient).all()):
-        raise InputError(f"{describe(constraint)} holds NaN or inf.")
-    return rows
-
-
 def _form(item: Any) -> tuple[int, bool] | None:
     """The sign that makes `item.expr` a slack, and whether the item is an equation."""
     from cvxpy.constraints import Equality, Inequality, NonNeg, Zero
@@ -56,10 +32,10 @@ def _form(item: Any) -> tuple[int, bool] | None:
     return forms.get(type(item))
 
 
-def _read_scalars(items: list[Any], omega: Any) -> tuple[Rows, list[Any]]:
+def read_scalars(items: list[Any], omega: Any, name: str) -> tuple[Rows, list[Any]]:
     """The rows of the items that are weighted sums of single entries, and the other items.
 
-    CVXPY's compiler would take about as long over 80 of these as the whole solve does.
+    The compiler would take about as long over 80 of these as the whole solve does.
     """
     terms: list[tuple[int, int, int, float]] = []
     heads: list[tuple[float, bool, float, int]] = []
@@ -72,7 +48,12 @@ def _read_scalars(items: list[Any], omega: Any) -> tuple[Rows, list[Any]]:
             heads.append((-constant, form[1], 0.0, 0))
         else:
             others.append(item)
-    return Rows.from_lists(omega.shape[0], terms, heads), others
+    rows = _symmetrised(Rows.from_lists(omega.shape[0], terms, heads))
+    # A bound of -inf says nothing, as in `omega[0, 1] <= limit` with inf for "no limit".
+    rows = rows.take((rows.bound != -np.inf) | rows.equality)
+    if not (np.isfinite(rows.bound).all() and np.isfinite(rows.coefficient).all()):
+        raise InputError(f"{name} holds NaN or inf.")
+    return rows, others
 
 
 def _weighted_sum(
@@ -107,39 +88,6 @@ def _weighted_sum(
         else:
             return None
     return entries, constant
-
-
-def _compile(slacks: list[Slack], omega: Any) -> Rows:
-    """The rows of any affine expressions."""
-    import cvxpy as cp
-
-    n_tasks = omega.shape[0]
-    if not slacks:
-        return Rows.from_lists(n_tasks, [], [])
-    stacked = cp.hstack([cp.vec(slack.expression, order="F") for slack in slacks])
-    terms, constants = _coefficients(stacked, omega)
-    second, first = np.divmod(terms.col, n_tasks)
-    heads = np.zeros((stacked.size, 4))
-    heads[:, 0] = -constants
-    heads[:, 1] = np.repeat([s.equality for s in slacks], [s.expression.size for s in slacks])
-    return Rows.from_lists(n_tasks, np.column_stack([terms.row, first, second, terms.data]), heads)
-
-
-def _coefficients(vector: Any, omega: Any) -> tuple[Matrix, Array]:
-    """A and b for which the vector is A·vec(Ω) + b, with Ω taken column after column."""
-    import cvxpy as cp
-
-    # The objective keeps Ω in the problem, also if the vector is a constant.
-    problem = cp.Problem(cp.Minimize(omega[0, 0]), [cp.NonNeg(vector)])
-    try:
-        data = problem.get_problem_data("SCS", ignore_dpp=True)[0]
-    except ValueError as error:
-        raise InputError(f"CVXPY cannot compile a constraint on Ω: {error}") from error
-    if data["A"].shape == (vector.size, omega.size):
-        return sparse.coo_array(-data["A"]), data["b"]
-    # The compiler gives atoms such as cumsum variables of their own. Differentiating is slower.
-    omega.value = np.zeros(omega.shape)
-    return sparse.coo_array(sparse.csr_array(vector.grad[omega]).T), np.ravel(vector.value)
 
 
 def _symmetrised(rows: Rows) -> Rows:

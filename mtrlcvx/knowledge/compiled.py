@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..compiler.affine import NotCompiled
+from ..compiler.program import Program
 from ..data import Array, TaskIndex, as_numbers
 from ..errors import InputError
 from ..terms.constraint import Constraint, confidence_of
 from ..terms.cvxpy_form import describe
-from .affine import affine_rows
 from .linear import Rows
 from .statement import Statement, takes_margin
 
@@ -40,20 +41,38 @@ class Knowledge:
         The affine ones. A soft equation is here as two opposite soft inequalities.
     regions : list of Region
         Those that have a projection.
-    exact_only : list
-        Those that have neither form.
+    programs : dict
+        The others, by owner: compiled from their CVXPY form, or None if that cannot be done.
+    obstacles : list of str
+        Why not.
     """
 
     constraints: tuple[Any, ...]
     tasks: TaskIndex
     rows: Rows
     regions: list[Region]
-    exact_only: list[Any]
+    programs: dict[int, Program | None]
+    obstacles: list[str]
+
+    @property
+    def exact_only(self) -> list[Any]:
+        """The terms that have only a CVXPY form."""
+        return [self.constraints[owner] for owner in self.programs]
 
     @property
     def exact_only_owners(self) -> list[int]:
-        ids = set(map(id, self.exact_only))
-        return [owner for owner, c in enumerate(self.constraints) if id(c) in ids] if ids else []
+        return list(self.programs)
+
+    def program(self, owner: int, soft_unit: float) -> Program:
+        """The program of a term that is not rows. A soft one's weight depends on the data."""
+        from .functions import compile_function
+
+        term, program = self.constraints[owner], self.programs.get(owner)
+        if program is not None and not confidence_of(term):
+            return program
+        found = compile_function(term, self.tasks, owner, soft_unit)
+        assert isinstance(found, Program)
+        return found
 
     def with_default_margin(self, margin: float) -> Self:
         """Fill in each margin that is None. Soft statements get 0: they push past a tie anyway."""
@@ -69,7 +88,8 @@ class Knowledge:
 def compile_knowledge(constraints: Sequence[Any], names: Sequence[Hashable]) -> Knowledge:
     """Find each constraint's NumPy form."""
     tasks = TaskIndex(names)
-    parts, regions, exact_only = [_statement_rows(constraints, tasks)], [], []
+    parts, regions, obstacles = [_statement_rows(constraints, tasks)], [], []
+    programs: dict[int, Program | None] = {}
     for owner, constraint in enumerate(constraints):
         if isinstance(constraint, Statement):
             continue
@@ -77,13 +97,21 @@ def compile_knowledge(constraints: Sequence[Any], names: Sequence[Hashable]) -> 
         confidence = confidence_of(constraint)
         if has_projection(constraint):
             regions.append(Region(_checked_projection(constraint, tasks), confidence, owner))
-        elif (found := affine_rows(constraint, tasks)) is not None:
-            parts.append(_labelled(found, confidence, owner))
+            continue
+        from .functions import compile_function  # It imports CVXPY.
+
+        try:
+            found = compile_function(constraint, tasks, owner, soft_unit=1.0)
+        except NotCompiled as reason:
+            obstacles.append(f"{describe(constraint)} cannot be compiled, since {reason}")
+            found = None
+        if isinstance(found, Rows):
+            parts.append(found)
         else:
-            exact_only.append(constraint)
-    rows = _split_soft_equations(_joined(parts))
+            programs[owner] = found
+    rows = _joined(parts).with_soft_equations_split()
     _require_few_rows(len(rows), len(rows.row))
-    return Knowledge(tuple(constraints), tasks, rows, regions, exact_only)
+    return Knowledge(tuple(constraints), tasks, rows, regions, programs, obstacles)
 
 
 def has_projection(constraint: Any) -> bool:
@@ -102,27 +130,10 @@ def _statement_rows(constraints: Sequence[Any], tasks: TaskIndex) -> Rows:
     return Rows.from_lists(len(tasks), terms, heads)
 
 
-def _labelled(rows: Rows, confidence: float, owner: int) -> Rows:
-    """A function's rows, without the hard ones that hold for every Ω, as Ω = Ωᵀ does."""
-    count = len(rows)
-    rows = replace(rows, confidence=np.full(count, confidence), owner=np.full(count, owner))
-    constant = np.bincount(rows.row, minlength=count) == 0
-    return rows if confidence else rows.take(~constant | (rows.violation(-rows.bound) > 0))
-
-
 def _joined(parts: list[Rows]) -> Rows:
     """The sum, by halves, so that thousands of functions do not take quadratic time."""
     half = len(parts) // 2
     return _joined(parts[:half]) + _joined(parts[half:]) if half else parts[0]
-
-
-def _split_soft_equations(rows: Rows) -> Rows:
-    split = rows.equality & (rows.confidence > 0)
-    if not split.any():
-        return rows
-    rows = replace(rows, equality=rows.equality & ~split)
-    twins = rows.take(split)
-    return rows + replace(twins, coefficient=-twins.coefficient, bound=-twins.bound)
 
 
 def _checked_projection(constraint: Any, tasks: TaskIndex) -> Callable[[Array], Array]:

@@ -61,7 +61,11 @@ class HardKnowledge:
         if rows.confidence.any():
             rows = rows.take(rows.confidence == 0)
         regions = [region for region in knowledge.regions if not region.confidence]
-        exact_only = [k for k in knowledge.exact_only_owners if not confidence_of(constraints[k])]
+        exact_only = [
+            owner
+            for owner, program in knowledge.programs.items()
+            if not confidence_of(constraints[owner]) and (program is None or program.restricts)
+        ]
         whole = cls(knowledge, rows, np.zeros(len(rows)), regions, exact_only)
         margins, unit = whole.margins, 1 / rows.n_tasks
         small = np.isnan(margins) | ((margins > 0) & (margins < SMALL_MARGIN * unit))

@@ -1,7 +1,7 @@
 """Affine constraints on Ω as sparse rows: the NumPy form of knowledge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -72,6 +72,22 @@ class Rows:
         parts |= {name: getattr(self, name)[mask] for name in PER_ROW}
         parts["row"] = (np.cumsum(mask) - 1)[parts["row"]]
         return type(self)(self.n_tasks, **parts)
+
+    def labelled(self, confidence: float, owner: int) -> Self:
+        """One function's rows, without the hard ones that hold for every Ω, as Ω = Ωᵀ does."""
+        count = len(self)
+        rows = replace(self, confidence=np.full(count, confidence), owner=np.full(count, owner))
+        constant = np.bincount(rows.row, minlength=count) == 0
+        return rows if confidence else rows.take(~constant | (rows.violation(-rows.bound) > 0))
+
+    def with_soft_equations_split(self) -> Self:
+        """A soft equation pushes from both sides, as two opposite inequalities."""
+        split = self.equality & (self.confidence > 0)
+        if not split.any():
+            return self
+        rows = replace(self, equality=self.equality & ~split)
+        twins = rows.take(split)
+        return rows + replace(twins, coefficient=-twins.coefficient, bound=-twins.bound)
 
     @cached_property
     def sizes(self) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..fast.constraints.feasibility_search import Search
 from ..fast.constraints.order_graph import OrderGraph
+from ..fast.general.feasibility import has_interior
 from ..knowledge.feasibility import Finding, HardKnowledge
 
 DEFAULT_MARGIN = 0.1
@@ -89,6 +90,8 @@ class _Prober:
             decided = finding.met or finding.ceiling < margin
             if decided or not decisive or self.hard.compact.n_tasks > MAX_SOLVER_TASKS:
                 return finding
+        elif has_interior(self.hard, margin):
+            return Finding(True)
         from ..exact.feasibility import search_exact
 
         return search_exact(self.hard, margin)

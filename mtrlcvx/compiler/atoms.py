@@ -1,0 +1,83 @@
+"""The CVXPY atoms that keep a prox of their own, instead of being expanded into cones."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data import Array, Matrix
+from .affine import picking
+from .cones import NonNegative
+from .functions import (
+    Absolute,
+    Function,
+    GroupNorms,
+    NegativeEntropy,
+    NegativeLog,
+    OnPositives,
+    Reciprocal,
+    Softplus,
+    Square,
+    Weighted,
+)
+from .packing import packing
+from .spectral import NuclearNorm, OfEigenvalues
+
+ENTRYWISE: dict[Any, type[Weighted]] = {
+    "abs": Absolute,
+    "logistic": Softplus,
+    "log": NegativeLog,
+    "entr": NegativeEntropy,
+    ("power", 2): Square,
+    ("power", -1): Reciprocal,
+}
+OF_EIGENVALUES: dict[str, type[Weighted]] = {
+    "log_det": NegativeLog,
+    "tr_inv": Reciprocal,
+    "von_neumann_entr": NegativeEntropy,
+}
+
+
+class Recognised(NamedTuple):
+    """A function of the atom's first argument, after a linear map if there is one."""
+
+    function: Function
+    linear: Matrix | None = None
+
+
+def recognise(atom: Any, weights: Array) -> Recognised | None:
+    """Σ weights · atom as one function, if the atom is known. A concave atom's weights are < 0."""
+    argument, *others = atom.args
+    if not argument.is_affine() or not all(other.is_constant() for other in others):
+        return None
+    name, weights = type(atom).__name__.lower().removesuffix("approx"), np.abs(weights)
+    if name == "power":
+        name = name, getattr(atom.p, "value", atom.p)
+        name = name[0], float(name[1])
+    if name in ENTRYWISE:
+        return _entrywise(ENTRYWISE[name], weights)
+    if name in OF_EIGENVALUES:
+        size = argument.shape[0]
+        function = OfEigenvalues(OF_EIGENVALUES[name](weights[0]), size)
+        return Recognised(function, packing(size).unpacking().T)
+    if name == "normnuc":
+        return Recognised(NuclearNorm(weights[0], argument.shape[-1]))
+    if name not in ("norm1", "quad_over_lin", "pnorm") or argument.ndim > 2:
+        return None
+    # Each row of `groups` lists the entries that make up one entry of the atom.
+    axis = getattr(atom, "axis", None)
+    groups = np.arange(argument.size).reshape(atom.size, -1, order="F" if axis == 1 else "C")
+    if name == "pnorm":
+        used = weights > 0
+        linear = picking(groups[used].ravel(), argument.size)
+        return Recognised(GroupNorms(weights[used]), linear) if atom.p == 2 else None
+    each = np.empty(argument.size)
+    each[groups] = weights[:, None]
+    return _entrywise(Square, each / others[0].value) if others else _entrywise(Absolute, each)
+
+
+def _entrywise(kind: type[Weighted], weights: Array) -> Recognised:
+    used = np.flatnonzero(weights)
+    function = kind(weights[used])
+    if isinstance(function, OnPositives):
+        function.domain = NonNegative()
+    return Recognised(function, None if len(used) == len(weights) else picking(used, len(weights)))

@@ -1,0 +1,175 @@
+"""The cones that CVXPY's atoms expand into, each with its projection."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from ..data import Array, Matrix
+from .functions import NEWTON_STEPS, Region, group_means
+from .packing import packing
+from .positive_part import PositivePart
+
+MAX_RATIO = 200.0
+"""The exponential cone is searched for x/y up to this size, where exp(x/y) is still finite."""
+
+
+class Cone(Region):
+    """A closed convex cone, which is its own dual unless it says otherwise."""
+
+    def project(self, v: Array, margin: Any) -> Array:
+        shift = margin * self.centre(len(v))
+        return self.nearest(v - shift) + shift
+
+    def contains(self, u: Array, margin: Any) -> bool:
+        return self.holds(u - margin * self.centre(len(u)))
+
+    def conjugate(self, y: Array) -> float:
+        return 0.0
+
+    def dual_domain(self, size: int) -> tuple[Region, Matrix]:
+        """A region and a linear map, which takes the multipliers that are allowed into it."""
+        return self, -sparse.eye_array(size, format="csr")
+
+    @abstractmethod
+    def centre(self, size: int) -> Any:
+        """A point well inside."""
+
+    @abstractmethod
+    def nearest(self, v: Array) -> Array: ...
+
+    @abstractmethod
+    def holds(self, u: Array) -> bool: ...
+
+
+class NonNegative(Cone):
+    """u ≥ 0"""
+
+    def centre(self, size: int) -> float:
+        return 1.0
+
+    def nearest(self, v: Array) -> Array:
+        return np.maximum(v, 0)
+
+    def holds(self, u: Array) -> bool:
+        return bool(u.min() >= 0)
+
+
+class SecondOrder(Cone):
+    """‖x‖ ≤ t, for groups (t, x) of one length that follow each other."""
+
+    entrywise = False
+
+    def __init__(self, length: int) -> None:
+        self.length = length
+
+    def pooled(self, values: Array) -> Array:
+        return group_means(values, self.length)
+
+    def centre(self, size: int) -> Array:
+        centre = np.zeros(size)
+        centre[:: self.length] = 1
+        return centre
+
+    def nearest(self, v: Array) -> Array:
+        groups = v.reshape(-1, self.length)
+        t, norm = groups[:, 0], np.sqrt(np.vecdot(groups[:, 1:], groups[:, 1:]))
+        height = np.maximum((t + norm) / 2, 0)
+        result = groups * np.minimum(height / np.maximum(norm, 1e-300), 1)[:, None]
+        result[:, 0] = np.maximum(t, height)
+        return result.ravel()
+
+    def holds(self, u: Array) -> bool:
+        groups = u.reshape(-1, self.length)
+        return bool((np.linalg.norm(groups[:, 1:], axis=1) <= groups[:, 0]).all())
+
+
+class Semidefinite(Cone):
+    """The positive semidefinite matrices of one size, packed."""
+
+    entrywise = False
+
+    def __init__(self, size: int) -> None:
+        self.packing, self.positive_part = packing(size), PositivePart()
+
+    def centre(self, size: int) -> Array:
+        return self.packing.identity
+
+    def nearest(self, v: Array) -> Array:
+        return self.packing.pack(self.positive_part(self.packing.unpack(v)))
+
+    def holds(self, u: Array) -> bool:
+        return is_definite(self.packing.unpack(u))
+
+
+class Exponential(Cone):
+    """y·exp(x/y) ≤ z with y > 0, and its closure, for triples (x, y, z) that follow each other."""
+
+    entrywise = False
+
+    def pooled(self, values: Array) -> Array:
+        return group_means(values, 3)
+
+    def centre(self, size: int) -> Array:
+        return np.tile([-1.0, 0.6, 1.3], size // 3)
+
+    def dual_domain(self, size: int) -> tuple[Region, Matrix]:
+        polar = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -np.e]])
+        return self, sparse.kron(sparse.eye_array(size // 3), polar, format="csr")
+
+    def holds(self, u: Array) -> bool:
+        return bool(_is_inside(*u.reshape(-1, 3).T).all())
+
+    def nearest(self, v: Array) -> Array:
+        triples = v.reshape(-1, 3)
+        x, y, z = triples.T
+        result = np.column_stack([np.minimum(x, 0), 0 * y, np.maximum(z, 0)])
+        inside, polar = _is_inside(x, y, z), _is_inside(y, x, -np.e * z)
+        result[inside], result[polar] = triples[inside], 0
+        curved = ~inside & ~polar & ((x > 0) | (y > 0))
+        if curved.any():
+            result[curved] = _onto_surface(*triples[curved].T)
+        return result.ravel()
+
+
+def is_definite(matrix: Array) -> bool:
+    return not lapack.dpotrf(matrix, clean=0)[1]
+
+
+def _is_inside(x: Array, y: Array, z: Array) -> Array:
+    logs = np.log(np.maximum(z, 1e-300)) - np.log(np.maximum(y, 1e-300))
+    return (y > 0) & (z > 0) & (x <= y * logs)
+
+
+def _onto_surface(x: Array, y: Array, z: Array) -> Array:
+    """The projection is a multiple of (r, 1, eʳ). Find r by Newton's method inside a bracket.
+
+    The equation and the bracket are those of Friberg, "Projection onto the exponential cone: a
+    univariate root-finding problem" (2023).
+    """
+    low, high = np.full((2, len(x)), [[-MAX_RATIO], [MAX_RATIO]])
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        for edge, side in ((1 - y / x, x), (x / y, -y)):
+            edge = np.clip(edge, -MAX_RATIO, MAX_RATIO)
+            low = np.where(side > 0, np.maximum(low, edge), low)
+            high = np.where(side < 0, np.minimum(high, edge), high)
+        margin = np.minimum((high - low) / 2, 0.5)
+        r = np.clip(0.0, low + margin, high - margin)
+        for _ in range(NEWTON_STEPS):
+            rise, primal, dual = np.exp(r), (r - 1) * x + y, x - r * y
+            value = primal * rise - dual / rise - (r * (r - 1) + 1) * z
+            slope = (primal + x) * rise + (dual + y) / rise - (2 * r - 1) * z
+            low, high = np.where(value < 0, r, low), np.where(value > 0, r, high)
+            trial = r - value / slope
+            trial = np.where((trial >= low) & (trial <= high), trial, (low + high) / 2)
+            settled, r = np.abs(trial - r).max() < 1e-9, trial
+            if settled:
+                break
+    scale = r * (r - 1) + 1
+    height = np.maximum((r - 1) * x + y, 0) / scale
+    # For a large r, eʳ would magnify the rounding in the height, so z comes from the normal.
+    depth = np.maximum(x - r * y, 0) / scale
+    top = np.where(r > 0, z + depth * np.exp(-r), height * np.exp(r))
+    return np.column_stack([r * height, height, top])

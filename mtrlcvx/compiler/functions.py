@@ -1,0 +1,231 @@
+"""The simple convex functions that a compiled term is a sum of. Each acts on a flat vector."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from scipy.special import entr, expit, wrightomega
+
+from ..data import Array, Matrix
+
+NEWTON_STEPS = 60
+
+
+class Function(ABC):
+    """A closed convex function with a cheap prox.
+
+    One that has `conjugate` and `dual_domain` may also act on a term's own variables.
+
+    Attributes
+    ----------
+    entrywise : bool
+        It is a sum over single entries.
+    domain : Region or None
+        Where it is finite, unless that is everywhere.
+    """
+
+    entrywise = True
+    domain: "Region | None" = None
+
+    @abstractmethod
+    def value(self, u: Array) -> float:
+        """The value at a point of the domain."""
+
+    @abstractmethod
+    def prox(self, v: Array, step: Array) -> Array:
+        """The u that minimises value(u) + Σ (u − v)²/(2·step), for steps that are `pooled`."""
+
+    def pooled(self, values: Array) -> Array:
+        """The mean over each group of entries that must share one step."""
+        return values if self.entrywise else np.full(len(values), values.mean())
+
+
+class Zero(Function):
+    """0 everywhere."""
+
+    def value(self, u: Array) -> float:
+        return 0.0
+
+    def prox(self, v: Array, step: Array) -> Array:
+        return v
+
+
+class Region(Function):
+    """The indicator of a convex set with an interior."""
+
+    @property
+    def domain(self) -> "Region":  # type: ignore[override]
+        return self
+
+    def value(self, u: Array) -> float:
+        return 0.0
+
+    def prox(self, v: Array, step: Array) -> Array:
+        return self.project(v, 0.0)
+
+    @abstractmethod
+    def project(self, v: Array, margin: Any) -> Array:
+        """The nearest point that lies inside by about `margin`, a number or a pooled array."""
+
+    @abstractmethod
+    def contains(self, u: Array, margin: Any) -> bool: ...
+
+
+class Interval(Region):
+    """|u| ≤ radius."""
+
+    def __init__(self, radius: Array) -> None:
+        self.radius = radius
+
+    def project(self, v: Array, margin: Any) -> Array:
+        radius = self._inner(margin)
+        return np.minimum(np.maximum(v, -radius), radius)
+
+    def contains(self, u: Array, margin: Any) -> bool:
+        return bool((np.abs(u) <= self._inner(margin)).all())
+
+    def conjugate(self, y: Array) -> float:
+        return float(self.radius @ np.abs(y))
+
+    def dual_domain(self, size: int) -> None:
+        return None
+
+    def _inner(self, margin: Any) -> Array:
+        return np.maximum(self.radius - margin, 0.1 * self.radius)
+
+
+class Weighted(Function):
+    """Σ weightᵢ φ(uᵢ), with weights above 0. One number may stand for all of them."""
+
+    def __init__(self, weights: Any) -> None:
+        self.weights = weights
+
+    def value(self, u: Array) -> float:
+        return float(np.sum(self.weights * self.each(u)))
+
+    def prox(self, v: Array, step: Array) -> Array:
+        return self.each_prox(v, step * self.weights)
+
+    @abstractmethod
+    def each(self, u: Array) -> Array: ...
+
+    @abstractmethod
+    def each_prox(self, v: Array, step: Array) -> Array: ...
+
+
+class Absolute(Weighted):
+    """φ(u) = |u|"""
+
+    def each(self, u: Array) -> Array:
+        return np.abs(u)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        return v - np.minimum(np.maximum(v, -step), step)
+
+    def conjugate(self, y: Array) -> float:
+        return 0.0
+
+    def dual_domain(self, size: int) -> tuple[Region, Matrix | None]:
+        return Interval(np.broadcast_to(self.weights, size)), None
+
+
+class Square(Weighted):
+    """φ(u) = u²"""
+
+    def each(self, u: Array) -> Array:
+        return u * u
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        return v / (1 + 2 * step)
+
+    def conjugate(self, y: Array) -> float:
+        return float(np.sum(y * y / self.weights)) / 4
+
+    def dual_domain(self, size: int) -> None:
+        return None
+
+
+class Softplus(Weighted):
+    """φ(u) = log(1 + exp(u))"""
+
+    def each(self, u: Array) -> Array:
+        return np.logaddexp(0, u)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        # u + step·expit(u) is convex below 0 and concave above, so Newton's steps from 0 are safe.
+        u = np.clip(0.0, v - step, v)
+        for _ in range(NEWTON_STEPS):
+            share = expit(u)
+            change = (u + step * share - v) / (1 + step * share * (1 - share))
+            u = u - change
+            if np.abs(change).max() <= 1e-9:
+                break
+        return u
+
+
+class OnPositives(Weighted):
+    """A function that is finite only for u > 0."""
+
+
+class NegativeLog(OnPositives):
+    """φ(u) = −log u"""
+
+    def each(self, u: Array) -> Array:
+        return -np.log(u)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        far = (np.abs(v) + np.sqrt(v * v + 4 * step)) / 2
+        return np.where(v > 0, far, step / far)
+
+
+class NegativeEntropy(OnPositives):
+    """φ(u) = u log u"""
+
+    def each(self, u: Array) -> Array:
+        return -entr(u)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        return step * wrightomega(v / step - 1 - np.log(step))
+
+
+class Reciprocal(OnPositives):
+    """φ(u) = 1/u"""
+
+    def each(self, u: Array) -> Array:
+        return 1 / u
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        # Newton's method on u²(u − v) = step, which is convex from this upper bound to the root.
+        root = np.cbrt(step)
+        u = np.where(v < -root, np.sqrt(step / np.maximum(-v, root)), np.maximum(v, 0) + root)
+        for _ in range(NEWTON_STEPS):
+            change = (u * u * (u - v) - step) / (u * (3 * u - 2 * v))
+            u = u - change
+            if (np.abs(change) <= 1e-9 * u).all():
+                break
+        return u
+
+
+class GroupNorms(Function):
+    """Σ weightᵢ ‖uᵢ‖, over equally long groups uᵢ that follow each other."""
+
+    entrywise = False
+
+    def __init__(self, weights: Array) -> None:
+        self.weights = weights
+
+    def value(self, u: Array) -> float:
+        return float(self.weights @ np.linalg.norm(u.reshape(len(self.weights), -1), axis=1))
+
+    def prox(self, v: Array, step: Array) -> Array:
+        groups = v.reshape(len(self.weights), -1)
+        threshold = self.weights * step[:: groups.shape[1]]
+        lengths = np.sqrt(np.vecdot(groups, groups))
+        return (groups * (1 - threshold / np.maximum(lengths, threshold))[:, None]).ravel()
+
+    def pooled(self, values: Array) -> Array:
+        return group_means(values, len(values) // len(self.weights))
+
+
+def group_means(values: Array, length: int) -> Array:
+    return values.reshape(-1, length).mean(axis=1).repeat(length)

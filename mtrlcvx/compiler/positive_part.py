@@ -1,0 +1,68 @@
+"""Project a slowly changing symmetric matrix onto the semidefinite cone, again and again.
+
+Near an optimum, few eigenvalues have one of the two signs. Their subspace is then followed from
+call to call by one step of Davidson's method, which costs a fraction of an eigendecomposition.
+Approximate projections keep a splitting convergent (Rontsis, Goulart and Nakatsukasa, 2022).
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ..data import Array
+
+SMALLEST = 48
+"""Below this size, the calls of one step cost more than a whole decomposition."""
+LARGEST_SHARE = 0.3
+SPARE = 4
+"""Vectors that are followed beyond 0, so that an eigenvalue is seen before it changes sign."""
+ACCURACY = 0.03
+"""The residual that is accepted, as a share of the change since the last call."""
+
+
+class PositivePart:
+    """Call it with each matrix in turn."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        """Decompose the next matrix in full."""
+        self.basis: Array | None = None
+
+    def __call__(self, matrix: Array) -> Array:
+        root = None if self.basis is None else self._followed(matrix, self.basis)
+        if root is None:
+            root = self._decomposed(matrix)
+        self.last = matrix
+        return root @ root.T if self.sign > 0 else matrix + root @ root.T
+
+    def _decomposed(self, matrix: Array) -> Array:
+        """A root of the part whose sign is the rarer."""
+        values, vectors, _ = lapack.dsyevd(matrix)
+        self.sign = 1 if values[len(values) // 2] < 0 else -1
+        values, vectors = self.sign * values[:: -self.sign], vectors[:, :: -self.sign]
+        count = int(np.count_nonzero(values > 0))
+        kept, self.basis = count + SPARE + count // 8, None
+        if len(values) >= SMALLEST and kept <= LARGEST_SHARE * len(values):
+            self.basis, self.rest = vectors[:, :kept].copy(), vectors[:, kept:].copy()
+            self.depths = -values[kept:, None]
+        return vectors[:, :count] * np.sqrt(values[:count])
+
+    def _followed(self, matrix: Array, basis: Array) -> Array | None:
+        """The same by a Rayleigh–Ritz step, or None if that is not accurate enough."""
+        image = self.sign * (matrix @ basis)
+        inner = basis.T @ image
+        # The last whole decomposition all but inverts the shifted matrix outside the basis.
+        gaps = self.depths + inner.diagonal().clip(0) + 1e-12 * self.depths[-1]
+        more = self.rest @ (self.rest.T @ (image - basis @ inner) / gaps)
+        space = lapack.dorgqr(*lapack.dgeqrf(np.hstack([basis, more]))[:2])[0]
+        image = self.sign * (matrix @ space)
+        values, vectors, _ = lapack.dsyevd(space.T @ image)
+        values, vectors = values[-basis.shape[1] :], vectors[:, -basis.shape[1] :]
+        self.basis, positive = space @ vectors, values > 0
+        residual = (image @ vectors - self.basis * values)[:, positive]
+        if values[0] > 0 or np.linalg.norm(residual) > ACCURACY * np.linalg.norm(
+            matrix - self.last
+        ):
+            return None
+        return self.basis[:, positive] * np.sqrt(values[positive])

@@ -1,0 +1,103 @@
+"""A compiled term, or several: a linear cost, simple functions of affine maps, and equations."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from ..data import Array, Indices
+from .affine import Affine, stacked
+from .functions import Function
+
+
+class Block(NamedTuple):
+    """function(map(x)), from the term at the position `owner`. An equation has no function."""
+
+    function: Function | None
+    map: Affine
+    owner: int = -1
+
+
+@dataclass(frozen=True)
+class Program:
+    """⟨cost, x⟩ + constant + the blocks, over vectors x.
+
+    The first `n_given` entries of x stand for Ω or W. The rest are the terms' own variables, and
+    those of the atoms that were expanded into cones.
+
+    Attributes
+    ----------
+    variables : callable
+        The values at x of the variables that the user's function made, by name.
+    evaluate : callable or None
+        The penalties as they were written. In cones they are only bounded from above.
+    """
+
+    n_given: int
+    cost: Array
+    constant: float = 0.0
+    blocks: list[Block] = field(default_factory=list)
+    variables: Callable[[Array], dict[str, Array]] = lambda x: {}
+    evaluate: Callable[[Array], float] | None = None
+
+    @classmethod
+    def joined(cls, programs: Sequence[Self]) -> Self:
+        """Their sum. They share the given entries, and each keeps its own variables."""
+        n_given = programs[0].n_given
+        cost = np.concatenate(
+            [sum(program.cost[:n_given] for program in programs)]
+            + [program.cost[n_given:] for program in programs]
+        )
+        blocks, places = [], list(_places(programs))
+        for program, place in zip(programs, places, strict=True):
+            for function, (matrix, constant), owner in program.blocks:
+                parts = matrix.data, place[matrix.indices], matrix.indptr
+                placed = sparse.csr_array(parts, shape=(len(constant), len(cost)))
+                blocks.append(Block(function, Affine(placed, constant), owner))
+
+        def variables(x: Array) -> dict[str, Array]:
+            found: dict[str, Array] = {}
+            for program, place in zip(programs, places, strict=True):
+                for name, value in program.variables(x[place]).items():
+                    found[name] = value
+            return found
+
+        def evaluate(x: Array) -> float:
+            return sum(p.value(x[place]) for p, place in zip(programs, places, strict=True))
+
+        return cls(n_given, cost, sum(p.constant for p in programs), blocks, variables, evaluate)
+
+    @property
+    def width(self) -> int:
+        return len(self.cost)
+
+    def equations(self) -> Affine:
+        """The map that must be 0."""
+        maps = [block.map for block in self.blocks if block.function is None]
+        return stacked(maps or [Affine(sparse.csr_array((0, self.width)), np.zeros(0))])
+
+    def value(self, x: Array) -> float:
+        """The value at an x that is feasible."""
+        if self.evaluate is not None:
+            return self.evaluate(x)
+        total = self.constant + float(self.cost @ x)
+        for function, affine, _ in self.blocks:
+            if function is not None and function.domain is not function:
+                total += function.value(affine(x))
+        return total
+
+    @property
+    def restricts(self) -> bool:
+        """Whether it is finite only for some x."""
+        return any(block.function is None or block.function.domain for block in self.blocks)
+
+
+def _places(programs: Sequence[Program]) -> Iterator[Indices]:
+    """Where each program's entries lie in the x of their sum."""
+    start = n_given = programs[0].n_given
+    for program in programs:
+        end = start + program.width - n_given
+        yield np.concatenate([np.arange(n_given), np.arange(start, end)])
+        start = end

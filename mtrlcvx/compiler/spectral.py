@@ -1,0 +1,44 @@
+"""Functions of a matrix's eigenvalues or singular values."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ..data import Array
+from ..terms.spectral import scale_singular_values, singular_values, soft_threshold_factors
+from .cones import Semidefinite
+from .functions import Function, Weighted
+
+
+class OfEigenvalues(Function):
+    """A function of positive numbers, summed over the eigenvalues of a packed matrix."""
+
+    entrywise = False
+
+    def __init__(self, function: Weighted, size: int) -> None:
+        self.function = function
+        self.domain = cone = Semidefinite(size)
+        self.packing = cone.packing
+
+    def value(self, u: Array) -> float:
+        return self.function.value(np.linalg.eigvalsh(self.packing.unpack(u)).clip(1e-300))
+
+    def prox(self, v: Array, step: Array) -> Array:
+        values, vectors, _ = lapack.dsyevd(self.packing.unpack(v))
+        root = vectors * np.sqrt(self.function.prox(values, step[: len(values)]))
+        return self.packing.pack(root @ root.T)
+
+
+class NuclearNorm(Function):
+    """weight times the sum of the singular values, of a matrix with this many columns."""
+
+    entrywise = False
+
+    def __init__(self, weight: float, n_columns: int) -> None:
+        self.weight, self.n_columns = weight, n_columns
+
+    def value(self, u: Array) -> float:
+        return self.weight * float(singular_values(u.reshape(self.n_columns, -1)).sum())
+
+    def prox(self, v: Array, step: Array) -> Array:
+        threshold, matrix = self.weight * float(step[0]), v.reshape(self.n_columns, -1)
+        return scale_singular_values(matrix, lambda s: soft_threshold_factors(s, threshold)).ravel()

@@ -1,0 +1,171 @@
+"""A feasible point and a lower bound, from any iterate of the splitting.
+
+Put a plane below the loss and below every term. With G the sum of their gradients in V, and −M
+that in Ω, the least of ⟨G, V⟩ + (λ₂/2) tr(VΩ⁻¹Vᵀ) − ⟨M, Ω⟩ is −λ_max(GᵀG/(2λ₂) + M).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from ...compiler.packing import packing
+from ...data import Array
+from ...knowledge.row_program import row_kinds
+from ...models.problem import Result
+from ...terms import SquaredNorm
+from ..constraints.dykstra import nearest_factor
+from ..proximal.certificate import _absorbed_by, _offset, unabsorbed
+from ..proximal.penalties import Tangent
+from .places import Place, Placed
+from .planes import Plane
+from .splitting import Iterate, Splitting
+
+SHARES = 4.0 ** np.arange(24)
+
+
+class Covariance(NamedTuple):
+    """A feasible x for the program on Ω, its factor, and its cost with that of the tie to V."""
+
+    x: Array
+    factor: Array
+    cost: float
+
+
+def certify(splitting: Splitting, iterate: Iterate) -> tuple[Result, float]:
+    result = _feasible(splitting, iterate)
+    plane = None if splitting.on_omega is None else splitting.on_omega.plane()
+    if plane is not None:
+        _add_multipliers(splitting, plane, result)
+    return result, _bound(splitting, iterate, plane)
+
+
+def _feasible(splitting: Splitting, iterate: Iterate) -> Result:
+    problem, places, names = splitting.problem, splitting.places, splitting.problem.components
+    nears = [*iterate.parts, splitting.loss_step.W]
+    found = [place.feasible(near) for place, near in zip(places, nears, strict=False)]
+    points = [point or Placed(near) for point, near in zip(found, nears, strict=False)]
+    feasible = all(found) and (not problem.on_sum or _make_sum(splitting, points))
+    components = {name: point.W for name, point in zip(names, points, strict=False)}
+    loss = splitting.loss_step.loss.linearize(np.sum(list(components.values()), axis=0))
+    result = Result(components, loss.intercepts, loss.value if feasible else np.inf)
+    for place, point in zip(places, points, strict=True):
+        result.objective += place.value(point) if feasible else 0
+        if place.compiled is not None and point.x is not None:
+            result.variables |= place.compiled.program.variables(point.x)
+    if splitting.on_omega is not None:
+        x, result.factor, cost = _covariance(splitting, points[splitting.tied].W)
+        result.objective += cost
+        result.variables |= splitting.on_omega.program.variables(x)
+    return result
+
+
+def _make_sum(splitting: Splitting, points: list[Placed]) -> bool:
+    """Let a component take up the difference between the components' sum and W."""
+    difference = points[-1].W - np.sum([point.W for point in points[:-1]], axis=0)
+    for at in sorted(range(len(points) - 1), key=lambda at: at == splitting.tied):
+        if (moved := splitting.places[at].shifted(points[at], difference)) is not None:
+            points[at] = moved
+            return True
+    return False
+
+
+def _covariance(splitting: Splitting, V: Array) -> Covariance:
+    """Move Ω towards the interior point: until it is feasible, and further while that pays.
+
+    V lies in Ω's range only nearly, so an Ω that is all but singular would cost much.
+    """
+    node, omega = splitting.on_omega, splitting.problem.omega
+    assert node is not None
+    assert omega is not None
+    packed, interior, V = packing(omega.size), node.interior, omega.oriented(V)
+    best, least = None, interior.share(node.point.x)
+    shares = [] if least is None else [least, *np.minimum(2 * max(least, 1e-12) * SHARES, 1)]
+    for share in shares[: 1 if interior.anchor is None else None]:
+        x = interior.mixed(node.point.x, share)
+        matrix = packed.unpack(x[: packed.length] + 2 * interior.slack * packed.identity)
+        root, failed = lapack.dpotrf(matrix / np.trace(matrix), lower=1)
+        if failed:
+            continue
+        inverted = solve_triangular(root, V.T, lower=True, check_finite=False)
+        cost = node.program.value(x) + omega.weight / 2 * float(np.sum(inverted**2))
+        if best is not None and not cost < best.cost:
+            break
+        best = Covariance(x, root, cost)
+    if best is None:
+        return Covariance(
+            node.point.x,
+            nearest_factor(packed.unpack(node.point.x[: packed.length]) / omega.size),
+            np.inf,
+        )
+    return best
+
+
+def _bound(splitting: Splitting, iterate: Iterate, on_omega: Plane | None) -> float:
+    problem, omega = splitting.problem, splitting.problem.omega
+    loss = splitting.loss_step.loss.linearize(splitting.loss_step.W)
+    total, common = loss.offset, loss.slope
+    if problem.on_sum:
+        if (planes := _planes(splitting, splitting.places[-1], splitting.loss_step.W)) is None:
+            return -np.inf
+        offset, gradient, tangents = planes
+        total += offset + sum(map(_offset, tangents))
+        common = common + gradient + sum(t.slope for t in tangents)
+    G = None
+    for at, (place, part) in enumerate(zip(splitting.places, iterate.parts, strict=False)):
+        if (planes := _planes(splitting, place, part)) is None:
+            return -np.inf
+        offset, gradient, tangents = planes
+        mismatch = common + gradient + sum(t.slope for t in tangents)
+        if splitting.lifting is not None and at == splitting.tied:
+            G, total = mismatch, total + offset + sum(map(_offset, tangents))
+            continue
+        options = [
+            _absorbed_by(t, tangents, mismatch)[1]
+            for t in tangents
+            if hasattr(t.term, "conjugate") and not hasattr(t.term, "dual_norm")
+        ]
+        best = max(options, default=-np.inf)
+        if not np.isfinite(best):
+            best = (
+                sum(map(_offset, tangents))
+                + float(np.sum(mismatch * part))
+                - unabsorbed(mismatch, part, splitting.metric, problem.spread)
+            )
+        total += offset + best
+    if omega is None:
+        return total
+    if on_omega is None:
+        return -np.inf
+    matrix = -omega.size * packing(omega.size).unpack(on_omega.gradient)
+    if G is not None:
+        matrix += omega.oriented(G).T @ omega.oriented(G) / (2 * omega.weight)
+    return total + on_omega.offset - float(np.linalg.eigvalsh(matrix)[-1])
+
+
+def _planes(
+    splitting: Splitting, place: Place, part: Array
+) -> tuple[float, Array, list[Tangent]] | None:
+    tangents = [tangent for node in place.proxed for tangent in node.sum.tangents()]
+    if place.ridge:
+        tangents.append(Tangent(SquaredNorm(place.ridge), part, place.ridge * part))
+    if place.compiled is None:
+        return 0.0, 0 * part, tangents
+    if (plane := place.compiled.plane()) is None:
+        return None
+    return plane.offset, splitting.matrix(plane.gradient) / place.units, tangents
+
+
+def _add_multipliers(splitting: Splitting, plane: Plane, result: Result) -> None:
+    """Those of each row, and the summed size of each other term's."""
+    knowledge = splitting.problem.knowledge
+    result.multipliers = np.zeros(len(knowledge.rows))
+    result.totals = np.zeros(len(knowledge.constraints))
+    kinds = row_kinds(knowledge.rows)
+    blocks = list(zip(splitting.on_omega.program.blocks, plane.multipliers, strict=True))[2:]
+    for kind, (_, multipliers) in zip(kinds, blocks, strict=False):
+        result.multipliers[kind] = -multipliers
+    for (function, _, owner), multipliers in blocks[len(kinds) :]:
+        if owner >= 0 and (function is None or function.domain is function):
+            centre = function.centre(len(multipliers)) if hasattr(function, "centre") else 1.0
+            result.totals[owner] += np.sum(np.abs(multipliers * centre))

@@ -1,0 +1,71 @@
+"""The engine for any convex terms: splitting with Anderson acceleration, and steps that adapt.
+
+It minimises loss(W) + (λ₂/2) tr(VΩ⁻¹Vᵀ) + the terms on Ω, on W and on its components. `splitting`
+has the iteration. Every so often ρ is set to the ratio at which the multipliers and the variables
+have changed (as in the spectral rule of Xu, Figueiredo and Goldstein, 2017), and `certificate`
+turns the iterate into a feasible point and a bound.
+"""
+
+import numpy as np
+
+from ...data import Array
+from ...models.problem import Problem
+from ..loss.profiled import profile_loss
+from ..monitor import Monitor
+from ..numerics.anderson import Anderson
+from .certificate import certify
+from .nodes import Movement
+from .splitting import Splitting
+
+FIRST_ADAPTATION, PERIOD, SLOWDOWN = 9, 15, 1.3
+"""A change of ρ costs factorisations and Anderson's memory, so it comes ever more rarely."""
+WORTH_CHANGING = 1.5
+STEPS_PER_DIGIT = 5
+"""The gap seldom falls faster than this, so it is not measured sooner."""
+
+
+def run_general(problem: Problem, start: Array | None, monitor: Monitor) -> None:
+    """Minimise from the stacked components `start`, if there are any."""
+    loss, monitor.lower_bound = profile_loss(problem), -np.inf
+    splitting = Splitting(problem, loss, start)
+    state, anderson = splitting.state, Anderson(len(splitting.state))
+    count, next_check, next_adaptation = 0, 4 * STEPS_PER_DIGIT, FIRST_ADAPTATION
+    past, weights = (0 * state, 0 * state), np.sqrt(splitting.rho)
+    while True:
+        iterate = splitting.iterate(state)
+        count, monitor.n_iter = count + 1, monitor.n_iter + 1
+        if count >= next_check or monitor.remaining <= 0:
+            result, bound = certify(splitting, iterate)
+            monitor.record(result, bound)
+            if monitor.done:
+                return
+            digits = min(np.log10(max(monitor.gap / monitor.tol, 1)), 5)
+            next_check = count + max(STEPS_PER_DIGIT * max(digits, 1), count / 20)
+            if loss.refine(result.objective - bound):
+                anderson.reset()
+        if count >= next_adaptation:
+            next_adaptation = max(count + PERIOD, count * SLOWDOWN)
+            now = iterate.first, splitting.rho * (state - iterate.first)
+            moved, turned = np.subtract(now, past)
+            past = now
+            if _adapt(
+                splitting,
+                Movement(splitting.rho * moved**2, turned**2 / splitting.rho),
+                count <= FIRST_ADAPTATION,
+            ):
+                state, weights = now[0] + now[1] / splitting.rho, np.sqrt(splitting.rho)
+                anderson.reset()
+                continue
+        change = iterate.second - iterate.first
+        state = anderson.step(state + change, weights * change)
+
+
+def _adapt(splitting: Splitting, movement: Movement, first: bool) -> bool:
+    """Change ρ if that is worth it, and tell whether it was."""
+    rho, lifting = splitting.adapted(movement, first)
+    change = np.abs(np.log(rho / splitting.rho))
+    if max(change[span].mean() for span in splitting.spans) < np.log(WORTH_CHANGING):
+        return False
+    splitting.lifting = lifting
+    splitting.factorise(rho)
+    return True

@@ -1,0 +1,112 @@
+"""Project onto the graph of a program's affine maps, within its equations.
+
+This is the linear step of graph form splitting (Parikh and Boyd, 2014). Its quasi-definite system
+is factorised by sparse LDLᵀ, so thousands of equations cost no more than their entries.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import qdldl
+from scipy import sparse
+
+from ...compiler.affine import stacked
+from ...compiler.program import Program
+from ...data import Array
+
+NARROW = 4
+"""Rows with more entries stay out of the normal equations, which they would fill."""
+REGULARISATION = 1e-7
+"""It lets equations be redundant. Each solve corrects the last one, so it leaves no bias."""
+EQUILIBRATIONS = 4
+
+
+class GraphPoint(NamedTuple):
+    """x, its image u, and the multipliers of u and of the equations."""
+
+    x: Array
+    u: Array
+    multipliers: Array
+    of_equations: Array
+
+
+class Graph:
+    """The set of all (x, u) where u stacks the blocks' maps of x, and the equations hold.
+
+    Attributes
+    ----------
+    spans : list of slices
+        Where each function's argument lies in u.
+    sizes : array
+        The size of each row of the map, once the own variables are equilibrated.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.blocks = [block for block in program.blocks if block.function is not None]
+        self.functions = [block.function for block in self.blocks if block.function is not None]
+        self.map, self.equations = stacked([b.map for b in self.blocks]), program.equations()
+        ends = np.cumsum([0, *(len(block.map.constant) for block in self.blocks)])
+        self.spans = [slice(*pair) for pair in pairwise(ends.tolist())]
+        self.sizes, self.columns = self._equilibrated()
+        counts = np.diff(self.map.matrix.indptr)
+        self._wide = np.flatnonzero(counts > NARROW)
+        self._narrow = self.map.matrix.copy()
+        self._narrow.data[np.repeat(counts > NARROW, counts)] = 0
+        self._narrow.eliminate_zeros()
+        self._transposed = sparse.csr_array(self._narrow.T)
+        self._border = stacked([self.map.take(self._wide), self.equations])
+        self._solution = np.zeros(program.width + len(self._border.constant))
+
+    def pooled(self, values: Array) -> Array:
+        pairs = zip(self.functions, self.spans, strict=True)
+        return np.concatenate([function.pooled(values[span]) for function, span in pairs])
+
+    def factorise(self, rho: Array) -> None:
+        """Set the weight of each entry of u in the projection."""
+        self.rho, border = rho, self._border.matrix
+        weighted = self._transposed.copy()
+        weighted.data *= rho[weighted.indices]
+        normal = weighted @ self._narrow
+        diagonal = normal.diagonal()
+        floor = np.exp(np.mean(np.log(rho * self.sizes**2))) / self.columns**2
+        give = np.zeros(border.shape[0])
+        give[: len(self._wide)] = 1 / rho[self._wide]
+        self._system = sparse.block_array(
+            [[normal, border.T], [border, sparse.diags_array(-give)]], format="csr"
+        )
+        diagonal = np.where(diagonal > 0, diagonal, floor)
+        shifts = np.concatenate([diagonal, -(border.power(2) @ (1 / diagonal)) - 1e-100])
+        shifted = self._system + sparse.diags_array(REGULARISATION * shifts)
+        self._solver = qdldl.Solver(sparse.triu(shifted, format="csc"), upper=True)
+
+    def project(self, target: Array, refinements: int = 1) -> GraphPoint:
+        """Minimise ⟨cost, x⟩ + Σ ρ(u − target)²/2 over the graph."""
+        width, rho = self.program.width, self.rho
+        right = np.concatenate(
+            [
+                self._transposed @ (rho * (target - self.map.constant)) - self.program.cost,
+                -self._border.constant,
+            ]
+        )
+        right[width : width + len(self._wide)] += target[self._wide]
+        for _ in range(refinements):
+            residual = right - self._system @ self._solution
+            self._solution = self._solution + self._solver.solve(residual)
+        x = self._solution[:width]
+        u = self.map(x)
+        return GraphPoint(x, u, rho * (u - target), self._solution[width + len(self._wide) :])
+
+    def _equilibrated(self) -> tuple[Array, Array]:
+        """The sizes of the rows, and the units of the columns, by Ruiz's method."""
+        n_given, columns = self.program.n_given, np.ones(self.program.width)
+        rows, equations = self.map.matrix.power(2), self.equations.matrix.power(2)
+        for remaining in range(EQUILIBRATIONS if len(columns) > n_given else 0, -1, -1):
+            sizes = self.pooled(rows @ columns)
+            sizes = np.where(sizes > 0, sizes, 1.0)
+            if remaining:
+                totals = (1 / sizes) @ rows + (1 / (equations @ columns + 1e-300)) @ equations
+                shares = (columns * totals)[n_given:]
+                columns[n_given:] *= 1.5 / np.where(shares > 0, shares, 1.5)
+        return np.sqrt(sizes), np.sqrt(columns)

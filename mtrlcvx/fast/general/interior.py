@@ -1,0 +1,113 @@
+"""Feasible points of a program, from one that lies strictly inside (a Slater point).
+
+An iterate meets the equations, but misses the cones slightly, and so could score below the optimum.
+Moving it a little towards an interior point makes it feasible.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...compiler.program import Block, Program
+from ...data import Array
+from ...tolerances import MET_IN_SEARCH
+from ..numerics.anderson import Anderson
+from .graph import Graph
+
+MARGINS = 0.3 * 0.2 ** np.arange(8)
+"""The depths that are tried in turn, in the units of x."""
+STEPS, STEPS_TO_BOUNDARY = 10, 500
+BISECTIONS = 6
+
+
+class Interior:
+    """The domain of a program, with a point in it.
+
+    Attributes
+    ----------
+    anchor : array or None
+        A point strictly inside or, if none was found, one on the boundary up to rounding.
+    """
+
+    def __init__(self, program: Program, start: Array, unit: float = 1.0) -> None:
+        blocks = [
+            block if block.function is None else Block(block.function.domain, block.map)
+            for block in program.blocks
+            if block.function is None or block.function.domain is not None
+        ]
+        self.equations = program.equations()
+        self.slack, self.anchor = 0.0, start
+        if any(block.function is not None for block in blocks):
+            self.graph = Graph(replace(program, cost=0 * program.cost, blocks=blocks))
+            self.sizes = unit * self.graph.sizes
+            self.anchor = self._search(start)
+        else:
+            self.graph = None
+
+    def contains(self, x: Array) -> bool:
+        """Whether a point that meets the equations is feasible."""
+        return self.graph is None or self._holds(self.graph.map(x), -self.slack)
+
+    def admits(self, x: Array) -> bool:
+        """Whether any point is feasible."""
+        return self._meets_equations(x) and self.contains(x)
+
+    def share(self, x: Array) -> float | None:
+        """About the least share of the anchor that makes x feasible, or None if there is none."""
+        if not self._meets_equations(x):
+            return None
+        if self.contains(x):
+            return 0.0
+        if self.anchor is None:
+            return None
+        u, inner = self.graph.map(x), self.graph.map(self.anchor)
+        low, high = 1e-14, 1.0
+        for _ in range(BISECTIONS + 1):
+            middle = np.sqrt(low * high)
+            holds = self._holds(u + middle * (inner - u), -self.slack)
+            low, high = (low, middle) if holds else (middle, high)
+        return float(high)
+
+    def mixed(self, x: Array, share: float) -> Array:
+        return x + share * (self.anchor - x) if share else x
+
+    def _holds(self, u: Array, margin: float) -> bool:
+        pairs = zip(self.graph.functions, self.graph.spans, strict=True)
+        return all(
+            region.contains(u[at], margin and margin * self.sizes[at]) for region, at in pairs
+        )
+
+    def _search(self, start: Array) -> Array | None:
+        """Douglas–Rachford steps between the graph and the cones, shrunk by ever less."""
+        graph = self.graph
+        state = graph.map(start)
+        scale = abs(graph.equations.matrix) @ np.abs(start) + np.abs(graph.equations.constant)
+        if (np.abs(graph.equations(start)) <= 1e-14 * scale).all() and self._holds(
+            state, MARGINS[1]
+        ):
+            return start
+        graph.factorise(1 / self.sizes**2)
+        for level, margin in enumerate([*MARGINS, 0.0]):
+            anderson = Anderson(len(state))
+            wanted = margin / 5 or -MET_IN_SEARCH
+            for _ in range(STEPS * (level + 1) if margin else STEPS_TO_BOUNDARY):
+                point = graph.project(state, refinements=2)
+                if self._holds(point.u, wanted):
+                    self.slack = max(-wanted, 0.0)
+                    return point.x if self._meets_equations(point.x) else None
+                reflected = 2 * point.u - state
+                pairs = zip(graph.functions, graph.spans, strict=True)
+                inside = [
+                    region.project(reflected[at], margin * self.sizes[at]) for region, at in pairs
+                ]
+                change = np.concatenate(inside) - point.u
+                state = (
+                    state + change if margin else anderson.step(state + change, change / self.sizes)
+                )
+            state = point.u
+        return None
+
+    def _meets_equations(self, x: Array) -> bool:
+        matrix, constant = self.equations
+        scale = abs(matrix) @ (np.abs(x) + np.abs(x).mean()) + np.abs(constant)
+        return bool((np.abs(matrix @ x + constant) <= MET_IN_SEARCH * scale).all())

@@ -1,0 +1,66 @@
+"""The loss's node of the splitting: its prox, as a function of the components that sum to W."""
+
+import numpy as np
+
+from ...data import Array
+from ..loss.profiled import ProfiledLoss
+from ..numerics.lbfgs import descend
+
+INNER_STEPS, INNER_FALL = 12, 1e-6
+"""A loss that is not quadratic gets this many steps, or until the decrease has fallen this far."""
+
+
+class LossStep:
+    """Minimises loss(Σ Vᵢ) + Σ ρᵢ‖Vᵢ − aᵢ‖²/2 + ρ‖Σ Vᵢ − a‖²/2, with a ρ for each entry."""
+
+    def __init__(self, loss: ProfiledLoss, W: Array, by_task: bool) -> None:
+        self.loss, self.W, self.by_task = loss, W, by_task
+        self.at_zero = loss.evaluate(0 * W)[1] if loss.is_quadratic else None
+
+    def factorise(self, rhos: Array, on_sum: Array) -> None:
+        self.rhos, self.joint = rhos, 1 / np.sum(1 / rhos, axis=0)
+        self.total = self.joint + on_sum
+        self._refresh()
+
+    def __call__(self, pulls: Array, on_sum: Array) -> Array:
+        """The components, given each ρᵢaᵢ and ρa."""
+        targets = pulls / self.rhos
+        centre = targets.sum(axis=0)
+        pull = self.joint * centre + on_sum
+        self.W = self._by_steps(pull) if self.at_zero is None else self.solve(pull - self.at_zero)
+        return (
+            self.W[None]
+            if len(pulls) == 1
+            else targets + (self.W - centre) * self.joint / self.rhos
+        )
+
+    def _refresh(self) -> None:
+        self.loss.evaluate(self.W)
+        shift = self.total if self.by_task else self.total[:, :1]
+        self.solve = self.loss.curvature(damping=0.01).solver(shift)
+
+    def _by_steps(self, pull: Array) -> Array:
+        """Quasi-Newton steps from the last result, preconditioned by the last factorisation."""
+        shape, centre = pull.shape, pull / self.total
+
+        def function(x: Array) -> tuple[float, Array]:
+            value, gradient = self.loss.evaluate(x.reshape(shape))
+            apart = x.reshape(shape) - centre
+            return value + float(np.sum(self.total * apart**2)) / 2, (
+                gradient + self.total * apart
+            ).ravel()
+
+        def precondition(gradient: Array) -> Array:
+            return self.solve(gradient.reshape(shape)).ravel()
+
+        start = function(self.W.ravel())
+        enough = INNER_FALL * float(start[1] @ precondition(start[1]))
+        points = descend(function, self.W.ravel(), precondition, INNER_STEPS, start)
+        for count, point in enumerate(points):
+            self.W = point.x.reshape(shape)
+            if point.decrease <= enough:
+                if count < INNER_STEPS // 2:
+                    return self.W
+                break
+        self._refresh()
+        return self.W

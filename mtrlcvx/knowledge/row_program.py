@@ -1,0 +1,46 @@
+"""Rows as a program. The x of every program on Ω is KΩ, packed, whose entries are near 1."""
+
+import numpy as np
+from scipy import sparse
+
+from ..compiler.affine import Affine
+from ..compiler.cones import NonNegative, Semidefinite
+from ..compiler.functions import Softplus
+from ..compiler.packing import packing
+from ..compiler.program import Block, Program
+from ..data import Indices
+from ..terms.constraint import SOFT_WIDTH
+from .linear import Rows
+
+
+def covariance_program(size: int) -> Program:
+    """Ω ⪰ 0, as the first block, and tr Ω = 1."""
+    packed = packing(size)
+    identity = Affine(sparse.eye_array(packed.length, format="csr"), np.zeros(packed.length))
+    trace = Affine(sparse.csr_array(packed.identity[None]), np.array([-float(size)]))
+    blocks = [Block(Semidefinite(size), identity), Block(None, trace)]
+    return Program(packed.length, np.zeros(packed.length), blocks=blocks)
+
+
+def row_program(rows: Rows, soft_unit: float) -> Program:
+    """It has a block for each of `row_kinds`."""
+    size, packed = rows.n_tasks, packing(rows.n_tasks)
+    columns = packed.place[rows.first, rows.second]
+    coefficients = rows.coefficient / (size * packed.weights[columns])
+    matrix = sparse.csr_array((coefficients, (rows.row, columns)), shape=(len(rows), packed.length))
+    blocks = []
+    for kind in row_kinds(rows):
+        slack, owner = Affine(matrix, -rows.bound).take(kind), int(rows.owner[kind[0]])
+        if rows.confidence[kind[0]]:
+            scaled = Affine(*(part * (-size / SOFT_WIDTH) for part in slack))
+            blocks.append(Block(Softplus(soft_unit * rows.confidence[kind]), scaled, owner))
+        else:
+            blocks.append(Block(None if rows.equality[kind[0]] else NonNegative(), slack, owner))
+    return Program(packed.length, np.zeros(packed.length), blocks=blocks)
+
+
+def row_kinds(rows: Rows) -> list[Indices]:
+    """The positions of the equations, of the hard inequalities and of the soft ones, if any."""
+    soft = rows.confidence > 0
+    masks = rows.equality, ~rows.equality & ~soft, soft
+    return [np.flatnonzero(mask) for mask in masks if mask.any()]

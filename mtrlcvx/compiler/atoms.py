@@ -50,11 +50,9 @@ def recognise(atom: Any, weights: Array) -> Recognised | None:
     if not argument.is_affine() or not all(other.is_constant() for other in others):
         return None
     name, weights = type(atom).__name__.lower().removesuffix("approx"), np.abs(weights)
-    if name == "power":
-        name = name, getattr(atom.p, "value", atom.p)
-        name = name[0], float(name[1])
-    if name in ENTRYWISE:
-        return _entrywise(ENTRYWISE[name], weights)
+    key = (name, float(getattr(atom.p, "value", atom.p))) if name == "power" else name
+    if key in ENTRYWISE:
+        return _entrywise(ENTRYWISE[key], weights)
     if name in OF_EIGENVALUES:
         size = argument.shape[0]
         function = OfEigenvalues(OF_EIGENVALUES[name](weights[0]), size)

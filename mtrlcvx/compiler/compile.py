@@ -51,21 +51,23 @@ def compile_form(form: Form, argument: Any, entries: Matrix, name: str, owner: i
     ]
     attributes = [c for own in expanded.own_variables() for c in own.domain]
     parts += _constraint_parts([*expanded.constraints, *attributes], read)
-    for matrix, offset in [affine for _, affine in parts] + [
-        (sparse.csr_array(cost[None]), constant)
-    ]:
-        if not (np.isfinite(matrix.data).all() and np.isfinite(offset).all()):
-            raise InputError(f"{name} holds NaN or inf.")
+    numbers = [cost, constant, *(part for _, (A, c) in parts for part in (A.data, c))]
+    if not all(np.isfinite(part).all() for part in numbers):
+        raise InputError(f"{name} holds NaN or inf.")
     blocks = [Block(function, affine, owner) for function, affine in parts if len(affine.constant)]
     made = [variable for variable in form.variables if variable.id in matrices]
 
-    def variables(x: Array) -> dict[str, Array]:
-        named = (v for v in made if not v.name().startswith("_"))
-        return {v.name(): (matrices[v.id] @ x).reshape(v.shape, order="F") for v in named}
-
-    def evaluate(x: Array) -> float:
+    def assign(x: Array) -> None:
         for v in [argument, *made]:
             v.save_value((matrices[v.id] @ x).reshape(v.shape, order="F"))
+
+    def variables(x: Array) -> list[Any]:
+        if named := [v for v in made if not v.name().startswith("_")]:
+            assign(x)
+        return named
+
+    def evaluate(x: Array) -> float:
+        assign(x)
         with np.errstate(all="ignore"):
             value = float(np.sum(form.cost.value))
         return np.inf if np.isnan(value) else value
@@ -169,7 +171,8 @@ def _columns(given: dict[int, Matrix], own: list[Any]) -> dict[int, Matrix]:
 def _constraint_parts(
     constraints: list[Any], read: Any
 ) -> Iterator[tuple[Function | None, Affine]]:
-    equations, inequalities = [], []
+    equations: list[Affine] = []
+    inequalities: list[Affine] = []
     for constraint in constraints:
         kind = type(constraint).__name__
         if kind in SIGNS:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +30,7 @@ class Program:
     Attributes
     ----------
     variables : callable
-        The values at x of the variables that the user's function made, by name.
+        The CVXPY variables that the user's function made, holding their values at x.
     evaluate : callable or None
         The penalties as they were written. In cones they are only bounded from above.
     """
@@ -39,7 +39,7 @@ class Program:
     cost: Array
     constant: float = 0.0
     blocks: list[Block] = field(default_factory=list)
-    variables: Callable[[Array], dict[str, Array]] = lambda x: {}
+    variables: Callable[[Array], list[Any]] = lambda x: []
     evaluate: Callable[[Array], float] | None = None
 
     @classmethod
@@ -57,17 +57,25 @@ class Program:
                 placed = sparse.csr_array(parts, shape=(len(constant), len(cost)))
                 blocks.append(Block(function, Affine(placed, constant), owner))
 
-        def variables(x: Array) -> dict[str, Array]:
-            found: dict[str, Array] = {}
-            for program, place in zip(programs, places, strict=True):
-                for name, value in program.variables(x[place]).items():
-                    found[name] = value
-            return found
+        def variables(x: Array) -> list[Any]:
+            return [
+                v for p, place in zip(programs, places, strict=True) for v in p.variables(x[place])
+            ]
 
         def evaluate(x: Array) -> float:
             return sum(p.value(x[place]) for p, place in zip(programs, places, strict=True))
 
         return cls(n_given, cost, sum(p.constant for p in programs), blocks, variables, evaluate)
+
+    def plus(self, function: Function, centre: Array | None = None) -> Self:
+        """With a further function of the given entries, less a centre."""
+        zeros = np.zeros(self.n_given)
+        identity = Affine(
+            sparse.eye_array(self.n_given, format="csr"), zeros if centre is None else -centre
+        )
+        return self.joined(
+            [self, type(self)(self.n_given, zeros, blocks=[Block(function, identity)])]
+        )
 
     @property
     def width(self) -> int:

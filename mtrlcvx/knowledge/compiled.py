@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..terms.constraint import Constraint, confidence_of
 from ..terms.cvxpy_form import describe
 from .linear import Rows
+from .row_program import covariance_program, row_program
 from .statement import Statement, takes_margin
 
 MAX_ROWS, MAX_TERMS = 100_000, 2_000_000
@@ -63,7 +64,20 @@ class Knowledge:
     def exact_only_owners(self) -> list[int]:
         return list(self.programs)
 
-    def program(self, owner: int, soft_unit: float) -> Program:
+    def as_program(
+        self, soft_unit: float, rows: Rows | None = None, owners: Sequence[int] | None = None
+    ) -> Program:
+        """The terms, or some rows and owners, as one program.
+
+        Its blocks are Ω ⪰ 0, the trace, those of the rows, and then the others'.
+        """
+        if owners is None:
+            owners = [*self.programs, *(region.owner for region in self.regions)]
+        linear = row_program(self.rows if rows is None else rows, soft_unit)
+        others = [self._program(owner, soft_unit) for owner in owners]
+        return Program.joined([covariance_program(len(self.tasks)), linear, *others])
+
+    def _program(self, owner: int, soft_unit: float) -> Program:
         """The program of a term that is not rows. A soft one's weight depends on the data."""
         from .functions import compile_function
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..fast.constraints.feasibility_search import Search
 from ..fast.constraints.order_graph import OrderGraph
-from ..fast.general.feasibility import has_interior
+from ..fast.general.omega_alone import can_be_met
 from ..knowledge.feasibility import Finding, HardKnowledge
 
 DEFAULT_MARGIN = 0.1
@@ -90,7 +90,7 @@ class _Prober:
             decided = finding.met or finding.ceiling < margin
             if decided or not decisive or self.hard.compact.n_tasks > MAX_SOLVER_TASKS:
                 return finding
-        elif has_interior(self.hard, margin):
+        elif can_be_met(self.hard, margin):
             return Finding(True)
         from ..exact.feasibility import search_exact
 

@@ -11,9 +11,9 @@ from ..data.tasks import as_names
 from ..errors import ConvergenceWarning, InputError
 from ..fast.constraints.dykstra import nearest_factor, project_dykstra
 from ..fast.constraints.feasibility_restoration import restore
+from ..fast.general.omega_alone import project_compiled
 from ..knowledge.compiled import MAX_TASKS_DENSE, Knowledge
 from ..paper import paper_orders, project_paper
-from ..terms.cvxpy_form import describe
 from ..terms.parameters import as_symmetric
 from ..tolerances import MET
 from .conflicts import check_knowledge
@@ -40,9 +40,11 @@ def project_omega(
     matrix : symmetric K × K matrix
     constraints : list
         As for `KMTRL`. A soft one adds its penalty, times (0.3/K)², to half the squared distance.
+        A function's penalties are added as they are.
     method : {"auto", "fast", "exact", "paper"}
-        "fast" is Dykstra's method and "exact" is CVXPY. "auto" is "fast" if every constraint is
-        affine or has a projection. "paper" is Algorithm 2 of Lin and Zhou, which takes only hard
+        "fast" is Dykstra's method, or splitting for terms that have no projection. "exact" is
+        CVXPY. "auto" is "fast" unless a term cannot be compiled.
+        "paper" is Algorithm 2 of Lin and Zhou, which takes only hard
         orders, and does not find the nearest Ω.
     names : list, optional
         The tasks. By default, a DataFrame's columns, or else 0 to K − 1.
@@ -66,7 +68,7 @@ def project_omega(
     with one_blas_thread():
         knowledge = settled(_knowledge(constraints, names, len(matrix)))
         if method == "auto":
-            method = "exact" if knowledge.exact_only else "fast"
+            method = "exact" if knowledge.obstacles else "fast"
         route = {"fast": _fast, "exact": _exact, "paper": _paper}[method]
         omega, shortfall = route(matrix, knowledge, max_iter or MAX_ITER[method])
     if shortfall:
@@ -84,15 +86,16 @@ def _knowledge(constraints: Sequence[Any], names: Any, n_tasks: int) -> Knowledg
 
 
 def _fast(matrix: Array, knowledge: Knowledge, max_iter: int) -> tuple[Array, str]:
-    for constraint in knowledge.exact_only:
-        raise InputError(
-            f"The constraint {describe(constraint)} is not affine and has no project(). "
-            "Use method='exact'."
-        )
+    for reason in knowledge.obstacles:
+        raise InputError(f"The fast route cannot project: {reason}. Use the method 'exact'.")
     tol = TOL + 1e-15 * float(np.linalg.norm(matrix))  # The eigenvalues' own rounding.
-    R, residual = project_dykstra(matrix, knowledge, tol, max_iter)
+    if knowledge.programs:
+        omega, residual = project_compiled(matrix, knowledge, tol, max_iter)
+    else:
+        R, residual = project_dykstra(matrix, knowledge, tol, max_iter)
+        omega = _onto_constraints(R, knowledge)
     stopped = f"stopped after {max_iter} sweeps, with a residual of {residual:.1e}"
-    return _onto_constraints(R, knowledge), stopped if residual > tol else ""
+    return omega, stopped if residual > tol else ""
 
 
 def _exact(matrix: Array, knowledge: Knowledge, max_iter: int) -> tuple[Array, str]:

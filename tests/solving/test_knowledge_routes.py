@@ -91,16 +91,16 @@ class CappedWithProjection(Capped):
 
 
 @pytest.mark.parametrize("confidence", [None, 2.0])
-def test_a_projection_moves_a_constraint_to_the_fast_route(confidence):
+def test_a_projection_changes_the_engine_and_not_the_optimum(confidence):
     data, sign = animals(0), mx.Sign(NAMES[:2], -1, margin=0.01)
     without = mx.KMTRL(0.05, 0.3, [sign, Capped(confidence)])
-    exact = mx.solve(without, data)
+    exact, compiled = mx.solve(without, data, "exact"), mx.solve(without, data)
     fast = mx.solve(without.replace(constraints=[sign, CappedWithProjection(confidence)]), data)
-    assert (exact.method, fast.method) == ("exact", "fast")
+    assert compiled.method == fast.method == "fast"
     assert exact.account[1].binding
     assert_reaches(fast, exact.objective)
-    with pytest.raises(mx.InputError, match="Capped is not affine and has no project"):
-        mx.solve(without, data, "fast")
+    assert compiled.account[1].binding
+    assert_reaches(compiled, exact.objective)
 
 
 def test_built_in_statements_do_not_load_cvxpy():

@@ -127,7 +127,6 @@ def labelled(*labels):
         (lambda: mx.solve(MODEL, DATA, "fast", solver="SCS"), "solver='SCS' does not apply"),
         (lambda: mx.solve(MODEL, DATA, solver="OSQP"), "only quadratic programs"),
         (lambda: mx.solve(MODEL, DATA, solver="SCS", solver_options={"x": 1}), "these options"),
-        (lambda: mx.solve(MODEL.replace(nonnegative=True), DATA, "fast"), "with NonNegative"),
         (lambda: mx.solve(mx.Ridge(1, loss="hinge"), labelled([0, 1, 2])), "must be binary"),
         (
             lambda: mx.solve(mx.Ridge(1, loss="logistic"), labelled([0, 1, 0], [1, 1, 1])),

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from ...compiler.cones import Cone
 from ...compiler.packing import packing
 from ...data import Array
 from ...knowledge.row_program import row_kinds
 from ...models.problem import Result
 from ...terms import SquaredNorm
+from ...terms.cvxpy_form import values_by_name
 from ..constraints.dykstra import nearest_factor
 from ..proximal.certificate import _absorbed_by, _offset, unabsorbed
 from ..proximal.penalties import Tangent
@@ -49,14 +51,16 @@ def _feasible(splitting: Splitting, iterate: Iterate) -> Result:
     components = {name: point.W for name, point in zip(names, points, strict=False)}
     loss = splitting.loss_step.loss.linearize(np.sum(list(components.values()), axis=0))
     result = Result(components, loss.intercepts, loss.value if feasible else np.inf)
+    variables = []
     for place, point in zip(places, points, strict=True):
         result.objective += place.value(point) if feasible else 0
         if place.compiled is not None and point.x is not None:
-            result.variables |= place.compiled.program.variables(point.x)
+            variables += place.compiled.program.variables(point.x)
     if splitting.on_omega is not None:
         x, result.factor, cost = _covariance(splitting, points[splitting.tied].W)
         result.objective += cost
-        result.variables |= splitting.on_omega.program.variables(x)
+        variables += splitting.on_omega.program.variables(x)
+    result.variables = values_by_name(variables)
     return result
 
 
@@ -159,6 +163,7 @@ def _planes(
 def _add_multipliers(splitting: Splitting, plane: Plane, result: Result) -> None:
     """Those of each row, and the summed size of each other term's."""
     knowledge = splitting.problem.knowledge
+    assert splitting.on_omega is not None
     result.multipliers = np.zeros(len(knowledge.rows))
     result.totals = np.zeros(len(knowledge.constraints))
     kinds = row_kinds(knowledge.rows)
@@ -167,5 +172,5 @@ def _add_multipliers(splitting: Splitting, plane: Plane, result: Result) -> None
         result.multipliers[kind] = -multipliers
     for (function, _, owner), multipliers in blocks[len(kinds) :]:
         if owner >= 0 and (function is None or function.domain is function):
-            centre = function.centre(len(multipliers)) if hasattr(function, "centre") else 1.0
+            centre = function.centre(len(multipliers)) if isinstance(function, Cone) else 1.0
             result.totals[owner] += np.sum(np.abs(multipliers * centre))

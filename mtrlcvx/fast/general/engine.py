@@ -29,8 +29,8 @@ def run_general(problem: Problem, start: Array | None, monitor: Monitor) -> None
     loss, monitor.lower_bound = profile_loss(problem), -np.inf
     splitting = Splitting(problem, loss, start)
     state, anderson = splitting.state, Anderson(len(splitting.state))
-    count, next_check, next_adaptation = 0, 4 * STEPS_PER_DIGIT, FIRST_ADAPTATION
-    past, weights = (0 * state, 0 * state), np.sqrt(splitting.rho)
+    count, next_check, next_adaptation = 0, 4.0 * STEPS_PER_DIGIT, float(FIRST_ADAPTATION)
+    past, weights = None, np.sqrt(splitting.rho)
     while True:
         iterate = splitting.iterate(state)
         count, monitor.n_iter = count + 1, monitor.n_iter + 1
@@ -46,13 +46,8 @@ def run_general(problem: Problem, start: Array | None, monitor: Monitor) -> None
         if count >= next_adaptation:
             next_adaptation = max(count + PERIOD, count * SLOWDOWN)
             now = iterate.first, splitting.rho * (state - iterate.first)
-            moved, turned = np.subtract(now, past)
-            past = now
-            if _adapt(
-                splitting,
-                Movement(splitting.rho * moved**2, turned**2 / splitting.rho),
-                count <= FIRST_ADAPTATION,
-            ):
+            movement, first, past = Movement.between(past, now, splitting.rho), past is None, now
+            if _adapt(splitting, movement, first):
                 state, weights = now[0] + now[1] / splitting.rho, np.sqrt(splitting.rho)
                 anderson.reset()
                 continue

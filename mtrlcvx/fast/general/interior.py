@@ -5,6 +5,7 @@ Moving it a little towards an interior point makes it feasible.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,8 @@ class Interior:
 
     Attributes
     ----------
+    slack : float
+        The violation that is allowed, which is 0 if the domain has an interior.
     anchor : array or None
         A point strictly inside or, if none was found, one on the boundary up to rounding.
     """
@@ -36,17 +39,17 @@ class Interior:
             if block.function is None or block.function.domain is not None
         ]
         self.equations = program.equations()
-        self.slack, self.anchor = 0.0, start
-        if any(block.function is not None for block in blocks):
+        self.regions: list[Any] = [block.function for block in blocks if block.function is not None]
+        self.slack = 0.0
+        self.anchor: Array | None = start
+        if self.regions:
             self.graph = Graph(replace(program, cost=0 * program.cost, blocks=blocks))
             self.sizes = unit * self.graph.sizes
             self.anchor = self._search(start)
-        else:
-            self.graph = None
 
     def contains(self, x: Array) -> bool:
         """Whether a point that meets the equations is feasible."""
-        return self.graph is None or self._holds(self.graph.map(x), -self.slack)
+        return not self.regions or self._holds(self.graph.map(x), -self.slack)
 
     def admits(self, x: Array) -> bool:
         """Whether any point is feasible."""
@@ -72,7 +75,7 @@ class Interior:
         return x + share * (self.anchor - x) if share else x
 
     def _holds(self, u: Array, margin: float) -> bool:
-        pairs = zip(self.graph.functions, self.graph.spans, strict=True)
+        pairs = zip(self.regions, self.graph.spans, strict=True)
         return all(
             region.contains(u[at], margin and margin * self.sizes[at]) for region, at in pairs
         )
@@ -96,7 +99,7 @@ class Interior:
                     self.slack = max(-wanted, 0.0)
                     return point.x if self._meets_equations(point.x) else None
                 reflected = 2 * point.u - state
-                pairs = zip(graph.functions, graph.spans, strict=True)
+                pairs = zip(self.regions, graph.spans, strict=True)
                 inside = [
                     region.project(reflected[at], margin * self.sizes[at]) for region, at in pairs
                 ]

@@ -22,6 +22,14 @@ class Movement(NamedTuple):
     primal: Array
     dual: Array
 
+    @classmethod
+    def between(
+        cls, past: tuple[Array, Array] | None, now: tuple[Array, Array], rho: Array
+    ) -> "Movement":
+        """From pairs of entries and multipliers. Without a past one, their sizes stand in."""
+        moved, turned = now if past is None else np.subtract(now, past)
+        return cls(rho * moved**2, turned**2 / rho)
+
     def at(self, span: slice) -> "Movement":
         return Movement(self.primal[span], self.dual[span])
 
@@ -56,6 +64,7 @@ class CompiledNode:
         self.planes = Planes(self.graph)
         self.pieces = list(zip(self.graph.functions, self.graph.spans, strict=True))
         self.linked = linked
+        self._point: GraphPoint | None = None
 
     @cached_property
     def interior(self) -> Interior:

@@ -109,7 +109,9 @@ class Place:
     def value(self, point: Placed) -> float:
         total = self.ridge / 2 * float(np.sum(point.W**2))
         total += sum(node.sum.value(point.W) for node in self.proxed)
-        return total + (0 if point.x is None else self.compiled.program.value(point.x))
+        if self.compiled is not None and point.x is not None:
+            total += self.compiled.program.value(point.x)
+        return total
 
     def _constrains(self, term: Any, start: Array) -> bool:
         probes = 1e6 * self.units * np.random.default_rng(0).normal(size=start.shape), 0 * start

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compiler.functions import Reciprocal
 from ...compiler.packing import packing
+from ...compiler.spectral import OfEigenvalues
 from ...data import Array
 from ...models.problem import Problem
 from ...terms import SquaredNorm
@@ -21,7 +23,6 @@ from ..proximal.certificate import usable
 from .lifting import Lifting
 from .loss_step import LossStep
 from .nodes import CompiledNode, Movement, adapted
-from .omega_program import omega_program
 from .places import Place, ProxNode, flat
 
 
@@ -166,8 +167,12 @@ class Splitting:
         omega, problem = self.problem.omega, self.problem
         assert omega is not None
         identity = packing(omega.size).identity
+        program = omega.knowledge.as_program(problem.soft_unit)
+        if weight := omega.weight / 2 * omega.epsilon * omega.size:
+            inverse = OfEigenvalues(Reciprocal(weight), omega.size)  # (λ₂ε/2) tr Ω⁻¹
+            program = program.plus(inverse)
         self.lifting = lifting = Lifting.starting_at(omega, V) if omega.weight else None
-        self.on_omega = node = CompiledNode(omega_program(problem), identity, lifting is not None)
+        self.on_omega = node = CompiledNode(program, identity, lifting is not None)
         self.omega_level = problem.soft_unit / omega.size if lifting is None else lifting.rhos[0]
         state = node.first
         if lifting is not None:

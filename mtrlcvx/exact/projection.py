@@ -21,8 +21,9 @@ def project_exact(
     """
     n_tasks = len(matrix)
     scaled: Any = cp.Variable(matrix.shape, PSD=True)  # KΩ, whose entries are near 1.
-    terms = KnowledgeForm(knowledge.constraints, scaled / n_tasks, knowledge.tasks, SOFT_WIDTH**2)
-    objective = cp.Minimize(cp.sum_squares(scaled - n_tasks * matrix) / 2 + terms.cost)
+    soft_unit = (SOFT_WIDTH / n_tasks) ** 2
+    terms = KnowledgeForm(knowledge.constraints, scaled / n_tasks, knowledge.tasks, soft_unit)
+    objective = cp.Minimize(cp.sum_squares(scaled - n_tasks * matrix) / 2 + n_tasks**2 * terms.cost)
     constraints = [cp.trace(scaled) == n_tasks, *terms.constraints]
     status = run(cp.Problem(objective, constraints), "SCS", tol, {"max_iter": max_iter}).status
     if scaled.value is None:

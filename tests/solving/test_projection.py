@@ -73,11 +73,18 @@ def test_the_papers_algorithm_is_not_the_projection():
     assert np.linalg.norm(paper - matrix) > 1.01 * np.linalg.norm(nearest - matrix)
 
 
-def test_a_constraint_without_a_projection_needs_the_exact_method():
-    matrix, cap = np.diag([1.0, 0, 0]), [lambda omega: [cp.lambda_max(omega) <= 0.5]]
-    assert mx.project_omega(matrix, cap) == pytest.approx(np.diag([0.5, 0.25, 0.25]), abs=1e-7)
-    with pytest.raises(mx.InputError, match="not affine and has no project"):
-        mx.project_omega(matrix, cap, "fast")
+@pytest.mark.parametrize("method", ["fast", "exact"])
+def test_a_function_needs_no_projection_and_may_add_a_penalty(method):
+    def capped_and_sparse(omega):
+        return [cp.lambda_max(omega) <= 0.4, 0.02 * cp.sum(cp.abs(omega))]
+
+    root = np.random.default_rng(0).normal(size=(5, 2))
+    matrix, omega = root @ root.T / 5, cp.Variable((5, 5), PSD=True)
+    cap, penalty = capped_and_sparse(omega)
+    nearest = cp.Minimize(cp.sum_squares(omega - matrix) / 2 + penalty)
+    cp.Problem(nearest, [cp.trace(omega) == 1, cap]).solve("SCS", eps=1e-10)
+    found = mx.project_omega(matrix, [capped_and_sparse], method)
+    assert found == pytest.approx(omega.value, abs=1e-7)
 
 
 @pytest.mark.parametrize("method", ["fast", "exact", "paper"])

@@ -16,7 +16,6 @@ from ..models import FusedSparseGroupLasso, Model, TemporalGroupLasso
 from ..solving import Solution
 from ..storage.model_file import save_model
 from ..tables.dataset import Dataset
-from ..tables.task_names import look_alikes
 from .choosing import configured, has_words, loss_for, named_model, target_values
 from .console import killable, say, working
 from .inputs import open_dataset
@@ -131,8 +130,5 @@ def _fit(estimator: Any, dataset: Dataset, streamed: bool) -> None:
 
 def _cautions(estimator: Any) -> Iterator[str]:
     """What a person may not have meant, although it can be fitted."""
-    for names in (estimator.tasks_, *(column.levels for column in estimator.encoder_.columns)):
-        for alike in look_alikes(names):
-            yield f"Warning: {listing(alike)} are kept apart. If they are one, spell them alike."
     if isinstance(estimator.model_, TemporalGroupLasso | FusedSparseGroupLasso):
         yield f"Time runs in the order of the tasks' first rows: {listing(estimator.tasks_)}."

@@ -14,13 +14,13 @@ from scipy import sparse
 from ..data import Matrix, as_matrix
 from ..data.tasks import as_names
 from ..errors import InputError, listing, tell, unknown
-from .cells import as_text, cell_error
+from .cells import cell_error
 from .column import Column
 from .frames import as_table, as_weights
 from .inference import ColumnProfile
 from .labels import TaskLabels, task_labels
 from .numbers import decimal_mark
-from .task_names import NO_VALUE, TaskNames
+from .task_names import NO_VALUE, TaskNames, first_spellings, look_alikes
 from .values import Notation
 
 
@@ -74,7 +74,7 @@ class Schema:
         """Infer the schema from pairs of a table and its row weights."""
         schema, mass = None, 0.0
         profiles: list[ColumnProfile] = []
-        tasks: dict[str, Hashable] = {}
+        tasks: dict[Hashable, None] = {}
         for X, weights in chunks:
             table, named = as_table(X)
             schema = schema or cls.outline(table, named, task_column)
@@ -82,8 +82,7 @@ class Schema:
             weights = as_weights(weights, table.shape[0])
             mass += weights.sum()
             if schema.task is not None:
-                for name in schema._labels(table, whole=True).names:
-                    tasks.setdefault(as_text(name), name)
+                tasks |= dict.fromkeys(schema._labels(table, whole=True).names)
             if sparse.issparse(table):
                 continue
             if not profiles:
@@ -98,7 +97,10 @@ class Schema:
             schema.notes += [*profile.notes, *map(warn, profile.doubts)]
         if not (columns := list(filter(None, found))):
             raise InputError(" ".join(["X has no column to use as a feature.", *schema.notes]))
-        return replace(schema, columns=columns, tasks=list(tasks.values()), dayfirst=dayfirst)
+        names = first_spellings(list(tasks), dayfirst)
+        for group in (names, *(column.levels for column in columns if column.levels)):
+            schema.notes += map(warn, look_alikes(group))
+        return replace(schema, columns=columns, tasks=names, dayfirst=dayfirst)
 
     @classmethod
     def outline(cls, table: Any, named: bool, task_column: Any) -> Self:

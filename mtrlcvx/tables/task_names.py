@@ -1,5 +1,6 @@
 """Finding a task or a category again, however a file or a data frame has spelt its name."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -10,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ..data import Indices
-from ..errors import InputError, unknown
+from ..errors import InputError, listing, unknown
 from .cells import MISSING, as_text
 from .dates import day_is_first, is_ambiguous, parse_dates
 from .values import AMBIGUOUS
@@ -84,17 +85,35 @@ class TaskNames:
         return all(isinstance(meaning[0], float) for meaning in self._by_meaning or [("",)])
 
 
-def look_alikes(names: Iterable[Hashable]) -> list[list[Hashable]]:
-    """The groups of names that differ only as a slip of the hand would make them.
+def first_spellings(names: list[Hashable], dayfirst: bool | None) -> list[Hashable]:
+    """Drop the names that surely repeat an earlier one: 1.0 after 1, or a date in another form.
 
-    >>> look_alikes(["North", "north.", "A+", "A-", "7", "007"])
-    [['North', 'north.'], ['7', '007']]
+    Codes that differ in letter case or in leading zeros may be meant to, so both stay.
     """
-    names, groups = list(names), dict[Hashable, list[Hashable]]()
-    text = [unicodedata.normalize("NFKC", as_text(name)).rstrip(".") for name in names]
-    for name, meaning in zip(names, _meanings(text, day_is_first(text)), strict=True):
-        groups.setdefault("".join(map(str, meaning)).replace(" ", ""), []).append(name)
-    return [group for group in groups.values() if len(group) > 1]
+    text = [re.sub(r"^(\d+)\.0$", r"\1", as_text(name)) for name in names]
+    days = parse_dates(text, _first_known(day_is_first(text), dayfirst))[0].tolist()
+    first: dict[Hashable, Hashable] = {}
+    for name, written, day in zip(names, text, days, strict=True):
+        first.setdefault(written if math.isnan(day) else day, name)
+    return list(first.values())
+
+
+def look_alikes(names: Iterable[Hashable]) -> list[str]:
+    """Warn of the names that differ only as a slip of the hand would make them.
+
+    >>> look_alikes(["North", "north.", "A+", "A-"])
+    ["'North', 'north.' are kept apart. If they are one, spell them alike."]
+    """
+    words = [name for name in names if isinstance(name, str) and name not in MISSING]
+    text = [unicodedata.normalize("NFKC", word).rstrip(".") for word in words]
+    groups: dict[str, list[str]] = {}
+    for word, meaning in zip(words, _meanings(text, day_is_first(text)), strict=True):
+        groups.setdefault(str(meaning).replace(" ", ""), []).append(word)
+    return [
+        f"{listing(group)} are kept apart. If they are one, spell them alike."
+        for group in groups.values()
+        if len(group) > 1
+    ]
 
 
 def _first_known(*orders: bool | None) -> bool | None:
@@ -110,7 +129,7 @@ def _meanings(text: list[str], dayfirst: bool | None) -> list[tuple[Hashable, ..
     parts = _parts(text)
     keys: dict[str, Hashable] = {}
     for part, day in zip(parts, parse_dates(parts, dayfirst)[0].tolist(), strict=True):
-        if not np.isnan(day):
+        if not math.isnan(day):
             keys[part] = day
         elif _CODE.fullmatch(part):
             keys[part] = str(Decimal(part).normalize())

@@ -49,9 +49,6 @@ class JoinedTable(Table):
     def decimal_in(self, names: Iterable[str]) -> str | None:
         return super().decimal_in(name for name in names if name not in self._added)
 
-    def starts_with_words(self, name: str) -> bool:
-        return name not in self._added and super().starts_with_words(name)
-
     def chunks(
         self, names: Sequence[str], text: Collection[str], decimal: str | None, growth: float = 1
     ) -> Iterator[pd.DataFrame]:

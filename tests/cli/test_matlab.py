@@ -30,6 +30,7 @@ def assert_solves(data):
 def test_a_cell_or_a_sparse_file_for_each_task(command, printed_table, path):
     savemat("cells.mat", {"X": cells(XS), "Y": cells(YS)})
     Path("folder").mkdir()
+    Path("folder/._task1.mat").write_text("what macOS leaves")
     for name, X, y in zip(("task1", "task2", "task10"), XS, YS, strict=True):
         savemat(f"folder/{name}.mat", {"fea": sparse.csc_array(X, dtype=float), "gnd": y})
     command(f"fit {path} {MTRL}")
@@ -85,3 +86,29 @@ def test_school_with_its_orders(command, data_folder):
     )
     assert "80 of 80 met" in command(f"fit {line}").stdout
     assert "\nVERIFIED" in command(f"verify {line}").stdout
+
+
+@pytest.mark.parametrize("tasks", [[1, 7, 8], [0] * 6 + [1] + [2] * 9])
+def test_stacked_rows(command, printed_table, tasks):
+    savemat("t.mat", {"x": np.vstack(XS).T, "y": np.vstack(YS), "task_indexes": tasks})
+    command(f"fit t.mat {MTRL}")
+    assert_solves(mx.TaskData.from_arrays(XS, YS))
+    assert printed_table("predict model t.mat")["task"].tolist() == [0] * 6 + [1] + [2] * 9
+
+
+def test_version_7_3(command):
+    """The layout is MATLAB's: HDF5 after a header, columns first, and cells as references."""
+    h5py = pytest.importorskip("h5py")
+    with h5py.File("t.mat", "w", userblock_size=512) as file:
+        matrix, first = sparse.csc_array(XS[0], dtype=float), file.create_group("#refs#/X0")
+        first.attrs["MATLAB_sparse"] = len(XS[0])
+        first.update(data=matrix.data, ir=matrix.indices, jc=matrix.indptr)
+        for name, parts in {"X": XS, "Y": YS}.items():
+            references = file.create_dataset(name, (3, 1), h5py.ref_dtype)
+            for k, part in enumerate(parts):
+                place = f"#refs#/{name}{k}"
+                references[k] = (file.get(place) or file.create_dataset(place, data=part.T)).ref
+    with open("t.mat", "r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    command(f"fit t.mat {MTRL}")
+    assert_solves(mx.TaskData.from_arrays(XS, YS))

@@ -90,3 +90,70 @@ def test_a_stray_word_is_named_by_row_and_column():
 def test_values_that_are_not_features(values, message):
     with pytest.raises(mx.InputError, match=message):
         learn(x=values)
+
+
+def test_a_column_is_judged_by_all_its_cells():
+    columns = {
+        "number": ["1,234.5", "N/A", "2"] * 4,
+        "date": ["Jan 2024", "2024Q2", "2024-W05"] * 4,
+        "duration": ["1 days 02:00:00", "3:30", "PT2H"] * 4,
+        "category": ["1.2.10", "May", "3"] * 4,
+    }
+    with pytest.warns(mx.DataWarning, match="'number' lacks 4 values"):
+        schema = learn(**columns)
+    assert [column.kind for column in schema.columns] == list(columns)
+    features = np.array(encode(schema, **columns))[:3]
+    assert features[:, schema.spans["number"]].tolist() == [[1234.5, 0], [618.25, 1], [2, 0]]
+    assert (features[:, 2] - 19723).tolist() == [0, 91, 28]
+    assert 24 * features[:, 3] == pytest.approx([26, 3.5, 2])
+    with pytest.raises(mx.InputError, match=r"'\$5', which is not a number.*--categorical 'price'"):
+        learn(price=["$5", "$6"])
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda days: days.to_period("D"),
+        lambda days: days.date,
+        lambda days: days.tz_localize("UTC").tz_convert("Asia/Tokyo"),
+        lambda days: days - pd.Timestamp(0),
+        lambda days: (days - pd.Timestamp(0)).to_pytimedelta().astype(object),
+        lambda days: days.strftime("%Y%m%d").astype(int),
+        lambda days: days.to_period("W-THU").astype(str),
+    ],
+)
+def test_dates_periods_and_durations_are_days(stored):
+    values = stored(pd.to_datetime(["1970-01-02", "1970-02-06"]))
+    assert encode(learn(day=values), day=values) == [[1], [36]]
+
+
+def test_day_and_month_are_never_guessed():
+    early, late = (pd.DataFrame({"day": [day]}) for day in ("02/01/1970", "14/01/1970"))
+    with pytest.raises(mx.InputError, match="dayfirst=True or False"):
+        Schema.learn([(early, None)], None)
+    assert Schema.learn([(early, None)], None, dayfirst=False).columns[0].mean == 31
+    schema = Schema.learn([(early, None), (late, None)], None)
+    assert schema.columns[0].mean == 7
+    assert encode(schema, day=["03/01/1970"]) == [[2]]
+    with pytest.raises(mx.InputError, match="'01/14/1970', which is not a date with the day first"):
+        learn(day=["14/01/1970", "01/14/1970"])
+
+
+def test_a_declared_category_keeps_all_its_levels_and_their_order():
+    sizes = pd.Categorical(["S", "L", "M"] * 400, ["S", "M", "L", "XL"], ordered=True)
+    item, size = learn(item=pd.Categorical(range(1200)), size=sizes).columns
+    assert (len(item.levels), item.order, size.order) == (1200, [], ["S", "M", "L"])
+
+
+def test_categories_that_some_chunks_store_as_numbers_are_refused():
+    chunks = [(pd.DataFrame({"size": sizes}), None) for sizes in ([1], ["L", "L", "XL"])]
+    with pytest.raises(mx.InputError, match="some chunks store them as numbers"):
+        Schema.learn(chunks, None)
+
+
+@pytest.mark.parametrize("values", [[1.0, None, 2.0, 2.0], ["a", None, "b", "b"]])
+def test_a_wholly_empty_feature_is_not_like_a_gap(values):
+    schema = Schema.learn([(pd.DataFrame({"x": values}), None)], None, warn=str)
+    encode(schema, x=values)
+    with pytest.warns(mx.DataWarning, match="'x' is empty in all of these 2 rows"):
+        encode(schema, x=[None, None])

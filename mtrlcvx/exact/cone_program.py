@@ -104,8 +104,9 @@ class ConeProgram:
 
     def least_move_from(self, x: Array) -> Self:
         """The program whose solution is the shortest step that makes x feasible."""
-        identity = sparse.eye_array(len(x), format="csc")
-        return replace(self, P=identity, c=np.zeros(len(x)), b=self.b - self.A @ x)
+        # Any factor gives the same step. SCS takes the fewest iterations near this one.
+        P = 0.01 * sparse.eye_array(len(x), format="csc")
+        return replace(self, P=P, c=np.zeros(len(x)), b=self.b - self.A @ x)
 
     def objective(self, x: Array) -> float:
         return float((self.P @ x / 2 + self.c) @ x)

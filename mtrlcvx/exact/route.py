@@ -17,11 +17,11 @@ from .formulation import Formulation
 from .solvers import SolverRun, default_solver, run
 from .units import Units
 
-ATTEMPTS = (0.1, 2000), (0.01, 10_000), (0.001, 100_000)
-"""The solver's accuracy as a share of the gap that is wanted, and its limit of iterations."""
-SURVEY = 1e-3, 100
-"""The same for the rough solve that finds the units, on which a first-order method's pace hangs."""
-FINEST = 1e-11
+PATIENCE = 2000, 10_000, 100_000
+"""Each attempt's limit of iterations. An early stop lets better units speed up the next."""
+ROUGH_ACCURACY, ROUGH_PATIENCE = 1e-3, 100
+"""For the solve that only finds the units, on which a first-order method's pace depends."""
+FINEST = 1e-12
 
 
 class ExactResult(NamedTuple):
@@ -47,17 +47,20 @@ def solve_exact(
     form, options = Formulation(problem, Units.guess(problem)), options or {}
     chosen = (solver or default_solver(form.problem)).upper()
     if chosen != "CLARABEL":
-        rough = _attempt(problem, form, further, chosen, SURVEY[0], {"max_iter": SURVEY[1]})
+        rough = _attempt(problem, form, further, chosen, ROUGH_ACCURACY, {"max_iter": ROUGH_PATIENCE})
         form = _in_units_of(rough, problem, form)
     attempts: list[ExactResult] = []
-    for share, patience in ATTEMPTS:
-        if solver is None and len(attempts) == len(ATTEMPTS) - 1:
+    accuracy = tol / 10
+    for patience in PATIENCE:
+        if solver is None and patience == PATIENCE[-1]:
             chosen = "SCS"  # Where Clarabel has twice fallen short, SCS often does not.
-        accuracy = max(share * tol * _smallest_share(problem), FINEST)
         limits = {"max_iter": patience} | options
-        attempts.append(found := _attempt(problem, form, further, chosen, accuracy, limits))
-        if _gaps(problem, found)[0] <= tol or _at_callers_limit(found.run, patience, options):
+        attempts.append(found := _attempt(problem, form, further, chosen, max(accuracy, FINEST), limits))
+        gap = _gaps(problem, found)[0]
+        if gap <= tol or _at_callers_limit(found.run, patience, options):
             break
+        # A solver that met its own tolerance shows by how much that was too loose.
+        accuracy *= tol / gap / 10 if found.run.status == cp.OPTIMAL and gap < np.inf else 0.1
         form = _in_units_of(found, problem, form)
     best = min(attempts, key=lambda found: (*_gaps(problem, found), not found.run.has_point))
     if not best.run.has_point:
@@ -112,23 +115,14 @@ def _in_units_of(found: ExactResult, problem: Problem, form: Formulation) -> For
     return Formulation(problem, Units.guess(problem, like))
 
 
-def _smallest_share(problem: Problem) -> float:
-    """How much finer than the overall gap the gap on the smallest task's own scale is."""
-    ends = problem.spread, 0.999 * problem.spread
-    return problem.overall_gap(*ends) / problem.gap(*ends)
-
-
 def _gaps(problem: Problem, found: ExactResult) -> tuple[float, float]:
     ends = found.result.objective, found.result.lower_bound
     return problem.gap(*ends), problem.overall_gap(*ends)
 
 
 def _at_callers_limit(ended: SolverRun, patience: int, options: dict[str, Any]) -> bool:
-    stopped = ended.status == cp.USER_LIMIT or (ended.solver, ended.status) == (
-        "SCS",
-        cp.OPTIMAL_INACCURATE,
-    )
-    return bool(options) and stopped and ended.n_iter != patience
+    at_limit = cp.OPTIMAL_INACCURATE if ended.solver == "SCS" else cp.USER_LIMIT
+    return bool(options) and ended.status == at_limit and ended.n_iter != patience
 
 
 def _failure(form: Formulation, runs: list[SolverRun]) -> InputError:

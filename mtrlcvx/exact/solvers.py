@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data import Array
 from ..errors import InputError, unknown
-from ..tolerances import MET, REPAIRED
+from ..tolerances import FEASIBLE, MET, REPAIRED
 from .cone_program import ConeProgram, Iterate
 
 MAX_BLOCK = {"CLARABEL": 130, "SCS": 1500}
@@ -149,7 +149,9 @@ def _checked(problem: Any, solver: str) -> str:
 
 def _defaults(solver: str, accuracy: float) -> dict[str, Any]:
     first_order = {"eps_abs": accuracy, "eps_rel": accuracy}
-    interior = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), accuracy / 1000)
+    # Pressed much further than this, an interior-point method loses the feasibility that it had.
+    interior = {"tol_feas": np.clip(accuracy / 10, MET, FEASIBLE / 10)}
+    interior |= dict.fromkeys(("tol_gap_abs", "tol_gap_rel"), accuracy / 100)
     settings: dict[str, dict[str, Any]] = {
         "SCS": first_order | {"max_iters": 200_000},
         "OSQP": first_order | {"max_iter": 200_000},

@@ -47,7 +47,9 @@ def solve_exact(
     form, options = Formulation(problem, Units.guess(problem)), options or {}
     chosen = (solver or default_solver(form.problem)).upper()
     if chosen != "CLARABEL":
-        rough = _attempt(problem, form, further, chosen, ROUGH_ACCURACY, {"max_iter": ROUGH_PATIENCE})
+        rough = _attempt(
+            problem, form, further, chosen, ROUGH_ACCURACY, {"max_iter": ROUGH_PATIENCE}
+        )
         form = _in_units_of(rough, problem, form)
     attempts: list[ExactResult] = []
     accuracy = tol / 10
@@ -55,7 +57,9 @@ def solve_exact(
         if solver is None and patience == PATIENCE[-1]:
             chosen = "SCS"  # Where Clarabel has twice fallen short, SCS often does not.
         limits = {"max_iter": patience} | options
-        attempts.append(found := _attempt(problem, form, further, chosen, max(accuracy, FINEST), limits))
+        attempts.append(
+            found := _attempt(problem, form, further, chosen, max(accuracy, FINEST), limits)
+        )
         gap = _gaps(problem, found)[0]
         if gap <= tol or _at_callers_limit(found.run, patience, options):
             break

@@ -13,6 +13,7 @@ from ..terms import Loss, Penalty
 from ..terms.covariance import LearntCovariance
 from ..terms.losses import LOSSES
 from ..terms.parameters import check_number
+from .notation import as_latex, as_text
 
 Component: TypeAlias = Sequence[Penalty | LearntCovariance | Callable[[Any], Any]]
 
@@ -98,10 +99,14 @@ class Model(ABC):
     @property
     def unset(self) -> list[str]:
         """The penalties that are left to be tuned, named as in `get_params`."""
-        own = [name for name in _tunable_names(self) if getattr(self, name) is None]
-        if self.shared is None:
-            return own
-        return own + [f"shared__{name}" for name, x in vars(self.shared).items() if x is None]
+        return [name for name, value in self.tunable_values.items() if value is None]
+
+    @property
+    def tunable_values(self) -> dict[str, Any]:
+        """The penalties that could be tuned, set or not, named as in `get_params`."""
+        own = {name: getattr(self, name) for name in _tunable_names(self)}
+        common = {} if self.shared is None else vars(self.shared)
+        return own | {f"shared__{name}": value for name, value in common.items()}
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some parameters changed."""
@@ -128,6 +133,12 @@ class Model(ABC):
         changed.__post_init__()
         vars(self).update(vars(changed))
         return self
+
+    def __str__(self) -> str:
+        return as_text(self)
+
+    def _repr_latex_(self) -> str | None:
+        return as_latex(self)
 
     def __sklearn_clone__(self) -> Self:
         return copy.deepcopy(self)

@@ -21,28 +21,38 @@ class LearntCovariance:
     constraints: Sequence[Any] = ()
     epsilon: float = 0.0
     over_features: ClassVar[bool]
+    gram: ClassVar[str]
 
     def __post_init__(self) -> None:
         check_number(self.weight, f"The weight of {type(self).__name__}")
         check_number(self.epsilon, "epsilon")
+
+    @property
+    def formula(self) -> str:
+        gram = f"({self.gram} + $epsilon I)" if self.epsilon else self.gram
+        cost = rf"\frac{{$weight}}{{2}} \operatorname{{tr}}(\Omega^{{-1}} {gram})"
+        return cost + r"; \Omega \succeq 0; \operatorname{tr} \Omega = 1"
 
 
 class TaskCovariance(LearntCovariance):
     """(weight/2) tr(Ω⁻¹(WᵀW + εI)), over K × K matrices Ω ⪰ 0 with trace 1, and terms on Ω."""
 
     over_features = False
+    gram = r"$W^\top $W"
 
 
 class FeatureCovariance(LearntCovariance):
     """(weight/2) tr(Ω⁻¹(WWᵀ + εI)), over d × d matrices Ω ⪰ 0 with trace 1, and terms on Ω."""
 
     over_features = True
+    gram = r"$W $W^\top"
 
 
 class SquaredNuclearNorm(Weighted):
     """(weight/2) ‖W‖_*², which is (weight/2) tr(WΩ⁻¹Wᵀ) at the best Ω ⪰ 0 with trace 1."""
 
     degree = 2
+    formula = r"\frac{$weight}{2} \|$W\|_*^2"
 
     def cvxpy(self, W: Any) -> Any:
         import cvxpy as cp
@@ -71,6 +81,7 @@ class FixedCovariance(Weighted):
 
     omega: Any
     degree = 2
+    formula = r"\frac{$weight}{2} \operatorname{tr}($W \Omega^{-1} $W^\top)"
 
     @cached_property
     def spectrum(self) -> tuple[Array, Array]:

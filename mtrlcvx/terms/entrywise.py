@@ -13,6 +13,7 @@ class SquaredNorm(Weighted):
     """(weight/2) ‖W‖², the ridge penalty."""
 
     rowwise, degree = True, 2
+    formula = r"\frac{$weight}{2} \|$W\|^2"
 
     def cvxpy(self, W: Any) -> Any:
         import cvxpy as cp
@@ -33,6 +34,7 @@ class L1Norm(Weighted):
     """weight Σ |Wᵢⱼ|, which sets single coefficients to 0."""
 
     rowwise, entrywise, degree, stage = True, True, 1, 1
+    formula = r"$weight \sum_{jk} |${W}_{jk}|"
 
     def cvxpy(self, W: Any) -> Any:
         import cvxpy as cp
@@ -55,6 +57,7 @@ class NonNegative(Penalty):
     """The constraint W ≥ 0."""
 
     rowwise, entrywise, degree, stage = True, True, 1, 2
+    formula = r"$W \ge 0"
 
     def cvxpy(self, W: Any) -> Any:
         return [W >= 0]

@@ -15,6 +15,7 @@ class FusedTasks(Weighted):
     """weight Σ |W[j, k+1] − W[j, k]|, which makes neighbouring tasks' coefficients equal."""
 
     rowwise, degree, stage = True, 1, 0
+    formula = r"$weight \sum_{jk} |${W}_{j,k+1} - ${W}_{jk}|"
 
     def cvxpy(self, W: Any) -> Any:
         import cvxpy as cp

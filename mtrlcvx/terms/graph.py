@@ -21,6 +21,7 @@ class GraphSmoothness(Weighted):
 
     graph: Matrix
     rowwise, degree = True, 2
+    formula = r"$weight \sum_{k<l} G_{kl} \|${W}_{:,k} - ${W}_{:,l}\|^2"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -12,6 +12,7 @@ class RowNorms(Weighted):
     """weight Σ over features of the row's 2-norm: the ℓ2,1 norm."""
 
     rowwise, degree, stage = True, 1, 3
+    formula = r"$weight \sum_j \|${W}_{j,:}\|"
 
     def cvxpy(self, W: Any) -> Any:
         import cvxpy as cp
@@ -32,6 +33,7 @@ class ColumnNorms(Weighted):
     """weight Σ over tasks of the column's 2-norm: the ℓ1,2 norm."""
 
     degree = 1
+    formula = r"$weight \sum_k \|${W}_{:,k}\|"
 
     def cvxpy(self, W: Any) -> Any:
         import cvxpy as cp
@@ -52,6 +54,7 @@ class RowMaxima(Weighted):
     """weight Σ over features of the row's largest magnitude: the ℓ1,∞ norm."""
 
     rowwise, degree, stage = True, 1, 3
+    formula = r"$weight \sum_j \max_k |${W}_{jk}|"
 
     def cvxpy(self, W: Any) -> Any:
         import cvxpy as cp

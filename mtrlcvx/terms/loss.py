@@ -31,6 +31,8 @@ class Loss(ABC):
         It depends on p − y alone, so that y may be centred.
     degree : int or None
         n if ``value(c * p, c * y) == c**n * value(p, y)``. The exact route uses it to rescale.
+    formula : str or None
+        LaTeX in p and y for printing a model, with ``$name`` for an attribute.
 
     Examples
     --------
@@ -45,6 +47,7 @@ class Loss(ABC):
     quadratic: ClassVar[bool] = False
     residual: ClassVar[bool] = False
     degree: ClassVar[int | None] = None
+    formula: ClassVar[str | None] = None
 
     @abstractmethod
     def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:

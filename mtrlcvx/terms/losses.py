@@ -20,6 +20,7 @@ class SquaredLoss(Loss):
     """(p − y)²"""
 
     quadratic, residual, degree = True, True, 2
+    formula = r"(p - y)^2"
 
     def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:
         import cvxpy as cp
@@ -39,6 +40,7 @@ class LogisticLoss(Loss):
 
     binary = True
     width = 1.0  # The distance over which its curvature changes.
+    formula = r"\log(1 + \exp(-y p))"
 
     def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:
         import cvxpy as cp
@@ -69,6 +71,7 @@ class HingeLoss(Loss):
     """max(0, 1 − yp)"""
 
     binary, metric = True, "hinge"
+    formula = r"\max(0, 1 - y p)"
 
     def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:
         import cvxpy as cp
@@ -88,6 +91,7 @@ class PoissonLoss(Loss):
 
     metric = "deviance"
     width = 1.0
+    formula = r"\exp(p) - y p + y \log y - y"
 
     def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:
         import cvxpy as cp
@@ -134,6 +138,7 @@ class Huber(Loss):
 
     threshold: float = 1.0
     residual, metric = True, "huber"
+    formula = r"(p - y)^2 - \max(0, |p - y| - $threshold)^2"
 
     def __post_init__(self) -> None:
         check_number(self.threshold, "Huber's threshold", positive=True)
@@ -167,6 +172,7 @@ class Quantile(Loss):
 
     q: float = 0.5
     residual, degree, metric = True, 1, "pinball"
+    formula = r"\max($q (y - p), (1 - $q) (p - y))"
 
     def __post_init__(self) -> None:
         check_number(self.q, "The quantile", signed=True)

@@ -19,6 +19,7 @@ class NuclearNorm(Weighted):
     """weight ‖W‖_*, the sum of the singular values."""
 
     degree = 1
+    formula = r"$weight \|$W\|_*"
 
     def cvxpy(self, W: Any) -> Any:
         import cvxpy as cp
@@ -40,6 +41,7 @@ class NuclearBall(Penalty):
     """The constraint ‖W‖_* ≤ radius."""
 
     radius: float
+    formula = r"\|$W\|_* \le $radius"
 
     def __post_init__(self) -> None:
         check_number(self.radius, "The radius")
@@ -81,6 +83,14 @@ class SharedSubspace(Penalty):
     def __post_init__(self) -> None:
         check_number(self.alpha, "alpha", positive=True)
         check_number(self.beta, "beta", positive=True)
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        left, right = ("$W", r"$W^\top") if self.over_tasks else (r"$W^\top", "$W")
+        return (
+            rf"$beta \eta (1 + \eta) \operatorname{{tr}}({left} (\eta I + M)^{{-1}} {right}); "
+            r"0 \preceq M \preceq I; \operatorname{tr} M = $rank; \eta = $alpha / $beta"
+        )
 
     @property
     def eta(self) -> float:
@@ -144,6 +154,9 @@ class NearSubspace(Penalty):
     beta: float
     rank: int
     convex = False
+    formula = (
+        r"$alpha \|$W\|^2 + $beta \|$W - \Theta \Theta^\top $W\|^2; \Theta^\top \Theta = I_{$rank}"
+    )
 
     def cvxpy(self, W: Any) -> Any:
         raise InputError("IASO is not convex, so it has no CVXPY form. CASO is its relaxation.")

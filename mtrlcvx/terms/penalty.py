@@ -38,6 +38,9 @@ class Penalty(ABC):
         p if ``value(c * W) == c**p * value(W)``. The exact route uses it to rescale.
     stage : int or None
         Proxes of different stages, applied in rising order, give the prox of the sum exactly.
+    formula : str or None
+        LaTeX for printing a model, with ``$W`` for the matrix and ``$name`` for an attribute.
+        Semicolons part the cost and the constraints.
     convex : bool
         A term that is not has ``majorant(W)``, a convex term above it that touches it at W, and
         ``relaxation()``, a convex term below it. Its optimum may be only a local one.
@@ -55,6 +58,7 @@ class Penalty(ABC):
     entrywise: ClassVar[bool] = False
     degree: ClassVar[int | None] = None
     stage: ClassVar[int | None] = None
+    formula: ClassVar[str | None] = None
     convex: ClassVar[bool] = True
 
     @abstractmethod

@@ -12,6 +12,7 @@ class EqualColumns(Weighted):
     """The constraint that every column is one vector w₀, with the penalty (weight/2) ‖w₀‖²."""
 
     rowwise, degree = True, 2
+    formula = r"\frac{$weight}{2} \|w_0\|^2; $W = w_0 1^\top"
 
     @property
     def vanishes(self) -> bool:

@@ -170,8 +170,8 @@ def _other_knowledge(model: Model) -> Iterator[Suspect]:
 
 def _penalties(model: Model) -> dict[str, float]:
     """The model's own penalties and those in its list of terms, where they are above 0."""
-    scaled = [f.name for f in fields(model) if f.metadata.get("scale", "count") != "count"]
-    values = {n: x for n, x in model.get_params().items() if n in scaled or "shared__" in n}
+    counts = [f.name for f in fields(model) if f.metadata.get("scale") == "count"]
+    values = {name: x for name, x in model.tunable_values.items() if name not in counts}
     terms = model.penalties if isinstance(model.penalties, list | tuple) else ()
     values |= {_label(term): term.weight for term in terms if isinstance(term, Weighted)}
     return {name: value for name, value in values.items() if value}

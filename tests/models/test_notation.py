@@ -1,0 +1,64 @@
+import re
+
+import numpy as np
+import pytest
+from matplotlib.mathtext import MathTextParser
+
+import mtrlcvx as mx
+
+NAMED = [x for x in mx.Model.__subclasses__() if x.__module__.startswith("mtrlcvx")]
+GIVEN = {mx.EMTRL: {"omega": np.eye(3)}, mx.GraphRegularized: {"graph": np.ones((3, 3))}}
+
+
+def test_a_model_prints_its_problem():
+    model = mx.KMTRL(0.1, 0.5, [mx.Order(("a", "b"), ("a", "c"))], fit_intercept=False)
+    assert str(model).splitlines() == [
+        "minimise    Σₖ (1/nₖ) Σᵢ ℓ(xₖᵢᵀ wₖ, yₖᵢ)",
+        "            + (λ₁/2) ‖W‖²",
+        "            + (λ₂/2) tr(Ω⁻¹ Wᵀ W)",
+        "subject to  Ω ⪰ 0",
+        "            tr Ω = 1",
+        "            (a, b) is more related than (a, c)",
+        "where       ℓ(p, y) = (p − y)²",
+        "            λ₁ = 0.1, λ₂ = 0.5",
+    ]
+    assert repr(model).startswith("KMTRL(")
+
+
+@pytest.mark.parametrize("kind", NAMED)
+def test_every_model_has_formulas_that_typeset(kind):
+    model = kind(**GIVEN.get(kind, {}), loss="huber", shared=mx.Shared(1e-6))
+    assert "with the terms" not in str(model)
+    for line in model._repr_latex_().splitlines()[1:-1]:
+        formula = line.split("&&")[1].removesuffix(r"\\")
+        MathTextParser("path").parse("$" + re.sub(r"\\(le|ge)\b", r"\\\1q", formula) + "$")
+
+
+def test_a_composition_prints_from_its_terms():
+    class Near(mx.Penalty):
+        formula = r"$strength \|$W - W_0\|^2; $W \le 1"
+        strength = 0.25
+
+        def cvxpy(self, W):
+            return []
+
+    def box(W):
+        return [W <= 1]
+
+    model = mx.Composite({"sparse": [mx.terms.L1Norm(0.3), box], "steady": [Near()]})
+    for piece in (
+        "+ 0.3 Σⱼₖ |Uⱼₖ|",
+        "+ 0.25 ‖V − W₀‖²",
+        "V ≤ 1",
+        "box(U)",
+        "U (sparse) + V (steady)",
+    ):
+        assert piece in str(model)
+
+
+def test_users_words_stay_words():
+    name = r"$$ }\alpha_1 <b>%"
+    model = mx.KMTRL(0.1, 0.1, [mx.Sign((name, "b"), 1)])
+    assert name in str(model)
+    inside = model._repr_latex_()[2:-2]
+    assert not re.search(r"(?<!\\)[$%]|<|\\alpha", inside)

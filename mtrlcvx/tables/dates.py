@@ -14,10 +14,15 @@ import pandas as pd
 from ..data import Array
 from .cells import matches
 
-_YEAR, _MONTH = r"[12]\d{3}", r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_YEAR = r"[12]\d{3}"
+_MONTH = (
+    r"((jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?"
+    r"|(sept?|nov|dec)(ember)?)\.?"
+)
 _DAY, _TIME = r"\d\d?(st|nd|rd|th|\.)?", r"(T\d\d.*|,? +\d\d?:\d\d.*)?"
 _EITHER_ORDER = re.compile(rf"(\d\d?)(?:[-/]|\. ?)(\d\d?)(?:[-/]|\. ?)({_YEAR}|\d\d)({_TIME})")
 _QUARTER = re.compile(rf"({_YEAR})[- ]?Q([1-4])|Q([1-4])[- /]?({_YEAR})", re.IGNORECASE)
+_SHORT_MONTH = re.compile(r"([a-z]{3})-(\d\d)", re.IGNORECASE)  # As Excel shows a month.
 _WEEK = re.compile(rf"({_YEAR})-?W(0[1-9]|[1-4]\d|5[0-3])")
 _DATE = re.compile(
     "|".join(
@@ -26,7 +31,8 @@ _DATE = re.compile(
             # With points, only two digits a part tell a date from a version such as 1.2.10.
             rf"(\d\d?[-/]\d\d?[-/](\d\d){{1,2}}|\d\d\.\d\d\.\d\d|(\d\d?\. ?){{2}}{_YEAR}){_TIME}",
             rf"([a-z]+,? )?({_DAY}[- /]?{_MONTH}[- /,]*|{_MONTH} {_DAY},? )(\d\d){{1,2}}{_TIME}",
-            rf"{_MONTH}[- ]{_YEAR}|{_YEAR}[- ]{_MONTH}([- ]\d\d?)?",
+            rf"[a-z]{{3}} {_MONTH} +\d\d? [\d:]+ (UTC )?{_YEAR}",
+            rf"{_MONTH}([- ]{_YEAR}|-\d\d)|{_YEAR}[- ]{_MONTH}([- ]\d\d?)?",
             rf"{_YEAR}[-/](0[1-9]|1[0-2])|(0?[1-9]|1[0-2])[-/]{_YEAR}",
             rf"(19|20)\d{{6}}{_TIME}",
             _QUARTER.pattern,
@@ -36,7 +42,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _DURATION = re.compile(
-    r"-?(\d+ days?,? \+?)?\d+:[0-5]\d(:\d\d(\.\d+)?)?|-?\d+ days?"
+    r"-?(\d+ days?,? \+?)?\d+:[0-5]\d(:\d\d(\.\d+)?)?|-?\d+ days?|\d+h ?\d+m(in)?( ?\d+s)?"
     r"|-?P(?=.*\d)(\d+D|(\d+D)?T(\d+H)?(\d+M)?([\d.]+S)?)"
 )
 
@@ -89,12 +95,17 @@ def _year_first(cell: str, dayfirst: bool | None) -> str | None:
         day, month = found.group(1, 2) if dayfirst else found.group(2, 1)
         if int(month) > 12 or (dayfirst is None and is_ambiguous(cell)):
             return None
-        # Two digits stand for 1969 to 2068, as in POSIX.
-        year = found[3] if len(found[3]) == 4 else 1969 + (int(found[3]) - 69) % 100
-        return f"{year}-{month:0>2}-{day:0>2}{found[4]}"
+        return f"{_full_year(found[3])}-{month:0>2}-{day:0>2}{found[4]}"
+    if found := _SHORT_MONTH.fullmatch(cell):
+        return f"1 {found[1]} {_full_year(found[2])}"
     if found := _QUARTER.fullmatch(cell):
         return f"{found[1] or found[4]}-{3 * int(found[2] or found[3]) - 2:02}-01"
     if found := _WEEK.fullmatch(cell):
         monday = date.fromisocalendar(int(found[1]), 1, 1).toordinal() + 7 * (int(found[2]) - 1)
         return str(date.fromordinal(monday))
     return cell[:10] if cell[10:11] == "/" and cell[4] == "-" else cell
+
+
+def _full_year(digits: str) -> int:
+    """Two digits stand for 1969 to 2068, as in POSIX."""
+    return int(digits) if len(digits) == 4 else 1969 + (int(digits) - 69) % 100

@@ -13,7 +13,7 @@ from .cells import MISSING, matches
 SAMPLE_CELLS = 100_000
 
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-_DIGITS = r"(\d+([.,'’\s]\d{2,3})*[.,]?\d*|[.,]\d+)"
+_DIGITS = r"(\d+([.,'’\s]\d{3}|,\d\d)*([.,]\d*)?|[.,]\d+)"
 # Wider than what is parsed, so that a column of "$5" or "1.5 kg" is refused, not made categories.
 _AMOUNT = re.compile(
     rf"true|false|[-−+(]?[$€£¥]?\s?[-−+]?{_DIGITS}(e[-−+]?\d+)?(\s?[-%€$£)])?"
@@ -32,7 +32,7 @@ _TO_ASCII = str.maketrans("０１２３４５６７８９．−’\u00a0\u202f",
 def parse_numbers(cells: pd.Series, text: list[str], decimal: str | None) -> tuple[Array, Array]:
     """The cells as numbers or NaN, and a mask of those that look like numbers.
 
-    Thousands separators are accepted only when the decimal mark is known. Yes and true are 1,
+    A comma or a point groups thousands only when the decimal mark is known. Yes and true are 1,
     but only in a column that holds no numbers.
     """
     alike, values = matches(_AMOUNT, text), np.full(len(text), np.nan)
@@ -77,11 +77,12 @@ def _plain(text: str) -> str:
 
 def _number(text: str, decimal: str | None) -> float:
     text = _plain(text)
-    if decimal is not None and _GROUPED[decimal].fullmatch(text):
-        text = re.sub(rf"[^-+\d{decimal}]", "", text)
+    mark = decimal or "."
+    if (decimal or "," not in text) and _GROUPED[mark].fullmatch(text):
+        text = re.sub(rf"[^-+\d{mark}]", "", text)
     if decimal == "," and "." in text:
         return np.nan
     try:
-        return float(text.replace(decimal or ".", "."))
+        return float(text.replace(mark, "."))
     except ValueError:
         return np.nan

@@ -95,9 +95,9 @@ def test_values_that_are_not_features(values, message):
 def test_a_column_is_judged_by_all_its_cells():
     columns = {
         "number": ["1,234.5", "N/A", "2"] * 4,
-        "date": ["Jan 2024", "2024Q2", "2024-W05"] * 4,
+        "date": ["Jan-24", "2024Q2", "2024-W05"] * 4,
         "duration": ["1 days 02:00:00", "3:30", "PT2H"] * 4,
-        "category": ["1.2.10", "May", "3"] * 4,
+        "category": ["1.2.10", "marketing 2024", "555 1234"] * 4,
     }
     with pytest.warns(mx.DataWarning, match="'number' lacks 4 values"):
         schema = learn(**columns)

@@ -17,6 +17,7 @@ def should_stream(dataset: Dataset, loss: object, asked: bool | None) -> bool:
     """
     if asked is False or not isinstance(dataset, TableDataset):
         return False
+    dataset.keeps_labels = loss is None and not asked
     if (
         loss not in (None, "squared")
         or has_words(targets := dataset.target_values)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -19,6 +20,7 @@ MISSING = frozenset(
 _FORMULA_START = r"'*[=+\-@\t\r]"
 
 
+@dataclass(eq=False)
 class CellError(InputError):
     """A cell that cannot be used. `problem` completes a sentence whose subject is its value."""
 
@@ -27,14 +29,17 @@ class CellError(InputError):
     value: Any
     problem: str
 
+    def __str__(self) -> str:
+        return (
+            f"Row {self.row!r} of column {self.column!r} holds {self.value!r}, which {self.problem}"
+        )
+
 
 def cell_error(values: pd.Series, at_fault: Array, problem: str) -> CellError:
     """Make the error for the first cell of a mask."""
     ((row, value),) = values.iloc[[at_fault.argmax()]].to_dict().items()
     column = values.name.item() if isinstance(values.name, np.generic) else values.name
-    error = CellError(f"Row {row!r} of column {column!r} holds {value!r}, which {problem}")
-    error.row, error.column, error.value, error.problem = row, column, value, problem
-    return error
+    return CellError(row, column, value, problem)
 
 
 def escaped(text: str) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..data import Array
 from ..errors import InputError, count
-from .cells import CellError, as_texts, cell_error, distinct, is_missing
+from .cells import CellError, as_texts, distinct, is_missing
 from .column import Column
 from .dates import day_is_first, is_ambiguous
 from .task_names import NO_VALUE
@@ -66,7 +66,8 @@ class ColumnProfile:
         if (kind := stored_kind(values)) is not None:
             numbers = as_floats(values, kind)
             if kind != "number" or not _may_be_dates(numbers):
-                return self._add_stored(numbers, kind, weights)
+                self._add_stored(numbers, kind, weights)
+                return
         codes, cells = distinct(values)
         text, counts, mass = as_texts(cells), np.bincount(codes), np.bincount(codes, weights)
         if isinstance(values.dtype, pd.CategoricalDtype):
@@ -76,14 +77,15 @@ class ColumnProfile:
                 self.levels[level or NO_VALUE] += share
         if self.declared is None:
             self.notation = self.notation.otherwise(Notation(dayfirst=day_is_first(text)))
-            self._waiting.append((cells, text, counts, mass))
-            if self.notation.dayfirst is not None or not any(map(is_ambiguous, text)):
-                self._add_written()
-        return None
+            if self.notation.dayfirst is None and any(map(is_ambiguous, text)):
+                self._waiting.append((cells, text, counts, mass))
+            else:
+                self._add_written(cells, text, counts, mass)
 
     def kind(self) -> Kind:
         """The kind of all cells. If it is only that of most, the first stray one is an error."""
-        self._add_written()
+        while self._waiting:
+            self._add_written(*self._waiting.pop(0))
         if self.declared is not None:
             return "category"
         for kind in KINDS:
@@ -105,8 +107,7 @@ class ColumnProfile:
             if error.problem == AMBIGUOUS:
                 raise
             hint = f"If the column holds categories, {HOW_TO_DECLARE.format(self.name)}"
-            cell = pd.Series([error.value], [error.row], name=self.name)
-            raise cell_error(cell, np.ones(1), f"{error.problem} {hint}") from None
+            raise CellError(error.row, self.name, error.value, f"{error.problem} {hint}") from None
         if kind == "category":
             return self._categories()
         if not (evidence := self.evidence[kind]).mass:
@@ -130,17 +131,15 @@ class ColumnProfile:
         self.n_stored += len(numbers)
         self.evidence[kind].add(numbers, weights, len(numbers), len(numbers))
 
-    def _add_written(self) -> None:
-        while self._waiting:
-            cells, text, counts, mass = self._waiting.pop(0)
-            filled = ~is_missing(text)
-            self.n_filled += int(counts[filled].sum())
-            for kind in KINDS:
-                numbers, alike = parse(cells, text, kind, self.notation)
-                evidence, read = self.evidence[kind], np.isfinite(numbers)
-                evidence.add(numbers[read], mass[read], counts[read].sum(), counts[alike].sum())
-                if evidence.fault is None and (unread := filled & ~read).any():
-                    evidence.fault = unreadable(cells, unread, kind, self.notation)
+    def _add_written(self, cells: pd.Series, text: list[str], counts: Array, mass: Array) -> None:
+        filled = ~is_missing(text)
+        self.n_filled += int(counts[filled].sum())
+        for kind in KINDS:
+            numbers, alike = parse(cells, text, kind, self.notation)
+            evidence, read = self.evidence[kind], np.isfinite(numbers)
+            evidence.add(numbers[read], mass[read], counts[read].sum(), counts[alike].sum())
+            if evidence.fault is None and (unread := filled & ~read).any():
+                evidence.fault = unreadable(cells, unread, kind, self.notation)
 
     def _categories(self) -> Column | None:
         if self.n_stored:
@@ -174,8 +173,6 @@ class ColumnProfile:
 
 def _may_be_dates(numbers: Array) -> bool:
     """Whether the numbers lie where dates such as 20240131 do."""
-    first, last = 1900_01_01, 2099_12_31
-    return (
-        not numbers[0] < first
-        and first <= np.fmin.reduce(numbers) <= np.fmax.reduce(numbers) <= last
-    )
+    if numbers[0] < 1900_01_01:
+        return False
+    return np.fmin.reduce(numbers) >= 1900_01_01 and np.fmax.reduce(numbers) <= 2099_12_31

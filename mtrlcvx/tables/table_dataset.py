@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .cells import MISSING, cell_error, texts
+from .cells import MISSING, texts
 from .dataset import Batch, Dataset
-from .inference import ColumnProfile, MixedChunks
+from .inference import MixedChunks
 from .roles import Roles, with_tasks_as_text
 from .schema import Schema
 from .tables import Table
-from .values import Notation, as_floats
+from .targets import Targets
+from .values import Notation
 
 MAX_CELLS_IN_MEMORY = 200_000_000
 # The first pass keeps a table of up to this many cells, which saves reading it again.
 SMALL_CELLS = 10_000_000
-MAX_CLASSES = 100
 
 
 class TableDataset(Dataset):
@@ -28,6 +28,8 @@ class TableDataset(Dataset):
     ----------
     n_rows : int
         The rows to learn from: an estimate, until the schema is found.
+    keeps_labels : bool
+        Set it if a target with two values will not be streamed. The first pass then keeps the rows.
     """
 
     def __init__(self, table: Table, roles: Roles) -> None:
@@ -39,7 +41,7 @@ class TableDataset(Dataset):
         others = set(table.columns).difference(self._text, roles.excluded)
         self._notation = Notation(table.decimal_in(others), table.options.dayfirst)
         self._text |= table.starting_with_words().intersection(roles.used)
-        self._wanted_whole = self._has_words = False
+        self._wanted_whole = self.keeps_labels = False
         self._kept: list[pd.DataFrame] | None = None
 
     @cached_property
@@ -69,9 +71,10 @@ class TableDataset(Dataset):
 
     @property
     def target_values(self) -> pd.Series:
-        """The values of all targets, or over `MAX_CLASSES` of them if there are more."""
+        """The distinct values of all targets, or enough to show that they are no classes."""
         _ = self.schema
-        return self._target(pd.Series(list(self._seen), dtype=object)).dropna().drop_duplicates()
+        with self.table.at():
+            return self._targets.values
 
     @property
     def n_cells(self) -> int:
@@ -108,27 +111,18 @@ class TableDataset(Dataset):
     def _first_pass(self) -> Iterator[tuple[pd.DataFrame, pd.Series | None]]:
         """Yield X and the weights, while looking at the targets and keeping what will be needed."""
         roles, n_rows = self.roles, 0
-        target = ColumnProfile(roles.targets[0], self._notation)
-        self._seen: dict[Hashable, None] = {}
+        self._targets = Targets(roles, self._notation)
         self._kept = [] if self.n_cells <= MAX_CELLS_IN_MEMORY else None
         for frame in self._frames():
             n_rows += len(frame)
-            if len(roles.targets) == 1:
-                target.add(frame[target.name], np.ones(len(frame)))
-            for name in roles.targets:
-                if len(self._seen) <= MAX_CLASSES:
-                    values = frame[name] if len(roles.targets) == 1 else self._target(frame[name])
-                    self._seen |= dict.fromkeys(
-                        values.dropna().unique()[: MAX_CLASSES + 1].tolist()
-                    )
-            # A target with two values will not be streamed.
-            wanted = self._wanted_whole or len(self._seen) <= 2
+            self._targets.add(frame)
+            wanted = self._wanted_whole or (self.keeps_labels and len(self._targets.seen) <= 2)
             if n_rows * len(roles.used) > (MAX_CELLS_IN_MEMORY if wanted else SMALL_CELLS):
                 self._kept = None
             if self._kept is not None:
                 self._kept.append(frame)
-            yield frame[roles.tasks + roles.features], self._weights(frame)
-        self.n_rows, self._has_words = n_rows, target.kind() == "category"
+            yield frame[roles.tasks + roles.features], self._targets.weights(frame)
+        self.n_rows = n_rows
         self._check_left_out()
 
     def _frames(self, growth: float = 1) -> Iterator[pd.DataFrame]:
@@ -139,19 +133,20 @@ class TableDataset(Dataset):
         for frame in with_tasks_as_text(frames, roles.tasks, self.table.options.fill_down):
             for name in self._text.intersection(roles.categorical, roles.features):
                 frame[name] = frame[name].astype("category")
+            unknown = np.all([_is_unknown(frame[name]) for name in roles.targets], axis=0)
+            frame = self._without(frame, unknown, "no target")
             frame = self._without(
-                frame, frame[roles.targets].apply(_is_unknown).all(axis=1), "no target"
+                frame, frame[roles.tasks].isna().to_numpy().any(axis=1), "no task"
             )
-            frame = self._without(frame, frame[roles.tasks].isna().any(axis="columns"), "no task")
             if len(frame):
                 n_rows += len(frame)
                 self.progress(f"{n_rows:,} rows read")
                 yield frame
 
-    def _without(self, frame: pd.DataFrame, lacking: pd.Series, reason: str) -> pd.DataFrame:
+    def _without(self, frame: pd.DataFrame, lacking: np.ndarray, reason: str) -> pd.DataFrame:
         if not lacking.any():
             return frame
-        n_rows, first = self._left_out.get(reason, (0, lacking.idxmax()))
+        n_rows, first = self._left_out.get(reason, (0, frame.index[lacking.argmax()]))
         self._left_out[reason] = n_rows + lacking.sum(), first
         return frame[~lacking]
 
@@ -169,30 +164,8 @@ class TableDataset(Dataset):
 
     def _batch(self, frame: pd.DataFrame) -> Batch:
         with self.table.at():
-            y = pd.DataFrame({name: self._target(frame[name]) for name in self.roles.targets})
-            weights = self._weights(frame)
-            for name in self.roles.exposure + self.roles.trials:
-                sizes = self._amounts(frame[name], "a number")
-                y = _rates(y, sizes, at_most_1=bool(self.roles.trials))
-                weights = sizes if weights is None else weights * sizes
-        X = frame[self.roles.tasks + self.roles.features]
-        return Batch(X, y if y.shape[1] > 1 else y.iloc[:, 0], weights)
-
-    def _target(self, values: pd.Series) -> pd.Series:
-        if self._has_words:
-            return texts(values)
-        return pd.Series(as_floats(values, usual=self._notation), values.index, name=values.name)
-
-    def _weights(self, frame: pd.DataFrame) -> pd.Series | None:
-        for name in self.roles.weights:
-            return self._amounts(frame[name], "a weight")
-        return None
-
-    def _amounts(self, values: pd.Series, what: str) -> pd.Series:
-        amounts = as_floats(values, usual=self._notation)
-        if not (amounts >= 0).all():
-            raise cell_error(values, ~(amounts >= 0), f"is not {what} of 0 or more.")
-        return pd.Series(amounts, values.index, name=values.name)
+            X = frame[self.roles.tasks + self.roles.features]
+            return Batch(X, *self._targets.with_weights(frame))
 
     def _notes(self) -> list[str]:
         return sorted(self.table.notes) + [
@@ -201,22 +174,6 @@ class TableDataset(Dataset):
             else f"Left out {n_rows:,} rows that have {reason}; the first is row {first}."
             for reason, (n_rows, first) in self._left_out.items()
         ]
-
-
-def _rates(counts: pd.DataFrame, sizes: pd.Series, at_most_1: bool) -> pd.DataFrame:
-    """Counts for each unit of exposure, or successes for each trial."""
-    for _, values in counts.items():
-        if values.dtype.kind != "f":
-            raise cell_error(values, values.notna().to_numpy(), "is not a count.")
-        faults = {
-            "is negative, which no count is.": values < 0,
-            f"cannot be counted where {sizes.name!r} is 0.": (values > 0) & (sizes == 0),
-            f"is more than the trials in {sizes.name!r}.": (values > sizes) & at_most_1,
-        }
-        for problem, at_fault in faults.items():
-            if at_fault.any():
-                raise cell_error(values, at_fault.to_numpy(), problem)
-    return counts.div(sizes.mask(sizes == 0, 1), axis="index")
 
 
 def _is_unknown(values: pd.Series) -> pd.Series:

@@ -132,8 +132,10 @@ def test_day_and_month_are_never_guessed():
     with pytest.raises(mx.InputError, match="dayfirst=True or False"):
         Schema.learn([(early, None)], None)
     assert Schema.learn([(early, None)], None, dayfirst=False).columns[0].mean == 31
-    schema = Schema.learn([(early, None), (late, None)], None)
-    assert schema.columns[0].mean == 7
+    schema = Schema.learn(
+        [(early, None), (early.assign(day="01/01/1970"), None), (late, None)], None
+    )
+    assert schema.columns[0].mean == pytest.approx((1 + 0 + 13) / 3)
     assert encode(schema, day=["03/01/1970"]) == [[2]]
     with pytest.raises(mx.InputError, match="'01/14/1970', which is not a date with the day first"):
         learn(day=["14/01/1970", "01/14/1970"])

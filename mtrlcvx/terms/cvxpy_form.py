@@ -153,6 +153,9 @@ def penalty_name(term: Penalty) -> str:
 
 
 def call_on_omega(term: Any, omega: Any, tasks: TaskIndex) -> Returned:
+    from cvxpy.atoms.affine.wraps import symmetric_wrap
+
+    omega = omega if omega.is_symmetric() else symmetric_wrap(omega)  # Some atoms insist on it.
     if isinstance(term, Constraint):
         return _call(describe(term), lambda: term.cvxpy(omega, tasks), omega, on_omega=True)
     if not callable(term) or isinstance(term, type):

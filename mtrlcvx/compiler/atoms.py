@@ -1,5 +1,7 @@
 """The CVXPY atoms that keep a prox of their own, instead of being expanded into cones."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +13,11 @@ from .functions import (
     Absolute,
     Function,
     GroupNorms,
+    Huber,
     NegativeEntropy,
     NegativeLog,
     OnPositives,
+    PositiveSide,
     Reciprocal,
     Softplus,
     Square,
@@ -53,6 +57,10 @@ def recognise(atom: Any, weights: Array) -> Recognised | None:
     key = (name, float(getattr(atom.p, "value", atom.p))) if name == "power" else name
     if key in ENTRYWISE:
         return _entrywise(ENTRYWISE[key], weights)
+    if name == "maximum" and argument.shape == atom.shape and len(others) == 1:
+        return None if np.any(others[0].value) else _entrywise(PositiveSide, weights)
+    if name.startswith("huber") and not others:
+        return _entrywise(partial(Huber, threshold=float(atom.M.value)), weights)
     if name in OF_EIGENVALUES:
         size = argument.shape[0]
         function = OfEigenvalues(OF_EIGENVALUES[name](weights[0]), size)
@@ -73,7 +81,7 @@ def recognise(atom: Any, weights: Array) -> Recognised | None:
     return _entrywise(Square, each / others[0].value) if others else _entrywise(Absolute, each)
 
 
-def _entrywise(kind: type[Weighted], weights: Array) -> Recognised:
+def _entrywise(kind: Callable[[Array], Weighted], weights: Array) -> Recognised:
     used = np.flatnonzero(weights)
     function = kind(weights[used])
     if isinstance(function, OnPositives):

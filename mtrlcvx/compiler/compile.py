@@ -1,60 +1,61 @@
 """Compile the CVXPY form of one term into a `Program`."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
-import cvxpy as cp
 import numpy as np
-from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from scipy import sparse
 
 from ..data import Array, Matrix
 from ..errors import InputError
 from ..terms.cvxpy_form import Form
-from .affine import Affine, NotCompiled, affine_map, flat, linear_parts, picking, stacked
-from .atoms import Recognised, recognise
+from .affine import Affine, NotCompiled, affine_map, picking, stacked
+from .atoms import Recognised
 from .cones import Exponential, NonNegative, SecondOrder, Semidefinite
-from .functions import Function, Interval
+from .expansion import Expansion, Sum
+from .functions import Function
 from .packing import packing
 from .program import Block, Program
+from .sublevel import Sublevel
 
 SIGNS = {"Inequality": -1, "NonPos": -1, "NonNeg": 1, "Equality": 0, "Zero": 0}
 """The linear constraints: the sign that makes their expression ≥ 0, and 0 for an equation."""
+FEW_ROWS = 200
+
+Part: TypeAlias = tuple[Function | None, Affine]
 
 
-def compile_form(form: Form, argument: Any, entries: Matrix, name: str, owner: int = -1) -> Program:
+def compile_form(
+    form: Form, argument: Any, entries: Matrix, name: str, owner: int = -1, distinct: bool = True
+) -> Program:
     """`argument` is the variable that the form was called with, and equals ``entries @ x``.
+
+    With `distinct`, a linear constraint that repeats another is left out.
 
     Raises
     ------
     NotCompiled
         If the form needs a cone that has no projection here.
     """
-    expanded = _Expansion(argument)
-    for penalty in form.penalties:
-        expanded.add_penalty(penalty, np.ones(1))
-    for constraint in form.constraints:
-        expanded.add_constraint(constraint)
-    matrices = _columns({argument.id: entries}, expanded.own_variables())
-    width = matrices[argument.id].shape[1]
-
-    def read(expression: Any) -> Affine:
-        return affine_map(expression, matrices, width)
-
-    cost, constant = np.zeros(width), expanded.constant
-    for expression, weights in expanded.linear:
-        matrix, offset = read(expression)
-        cost, constant = cost + weights @ matrix, constant + float(weights @ offset)
-    parts: list[tuple[Function | None, Affine]] = [
-        (function, read(expression) if linear is None else read(expression).then(linear))
-        for (function, linear), expression in expanded.atoms
+    expansion = Expansion(form, argument)
+    matrices = _columns({argument.id: entries}, expansion.variables)
+    reader = _Reader(matrices, matrices[argument.id].shape[1])
+    cost, constant = reader.linear(expansion.cost)
+    parts = [reader.atom(*known) for known in expansion.cost.known + expansion.intervals]
+    parts += [
+        *map(reader.budget, expansion.budgets),
+        *reader.cones(expansion.constraints, distinct),
     ]
-    attributes = [c for own in expanded.own_variables() for c in own.domain]
-    parts += _constraint_parts([*expanded.constraints, *attributes], read)
-    numbers = [cost, constant, *(part for _, (A, c) in parts for part in (A.data, c))]
+    blocks = [Block(*part, owner) for part in parts]
+    blocks += [Block(*part, owner, True) for part in reader.cones(expansion.auxiliary, distinct)]
+    numbers = [
+        cost,
+        constant,
+        *(part for b in blocks for part in (b.map.matrix.data, b.map.constant)),
+    ]
     if not all(np.isfinite(part).all() for part in numbers):
         raise InputError(f"{name} holds NaN or inf.")
-    blocks = [Block(function, affine, owner) for function, affine in parts if len(affine.constant)]
+    blocks = [block for block in blocks if len(block.map.constant)]
     made = [variable for variable in form.variables if variable.id in matrices]
 
     def assign(x: Array) -> None:
@@ -72,76 +73,74 @@ def compile_form(form: Form, argument: Any, entries: Matrix, name: str, owner: i
             value = float(np.sum(form.cost.value))
         return np.inf if np.isnan(value) else value
 
-    exact = evaluate if expanded.has_cones_in_cost else None
+    exact = evaluate if expansion.cost.unknown else None
     return Program(entries.shape[1], cost, constant, blocks, variables, exact)
 
 
-class _Expansion:
-    """A form as weighted affine expressions, recognised atoms, and constraints on affine maps."""
+class _Reader(NamedTuple):
+    """Reads the parts of an expansion, given each variable's matrix."""
 
-    def __init__(self, argument: Any) -> None:
-        self.argument, self.constant, self.has_cones_in_cost = argument, 0.0, False
-        self.linear: list[tuple[Any, Array]] = []
-        self.atoms: list[tuple[Recognised, Any]] = []
-        self.constraints: list[Any] = []
+    matrices: dict[int, Matrix]
+    width: int
 
-    def add_penalty(self, expression: Any, weights: Array) -> None:
-        """Add Σ weights · expression, by handing the weights down through the affine atoms."""
-        if not weights.any():
-            return
-        if expression.is_affine():
-            self.linear.append((expression, weights))
-        elif isinstance(expression, cp.atoms.affine.affine_atom.AffAtom):
-            parts, constant = linear_parts(expression)
-            self.constant += float(weights @ constant)
-            for argument, jacobian in parts:
-                inner = weights * jacobian if isinstance(jacobian, float) else weights @ jacobian
-                self.add_penalty(argument, inner)
-        elif (known := recognise(expression, weights)) and self._takes(known, expression.args[0]):
-            self.atoms.append((known, expression.args[0]))
-        else:
-            self.linear.append((self._in_cones(expression), weights))
-            self.has_cones_in_cost = True
+    def read(self, expression: Any) -> Affine:
+        return affine_map(expression, self.matrices, self.width)
 
-    def add_constraint(self, constraint: Any) -> None:
-        if all(argument.is_affine() for argument in constraint.args):
-            self.constraints.append(constraint)
-        elif (radius := _radius(constraint)) is not None:
-            finite, inner = np.flatnonzero(radius < np.inf), constraint.args[0].args[0]
-            self.atoms.append(
-                (Recognised(Interval(radius[finite]), picking(finite, inner.size)), inner)
+    def linear(self, total: Sum) -> tuple[Array, float]:
+        coefficients, constant = np.zeros(self.width), total.constant
+        for expression, weights in total.linear:
+            matrix, offset = self.read(expression)
+            coefficients, constant = (
+                coefficients + weights @ matrix,
+                constant + float(weights @ offset),
             )
-        else:
-            self.constraints.append(self._in_cones(constraint))
+        return coefficients, constant
 
-    def own_variables(self) -> list[Any]:
-        items = [*(e for e, _ in self.linear), *(e for _, e in self.atoms), *self.constraints]
-        found = {v.id: v for item in items for v in item.variables() if v is not self.argument}
-        return [found[key] for key in sorted(found)]
+    def atom(self, known: Recognised, inner: Any) -> Part:
+        affine = self.read(inner)
+        return known.function, affine if known.linear is None else affine.then(known.linear)
 
-    def _takes(self, known: Recognised, inner: Any) -> bool:
-        """The bound needs a function's conjugate if it acts on variables of the term's own."""
-        on_given_only = all(variable is self.argument for variable in inner.variables())
-        return on_given_only or hasattr(known.function, "conjugate")
+    def budget(self, total: Sum) -> Part:
+        """The linear part becomes one more row, as large as the atom's own."""
+        function, affine = self.atom(*total.known[0])
+        assert function is not None
+        coefficients, constant = self.linear(total)
+        size = np.linalg.norm(affine.matrix.data) / np.sqrt(len(affine.constant))
+        slope = float(np.linalg.norm(coefficients) / size)
+        last = Affine(sparse.csr_array(coefficients[None] / (slope or 1)), np.zeros(1))
+        steepness = max(slope, abs(constant) / size) or 1.0
+        return Sublevel(function, slope, constant, steepness), stacked([affine, last])
 
-    def _in_cones(self, item: Any) -> Any:
-        canonical, constraints = Dcp2Cone().canonicalize_tree(item, False)
+    def cones(self, constraints: list[Any], distinct: bool) -> Iterator[Part]:
+        """All equations become one part, and so do all linear inequalities."""
+        linear: dict[bool, list[Affine]] = {}
         for constraint in constraints:
-            self.add_constraint(constraint)
-        return canonical
+            if (sign := SIGNS.get(type(constraint).__name__)) is None:
+                yield self._cone(constraint)
+            else:
+                slack = self.read(constraint.expr)
+                linear.setdefault(sign == 0, []).append(slack.negated() if sign < 0 else slack)
+        for equality, slacks in linear.items():
+            yield (
+                None if equality else NonNegative(),
+                _informative(stacked(slacks), equality, distinct),
+            )
 
-
-def _radius(constraint: Any) -> Array | None:
-    """r, if the constraint is |affine| ≤ r for constants r > 0."""
-    if type(constraint) is not cp.constraints.Inequality:
-        return None
-    lower, upper = constraint.args
-    if type(lower) is not cp.abs or not lower.args[0].is_affine() or not upper.is_constant():
-        return None
-    if lower.shape != constraint.shape:
-        return None
-    radius = flat(np.broadcast_to(flat(upper.value).reshape(upper.shape, order="F"), lower.shape))
-    return radius if (radius > 0).all() else None
+    def _cone(self, constraint: Any) -> Part:
+        kind, arguments = type(constraint).__name__, constraint.args
+        if kind == "PSD" and arguments[0].ndim == 2:
+            cone = Semidefinite(arguments[0].shape[0])
+            return cone, self.read(arguments[0]).then(cone.packing.unpacking().T)
+        if kind not in ("SOC", "ExpCone"):
+            raise NotCompiled(f"it needs the cone {kind}")
+        rows, count = stacked(list(map(self.read, arguments))), arguments[0].size
+        if kind == "ExpCone":
+            return Exponential(), rows.take(np.arange(3 * count).reshape(3, -1).T.ravel())
+        rest = np.arange(arguments[1].size).reshape(
+            count, -1, order="F" if constraint.axis else "C"
+        )
+        order = np.column_stack([np.arange(count), count + rest])
+        return SecondOrder(order.shape[1]), rows.take(order.ravel())
 
 
 def _columns(given: dict[int, Matrix], own: list[Any]) -> dict[int, Matrix]:
@@ -168,40 +167,14 @@ def _columns(given: dict[int, Matrix], own: list[Any]) -> dict[int, Matrix]:
     return bases
 
 
-def _constraint_parts(
-    constraints: list[Any], read: Any
-) -> Iterator[tuple[Function | None, Affine]]:
-    equations: list[Affine] = []
-    inequalities: list[Affine] = []
-    for constraint in constraints:
-        kind = type(constraint).__name__
-        if kind in SIGNS:
-            slack = read(constraint.expr)
-            (inequalities if SIGNS[kind] else equations).append(
-                slack.negated() if SIGNS[kind] < 0 else slack
-            )
-        elif kind == "PSD" and constraint.args[0].ndim == 2:
-            cone = Semidefinite(constraint.args[0].shape[0])
-            yield cone, read(constraint.args[0]).then(cone.packing.unpacking().T)
-        elif kind == "SOC":
-            (top, rest), count = constraint.args, constraint.args[0].size
-            rows = np.arange(rest.size).reshape(count, -1, order="F" if constraint.axis else "C")
-            order = np.column_stack([np.arange(count), count + rows])
-            yield SecondOrder(order.shape[1]), stacked([read(top), read(rest)]).take(order.ravel())
-        elif kind == "ExpCone":
-            triples = stacked([read(argument) for argument in constraint.args])
-            yield Exponential(), triples.take(np.arange(len(triples[1])).reshape(3, -1).T.ravel())
-        else:
-            raise NotCompiled(f"it needs the cone {kind}")
-    if equations:
-        yield None, _informative(stacked(equations), equality=True)
-    if inequalities:
-        yield NonNegative(), _informative(stacked(inequalities), equality=False)
-
-
-def _informative(rows: Affine, equality: bool) -> Affine:
-    """The rows without those that always hold, as Ω = Ωᵀ does, or a limit of inf."""
-    rows.matrix.eliminate_zeros()
-    empty, constant = np.diff(rows.matrix.indptr) == 0, rows.constant
-    idle = empty & (constant == 0) if equality else (empty & (constant >= 0)) | (constant == np.inf)
-    return rows.take(np.flatnonzero(~idle)) if idle.any() else rows
+def _informative(rows: Affine, equality: bool, distinct: bool) -> Affine:
+    """The rows without those that always hold, as Ω = Ωᵀ does."""
+    matrix, constant = rows
+    matrix.eliminate_zeros()
+    kept = (np.diff(matrix.indptr) > 0) | (constant != 0 if equality else ~(constant >= 0))
+    kept = np.flatnonzero(kept)
+    if distinct and len(kept) > FEW_ROWS:
+        # Rows with one constant that agree at a random point are the same. Ω's come in pairs.
+        probes = matrix @ np.random.default_rng(0).normal(size=matrix.shape[1]) + 1j * constant
+        kept = kept[np.sort(np.unique(probes[kept], return_index=True)[1])]
+    return rows if len(kept) == len(constant) else rows.take(kept)

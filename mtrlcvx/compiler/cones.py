@@ -26,6 +26,9 @@ class Cone(Region):
     def contains(self, u: Array, margin: Any) -> bool:
         return self.holds(u - margin * self.centre(len(u)))
 
+    def multiplier(self, y: Array) -> float:
+        return abs(float(np.sum(y * self.centre(len(y)))))
+
     def conjugate(self, y: Array) -> float:
         return 0.0
 

@@ -1,10 +1,11 @@
 """The simple convex functions that a compiled term is a sum of. Each acts on a flat vector."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import entr, expit, wrightomega
+from scipy.special import entr, expit, huber, wrightomega
 
 from ..data import Array, Matrix
 
@@ -35,6 +36,10 @@ class Function(ABC):
     def prox(self, v: Array, step: Array) -> Array:
         """The u that minimises value(u) + Σ (u − v)²/(2·step), for steps that are `pooled`."""
 
+    def diagonalised(self, v: Array) -> tuple["Function", Array, Callable[[Array], Array]]:
+        """A cheaper function with the same prox near v: it, its argument, and the way back."""
+        return self, v, lambda u: u
+
     def pooled(self, values: Array) -> Array:
         """The mean over each group of entries that must share one step."""
         return values if self.entrywise else np.full(len(values), values.mean())
@@ -62,6 +67,10 @@ class Region(Function):
 
     def prox(self, v: Array, step: Array) -> Array:
         return self.project(v, 0.0)
+
+    def multiplier(self, y: Array) -> float:
+        """How fast the optimum rises as the region is tightened, given the last prox's y."""
+        return float(np.abs(y).sum())
 
     @abstractmethod
     def project(self, v: Array, margin: Any) -> Array:
@@ -143,6 +152,30 @@ class Square(Weighted):
 
     def dual_domain(self, size: int) -> None:
         return None
+
+
+class PositiveSide(Weighted):
+    """φ(u) = max(u, 0)"""
+
+    def each(self, u: Array) -> Array:
+        return np.maximum(u, 0)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        return v - np.minimum(np.maximum(v, 0), step)
+
+
+class Huber(Weighted):
+    """φ(u) = u² for |u| up to a threshold, and linear beyond it."""
+
+    def __init__(self, weights: Array, threshold: float) -> None:
+        super().__init__(weights)
+        self.threshold = threshold
+
+    def each(self, u: Array) -> Array:
+        return 2 * huber(self.threshold, u)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        return v - 2 * step * np.clip(v / (1 + 2 * step), -self.threshold, self.threshold)
 
 
 class Softplus(Weighted):

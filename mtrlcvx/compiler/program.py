@@ -13,11 +13,15 @@ from .functions import Function
 
 
 class Block(NamedTuple):
-    """function(map(x)), from the term at the position `owner`. An equation has no function."""
+    """function(map(x)), from the term at the position `owner`. An equation has no function.
+
+    An `auxiliary` block only bounds a penalty from above, so a point need not meet it.
+    """
 
     function: Function | None
     map: Affine
     owner: int = -1
+    auxiliary: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,11 @@ class Program:
         )
         blocks, places = [], list(_places(programs))
         for program, place in zip(programs, places, strict=True):
-            for function, (matrix, constant), owner in program.blocks:
+            for block in program.blocks:
+                matrix, constant = block.map
                 parts = matrix.data, place[matrix.indices], matrix.indptr
                 placed = sparse.csr_array(parts, shape=(len(constant), len(cost)))
-                blocks.append(Block(function, Affine(placed, constant), owner))
+                blocks.append(block._replace(map=Affine(placed, constant)))
 
         def variables(x: Array) -> list[Any]:
             return [
@@ -91,15 +96,18 @@ class Program:
         if self.evaluate is not None:
             return self.evaluate(x)
         total = self.constant + float(self.cost @ x)
-        for function, affine, _ in self.blocks:
+        for function, affine, *_ in self.blocks:
             if function is not None and function.domain is not function:
                 total += function.value(affine(x))
         return total
 
-    @property
-    def restricts(self) -> bool:
-        """Whether it is finite only for some x."""
-        return any(block.function is None or block.function.domain for block in self.blocks)
+    def domain(self) -> list[Block]:
+        """The equations and the regions that a point must meet."""
+        return [
+            block if block.function is None else block._replace(function=block.function.domain)
+            for block in self.blocks
+            if not block.auxiliary and (block.function is None or block.function.domain)
+        ]
 
 
 def _places(programs: Sequence[Program]) -> Iterator[Indices]:

@@ -1,12 +1,14 @@
 """Functions of a matrix's eigenvalues or singular values."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import lapack
 
 from ..data import Array
 from ..terms.spectral import scale_singular_values, singular_values, soft_threshold_factors
 from .cones import Semidefinite
-from .functions import Function, Weighted
+from .functions import Absolute, Function, Weighted
 
 
 class OfEigenvalues(Function):
@@ -23,9 +25,12 @@ class OfEigenvalues(Function):
         return self.function.value(np.linalg.eigvalsh(self.packing.unpack(u)).clip(1e-300))
 
     def prox(self, v: Array, step: Array) -> Array:
+        function, values, rebuild = self.diagonalised(v)
+        return rebuild(function.prox(values, step[: len(values)]))
+
+    def diagonalised(self, v: Array) -> tuple[Function, Array, Callable[[Array], Array]]:
         values, vectors, _ = lapack.dsyevd(self.packing.unpack(v))
-        root = vectors * np.sqrt(self.function.prox(values, step[: len(values)]))
-        return self.packing.pack(root @ root.T)
+        return self.function, values, lambda u: self.packing.pack(vectors * u @ vectors.T)
 
 
 class NuclearNorm(Function):
@@ -42,3 +47,7 @@ class NuclearNorm(Function):
     def prox(self, v: Array, step: Array) -> Array:
         threshold, matrix = self.weight * float(step[0]), v.reshape(self.n_columns, -1)
         return scale_singular_values(matrix, lambda s: soft_threshold_factors(s, threshold)).ravel()
+
+    def diagonalised(self, v: Array) -> tuple[Function, Array, Callable[[Array], Array]]:
+        left, values, right = np.linalg.svd(v.reshape(self.n_columns, -1), full_matrices=False)
+        return Absolute(self.weight), values, lambda u: (left * u @ right).ravel()

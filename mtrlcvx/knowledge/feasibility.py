@@ -64,7 +64,7 @@ class HardKnowledge:
         exact_only = [
             owner
             for owner, program in knowledge.programs.items()
-            if not confidence_of(constraints[owner]) and (program is None or program.restricts)
+            if not confidence_of(constraints[owner]) and (program is None or program.domain())
         ]
         whole = cls(knowledge, rows, np.zeros(len(rows)), regions, exact_only)
         margins, unit = whole.margins, 1 / rows.n_tasks

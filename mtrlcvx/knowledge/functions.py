@@ -34,7 +34,7 @@ def compile_function(term: Any, tasks: TaskIndex, owner: int, soft_unit: float) 
 
     def compiled(form: Form, argument: Any = omega) -> Program:
         entries = packing(size).unpacking() / size
-        return compile_form(form, argument, entries, returned.name, owner)
+        return compile_form(form, argument, entries, returned.name, owner, distinct=not confidence)
 
     projects = hasattr(term, "project")
     linear = not form.variables and not projects and all(map(affine_slack, form.constraints))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from ...compiler.cones import Cone
+from ...compiler.functions import Region
 from ...compiler.packing import packing
 from ...data import Array
 from ...knowledge.row_program import row_kinds
@@ -170,7 +170,8 @@ def _add_multipliers(splitting: Splitting, plane: Plane, result: Result) -> None
     blocks = list(zip(splitting.on_omega.program.blocks, plane.multipliers, strict=True))[2:]
     for kind, (_, multipliers) in zip(kinds, blocks, strict=False):
         result.multipliers[kind] = -multipliers
-    for (function, _, owner), multipliers in blocks[len(kinds) :]:
-        if owner >= 0 and (function is None or function.domain is function):
-            centre = function.centre(len(multipliers)) if isinstance(function, Cone) else 1.0
-            result.totals[owner] += np.sum(np.abs(multipliers * centre))
+    for (function, _, owner, auxiliary), multipliers in blocks[len(kinds) :]:
+        if function is None and not auxiliary:
+            result.totals[owner] += np.abs(multipliers).sum()
+        elif isinstance(function, Region) and not auxiliary:
+            result.totals[owner] += function.multiplier(multipliers)

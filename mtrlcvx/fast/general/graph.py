@@ -8,17 +8,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import qdldl
 from scipy import sparse
 
 from ...compiler.affine import stacked
 from ...compiler.program import Program
 from ...data import Array
+from ..numerics.saddle_point import SaddlePointSystem
 
 NARROW = 4
 """Rows with more entries stay out of the normal equations, which they would fill."""
-REGULARISATION = 1e-7
-"""It lets equations be redundant. Each solve corrects the last one, so it leaves no bias."""
 EQUILIBRATIONS = 4
 
 
@@ -57,7 +55,7 @@ class Graph:
         self._narrow.eliminate_zeros()
         self._transposed = sparse.csr_array(self._narrow.T)
         self._border = stacked([self.map.take(self._wide), self.equations])
-        self._solution = np.zeros(program.width + len(self._border.constant))
+        self._system = SaddlePointSystem(self._narrow, self._border.matrix)
 
     def pooled(self, values: Array) -> Array:
         pairs = zip(self.functions, self.spans, strict=True)
@@ -65,21 +63,10 @@ class Graph:
 
     def factorise(self, rho: Array) -> None:
         """Set the weight of each entry of u in the projection."""
-        self.rho, border = rho, self._border.matrix
-        weighted = self._transposed.copy()
-        weighted.data *= rho[weighted.indices]
-        normal = weighted @ self._narrow
-        diagonal = normal.diagonal()
-        floor = np.exp(np.mean(np.log(rho * self.sizes**2))) / self.columns**2
-        give = np.zeros(border.shape[0])
+        self.rho, give = rho, np.zeros(len(self._border.constant))
         give[: len(self._wide)] = 1 / rho[self._wide]
-        self._system = sparse.block_array(
-            [[normal, border.T], [border, sparse.diags_array(-give)]], format="csr"
-        )
-        diagonal = np.where(diagonal > 0, diagonal, floor)
-        shifts = np.concatenate([diagonal, -(border.power(2) @ (1 / diagonal)) - 1e-100])
-        shifted = self._system + sparse.diags_array(REGULARISATION * shifts)
-        self._solver = qdldl.Solver(sparse.triu(shifted, format="csc"), upper=True)
+        typical = np.exp(np.mean(np.log(rho * self.sizes**2))) / self.columns**2
+        self._system.factorise(rho, give, typical)
 
     def project(self, target: Array, refinements: int = 1) -> GraphPoint:
         """Minimise ⟨cost, x⟩ + Σ ρ(u − target)²/2 over the graph."""
@@ -91,12 +78,9 @@ class Graph:
             ]
         )
         right[width : width + len(self._wide)] += target[self._wide]
-        for _ in range(refinements):
-            residual = right - self._system @ self._solution
-            self._solution = self._solution + self._solver.solve(residual)
-        x = self._solution[:width]
+        x, multipliers = np.split(self._system.solve(right, refinements), [width])
         u = self.map(x)
-        return GraphPoint(x, u, rho * (u - target), self._solution[width + len(self._wide) :])
+        return GraphPoint(x, u, rho * (u - target), multipliers[len(self._wide) :])
 
     def _equilibrated(self) -> tuple[Array, Array]:
         """The sizes of the rows, and the units of the columns, by Ruiz's method."""

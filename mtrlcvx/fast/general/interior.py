@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...compiler.program import Block, Program
+from ...compiler.program import Program
 from ...data import Array
 from ...tolerances import MET_IN_SEARCH
 from ..numerics.anderson import Anderson
@@ -33,17 +33,13 @@ class Interior:
     """
 
     def __init__(self, program: Program, start: Array, unit: float = 1.0) -> None:
-        blocks = [
-            block if block.function is None else Block(block.function.domain, block.map)
-            for block in program.blocks
-            if block.function is None or block.function.domain is not None
-        ]
-        self.equations = program.equations()
+        program = replace(program, cost=0 * program.cost, blocks=program.domain())
+        blocks, self.equations = program.blocks, program.equations()
         self.regions: list[Any] = [block.function for block in blocks if block.function is not None]
         self.slack = 0.0
         self.anchor: Array | None = start
         if self.regions:
-            self.graph = Graph(replace(program, cost=0 * program.cost, blocks=blocks))
+            self.graph = Graph(program)
             self.sizes = unit * self.graph.sizes
             self.anchor = self._search(start)
 

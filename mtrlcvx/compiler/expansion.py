@@ -1,0 +1,147 @@
+"""Take a CVXPY form apart: into affine expressions, recognised atoms, and constraints in cones."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
+
+from ..data import Array
+from ..terms.cvxpy_form import Form
+from .affine import flat, linear_parts, picking
+from .atoms import Recognised, recognise
+from .functions import Interval
+
+
+@dataclass
+class Sum:
+    """A convex scalar as a constant, weighted affine expressions, and weighted atoms."""
+
+    constant: float = 0.0
+    linear: list[tuple[Any, Array]] = field(default_factory=list)
+    known: list[tuple[Recognised, Any]] = field(default_factory=list)
+    unknown: list[tuple[Any, Array]] = field(default_factory=list)
+
+    def add(self, expression: Any, weights: Array, argument: Any) -> None:
+        """Add Σ weights · expression, by handing the weights down through the affine atoms."""
+        if not weights.any():
+            return
+        if expression.is_affine():
+            self.linear.append((expression, weights))
+        elif isinstance(expression, AffAtom):
+            parts, constant = linear_parts(expression)
+            self.constant += float(weights @ constant)
+            for inner, jacobian in parts:
+                self.add(
+                    inner,
+                    weights * jacobian if np.isscalar(jacobian) else weights @ jacobian,
+                    argument,
+                )
+        # The bound needs a function's conjugate if it acts on variables of the term's own.
+        elif (known := recognise(expression, weights)) and (
+            hasattr(known.function, "conjugate") or _depends_only_on(expression, argument)
+        ):
+            self.known.append((known, expression.args[0]))
+        else:
+            self.unknown.append((expression, weights))
+
+
+class Expansion:
+    """The parts of a form that was called with the variable `argument`.
+
+    Attributes
+    ----------
+    cost : Sum
+        The penalties. Their unknown atoms have joined the linear part, as variables that the
+        `auxiliary` constraints hold above them.
+    constraints : list
+        CVXPY constraints on affine expressions.
+    intervals, budgets : lists
+        The constraints |affine| ≤ constant, and those that a `Sum` with one known atom is ≤ 0.
+    """
+
+    def __init__(self, form: Form, argument: Any) -> None:
+        self.argument, self.cost = argument, Sum()
+        self.constraints: list[Any] = []
+        self.auxiliary: list[Any] = []
+        self.intervals: list[tuple[Recognised, Any]] = []
+        self.budgets: list[Sum] = []
+        for penalty in form.penalties:
+            self.cost.add(penalty, np.ones(1), argument)
+        limits = list(form.constraints)
+        for atom, weights in self.cost.unknown:
+            self.cost.linear.append((_in_cones(atom, self.auxiliary), weights))
+            limits += _domain(atom)
+        for constraint in limits:
+            self._add_constraint(constraint)
+        required = {v.id for v in _variables([*form.variables, *self.constraints])}
+        self.variables = [v for v in _variables(self._items()) if v is not argument]
+        for variable in self.variables:
+            (self.constraints if variable.id in required else self.auxiliary).extend(
+                variable.domain
+            )
+
+    def _add_constraint(self, constraint: Any) -> None:
+        if all(argument.is_affine() for argument in constraint.args):
+            self.constraints.append(constraint)
+        elif (interval := _as_interval(constraint)) is not None:
+            self.intervals.append(interval)
+        elif (budget := self._as_budget(constraint)) is not None:
+            self.budgets.append(budget)
+        else:
+            self.constraints.append(_in_cones(constraint, self.constraints))
+
+    def _as_budget(self, constraint: Any) -> Sum | None:
+        is_scalar = type(constraint) is cp.constraints.Inequality and constraint.size == 1
+        if not is_scalar or not _depends_only_on(constraint, self.argument):
+            return None
+        budget = Sum()
+        budget.add(constraint.expr, np.ones(1), self.argument)
+        return budget if len(budget.known) == 1 and not budget.unknown else None
+
+    def _items(self) -> list[Any]:
+        inner = [expression for _, expression in self.cost.known + self.intervals]
+        return [*inner, *(e for e, _ in self.cost.linear), *self.constraints, *self.auxiliary]
+
+
+def _in_cones(item: Any, constraints: list[Any]) -> Any:
+    """The item with new variables for its atoms. The constraints on those join `constraints`."""
+    canonical, further = Dcp2Cone().canonicalize_tree(item, False)
+    for constraint in further:
+        is_conic = all(argument.is_affine() for argument in constraint.args)
+        constraints.append(constraint if is_conic else _in_cones(constraint, constraints))
+    return canonical
+
+
+def _domain(expression: Any) -> list[Any]:
+    """The inequalities without which an expression's value would mean nothing."""
+    if expression.is_affine():
+        return []
+    own = [c for c in expression._domain() if c.variables() and c.is_dcp()]
+    own = [c for c in own if type(c) is not cp.constraints.Equality]
+    return own + [c for argument in expression.args for c in _domain(argument)]
+
+
+def _as_interval(constraint: Any) -> tuple[Recognised, Any] | None:
+    if type(constraint) is not cp.constraints.Inequality:
+        return None
+    lower, upper = constraint.args
+    is_interval = type(lower) is cp.abs and lower.args[0].is_affine() and upper.is_constant()
+    if not is_interval or lower.shape != constraint.shape:
+        return None
+    radius = flat(np.broadcast_to(flat(upper.value).reshape(upper.shape, order="F"), lower.shape))
+    if not (radius > 0).all():
+        return None
+    finite = np.flatnonzero(radius < np.inf)
+    return Recognised(Interval(radius[finite]), picking(finite, lower.size)), lower.args[0]
+
+
+def _variables(items: list[Any]) -> list[Any]:
+    found = {variable.id: variable for item in items for variable in item.variables()}
+    return [found[key] for key in sorted(found)]
+
+
+def _depends_only_on(item: Any, argument: Any) -> bool:
+    return all(variable is argument for variable in item.variables())

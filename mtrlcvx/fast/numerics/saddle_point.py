@@ -1,0 +1,63 @@
+"""The sparse system [[AᵀρA, Bᵀ], [B, −give]], for diagonal ρ and give that change now and then.
+
+Slightly shifted, it is quasi-definite, so that LDLᵀ needs no pivoting (Vanderbei, 1995).
+"""
+
+import numpy as np
+import qdldl
+from scipy import sparse
+
+from ...data import Array, Matrix
+
+REGULARISATION = 1e-7
+"""It lets equations be redundant. Each solve corrects the last one, so it leaves no bias."""
+
+
+class SaddlePointSystem:
+    """The pattern and the ordering are found once. A has few entries in each row."""
+
+    def __init__(self, A: Matrix, B: Matrix) -> None:
+        width, size = A.shape[1], A.shape[1] + B.shape[0]
+        # Each pair of entries in a row of A adds ρ times their product to one entry.
+        counts = np.diff(A.indptr)
+        row = np.repeat(np.arange(len(counts)), counts**2)
+        place = np.arange(len(row)) - np.repeat(np.cumsum(counts**2) - counts**2, counts**2)
+        one, other = (A.indptr[row] + part for part in np.divmod(place, counts[row]))
+        upper = A.indices[one] <= A.indices[other]
+        row, one, other, border = row[upper], one[upper], other[upper], sparse.coo_array(B)
+        i = np.concatenate([A.indices[one], border.col, np.arange(size)])
+        j = np.concatenate([A.indices[other], width + border.row, np.arange(size)])
+        keys, slots = np.unique(j * size + i, return_inverse=True)
+        self._slots, self._row, self._products = slots[: len(row)], row, A.data[one] * A.data[other]
+        self._fixed = np.bincount(slots[len(row) : -size], border.data, len(keys))
+        self._diagonal, self._squares, self.width = slots[-size:], B.power(2), width
+        ends = np.searchsorted(keys, np.arange(size + 1) * size)
+        self._upper = sparse.csc_array((self._fixed.copy(), keys % size, ends), shape=(size, size))
+        self._solver, self._solution = None, np.zeros(size)
+
+    def factorise(self, rho: Array, give: Array, typical: Array) -> None:
+        """`typical` stands for the diagonal of a column that A does not touch."""
+        data = self._fixed + np.bincount(
+            self._slots, rho[self._row] * self._products, len(self._fixed)
+        )
+        diagonal = data[self._diagonal[: self.width]]
+        diagonal = np.where(diagonal > 0, diagonal, typical)
+        self._shifts = REGULARISATION * np.concatenate(
+            [diagonal, -(self._squares @ (1 / diagonal)) - 1e-100]
+        )
+        data[self._diagonal] += self._shifts - np.concatenate([0 * diagonal, give])
+        self._upper.data = data
+        self._lower, self._twice = self._upper.T, data[self._diagonal] + self._shifts
+        if self._solver is None:
+            self._solver = qdldl.Solver(self._upper, upper=True)
+        else:
+            self._solver.update(self._upper, upper=True)
+
+    def solve(self, right: Array, refinements: int) -> Array:
+        """Refine the last solution, which is near this one if the right side is."""
+        assert self._solver is not None
+        for _ in range(refinements):
+            last = self._solution
+            residual = right - self._upper @ last - self._lower @ last + self._twice * last
+            self._solution = last + self._solver.solve(residual)
+        return self._solution

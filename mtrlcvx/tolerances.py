@@ -17,3 +17,10 @@ MET_BY_SOLVER = 1e-8
 """The violation, in units of 1/K, at which a conic solver has found a feasible Ω."""
 FEASIBLE = 1e-7
 """The violation that is allowed of a conic solver's point, and of anybody's candidate."""
+
+ROUNDING = 1e-14
+"""The relative error that a sum of many products may have."""
+UNRESOLVED = 1e-12
+"""The share of the objective below which a gap is no longer held against a small task."""
+BOUND_ABOVE_OBJECTIVE = 1e-9
+"""The share by which a lower bound may exceed a feasible objective before it counts as false."""

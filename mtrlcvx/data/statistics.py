@@ -63,6 +63,7 @@ class TaskStatistics(Tasks):
                 f"Statistics of {data.n_tasks} tasks and {data.n_features} features would take "
                 f"{size / 1e9:.0f} GB. Pass the rows themselves."
             )
+        data, x_offsets, y_offsets = data.without_offsets(targets=True)
         y_mean, y_scatter = data.target_moments()
         weighted = data.weights * (data.y - y_mean[data.task])
         if uniform:
@@ -71,6 +72,7 @@ class TaskStatistics(Tasks):
             x_mean, scatter = np.tile(mean, (data.n_tasks, 1)), scatter[None]
         else:
             x_mean, scatter, cross = task_moments(data, data.weights, weighted)
+        x_mean, y_mean = x_mean + x_offsets, y_mean + y_offsets
         return cls(
             data.names, data.feature_names, data.mass, x_mean, y_mean, scatter, cross, y_scatter
         )
@@ -137,6 +139,9 @@ class TaskStatistics(Tasks):
     @property
     def is_uniform(self) -> bool:
         return len(self.scatter) == 1
+
+    def without_offsets(self, targets: bool) -> tuple[Self, Array, Array]:
+        return self, np.zeros((1, self.n_features)), np.zeros(1)  # The sums are centred already.
 
     def target_moments(self) -> tuple[Array, Array]:
         return self.y_mean, self.y_scatter

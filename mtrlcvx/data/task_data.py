@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..errors import InputError, listing, unknown
 from .arrays import Array, Indices, Matrix, as_matrix, as_numbers, as_vector
+from .offsets import take_offsets
 from .products import column_moments, own_scores
 from .tasks import TaskIndex, Tasks, as_names, plain
 
@@ -260,6 +261,18 @@ class TaskData(Tasks):
 
     def squared_errors(self, W: Array, b: Array) -> Array:
         return self.task_totals((self.scores(W, b) - self.y) ** 2)
+
+    def without_offsets(self, targets: bool) -> tuple[Self, Array, Array]:
+        X, x_offsets = take_offsets(self.X, None if self.shared_design else self.counts)
+        y, y_offsets = (
+            take_offsets(self.y[:, None], self.counts) if targets else (self.y, np.zeros(1))
+        )
+        shifted = x_offsets.any() or y_offsets.any()
+        return replace(self, X=X, y=y.ravel()) if shifted else self, x_offsets, y_offsets.ravel()
+
+    @property
+    def effective_counts(self) -> Array:
+        return self.mass**2 / self.task_totals(self.weights)
 
     def as_rows(self) -> Self:
         """These rows themselves. Statistics give a stand-in."""

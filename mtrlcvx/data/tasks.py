@@ -66,6 +66,18 @@ class Tasks(ABC):
     def is_uniform(self) -> bool:
         """Whether all tasks have the same rows and weights, so that one Gram matrix serves."""
 
+    @property
+    def effective_counts(self) -> Array:
+        """The number of equally weighted rows that would tell as much about each task."""
+        return self.mass
+
+    @abstractmethod
+    def without_offsets(self, targets: bool) -> tuple[Self, Array, Array]:
+        """The data less any large offsets in X and, with `targets`, in y; and those offsets.
+
+        They have one row, or one for each task.
+        """
+
     @abstractmethod
     def target_moments(self) -> tuple[Array, Array]:
         """Each task's mean target, and Σw(y − ȳ)²."""

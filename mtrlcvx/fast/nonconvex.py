@@ -14,9 +14,9 @@ from dataclasses import replace
 
 from ..data import Array
 from ..models.problem import Problem, Result
-from .loss.profiled import profile_loss
+from .loss import profile_loss
 from .monitor import Progress
-from .proximal.alternating import Step
+from .proximal.alternating import rescored, solve_block
 from .proximal.engines import first_parts
 from .proximal.subspace_step import subspace_system
 
@@ -73,19 +73,7 @@ class Rounds:
         names = self.problem.components
         convex = self.problem.majorized(dict(zip(names, touching, strict=True)))
         if self.system is None:
-            step = Step(convex, self.loss, first_parts(convex, start), self.tol / 10)
-            found = Result(
-                dict(zip(names, step.parts, strict=True)),
-                step.cut.intercepts,
-                step.objective,
-                step.lower_bound,
-            )
+            found = solve_block(convex, self.loss, first_parts(convex, start), self.tol / 10)
         else:
             found = self.system.solve(convex)
         return rescored(found, convex, self.problem), found.lower_bound
-
-
-def rescored(result: Result, old: Problem, new: Problem) -> Result:
-    """The result of one problem, with the objective of another that has the same loss."""
-    change = new.penalty(result.components) - old.penalty(result.components)
-    return replace(result, objective=result.objective + change)

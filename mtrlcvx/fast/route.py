@@ -7,15 +7,16 @@ import numpy as np
 from ..compiler.affine import NotCompiled
 from ..errors import InputError, unknown
 from ..models.problem import SHARED, Problem, Result
-from ..terms import EqualColumns, HingeLoss, SquaredNorm, SquaredNuclearNorm
+from ..terms import EqualColumns, SquaredNorm, SquaredNuclearNorm
 from ..terms.covariance import closed_form_factor
 from ..terms.cvxpy_form import penalty_name
-from .factored.engine import Factored
+from .factored.engine import run_factored
 from .factored.first_factors import first_factors
 from .factored.lagrangian import Factors
 from .general.engine import run_general
 from .general.places import compile_on_w, has_prox
-from .loss.profiled import ConstantLoss, profile_loss
+from .loss import profile_loss
+from .loss.profiled import ConstantLoss
 from .monitor import Monitor, Progress
 from .nonconvex import RELAXED_ITERATIONS, solve_nonconvex
 from .proximal.alternating import run_alternating, why_not_alternating
@@ -27,10 +28,10 @@ FORCE, MANY_ROWS, MAX_CROWDED_TASKS = False, 8, 500
 def obstacle(problem: Problem) -> str | None:
     """Why the fast route cannot solve this problem, or None if it can."""
     loss, problem = problem.loss, problem.relaxed()
-    if not isinstance(loss, HingeLoss):
-        for method in ("value", "derivatives"):
-            if not hasattr(loss, method):
-                return f"the loss {type(loss).__name__} has no {method}()"
+    if not hasattr(loss, "value"):
+        return f"the loss {type(loss).__name__} has no value()"
+    if not hasattr(loss, "derivatives") and not hasattr(loss, "prox"):
+        return f"the loss {type(loss).__name__} has neither derivatives() nor prox()"
     if needs_general_engine(problem):
         return general_obstacle(problem)
     return None
@@ -106,13 +107,13 @@ def solve_fast(
     first = None if start is None else first_parts(problem, start)
     if general and covariance is not None and not covariance.has_closed_form:
         run_general(problem, first, monitor)
-        return monitor.answer()
+        return monitor.result()
     if covariance is not None and covariance.weight == 0:
         return _solve_apart(problem, monitor, start, engine)
     if _needs_factors(problem):
-        fit = profile_loss(problem)
-        Factored(problem, fit, *first_factors(problem, fit, monitor, start)).run(monitor)
-        return monitor.answer()
+        loss = profile_loss(problem)
+        run_factored(problem, loss, *first_factors(problem, loss, monitor, start), monitor)
+        return monitor.result()
     if covariance is not None:
         problem = problem.with_omega_replaced(SquaredNuclearNorm(covariance.weight))
     if general:
@@ -121,7 +122,7 @@ def solve_fast(
         run_alternating(problem, first_parts(problem, start), monitor)
     else:
         solve_proximal(problem, first_parts(problem, start), monitor, engine)
-    answer = monitor.answer()
+    answer = monitor.result()
     if covariance is not None:
         answer.factor = closed_form_factor(
             covariance.oriented(answer.components[covariance.component])
@@ -155,8 +156,8 @@ def _solve_apart(
     problem = replace(problem, components={alone.component: []}, omega=alone)
     monitor.max_iter = max(monitor.max_iter - answer.n_iter, 1)
     factors = Factors(np.zeros((1, answer.factor.shape[1])), answer.factor, np.empty(0))
-    Factored(problem, ConstantLoss(answer), factors, np.zeros(len(problem.knowledge.rows))).run(
-        monitor
-    )
-    found = monitor.answer()
-    return replace(found, components=answer.components, n_iter=answer.n_iter + found.n_iter)
+    loss = ConstantLoss(answer.objective, answer.lower_bound, answer.b)
+    run_factored(problem, loss, factors, np.zeros(len(problem.knowledge.rows)), monitor)
+    found = monitor.result()
+    n_iter = answer.n_iter + found.n_iter
+    return replace(found, components=answer.components, n_iter=n_iter, assumption=answer.assumption)

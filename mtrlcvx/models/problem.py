@@ -13,10 +13,15 @@ from ..knowledge.compiled import Knowledge, compile_knowledge
 from ..terms import EqualColumns, Loss, NonNegative, Penalty
 from ..terms.covariance import LearntCovariance
 from ..terms.penalty import FunctionOfW
+from ..tolerances import UNRESOLVED
 from .base import Model
 from .omega import Omega
 
 SHARED = "shared"
+LENIENCY = 30
+"""A task may be this many times smaller than the mean before the gap must close further for it."""
+CHANCE = 1e-3
+"""The probability that tasks of equal spread make one of them seem small."""
 
 
 @dataclass(frozen=True)
@@ -160,17 +165,47 @@ class Problem:
             scatter = rows.task_totals(self.loss.dispersion(means[rows.task], rows.y))
         return self.data.task_scale(self.weighting) * scatter
 
+    @cached_property
+    def task_scales(self) -> Array:
+        """What the objective would be, were every task in the units of this one, times `LENIENCY`.
+
+        A spread counts as small only as far as chance would not explain it, and that of a constant
+        target not at all.
+        """
+        n_tasks, freedom = self.data.n_tasks, self.data.effective_counts - 1
+        # A variance with ν degrees of freedom falls below x times its mean about xᵛᐟ² of the time.
+        chance = (CHANCE / n_tasks) ** (2 / freedom.clip(0.1))
+        varies = self.task_spreads > 1e-24 * self.data.target_moments()[0] ** 2
+        return np.where(varies, LENIENCY * n_tasks * self.task_spreads / chance, np.inf)
+
     def gap(self, objective: float, lower_bound: float) -> float:
-        return self.overall_gap(objective, lower_bound)
+        """The `overall_gap` or, if that is more, the gap on the scale of the smallest task.
+
+        Without the latter, a task in small units could be far off unseen.
+        """
+        overall = self.overall_gap(objective, lower_bound)
+        if not 0 < overall < np.inf:
+            return overall
+        excess = objective - lower_bound - self._unresolved(objective)
+        return max(overall, excess / float(self.task_scales.min()))
+
+    def allowed_excess(self, objective: float, tol: float) -> float:
+        """The largest difference from a lower bound at which the `gap` is within `tol`."""
+        smallest = tol * float(self.task_scales.min()) + self._unresolved(objective)
+        return min(tol * self._size(objective), smallest)
 
     def overall_gap(self, objective: float, lower_bound: float) -> float:
-        """The share of the objective by which it may exceed the optimum.
-
-        An objective near 0 is known only up to rounding, so 1e-7 of the spread is its floor.
-        """
+        """The share of the objective by which it may exceed the optimum."""
         if not np.isfinite(objective):
             return np.inf
-        return max(objective - lower_bound, 0.0) / max(abs(objective), 1e-7 * self.spread)
+        return max(objective - lower_bound, 0.0) / self._size(objective)
+
+    def _size(self, objective: float) -> float:
+        """An objective near 0 is known only up to rounding, so 1e-7 of the spread is its floor."""
+        return max(abs(objective), 1e-7 * self.spread)
+
+    def _unresolved(self, objective: float) -> float:
+        return UNRESOLVED * max(abs(objective), self.spread)
 
     def as_rows(self) -> Self:
         """The problem with rows for its data, also if it was given statistics."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, unknown
-from ..fast.loss.profiled import profile_loss
+from ..fast.loss import profile_loss
 from ..fast.monitor import Monitor
 from ..fast.proximal.engines import run_engine
 from ..models.problem import Problem, Result
@@ -66,7 +66,7 @@ class WStep:
     def _by_engine(self, fixed: Problem) -> Result:
         monitor = Monitor(fixed, self.tol, MAX_STEPS)
         run_engine(fixed, self.fit, self.parts, monitor, self.algorithm and "apg")
-        answer = monitor.answer()
+        answer = monitor.result()
         self.parts = np.array(list(answer.components.values()))
         return answer
 

@@ -19,7 +19,7 @@ MAX_EXPONENT = 300
 class SquaredLoss(Loss):
     """(p − y)²"""
 
-    quadratic, residual, degree = True, True, 2
+    quadratic, residual, degree, least = True, True, 2, 0.0
     formula = r"(p - y)^2"
 
     def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:
@@ -38,8 +38,7 @@ class SquaredLoss(Loss):
 class LogisticLoss(Loss):
     """log(1 + exp(−yp)). The prediction is the probability of the label +1."""
 
-    binary = True
-    width = 1.0  # The distance over which its curvature changes.
+    binary, least = True, 0.0
     formula = r"\log(1 + \exp(-y p))"
 
     def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:
@@ -70,7 +69,7 @@ class LogisticLoss(Loss):
 class HingeLoss(Loss):
     """max(0, 1 − yp)"""
 
-    binary, metric = True, "hinge"
+    binary, least, metric = True, 0.0, "hinge"
     formula = r"\max(0, 1 - y p)"
 
     def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:
@@ -89,8 +88,7 @@ class HingeLoss(Loss):
 class PoissonLoss(Loss):
     """exp(p) − yp + y log y − y, which is half the deviance. The prediction is exp(p)."""
 
-    metric = "deviance"
-    width = 1.0
+    least, metric = 0.0, "deviance"
     formula = r"\exp(p) - y p + y \log y - y"
 
     def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:
@@ -99,7 +97,10 @@ class PoissonLoss(Loss):
         return costs @ (cp.exp(p) - cp.multiply(y, p) + xlogy(y, y) - y)
 
     def value(self, p: Array, y: Array) -> Array:
-        return self.inverse_link(p) - y * (p + 1 - np.log(y + (y == 0)))
+        # In the log of the ratio to y, nothing large cancels where counts are large.
+        counts = y + (y == 0)
+        apart = np.minimum(p - np.log(counts), MAX_EXPONENT)
+        return counts * np.expm1(apart) - y * apart + (y == 0)
 
     def derivatives(self, p: Array, y: Array) -> tuple[Array, Array]:
         mean = self.inverse_link(p)
@@ -137,7 +138,7 @@ class Huber(Loss):
     """
 
     threshold: float = 1.0
-    residual, metric = True, "huber"
+    residual, least, metric = True, 0.0, "huber"
     formula = r"(p - y)^2 - \max(0, |p - y| - $threshold)^2"
 
     def __post_init__(self) -> None:
@@ -171,7 +172,7 @@ class Quantile(Loss):
     """
 
     q: float = 0.5
-    residual, degree, metric = True, 1, "pinball"
+    residual, degree, least, metric = True, 1, 0.0, "pinball"
     formula = r"\max($q (y - p), (1 - $q) (p - y))"
 
     def __post_init__(self) -> None:

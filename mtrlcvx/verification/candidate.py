@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data import Array, as_numbers
 from ..errors import InputError
-from ..fast.loss.profiled import profile_loss
+from ..fast.loss import profile_loss
 from ..models.omega import Omega
 from ..models.problem import SHARED, Problem, Result
 from ..solving.scoring import VARIANCE_FLOOR, TermScore

@@ -120,7 +120,7 @@ def test_nonnegative_coefficients(kind):
     Xs, ys = oracle.synthetic(3, *SHAPES[shape], labels=loss != "squared")
     model, best = pose(kind, Xs, ys, loss, nonnegative=True)
     solution = mx.solve(model, mx.TaskData.from_arrays(Xs, ys))
-    assert solution.method == ("exact" if kind is mx.KMTRL else "fast")
+    assert solution.method == "fast"
     oracle.assert_reaches(solution, best)
     assert solution.W.min() >= -1e-8
 

@@ -6,12 +6,12 @@ Its corrections are the rows' multipliers, in coordinates where a step of length
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
-from scipy.special import entr, expit
 
 from ...data import Array, Indices, Matrix
 from ...knowledge.feasibility import divisors
 from ...knowledge.linear import Rows
 from ...terms.constraint import SOFT_WIDTH
+from ...terms.soft import SoftPenalty
 from .feasibility_restoration import solve_bounded
 
 MAX_JOINT_ROWS = 500
@@ -39,14 +39,15 @@ class SideBySide:
         return corrections, cost
 
     def _soft(self, moved: Array, soft: Indices, length: float) -> tuple[Array, float]:
-        """Find by bisection the share of its greatest slope that each penalty has."""
-        scales, width = self.scales[soft], SOFT_WIDTH / self.rows.n_tasks
-        weights = self.rows.confidence[soft] * width**2
-        most, share = weights / width / scales, np.zeros(len(soft))
+        """Find by bisection each penalty's multiplier."""
+        scales, size = self.scales[soft], self.rows.n_tasks
+        penalty = SoftPenalty(self.rows.confidence[soft] * (SOFT_WIDTH / size) ** 2, size)
+        multipliers = np.zeros(len(soft))
         for span in 0.5 ** np.arange(1, 53):
-            slack = ((share + span) * most - moved) / (length * scales)
-            share += span * (share + span < expit(-slack / width))
-        return share * most, -float(weights @ (entr(share) + entr(1 - share)))
+            trial = multipliers + span * penalty.steepest
+            slack = (trial / scales - moved) / (length * scales)
+            multipliers = np.where(trial < penalty.multipliers(slack), trial, multipliers)
+        return multipliers / scales, -penalty.offset(multipliers)
 
 
 class Jointly:

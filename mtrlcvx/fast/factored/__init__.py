@@ -1,1 +1,1 @@
-"""The engine for kMTRL, which works on factors of Ω."""
+"""kMTRL on the factors of Ω, by the method of Burer and Monteiro."""

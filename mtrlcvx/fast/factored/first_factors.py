@@ -8,7 +8,7 @@ from ...data import Array
 from ...models.problem import SHARED, Problem, Result
 from ...terms import SquaredNuclearNorm
 from ...terms.covariance import closed_form_factor
-from ..loss.profiled import ProfiledLoss
+from ..loss import ProfiledLoss
 from ..monitor import Monitor
 from ..proximal.engines import first_parts, run_engine
 from .lagrangian import Factors, ridge_on_related
@@ -17,39 +17,39 @@ ROUGH_STEPS = 15
 
 
 def first_factors(
-    problem: Problem, fit: ProfiledLoss, monitor: Monitor, start: Result | None
+    problem: Problem, loss: ProfiledLoss, monitor: Monitor, start: Result | None
 ) -> tuple[Factors, Array]:
     """The factors and the rows' multipliers: from `start` if it suits this λ₂, or else afresh."""
     assert problem.omega is not None
     name = problem.omega.component
-    lambda2, force, level = problem.omega.weight, np.zeros(len(problem.knowledge.rows)), 0.0
+    lambda2, multipliers, level = problem.omega.weight, np.zeros(len(problem.knowledge.rows)), 0.0
     if start is not None and start.factor is not None and name in start.components:
         factors = _factors_of(problem, start, start.factor)
-        force = force if start.multipliers is None else start.multipliers
+        multipliers = multipliers if start.multipliers is None else start.multipliers
         V = start.components[problem.omega.component]
-        # At an optimum, −⟨slope, V⟩ / 2 and λ₂‖U‖² / 2 are equal, and the forces scale with them.
-        level = -np.sum(V * (fit.evaluate(start.W)[1] + ridge_on_related(problem) * V)) / 2
+        # At an optimum, −⟨gradient, V⟩ / 2 and λ₂‖U‖² / 2 are equal. Multipliers scale alike.
+        level = -np.sum(V * (loss.evaluate(start.W)[1] + ridge_on_related(problem) * V)) / 2
         if level / 2 < lambda2 * np.sum(factors.U**2) / 2 < 2 * level:
-            return factors, force
+            return factors, multipliers
     # A rough solution without the constraints shows the rank, and costs only a few steps.
     unconstrained = SquaredNuclearNorm(lambda2)
     plain = problem.with_omega_replaced(unconstrained)
     rough = Monitor(plain, 1e-2, max(min(ROUGH_STEPS, monitor.remaining - 1), 1))
-    run_engine(plain, fit, first_parts(problem, start), rough)
+    run_engine(plain, loss, first_parts(problem, start), rough)
     monitor.n_iter += rough.n_iter
-    answer = rough.answer()
+    result = rough.result()
     # Constraints and ε only raise the optimum, so its bound holds.
-    monitor.record(replace(answer, objective=np.inf), answer.lower_bound)
-    rescale = unconstrained.value(answer.components[name]) / level if level > 0 else 0.0
-    return _factors_of(problem, answer, None), force * rescale
+    monitor.record(replace(result, objective=np.inf), rough.lower_bound)
+    rescale = unconstrained.value(result.components[name]) / level if level > 0 else 0.0
+    return _factors_of(problem, result, None), multipliers * rescale
 
 
-def _factors_of(problem: Problem, answer: Result, R: Array | None) -> Factors:
+def _factors_of(problem: Problem, result: Result, R: Array | None) -> Factors:
     assert problem.omega is not None
-    V, epsilon = answer.components[problem.omega.component], problem.omega.epsilon
+    V, epsilon = result.components[problem.omega.component], problem.omega.epsilon
     if R is None or (epsilon and R.shape[1] < len(R)):
         R = closed_form_factor(V, epsilon)
     shared = np.empty(0)
     if SHARED in problem.components:
-        shared = answer.components.get(SHARED, np.zeros(problem.shape))[:, 0]
+        shared = result.components.get(SHARED, np.zeros(problem.shape))[:, 0]
     return Factors(np.linalg.lstsq(R, V.T)[0].T, R, shared)

@@ -11,8 +11,9 @@ import numpy as np
 from ...data import Array
 from ...models.problem import SHARED, Problem
 from ...terms import EqualColumns, SquaredNorm
-from ..loss.profiled import ProfiledLoss
-from .augmented import Multipliers
+from ..loss import ProfiledLoss
+from ..numerics.spectrum import Spectrum
+from .augmented import ConstraintPenalty, Penalized
 
 
 class Factors(NamedTuple):
@@ -37,24 +38,48 @@ class Factors(NamedTuple):
             self.U @ rotation.T, basis * (lengths / np.linalg.norm(lengths)), self.shared
         )
 
+    def plus(self, E: Array) -> "Factors":
+        """Factors of V + E. E gets columns of its own, with the share of Ω that costs least."""
+        left, values, right = np.linalg.svd(E, full_matrices=False)
+        kept, size = values > 0, np.linalg.norm(self.U)
+        roots, total = np.sqrt(values[kept]), np.sqrt(size + values.sum())
+        old = np.sqrt(size) / total or 1e-8
+        U = np.hstack([self.U / old, left[:, kept] * roots * total])
+        return Factors(
+            U, np.hstack([self.R * old, right[kept].T * roots / total]), self.shared
+        ).aligned()
 
-class Lagrangian:
-    """The objective with the constraints' penalty.
+
+class Evaluation(NamedTuple):
+    """The Lagrangian at one point.
 
     Attributes
     ----------
-    slope : array of d × K
-        G, the gradient in V of the loss and the ridge, at the point that was evaluated last.
+    gradient : array
+        In the flattened factors.
+    G : array of d × K
+        The gradient in V of the loss and the ridge.
     level : float
-        The multiplier t of tr Ω = 1 there. At the optimum it is the top eigenvalue in `dual`.
+        The multiplier of tr Ω = 1. At the optimum it is the top eigenvalue of `spectrum`.
     """
 
-    def __init__(self, problem: Problem, fit: ProfiledLoss, multipliers: Multipliers) -> None:
+    value: float
+    gradient: Array
+    G: Array
+    level: float
+    constraints: Penalized
+
+
+class Lagrangian:
+    """The objective with the constraints' penalty."""
+
+    def __init__(
+        self, problem: Problem, loss: ProfiledLoss, constraints: ConstraintPenalty
+    ) -> None:
         assert problem.omega is not None
-        self.spread, self.fit, self.multipliers = problem.spread, fit, multipliers
+        self.loss, self.constraints, self.component = loss, constraints, problem.omega.component
         self.lambda2 = problem.omega.weight
         self.barrier = self.lambda2 * problem.omega.epsilon / 2
-        self.level = 0.0
         self.lambda1 = ridge_on_related(problem)
         common = problem.components.get(SHARED, [])
         self.common = next((term for term in common if isinstance(term, EqualColumns)), None)
@@ -71,29 +96,39 @@ class Lagrangian:
         if self.common is not None:
             value += self.common.value(shared[:, None])
         if self.barrier:
-            self._inverse = np.linalg.inv(R)
-            value += self.barrier * np.vdot(self._inverse, self._inverse)
+            value += self.barrier * np.sum(np.linalg.inv(R) ** 2)
         return float(value)
 
-    def evaluate(self, factors: Factors) -> tuple[float, Array]:
-        """The value and the flat gradient."""
+    def evaluate(self, factors: Factors) -> Evaluation:
         U, R, shared = factors
         length = np.sqrt(np.vdot(R, R))
         R = R / length
         factors = Factors(U, R, shared)
         V, W = self.coefficients(factors)
-        loss, gradient = self.fit.evaluate(W)
-        constraints, pull = self.multipliers.evaluate(R)
-        value = loss + constraints + self.penalty(factors, V)
-        self.slope = slope = gradient + self.lambda1 * V
-        in_R = slope.T @ U - 2 * pull
+        loss, gradient = self.loss.evaluate(W)
+        constraints = self.constraints.evaluate(R)
+        G = gradient + self.lambda1 * V
+        in_R = G.T @ U - 2 * (self.constraints.matrix(constraints) @ R)
         if self.barrier:
-            in_R -= 2 * self.barrier * self._inverse.T @ (self._inverse @ self._inverse.T)
-        self.level = -float(np.vdot(in_R, R)) / 2
+            inverse = np.linalg.inv(R)
+            in_R -= 2 * self.barrier * inverse.T @ (inverse @ inverse.T)
+        level = -float(np.vdot(in_R, R)) / 2
         if self.common is not None:
             shared = gradient.sum(axis=1) + self.common.weight * shared
-        in_R = (in_R + 2 * self.level * R) / length
-        return value, Factors(slope @ R + self.lambda2 * U, in_R, shared).flatten()
+        flat = Factors(G @ R + self.lambda2 * U, (in_R + 2 * level * R) / length, shared).flatten()
+        value = loss + constraints.value + self.penalty(factors, V)
+        return Evaluation(value, flat, G, level, constraints)
+
+    def spectrum(self, at: Evaluation) -> Spectrum:
+        """GᵀG/(2λ₂) + M, which is minus the gradient in Ω once V is at its best."""
+        return Spectrum(at.G / np.sqrt(2 * self.lambda2), self.constraints.matrix(at.constraints))
+
+    def scale(self, factors: Factors) -> float:
+        """The size of the eigenvalues that compete for Ω's trace, and so of all multipliers."""
+        scale = self.lambda2 * np.vdot(factors.U, factors.U) / 2
+        if self.barrier:
+            scale += self.barrier * np.sum(1 / np.vecdot(factors.R.T, factors.R.T))
+        return float(max(scale, 0.3 * self.constraints.soft_weight))
 
 
 def ridge_on_related(problem: Problem) -> float:

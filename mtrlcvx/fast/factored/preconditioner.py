@@ -6,16 +6,16 @@ from scipy.linalg import lapack
 from ...data import Array
 from ...knowledge.linear import Rows
 from ..constraints.jacobian import Jacobian
-from ..loss.curvature import Curvature
 from ..numerics.linear import block_times, inverse
-from .lagrangian import Factors, Lagrangian
+from .lagrangian import Evaluation, Factors, Lagrangian
 
 MAX_STIFF_ROWS = 3000
 MAX_GAUGE_ENTRIES = 3e7
+"""Beyond these sizes, correcting for the active rows costs more than the steps that it saves."""
 
 
 class Preconditioner:
-    """The sum of three easy inverses, corrected for the constraints that are being pressed on.
+    """The sum of three easy inverses, corrected for the constraints that are active.
 
     1. R alone: one small linear system for each task.
     2. U alone, and w₀ alone: the tasks' Hessians pooled into one.
@@ -26,13 +26,13 @@ class Preconditioner:
     """
 
     def __init__(
-        self, lagrangian: Lagrangian, curvature: Curvature, factors: Factors, scale: float
+        self, lagrangian: Lagrangian, factors: Factors, at: Evaluation, scale: float
     ) -> None:
         self.factors = U, R, _ = factors
         lambda1, lambda2 = lagrangian.lambda1, lagrangian.lambda2
-        multipliers = lagrangian.multipliers
-        stiffness = multipliers.curvature()
-        self.softest = 2 * scale + 0.5 * sum(multipliers.region_sigmas) / len(R)
+        curvature = lagrangian.loss.curvature(lagrangian.coefficients(factors)[1], damping=0.1)
+        constraints = lagrangian.constraints
+        self.softest = 2 * scale + 0.5 * constraints.region_sigmas.sum() / len(R)
 
         # Beyond the row space of U, which matters when r > d, the loss does not curve R.
         self.basis = np.linalg.qr(U.T)[0] if U.shape[1] > U.shape[0] else None
@@ -49,32 +49,32 @@ class Preconditioner:
 
         gauge = lambda2 * np.vecdot(U.T, U.T) + self.softest * weights
         self.gauge_inverses = 1 / (np.add.outer(gauge, gauge) + 1e-150)
-        self._press_on(multipliers.rows, stiffness)
+        self._add_rows(constraints.rows, constraints.curvature(at.constraints))
 
     def __call__(self, gradient: Array) -> Array:
         step = self._unconstrained(self.factors.like(gradient))
         if self.jacobian is None:
             return step.flatten()
-        forces = lapack.dpotrs(self.coupling, self.jacobian @ step.R.ravel())[0]
-        push = (self.transposed @ forces).reshape(step.R.shape)
-        turn = self._gauge(-self.factors.R.T @ push)
-        U, R = step.U - self.factors.U @ turn, step.R + self.factors.R @ turn
+        multipliers = lapack.dpotrs(self.coupling, self.jacobian @ step.R.ravel())[0]
+        push = (self.transposed @ multipliers).reshape(step.R.shape)
+        rotation = self._gauge(-self.factors.R.T @ push)
+        U, R = step.U - self.factors.U @ rotation, step.R + self.factors.R @ rotation
         return Factors(U, R - self._by_task(self.task_inverses, push), step.shared).flatten()
 
     def _unconstrained(self, gradient: Factors) -> Factors:
         U, R, _ = self.factors
-        turn = self._gauge(U.T @ gradient.U - R.T @ gradient.R)
+        rotation = self._gauge(U.T @ gradient.U - R.T @ gradient.R)
         shared = gradient.shared
         if shared.size:
             shared = self._by_feature(self.shared_inverses, shared)
         return Factors(
-            self._by_feature(self.feature_inverses, gradient.U) + U @ turn,
-            self._by_task(self.task_inverses, gradient.R) - R @ turn,
+            self._by_feature(self.feature_inverses, gradient.U) + U @ rotation,
+            self._by_task(self.task_inverses, gradient.R) - R @ rotation,
             shared,
         )
 
-    def _gauge(self, slope: Array) -> Array:
-        return (slope + slope.T) * self.gauge_inverses / 2
+    def _gauge(self, gradient: Array) -> Array:
+        return (gradient + gradient.T) * self.gauge_inverses / 2
 
     def _by_feature(self, inverses: Array, gradient: Array) -> Array:
         if self.vectors is None:
@@ -88,7 +88,7 @@ class Preconditioner:
         inside = block_times(inverses, inside.T).T - inside / self.softest
         return rows / self.softest + inside @ self.basis.T
 
-    def _press_on(self, rows: Rows, stiffness: Array) -> None:
+    def _add_rows(self, rows: Rows, stiffness: Array) -> None:
         """Add the rows' curvature Σ σᵢ JᵢJᵢᵀ by Woodbury's identity."""
         R = self.factors.R
         strength = stiffness * rows.sizes**2 / (len(R) * self.softest)
@@ -104,8 +104,8 @@ class Preconditioner:
         yielded = jacobian.with_vectors(self._by_task(inverses, jacobian.vectors))
         coupling = (yielded @ self.transposed).toarray() + np.diag(1 / stiffness[stiff])
         if jacobian.n_rows * R.shape[1] ** 2 <= MAX_GAUGE_ENTRIES:
-            turns = jacobian.along(R) * np.sqrt(self.gauge_inverses).ravel()
-            coupling += turns @ turns.T
+            rotations = jacobian.along(R) * np.sqrt(self.gauge_inverses).ravel()
+            coupling += rotations @ rotations.T
         else:
             self.gauge_inverses[...] = 0
         coupling[np.diag_indices(len(coupling))] *= 1 + 1e-10  # For rows that repeat each other.

@@ -1,7 +1,7 @@
 """Keep Ω's factor at the rank of the optimum.
 
 At the optimum, the columns of R span top eigenvectors of T = GᵀG/(2λ₂) + M, with the eigenvalue
-`Lagrangian.level`. A direction with a larger eigenvalue is missing; one with a smaller is surplus.
+`Evaluation.level`. A direction with a larger eigenvalue is missing; one with a smaller is surplus.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ class EigenvectorSearch:
         self.random = np.random.default_rng(0)
         self.seeds = np.zeros((n_tasks, NEW_COLUMNS))
 
-    def search(self, spectrum: Spectrum, R: Array) -> tuple[Array, Array]:
+    def outside(self, spectrum: Spectrum, R: Array) -> tuple[Array, Array]:
         if R.shape[1] == len(R):
             return np.empty(0), np.empty((len(R), 0))
         noise = 1e-2 * self.random.normal(size=self.seeds.shape) / np.sqrt(len(R))
@@ -39,10 +39,12 @@ def pruned(factors: Factors, spectrum: Spectrum, level: float, scale: float) -> 
     return Factors(U[:, kept], R[:, kept] / np.linalg.norm(R[:, kept]), shared)
 
 
-def grown(lagrangian: Lagrangian, factors: Factors, excess: Array, vectors: Array) -> Factors:
+def grown(
+    lagrangian: Lagrangian, factors: Factors, G: Array, excess: Array, vectors: Array
+) -> Factors:
     """Add directions whose eigenvalues exceed the level, with about the best weight."""
     U, R, shared = factors
-    shares, columns = excess / excess.sum(), -lagrangian.slope @ vectors / lagrangian.lambda2
+    shares, columns = excess / excess.sum(), -G @ vectors / lagrangian.lambda2
 
     def mixed(weight: float) -> Factors:
         old, new = np.sqrt(1 - weight), np.sqrt(weight * shares)
@@ -50,11 +52,11 @@ def grown(lagrangian: Lagrangian, factors: Factors, excess: Array, vectors: Arra
             np.hstack([old * U, new * columns]), np.hstack([old * R, new * vectors]), shared
         )
 
-    # This is a straight line in the convex problem, with a known slope, so a parabola fits it.
-    before, slope, weight = lagrangian.evaluate(factors)[0], shares @ excess, 0.1
+    # This is a straight line in the convex problem, with a known derivative, so a parabola fits it.
+    before, derivative, weight = lagrangian.evaluate(factors).value, shares @ excess, 0.1
     for _ in range(4):
-        bend = lagrangian.evaluate(mixed(weight))[0] - before + slope * weight
-        best = slope * weight**2 / (2 * bend) if bend > 0 else weight
+        curved = lagrangian.evaluate(mixed(weight)).value - before + derivative * weight
+        best = derivative * weight**2 / (2 * curved) if curved > 0 else weight
         if best > 0.3 * weight:
             break
         weight = max(best, 1e-3 * weight)

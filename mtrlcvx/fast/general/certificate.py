@@ -4,6 +4,7 @@ Put a plane below the loss and below every term. With G the sum of their gradien
 that in Ω, the least of ⟨G, V⟩ + (λ₂/2) tr(VΩ⁻¹Vᵀ) − ⟨M, Ω⟩ is −λ_max(GᵀG/(2λ₂) + M).
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ from ...models.problem import Result
 from ...terms import SquaredNorm
 from ...terms.cvxpy_form import values_by_name
 from ..constraints.dykstra import nearest_factor
-from ..proximal.certificate import _absorbed_by, _offset, unabsorbed
-from ..proximal.penalties import Tangent
+from ..loss import Linearization
+from ..proximal.certificate import Bound, Tangent, assumed_reach, dual_bound
 from .places import Place, Placed
 from .planes import Plane
 from .splitting import Iterate, Splitting
@@ -34,7 +35,7 @@ class Covariance(NamedTuple):
     cost: float
 
 
-def certify(splitting: Splitting, iterate: Iterate) -> tuple[Result, float]:
+def certify(splitting: Splitting, iterate: Iterate) -> tuple[Result, Bound]:
     result = _feasible(splitting, iterate)
     plane = None if splitting.on_omega is None else splitting.on_omega.plane()
     if plane is not None:
@@ -105,59 +106,45 @@ def _covariance(splitting: Splitting, V: Array) -> Covariance:
     return best
 
 
-def _bound(splitting: Splitting, iterate: Iterate, on_omega: Plane | None) -> float:
-    problem, omega = splitting.problem, splitting.problem.omega
-    loss = splitting.loss_step.loss.linearize(splitting.loss_step.W)
-    total, common = loss.offset, loss.slope
+def _bound(splitting: Splitting, iterate: Iterate, on_omega: Plane | None) -> Bound:
+    problem, omega, W = splitting.problem, splitting.problem.omega, splitting.loss_step.W
+    found = list(map(partial(_tangents, splitting), splitting.places, [*iterate.parts, W]))
+    if any(own is None for own in found) or (omega is not None and on_omega is None):
+        return Bound(-np.inf)
+    tangents, parts = [own or [] for own in found], list(iterate.parts)
+    loss = splitting.loss_step.loss
+    plane, rounding = loss.linearize(W), loss.rounding(W)
     if problem.on_sum:
-        if (planes := _planes(splitting, splitting.places[-1], splitting.loss_step.W)) is None:
-            return -np.inf
-        offset, gradient, tangents = planes
-        total += offset + sum(map(_offset, tangents))
-        common = common + gradient + sum(t.slope for t in tangents)
-    G = None
-    for at, (place, part) in enumerate(zip(splitting.places, iterate.parts, strict=False)):
-        if (planes := _planes(splitting, place, part)) is None:
-            return -np.inf
-        offset, gradient, tangents = planes
-        mismatch = common + gradient + sum(t.slope for t in tangents)
-        if splitting.lifting is not None and at == splitting.tied:
-            G, total = mismatch, total + offset + sum(map(_offset, tangents))
-            continue
-        options = [
-            _absorbed_by(t, tangents, mismatch)[1]
-            for t in tangents
-            if hasattr(t.term, "conjugate") and not hasattr(t.term, "dual_norm")
-        ]
-        best = max(options, default=-np.inf)
-        if not np.isfinite(best):
-            best = (
-                sum(map(_offset, tangents))
-                + float(np.sum(mismatch * part))
-                - unabsorbed(mismatch, part, splitting.metric, problem.spread)
-            )
-        total += offset + best
-    if omega is None:
-        return total
-    if on_omega is None:
-        return -np.inf
-    matrix = -omega.size * packing(omega.size).unpack(on_omega.gradient)
-    if G is not None:
-        matrix += omega.oriented(G).T @ omega.oriented(G) / (2 * omega.weight)
-    return total + on_omega.offset - float(np.linalg.eigvalsh(matrix)[-1])
+        plane = _tilted(plane, tangents.pop())
+    offset = 0.0
+    if omega is not None and on_omega is not None:
+        matrix = -omega.size * packing(omega.size).unpack(on_omega.gradient)
+        if splitting.lifting is not None:
+            tied = _tilted(plane._replace(offset=0.0), tangents.pop(splitting.tied))
+            G, offset = omega.oriented(tied.gradient), tied.offset
+            matrix += G.T @ G / (2 * omega.weight)
+            del parts[splitting.tied]
+        offset += on_omega.offset - float(np.linalg.eigvalsh(matrix)[-1])
+    plane = plane._replace(offset=plane.offset + offset)
+    reach = assumed_reach(W, splitting.metric, problem.spread)
+    return dual_bound(plane, tangents, np.array(parts), -np.inf, reach, rounding)
 
 
-def _planes(
-    splitting: Splitting, place: Place, part: Array
-) -> tuple[float, Array, list[Tangent]] | None:
-    tangents = [tangent for node in place.proxed for tangent in node.sum.tangents()]
+def _tilted(plane: Linearization, tangents: list[Tangent]) -> Linearization:
+    offset = plane.offset + sum(tangent.offset for tangent in tangents)
+    gradient = plane.gradient + sum(tangent.gradient for tangent in tangents)
+    return plane._replace(offset=offset, gradient=gradient)
+
+
+def _tangents(splitting: Splitting, place: Place, part: Array) -> list[Tangent] | None:
+    tangents = [tangent for node in place.proxed for tangent in node.sum.tangents(node.last)]
     if place.ridge:
-        tangents.append(Tangent(SquaredNorm(place.ridge), part, place.ridge * part))
+        tangents.append(Tangent.at(SquaredNorm(place.ridge), part, place.ridge * part))
     if place.compiled is None:
-        return 0.0, 0 * part, tangents
+        return tangents
     if (plane := place.compiled.plane()) is None:
         return None
-    return plane.offset, splitting.matrix(plane.gradient) / place.units, tangents
+    return [*tangents, Tangent(plane.offset, splitting.matrix(plane.gradient) / place.units)]
 
 
 def _add_multipliers(splitting: Splitting, plane: Plane, result: Result) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...data import Array
 from ...models.problem import Problem
-from ..loss.profiled import profile_loss
+from ..loss import profile_loss
 from ..monitor import Monitor
 from ..numerics.anderson import Anderson
 from .certificate import certify
@@ -26,7 +26,7 @@ STEPS_PER_DIGIT = 5
 
 def run_general(problem: Problem, start: Array | None, monitor: Monitor) -> None:
     """Minimise from the stacked components `start`, if there are any."""
-    loss, monitor.lower_bound = profile_loss(problem), -np.inf
+    loss, monitor.grace = profile_loss(problem), 0.0
     splitting = Splitting(problem, loss, start)
     state, anderson = splitting.state, Anderson(len(splitting.state))
     count, next_check, next_adaptation = 0, 4.0 * STEPS_PER_DIGIT, float(FIRST_ADAPTATION)
@@ -36,12 +36,12 @@ def run_general(problem: Problem, start: Array | None, monitor: Monitor) -> None
         count, monitor.n_iter = count + 1, monitor.n_iter + 1
         if count >= next_check or monitor.remaining <= 0:
             result, bound = certify(splitting, iterate)
-            monitor.record(result, bound)
+            monitor.record(result, *bound)
             if monitor.done:
                 return
             digits = min(np.log10(max(monitor.gap / monitor.tol, 1)), 5)
             next_check = count + max(STEPS_PER_DIGIT * max(digits, 1), count / 20)
-            if loss.refine(result.objective - bound):
+            if loss.refine(splitting.loss_step.W, monitor.last_excess):
                 anderson.reset()
         if count >= next_adaptation:
             next_adaptation = max(count + PERIOD, count * SLOWDOWN)

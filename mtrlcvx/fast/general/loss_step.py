@@ -35,9 +35,8 @@ class LossStep:
         )
 
     def _refresh(self) -> None:
-        self.loss.evaluate(self.W)
         shift = self.total if self.by_task else self.total[:, :1]
-        self.solve = self.loss.curvature(damping=0.01).solver(shift)
+        self.solve = self.loss.curvature(self.W, damping=0.01).solver(shift)
 
     def _by_steps(self, pull: Array) -> Array:
         """Quasi-Newton steps from the last result, preconditioned by the last factorisation."""

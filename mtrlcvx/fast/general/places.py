@@ -36,7 +36,7 @@ class ProxNode(Function):
 
     def prox(self, v: Array, step: Array) -> Array:
         self.last = self.sum.prox(self.matrix(v), self.matrix(step))
-        return flat(self.last)
+        return flat(self.last.W)
 
     def pooled(self, values: Array) -> Array:
         if self.entrywise or not self.sum.rowwise:
@@ -86,14 +86,14 @@ class Place:
     def feasible(self, near: Array) -> Placed | None:
         """The point of the last steps. `near` serves if the place has only a ridge."""
         if (node := self.compiled) is None:
-            return Placed(self.proxed[0].last if self.proxed else near)
+            return Placed(self.proxed[0].last.W if self.proxed else near)
         if (share := node.interior.share(node.point.x)) is None:
             return None
         x = node.interior.mixed(node.point.x, share)
         sparser = x.copy()
         sparser[node.zeros()] = 0
         for proxed in self.proxed:
-            sparser[np.flatnonzero(flat(proxed.last) == 0)] = 0
+            sparser[np.flatnonzero(flat(proxed.last.W) == 0)] = 0
         x = sparser if node.interior.admits(sparser) else x
         return Placed(x[: near.size].reshape(near.shape[::-1]).T * self.units, x)
 

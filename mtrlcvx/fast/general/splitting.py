@@ -18,8 +18,8 @@ from ...compiler.spectral import OfEigenvalues
 from ...data import Array
 from ...models.problem import Problem
 from ...terms import SquaredNorm
+from ..loss.curvature import usable
 from ..loss.profiled import ProfiledLoss
-from ..proximal.certificate import usable
 from .lifting import Lifting
 from .loss_step import LossStep
 from .nodes import CompiledNode, Movement, adapted
@@ -192,7 +192,7 @@ def _first_parts(problem: Problem, loss: ProfiledLoss, start: Array | None) -> t
     """Where to start, which by default is one Newton step under a ridge, and W's curvature."""
     n_parts, zero = len(problem.components), np.zeros(problem.shape)
     gradient = loss.evaluate(zero)[1]
-    curvature = loss.curvature(damping=1.0)
+    curvature = loss.curvature(zero, damping=1.0)
     diagonal = usable(curvature.diagonal())[:, None]
     ridge = sum(term.weight for term in problem.terms if type(term) is SquaredNorm)
     ridge += problem.omega.weight * min(problem.shape) / 2 if problem.omega else 0

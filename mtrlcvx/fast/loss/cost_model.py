@@ -26,10 +26,12 @@ def pass_over_grams(n_blocks: int, data: Data) -> float:
     return n_blocks * data.n_features**2 * (BLOCKED * data.n_tasks if n_blocks == 1 else STREAMED)
 
 
-def prefers_statistics(data: TaskData) -> bool:
+def prefers_statistics(data: Data) -> bool:
     """Whether the squared loss is quicker to work with through Gram matrices."""
+    if not data.has_rows:
+        return True
     n_blocks = 1 if data.is_uniform else data.n_tasks
-    allowed = (0.6 if n_blocks == 1 else 2) * pass_over_rows(data) + OVERHEAD
+    allowed = (0.6 if n_blocks == 1 else 2) * pass_over_rows(data.as_rows()) + OVERHEAD
     fits = n_blocks * data.n_features**2 <= MAX_BLOCK_ENTRIES
     return fits and pass_over_grams(n_blocks, data) <= allowed
 
@@ -42,15 +44,12 @@ def prefers_grams(data: TaskData) -> bool:
 
 def steps_per_factorisation(data: Data, quadratic: bool) -> float:
     """How many gradient steps cost as much as factorising the Hessian; inf if it would not fit."""
-    if not isinstance(data, TaskData):
-        n_blocks, summarised = len(data.scatter), True
-    else:
-        n_blocks = 1 if quadratic and data.is_uniform else data.n_tasks
-        summarised = quadratic and prefers_statistics(data)
+    n_blocks = 1 if quadratic and data.is_uniform else data.n_tasks
     size, forming, step = data.n_features, 0.0, pass_over_grams(n_blocks, data)
-    if isinstance(data, TaskData) and not summarised:
-        size = data.n_features if prefers_grams(data) else int(data.counts.max())
-        forming, step = size * data.n_features * data.n_rows / data.n_tasks, pass_over_rows(data)
+    if not (quadratic and prefers_statistics(data)):
+        rows = data.as_rows()
+        size = data.n_features if prefers_grams(rows) else int(rows.counts.max())
+        forming, step = size * data.n_features * data.n_rows / data.n_tasks, pass_over_rows(rows)
     if n_blocks * size**2 > MAX_BLOCK_ENTRIES:
         return math.inf
     return n_blocks * BLOCKED * (forming + 2.0 * size**3) / (step + OVERHEAD)

@@ -18,6 +18,7 @@ from scipy import sparse
 from ...data import Array, TaskData
 from ...data.products import moments
 from ...data.statistics import task_moments
+from ...tolerances import ROUNDING
 from ..numerics.linear import block_times, inverse
 from .design import Design
 from .intercepts import Intercepts
@@ -60,6 +61,27 @@ class Curvature(ABC):
         return lambda V: solve(V) + correction * np.sum(towards * V)
 
 
+class DiagonalCurvature(Curvature):
+    """One curvature for each feature, in every task."""
+
+    is_uniform, link = True, None
+
+    def __init__(self, sizes: Array) -> None:
+        self.sizes = sizes
+
+    def diagonal(self) -> Array:
+        return self.sizes
+
+    def pooled(self, weights: Array) -> tuple[Array, None]:
+        return self.sizes * weights.sum(), None
+
+    def along(self, U: Array) -> Array:
+        return (U.T * self.sizes @ U)[None]
+
+    def _block_solver(self, shift: Array) -> Solver:
+        return lambda V: V / (self.sizes[:, None] + shift)
+
+
 class GramCurvature(Curvature):
     """A d × d block for each task, or one block for all."""
 
@@ -85,7 +107,9 @@ class GramCurvature(Curvature):
         return product if self.link is None else product - self.link * np.sum(self.link * W)
 
     def diagonal(self) -> Array:
-        return np.einsum("kii->i", self.blocks) / len(self.blocks)
+        diagonal = np.einsum("kii->i", self.blocks) / len(self.blocks)
+        # Centring leaves a constant column its mean's rounding error, which is no curvature.
+        return diagonal * (diagonal > ROUNDING**2 * (self.mass @ self.means**2) / len(self.mass))
 
     def pooled(self, weights: Array) -> tuple[Array, Array]:
         if len(self.blocks) == 1:
@@ -179,3 +203,10 @@ class RowCurvature(Curvature):
 def _alike(data: TaskData, h: Array) -> bool:
     """Whether every task has the same Hessian."""
     return data.is_uniform and bool((h.reshape(data.n_tasks, -1) == h[data.span(0)]).all())
+
+
+def usable(diagonal: Array) -> Array:
+    """Give a feature without curvature a typical one, since any step suits it."""
+    return np.where(
+        diagonal > 0, diagonal, np.median(diagonal[diagonal > 0]) if diagonal.any() else 1.0
+    )

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Array
+from ...data import Array, Data
+from ...models import Problem
 
 
 class Intercepts(NamedTuple):
@@ -12,6 +13,17 @@ class Intercepts(NamedTuple):
 
     ridge: float = 0.0
     fitted: bool = True
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Intercepts":
+        return cls(problem.intercept_ridge, problem.fit_intercept)
+
+    def absorb_offsets(self, problem: Problem) -> tuple[Data, Array, Array]:
+        """The data less the large offsets of X and y that free intercepts take up, and those."""
+        data = problem.data
+        if self.ridge or not self.fitted:  # An offset in X then changes the problem.
+            return data, np.zeros((1, data.n_features)), np.zeros(1)
+        return data.without_offsets(targets=problem.loss.residual)
 
     def value(self, b: Array) -> float:
         return self.ridge / 2 * float(np.sum((b - b.mean()) ** 2))

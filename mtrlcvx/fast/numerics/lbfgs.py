@@ -1,17 +1,19 @@
-"""Preconditioned limited-memory BFGS, in its compact form."""
+"""Preconditioned limited-memory BFGS, in its compact form (Byrd, Nocedal and Schnabel, 1994)."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...data import Array
 
-Function = Callable[[Array], tuple[float, Array]]
+Function = Callable[[Array], Any]
+"""It returns a tuple that begins with the value and the gradient."""
 
 
 class Point(NamedTuple):
     x: Array
+    at: Any  # What the function returned there.
     decrease: float  # Twice the decrease that is expected beyond x.
 
 
@@ -20,53 +22,62 @@ def descend(
     x: Array,
     precondition: Callable[[Array], Array],
     limit: int,
-    start: tuple[float, Array] | None = None,
+    start: Any = None,
 ) -> Iterator[Point]:
-    """Yield up to `limit` points. `start` is the function's value and gradient at x, if known.
+    """Yield up to `limit` points. `start` is what the function returns at x, if known.
 
-    Each point is the one at which `function` was called last. SciPy's version cannot be used, as
-    it takes no preconditioner and stops when the values, but not the gradients, drown in rounding.
+    SciPy's version cannot be used, as it takes no preconditioner and stops when the values, but
+    not the gradients, drown in rounding.
     """
-    moves, turns = np.empty((2, limit, x.size))
-    inverse = np.zeros((limit, limit))  # Of the upper triangle of moves @ turns.T.
-    bends = np.empty(limit)
-    value, gradient = start or function(x)
+    moves, changes = np.empty((2, limit, x.size))
+    inverse = np.zeros((limit, limit))  # Of the upper triangle of moves @ changes.T.
+    curvatures = np.empty(limit)
+    value, gradient = (start or function(x))[:2]
     direction, n = -precondition(gradient), 0
     for _ in range(limit):
-        moved, value, new_gradient = _line_search(function, x, value, gradient, direction)
-        turn, gradient, x = new_gradient - gradient, new_gradient, x + moved
-        if (bend := moved @ turn) > -1e-8 * (moved @ (gradient - turn)) > 0:
-            inverse[:n, n] = inverse[:n, :n] @ (moves[:n] @ turn) / -bend
-            moves[n], turns[n], bends[n], inverse[n, n] = moved, turn, bend, 1 / bend
+        moved, at = _line_search(function, x, value, gradient, direction)
+        change, value, gradient, x = at[1] - gradient, at[0], at[1], x + moved
+        if (curvature := moved @ change) > -1e-8 * (moved @ (gradient - change)) > 0:
+            inverse[:n, n] = inverse[:n, :n] @ (moves[:n] @ change) / -curvature
+            moves[n], changes[n], curvatures[n], inverse[n, n] = (
+                moved,
+                change,
+                curvature,
+                1 / curvature,
+            )
             n += 1
         first = inverse[:n, :n] @ (moves[:n] @ gradient)
-        direction = precondition(first @ turns[:n] - gradient)
-        direction -= ((bends[:n] * first + turns[:n] @ direction) @ inverse[:n, :n]) @ moves[:n]
-        yield Point(x, -float(gradient @ direction))
+        direction = precondition(first @ changes[:n] - gradient)
+        direction -= ((curvatures[:n] * first + changes[:n] @ direction) @ inverse[:n, :n]) @ moves[
+            :n
+        ]
+        yield Point(x, at, -float(gradient @ direction))
         if not moved.any():
             return
 
 
 def _line_search(
     function: Function, x: Array, value: float, gradient: Array, direction: Array
-) -> tuple[Array, float, Array]:
+) -> tuple[Array, Any]:
     """A step that meets Wolfe's conditions, where a change within rounding counts as a decrease."""
     start = float(gradient @ direction)
-    low, low_slope, high, high_slope = 0.0, start, np.inf, 0.0
+    low, low_derivative, high, high_derivative = 0.0, start, np.inf, 0.0
     step = 1.0
     for _ in range(25 if start < 0 else 0):
-        new_value, new_gradient = function(x + step * direction)
-        slope = float(new_gradient @ direction)
-        falls = new_value <= value + 1e-4 * step * start + 1e-12 * abs(value)
-        if falls and abs(slope) <= -0.9 * start:
-            return step * direction, new_value, new_gradient
-        if falls and slope < 0:
-            low, low_slope = step, slope
+        at = function(x + step * direction)
+        derivative = float(at[1] @ direction)
+        falls = at[0] <= value + 1e-4 * step * start + 1e-12 * abs(value)
+        if falls and abs(derivative) <= -0.9 * start:
+            return step * direction, at
+        if falls and derivative < 0:
+            low, low_derivative = step, derivative
         else:
-            high, high_slope = step, slope
+            high, high_derivative = step, derivative
         if high == np.inf:
             step *= 3
         else:
-            share = low_slope / (low_slope - high_slope) if high_slope > 0 else 0.3
+            share = (
+                low_derivative / (low_derivative - high_derivative) if high_derivative > 0 else 0.3
+            )
             step = low + (high - low) * min(max(share, 0.1), 0.9)
-    return low * direction, *function(x + low * direction)
+    return low * direction, function(x + low * direction)

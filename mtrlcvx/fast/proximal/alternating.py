@@ -1,110 +1,114 @@
-"""Alternating optimisation: minimise over one block of variables at a time, the others fixed.
+"""Block coordinate descent: minimise over one block of variables at a time, the others fixed.
 
 The blocks are W and cASO's M or, in a model without M, the components of W. It stops on the same
 certificate as the other engines, and an iteration is one round over all blocks.
+
+References
+----------
+Tseng (2001), Convergence of a block coordinate descent method for nondifferentiable minimization.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ...data import Array
 from ...models.problem import Problem, Result
-from ...terms import HingeLoss, SharedSubspace
+from ..loss import Linearization, ProfiledLoss, profile_loss
 from ..loss.curvature import Curvature
-from ..loss.profiled import Linearization, ProfiledLoss, profile_loss
 from ..monitor import Monitor
-from .certificate import Composition
-from .engines import ENGINES, quickest_engine
+from .engines import ENGINES, first_parts, quickest_engine
+from .objective import CompositeObjective
 
-STEP_ITERATIONS = 5000
+BLOCK_ITERATIONS = 5000
 
 
 def why_not_alternating(problem: Problem) -> str | None:
     """Why there is nothing to alternate between, or None if there is."""
-    if _has_subspace(problem):
+    if _has_majorants(problem):
         return None
     if len(problem.components) == 1:
-        hint = "" if problem.omega is None else " (method='paper' alternates W and Ω)"
+        hint = "" if problem.omega is None else " (the method 'paper' alternates W and Ω)"
         return f"the model has neither a shared subspace nor several components{hint}"
-    if isinstance(problem.loss, HingeLoss):
-        return "one component at a time can come to a stand at a kink of the hinge loss"
+    if not hasattr(problem.loss, "derivatives"):
+        return "one component at a time can come to a stand at a kink of the loss"
     return None
 
 
 def run_alternating(problem: Problem, parts: Array, monitor: Monitor) -> None:
-    fit = profile_loss(problem)
-    whole = Composition(problem, fit, parts)
-    steps = 1 / whole.metric
+    loss = profile_loss(problem)
+    whole = CompositeObjective(problem, loss, parts)
+    steps, one_round = 1 / whole.metric, _majorized_round if _has_majorants(problem) else _round
     while not monitor.done:
         tol = np.clip(0.1 * monitor.gap, 0.1 * monitor.tol, 1e-3)
-        if _has_subspace(problem):
-            step = Step(_at_best_subspace(problem, parts), fit, parts, tol)
-            parts, cut, feasible = step.parts, step.cut, step.is_feasible
-        else:
-            parts, feasible = _round_of_components(problem, fit, parts, tol)
-            cut = fit.linearize(parts.sum(axis=0))
-        # This prox only supplies the penalties' slopes for the bound. Its point is not taken.
-        whole.prox(parts - steps * (cut.slope + whole.smooth_gradient(parts)), steps)
-        answer, bound = whole.score(parts, cut)
+        point = one_round(problem, loss, parts, tol)
+        parts = first_parts(problem, point)
+        plane = loss.linearize(W := parts.sum(axis=0))
+        # This prox only supplies the penalties' tangents for the bound. Its point is not taken.
+        proxes = whole.prox(parts - steps * (plane.gradient + whole.smooth_gradient(parts)), steps)[
+            1
+        ]
         monitor.n_iter += 1
-        monitor.record(answer if feasible else replace(answer, objective=np.inf), bound)
+        whole.record(monitor, point, proxes, W, plane)
 
 
-class Step(Composition):
-    """One block's problem, solved. It keeps its best point, and the loss's plane from there."""
+def solve_block(problem: Problem, loss: ProfiledLoss, start: Array, tol: float) -> Result:
+    """Improve on the start, also if it is already within `tol`."""
+    monitor = Monitor(problem, tol, BLOCK_ITERATIONS, min_iter=2)
+    ENGINES[quickest_engine(problem)](CompositeObjective(problem, loss, start), start, monitor)
+    return monitor.result()
 
-    def __init__(self, problem: Problem, fit: ProfiledLoss, start: Array, tol: float) -> None:
-        super().__init__(problem, fit, start)
-        self.objective = np.inf
-        monitor = Monitor(problem, tol, STEP_ITERATIONS)
-        monitor.min_iter = 2  # A start that is already within `tol` must still be improved.
-        ENGINES[quickest_engine(problem)](self, start, monitor)
-        self.lower_bound, self.is_feasible = monitor.lower_bound, np.isfinite(self.objective)
 
-    def score(self, parts: Array, cut: Linearization) -> tuple[Result, float]:
-        answer, bound = super().score(parts, cut)
-        if answer.objective <= self.objective * (1 + 1e-13):
-            self.parts, self.cut, self.objective = parts.copy(), cut, answer.objective
-        return answer, bound
+def rescored(result: Result, old: Problem, new: Problem) -> Result:
+    """The result of one problem, with the objective of another that has the same loss."""
+    change = new.penalty(result.components) - old.penalty(result.components)
+    return replace(result, objective=result.objective + change)
 
 
 class ShiftedLoss(ProfiledLoss):
     """The loss as a function of one component, with the sum of the others held fixed."""
 
-    def __init__(self, fit: ProfiledLoss, others: Array) -> None:
-        self.fit, self.others, self.is_quadratic = fit, others, fit.is_quadratic
+    def __init__(self, loss: ProfiledLoss, others: Array) -> None:
+        self.loss, self.others = loss, others
+        self.is_quadratic, self.floor = loss.is_quadratic, loss.floor
 
     def evaluate(self, W: Array) -> tuple[float, Array]:
-        return self.fit.evaluate(W + self.others)
+        return self.loss.evaluate(W + self.others)
 
     def linearize(self, W: Array) -> Linearization:
-        cut = self.fit.linearize(W + self.others)
-        return cut._replace(offset=cut.offset + float(np.sum(cut.slope * self.others)))
+        plane = self.loss.linearize(W + self.others)
+        return plane._replace(offset=plane.offset + float(np.sum(plane.gradient * self.others)))
 
-    def curvature(self, damping: float = 0.0) -> Curvature:
-        return self.fit.curvature(damping)
+    def curvature(self, W: Array, damping: float = 0.0) -> Curvature:
+        return self.loss.curvature(W + self.others, damping)
+
+    def rounding(self, W: Array) -> Array:
+        return self.loss.rounding(W + self.others)
 
 
-def _has_subspace(problem: Problem) -> bool:
-    return any(isinstance(term, SharedSubspace) for term in problem.terms)
+def _has_majorants(problem: Problem) -> bool:
+    return any(hasattr(term, "majorant") for term in problem.terms)
 
 
-def _at_best_subspace(problem: Problem, parts: Array) -> Problem:
+def _majorized_round(problem: Problem, loss: ProfiledLoss, parts: Array, tol: float) -> Result:
+    def at_best_M(term: Any, part: Array) -> Any:
+        return term.majorant(part) if hasattr(term, "majorant") else term
+
     components = {
-        name: [term.majorant(part) if isinstance(term, SharedSubspace) else term for term in terms]
+        name: [at_best_M(term, part) for term in terms]
         for (name, terms), part in zip(problem.components.items(), parts, strict=True)
     }
-    return replace(problem, components=components)
+    fixed = replace(problem, components=components)
+    return rescored(solve_block(fixed, loss, parts, tol), fixed, problem)
 
 
-def _round_of_components(
-    problem: Problem, fit: ProfiledLoss, parts: Array, tol: float
-) -> tuple[Array, bool]:
-    """The components after one round, and whether they all meet their constraints."""
+def _round(problem: Problem, loss: ProfiledLoss, parts: Array, tol: float) -> Result:
     parts, feasible = parts.copy(), True
     for at, (name, terms) in enumerate(problem.components.items()):
-        shifted = ShiftedLoss(fit, np.delete(parts, at, axis=0).sum(axis=0))
-        step = Step(replace(problem, components={name: terms}), shifted, parts[[at]], tol)
-        parts[at], feasible = step.parts[0], feasible and step.is_feasible
-    return parts, feasible
+        shifted = ShiftedLoss(loss, np.delete(parts, at, axis=0).sum(axis=0))
+        block = replace(problem, components={name: terms})
+        found = solve_block(block, shifted, parts[[at]], tol)
+        parts[at], feasible = found.W, feasible and np.isfinite(found.objective)
+    whole = replace(found, components=dict(zip(problem.components, parts, strict=True)))
+    return rescored(whole, block, problem) if feasible else replace(whole, objective=np.inf)

@@ -1,126 +1,101 @@
-"""A lower bound on the optimum of a model with proxes, from one plane below each term.
+"""A lower bound on the optimum by Fenchel duality, from one plane below each term.
 
-The planes' slopes sum to 0 at the optimum. Elsewhere they leave a mismatch, and one term of each
-component absorbs it: through its conjugate or, if it is a norm, by shrinking all planes until
-its slope fits its dual ball. Shrinking is valid because no term is negative.
+The planes' gradients sum to 0 at the optimum. Elsewhere they leave a mismatch, and one term of each
+component absorbs it: through its conjugate or, if it is a norm, by mixing all planes with the
+objective's floor until its gradient fits its dual ball. Where no term can, the loss does: its
+plane is taken from the point at which nothing but rounding is left of the mismatch.
 """
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...data import Array
-from ...errors import InputError
-from ...models.problem import Problem, Result
-from ..loss.profiled import Linearization, ProfiledLoss
-from .penalties import PenaltySum, Tangent
+from ...tolerances import ROUNDING
+from ..loss import Linearization
 
 REACH = 1e3
-"""Where no term can absorb the mismatch, the optimum is taken to lie within this many times the
-coefficient with which one feature would span the whole spread of y."""
+"""Until a mismatch is absorbed, the optimum is taken to lie within this many times the
+coefficient with which one feature would span the whole spread of y. That is not a proof."""
 
 
-class Composition:
-    """A problem in the form that the proximal engines use: a fit, and each component's prox."""
+class Tangent(NamedTuple):
+    """A plane below a term, offset + ⟨gradient, W⟩. Without its `term` it absorbs nothing."""
 
-    def __init__(self, problem: Problem, fit: ProfiledLoss, start: Array) -> None:
-        self.problem, self.fit, self.is_feasible = problem, fit, True
-        self.penalties = [PenaltySum(terms) for terms in problem.components.values()]
-        self.first_cut = fit.linearize(start.sum(axis=0))
-        self.first_curvature = fit.curvature(damping=1.0)
-        diagonal = self.first_curvature.diagonal()
-        typical = diagonal.mean() or 1.0
-        self.feature_curvature = usable(diagonal)[:, None]
-        self.metric = np.array(
-            [
-                self.feature_curvature if own.rowwise else np.full((len(diagonal), 1), typical)
-                for own in self.penalties
-            ]
-        )
+    offset: float
+    gradient: Array
+    term: Any = None
 
-    def prox(self, V: Array, steps: Array) -> Array:
-        """The prox of every component. Both arguments are stacked by component."""
-        parts = [
-            own.prox(part, step) for own, part, step in zip(self.penalties, V, steps, strict=True)
-        ]
-        return parts[0][None] if len(parts) == 1 else np.array(parts)
-
-    @property
-    def has_smooth_terms(self) -> bool:
-        return any(own.smooth for own in self.penalties)
-
-    def smooth_gradient(self, parts: Array) -> Array:
-        gradient = np.zeros_like(parts)
-        for own, part, total in zip(self.penalties, parts, gradient, strict=True):
-            total += own.gradient(part)
-        return gradient
-
-    def penalty(self, parts: Array) -> float:
-        total = sum(own.value(part) for own, part in zip(self.penalties, parts, strict=True))
-        if not total >= 0:
-            raise InputError(f"A penalty must not be negative, but the penalties sum to {total}.")
-        return total
-
-    def feasible(self, parts: Array) -> Array:
-        """The result of a prox, moved onto all constraints. `is_feasible` tells if that worked."""
-        spread = self.problem.spread
-        moved = [
-            own.feasible(part, spread) for own, part in zip(self.penalties, parts, strict=True)
-        ]
-        self.is_feasible = all(part is not None for part in moved)
-        return np.array(moved) if self.is_feasible else parts
-
-    def check(self, parts: Array, near: Array | None = None) -> tuple[Result, float]:
-        """Score the result of the last prox, and bound the optimum from the loss's slope `near`."""
-        parts = self.feasible(parts)
-        other = None if near is None else self.fit.linearize(near)
-        cut = self.fit.linearize(parts.sum(axis=0))
-        if other is not None:
-            cut = cut._replace(offset=other.offset, slope=other.slope)
-        return self.score(parts, cut)
-
-    def score(self, parts: Array, cut: Linearization) -> tuple[Result, float]:
-        """The same, given the loss at `parts` and any plane below the loss."""
-        objective = cut.value + self.penalty(parts) if self.is_feasible else np.inf
-        components = dict(zip(self.problem.components, parts.copy(), strict=True))
-        return Result(components, cut.intercepts, objective), self._bound(cut, parts)
-
-    def _bound(self, cut: Linearization, parts: Array) -> float:
-        shrink, total = 1.0, cut.offset
-        for own, part in zip(self.penalties, parts, strict=True):
-            tangents = own.tangents()
-            mismatch = cut.slope + sum(tangent.slope for tangent in tangents)
-            options = [_absorbed_by(tangent, tangents, mismatch) for tangent in tangents]
-            if not any(np.isfinite(offset) for _, offset in options):
-                offset = sum(map(_offset, tangents)) + float(np.sum(mismatch * part))
-                offset -= unabsorbed(mismatch, part, self.feature_curvature, self.problem.spread)
-                options = [(1.0, offset)]
-            own_shrink, offset = max(options, key=lambda pair: pair[0] * (cut.offset + pair[1]))
-            shrink, total = min(shrink, own_shrink), total + offset
-        return shrink * total
+    @classmethod
+    def at(cls, term: Any, point: Array, gradient: Array) -> "Tangent":
+        return cls(term.value(point) - float(np.sum(gradient * point)), gradient, term)
 
 
-def usable(diagonal: Array) -> Array:
-    """Give a feature without curvature a typical one, since any step suits it."""
-    typical = diagonal.mean() or 1.0
-    return np.where(diagonal > 1e-24 * typical, diagonal, typical)
+class Bound(NamedTuple):
+    """What is proved, and what holds if the optimum lies within `REACH`."""
+
+    proved: float
+    assumed: float = -np.inf
 
 
-def unabsorbed(mismatch: Array, W: Array, curvature: Array, spread: float) -> float:
-    """The most that a leftover slope can gain within `REACH` of W."""
+def dual_bound(
+    plane: Linearization,
+    tangents: Sequence[Sequence[Tangent]],
+    parts: Array,
+    floor: float,
+    reach: Array,
+    rounding: Array | float = 0.0,
+) -> Bound:
+    """The bound from a plane below the loss, and the tangents of each component's terms.
+
+    `floor` is the sum of all terms' least values, and `reach` is that of `assumed_reach`. A
+    mismatch within `rounding` counts as none: the bound then holds for data that differ from the
+    given in their last digits.
+    """
+    shrink, total, assumed = 1.0, plane.offset, False
+    for own, part in zip(tangents, parts, strict=True):
+        offset = sum(tangent.offset for tangent in own)
+        mismatch = plane.gradient + sum(tangent.gradient for tangent in own)
+        options = [_absorbed_by(tangent, offset, mismatch, part, rounding) for tangent in own]
+        options = [pair for pair in options if _mixed(*pair, floor) > -np.inf]
+        if not options or np.ndim(rounding):
+            slack = rounding + ROUNDING * sum(np.abs(tangent.gradient) for tangent in own)
+            left = mismatch - np.clip(mismatch, -slack, slack)
+            if not options or not left.any():
+                assumed |= bool(left.any())
+                offset += float(np.sum(mismatch * part)) - float(np.linalg.norm(reach * left))
+                options.append((1.0, offset))
+        best = max(options, key=lambda pair: _mixed(pair[0], plane.offset + pair[1], floor))
+        shrink, total = min(shrink, best[0]), total + best[1]
+    bound = float(np.fmax(_mixed(shrink, total, floor), floor))
+    return Bound(floor, bound) if assumed else Bound(bound)
+
+
+def assumed_reach(W: Array, curvature: Array, spread: float) -> Array:
+    """How far each row of the optimum is taken to lie from that of W, at the most."""
     root = np.sqrt(curvature)
-    distance = REACH * (np.sqrt(spread) + np.linalg.norm(root * W))
-    return float(distance * np.linalg.norm(mismatch / root))
+    return REACH * (np.sqrt(spread) + np.linalg.norm(root * W)) / root
 
 
-def _absorbed_by(own: Tangent, tangents: list[Tangent], mismatch: Array) -> tuple[float, float]:
-    """The shrinkage and the offset that result when this term absorbs the mismatch."""
-    term, slope = own.term, own.slope - mismatch
-    if not hasattr(term, "dual_norm") and not hasattr(term, "conjugate"):
+def can_absorb(term: Any) -> bool:
+    return hasattr(term, "dual_norm") or hasattr(term, "conjugate")
+
+
+def _absorbed_by(
+    own: Tangent, offset: float, mismatch: Array, part: Array, rounding: Array | float
+) -> tuple[float, float]:
+    """The shrinkage and the component's offset that result when this term absorbs the mismatch."""
+    if not can_absorb(own.term):
         return 1.0, -np.inf
-    others = sum(_offset(tangent) for tangent in tangents if tangent is not own)
-    if hasattr(term, "dual_norm"):
-        return 1 / max(term.dual_norm(slope), 1.0), others
-    return 1.0, others - term.conjugate(slope)
+    gradient, others = own.gradient - mismatch, offset - own.offset
+    if np.ndim(rounding):
+        forgiven = np.clip(gradient, -rounding, rounding)
+        gradient, others = gradient - forgiven, others - float(np.sum(forgiven * part))
+    if hasattr(own.term, "dual_norm"):
+        return 1 / max(own.term.dual_norm(gradient), 1.0), others
+    return 1.0, others - own.term.conjugate(gradient)
 
 
-def _offset(tangent: Tangent) -> float:
-    return tangent.term.value(tangent.point) - float(np.sum(tangent.slope * tangent.point))
+def _mixed(shrink: float, total: float, floor: float) -> float:
+    return total if shrink == 1 else shrink * total + (1 - shrink) * floor

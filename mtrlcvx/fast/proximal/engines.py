@@ -6,24 +6,24 @@ import numpy as np
 
 from ...data import Array
 from ...models.problem import Problem, Result
-from ...terms import HingeLoss, SquaredLoss
+from ..loss import ProfiledLoss, profile_loss
 from ..loss.cost_model import steps_per_factorisation
-from ..loss.profiled import ProfiledLoss, profile_loss
 from ..monitor import Monitor
-from .certificate import Composition
 from .gradient import run_gradient
-from .hinge_splitting import run_hinge_splitting
+from .kink_splitting import run_kink_splitting
 from .newton import run_newton
+from .objective import CompositeObjective
 from .working_set import solve_on_working_sets, suits_working_sets
 
 
-def run_splitting(composition: Composition, parts: Array, monitor: Monitor) -> None:
-    hinge = isinstance(composition.problem.loss, HingeLoss)
-    (run_hinge_splitting if hinge else run_newton)(composition, parts, monitor)
+def run_splitting(objective: CompositeObjective, parts: Array, monitor: Monitor) -> None:
+    smooth = hasattr(objective.problem.loss, "derivatives")
+    (run_newton if smooth else run_kink_splitting)(objective, parts, monitor)
 
 
 ENGINES = {"splitting": run_splitting, "apg": run_gradient}
 FEW_STEPS = 40
+"""If the factorisations cost fewer gradient steps than this, gradient steps are not tried."""
 
 
 def first_parts(problem: Problem, start: Result | None) -> Array:
@@ -41,24 +41,24 @@ def solve_proximal(problem: Problem, parts: Array, monitor: Monitor, engine: str
 
 
 def run_engine(
-    problem: Problem, fit: ProfiledLoss, parts: Array, monitor: Monitor, engine: str | None = None
+    problem: Problem, loss: ProfiledLoss, parts: Array, monitor: Monitor, engine: str | None = None
 ) -> None:
-    composition = Composition(problem, fit, parts)
+    objective = CompositeObjective(problem, loss, parts)
     if engine is None and (steps := _steps_per_splitting(problem)) > FEW_STEPS:
         # Gradient steps may finish sooner, so they get as long as the factorisations would take.
         limit, monitor.max_iter = (
             monitor.max_iter,
             int(min(monitor.n_iter + steps, monitor.max_iter)),
         )
-        run_gradient(composition, parts, monitor)
+        run_gradient(objective, parts, monitor)
         monitor.max_iter = limit
         if monitor.done:
             return
         parts = first_parts(problem, monitor.best)
-        # By now a smoothed hinge is flat almost everywhere, which would make a useless metric.
-        fit = profile_loss(problem) if isinstance(problem.loss, HingeLoss) else fit
-        composition = Composition(problem, fit, parts)
-    ENGINES[engine or "splitting"](composition, parts, monitor)
+        # By now a smoothed kink is flat almost everywhere, which would make a useless metric.
+        loss = loss if hasattr(problem.loss, "derivatives") else profile_loss(problem)
+        objective = CompositeObjective(problem, loss, parts)
+    ENGINES[engine or "splitting"](objective, parts, monitor)
 
 
 def quickest_engine(problem: Problem) -> str:
@@ -68,7 +68,7 @@ def quickest_engine(problem: Problem) -> str:
 
 def _steps_per_splitting(problem: Problem) -> float:
     """The number of gradient steps that cost as much as a splitting's factorisations."""
-    quadratic = isinstance(problem.loss, SquaredLoss)
+    quadratic = problem.loss.quadratic
     return (3 if quadratic else 8) * steps_per_factorisation(problem.data, quadratic)
 
 

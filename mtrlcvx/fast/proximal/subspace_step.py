@@ -6,7 +6,7 @@ import numpy as np
 
 from ...models.problem import Problem, Result
 from ...terms import NearSubspace
-from ..loss.profiled import ProfiledLoss
+from ..loss import ProfiledLoss
 from .engines import quickest_engine
 
 
@@ -16,7 +16,7 @@ class SubspaceSystem:
     def __init__(self, loss: ProfiledLoss, shape: tuple[int, int], term: NearSubspace) -> None:
         gradient = loss.evaluate(np.zeros(shape))[1]
         shift = np.full((shape[0], 1), 2 * (term.alpha + term.beta))
-        self.loss, self.invert = loss, loss.curvature().solver(shift)
+        self.loss, self.invert = loss, loss.curvature(np.zeros(shape)).solver(shift)
         self.ridge, self.beta = self.invert(-gradient), term.beta
 
     def solve(self, convex: Problem) -> Result:

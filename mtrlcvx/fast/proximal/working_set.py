@@ -5,17 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...data import Array, TaskData
+from ...data import Array
 from ...models import Problem
-from ...terms import HingeLoss
-from ..loss.profiled import RowLoss, profile_loss
+from ..loss import RowLoss, profile_loss
 from ..monitor import Monitor
-from .certificate import Composition
+from .objective import CompositeObjective
 from .penalties import onto_domains
 
 FIRST_SIZE, GROWTH = 250, 3
 MARGIN = 1.04
-"""Features that would enter under a slope this much steeper are taken along, to save a round."""
+"""Features that would enter under a gradient this much steeper are taken along, to save a round."""
 
 
 def suits_working_sets(problem: Problem) -> bool:
@@ -23,7 +22,7 @@ def suits_working_sets(problem: Problem) -> bool:
         any(hasattr(term, "dual_norm") for term in terms) for terms in problem.components.values()
     )
     wide = problem.data.n_features > FIRST_SIZE
-    return selects and wide and not isinstance(problem.loss, HingeLoss)
+    return selects and wide and hasattr(problem.loss, "derivatives")
 
 
 def solve_on_working_sets(
@@ -37,18 +36,20 @@ def solve_on_working_sets(
     Returns the components so far, early if most features turn out to be needed.
     """
     data = problem.data
-    fit = RowLoss(problem) if isinstance(data, TaskData) else profile_loss(problem)
+    loss = RowLoss(problem) if data.has_rows else profile_loss(problem)
     parts = parts.copy()
     for part, terms in zip(parts, problem.components.values(), strict=True):
         if part.any():  # A warm start need not meet the constraints.
             part[...] = onto_domains(terms, part, problem.spread)
-    whole = Composition(problem, fit, parts)
-    steps, cut, finest = 1 / whole.metric, whole.first_cut, monitor.tol
+    whole = CompositeObjective(problem, loss, parts)
+    steps, finest, feasible = 1 / whole.metric, monitor.tol, True
     while True:
-        gradient = cut.slope + whole.smooth_gradient(parts)
-        trial = whole.prox(parts - MARGIN * steps * gradient, steps)
-        whole.prox(parts - steps * gradient, steps)  # For the subgradients that the bound uses.
-        monitor.record(*whole.score(parts, cut))
+        plane = loss.linearize(W := parts.sum(axis=0))
+        gradient = plane.gradient + whole.smooth_gradient(parts)
+        trial = whole.prox(parts - MARGIN * steps * gradient, steps)[0]
+        point = whole.point(parts, plane)
+        point.objective = point.objective if feasible else np.inf
+        whole.record(monitor, point, whole.prox(parts - steps * gradient, steps)[1], W, plane)
         in_use = parts.any(axis=(0, 2))
         eagerness = np.where(in_use, np.inf, np.sum(whole.metric * trial**2, axis=(0, 2)))
         wanted = max(int(np.count_nonzero(eagerness)), 1)
@@ -65,5 +66,5 @@ def solve_on_working_sets(
         run(small, parts[:, features], inner)
         monitor.n_iter += inner.n_iter
         parts = np.zeros_like(parts)
-        parts[:, features] = list(inner.answer().components.values())
-        cut, whole.is_feasible = fit.linearize(parts.sum(axis=0)), np.isfinite(inner.objective)
+        parts[:, features] = list(inner.result().components.values())
+        feasible = np.isfinite(inner.objective)

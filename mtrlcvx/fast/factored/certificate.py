@@ -1,0 +1,124 @@
+"""From the factors to what the monitor takes: a feasible point, and a bound."""
+
+import numpy as np
+
+from ...data import Array
+from ...models.problem import SHARED, Problem, Result
+from ..constraints.feasibility_restoration import restore
+from ..loss import Linearization
+from ..loss.cost_model import steps_per_factorisation
+from ..loss.curvature import usable
+from ..loss.envelope import MoreauEnvelope
+from ..monitor import Monitor
+from ..proximal.certificate import Bound, Tangent, assumed_reach, dual_bound
+from .augmented import soft_cost
+from .dual import DualBound
+from .lagrangian import Evaluation, Factors, Lagrangian
+
+MANY_ROWS = 500
+"""With more rows than this, restoring feasibility is dear, and waits for a long run."""
+EXTRA_COLUMNS = 50
+
+
+class Certificate:
+    """Estimates the gap after every round. It proves it if it looks closed, and now and then."""
+
+    def __init__(self, problem: Problem, lagrangian: Lagrangian, monitor: Monitor) -> None:
+        self.problem, self.lagrangian, self.monitor = problem, lagrangian, monitor
+        self.loss = lagrangian.loss  # The true one, also once the engine works on its envelope.
+
+    def check(self, factors: Factors, at: Evaluation, vectors: Array) -> float:
+        """The estimated absolute gap. `vectors` should nearly span the dual's top eigenvector."""
+        lagrangian, monitor, rows = self.lagrangian, self.monitor, self.problem.knowledge.rows
+        V, W = lagrangian.coefficients(factors)
+        plane = lagrangian.loss.linearize(W)
+        factors, objective = self._mended(factors, W, self._objective(factors, V, plane))
+        hard = rows.confidence == 0
+        objective -= at.constraints.multipliers[hard] @ at.constraints.slack[hard]
+        dual = DualBound(lagrangian, at, plane, V, vectors)
+        estimate = dual.estimate + max(self._shared(plane, factors, W))
+        gap = self.problem.gap(objective, estimate)
+        pause = 10 if len(rows) < MANY_ROWS else 1000
+        overdue = monitor.n_iter >= 3 * (monitor.history[-1][0] if monitor.history else 0) + pause
+        if gap <= monitor.tol or overdue or monitor.out_of_time:
+            if self._needs_correction and gap <= monitor.tol:
+                centred = plane.gradient - plane.gradient.mean(axis=1, keepdims=True)
+                W = self.loss.prox(W, centred, 1e-10 * self._h(W))
+                dual = DualBound(lagrangian, at, plane := self.loss.linearize(W), V, vectors)
+            slack = 0.05 * max(monitor.allowed_excess(objective), objective - estimate)
+            proved, shared = dual.proved(slack), self._shared(plane, factors, W)
+            bound = max(proved + shared.proved, self.loss.floor), proved + shared.assumed
+            monitor.record(self._feasible_point(factors, at), *bound)
+        elif monitor.progress is not None:
+            monitor.progress(monitor.n_iter, gap)
+        return float(objective - estimate)
+
+    @property
+    def _needs_correction(self) -> bool:
+        """Without a ridge on w₀, only the loss can absorb the gradient in it."""
+        common, cost = self.lagrangian.common, steps_per_factorisation(self.problem.data, False)
+        return common is not None and not common.weight and cost <= 3 * self.monitor.n_iter
+
+    def _shared(self, plane: Linearization, factors: Factors, W: Array) -> Bound:
+        """The least of ⟨gradient, w₀1ᵀ⟩ plus w₀'s ridge."""
+        common, G = self.lagrangian.common, plane.gradient
+        if common is None or common.weight:
+            return Bound(0.0 if common is None else -common.conjugate(G))
+        tangent = Tangent(0.0, G.mean(axis=1, keepdims=True) - G)
+        reach = assumed_reach(W, self._h(W), self.problem.spread)
+        rounding = self.loss.rounding(W).mean(axis=1, keepdims=True)
+        part = np.broadcast_to(factors.shared[:, None], (1, *W.shape))
+        return dual_bound(plane._replace(offset=0.0), [[tangent]], part, -np.inf, reach, rounding)
+
+    def _h(self, W: Array) -> Array:
+        return usable(self.loss.curvature(W, damping=0.1).diagonal())[:, None]
+
+    def _objective(self, factors: Factors, V: Array, at: Linearization) -> float:
+        soft = soft_cost(self.problem.knowledge, self.problem.soft_unit, factors.R)
+        return at.value + self.lagrangian.penalty(factors, V) + soft
+
+    def _mended(self, factors: Factors, W: Array, objective: float) -> tuple[Factors, float]:
+        """Take the rows that the envelope leaves far up the loss's walls from the walls' foot."""
+        envelope = self.lagrangian.loss
+        if not isinstance(envelope, MoreauEnvelope):
+            return factors, objective
+        Z = envelope.nearest(W)
+        steep = envelope.h * np.abs(Z - W).max(axis=1) > np.abs(envelope.multipliers).max()
+        if not steep.any():
+            return factors, objective
+        # A row that is mostly error is made anew, so that moving R later does not bring that back.
+        anew = steep & (np.abs(Z - W).max(axis=1) > np.abs(Z).max(axis=1))
+        shared = factors.shared * ~anew if factors.shared.size else factors.shared
+        mended = Factors(factors.U * ~anew[:, None], factors.R, shared)
+        mended = mended.plus((Z - W * ~anew[:, None]) * steep[:, None])
+        V, W = self.lagrangian.coefficients(mended)
+        better = self._objective(mended, V, self.loss.linearize(W))
+        return (mended, better) if better < objective else (factors, objective)
+
+    def _feasible_point(self, factors: Factors, at: Evaluation) -> Result:
+        """The point, moved onto the constraints. If that fails, its objective is inf."""
+        knowledge, monitor = self.problem.knowledge, self.monitor
+        R = restore(factors.R, knowledge)
+        if R is None and monitor.out_of_time and not np.isfinite(monitor.objective):
+            # Stopped early, perhaps below the rank that the constraints need.
+            n_tasks, rank = factors.R.shape
+            extra = np.random.default_rng(0).normal(
+                size=(n_tasks, min(n_tasks - rank, EXTRA_COLUMNS))
+            )
+            R = restore(np.hstack([factors.R, 0.1 * extra / np.sqrt(n_tasks)]), knowledge, 100)
+        if R is not None:
+            U = np.pad(factors.U, [(0, 0), (0, R.shape[1] - factors.U.shape[1])])
+            factors = Factors(U, R, factors.shared)
+        V, W = self.lagrangian.coefficients(factors)
+        loss = self.loss.linearize(W)
+        components = {self.lagrangian.component: V}
+        if self.lagrangian.common is not None:
+            components[SHARED] = factors.shared[:, None].repeat(V.shape[1], axis=1)
+        return Result(
+            components,
+            loss.intercepts,
+            np.inf if R is None else self._objective(factors, V, loss),
+            factor=factors.R,
+            multipliers=at.constraints.multipliers,
+            normals=at.constraints.normals,
+        )

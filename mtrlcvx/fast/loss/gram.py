@@ -1,0 +1,83 @@
+"""The squared loss from sufficient statistics, with an allowance for the digits that they lose."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ...data import Array, TaskStatistics
+from ...models import Problem
+from ...tolerances import ROUNDING
+from .curvature import GramCurvature
+from .intercepts import Intercepts
+from .profiled import Linearization, ProfiledLoss
+from .rows import RowLoss
+from .scales import feature_sizes
+
+
+class GramLoss(ProfiledLoss):
+    """c + ⟨g, W⟩ + ⟨W, HW⟩/2.
+
+    Where nearly collinear columns cancel, H's rounding hides the loss. The certificate allows for
+    that, and once the allowance matters the rows take over, if there are any.
+    """
+
+    is_quadratic, floor = True, 0.0
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.intercepts = problem, Intercepts.of(problem)
+        self.rows: RowLoss | None = None
+        data, self.x_offsets, self.y_offsets = self.intercepts.absorb_offsets(problem)
+        self.statistics = statistics = TaskStatistics.from_data(data)
+        scale = 2 * statistics.task_scale(problem.weighting)
+        scatter = statistics.scatter * scale[: len(statistics.scatter), None, None]
+        mass = scale * statistics.mass
+        self.hessian = GramCurvature(mass, statistics.x_mean, scatter, self.intercepts)
+        self.diagonals = np.einsum("kii->ik", self.hessian.blocks)
+        apart = self._from_common(statistics.y_mean)
+        pull = self.hessian.held * apart
+        self.task_values = (scale * statistics.y_scatter + pull * apart) / 2
+        self.at_zero = float(self.task_values.sum())
+        self.gradient_at_zero = -(scale * statistics.cross.T + pull * statistics.x_mean.T)
+
+    def evaluate(self, W: Array) -> tuple[float, Array]:
+        if self.rows is not None:
+            return self.rows.evaluate(W)
+        gradient = self.hessian.times(W) + self.gradient_at_zero
+        return self.at_zero + float(np.sum(W * (gradient + self.gradient_at_zero))) / 2, gradient
+
+    def linearize(self, W: Array) -> Linearization:
+        if self.rows is not None:
+            return self.rows.linearize(W)
+        (value, gradient), allowance = self.evaluate(W), self._allowance(W)
+        free = self.statistics.y_mean - np.vecdot(self.statistics.x_mean, W.T)
+        b = free - self.hessian.held / self.hessian.mass * self._from_common(free)
+        b += self.y_offsets - np.vecdot(self.x_offsets, W.T)
+        offset = value - allowance - float(np.sum(gradient * W))
+        return Linearization(max(value + allowance, 0.0), offset, gradient, b)
+
+    def curvature(self, W: Array, damping: float = 0.0) -> GramCurvature:
+        return self.hessian
+
+    def rounding(self, W: Array) -> Array:
+        lengths = self._lengths
+        return ROUNDING * lengths * (np.sqrt(self.task_values) + np.sum(lengths * abs(W), axis=0))
+
+    def refine(self, W: Array, gap: float) -> bool:
+        if self.rows is not None or not self.problem.data.has_rows or self._allowance(W) < gap / 10:
+            return False
+        self.rows = RowLoss(self.problem)
+        return True
+
+    @cached_property
+    def _lengths(self) -> Array:
+        return np.minimum(
+            np.sqrt(self.diagonals),
+            np.outer(feature_sizes(self.statistics), np.sqrt(self.hessian.mass)),
+        )
+
+    def _allowance(self, W: Array) -> float:
+        return ROUNDING / 2 * (self.at_zero + float(np.sum(self.diagonals * W * W)))
+
+    def _from_common(self, b: Array) -> Array:
+        held = self.hessian.held
+        return b - held @ b / held.sum() if self.intercepts.ridge else b

@@ -1,0 +1,144 @@
+"""A problem as the proximal engines see it: a smooth loss, and a prox for each component."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ...data import Array
+from ...models.problem import Problem, Result
+from ..loss import Linearization, ProfiledLoss
+from ..loss.cost_model import steps_per_factorisation
+from ..loss.curvature import usable
+from ..monitor import Monitor
+from .certificate import Bound, Tangent, assumed_reach, dual_bound
+from .penalties import PenaltySum, Prox
+
+OUTLYING = 1e3
+"""A feature whose curvature is this many times the median sets no other feature's step."""
+PATIENCE = 200
+"""The iterations after which even a well-scaled problem is given the dearer certificate."""
+
+
+class CompositeObjective:
+    """loss(Σ parts) + Σ penalties(part). Arrays of components are stacked.
+
+    Attributes
+    ----------
+    h : array of d × 1
+        The loss's curvature in each feature, at the start.
+    metric : array of components × d × 1
+        The curvature that the steps follow. It differs between rows only where the terms allow.
+    """
+
+    def __init__(self, problem: Problem, loss: ProfiledLoss, start: Array) -> None:
+        self.problem, self.loss = problem, loss
+        self.penalties = [PenaltySum(terms) for terms in problem.components.values()]
+        self.first_curvature = loss.curvature(start.sum(axis=0), damping=1.0)
+        h = self.first_curvature.diagonal()[:, None]
+        self.h = usable(h)
+        self.cap = OUTLYING * np.median(self.h)
+        typical = np.mean(h[h <= self.cap]) or 1.0
+        self.metric = np.array(
+            [self.h if own.rowwise else np.full_like(h, typical) for own in self.penalties]
+        )
+        self.delicate = h.max() > OUTLYING * self.cap
+        self.next_correction = 0.0
+
+    def prox(self, V: Array, steps: Array) -> tuple[Array, list[Prox]]:
+        """The prox of every component, and what it takes to find the terms' tangents there."""
+        found = list(map(PenaltySum.prox, self.penalties, V, steps))
+        return (found[0].W[None] if len(V) == 1 else np.array([own.W for own in found])), found
+
+    @cached_property
+    def has_smooth_terms(self) -> bool:
+        return any(own.smooth for own in self.penalties)
+
+    def smooth_gradient(self, parts: Array) -> Array:
+        gradient = np.zeros_like(parts)
+        for own, part, total in zip(self.penalties, parts, gradient, strict=True):
+            total += own.gradient(part)
+        return gradient
+
+    def penalty(self, parts: Array) -> float:
+        return sum(map(PenaltySum.value, self.penalties, parts))
+
+    def point(self, parts: Array, at: Linearization) -> Result:
+        """Feasible components as a result, given the loss there."""
+        components = dict(zip(self.problem.components, parts.copy(), strict=True))
+        return Result(components, at.intercepts, at.value + self.penalty(parts))
+
+    def check(self, monitor: Monitor, proxes: list[Prox], solved: Array | None = None) -> None:
+        """Record the result of a prox, and a bound. `solved` is a W that suits the loss better."""
+        moved = [
+            own.feasible(prox.W, self.problem.spread)
+            for own, prox in zip(self.penalties, proxes, strict=True)
+        ]
+        feasible = all(part is not None for part in moved)
+        parts = np.array(moved if feasible else [prox.W for prox in proxes])
+        W = parts.sum(axis=0)
+        plane = at = self.loss.linearize(W)
+        point = self.point(parts, at)
+        self.delicate |= monitor.n_iter > PATIENCE
+        if not feasible:
+            point.objective = np.inf
+        elif solved is not None and self.delicate:
+            mended = self.with_rows_of(parts, solved, proxes)
+            other = self.point(mended, self.loss.linearize(mended.sum(axis=0)))
+            # Exact zeros and ranks are worth more than a gain that the tolerance does not need.
+            if self.problem.gap(point.objective, other.objective) > monitor.tol / 3:
+                point = other
+        if solved is not None:
+            W, plane = solved, self.loss.linearize(solved)
+        self.record(monitor, point, proxes, W, plane)
+
+    def record(
+        self, monitor: Monitor, point: Result, proxes: list[Prox], W: Array, plane: Linearization
+    ) -> None:
+        """With the bound from the loss's plane at W and, now and then, from a corrected one."""
+        tangents = list(map(PenaltySum.tangents, self.penalties, proxes))
+        parts = np.array([prox.W for prox in proxes])
+
+        def bound_at(W: Array, plane: Linearization) -> Bound:
+            reach = assumed_reach(W, self.h, self.problem.spread)
+            rounding = self.loss.rounding(W) if self.delicate else 0.0
+            return dual_bound(plane, tangents, parts, self._floor, reach, rounding)
+
+        bound = bound_at(W, plane)
+        self.delicate |= (unabsorbed := bound.assumed > -np.inf)
+        wanted = self.delicate
+        if unabsorbed and monitor.n_iter < PATIENCE:
+            wanted = self.problem.gap(point.objective, bound.assumed) <= monitor.tol
+        if wanted and monitor.n_iter >= self.next_correction + self._correction_cost:
+            self.next_correction = 1.2 * monitor.n_iter
+            Z = self._corrected(W, tangents, unabsorbed)
+            bound = Bound(*map(max, bound, bound_at(Z, self.loss.linearize(Z))))
+        # Nothing at all holds the coefficients of a component without terms within any reach.
+        monitor.record(point, *(bound if all(tangents) else Bound(bound.proved)))
+
+    def _corrected(self, W: Array, tangents: list[list[Tangent]], unabsorbed: bool) -> Array:
+        """A point near W at which the loss absorbs the mismatch, or its share of it."""
+        neediest = min(range(len(tangents)), key=lambda at: self.penalties[at].absorbs)
+        target = -sum((tangent.gradient for tangent in tangents[neediest]), np.zeros_like(W))
+        own = 0.0 if unabsorbed else np.linalg.norm(target) / (np.linalg.norm(W) + 1e-150)
+        return self.loss.prox(W, target, (1e-10 if unabsorbed else 1e-15) * self.h + own)
+
+    def with_rows_of(self, parts: Array, solved: Array, proxes: list[Prox]) -> Array:
+        """Take from `solved` the rows in which an error costs the loss more than the penalty.
+
+        A feature in huge units has coefficients that no prox resolves beside the others.
+        """
+        error = solved - parts.sum(axis=0)
+        price = max(np.abs(prox.subgradient).max() for prox in proxes)
+        error *= self.h * np.abs(error).max(axis=1, keepdims=True) > price
+        for at, own in enumerate(self.penalties if error.any() else ()):
+            if own.allows(parts[at] + error, self.problem.spread):
+                return np.array([*parts[:at], parts[at] + error, *parts[at + 1 :]])
+        return parts
+
+    @cached_property
+    def _floor(self) -> float:
+        return self.loss.floor + sum(own.least(self.problem.shape) for own in self.penalties)
+
+    @cached_property
+    def _correction_cost(self) -> float:
+        return 3 * steps_per_factorisation(self.problem.data, self.loss.is_quadratic)

@@ -17,28 +17,32 @@ SPARE = 4
 """Vectors that are followed beyond 0, so that an eigenvalue is seen before it changes sign."""
 ACCURACY = 0.03
 """The residual that is accepted, as a share of the change since the last call."""
+SINGLE_PRECISION = 5e-7
+"""The relative error of a decomposition in float32, which is up to twice as quick."""
 
 
 class PositivePart:
     """Call it with each matrix in turn."""
 
     def __init__(self) -> None:
-        self.forget()
-
-    def forget(self) -> None:
-        """Decompose the next matrix in full."""
         self.basis: Array | None = None
+        self.last: Array | float = 0.0
 
     def __call__(self, matrix: Array) -> Array:
-        root = None if self.basis is None else self._followed(matrix, self.basis)
+        allowed, self.last = ACCURACY * float(np.linalg.norm(matrix - self.last)), matrix
+        root = None if self.basis is None else self._followed(matrix, self.basis, allowed)
         if root is None:
-            root = self._decomposed(matrix)
-        self.last = matrix
+            root = self._decomposed(matrix, allowed)
         return root @ root.T if self.sign > 0 else matrix + root @ root.T
 
-    def _decomposed(self, matrix: Array) -> Array:
+    def _decomposed(self, matrix: Array, allowed: float) -> Array:
         """A root of the part whose sign is the rarer."""
-        values, vectors, _ = lapack.dsyevd(matrix)
+        size = float(np.linalg.norm(matrix))
+        if len(matrix) >= SMALLEST and allowed > SINGLE_PRECISION * size:
+            values, vectors, _ = lapack.ssyevd(matrix / size)
+            values, vectors = size * values.astype(float), vectors.astype(float)
+        else:
+            values, vectors, _ = lapack.dsyevd(matrix)
         self.sign = 1 if values[len(values) // 2] < 0 else -1
         values, vectors = self.sign * values[:: -self.sign], vectors[:, :: -self.sign]
         count = int(np.count_nonzero(values > 0))
@@ -48,7 +52,7 @@ class PositivePart:
             self.depths = -values[kept:, None]
         return vectors[:, :count] * np.sqrt(values[:count])
 
-    def _followed(self, matrix: Array, basis: Array) -> Array | None:
+    def _followed(self, matrix: Array, basis: Array, allowed: float) -> Array | None:
         """The same by a Rayleigh–Ritz step, or None if that is not accurate enough."""
         image = self.sign * (matrix @ basis)
         inner = basis.T @ image
@@ -61,8 +65,6 @@ class PositivePart:
         values, vectors = values[-basis.shape[1] :], vectors[:, -basis.shape[1] :]
         self.basis, positive = space @ vectors, values > 0
         residual = (image @ vectors - self.basis * values)[:, positive]
-        if values[0] > 0 or np.linalg.norm(residual) > ACCURACY * np.linalg.norm(
-            matrix - self.last
-        ):
+        if values[0] > 0 or np.linalg.norm(residual) > allowed:
             return None
         return self.basis[:, positive] * np.sqrt(values[positive])

@@ -20,6 +20,8 @@ from .splitting import Splitting
 FIRST_ADAPTATION, PERIOD, SLOWDOWN = 9, 15, 1.3
 """A change of ρ costs factorisations and Anderson's memory, so it comes ever more rarely."""
 WORTH_CHANGING = 1.5
+SMALL_STATE = 10_000
+"""Below this size, a longer memory in Anderson's method costs less than the steps that it saves."""
 STEPS_PER_DIGIT = 5
 """The gap seldom falls faster than this, so it is not measured sooner."""
 
@@ -28,7 +30,8 @@ def run_general(problem: Problem, start: Array | None, monitor: Monitor) -> None
     """Minimise from the stacked components `start`, if there are any."""
     loss, monitor.grace = profile_loss(problem), 0.0
     splitting = Splitting(problem, loss, start)
-    state, anderson = splitting.state, Anderson(len(splitting.state))
+    state = splitting.state
+    anderson = Anderson(len(state), memory=20 if len(state) < SMALL_STATE else 10)
     count, next_check, next_adaptation = 0, 4.0 * STEPS_PER_DIGIT, float(FIRST_ADAPTATION)
     past, weights = None, np.sqrt(splitting.rho)
     while True:

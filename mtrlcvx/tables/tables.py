@@ -103,9 +103,8 @@ class Table:
 
     def decimal_in(self, names: Iterable[str]) -> str | None:
         """The decimal mark, as given or as these columns' first rows prove it."""
-        return self.options.decimal or decimal_mark(
-            self._sample[[self._positions[n] for n in names]]
-        )
+        columns = [self._positions[name] for name in names]
+        return self.options.decimal or decimal_mark(self._sample[columns])
 
     @cached_property
     def decimal(self) -> str | None:

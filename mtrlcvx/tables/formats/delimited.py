@@ -66,7 +66,7 @@ class Delimited(Source):
                 frame.index += self.header_row + 2
                 if (row := frame.pop(spare).first_valid_index()) is not None:
                     raise self._too_long(row)
-                yield frame.dropna(how="all")
+                yield frame.dropna(how="all") if frame[0].hasnans else frame
 
     def check(self, frame: pd.DataFrame, columns: Sequence[int]) -> None:
         """Two stray quotes make one cell of all between them. It then has the shape of rows."""

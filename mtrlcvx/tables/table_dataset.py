@@ -52,7 +52,11 @@ class TableDataset(Dataset):
             with self.table.at():
                 try:
                     schema = Schema.learn(
-                        self._first_pass(), self.task_column, dayfirst, decimal, str
+                        self._first_pass(),
+                        self.task_column,
+                        dayfirst,
+                        decimal,
+                        "Warning: {}".format,
                     )
                     categories = {str(column.name) for column in schema.columns if column.levels}
                 except MixedChunks as mixed:

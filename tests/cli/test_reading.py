@@ -107,7 +107,9 @@ def test_two_stray_quotes_swallow_no_rows(command, fitted, sales, name, closed):
     lines[3], lines[closed] = lines[3].replace("plain", '"big'), lines[closed] + '"'
     Path(name).write_text("\n".join(lines))
     assert "row 4: the quote that opens column 9" in command(f"fit {name} {FIT}", 2).stderr
-    notes.replace("plain", 'a "long",\nnote').to_csv(name, sep=separator, index=False)
+    notes.replace("plain", 'a "long"\nnote' + ", and so on" * 8).to_csv(
+        name, sep=separator, index=False
+    )
     assert "Read 80 rows" in fitted(f"{name} --exclude note")[1]
 
 

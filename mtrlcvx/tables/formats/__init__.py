@@ -19,7 +19,7 @@ REFUSED = {
     "a file of SAS. Convert it with pandas.read_sas and to_csv": (".sas7bdat", ".xpt"),
     "a database. Export the table as CSV": (".db", ".sqlite", ".sqlite3", ".duckdb"),
     "an Arrow file. Write it as Parquet": (".feather", ".arrow", ".ipc"),
-    "an archive. Unpack the table from it": (".7z", ".rar", ".tar", ".tgz"),
+    "an archive. Unpack the table from it": (".7z", ".rar", ".tar", ".tgz", ".tar.gz"),
 }
 
 
@@ -55,6 +55,6 @@ def open_source(path: Path, expect: Collection[str], options: ReadOptions) -> So
     if suffix in READERS:
         return read_statistical(path)
     for advice, suffixes in REFUSED.items():
-        if suffix in suffixes:
+        if path.name.lower().endswith(suffixes):
             raise InputError(f"{path} cannot be read: it is {advice}.")
     return Delimited(path, expect, options.encoding)

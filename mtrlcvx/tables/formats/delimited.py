@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,8 @@ from ..cells import MISSING, as_text
 from .source import HEADER_SEARCH_ROWS, Grid, Source, locate_header
 
 SEPARATORS = (",", ";", "\t", "|")
-COMPRESSED, TYPICAL_COMPRESSION = (".gz", ".bz2", ".zst", ".lz4", ".xz", ".zip"), 3
+ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+TYPICAL_COMPRESSION = 3
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", "")
 ENCRYPTED = 1  # The first bit of a ZIP member's flags.
 
@@ -28,11 +30,12 @@ ENCRYPTED = 1  # The first bit of a ZIP member's flags.
 class Delimited(Source):
     def __init__(self, path: Path, expect: Collection[str], encoding: str) -> None:
         self.path, self.encoding = path, encoding
+        self._unpack = UNPACKERS.get(path.suffix.lower())
         grids = {separator: self.rows(separator, HEADER_SEARCH_ROWS) for separator in SEPARATORS}
         self.separator, self.header_row = locate_header(grids, expect)
         grid = grids[self.separator][self.header_row :]
         self.header = list(map(as_text, grid[0]))
-        size = path.stat().st_size * (TYPICAL_COMPRESSION if path.suffix in COMPRESSED else 1)
+        size = path.stat().st_size * (TYPICAL_COMPRESSION if self._unpack else 1)
         self.n_rows = size * len(grid) // sum(len(",".join(row)) + 1 for row in grid)
 
     def rows(self, separator: str, limit: int | None = None) -> Grid:
@@ -69,19 +72,25 @@ class Delimited(Source):
                 yield frame.dropna(how="all") if frame[0].hasnans else frame
 
     def check(self, frame: pd.DataFrame, columns: Sequence[int]) -> None:
-        """Two stray quotes make one cell of all between them. It then has the shape of rows."""
-        last = len(self.header) - 1
+        """Two stray quotes make one cell of all that lies between them."""
         for at, column in frame.select_dtypes(exclude=["number", "bool"]).items():
             written = column.dropna().astype(str)
             for row, cell in written[written.str.contains("\n", regex=False)].items():
-                counts = [line.count(self.separator) for line in cell.split("\n") if line]
-                ends_agree = counts[:1] + counts[-1:] == [last - at, at]
-                if ends_agree or last in counts[1:] or (self.separator == "\t" and any(counts)):
+                if self._holds_rows(cell, at):
                     raise InputError(
                         f"{self.path}, row {row}: the quote that opens column {at + 1} is closed "
                         "only in a later row, so the rows between would be lost. Remove it, or "
                         'write the cell as """like this".'
                     )
+
+    def _holds_rows(self, cell: str, at: int) -> bool:
+        """Tell a note of several lines from the end of one row of numbers and the next ones."""
+        first, *later = [line.split(self.separator) for line in cell.split("\n") if line] or [[]]
+        width = len(self.header)
+        least = at + 1 if len(later) == 1 else width
+        if len(first) != width - at or not later or not least <= len(later[0]) <= width:
+            return False
+        return any(re.fullmatch(r"-?[\d.,]*\d", part) for part in first + later[0])
 
     def _too_long(self, row: object) -> InputError:
         return InputError(
@@ -91,11 +100,9 @@ class Delimited(Source):
 
     @contextmanager
     def _open(self) -> Iterator[io.TextIOWrapper]:
-        opener: Any = {".zip": _only_member, ".xz": lzma.open}.get(self.path.suffix.lower())
         try:
-            with io.TextIOWrapper(
-                (opener or pyarrow.input_stream)(self.path), self.encoding
-            ) as file:
+            stream = self._unpack(self.path) if self._unpack else self.path.open("rb")
+            with io.TextIOWrapper(stream, self.encoding) as file:
                 yield file
         except UnicodeError as error:
             raise InputError(
@@ -126,3 +133,9 @@ def _only_member(path: Path) -> Any:
                 f"holds {listing(names) or 'nothing'}. Unpack the table from it."
             )
         return archive.open(files[0])
+
+
+UNPACKERS: dict[str, Any] = {".zip": _only_member, ".xz": lzma.open} | {
+    suffix: partial(pyarrow.input_stream, compression=codec)
+    for suffix, codec in ARROW_CODECS.items()
+}

@@ -73,4 +73,7 @@ def _open(path: Path) -> Iterator[pyarrow.parquet.ParquetFile]:
         try:
             yield pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=2**20)
         except (pyarrow.ArrowInvalid, OSError) as error:
-            raise InputError(f"{path} is damaged, or is not a Parquet file.") from error
+            raise InputError(
+                f"{path} is damaged, or is not a Parquet file. A folder may hold only Parquet "
+                "files, or .mat files."
+            ) from error

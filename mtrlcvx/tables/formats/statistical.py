@@ -50,7 +50,8 @@ def read_statistical(path: Path) -> InMemory:
             f"{path} is {what}. To read it, pip install 'mtrlcvx[formats]'."
         ) from error
     except Exception as error:  # These libraries let out whatever their parsers stumble on.
+        cause = str(error).strip().split("\n")[0]
         raise InputError(
-            f"{path} is damaged, or is not {what} ({error}). Export it as CSV."
+            f"{path} is damaged, or is not {what} ({cause}). Export it as CSV."
         ) from error
     return InMemory(frame.columns, frame.set_axis(range(1, len(frame) + 1)))

@@ -1,9 +1,11 @@
 """The commands, in the order that the help lists them."""
 
+from collections import Counter
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from .compare import compare
 from .console import plainly
@@ -16,6 +18,17 @@ from .predict import predict
 from .report import report
 from .verify import verify
 
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse a repeated option that takes one value, as all but the last would be dropped."""
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option, uses in Counter(given).items():
+            if uses > 1 and not option.multiple:
+                ctx.fail(f"{option.opts[0]} is given {uses} times, but takes only one value.")
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -23,7 +36,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (demo, fit, predict, compare, verify, interview, report, models):
-    app.command()(with_groups(plainly(command)))
+    app.command(cls=_Command)(with_groups(plainly(command)))
 
 
 def _show_version(wanted: bool) -> None:

@@ -55,7 +55,9 @@ def test_several_task_columns_make_a_task_of_each_combination(fitted, sales, pri
     np.testing.assert_allclose(got["prediction"], estimator.predict(pd.read_csv("t.csv")))
 
 
-def test_a_second_weight_is_not_dropped(command):
+def test_a_repeated_option_is_not_dropped(command):
+    error = command(f"fit sales.csv {FIT} --knowledge a.csv --knowledge knowledge.csv", 2).stderr
+    assert "is given 2 times" in error
     error = command(f"fit sales.csv {FIT} --weight wind --weight price", 2).stderr
     assert "--weight takes one column, not 'wind', 'price'" in error
 

@@ -43,6 +43,7 @@ from .models import Dirty as Dirty
 from .models import ElasticNet as ElasticNet
 from .models import FusedSparseGroupLasso as FusedSparseGroupLasso
 from .models import GraphRegularized as GraphRegularized
+from .models import Hierarchical as Hierarchical
 from .models import Lasso as Lasso
 from .models import Model as Model
 from .models import Ridge as Ridge

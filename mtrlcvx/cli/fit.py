@@ -66,16 +66,26 @@ def fit(
 
 def _is_cheap_to_price(fitted: "Fitted") -> bool:
     solution = fitted.estimator.solution_
-    n_binding = sum(entry.binding for entry in solution.account)
+    # The default model takes a whole fit for each statement, whether it binds or not.
+    weight = 10 * (fitted.estimator.posterior_ is not None)
+    n_binding = sum(weight or entry.binding for entry in solution.account)
     quick = solution.converged and solution.method == "fast" and not fitted.streamed
     return quick and 0 < n_binding * solution.W.size <= QUICK_REFITS
 
 
 def _price(fitted: "Fitted", choice: ModelOptions) -> None:
     from ..models import KMTRL
+    from ..selection.default import price_by_evidence
     from ..solving import price_knowledge, solve
     from .fitting import solve_options
 
+    estimator = fitted.estimator
+    if estimator.posterior_ is not None and estimator.solution_.account:
+        with working("Pricing the statements"):
+            choosing = estimator.choosing(estimator.encoder_)
+            prices = price_by_evidence(fitted.unscaled, estimator.model, **choosing)
+        priced_entries = zip(estimator.solution_.account, prices, strict=True)
+        estimator.solution_.account = [replace(e, price=price) for e, price in priced_entries]
     if not isinstance(model := fitted.model, KMTRL):
         return
     with working("Pricing the statements"):

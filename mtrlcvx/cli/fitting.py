@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..data import Data, TaskStatistics
-from ..errors import InfeasibleError, InputError, listing
-from ..estimators import DataWarning, MultiTaskClassifier, MultiTaskRegressor
+from ..errors import DataWarning, InfeasibleError, InputError, listing
+from ..estimators import MultiTaskClassifier, MultiTaskRegressor
 from ..models import FusedSparseGroupLasso, Model, TemporalGroupLasso
 from ..solving import Solution
 from ..storage.model_file import save_model
@@ -39,11 +39,16 @@ class Fitted:
 
     @cached_property
     def data(self) -> Data:
-        """The data as the model saw it. A streamed table is read once more for this."""
+        """The data as the model saw it."""
+        return self.estimator.scaling_.apply(self.unscaled)
+
+    @cached_property
+    def unscaled(self) -> Data:
+        """The encoded table. A streamed one is read once more for this."""
         if self.streamed:
             parts = (self.estimator.task_data(*rows) for rows in self.dataset.chunks())
-            return self.estimator.scaling_.apply(TaskStatistics.from_chunks(parts))
-        return self.estimator.scaling_.apply(self.estimator.task_data(*self.dataset.rows))
+            return TaskStatistics.from_chunks(parts)
+        return self.estimator.task_data(*self.dataset.rows)
 
     def with_solution(self, model: Model, solution: Solution) -> Self:
         """The same, with another model's solution on `data`."""

@@ -62,9 +62,12 @@ def interview(
         raise InputError(f"{write_sheet} exists, and may hold answers. Name a new file.")
     known = record.path if record.path.exists() else None
     fitted = fit_table(source, replace(_as_kmtrl(choice), knowledge=known))
-    talk = Interview(
-        fitted.model, fitted.data, _soft(strategy), choice.seed, **solve_options(choice)
-    )
+    estimator, options = fitted.estimator, solve_options(choice)
+    # The default model weighs the answers anew at each refit, so it starts from the table itself.
+    is_default = estimator.posterior_ is not None
+    model, data = (estimator.model, fitted.unscaled) if is_default else (fitted.model, fitted.data)
+    choosing = estimator.choosing(estimator.encoder_)
+    talk = Interview(model, data, _soft(strategy), choice.seed, choosing=choosing, **options)
     for answer in record.open(fitted.data.names):
         talk.answer(answer.question, answer.reply)
 
@@ -78,7 +81,11 @@ def interview(
             if not asked:
                 raise InputError(NONE_LEFT)
             write_questions(asked, write_sheet)
-        if out:
+        if out and is_default:
+            fit_table(
+                source, replace(choice, knowledge=record.path if record.path.exists() else None)
+            ).save(out)
+        elif out:
             fitted.with_solution(talk.model, talk.fit).save(out)
     if write_sheet:
         say(f"Wrote {len(asked)} questions to {write_sheet}. Read it back with --read-sheet.")

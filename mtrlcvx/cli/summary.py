@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import listing
-from ..models import Model
+from ..models import Hierarchical, Model
 from ..solving import Entry, Solution
 from .choosing import model_name, own_options
 from .fitting import Fitted
@@ -43,6 +43,8 @@ def describe_model(model: Model) -> str:
 
 
 def describe_penalties(model: Model, tuned: Sequence[str]) -> str:
+    if isinstance(model, Hierarchical):
+        return "from the marginal likelihood (tuned)"
     values = model.get_params()
     names = [*own_options(model), *(name for name in values if name.startswith("shared__"))]
     return ", ".join(

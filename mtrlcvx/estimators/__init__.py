@@ -1,17 +1,5 @@
-"""scikit-learn estimators around any model."""
+"""Estimators around any model. The names load on first use, as scikit-learn is slow to import."""
 
-from ..errors import DataWarning
-from .base import MultiTaskEstimator
-from .classifier import MultiTaskClassifier
-from .regressor import MultiTaskRegressor
-from .splitter import WithinTaskKFold
-from .state import from_state
+import lazy_loader
 
-__all__ = [
-    "DataWarning",
-    "MultiTaskClassifier",
-    "MultiTaskEstimator",
-    "MultiTaskRegressor",
-    "WithinTaskKFold",
-    "from_state",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,66 +1,40 @@
-"""What the regressor and the classifier have in common."""
+"""Fitting and scoring, which the regressor and the classifier have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import asdict, replace
-from typing import Any, ClassVar, Literal, Self
+from collections.abc import Hashable, Iterable
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from ..data import Array, Indices, TaskData
-from ..data.moments import feature_moments
+from ..data import Array, Indices, Matrix, TaskData
 from ..errors import InputError, count, listing, tell, unknown
+from ..hierarchy.posterior import Posterior
 from ..models import Model
-from ..selection import Scaling, choose, default_model
-from ..selection.tune import TRIAL_TOL, Source, all_rows
-from ..selection.workers import Progress
+from ..selection.choice import row_scores
+from ..selection.default import choose
+from ..selection.tune import Source, all_rows
 from ..solving import Solution
-from ..solving.solve import check_settings
+from ..solving.scaling import Scaling
 from ..tables.frames import as_pandas, as_weights, check_paired
-from ..tables.labels import TaskLabels
 from ..tables.schema import Schema
-from .assembly import assemble, doubts_about_order
-from .inputs import as_seed, doubts_about
+from .parameters import Parameters
+from .task_rows import doubts_about_order, task_rows
 
 
-class MultiTaskEstimator(BaseEstimator, ABC):
-    """Any model as a scikit-learn estimator.
-
-    Parameters
-    ----------
-    model : Model, optional
-        Its unset penalties are tuned. By default, `default_model`.
-    task_column : name, position or list of them, optional
-        The column or index level of X that names each row's task. Without it, a vector y is one
-        task, and a matrix y has a column for each task, with NaN where it is not observed.
-    knowledge : list
-        Constraints on Ω, for the default model, `MTRL` or `KMTRL`.
-    standardize : bool or "auto"
-        With "auto", features are standardised only if every penalty is unset.
-    cv : int, splitter, or pairs of training and test rows, optional
-        As for `tune`.
-    method, tol, max_iter
-        As for `solve`.
-    n_jobs, progress
-        As for `tune`.
-    random_state : int, RandomState or None
-    dayfirst : bool, optional
-        The order in dates written like 01/02/2024, where no date shows it.
-    schema : Schema, optional
-        Another estimator's `encoder_`, to use instead of learning the columns.
+class Estimator(Parameters, ABC):
+    """The parameters are those of `Parameters`.
 
     Attributes
     ----------
     coef_, intercept_ : arrays of K × d and of K
         In the user's units. The tasks are `tasks_`, and the features `encoder_.names`.
-    solution_ : Solution
-        Its coefficients are in the user's units. Its objective and gap are those of `model_` on
-        ``scaling_.apply(task_data(X, y))``.
+    solution_, scaled_solution_ : Solution
+        The second is that of `model_` on ``scaling_.apply(task_data(X, y))``, and is not saved.
+        The first is the same with its coefficients in the user's units.
     model_ : Model
         With every penalty set.
+    posterior_ : Posterior or None
+        Only the default model has one.
     feature_spread_ : array of d
         Each feature's standard deviation in training.
     trials_ : DataFrame or None
@@ -69,52 +43,28 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         What was decided about the data.
     """
 
-    _default_loss: ClassVar[str]
     # The fitted attributes, beyond the encoder and the scaling, that `to_state` keeps.
-    _plain_attributes: ClassVar[tuple[str, ...]] = ("notes_", "multi_output_", "feature_spread_")
+    plain_attributes: ClassVar[tuple[str, ...]] = (
+        "notes_",
+        "multi_output_",
+        "feature_spread_",
+        "predates_posterior_",
+    )
 
-    def __init__(
-        self,
-        model: Model | None = None,
-        task_column: Any = None,
-        *,
-        knowledge: Sequence[Any] = (),
-        standardize: bool | Literal["auto"] = "auto",
-        cv: Any = None,
-        method: str = "auto",
-        tol: float = 1e-6,
-        max_iter: int | None = None,
-        n_jobs: int | None = None,
-        progress: Progress = False,
-        random_state: Any = 0,
-        dayfirst: bool | None = None,
-        schema: Schema | None = None,
-    ) -> None:
-        self.model = model
-        self.task_column = task_column
-        self.knowledge = knowledge
-        self.standardize = standardize
-        self.cv = cv
-        self.method = method
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.progress = progress
-        self.random_state = random_state
-        self.dayfirst = dayfirst
-        self.schema = schema
+    encoder_: Schema
+    scaling_: Scaling
+    model_: Any
+    solution_: Solution
+    posterior_: Posterior | None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the columns, tune the unset penalties, and solve."""
-        X, y = as_pandas(X), as_pandas(y)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn the columns, tune the unset penalties, and solve. `groups` goes to a splitter."""
+        model, X, y = self._model(), as_pandas(X), as_pandas(y)
         encoder = self._schema([(X, sample_weight)])
-        data = self._rows(encoder, X, y, sample_weight)
-        cv = self.cv.split(X, y) if hasattr(self.cv, "get_n_splits") else self.cv
-        self._fit(encoder, data, cv)
-        self._finish(data, y)
-        self.notes_ += doubts_about_order(self.model_, data, X, encoder)
-        if self.model is None:
-            self.notes_ += doubts_about(data.weights)
+        data = self._rows(encoder, X, y, sample_weight, False)
+        cv = list(self.cv.split(X, y, groups)) if hasattr(self.cv, "get_n_splits") else self.cv
+        self._fit_rows(model, encoder, data, y, cv)
+        self.notes_ += doubts_about_order(model, data, X, encoder)
         return self
 
     def task_data(self, X: Any, y: Any, sample_weight: Any = None) -> TaskData:
@@ -122,23 +72,22 @@ class MultiTaskEstimator(BaseEstimator, ABC):
 
         Before `fit`, the encoding is learnt from this table and then forgotten.
         """
-        known = getattr(self, "encoder_", None)
-        encoder = known or self._schema([(X, sample_weight)])
-        return self._rows(encoder, X, as_pandas(y), sample_weight)
+        fitted = hasattr(self, "encoder_")
+        encoder = self.encoder_ if fitted else self._schema([(X, sample_weight)])
+        return self._rows(encoder, X, as_pandas(y), sample_weight, fitted)
 
     def to_state(self) -> dict[str, Any]:
-        """All that was fitted but `model_` and `solution_`, as JSON values and arrays.
+        """The preprocessing and the notes, as JSON values and arrays.
 
         `from_state` is the way back.
         """
-        check_is_fitted(self)
-        scaling = asdict(self.scaling_)
-        del scaling["names"]
+        self._require_fit()
+        scaling = dict(vars(self.scaling_)) if hasattr(self, "scaling_") else {}
         return {
-            "estimator": type(self).__name__,
+            "estimator": "MultiTask" + type(self).__name__.removeprefix("MultiTask"),
             "encoder": self.encoder_.to_state(),
-            "scaling": scaling,
-            "attributes": {name: getattr(self, name) for name in self._plain_attributes},
+            "scaling": {k: v for k, v in scaling.items() if k not in ("names", "attributes")},
+            "attributes": {k: getattr(self, k) for k in self.plain_attributes if hasattr(self, k)},
         }
 
     @property
@@ -167,22 +116,14 @@ class MultiTaskEstimator(BaseEstimator, ABC):
             raise AttributeError("feature_names_in_ is set only by fitting a DataFrame.")
         return np.array(self.encoder_.inputs, dtype=object)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
     @abstractmethod
-    def _targets(self, y: Any) -> Array:
-        """y as a vector or a matrix of numbers."""
-
-    def _finish(self, data: TaskData, y: Any) -> None:
-        """Learn whatever else predicting needs."""
+    def _targets(self, y: Any, fitted: bool = True) -> Array:
+        """y as a vector or a matrix of numbers. If `fitted`, labels mean what they did then."""
 
     def _schema(self, chunks: Iterable[tuple[Any, Any]]) -> Schema:
         return self.schema or Schema.learn(chunks, self.task_column, self.dayfirst)
 
-    def _rows(self, encoder: Schema, X: Any, y: Any, sample_weight: Any) -> TaskData:
+    def _rows(self, encoder: Schema, X: Any, y: Any, sample_weight: Any, fitted: bool) -> TaskData:
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -190,72 +131,59 @@ class MultiTaskEstimator(BaseEstimator, ABC):
         check_paired(X, y=y, sample_weight=sample_weight)
         features, labels = encoder.encode(X)
         weights = as_weights(sample_weight, features.shape[0])
-        return assemble(features, labels, self._targets(y), y, weights, encoder.names)
+        return task_rows(features, labels, self._targets(y, fitted), y, weights, encoder.names)
 
-    def _fit(self, encoder: Schema, data: Source, cv: Any) -> None:
-        check_settings(self.method, self.tol, self.max_iter)
-        model = default_model(self._default_loss) if self.model is None else self.model
+    def _fit_rows(self, model: Model, encoder: Schema, data: TaskData, y: Any, cv: Any) -> None:
+        self._fit(model, encoder, data, cv)
+
+    def _fit(self, model: Model, encoder: Schema, data: Source, cv: Any) -> None:
         whole = all_rows(model, data)
-        if model.loss_term.binary and self._default_loss == "squared":
-            raise InputError(f"The loss {model.loss!r} is for labels. Use MultiTaskClassifier.")
-        choice = choose(
-            data,
-            model,
-            knowledge=self.knowledge,
-            standardize=self.standardize,
-            seed=as_seed(self.random_state),
-            cv=cv,
-            n_jobs=self.n_jobs,
-            progress=self.progress,
-            # Both routes reach the same optimum, so trial fits take the quicker one.
-            method="auto" if self.method == "exact" else self.method,
-            tol=max(self.tol, TRIAL_TOL),
-            max_iter=self.max_iter,
-        )
-        options = {"method": self.method, "tol": self.tol, "max_iter": self.max_iter}
-        if callable(report := self.progress):
-            options["progress"] = lambda step, gap: report(f"iteration {step}, gap {gap:.0e}")
-        solution = choice.solve(whole, **options)
-        self._adopt(encoder, choice.scaling, choice.model.replace(), solution)
-        self.trials_ = choice.trials
-        self.notes_ = list(encoder.notes)
-        self.feature_spread_ = np.sqrt(feature_moments(whole)[1])
-        self.multi_output_ = getattr(data, "shared_design", False)
+        choice = choose(data, model, cv=cv, **self.choosing(encoder))
+        solution = choice.solve_scaled(whole, **self._solving())
+        self._begin(encoder, data)
+        self.scaling_, self.posterior_ = choice.scaling, choice.posterior
+        self.model_, self.trials_ = choice.model.replace(), choice.trials
+        self.scaled_solution_: Solution | None = solution
+        self.solution_ = choice.scaling.restore(solution)
+        self.feature_spread_ = np.sqrt(whole.feature_moments()[1])
 
-    def _adopt(self, encoder: Schema, scaling: Scaling, model: Any, solution: Solution) -> None:
-        self.encoder_ = encoder
-        self.scaling_ = scaling
-        self.model_ = model
-        self.solution_ = solution
+    def _begin(self, encoder: Schema, data: Source) -> None:
+        """Forget an earlier fit, once the new one has succeeded."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        self.encoder_, self.notes_ = encoder, list(encoder.notes)
+        self.multi_output_: bool = getattr(data, "shared_design", False)
 
-    def _scores(self, X: Any) -> Array:
-        """x·wₖ + bₖ for each row's task or, after a matrix y, for every task."""
-        check_is_fitted(self)
+    def _require_fit(self) -> None:
+        if not hasattr(self, "encoder_"):
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
+
+    def _encoded(self, X: Any) -> tuple[Matrix, Indices | None]:
+        """The features, and each row's position among the fitted tasks, or −1 for a new task."""
+        self._require_fit()
         features, labels = self.encoder_.transform(X, type(self).__name__)
         if labels is None:
-            scores = self.solution_.predict(features)
-            return scores if self.multi_output_ else scores[:, 0]
-        solution, tasks = self.solution_, self._task_positions(labels)[labels.codes]
-        seen = tasks >= 0
-        by_position = replace(solution, names=tuple(range(len(solution.names))))
-        scores = by_position.predict(features, tasks.clip(0))
-        if not seen.all():
-            scores[~seen] = features[~seen] @ solution.shared_w + solution.shared_b
-        return scores
-
-    def _task_positions(self, labels: TaskLabels) -> Indices:
-        """Each name's position among the fitted tasks, or −1 if the shared part predicts it."""
-        known = self.solution_.names
-        positions = labels.positions(known)
+            return features, None if self.multi_output_ else np.zeros(features.shape[0], np.intp)
+        positions = labels.positions(self.tasks_)
         if unseen := [labels.names[at] for at in np.flatnonzero(positions < 0)]:
-            if self.solution_.shared_w is None:
-                error = unknown("task", unseen[0], known)
+            if not self._predicts_new_tasks():
+                error = unknown("task", unseen[0], self.tasks_)
                 raise InputError(
                     f"{error} Only a model with a shared component predicts new tasks."
                 )
-            n_rows = (positions[labels.codes] < 0).sum()
             tell(
                 f"Task {listing(unseen)} was not seen in training, so the shared component "
-                f"predicts {count(n_rows, 'row')}."
+                f"predicts {count((positions[labels.codes] < 0).sum(), 'row')}."
             )
-        return positions
+        return features, positions[labels.codes]
+
+    def _predicts_new_tasks(self) -> bool:
+        return self.solution_.shared_w is not None
+
+    def _scores(self, features: Matrix, tasks: Indices | None) -> Array:
+        """x·wₖ + bₖ for each row's task or, after a matrix y, for every task."""
+        if tasks is None:
+            return self.solution_.predict(features)
+        return row_scores(self.solution_, self.posterior_, features, tasks)

@@ -1,118 +1,141 @@
 """The classifier."""
 
-from typing import Any
+import copy
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
-from scipy.optimize import brentq
-from scipy.special import expit
-from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from scipy.special import expit, log_softmax, logsumexp
 
-from ..data import Array, TaskData, as_numbers
-from ..errors import InputError, listing
+from ..data import Array, Indices, Matrix, TaskData
+from ..errors import InputError
+from ..models import Model
 from ..selection.metrics import predictions
-from ..terms import LogisticLoss
-from .base import MultiTaskEstimator
-from .inputs import as_input_error
+from ..tables.schema import Schema
+from .classes import class_numbers, with_both_outcomes
+from .inference import MultiTaskEstimator
 
 
-class MultiTaskClassifier(ClassifierMixin, MultiTaskEstimator):
-    """Predict one of two classes, with one linear model for each task.
+class Classifier(MultiTaskEstimator):
+    """`MultiTaskClassifier` without scikit-learn, whose import takes longer than most fits."""
 
-    y holds any two labels or, for multi-label data, is a matrix of 0 and 1, or of −1 and 1. The
-    parameters and most attributes are those of `MultiTaskEstimator`.
+    usual_loss = "logistic"
+    plain_attributes = (*MultiTaskEstimator.plain_attributes, "labels_", "steepness_", "all_tasks_")
 
-    Attributes
-    ----------
-    classes_ : array
-        The two labels. For a matrix y it is the columns' positions, as elsewhere in scikit-learn.
-    steepness_ : float
-        Probabilities are expit(steepness_ · score). It is 1 for the logistic loss, and for other
-        losses is fitted to the training scores by Platt's method.
-
-    Examples
-    --------
-    >>> table = pd.DataFrame({"site": ["a", "b"] * 20, "dose": np.arange(40.0)})
-    >>> outcome = np.where(table["dose"] > 20, "cured", "ill")
-    >>> classifier = MultiTaskClassifier(task_column="site").fit(table, outcome)
-    >>> classifier.predict(pd.DataFrame({"site": ["a", "b"], "dose": [35, 5]})).tolist()
-    ['cured', 'ill']
-    """
-
-    _default_loss = "logistic"
-    _plain_attributes = (*MultiTaskEstimator._plain_attributes, "labels_", "steepness_")
+    pairs_: dict[tuple[Any, Any], Self]
 
     @property
     def classes_(self) -> Any:
         return np.arange(len(self.tasks_)) if self.multi_output_ else np.array(self.labels_)
 
+    @property
+    def tasks_(self) -> list[Any]:
+        return self.all_tasks_ if hasattr(self, "pairs_") else super().tasks_
+
+    @property
+    def n_iter_(self) -> int:
+        return sum(each.solution_.n_iter for each in self._binary())
+
     def decision_function(self, X: Any) -> Array:
-        """The scores. A positive one stands for the second class."""
-        return self._scores(X)
+        """Scores that are positive for the second class or, among more, each log-probability."""
+        return self._scores(*self._encoded(X))
 
     def predict(self, X: Any) -> Any:
-        """The likelier label."""
-        positive = self._scores(X) > 0
-        return np.array(self.labels_)[positive.astype(np.intp)]
+        """The likeliest label."""
+        scores = self.decision_function(X)
+        best = scores.argmax(axis=1) if hasattr(self, "pairs_") else (scores > 0).astype(np.intp)
+        return np.array(self.labels_)[best]
 
     def predict_proba(self, X: Any) -> Array:
-        """A column for each of the two classes or, after a matrix y, for each task's label 1."""
-        logits = self._scores(X) * self.steepness_
+        """A column for each class or, after a matrix y, for each task's label 1."""
+        scores = self.decision_function(X)
+        if hasattr(self, "pairs_"):
+            return np.exp(scores)
+        logits = scores * self.steepness_
         return expit(logits if self.multi_output_ else np.column_stack([-logits, logits]))
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class, tags.classifier_tags.multi_label = False, True
-        return tags
+    def add_tasks(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if not hasattr(self, "pairs_"):
+            return super().add_tasks(X, y, sample_weight)
+        grown, data = copy.copy(self), self._new_tasks(X, y, sample_weight)
+        grown.pairs_, grown.all_tasks_ = dict(self.pairs_), [*self.tasks_, *data.names]
+        for labels, pair in self.pairs_.items():
+            if np.isin(data.y[data.weights > 0], both := [*map(self.labels_.index, labels)]).any():
+                grown.pairs_[labels] = pair._with_tasks(_two_of(data, *both))
+        return grown
 
-    def _targets(self, y: Any) -> Array:
-        return _signs_and_labels(y)[0]
+    def _targets(self, y: Any, fitted: bool = True) -> Array:
+        return class_numbers(y, self.labels_ if fitted else None)[0]
 
-    def _finish(self, data: TaskData, y: Any) -> None:
-        self.labels_ = _signs_and_labels(y)[1]
-        self.steepness_ = 1.0
-        if not isinstance(self.model_.loss_term, LogisticLoss):
+    def _rows(self, encoder: Schema, X: Any, y: Any, sample_weight: Any, fitted: bool) -> TaskData:
+        data = super()._rows(encoder, X, y, sample_weight, fitted)
+        labels = self.labels_ if fitted else class_numbers(y)[1]
+        return with_both_outcomes(data) if len(labels) == 2 else data
+
+    def _fit_rows(self, model: Model, encoder: Schema, data: TaskData, y: Any, cv: Any) -> None:
+        labels = class_numbers(y)[1]
+        if len(labels) == 1:
+            raise InputError(f"y holds only one class, {labels[0]!r}.")
+        if len(labels) == 2:
+            self._fit_two(model, encoder, data, labels, cv)
+            return
+        pairs = {}
+        for a, b in combinations(range(len(labels)), 2):
+            pair = pairs[labels[a], labels[b]] = type(self)(**self.parameters)
+            pair._fit_two(model, encoder, _two_of(data, a, b), [labels[a], labels[b]], cv)
+        self._begin(encoder, data)
+        self.labels_, self.pairs_, self.all_tasks_ = labels, pairs, list(data.names)
+
+    def _fit_two(self, model: Model, encoder: Schema, data: TaskData, labels: Any, cv: Any) -> None:
+        self._fit(model, encoder, data, cv)
+        self.labels_, self.steepness_ = labels, 1.0
+        if not (model.loss_term.binary and model.loss_term.link(np.array(0.5)) == 0):
             self.steepness_ = _platt(predictions(self.solution_, data), data)
 
+    def _binary(self) -> list[Self]:
+        return list(self.pairs_.values()) if hasattr(self, "pairs_") else [self]
 
-def _signs_and_labels(y: Any) -> tuple[Array, list[Any]]:
-    """y as −1 and +1, and the two labels that those stand for."""
-    with as_input_error():
-        y = y.toarray() if sparse.issparse(y) else np.asarray(y)
-        if y.ndim == 2 and y.shape[1] > 1:
-            return _matrix_signs(y)
-        y = column_or_1d(y, warn=True)
-        if (missing := pd.isna(y)).any():
-            raise InputError(f"y holds NaN at row {missing.argmax()}.")
-        y = np.array(y.tolist()) if y.dtype == object else y
-        check_classification_targets(y)
-    labels = np.unique(y).tolist()
-    if len(labels) == 1:
-        raise InputError(f"y holds only one class, {labels[0]!r}.")
-    if len(labels) > 2:
-        raise InputError(
-            f"Only binary classification is supported, but y holds {listing(labels)}. For one "
-            "task a class, pass pandas.get_dummies(y)."
-        )
-    return np.where(y == labels[1], 1.0, -1.0), labels
+    def _predicts_new_tasks(self) -> bool:
+        return self._binary()[0].solution_.shared_w is not None
+
+    def _scores(self, features: Matrix, tasks: Indices | None) -> Array:
+        """Pairs are coupled by the rule of Price et al. (1995), which is exact for a softmax."""
+        if not hasattr(self, "pairs_"):
+            return super()._scores(features, tasks)
+        assert tasks is not None
+        against = np.zeros((len(tasks), len(self.labels_)))
+        places = combinations(range(len(self.labels_)), 2)
+        for (a, b), pair in zip(places, self._binary(), strict=True):
+            position = {name: k for k, name in enumerate(pair.tasks_)}
+            own = np.array([position.get(name, -1) for name in self.tasks_] + [-1])[tasks]
+            # In a task that showed neither class, the odds between them hardly matter.
+            known = (own >= 0) | pair._predicts_new_tasks()
+            logits = np.zeros(len(tasks))
+            logits[known] = pair.steepness_ * pair._scores(features[known], own[known])
+            against[:, a] = logsumexp([against[:, a], logits], axis=0)
+            against[:, b] = logsumexp([against[:, b], -logits], axis=0)
+        return log_softmax(-against, axis=1)
+
+    def _posterior(self) -> Any:
+        if hasattr(self, "pairs_"):
+            raise InputError(
+                "With more than two classes there is a model for each pair of them. Ask one of "
+                "those in pairs_."
+            )
+        return super()._posterior()
 
 
-def _matrix_signs(Y: Any) -> tuple[Array, list[Any]]:
-    numbers = as_numbers(np.where(pd.isna(Y), np.nan, Y), "y", allow_nan=True)
-    found = set(np.unique(numbers[~np.isnan(numbers)]).tolist())
-    if not (found <= {0, 1} or found <= {-1, 1}):
-        raise InputError(
-            f"A matrix y must hold 0 and 1, or -1 and 1, not {listing(sorted(found))}."
-        )
-    labels = np.array([-1 if -1 in found else 0, 1]).astype(Y.dtype)
-    return np.sign(numbers - 0.5), labels.tolist()
+def _two_of(data: TaskData, a: int, b: int) -> TaskData:
+    """The rows of two classes, as −1 and +1."""
+    rows = data.subset(np.isin(data.y, (a, b)) & (data.weights > 0))
+    return replace(rows, y=np.where(rows.y == b, 1.0, -1.0))
 
 
 def _platt(scores: Array, data: TaskData) -> float:
     """The likeliest steepness, with labels drawn in from 0 and 1 so that it is finite."""
+    from scipy.optimize import brentq
+
     total = data.weights.sum()
     targets = 0.5 + data.y * total / (2 * total + 4)
 

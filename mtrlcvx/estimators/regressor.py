@@ -6,38 +6,26 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
 
-from ..data import Array, TaskData, as_numbers
+from ..data import Array, Indices, Matrix, TaskData, as_numbers
 from ..errors import InputError
-from ..selection import FoldedStatistics
+from ..hierarchy.intervals import Predictive, predictive
+from ..models import Model
 from ..selection.folds import N_FOLDS
+from ..selection.streaming import FoldedStatistics
 from ..tables.frames import as_pandas, as_weights, check_paired
 from ..tables.schema import Schema
 from ..tables.values import as_floats
-from .assembly import assemble, fixed_order
-from .base import MultiTaskEstimator
+from .inference import MultiTaskEstimator, upper_share
+from .task_rows import fixed_order, task_rows
 
 Chunks = Callable[[], Iterable[Sequence[Any]]]
 
 
-class MultiTaskRegressor(RegressorMixin, MultiTaskEstimator):
-    """Predict a number, with one linear model for each task.
+class Regressor(MultiTaskEstimator):
+    """`MultiTaskRegressor` without scikit-learn, whose import takes longer than most fits."""
 
-    The parameters and attributes are those of `MultiTaskEstimator`.
-
-    Examples
-    --------
-    >>> hours = np.tile(np.arange(20.0), 2)
-    >>> table = pd.DataFrame({"school": ["north"] * 20 + ["south"] * 20, "hours": hours})
-    >>> marks = np.repeat([2, 3], 20) * hours + np.cos(hours)
-    >>> regressor = MultiTaskRegressor(task_column="school").fit(table, marks)
-    >>> regressor.tasks_, regressor.coef_.round(1).tolist()
-    (['north', 'south'], [[2.0], [3.0]])
-    """
-
-    _default_loss = "squared"
+    usual_loss = "squared"
 
     def fit_chunks(self, chunks: Chunks) -> Self:
         """Tune and fit the squared loss while holding only one chunk of rows at a time.
@@ -50,31 +38,63 @@ class MultiTaskRegressor(RegressorMixin, MultiTaskEstimator):
         """
         if not callable(chunks):
             raise InputError("chunks must be a function that returns them, as they are read twice.")
+        model = self._model()
         encoder = self._schema((X, weights) for X, _, weights in _triples(chunks))
         n_folds = N_FOLDS if self.cv is None else self.cv
         declared: list[Hashable] = []
-        folded = FoldedStatistics.from_chunks(self._encoded(encoder, chunks, declared), n_folds)
+        folded = FoldedStatistics.from_chunks(self._chunk_rows(encoder, chunks, declared), n_folds)
         if encoder.task is not None and (order := fixed_order(folded.first_rows.names, declared)):
             folded = folded.in_order(order)
-        self._fit(encoder, folded, self.cv)
+        self._fit(model, encoder, folded, self.cv)
         return self
 
-    def predict(self, X: Any) -> Array:
-        """One prediction for each row or, after a matrix y, one for each row and task."""
-        return self._scores(X)
+    def predict(self, X: Any, return_std: bool = False, sample_weight: Any = None) -> Any:
+        """One prediction for each row or, after a matrix y, one for each row and task.
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
+        Parameters
+        ----------
+        return_std : bool
+            Also give the standard deviation of a new observation.
+        sample_weight : array, optional
+            The weight or exposure of those observations. By default, the mean one in training.
+        """
+        features, tasks = self._encoded(X)
+        scores = self._scores(features, tasks)
+        mean = scores if self.model_ is None else self.model_.loss_term.inverse_link(scores)
+        if not return_std:
+            return mean
+        return mean, self._predictive(features, tasks, scores, sample_weight).std
 
-    def _targets(self, y: Any) -> Array:
+    def predict_interval(self, X: Any, level: float = 0.9, sample_weight: Any = None) -> Array:
+        """The bounds that hold a new observation with the probability `level`.
+
+        The last axis of the result has the lower one and the upper one.
+        """
+        self._posterior()
+        share, (features, tasks) = upper_share(level), self._encoded(X)
+        found = self._predictive(features, tasks, self._scores(features, tasks), sample_weight)
+        return np.stack([found.quantile(1 - share), found.quantile(share)], axis=-1)
+
+    def _predictive(
+        self, features: Matrix, tasks: Indices | None, scores: Array, weights: Any
+    ) -> Predictive:
+        if weights is not None and not (weights := as_weights(weights, len(scores))).all():
+            raise InputError(f"Row {weights.argmin()} has no weight, so it has no interval.")
+        return predictive(self._posterior(), features, tasks, scores, weights)
+
+    def _model(self) -> Model:
+        model = super()._model()
+        if model.loss_term.binary:
+            raise InputError(f"The loss {model.loss!r} is for labels. Use MultiTaskClassifier.")
+        return model
+
+    def _targets(self, y: Any, fitted: bool = True) -> Array:
         if isinstance(y, pd.Series | pd.DataFrame):
             columns = [as_floats(column) for _, column in pd.DataFrame(y).items()]
             return columns[0] if y.ndim == 1 else np.column_stack(columns)
         return as_numbers(y.toarray() if sparse.issparse(y) else y, "y", allow_nan=True)
 
-    def _encoded(
+    def _chunk_rows(
         self, encoder: Schema, chunks: Chunks, declared: list[Hashable]
     ) -> Iterator[TaskData]:
         """The chunks that have any weight. `declared` receives the task column's categories."""
@@ -90,7 +110,7 @@ class MultiTaskRegressor(RegressorMixin, MultiTaskEstimator):
                 y = pd.DataFrame(targets, columns=getattr(y, "columns", None)).loc[:, observed]
                 targets = y.to_numpy()
             if targets.size and weights.any():
-                yield assemble(features, labels, targets, y, weights, encoder.names)
+                yield task_rows(features, labels, targets, y, weights, encoder.names)
 
 
 def _triples(chunks: Chunks) -> Iterator[tuple[Any, Any, Any]]:

@@ -3,30 +3,46 @@
 from typing import Any
 
 from ..errors import unknown
+from ..hierarchy.posterior import Posterior
 from ..models import Model
-from ..selection import Scaling
 from ..solving import Solution
+from ..solving.scaling import Scaling
 from ..tables.schema import Schema
-from .base import MultiTaskEstimator
-from .classifier import MultiTaskClassifier
-from .regressor import MultiTaskRegressor
+from .classifier import Classifier
+from .regressor import Regressor
 
-ESTIMATORS = {kind.__name__: kind for kind in (MultiTaskRegressor, MultiTaskClassifier)}
+PLAIN = {"MultiTaskRegressor": Regressor, "MultiTaskClassifier": Classifier}
 
 
 def from_state(
-    state: dict[str, Any], model: Model | None, solution: Solution
-) -> MultiTaskEstimator:
+    state: dict[str, Any],
+    model: Model | None,
+    solution: Solution | None,
+    posterior: Posterior | None = None,
+    parameters: dict[str, Any] | None = None,
+    *,
+    plain: bool = False,
+) -> Any:
     """Rebuild an estimator from its `to_state`, `model_` and `solution_`.
 
-    Predicting does not need the model. Fitting the result again tunes the default model afresh.
+    Predicting does not need the model. Without `parameters`, fitting the result again tunes the
+    default model afresh. With `plain` it is a `Regressor` or a `Classifier`.
     """
-    if state["estimator"] not in ESTIMATORS:
-        raise unknown("estimator", state["estimator"], ESTIMATORS)
+    if (name := state["estimator"]) not in PLAIN:
+        raise unknown("estimator", name, PLAIN)
+    kind: Any = PLAIN[name]
+    if not plain:
+        from . import scikit_learn
+
+        kind = getattr(scikit_learn, name)
     encoder = Schema.from_state(state["encoder"])
-    estimator = ESTIMATORS[state["estimator"]](task_column=encoder.task)
-    estimator._adopt(encoder, Scaling(solution.names, **state["scaling"]), model, solution)
-    estimator.trials_ = None
-    for name in estimator._plain_attributes:
-        setattr(estimator, name, state["attributes"][name])
+    estimator = kind(**{"task_column": encoder.task} | (parameters or {}))
+    estimator.encoder_ = encoder
+    for attribute in estimator.plain_attributes:
+        if attribute in state["attributes"]:
+            setattr(estimator, attribute, state["attributes"][attribute])
+    if solution is not None:
+        scaling = posterior.scaling if posterior else Scaling(solution.names, **state["scaling"])
+        estimator.model_, estimator.solution_, estimator.scaling_ = model, solution, scaling
+        estimator.posterior_, estimator.trials_, estimator.scaled_solution_ = posterior, None, None
     return estimator

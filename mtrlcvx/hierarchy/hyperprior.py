@@ -1,151 +1,186 @@
-"""A prior on the unknowns of `Evidence`, written in terms of independent standard normals.
+"""The hierarchy's variances as one vector of hyperparameters, and a prior on it.
 
-Maximum likelihood overfits Σ, which has (d + 1)(d + 2)/2 entries, unless there are many tasks.
-This prior leans towards slopes that vary alike and independently, and towards equally noisy
-tasks, and gives way as the data insists. Its constants were chosen on public grouped tables
-other than the held-out ones of `benchmarks.prediction`.
+Maximum likelihood overfits a covariance unless there are many tasks. This prior leans towards
+slopes that vary little, alike and independently, and gives way as the data insists. Both L and B
+are a diagonal matrix of spreads times one `Shape`. The vector holds that shape's entries, and the
+logarithms of the spreads, of the kernel's rates and of the common effects' standard deviations.
 """
 
-from typing import NamedTuple
+import copy
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..data import Array
-from .evidence import Evidence
+from ..data import Array, Indices
+from .gaussian import Prior
+from .kernel import Kernel, Kernels
+from .roles import Roles
+from .shape import Shape
 
-# Standard deviations, of logarithms unless they concern correlations.
-INTERCEPT_SD = 2.0  # The intercepts' spread, relative to the noise.
-SLOPES_SD = 1.3  # The slopes' typical spread, given the intercepts'.
-FEATURE_SD, FEATURE_SD_SD = 0.8, 0.5  # One slope's spread about it, and the doubt about that.
-RIDGE_SD = 4.0
-CORRELATION_SD, CORRELATION_SD_SD = 0.5, 0.5  # Their size over √d, and the doubt about that size.
-PRECISION_SD, PRECISION_SD_SD = 0.15, 1.0  # The tasks' precisions, likewise.
+
+class LogNormal(NamedTuple):
+    """The mean and standard deviation of a logarithm."""
+
+    mean: float
+    deviation: float
+
+
+# Wider priors trust the data sooner, and overfit small tables. Spreads are relative to the noise.
+INTERCEPTS = LogNormal(-0.5, 2.0)
+SLOPES = LogNormal(-1.7, 1.3)  # All slopes together, given the intercepts.
 SLOPES_FOLLOW_INTERCEPTS = 0.65
-N_OVERALL = 6
-# Bounds on logarithms. Data without noise would otherwise drive them to overflow.
-MAX_LOG_SPREAD, MAX_LOG_PRECISION = 14, 6
+OWN_APART, RELATED_APART = 0.35, 0.8  # How far one slope's log spread is from the others'.
+COMMON = LogNormal(1.0, 2.0)  # All of a group's common effects together.
+RATES = LogNormal(0.0, 1.2)  # All attributes together, each of which has the variance 1.
+EXTRA_FREEDOM = 2  # The inverse Wishart prior has this many degrees of freedom more than q.
+
+# Past these numbers of varying features, they are uncorrelated, and then equally variable.
+MAX_CORRELATED, MAX_SEPARATE = 21, 101
+MAX_SHARED_UNKNOWNS, FEWEST_LANDMARKS = 600, 12
+"""Landmarks × varying features, whose cube is the cost of Ω. If that leaves too few landmarks,
+only the intercepts pass through Ω."""
+MAX_LOGARITHM = 9.0
+"""Data without noise would drive the variances on until the equations lost all their digits."""
+FLAT = 30
+"""The constant's prior is this many times wider than any other, which is as good as flat."""
 
 
-def typical_ridge(n_features: int) -> float:
-    """The ridge at which the common slopes explain several times as much as the noise."""
-    return n_features * float(np.exp(-2))
+class Setting(NamedTuple):
+    """The hyperparameters, with all that follows from them."""
+
+    vector: Array
+    prior: Prior
+    kernel: Kernel | None
+    shape: Shape
 
 
-def likeliest_ridge(evidence: Evidence, covariance: Array) -> float:
-    """The posterior mode of the ridge alone."""
-    normals = np.linspace(-6, 3, 181)
-    ridges = typical_ridge(evidence.n_features) * np.exp(RIDGE_SD * normals)
-    return float(ridges[np.argmin(evidence.ridge_deviances(covariance, ridges) + normals**2)])
+class Changes(NamedTuple):
+    """The derivatives of L, B and Φ, each stacked for the hyperparameters at some positions."""
 
-
-class Unknowns(NamedTuple):
-    """Σ = factor · factorᵀ, the ridge, and the tasks' precisions."""
-
-    factor: Array
-    ridge: float
-    precisions: Array
-
-    @property
-    def covariance(self) -> Array:
-        return self.factor @ self.factor.T
-
-
-class Sizes(NamedTuple):
-    """The factors on the normals of the slopes' spreads, their correlations and the precisions."""
-
-    features: float
-    pairs: float
-    tasks: float
+    own: tuple[Indices, Array]
+    related: tuple[Indices, Array]
+    factor: tuple[Indices, Array]
 
 
 class Hyperprior:
-    """The map from standard normals to `Unknowns`, and the chain rule back through it.
+    """The map from the vector to a `Prior`, the vector's own density, and their derivatives.
 
-    Σ's factor is exp(S), for a symmetric S with a zero diagonal, with each row then scaled to
-    the spread of its intercept or slope.
+    Attributes
+    ----------
+    own, related, shape, rates, common : arrays
+        The positions of each kind of hyperparameter in the vector.
+    scales, ridges : masks
+        The varying features that each spread applies to, and the features of each common one.
+    fixed_factor : array or None
+        Φ, if it no longer follows the kernel.
     """
 
-    def __init__(self, evidence: Evidence) -> None:
-        self.evidence, self.n_features = evidence, evidence.n_features
-        self.upper = np.triu_indices(self.n_features + 1, 1)
-        first_task = N_OVERALL + self.n_features + len(self.upper[0])
-        self.features = slice(N_OVERALL, N_OVERALL + self.n_features)
-        self.pairs = slice(self.features.stop, first_task)
-        self.tasks = slice(first_task, None)
-        self.size = first_task + evidence.n_tasks
+    def __init__(self, roles: Roles, coordinates: Sequence[Array], n_tasks: int) -> None:
+        self.varying, self.n_tasks, size = roles.varying, n_tasks, len(roles.varying)
+        source, correlated = roles.source[roles.varying], size <= MAX_CORRELATED
+        self.scales = _groups(source if correlated else source >= 0)
+        self.ridges = _groups(roles.ridge)[1:]
+        self.pairs = (
+            np.triu_indices(size) if correlated else np.diag_indices(size * (size <= MAX_SEPARATE))
+        )
+        self.freedom, self.width = size + EXTRA_FREEDOM, 0
+        self.kernels: Kernels | None = None
+        self.fixed_factor: Array | None = None
+        if coordinates:
+            self.width = size if size * FEWEST_LANDMARKS <= MAX_SHARED_UNKNOWNS else 1
+            self.kernels = Kernels(coordinates, MAX_SHARED_UNKNOWNS // self.width)
+
+        n_spreads, n_pairs = len(self.scales), len(self.pairs[0])
+        n_columns = np.unique(source).size - 1
+        parts = [
+            _spreads(n_spreads, n_columns, OWN_APART),
+            _spreads(min(n_spreads, self.width), n_columns, RELATED_APART),
+            (np.zeros(n_pairs), np.zeros((n_pairs, n_pairs))),
+            _sharing(RATES, [len(coordinates)] * len(coordinates)),
+            _sharing(COMMON, [len(np.unique(roles.source[group])) for group in self.ridges]),
+        ]
+        self.mean = np.concatenate([mean for mean, _ in parts])
+        self.precision, places = np.zeros((len(self.mean),) * 2), []
+        for mean, precision in parts:
+            at = slice(start := sum(map(len, places)), start + len(mean))
+            self.precision[at, at] = precision
+            places.append(np.arange(at.start, at.stop))
+        self.own, self.related, self.shape, self.rates, self.common = places
 
     @property
-    def first_widths(self) -> Array:
-        """Rough posterior standard deviations. The data says most about the first three."""
-        return np.where(np.arange(self.size) < 3, 0.15, 0.5)
+    def work_per_task(self) -> int:
+        """About how many multiplications the evidence's derivatives take."""
+        shared = self.ridges.shape[1] + (self.width * len(self.kernels.at) if self.kernels else 0)
+        return len(self.varying) * (len(self.mean) ** 2 + shared**2)
 
-    def estimate(self, mean: Array, widths: Array) -> Unknowns:
-        """One value to stand for a Gaussian posterior of the normals.
+    def for_tasks(self, tasks: Indices) -> Self:
+        """The same for only some of the tasks."""
+        other = copy.copy(self)
+        other.n_tasks, other.kernels = len(tasks), self.kernels and self.kernels.for_tasks(tasks)
+        other.fixed_factor = None if self.fixed_factor is None else self.fixed_factor[tasks]
+        return other
 
-        The data knows the sum of many slopes' variances better than any one of them. Their
-        medians would add up to too little, so each is raised to its log-normal mean.
-        """
-        normals = mean.copy()
-        doubt = widths[self.features] ** 2 * (1 - 1 / self.n_features)
-        normals[self.features] += self._sizes(mean).features * doubt
-        return self.unknowns(normals)
+    def setting(self, vector: Array) -> Setting:
+        vector, size = vector.clip(-MAX_LOGARITHM, MAX_LOGARITHM), len(self.varying)
+        shape = Shape(vector[self.shape], self.pairs, size)
+        own = self._spreads(vector[self.own]) * shape.root
+        related, kernel, factor = np.zeros((size, 0)), None, np.zeros((self.n_tasks, 0))
+        if self.kernels is not None:
+            related = (self._spreads(vector[self.related]) * shape.root)[:, : self.width]
+            kernel, factor = self.kernels.at_rates(np.exp(vector[self.rates]))
+            factor = factor if self.fixed_factor is None else self.fixed_factor
+        common = np.exp(vector[self.common]) @ self.ridges
+        common[0] = FLAT * max(1, np.abs(own).max(), np.abs(related).max(initial=0))
+        return Setting(vector, Prior(self.varying, common, own, related, factor), kernel, shape)
 
-    def unknowns(self, normals: Array) -> Unknowns:
-        return self._expand(normals, *self._spectrum(normals))[0]
+    def changes(self, setting: Setting) -> Changes:
+        prior, turns = setting.prior, setting.shape.root_derivatives()
 
-    def gradient(self, normals: Array) -> Array:
-        """The gradient of the negative log-likelihood."""
-        values, vectors = self._spectrum(normals)
-        unknowns, row_scales = self._expand(normals, values, vectors)
-        factor = unknowns.factor
-        slope = self.evidence.gradient(unknowns.covariance, unknowns.ridge, unknowns.precisions)
-        in_factor = slope.covariance @ factor
-        in_spreads = np.vecdot(in_factor, factor)
-        along_rows = (in_spreads / np.vecdot(factor, factor))[:, None] * factor
-        in_logarithm = _through_exp(values, vectors, row_scales * (in_factor - along_rows))
-        feature_sd, correlation_sd, precision_sd = self._sizes(normals)
-        in_features = feature_sd * in_spreads[1:]
-        in_pairs = correlation_sd * (in_logarithm + in_logarithm.T)[self.upper]
-        unbounded = np.abs(precision_sd * normals[self.tasks]) < MAX_LOG_PRECISION
-        in_tasks = precision_sd * slope.log_precisions / 2 * unbounded
-        overall = [
-            INTERCEPT_SD * (in_spreads[0] + SLOPES_FOLLOW_INTERCEPTS * in_spreads[1:].sum()),
-            SLOPES_SD * in_spreads[1:].sum(),
-            RIDGE_SD * slope.log_ridge / 2,
-            FEATURE_SD_SD * in_features @ normals[self.features],
-            CORRELATION_SD_SD * in_pairs @ normals[self.pairs],
-            PRECISION_SD_SD * in_tasks @ normals[self.tasks],
-        ]
-        return np.concatenate([overall, in_features, in_pairs, in_tasks])
+        def of_factor(at: Indices, factor: Array) -> tuple[Indices, Array]:
+            turned = self._spreads(setting.vector[at]) * turns[:, :, : factor.shape[1]]
+            stacked = np.concatenate([self.scales[: len(at), :, None] * factor, turned])
+            return np.concatenate([at, self.shape]), stacked
 
-    def _sizes(self, normals: Array) -> Sizes:
-        return Sizes(
-            FEATURE_SD * np.exp(FEATURE_SD_SD * normals[3]),
-            CORRELATION_SD * np.exp(CORRELATION_SD_SD * normals[4]) / self.n_features**0.5,
-            0 if self.evidence.known_noise else PRECISION_SD * np.exp(PRECISION_SD_SD * normals[5]),
-        )
+        by_rate = np.zeros((len(self.rates), *prior.factor.shape))
+        if self.kernels and setting.kernel and self.fixed_factor is None:
+            by_rate = self.kernels.derivatives(setting.kernel, prior.factor)
+        own, related = of_factor(self.own, prior.own), of_factor(self.related, prior.related)
+        return Changes(own, related, (self.rates, by_rate))
 
-    def _spectrum(self, normals: Array) -> tuple[Array, Array]:
-        logarithm = np.zeros((self.n_features + 1,) * 2)
-        logarithm[self.upper] = self._sizes(normals).pairs * normals[self.pairs]
-        return np.linalg.eigh(logarithm, UPLO="U")
+    def deviance(self, setting: Setting) -> float:
+        """−2 log of the density, up to a constant."""
+        apart = setting.vector - self.mean
+        return float(apart @ self.precision @ apart) + self.freedom * setting.shape.penalty
 
-    def _expand(self, normals: Array, values: Array, vectors: Array) -> tuple[Unknowns, Array]:
-        intercept = INTERCEPT_SD * normals[0]
-        typical = SLOPES_FOLLOW_INTERCEPTS * intercept + SLOPES_SD * normals[1]
-        apart = self._sizes(normals).features * normals[self.features]
-        slopes = typical - np.log(self.n_features) / 2 + apart
-        spreads = np.exp(np.append(intercept, slopes).clip(-MAX_LOG_SPREAD, MAX_LOG_SPREAD))
-        shape = (vectors * np.exp(values)) @ vectors.T
-        row_scales = (spreads / np.sqrt(np.vecdot(shape, shape)))[:, None]
-        ridge = typical_ridge(self.n_features) * np.exp(RIDGE_SD * normals[2])
-        logarithms = self._sizes(normals).tasks * normals[self.tasks]
-        precisions = np.exp(logarithms.clip(-MAX_LOG_PRECISION, MAX_LOG_PRECISION))
-        return Unknowns(row_scales * shape, ridge, precisions), row_scales
+    def derivatives(self, setting: Setting) -> tuple[Array, Array]:
+        """The gradient and the Hessian of `deviance`."""
+        gradient, hessian = 2 * self.precision @ (setting.vector - self.mean), 2 * self.precision
+        of_shape, curvature = setting.shape.penalty_derivatives()
+        gradient[self.shape] = self.freedom * of_shape
+        hessian[self.shape[:, None], self.shape] = self.freedom * curvature
+        return gradient, hessian
+
+    def _spreads(self, logarithms: Array) -> Array:
+        """As a column. A single task has nothing to depart from."""
+        spreads = np.exp(logarithms) @ self.scales[: len(logarithms)]
+        return spreads[:, None] * (self.n_tasks > 1)
 
 
-def _through_exp(values: Array, vectors: Array, gradient: Array) -> Array:
-    """Turn a gradient in exp(S) into one in S, by the formula of Daleckii and Krein."""
-    half_gap = (values[:, None] - values) / 2 + 1e-30
-    quotients = np.exp((values[:, None] + values) / 2) * np.sinh(half_gap) / half_gap
-    return vectors @ (vectors.T @ gradient @ vectors * quotients) @ vectors.T
+def _groups(labels: Array) -> Array:
+    """A mask for each distinct label, from the least."""
+    return np.equal.outer(np.unique(labels), labels)
+
+
+def _spreads(count: int, n_columns: int, apart: float) -> tuple[Array, Array]:
+    """The mean and precision of the log spreads of the intercept and of `count` − 1 slopes."""
+    slopes = np.arange(count) > 0
+    follows = INTERCEPTS.deviation * np.where(slopes, SLOPES_FOLLOW_INTERCEPTS, 1)
+    covariance = np.outer(follows, follows) + SLOPES.deviation**2 * np.outer(slopes, slopes)
+    mean = np.where(slopes, SLOPES.mean - np.log(max(n_columns, 1)) / 2, INTERCEPTS.mean)
+    return mean, np.linalg.inv(covariance + apart**2 * np.diag(slopes))
+
+
+def _sharing(total: LogNormal, counts: Sequence[int]) -> tuple[Array, Array]:
+    """The same for independent ones, each of which is one of some number that share a total."""
+    return total.mean - np.log(counts) / 2, np.eye(len(counts)) / total.deviation**2

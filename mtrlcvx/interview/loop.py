@@ -1,6 +1,6 @@
 """The loop of asking, answering and refitting."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -30,11 +30,14 @@ class Interview:
     ----------
     model : MTRL, KMTRL or None
         With any loss and any starting knowledge. None is the default model. Penalties that are
-        not set are tuned once, before the first question.
+        not set are tuned once, before the first question. The default model weighs the answers
+        anew at each refit.
     data : TaskData or TaskStatistics
     strategy : {"auto", "inconsistency", "random"} or Strategy
         The last two are the paper's strategy and its baseline, whose answers are hard.
     seed : int
+    choosing : dict, optional
+        Passed to `choose`.
     **options
         Passed to `solve`. ``method="paper"`` refits by the paper's Algorithm 1.
 
@@ -66,6 +69,8 @@ class Interview:
         data: Data,
         strategy: str | Strategy = "auto",
         seed: int = 0,
+        *,
+        choosing: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
         _check_data(data)
@@ -77,21 +82,22 @@ class Interview:
                 "Give strategy='inconsistency' or 'random' with it."
             )
         self.rng = np.random.default_rng(seed)
-        self._scaling = None
-        model = as_kmtrl(default_model() if model is None else model)
-        if model.unset:
-            choice = choose(data, model, seed=seed)
-            model, data = as_kmtrl(choice.model), choice.scaling.apply(data)
-            self._scaling = choice.scaling
+        self._start = as_kmtrl(default_model() if model is None else model)
+        self._choose = partial(choose, data, **(choosing or {}) | {"seed": seed})
+        self._given, self._choice = data, None
+        if self._start.unset:
+            self._choice = self._choose(self._start)
+            data = self._choice.scaling.apply(data)
+            if self._choice.posterior is None:
+                self._start = as_kmtrl(self._choice.model)
         self.data = data
         self.pending: list[Question] = []
         self.history: list[Round] = []
-        self._start = model
         self._options = options
         self._log: list[Answer] = []
         self._known: KnownOrders | None = None
         self._fitted: list[Answer] = []
-        self._first_fit = self._fit = solve(self._start, data, **options)
+        self._first_fit = self._fit = self._solve(self._start, None)
 
     @property
     def answers(self) -> list[Answer]:
@@ -111,9 +117,15 @@ class Interview:
         return drop_conflicts([*known, *made], self.data.names).kept[len(known) :]
 
     @property
-    def model(self) -> KMTRL:
-        """The convex model: the one given, with the answers after its own knowledge."""
-        return self._start.replace(constraints=[*self._start.constraints, *self.statements])
+    def model(self) -> Model:
+        """The convex model: the one given, with the answers after its own knowledge.
+
+        For the default it is the `Hierarchical` model whose Ω the answers have shaped.
+        """
+        if not self._start.unset or self._choice is None:
+            return self._informed()
+        self.refit()
+        return self._choice.model
 
     @property
     def fit(self) -> Solution:
@@ -124,7 +136,8 @@ class Interview:
     @property
     def solution(self) -> Solution:
         """`fit`, with coefficients in the units of the data as it was given."""
-        return self.fit if self._scaling is None else self._scaling.restore(self.fit)
+        fit = self.fit
+        return fit if self._choice is None else self._choice.scaling.restore(fit)
 
     @property
     def known(self) -> KnownOrders:
@@ -192,10 +205,20 @@ class Interview:
         if (answers := self._telling()) == self._fitted:
             return None
         start = None if self._by_paper else self._fit
-        fit = solve(self.model, self.data, start=start, **self._options)
+        fit = self._solve(self._informed(), start)
         self.history.append(Round.between(self._fit, fit, answers))
         self._fit, self._fitted = fit, answers
         return self.history[-1]
+
+    def _informed(self) -> KMTRL:
+        return self._start.replace(constraints=[*self._start.constraints, *self.statements])
+
+    def _solve(self, model: KMTRL, start: Solution | None) -> Solution:
+        if not model.unset or self._choice is None:
+            return solve(model, self.data, start=start, **self._options)
+        if start is not None:
+            self._choice = self._choose(model)
+        return self._choice.solve_scaled(self._given, **self._options)
 
     def _take(self, count: int) -> list[Question]:
         known, taken = self.known, []
@@ -233,13 +256,15 @@ class Interview:
     @cached_property
     def _soft(self) -> SoftAnswers:
         plain = self._start.replace(constraints=(), epsilon=0.0)
+        if plain.unset:
+            return SoftAnswers.for_default(self.data.n_tasks)
         is_start = not self._start.constraints and not self._start.epsilon
         fit = self._first_fit if is_start else solve(plain, self.data)
         return SoftAnswers.for_fit(fit, Problem.bind(plain, self.data).spread)
 
 
 def as_kmtrl(model: Model) -> KMTRL:
-    """The same model with room for knowledge. Tuning then leaves more of the penalty to Ω."""
+    """The same model with room for knowledge."""
     if not isinstance(model, KMTRL | MTRL):
         raise InputError(
             f"An interview needs a model that learns a task covariance, MTRL or KMTRL, "

@@ -57,6 +57,11 @@ class SoftAnswers:
             sign_share *= reach**2
         return cls(n_tasks, float(noisiness) * max(reach**0.5, 0.5), reach, sign_share)
 
+    @classmethod
+    def for_default(cls, n_tasks: int) -> Self:
+        """The default model weighs the answers by the evidence, so only their ratios matter."""
+        return cls(n_tasks, 1.0, 1.0, 1.0)
+
     def statements(self, answer: Answer) -> list[Statement]:
         trust = self.trust * SURENESS[answer.sureness]
         chosen, other = answer.ordered

@@ -1,6 +1,7 @@
 """Models: data-free descriptions of what to minimise."""
 
 from .base import Component, Composite, Model, Shared, tunable
+from .hierarchical import Hierarchical
 from .low_rank import CASO, IASO, Clustered, Robust, SparseLowRank, TraceNorm
 from .problem import Problem
 from .relationship import EMTRL, KMTRL, MTRL, GraphRegularized
@@ -52,6 +53,7 @@ __all__ = [
     "ElasticNet",
     "FusedSparseGroupLasso",
     "GraphRegularized",
+    "Hierarchical",
     "Lasso",
     "Model",
     "Problem",

@@ -4,25 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from ..data import Data, TaskData
 from ..errors import InputError
-from ..models import KMTRL, MTRL, Model, Problem, Shared
+from ..hierarchy.roles import Attributes, Source
+from ..models import KMTRL, MTRL, Model, Shared
 from ..solving.scaling import Scaling
 from ..solving.threads import one_blas_thread
-from ..terms import LogisticLoss, SquaredLoss
 from .choice import Choice
-from .empirical_bayes import for_logistic_loss, for_squared_loss
+from .hierarchical import choose_hierarchy
 from .path import tunable_scales
-from .shared_noise import shares_noise
-from .tune import Source, all_rows, tune
-
-# Past these, the default is tuned by cross-validation instead of by the marginal likelihood.
-MAX_FEATURES = 100
-MAX_SCATTER_ENTRIES = 5e7
+from .tune import Source as AnyData
+from .tune import all_rows, tune
 
 
 def default_model(loss: Any = "squared", knowledge: Sequence[Any] = ()) -> Model:
-    """MTRL, or kMTRL with knowledge, around a shared component, with its penalties unset."""
+    """The request for the default model: MTRL or kMTRL round a shared component, all unset.
+
+    `choose` answers it with `Hierarchical`. Set a penalty, and it is the model that it says.
+    """
     options: dict[str, Any] = {"loss": loss, "weighting": "rows", "shared": Shared()}
     return with_knowledge(MTRL(**options), knowledge)
 
@@ -43,11 +41,13 @@ def with_knowledge(model: Model, knowledge: Sequence[Any]) -> Model:
 
 
 def choose(
-    data: Source,
+    data: AnyData,
     model: Model | None = None,
     *,
     loss: Any = "squared",
     knowledge: Sequence[Any] = (),
+    task_attributes: Attributes = "auto",
+    sources: Sequence[Source] | None = None,
     standardize: bool | Literal["auto"] = "auto",
     seed: int = 0,
     **tuning: Any,
@@ -57,10 +57,15 @@ def choose(
     Parameters
     ----------
     model : Model, optional
-        By default, ``default_model(loss)``. Its penalties come from the marginal likelihood if
-        there are at most 100 features, and otherwise, as for all other models, from `tune`.
+        By default, ``default_model(loss)``. That gives a `Hierarchical` model, whose variances
+        come from the marginal likelihood. The penalties of all other models come from `tune`.
     knowledge : list
         Constraints on Ω, to add to the model.
+    task_attributes : "auto", list or None
+        The features that describe the task and not the row, which shape the default model's Ω.
+        "auto" takes those that are constant within every task.
+    sources : list, optional
+        Which features came from one column of a table. The estimators pass it.
     standardize : bool or "auto"
         With "auto", only if every penalty is unset. So a penalty that you set means what it
         means to `solve`.
@@ -84,16 +89,39 @@ def choose(
         return tune(model, data, seed=seed, **tuning)
     units = Scaling.identity(whole)
     # Only the columns of a target matrix can be in different units.
-    if getattr(data, "shared_design", False) and _all_unset(model) and not model.loss_term.binary:
+    if getattr(data, "shared_design", False) and _all_unset(model) and model.loss_term.residual:
         units = units.with_target_scales(whole)
     held_out = any(tuning.get(name) is not None for name in ("grid", "validation", "metric"))
-    if not held_out and _has_evidence(model, whole):
+    if not held_out and is_default(model):
         with one_blas_thread():
-            choice = _by_evidence(model, whole, units, seed)
-            if not _misled(choice, data):
-                return choice
+            choice = choose_hierarchy(
+                model, data, units, sources, task_attributes, tuning.get("cv"), seed
+            )
+        if choice is not None:
+            return choice
+    if task_attributes and task_attributes != "auto":
+        raise InputError(
+            "Only the default model takes task attributes, with its penalties unset and on at most "
+            "200 features that vary within tasks."
+        )
     scaling = replace(Scaling.standard(whole), target_scale=units.target_scale)
     return tune(model, data, scaling=scaling, seed=seed, **tuning)
+
+
+def price_by_evidence(data: AnyData, model: KMTRL, **options: Any) -> list[float]:
+    """For each of the default model's statements, how much likelier the data is without it.
+
+    That is a difference of log marginal likelihoods, and is negative for a statement that helps.
+    """
+
+    def deviance(statements: list[Any]) -> float:
+        posterior = choose(data, model.replace(constraints=statements), **options).posterior
+        assert posterior is not None
+        return posterior.deviance
+
+    given = list(model.constraints)
+    whole = deviance(given)
+    return [(whole - deviance(given[:at] + given[at + 1 :])) / 2 for at in range(len(given))]
 
 
 def _all_unset(model: Model) -> bool:
@@ -102,32 +130,10 @@ def _all_unset(model: Model) -> bool:
     return bool(sized) and sized <= set(model.unset) and not getattr(model, "epsilon", 0)
 
 
-def _has_evidence(model: Model, data: Data) -> bool:
-    """Whether this is the default model, on data that is narrow enough."""
-    return (
-        type(model) in (MTRL, KMTRL)
-        and _all_unset(model)
-        and (model.shared is not None and model.weighting == "rows" and not model.nonnegative)
-        and isinstance(model.loss_term, SquaredLoss | LogisticLoss)
-        and data.n_features <= MAX_FEATURES
-        and data.n_tasks * data.n_features**2 <= MAX_SCATTER_ENTRIES
+def is_default(model: Model) -> bool:
+    """Whether this is `default_model`, with any loss and knowledge, and nothing else changed."""
+    plain = default_model(model.loss)
+    return type(model) in (MTRL, KMTRL) and all(
+        getattr(model, name, value) is value or getattr(model, name) == value
+        for name, value in (plain.get_params(deep=False) | {"epsilon": 0}).items()
     )
-
-
-def _misled(choice: Choice, data: Source) -> bool:
-    """The marginal likelihood takes noise that the tasks share for evidence, K times over."""
-    if not isinstance(data, TaskData) or not data.shared_design or choice.model.loss_term.binary:
-        return False
-    rough = choice.solve(data, tol=1e-3)
-    return data.n_tasks > 1 and shares_noise(data, rough)
-
-
-def _by_evidence(model: Model, data: Data, units: Scaling, seed: int) -> Choice:
-    # Binding refuses bad labels and unknown task names before any work is done.
-    bound = Problem.bind(model.replace(**dict.fromkeys(model.unset, 1.0)), data)
-    _ = bound.knowledge
-    if isinstance(data, TaskData) and model.loss_term.binary:
-        return Choice(*for_logistic_loss(model, data, seed))
-    rescaled = data if (units.target_scale == 1).all() else units.apply(data)
-    tuned, scaling = for_squared_loss(model, rescaled, seed)
-    return Choice(tuned, replace(scaling, target_scale=units.target_scale))

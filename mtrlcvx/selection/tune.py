@@ -75,20 +75,7 @@ def tune(
         return Choice(model, scaling)
     metric = metric or own_metric(model, whole)
     check_metric(metric, model.loss_term)
-    folds = [
-        Fold(scaling.apply(compact(model, fold.train)), scaling.apply(fold.test))
-        for fold in _folds(model, data, cv, validation, seed)
-    ]
-    if not folds:
-        if isinstance(cv, Iterable):
-            raise InputError(
-                "Every split in cv holds out only whole tasks, which cannot be scored. Pass a "
-                "number of folds, or WithinTaskKFold."
-            )
-        raise InputError(
-            "No task has a row to spare for cross-validation (1 sample each, or 1 of each class). "
-            f"Set {listing(model.unset or grid or ())} yourself."
-        )
+    folds = scaled_folds(model, data, scaling, cv, validation, seed)
     with workers(n_jobs) as run, reporting(progress) as report:
         trials = Trials(model, folds, metric, {"tol": TRIAL_TOL} | options, run, report)
         if grid is None:
@@ -112,6 +99,27 @@ def all_rows(model: Model, data: Source) -> Data:
     if not isinstance(data, TaskData | TaskStatistics | FoldedStatistics):
         raise InputError(f"Expected TaskData or statistics, not a {type(data).__name__}.")
     return data.whole if isinstance(data, FoldedStatistics) else data
+
+
+def scaled_folds(
+    model: Model, data: Source, scaling: Scaling, cv: Any, validation: Data | None, seed: int
+) -> list[Fold]:
+    """At least one pair of training and held-out data, as the model sees them."""
+    folds = [
+        Fold(scaling.apply(compact(model, fold.train)), scaling.apply(fold.test))
+        for fold in _folds(model, data, cv, validation, seed)
+    ]
+    if not folds:
+        if isinstance(cv, Iterable):
+            raise InputError(
+                "Every split in cv holds out only whole tasks, which cannot be scored. Pass a "
+                "number of folds, or WithinTaskKFold."
+            )
+        raise InputError(
+            "No task has a row to spare for cross-validation (1 sample each, or 1 of each class). "
+            f"Set {listing(model.unset) or 'the penalties'} yourself."
+        )
+    return folds
 
 
 def _folds(

@@ -11,21 +11,23 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..estimators import from_state
+from ..estimators.parameters import Unsaved
+from ..estimators.state import from_state
+from ..models import KMTRL, MTRL
 from .kinds import MANIFEST, MODEL
 from .plain_data import is_plain, pack, unpack
 from .staging import atomic
 
-FORMAT = 1
+FORMAT = 2
 
 
 def save_model(estimator: Any, path: str | PathLike[str], *, overwrite: bool = False) -> None:
     """Save a fitted `MultiTaskRegressor` or `MultiTaskClassifier`.
 
-    The file keeps the names, the preprocessing, the model with its knowledge, and the solution
-    with its certificate. It never holds code: a model with your own terms or constraints still
-    predicts when loaded, but its ``model_`` is None. A file that is not a model is replaced only
-    with `overwrite`.
+    The file keeps the names, the preprocessing, the parameters, the solution with its certificate,
+    and the posterior. It never holds code: a model with your own terms or constraints still
+    predicts when loaded, but its ``model_`` is None, and they must be set again before a refit.
+    A file that is not a model is replaced only with `overwrite`.
 
     Examples
     --------
@@ -36,20 +38,14 @@ def save_model(estimator: Any, path: str | PathLike[str], *, overwrite: bool = F
     >>> load_model(path).predict([[3]]).round(3)
     array([7.])
     """
-    if not hasattr(estimator, "solution_"):
+    if not hasattr(estimator, "encoder_"):
         raise InputError("Only a fitted MultiTaskRegressor or MultiTaskClassifier can be saved.")
     MODEL.check(path, overwrite)
-    account = [
-        entry if is_plain(entry.statement) else replace(entry, statement=str(entry.statement))
-        for entry in estimator.solution_.account
-    ]
     arrays: dict[str, Any] = {}
     manifest = {
         "format": FORMAT,
         "written_by": f"mtrlcvx {version('mtrlcvx')}",
-        "estimator": pack(estimator.to_state(), arrays),
-        "model": pack(estimator.model_, arrays) if is_plain(estimator.model_) else None,
-        "solution": pack(replace(estimator.solution_, account=account), arrays),
+        **_record(estimator, arrays),
     }
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(MANIFEST, json.dumps(manifest), zipfile.ZIP_DEFLATED)
@@ -58,14 +54,16 @@ def save_model(estimator: Any, path: str | PathLike[str], *, overwrite: bool = F
                 np.save(member, array, allow_pickle=False)
 
 
-def load_model(path: str | PathLike[str]) -> Any:
-    """Load the fitted estimator that `save_model` or ``mtrlcvx fit --out`` wrote."""
+def load_model(path: str | PathLike[str], *, plain: bool = False) -> Any:
+    """Load the fitted estimator that `save_model` or ``mtrlcvx fit --out`` wrote.
+
+    With `plain`, it lacks `score` and scikit-learn's other methods, and loads much sooner.
+    """
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             manifest = json.loads(bytes(archive[MANIFEST]))
             if manifest["format"] <= FORMAT:
-                parts = (manifest[name] for name in ("estimator", "model", "solution"))
-                return from_state(*(unpack(part, archive) for part in parts))
+                return _estimator(manifest, archive, plain)
     except FileNotFoundError as error:
         raise InputError(f"There is no file {path}.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError) as error:
@@ -74,3 +72,45 @@ def load_model(path: str | PathLike[str]) -> Any:
         f"{path} has format {manifest['format']}, from {manifest.get('written_by')}, and this "
         f"release reads up to format {FORMAT}. Upgrade mtrlcvx."
     )
+
+
+def _record(estimator: Any, arrays: dict[str, Any]) -> dict[str, Any]:
+    """The manifest's entries for one estimator. A classifier's pairs are estimators too."""
+    solution, model = getattr(estimator, "solution_", None), getattr(estimator, "model_", None)
+    if solution is not None:
+        account = [
+            entry if is_plain(entry.statement) else replace(entry, statement=str(entry.statement))
+            for entry in solution.account
+        ]
+        solution = replace(solution, account=account)
+    parameters = estimator.parameters | {"progress": False, "schema": None}
+    parts = {
+        "estimator": estimator.to_state(),
+        "model": model if is_plain(model) else None,
+        "solution": solution,
+        "posterior": getattr(estimator, "posterior_", None),
+        "parameters": {k: v if is_plain(v) else Unsaved(repr(v)) for k, v in parameters.items()},
+    }
+    pairs = [_record(pair, arrays) for pair in getattr(estimator, "pairs_", {}).values()]
+    return {name: pack(part, arrays) for name, part in parts.items()} | {"pairs": pairs}
+
+
+def _estimator(record: dict[str, Any], arrays: Any, plain: bool) -> Any:
+    names = "estimator", "model", "solution", "posterior", "parameters"
+    parts = {name: unpack(record.get(name), arrays) for name in names}
+    if record.get("format") == 1:
+        parts["estimator"]["attributes"]["predates_posterior_"] = True
+        parts["parameters"] = _parameters_of_format_1(parts["model"])
+    estimator = from_state(*parts.values(), plain=plain)
+    if pairs := [_estimator(pair, arrays, plain) for pair in record.get("pairs", ())]:
+        estimator.pairs_ = {tuple(pair.labels_): pair for pair in pairs}
+    return estimator
+
+
+def _parameters_of_format_1(model: Any) -> dict[str, Any]:
+    """Such a file has only the tuned model. One of the default's kind stands for the default."""
+    if model is None:
+        return {"model": Unsaved("a model with terms of your own")}
+    if type(model) in (MTRL, KMTRL) and model.shared and model.weighting == "rows":
+        return {"loss": model.loss, "knowledge": getattr(model, "constraints", ())}
+    return {"model": model}

@@ -9,13 +9,26 @@ import pandas as pd
 from scipy import sparse
 
 from ..errors import InputError
-from ..models import MODELS, Shared
+from ..estimators.parameters import Unsaved
+from ..hierarchy.gaussian import Prior
+from ..hierarchy.kernel import Kernel
+from ..hierarchy.moments import Moments
+from ..hierarchy.posterior import Posterior
+from ..hierarchy.roles import Roles
+from ..hierarchy.task_noise import TaskNoise
+from ..models import MODELS, Hierarchical, Shared
 from ..solving import Entry, Solution
+from ..solving.scaling import Scaling
 from ..tables.cells import as_text
 from ..tables.labels import SAVED_AS_TEXT
+from ..terms.losses import LOSSES, Quantile
 from .statements import KINDS
 
-_CLASSES = (*MODELS.values(), *(made for made, _ in KINDS.values()), Shared, Solution, Entry)
+_CLASSES = (
+    *(*MODELS.values(), Hierarchical, Shared, *map(type, LOSSES.values()), Quantile),
+    *(made for made, _ in KINDS.values()),
+    *(Solution, Entry, Scaling, Posterior, Prior, Kernel, Moments, Roles, TaskNoise, Unsaved),
+)
 CLASSES = {made.__name__: made for made in _CLASSES}
 
 

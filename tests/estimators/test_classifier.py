@@ -73,10 +73,9 @@ def test_a_matrix_of_labels():
 @pytest.mark.parametrize(
     ("y", "message"),
     [
-        (np.resize(["a", "b", "c"], 90), "Only binary.*'a', 'b', 'c'"),
         (np.ones(90), "only one class"),
         (np.resize(np.array(["a", "b", None]), 90), "NaN at row 2"),
-        (np.linspace(0, 1, 90), "continuous"),
+        (np.linspace(0, 2, 90), "continuous"),
         (np.resize([1, 2], (90, 3)), "must hold 0 and 1"),
     ],
 )

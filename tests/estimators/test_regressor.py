@@ -78,8 +78,8 @@ def test_task_names_in_a_list_of_rows(table, marks):
     np.testing.assert_allclose(fit(rows, marks, task_column=1).predict(rows), expected)
 
 
-@pytest.mark.parametrize("model", [None, mx.MTRL(0.1, 0.1)])
-def test_a_weight_counts_rows(table, marks, model):
+def test_with_given_penalties_a_weight_counts_rows(table, marks):
+    model = mx.MTRL(0.1, 0.1)
     weights = np.random.default_rng(0).integers(0, 4, len(table))
     rows = table.index.repeat(weights)
     expected = fit(table.loc[rows], marks[rows], model).predict(table)
@@ -119,9 +119,13 @@ def test_positions_that_depend_on_shuffled_rows_are_queried(table, marks):
     assert fit(table.loc[rows], marks[rows]).notes_ == []
 
 
-def test_large_whole_weights_are_queried(table, marks):
-    with pytest.warns(mx.DataWarning, match="counts as that many rows"):
-        fit(table, marks, weights=np.arange(1000, 1090))
+def test_the_default_takes_no_notice_of_the_weights_scale(table, marks):
+    weights = np.arange(1000, 1090)
+    whole, *others = (
+        fit(table, marks, weights=w).coef_ for w in (weights, weights + 1e-6, weights / 1e5)
+    )
+    for other in others:
+        np.testing.assert_allclose(other, whole, rtol=1e-6)
 
 
 def test_a_task_with_one_row_leans_on_the_others(table, marks):

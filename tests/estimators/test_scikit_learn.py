@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.compose import make_column_transformer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import mtrlcvx as mx
+from mtrlcvx.estimators import EXPECTED_FAILED_CHECKS
 
 FOLDS = mx.WithinTaskKFold("school", n_splits=3)
 
@@ -25,7 +26,9 @@ FOLDS = mx.WithinTaskKFold("school", n_splits=3)
     ],
 )
 def test_check_estimator(estimator):
-    results = check_estimator(estimator, on_skip=None)
+    is_default = estimator.model is None and is_regressor(estimator)
+    expected = EXPECTED_FAILED_CHECKS if is_default else None
+    results = check_estimator(estimator, on_skip=None, expected_failed_checks=expected)
     assert sum(result["status"] == "passed" for result in results) > 50
 
 

@@ -172,7 +172,9 @@ def test_default_model_predicts_in_the_users_units(case):
     interview.answer(interview.ask(1)[0], "first")
     np.testing.assert_allclose(
         interview.solution.predict(50 * data.X + 7, data.task),
-        mx.solve(interview.model, interview.data).predict(interview.data.X, data.task),
+        data.y.mean()
+        + data.y.std()
+        * mx.solve(interview.model, interview.data).predict(interview.data.X, data.task),
         atol=0.02,
     )
 

@@ -97,7 +97,7 @@ def test_constant_and_repeated_features_are_harmless(data):
 def test_a_sample_of_many_tasks_sets_the_prior(make_tasks, monkeypatch):
     data, W = make_tasks(n_tasks=200, n_rows=6)
     from_all = np.linalg.norm(fitted(data).W - W)
-    monkeypatch.setattr("mtrlcvx.selection.prior.SAMPLED_TASKS", (100, 100))
+    monkeypatch.setattr("mtrlcvx.hierarchy.fit.SAMPLED_TASKS", (100, 100))
     assert from_all != np.linalg.norm(fitted(data).W - W) < 1.02 * from_all
 
 

@@ -41,8 +41,9 @@ def test_everything_comes_back(fitted, path):
     mx.save_model(fitted, path)
     loaded = mx.load_model(path)
     np.testing.assert_array_equal(loaded.predict(NEW), fitted.predict(NEW))
-    np.testing.assert_equal(loaded.model_.get_params()["lambda2"], fitted.model_.lambda2)
-    assert tuple(loaded.model_.constraints) == KNOWLEDGE
+    np.testing.assert_equal(loaded.model_.get_params(), fitted.model_.get_params())
+    np.testing.assert_allclose(loaded.predict_interval(NEW), fitted.predict_interval(NEW))
+    assert loaded.get_params() == fitted.get_params()
     for name in ("names", "objective", "lower_bound", "account", "history", "omega_factor"):
         np.testing.assert_equal(getattr(loaded.solution_, name), getattr(fitted.solution_, name))
 
@@ -100,8 +101,8 @@ def test_a_file_that_is_cut_short(fitted, path, share):
 
 def test_a_newer_format(fitted, path):
     mx.save_model(fitted, path)
-    rewritten(path, "model.json", lambda text: json.dumps(json.loads(text) | {"format": 2}))
-    with pytest.raises(mx.InputError, match=r"has format 2.*Upgrade"):
+    rewritten(path, "model.json", lambda text: json.dumps(json.loads(text) | {"format": 3}))
+    with pytest.raises(mx.InputError, match=r"has format 3.*Upgrade"):
         mx.load_model(path)
 
 

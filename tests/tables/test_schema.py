@@ -6,7 +6,7 @@ from scipy import sparse
 import mtrlcvx as mx
 from mtrlcvx.tables.schema import Schema
 
-pytestmark = pytest.mark.filterwarnings("error::mtrlcvx.estimators.DataWarning")
+pytestmark = pytest.mark.filterwarnings("error::mtrlcvx.errors.DataWarning")
 
 
 def learn(**columns):

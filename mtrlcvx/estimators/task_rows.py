@@ -17,7 +17,7 @@ from ..tables.schema import Schema
 from ..terms import Constraint
 
 
-def assemble(
+def task_rows(
     features: Matrix, labels: TaskLabels | None, targets: Array, y: Any, weights: Array, names: Any
 ) -> TaskData:
     """Join checked parts. `y` is the targets as given, whose columns may name the tasks."""

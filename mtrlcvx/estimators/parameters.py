@@ -1,0 +1,171 @@
+"""The estimators' parameters, and what they ask of `choose`."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from ..errors import InputError, unknown
+from ..hierarchy.roles import Attributes, Source
+from ..models import Model
+from ..selection.default import default_model, with_knowledge
+from ..selection.tune import TRIAL_TOL
+from ..selection.workers import Progress
+from ..solving.solve import check_settings
+from ..tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class Unsaved:
+    """Stands for a parameter that a model file could not hold, since it was code."""
+
+    description: str
+
+
+class Parameters:
+    """Any model as a scikit-learn estimator.
+
+    Parameters
+    ----------
+    model : Model, optional
+        Its unset penalties are tuned. By default, the hierarchical model.
+    task_column : name, position or list of them, optional
+        The column or index level of X that names each row's task. Without it, a vector y is one
+        task, and a matrix y has a column for each task, with NaN where it is not observed.
+    task_attributes : "auto", list of columns, or None
+        The columns of X that describe the task and not the row. They shape the default model's Ω,
+        and predict new tasks. "auto" takes those that are constant within every task.
+    loss : str or Loss
+        With "auto", the model's own. The default model's is squared, or logistic for classes.
+    knowledge : list, optional
+        Constraints on Ω, for the default model, `MTRL` or `KMTRL`.
+    standardize : bool or "auto"
+        With "auto", features are standardised only if every penalty is unset.
+    cv : int, splitter, or pairs of training and test rows, optional
+        As for `tune`.
+    method, tol, max_iter
+        As for `solve`.
+    n_jobs, progress
+        As for `tune`.
+    random_state : int, RandomState or None
+    dayfirst : bool, optional
+        The order in dates written like 01/02/2024, where no date shows it.
+    schema : Schema, optional
+        Another estimator's `encoder_`, to use instead of learning the columns.
+    """
+
+    usual_loss: ClassVar[str]
+
+    def __init__(
+        self,
+        model: Model | None = None,
+        task_column: Any = None,
+        *,
+        task_attributes: Any = "auto",
+        loss: Any = "auto",
+        knowledge: Sequence[Any] | None = (),
+        standardize: bool | Literal["auto"] = "auto",
+        cv: Any = None,
+        method: str = "auto",
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        n_jobs: int | None = None,
+        progress: Progress = False,
+        random_state: Any = 0,
+        dayfirst: bool | None = None,
+        schema: Schema | None = None,
+    ) -> None:
+        self.model = model
+        self.task_column = task_column
+        self.task_attributes = task_attributes
+        self.loss = loss
+        self.knowledge = knowledge
+        self.standardize = standardize
+        self.cv = cv
+        self.method = method
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.progress = progress
+        self.random_state = random_state
+        self.dayfirst = dayfirst
+        self.schema = schema
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The arguments that would make this estimator again, unfitted."""
+        return {name: getattr(self, name) for name in vars(Parameters())}
+
+    def _model(self) -> Model:
+        """The model with the loss and the knowledge, once the parameters are checked."""
+        for name, value in self.parameters.items():
+            if isinstance(value, Unsaved):
+                raise InputError(
+                    f"The parameter {name!r} was {value.description}, which a model file cannot "
+                    "hold. Set it again before fitting."
+                )
+        check_settings(self.method, self.tol, self.max_iter)
+        model = default_model(self.usual_loss) if self.model is None else self.model
+        if not isinstance(model, Model):
+            raise InputError(f"Expected a model, such as MTRL(), not {model!r}.")
+        if self.loss != "auto":
+            model = model.replace(loss=self.loss)
+        return with_knowledge(model, () if self.knowledge is None else self.knowledge)
+
+    def choosing(self, schema: Schema) -> dict[str, Any]:
+        """The options of `choose`, but for `cv`."""
+        return {
+            "task_attributes": _attributes(self.task_attributes, schema),
+            "sources": _sources(schema),
+            "standardize": self.standardize,
+            "seed": _seed(self.random_state),
+            "n_jobs": self.n_jobs,
+            "progress": self.progress,
+            # Both routes reach the same optimum, so trial fits take the quicker one.
+            "method": "auto" if self.method == "exact" else self.method,
+            "tol": max(self.tol, TRIAL_TOL),
+            "max_iter": self.max_iter,
+        }
+
+    def _solving(self) -> dict[str, Any]:
+        """The options of `solve`."""
+        options = {"method": self.method, "tol": self.tol, "max_iter": self.max_iter}
+        if callable(report := self.progress):
+            options["progress"] = lambda step, gap: report(f"iteration {step}, gap {gap:.0e}")
+        return options
+
+
+def _sources(schema: Schema) -> list[Source]:
+    found = []
+    for column, span in zip(schema.columns, schema.spans.values(), strict=True):
+        ranks = np.array([column.order.index(x) for x in column.levels if x in column.order], float)
+        features, ordered = np.arange(span.start, span.stop), len(ranks) == span.stop - span.start
+        found.append(Source(column.name, features, bool(column.levels), ranks if ordered else None))
+    return found
+
+
+def _attributes(given: Any, schema: Schema) -> Attributes:
+    if given is None or (isinstance(given, str) and given == "auto"):
+        return given
+    names: list[Hashable] = []
+    for name in [given] if np.isscalar(given) else given:
+        if name not in schema.inputs and isinstance(name, Integral):
+            name = dict(enumerate(schema.inputs)).get(int(name), name)
+        if name in schema.task_columns:
+            raise InputError(
+                f"Column {name!r} names the task. To use it as an attribute too, add a copy of it."
+            )
+        if name not in schema.inputs:
+            raise unknown("task attribute", name, schema.inputs)
+        names += [name] * (name in schema.spans)
+    return names
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
+        return int(random_state)
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int((random_state or np.random).randint(2**31))
+    raise InputError(f"{random_state!r} cannot be used to seed: give a whole number from 0.")

@@ -1,0 +1,169 @@
+"""From data to the fitted hierarchy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..data import Indices, TaskData
+from ..data.moments import varies
+from ..models import Hierarchical, Problem
+from ..solving.scaling import Scaling
+from ..terms import Huber
+from . import statements
+from .convex import model_of
+from .evidence import Evidence, Trial
+from .gaussian import Gaussian, Point
+from .hyperprior import MAX_SHARED_UNKNOWNS, Hyperprior, Setting
+from .likelihood import Likelihood, pseudo_observations, quantile_unit
+from .mode import find_mode, is_close
+from .moments import Design
+from .new_tasks import fit_drift
+from .posterior import Posterior
+from .roles import Attributes, Roles, Source
+from .task_noise import TaskNoise
+
+MAX_FEATURES, MAX_VARYING = 3000, 201
+"""The work grows with the cube of both. Wider data is left to a search on held-out rows."""
+SAMPLED_TASKS, SAMPLED_WORK = (200, 3000), 5e8
+"""A sample of the tasks says enough about the hyperparameters: between these many, and as many as
+take about this many multiplications."""
+
+
+@dataclass
+class Fitted:
+    """The posterior, its mode, and the scaled rows that they come from."""
+
+    posterior: Posterior
+    design: Design
+    point: Point
+
+    @property
+    def model(self) -> Hierarchical:
+        posterior = self.posterior
+        return model_of(posterior.prior, posterior.loss, posterior.unit, self.design.data)
+
+    @classmethod
+    def at_mode(cls, draft: Posterior, design: Design, start: Point | None = None) -> Self:
+        """Give the draft the moments and the drift that go with its prior and these rows."""
+        data, loss, unit = design.data, draft.loss, draft.unit
+        if loss.quadratic:
+            posterior = replace(draft, moments=design.moments(data.y, data.weights))
+            point = posterior.gaussian.mean
+        else:
+            mode = find_mode(loss, design, data.weights / unit, draft.prior, start, is_close)
+            observed = pseudo_observations(loss, unit, data, mode.scores, mode.gradient)
+            posterior, point = replace(draft, moments=design.moments(*observed)), mode.point
+        posterior.drift = fit_drift(posterior, design, point)
+        return cls(posterior, design, point)
+
+
+def fit_hierarchy(
+    problem: Problem,
+    kind: type[Likelihood],
+    units: Scaling,
+    sources: Sequence[Source] | None,
+    attributes: Attributes,
+) -> Fitted | None:
+    """Estimate the variances for the problem's data, loss and knowledge. None if it is too wide."""
+    loss, rows = problem.loss, problem.data.as_rows()
+    rows = rows if rows.weights.all() else rows.take(rows.weights > 0)
+    roles, scaling = Roles.find(rows, sources, attributes)
+    if len(roles.varying) > MAX_VARYING:
+        return None
+    # Statistics do not keep their number of rows, so their weights are taken for it.
+    counts = rows.counts.astype(float) if problem.data.has_rows else rows.mass
+    n_rows = float(counts.sum())
+    if loss.residual:
+        scaling = _with_targets(scaling, rows, units, n_rows, robust=not loss.quadratic)
+    design = Design(scaling.apply(rows), roles.varying)
+    firsts = design.data.X[rows.origin[rows.starts] if rows.shared_design else rows.starts]
+    if (roles.attribute >= 0).any() and (values := roles.values(firsts)).nnz:
+        scaling.attributes = values
+    hyperprior = Hyperprior(
+        roles, [*roles.coordinates(firsts), *statements.coordinates(problem)], rows.n_tasks
+    )
+
+    tasks = _sampled_tasks(design.data, hyperprior)
+    sample = design if len(tasks) == rows.n_tasks else design.for_tasks(tasks)
+    likelihood = kind(_smooth(loss, scaling), sample, counts[tasks].sum())
+    trial, setting = _likeliest(problem, likelihood, hyperprior, tasks)
+    prior, task_noise = setting.prior, TaskNoise.equal(rows.n_tasks, n_rows)
+    gaussian = trial.gaussian if prior is trial.gaussian.prior else None
+    if loss.quadratic and rows.n_tasks > 1:
+        data = design.data
+        gaussian = gaussian or Gaussian(design.moments(data.y, data.weights), prior)
+        errors = data.squared_errors(gaussian.mean.coefficients(prior).T, np.zeros(data.n_tasks))
+        task_noise = TaskNoise.estimate(errors / trial.noise, counts, gaussian)
+        scaling.task_weights = scaling.task_weights * (factors := task_noise.weights(data))
+        design = design.reweighted(data.weights * factors[data.task])
+
+    draft = Posterior(
+        *(scaling, roles, prior, setting.kernel, trial.gaussian.moments),
+        loss=loss if hasattr(loss, "q") else likelihood.loss,
+        unit=quantile_unit(loss.q, trial.noise) if hasattr(loss, "q") else likelihood.unit,
+        noise=trial.noise,
+        task_noise=task_noise,
+        n_rows=n_rows,
+        mean_weight=float(rows.mass.sum() / n_rows),
+        deviance=float(trial.deviance),
+        drift=np.zeros(len(roles.varying)),
+    )
+    return Fitted.at_mode(draft, design, gaussian.mean if gaussian else None)
+
+
+def _likeliest(
+    problem: Problem, likelihood: Likelihood, hyperprior: Hyperprior, tasks: Indices
+) -> tuple[Trial, Setting]:
+    """The best trial on the sampled tasks, and its setting for all, with the knowledge obeyed."""
+    whole = len(tasks) == hyperprior.n_tasks
+    trial = Evidence(likelihood, hyperprior.for_tasks(tasks)).maximise(hyperprior.mean)
+    setting = trial.setting if whole else hyperprior.setting(trial.setting.vector)
+    if (kernel := setting.kernel) is None:
+        return trial, setting
+    if (factor := statements.obeying(problem, setting.prior.factor)) is None:
+        return trial, setting
+    hyperprior.fixed_factor = factor
+    if factor.shape[1] * hyperprior.width <= 2 * MAX_SHARED_UNKNOWNS:
+        trial = Evidence(likelihood, hyperprior.for_tasks(tasks)).maximise(setting.vector)
+    # New tasks go by the linear map that best takes the kernel's Φ to this one.
+    onto = np.linalg.lstsq(setting.prior.factor, factor, rcond=1e-3)[0]
+    kernel = replace(kernel, whitener=kernel.whitener @ onto)
+    return trial, hyperprior.setting(trial.setting.vector)._replace(kernel=kernel)
+
+
+def _smooth(loss: Any, scaling: Scaling) -> Any:
+    """The loss whose evidence is maximised, on the scaled targets."""
+    if hasattr(loss, "threshold"):
+        return replace(loss, threshold=float(loss.threshold / scaling.target_scale.mean()))
+    return loss if hasattr(loss, "derivatives") else Huber()
+
+
+def _with_targets(
+    scaling: Scaling, data: TaskData, units: Scaling, n_rows: float, robust: bool
+) -> Scaling:
+    """Standardise the targets, and give the weights a mean of 1."""
+    y = data.y / units.target_scale[data.task]
+    level = np.median(y) if robust else np.average(y, weights=data.weights)
+    spread = np.sqrt(np.average((y - level) ** 2, weights=data.weights))
+    if robust:
+        spread = np.quantile(np.abs(y - level), 0.8) or spread
+    if not varies(spread, level):
+        spread = abs(level) or 1.0
+    return replace(
+        scaling,
+        task_weights=np.full(data.n_tasks, n_rows / data.mass.sum()),
+        target_scale=spread * units.target_scale,
+        level=float(level / spread),
+    )
+
+
+def _sampled_tasks(data: TaskData, hyperprior: Hyperprior) -> Indices:
+    """Tasks spread evenly over their mean targets, so that the order of rows does not matter."""
+    size = int(np.clip(SAMPLED_WORK / hyperprior.work_per_task, *SAMPLED_TASKS))
+    if size >= data.n_tasks:
+        return np.arange(data.n_tasks)
+    keys = *data.target_moments(), data.mass
+    order = np.lexsort([(key / (np.abs(key).max() or 1)).round(8) for key in reversed(keys)])
+    return np.sort(order[np.arange(size) * data.n_tasks // size])

@@ -1,0 +1,79 @@
+"""What a new observation may be: its mean, its standard deviation, and an interval for it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import nbdtrik, ndtri, stdtrit
+
+from ..data import Array, Indices, Matrix
+from .posterior import Posterior
+
+
+class Predictive(NamedTuple):
+    """New observations, in the user's units.
+
+    Attributes
+    ----------
+    scores, variances : arrays
+        The posterior of each one's score.
+    noise : array
+        The variance about the score or, for counts, that variance over the mean.
+    exposure : array
+    tasks : array
+        The position of each one's task, or −1 for a new one.
+    """
+
+    posterior: Posterior
+    scores: Array
+    variances: Array
+    noise: Array
+    exposure: Array
+    tasks: Indices
+
+    @property
+    def std(self) -> Array:
+        if self.posterior.loss.residual:
+            return np.sqrt(self.noise + self.variances)
+        mean = self.posterior.loss.inverse_link(self.scores)
+        return np.sqrt(self.noise * mean + mean**2 * np.expm1(self.variances.clip(max=50)))
+
+    def quantile(self, share: float) -> Array:
+        """Student's t or, for counts, the negative binomial with the same mean and variance."""
+        loss, std = self.posterior.loss, self.std
+        if loss.residual:
+            centre = self.scores - ndtri(getattr(loss, "q", 0.5)) * std
+            # The ratios are posterior means, which exceed the square of Student's scale.
+            ratio = 1 - 2 / self.posterior.task_noise.freedoms[self.tasks]
+            scale = np.sqrt(ratio * self.noise + self.variances)
+            return centre + stdtrit(self._freedom(), share) * scale
+        mean = self.exposure * loss.inverse_link(self.scores).clip(1e-12)
+        chance = (mean / (self.exposure * std).clip(1e-12) ** 2).clip(1e-12, 1 - 1e-6)
+        counts = nbdtrik(share, mean * chance / (1 - chance), chance)
+        return np.ceil(np.nan_to_num(counts).round(9)).clip(0) / self.exposure
+
+    def _freedom(self) -> Array:
+        """Satterthwaite's. The spread of new tasks is known from only as many as were seen."""
+        posterior = self.posterior
+        by_tasks = (self.tasks < 0) * self.variances / self.std**2
+        n_tasks, of_noise = max(posterior.n_tasks - 1, 2), posterior.task_noise.freedoms[self.tasks]
+        return 1 / (by_tasks**2 / n_tasks + (1 - by_tasks) ** 2 / of_noise)
+
+
+def predictive(
+    posterior: Posterior, features: Matrix, tasks: Indices | None, scores: Array, weights: Any
+) -> Predictive:
+    """A task at position −1 is new. Without `tasks`, the scores have a column for every task."""
+    scaling, rows = posterior.scaling, posterior.scaling.rows(features)
+    weights = np.full(len(scores), posterior.mean_weight) if weights is None else weights
+    if tasks is None:
+        tasks, weights = np.arange(posterior.n_tasks), weights[:, None]
+        variances = np.column_stack(
+            [posterior.seen_variances(rows, np.full(len(scores), k)) for k in tasks]
+        )
+    else:
+        variances, seen = np.empty(len(scores)), tasks >= 0
+        variances[seen] = posterior.seen_variances(rows[seen], tasks[seen])
+        variances[~seen] = posterior.unseen(rows[~seen]).variance
+    squares = scaling.target_scale[tasks] ** 2
+    noise = posterior.noise * posterior.task_noise.ratios[tasks] * posterior.unit_weight / weights
+    return Predictive(posterior, scores, variances * squares, noise * squares, weights, tasks)

@@ -1,0 +1,117 @@
+"""The most probable coefficients, by Newton's method, with a duality gap.
+
+In the coordinates u in which the prior is standard normal, the objective is the loss plus ‖u‖²/2.
+The plane that touches the loss at a point gives a dual bound that lies ‖gradient‖²/2 below it.
+A loss with a kink is replaced by its Moreau envelope, round after round, in the augmented
+Lagrangian method with semismooth Newton steps (Li, Sun and Toh, 2018).
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data import Array
+from .gaussian import Gaussian, Point, Prior
+from .moments import Design
+
+MAX_STEPS, MAX_ROUNDS = 100, 60
+SHARPENING = 3.0
+"""Each round narrows the envelope this much. More takes fewer rounds, each with more steps."""
+
+Stop = Callable[[int, float, float], bool]
+"""Says whether to stop, from the number of steps so far, the objective and the lower bound."""
+
+
+class Mode(NamedTuple):
+    """A point, its scores, the loss's gradient in them, and (step, objective, bound) on the way."""
+
+    point: Point
+    scores: Array
+    gradient: Array
+    history: list[tuple[int, float, float]]
+
+
+def is_close(count: int, objective: float, bound: float) -> bool:
+    return objective - bound <= 1e-9 * objective
+
+
+def find_mode(
+    loss: Any, design: Design, costs: Array, prior: Prior, start: Point | None, stop: Stop
+) -> Mode:
+    """Minimise Σ costs · loss plus the prior's penalty."""
+    if start is None:
+        size = len(prior.common) + prior.factor.shape[1] * prior.related.shape[1]
+        start = Point(np.zeros(size), np.zeros((design.data.n_tasks, len(prior.varying))))
+    method = _newton if hasattr(loss, "derivatives") else _augmented_lagrangian
+    return method(loss, design, costs, prior, start, stop)
+
+
+def _newton(
+    loss: Any, design: Design, costs: Array, prior: Prior, point: Point, stop: Stop
+) -> Mode:
+    y, history, gaussian = design.data.y, [], None
+
+    def evaluated(at: Point) -> tuple[Array, float]:
+        scores = design.scores(at.coefficients(prior))
+        return scores, float(costs @ loss.value(scores, y)) + prior.penalty(at)
+
+    scores, objective = evaluated(point)
+    for count in range(MAX_STEPS + 1):
+        first, second = loss.derivatives(scores, y)
+        gradient = prior.gradient(point, design.task_products(costs * first))
+        history.append((count, objective, objective - gradient.squared_norm(prior) / 2))
+        if stop(*history[-1]) or count == MAX_STEPS:
+            break
+        if gaussian is None or not loss.quadratic:
+            gaussian = Gaussian(design.moments(scores, costs * second), prior)
+        step = gaussian.newton_step(gradient)
+        for length in 0.5 ** np.arange(40):
+            trial = Point(*(old + length * new for old, new in zip(point, step, strict=True)))
+            if (found := evaluated(trial))[1] <= objective * (1 + 1e-12):
+                point, (scores, objective) = trial, found
+                break
+        else:
+            break
+    return Mode(point, scores, first, history)
+
+
+class _Envelope(NamedTuple):
+    """The least loss(z) + (z − p − step · multipliers)² / (2 step), as a function of p."""
+
+    loss: Any
+    multipliers: Array
+    step: float
+    quadratic: bool = False
+
+    def nearest(self, p: Array, y: Array) -> tuple[Array, Array]:
+        """That z, and a subgradient of the loss at it."""
+        moved = p + self.step * self.multipliers
+        z = self.loss.prox(moved, y, self.step)
+        return z, (moved - z) / self.step
+
+    def value(self, p: Array, y: Array) -> Array:
+        z, gradient = self.nearest(p, y)
+        return self.loss.value(z, y) + self.step / 2 * gradient**2
+
+    def derivatives(self, p: Array, y: Array) -> tuple[Array, Array]:
+        gradient, nudge = self.nearest(p, y)[1], 1e-4 * self.step
+        return gradient, ((self.nearest(p + nudge, y)[1] - gradient) / nudge).clip(0)
+
+
+def _augmented_lagrangian(
+    loss: Any, design: Design, costs: Array, prior: Prior, point: Point, stop: Stop
+) -> Mode:
+    y, history, n_steps = design.data.y, [], 0
+    envelope = _Envelope(loss, np.zeros(len(y)), 1.0)
+    for _ in range(MAX_ROUNDS):
+        point, scores, gradient, inner = _newton(envelope, design, costs, prior, point, is_close)
+        z = envelope.nearest(scores, y)[0]
+        values, n_steps = loss.value(scores, y), n_steps + len(inner)
+        objective = float(costs @ values) + prior.penalty(point)
+        below = costs @ (values - loss.value(z, y) - gradient * (scores - z))
+        history.append((n_steps, objective, objective - below - (inner[-1][1] - inner[-1][2])))
+        if stop(*history[-1]):
+            break
+        envelope = _Envelope(loss, gradient, max(envelope.step / SHARPENING, 1e-5))
+    return Mode(point, scores, gradient, history)

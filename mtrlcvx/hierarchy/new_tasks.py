@@ -1,0 +1,96 @@
+"""Tasks that training did not see: predicting them, and learning them from a few rows."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from ..data import Array, Matrix, TaskData
+from .convex import components
+from .gaussian import Point
+from .likelihood import LONGEST_MOVE, pseudo_observations
+from .mode import find_mode, is_close
+from .moments import Design
+from .posterior import Normal, Posterior
+
+DRIFT_STEPS = 4
+
+
+def new_scores(posterior: Posterior, features: Matrix) -> Array:
+    """The score whose prediction is the mean over all tasks that these rows could be in."""
+    scaling = posterior.scaling
+    rows = scaling.rows(features)
+    normal = posterior.unseen(rows, with_variance=not posterior.loss.quadratic)
+    scores = _averaged(posterior, normal) + rows[:, posterior.prior.varying] @ posterior.drift
+    return (scores + scaling.level) * scaling.target_scale[0]
+
+
+def with_tasks(posterior: Posterior, data: TaskData) -> tuple[Posterior, dict[str, Array]]:
+    """The posterior that has also seen these new tasks, and their scaled components.
+
+    The hyperparameters stay. What the earlier tasks have shown enters as the prior of c.
+    """
+    old, loss, gaussian = posterior.scaling, posterior.loss, posterior.gaussian
+    data = replace(data, y=loss.targets(data.y))
+    ones = np.ones(data.n_tasks)
+    scaling = replace(
+        old,
+        names=old.names + data.names,
+        task_weights=np.append(old.task_weights, ones / posterior.unit_weight),
+        target_scale=np.append(old.target_scale, ones * old.target_scale[0]),
+    )
+    data = scaling.apply(data)
+    firsts = data.X[data.starts]
+    if old.attributes is not None:
+        scaling.attributes = sparse.vstack([old.attributes, posterior.roles.values(firsts)], "csr")
+    prior, (factor, unexplained) = posterior.prior, posterior.place(firsts)
+    earlier = gaussian.mean.shared, gaussian.cholesky.T @ gaussian.cholesky
+    own = replace(prior, factor=factor, unexplained=unexplained, earlier=earlier)
+    design = Design(data, prior.varying)
+    mode = find_mode(loss, design, data.weights / posterior.unit, own, None, is_close)
+    observed = pseudo_observations(loss, posterior.unit, data, mode.scores, mode.gradient)
+    before = np.zeros(posterior.n_tasks) if prior.unexplained is None else prior.unexplained
+    joined = replace(
+        prior, factor=np.vstack([prior.factor, factor]), unexplained=np.append(before, unexplained)
+    )
+    moments = posterior.moments.joined(design.moments(*observed))
+    noise = posterior.task_noise.with_new_tasks(data.n_tasks)
+    grown = replace(posterior, scaling=scaling, prior=joined, moments=moments, task_noise=noise)
+    return grown, components(mode.point, own)
+
+
+def fit_drift(posterior: Posterior, design: Design, point: Point) -> Array:
+    """The pooled regression of the targets on top of what is predicted for a new task.
+
+    The common slopes are those within tasks. But where a task's departure goes with its rows'
+    features, those features tell of the departure, and a pooled regression takes that in.
+    """
+    data, prior, loss = design.data, posterior.prior, posterior.loss
+    drift, Z = np.zeros(len(prior.varying)), design.varying_columns
+    if data.shared_design:
+        return drift
+    ridge = np.eye(len(drift))
+    if loss.residual:
+        # A robust loss would take whole tasks for outliers, so regress their departures.
+        departures = np.vecdot(Z, point.own_part(prior)[data.task])
+        return np.linalg.solve((Z.T * data.weights) @ Z + ridge, data.weights * departures @ Z)
+    mean = design.scores(point._replace(multipliers=0 * point.multipliers).coefficients(prior))
+    own = Z @ prior.own
+    offset = _averaged(posterior, Normal(mean, posterior.noise * np.vecdot(own, own)))
+    for _ in range(DRIFT_STEPS):
+        first, second = loss.derivatives(offset + Z @ drift, data.y)
+        hessian = (Z.T * (data.weights * second)) @ Z + ridge
+        step = np.linalg.solve(hessian, (data.weights * first) @ Z + drift)
+        drift -= step / max(1, np.abs(Z @ step).max() / LONGEST_MOVE)
+    return drift
+
+
+def _averaged(posterior: Posterior, normal: Normal) -> Array:
+    loss, (mean, variance) = posterior.loss, normal
+    if hasattr(loss, "q"):
+        return mean + ndtri(loss.q) * (np.sqrt(posterior.noise + variance) - posterior.noise**0.5)
+    if loss.residual:
+        return mean
+    # The probit approximation (MacKay, 1992), and the mean of a log-normal.
+    return mean / np.sqrt(1 + np.pi / 8 * variance) if loss.binary else mean + variance / 2

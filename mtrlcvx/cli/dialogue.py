@@ -90,7 +90,7 @@ class Dialogue:
 def take_sheet(interview: Interview, record: AnswerFile, path: Path) -> None:
     """Add a sheet's answers, except those that the knowledge file already has."""
     answers = read_answers(path, interview.data.names)
-    stated = set(map(question_of, interview.model.constraints))
+    stated = set(map(question_of, interview.knowledge))
     new = [answer for answer in answers if answer.question not in stated]
     record.add([(a.question, interview.answer(a.question, a.reply, a.sureness)) for a in new])
     say(f"Read {len(answers)} answers from {path}, and saved {len(new)} for {record.path}.")

@@ -23,7 +23,7 @@ class Classifier(MultiTaskEstimator):
     usual_loss = "logistic"
     plain_attributes = (*MultiTaskEstimator.plain_attributes, "labels_", "steepness_", "all_tasks_")
 
-    pairs_: dict[tuple[Any, Any], Self]
+    pairs_: dict[tuple[Any, Any], Any]
 
     @property
     def classes_(self) -> Any:

@@ -139,7 +139,7 @@ class MultiTaskEstimator(Estimator):
 
 def upper_share(level: Any) -> float:
     """The quantile at which a central interval ends."""
-    if not isinstance(level, Real) or not 0 < level < 1:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
     return (1 + float(level)) / 2
 

@@ -1,6 +1,6 @@
 """The estimators' parameters, and what they ask of `choose`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Literal
@@ -149,7 +149,7 @@ def _sources(schema: Schema) -> list[Source]:
 def _attributes(given: Any, schema: Schema) -> Attributes:
     if given is None or (isinstance(given, str) and given == "auto"):
         return given
-    names: list[Hashable] = []
+    names: list[Any] = []
     for name in [given] if np.isscalar(given) else given:
         if name not in schema.inputs and isinstance(name, Integral):
             name = dict(enumerate(schema.inputs)).get(int(name), name)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..data import Indices, TaskData
+from ..data import Array, Indices, TaskData
 from ..data.moments import varies
 from ..models import Hierarchical, Problem
 from ..solving.scaling import Scaling
@@ -61,19 +61,21 @@ class Fitted:
 
 def fit_hierarchy(
     problem: Problem,
+    counts: Array,
     kind: type[Likelihood],
     units: Scaling,
     sources: Sequence[Source] | None,
     attributes: Attributes,
 ) -> Fitted | None:
-    """Estimate the variances for the problem's data, loss and knowledge. None if it is too wide."""
+    """Estimate the variances for the problem's data, loss and knowledge. None if it is too wide.
+
+    `counts` is the number of rows of each task that have any weight.
+    """
     loss, rows = problem.loss, problem.data.as_rows()
     rows = rows if rows.weights.all() else rows.take(rows.weights > 0)
     roles, scaling = Roles.find(rows, sources, attributes)
     if len(roles.varying) > MAX_VARYING:
         return None
-    # Statistics do not keep their number of rows, so their weights are taken for it.
-    counts = rows.counts.astype(float) if problem.data.has_rows else rows.mass
     n_rows = float(counts.sum())
     if loss.residual:
         scaling = _with_targets(scaling, rows, units, n_rows, robust=not loss.quadratic)
@@ -118,7 +120,7 @@ def _likeliest(
 ) -> tuple[Trial, Setting]:
     """The best trial on the sampled tasks, and its setting for all, with the knowledge obeyed."""
     whole = len(tasks) == hyperprior.n_tasks
-    trial = Evidence(likelihood, hyperprior.for_tasks(tasks)).maximise(hyperprior.mean)
+    trial = Evidence(likelihood, hyperprior.for_tasks(tasks)).maximise(hyperprior.start)
     setting = trial.setting if whole else hyperprior.setting(trial.setting.vector)
     if (kernel := setting.kernel) is None:
         return trial, setting

@@ -28,8 +28,8 @@ class LogNormal(NamedTuple):
 
 # Wider priors trust the data sooner, and overfit small tables. Spreads are relative to the noise.
 INTERCEPTS = LogNormal(-0.5, 2.0)
-SLOPES = LogNormal(-1.7, 1.3)  # All slopes together, given the intercepts.
-SLOPES_FOLLOW_INTERCEPTS = 0.65
+SLOPES = LogNormal(-2.5, 1.8)  # All slopes together, given the intercepts.
+SLOPES_FOLLOW_INTERCEPTS = 0.5
 OWN_APART, RELATED_APART = 0.35, 0.8  # How far one slope's log spread is from the others'.
 COMMON = LogNormal(1.0, 2.0)  # All of a group's common effects together.
 RATES = LogNormal(0.0, 1.2)  # All attributes together, each of which has the variance 1.
@@ -101,12 +101,20 @@ class Hyperprior:
             _sharing(COMMON, [len(np.unique(roles.source[group])) for group in self.ridges]),
         ]
         self.mean = np.concatenate([mean for mean, _ in parts])
-        self.precision, places = np.zeros((len(self.mean),) * 2), []
+        self.precision = np.zeros((len(self.mean),) * 2)
+        places: list[Indices] = []
         for mean, precision in parts:
             at = slice(start := sum(map(len, places)), start + len(mean))
             self.precision[at, at] = precision
             places.append(np.arange(at.start, at.stop))
         self.own, self.related, self.shape, self.rates, self.common = places
+
+    @property
+    def start(self) -> Array:
+        """Slopes start level with the noise. Far below it, the evidence is too flat to climb."""
+        vector = self.mean.copy()
+        vector[np.append(self.own[1:], self.related[1:])] -= SLOPES.mean
+        return vector
 
     @property
     def work_per_task(self) -> int:

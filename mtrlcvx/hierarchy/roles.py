@@ -88,8 +88,10 @@ class Roles:
         ridge = np.unique(ridge, return_inverse=True)[1]
         roles = cls(
             np.append(0, 1 + _varying(data, np.flatnonzero(moves), transform)),
-            *(np.append(-1, part) for part in (source, ridge)),
-            *(np.append(False, mask) for mask in (levels, constant)),
+            np.append(-1, source),
+            np.append(-1, ridge),
+            np.append(False, levels),
+            np.append(False, constant),
             np.append(-1, attribute),
             np.append(np.nan, ranks),
         )

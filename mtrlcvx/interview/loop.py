@@ -1,5 +1,6 @@
 """The loop of asking, answering and refitting."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from ..errors import InputError, check_whole, unknown
 from ..knowledge.statement import Statement
 from ..models import KMTRL, MTRL, Model
 from ..models.problem import Problem
+from ..selection.choice import Choice
 from ..selection.default import choose, default_model
 from ..solving import Solution, drop_conflicts, solve
 from .inconsistency import Inconsistency
@@ -83,10 +85,11 @@ class Interview:
             )
         self.rng = np.random.default_rng(seed)
         self._start = as_kmtrl(default_model() if model is None else model)
-        self._choose = partial(choose, data, **(choosing or {}) | {"seed": seed})
+        settings: dict[str, Any] = (choosing or {}) | {"seed": seed}
+        self._choose: Callable[..., Choice] = partial(choose, data, **settings)
         self._given, self._choice = data, None
         if self._start.unset:
-            self._choice = self._choose(self._start)
+            self._choice = self._choose(model=self._start)
             data = self._choice.scaling.apply(data)
             if self._choice.posterior is None:
                 self._start = as_kmtrl(self._choice.model)
@@ -115,6 +118,11 @@ class Interview:
             return made
         known = self._start.constraints
         return drop_conflicts([*known, *made], self.data.names).kept[len(known) :]
+
+    @property
+    def knowledge(self) -> list[Any]:
+        """The model's own knowledge, and then `statements`."""
+        return [*self._start.constraints, *self.statements]
 
     @property
     def model(self) -> Model:
@@ -211,13 +219,13 @@ class Interview:
         return self.history[-1]
 
     def _informed(self) -> KMTRL:
-        return self._start.replace(constraints=[*self._start.constraints, *self.statements])
+        return self._start.replace(constraints=self.knowledge)
 
     def _solve(self, model: KMTRL, start: Solution | None) -> Solution:
         if not model.unset or self._choice is None:
             return solve(model, self.data, start=start, **self._options)
         if start is not None:
-            self._choice = self._choose(model)
+            self._choice = self._choose(model=model)
         return self._choice.solve_scaled(self._given, **self._options)
 
     def _take(self, count: int) -> list[Question]:

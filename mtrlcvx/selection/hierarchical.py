@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Data, TaskData
+from ..data import Array, Data, TaskData
 from ..errors import ConvergenceWarning
 from ..hierarchy import statements
 from ..hierarchy.convex import model_of, solve_model
@@ -27,6 +27,7 @@ from .choice import Choice
 from .folds import Fold, make_folds
 from .metrics import predictions, score
 from .shared_noise import shares_noise
+from .streaming import FoldedStatistics
 from .tune import Source as AnyData
 from .tune import all_rows, scaled_folds
 
@@ -47,7 +48,9 @@ class HierarchicalChoice(Choice):
         fitted, model = self.fitted, self.fitted.model
         rows = fitted.design.data if data is self.problem.data else self.scaling.apply(data)
         if method in ("auto", "fast") and options.keys() <= {"tol", "max_iter", "progress"}:
-            check_settings(method, **({"tol": 1.0, "max_iter": None} | options))
+            check_settings(
+                method, options.get("tol", 1), options.get("max_iter"), options.get("progress")
+            )
             start = fitted.point if rows.names == self.scaling.names else None
             with one_blas_thread():
                 solution = solve_model(model, rows, fitted.design.varying, start, **options)
@@ -87,7 +90,7 @@ def choose_hierarchy(
     problem = settle_knowledge(
         Problem.bind(model.replace(**dict.fromkeys(model.unset, 1.0)), whole)
     )
-    if (fitted := fit_hierarchy(problem, kind, units, sources, attributes)) is None:
+    if (fitted := fit_hierarchy(problem, _counts(data), kind, units, sources, attributes)) is None:
         return None
     records: list[dict[str, Any]] = []
     if cv is not None or _misled(fitted):
@@ -100,6 +103,15 @@ def choose_hierarchy(
         fitted=fitted,
         problem=replace(problem, data=whole),
         given=given,
+    )
+
+
+def _counts(data: AnyData) -> Array:
+    """Each task's rows. Bare statistics do not keep their number, so the weights stand for it."""
+    if isinstance(data, FoldedStatistics):
+        return np.array([data.counts[name] for name in data.whole.names], dtype=float)
+    return (
+        np.bincount(data.as_rows().task, data.as_rows().weights > 0) if data.has_rows else data.mass
     )
 
 
@@ -135,7 +147,8 @@ def _cross_validated(fitted: Fitted, folds: list[Fold]) -> tuple[Fitted, list[di
             }
         return float(tried[strides][loss.metric])
 
-    best: tuple[int, ...] = (0, 0)
+    # Shared noise can leave a local minimum far from the best, so the walk starts from a scan.
+    best: tuple[int, ...] = min(((n, 0) for n in range(0, -MAX_STRIDES, -3)), key=cost)
     for move in np.array([(-1, 0), (1, 0), (0, -1), (0, 1)] * 2):
         while abs(best + move).max() <= MAX_STRIDES:
             # A gain in the fourth digit is not worth the fits that chasing it would take.

@@ -33,6 +33,7 @@ class FoldedStatistics:
     first_rows: TaskStatistics
     parts: list[TaskStatistics]
     shared_design: bool
+    counts: Counter[Hashable]
 
     @classmethod
     def from_chunks(cls, chunks: Iterable[TaskData], n_folds: int = N_FOLDS) -> Self:
@@ -53,7 +54,7 @@ class FoldedStatistics:
             raise InputError("There are no chunks of rows.")
         unit = seen.total() / sum(p.mass.sum() for p in parts.values())
         first_rows, *others = (_reweighted(parts[number], unit) for number in sorted(parts))
-        return cls(first_rows, others, chunk.shared_design)
+        return cls(first_rows, others, chunk.shared_design, seen)
 
     @functools.cached_property
     def whole(self) -> TaskStatistics:

@@ -24,7 +24,7 @@ from ..tables.labels import SAVED_AS_TEXT
 from ..terms.losses import LOSSES, Quantile
 from .statements import KINDS
 
-_CLASSES = (
+_CLASSES: tuple[Any, ...] = (
     *(*MODELS.values(), Hierarchical, Shared, *map(type, LOSSES.values()), Quantile),
     *(made for made, _ in KINDS.values()),
     *(Solution, Entry, Scaling, Posterior, Prior, Kernel, Moments, Roles, TaskNoise, Unsaved),

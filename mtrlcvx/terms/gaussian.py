@@ -33,6 +33,7 @@ class KroneckerGaussian(Weighted):
     features: Array
     tasks: Array | None = None
     degree = 2
+    formula = r"\frac{$weight}{2} \|U\|^2; $W = A U R^\top"
 
     @property
     def vanishes(self) -> bool:

@@ -38,7 +38,7 @@ class MultiTaskEstimator(Estimator):
         >>> sales = X["shop"] - 2 * X["price"] + np.cos(np.arange(200))
         >>> table = mx.MultiTaskRegressor(task_column="shop").fit(X, sales).summary()
         >>> table.loc["price", ["estimate", "std_error"]].round(1).tolist()
-        [-2.0, 0.0]
+        [-2.0, 0.1]
         """
         posterior = self._posterior()
         found, scales = effects.common_effects(posterior), posterior.scaling.target_scale

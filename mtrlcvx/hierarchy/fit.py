@@ -168,4 +168,4 @@ def _sampled_tasks(data: TaskData, hyperprior: Hyperprior) -> Indices:
         return np.arange(data.n_tasks)
     keys = *data.target_moments(), data.mass
     order = np.lexsort([(key / (np.abs(key).max() or 1)).round(8) for key in reversed(keys)])
-    return np.sort(order[np.arange(size) * data.n_tasks // size])
+    return np.sort(order[(2 * np.arange(size) + 1) * data.n_tasks // (2 * size)])

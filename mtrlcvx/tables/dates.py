@@ -91,6 +91,8 @@ def is_ambiguous(cell: str) -> bool:
 
 def _year_first(cell: str, dayfirst: bool | None) -> str | None:
     """Put a date of digits in ISO's order, and give a period its first day."""
+    if cell[:4].isdecimal() and cell[4:8:3] == "--":
+        return cell[:10] if cell[10:11] == "/" else cell
     if found := _EITHER_ORDER.fullmatch(cell):
         day, month = found.group(1, 2) if dayfirst else found.group(2, 1)
         if int(month) > 12 or (dayfirst is None and is_ambiguous(cell)):
@@ -103,7 +105,7 @@ def _year_first(cell: str, dayfirst: bool | None) -> str | None:
     if found := _WEEK.fullmatch(cell):
         monday = date.fromisocalendar(int(found[1]), 1, 1).toordinal() + 7 * (int(found[2]) - 1)
         return str(date.fromordinal(monday))
-    return cell[:10] if cell[10:11] == "/" and cell[4] == "-" else cell
+    return cell
 
 
 def _full_year(digits: str) -> int:

@@ -7,8 +7,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from ..tables.frames import as_pandas, as_weights
+from ..tables.frames import as_pandas, as_weights, check_paired
 from .classifier import Classifier
+from .importances import ColumnImportances
 from .regressor import Regressor
 
 EXPECTED_FAILED_CHECKS = dict.fromkeys(
@@ -26,7 +27,7 @@ class _Tagged(BaseEstimator):
         return tags
 
 
-class MultiTaskRegressor(RegressorMixin, Regressor, _Tagged):
+class MultiTaskRegressor(RegressorMixin, ColumnImportances, Regressor, _Tagged):
     """Predict a number, with one linear model for each task.
 
     `Parameters` lists the parameters, and `Estimator` the attributes.
@@ -44,6 +45,7 @@ class MultiTaskRegressor(RegressorMixin, Regressor, _Tagged):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², as the mean over the columns of a matrix y. Missing targets are skipped."""
+        check_paired(X, y=y, sample_weight=sample_weight)
         predicted, targets = self.predict(X), self._targets(as_pandas(y))
         weights = as_weights(sample_weight, len(predicted))
         columns = zip(*(np.reshape(a, (len(a), -1)).T for a in (targets, predicted)), strict=True)
@@ -63,7 +65,7 @@ class MultiTaskRegressor(RegressorMixin, Regressor, _Tagged):
         return tags
 
 
-class MultiTaskClassifier(ClassifierMixin, Classifier, _Tagged):
+class MultiTaskClassifier(ClassifierMixin, ColumnImportances, Classifier, _Tagged):
     """Predict a class, with one linear model for each task.
 
     y holds any labels, or each row's share of successes with its trials as `sample_weight`. For
@@ -93,6 +95,7 @@ class MultiTaskClassifier(ClassifierMixin, Classifier, _Tagged):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose labels are all right. Missing labels are skipped."""
+        check_paired(X, y=y, sample_weight=sample_weight)
         predicted = self.predict(X)
         if not self.multi_output_:
             return float(super().score(X, y, sample_weight))

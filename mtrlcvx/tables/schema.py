@@ -98,7 +98,7 @@ class Schema:
         if not (columns := list(filter(None, found))):
             raise InputError(" ".join(["X has no column to use as a feature.", *schema.notes]))
         names = first_spellings(list(tasks), dayfirst)
-        for group in (names, *(column.levels for column in columns if column.levels)):
+        for group in [names, *(list[Hashable](c.levels) for c in columns if c.levels)]:
             schema.notes += map(warn, look_alikes(group))
         return replace(schema, columns=columns, tasks=names, dayfirst=dayfirst)
 
@@ -121,7 +121,8 @@ class Schema:
             else:
                 raise InputError(
                     f"X has {width} columns without names, so task_column must be a position "
-                    f"among them, not {task!r}. In a Pipeline, use set_output(transform='pandas')."
+                    f"among them, not {task!r}. In a Pipeline, use set_output(transform='pandas'). "
+                    "RFE always drops the names."
                 )
         columns = [Column(name) for name in inputs if name not in tasks]
         return cls(inputs, tasks if len(tasks) > 1 else next(iter(tasks), None), columns, named)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 import pytest
+from sklearn.feature_selection import RFE, SelectFromModel
 from typer.testing import CliRunner
 
 import mtrlcvx as mx
@@ -47,6 +48,8 @@ def test_indexes_that_differ_are_not_paired_in_silence():
         fit(TASK, Y[::-1])
     with pytest.raises(mx.InputError, match="X and sample_weight have the same index"):
         fit(TASK, sample_weight=Y.abs()[::-1])
+    with pytest.raises(mx.InputError, match="different orders"):
+        fit(TASK).score(X.assign(shop=TASK), Y[::-1])
     with pytest.warns(mx.DataWarning, match="different indexes"):
         fit(TASK, Y.set_axis(Y.index + 1))
 
@@ -90,6 +93,21 @@ def test_several_task_columns_may_be_in_the_index():
     regressor.fit(table.set_index("shop"), Y.to_numpy())
     assert regressor.tasks_[:4] == ["0 / 0", "1 / 0", "2 / 0", "0 / 1"]
     np.testing.assert_allclose(regressor.predict(table.set_index(["half", "shop"])), Y, atol=1e-4)
+
+
+@pytest.mark.parametrize("y", [Y, pd.qcut(X["a"], 3, labels=False)])
+def test_selectors_choose_among_the_columns_of_x(y):
+    kind = mx.MultiTaskRegressor if y is Y else mx.MultiTaskClassifier
+    table = X.assign(shop=TASK, sky=["blue", "grey"] * 15)[["shop", "b", "a", "sky"]]
+    chosen = SelectFromModel(kind(mx.Ridge(0.01), "shop")).fit(table, y)
+    assert chosen.get_feature_names_out().tolist() == ["shop", "a"]
+    numbers = table.drop(columns="sky")
+    chosen = RFE(kind(mx.Ridge(0.01), 0), n_features_to_select=2).fit(numbers, y)
+    assert chosen.get_feature_names_out().tolist() == ["shop", "a"]
+    with pytest.raises(mx.InputError, match="put the task first or last"):
+        RFE(kind(mx.Ridge(0.01), 1)).fit(numbers[["b", "shop", "a"]], y)
+    with pytest.raises(mx.InputError, match="task_column must be a position"):
+        RFE(kind(mx.Ridge(0.01), "shop")).fit(numbers, y)
 
 
 def test_format_1_predicts_as_it_did(recwarn):

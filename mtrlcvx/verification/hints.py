@@ -23,8 +23,9 @@ from .report import Report
 SHOWN = 3
 MAX_MATCHED = 2000
 """Matching columns takes time in their number cubed."""
-EARLY = 0.5
-"""The share of the possible fall in the objective from which a point counts as on its way."""
+NEARLY_THERE, SAME_DIRECTION = 0.9, 0.8
+"""A point is on its way if it has made this share of the possible fall in the objective, or if
+it is a shorter W at this cosine to the optimum."""
 
 
 @dataclass
@@ -136,7 +137,7 @@ class Failure:
         return f"W is right, but the intercepts are {'not' if self.point.b.any() else 'missing'}."
 
     def _early(self) -> Iterator[str]:
-        """A solver that is cut short has come most of the way, and is off in many places."""
+        """A solver that is cut short is on its way, and is off in many places."""
         problem, best = self.evidence.problem.as_rows(), self._best
         rows = problem.data.as_rows()
         centres = rows.task_totals(rows.scores(best.W, best.b)) / rows.mass
@@ -145,9 +146,14 @@ class Failure:
         confined = any(
             len(off) > 2 and np.sort(off)[-2] < MATCH * off.max() for off in self._errors
         )
-        if EARLY <= share < 1 and not confined:
+        length, wanted = np.linalg.norm(self.point.W), np.linalg.norm(best.W)
+        aligned = np.vdot(self.point.W, best.W) > SAME_DIRECTION * length * wanted
+        on_its_way = share >= NEARLY_THERE or (share > 0 and length < wanted and aligned)
+        if not length and wanted:
+            yield "W is all zeros, as at a solver's start or under a very heavy penalty."
+        elif on_its_way and share < 1 and not confined:
             yield (
-                f"It may merely have stopped early: it is feasible, only {100 * (1 - share):.2g}% "
+                f"It may merely have stopped early: it is feasible, {100 * (1 - share):.2g}% "
                 "of the way from W = 0 to the optimum is left, and no nearby problem explains it."
             )
 

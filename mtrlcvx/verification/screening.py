@@ -1,0 +1,131 @@
+"""Rank the problems that a failed candidate may solve, without solving any.
+
+Rescaling W's rows keeps its zeros, ties and rank, so the objective is smooth along such moves, and
+at an optimum its derivatives there vanish. They are linear in the penalties, so least squares gives
+the penalties that the candidate suits best.
+"""
+
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from ..data import Array, Data
+from ..fast.loss import profile_loss
+from ..knowledge.statement import takes_margin
+from ..models import Model, Problem
+from ..models.problem import Result
+from ..models.symbols import named_in, with_named_penalties
+from ..solving.scoring import score
+from .suspect import Suspect, penalties
+
+MOVES, STEP = 8, 1e-5
+PLAUSIBLE = 0.1
+"""The share of the derivatives that a suspect may leave unexplained, and still be worth a solve."""
+PARSIMONY = 10
+"""A suspect with one more free number must fit this many times better to come first."""
+
+
+def ranked_suspects(
+    model: Model, data: Data, point: Result, has_b: bool, best: Result
+) -> list[Suspect]:
+    """Those that pass the screen, best first, and then those that it cannot judge."""
+    variants = [Suspect()]
+    if np.ptp(data.mass) > 0:
+        other = "rows" if model.weighting == "tasks" else "tasks"
+        variants.append(Suspect({"weighting": (other, f"the weighting {other!r}")}))
+    if model.fit_intercept and not (has_b and point.b.any()):
+        option = {"fit_intercept": (False, "a model with no intercept")}
+        variants += [Suspect(variant.options | option) for variant in variants]
+    (mismatch, _), *fits = (fit for x in variants for fit in _screened(x, model, data, point))
+    fits.sort(key=lambda fit: fit[0] * PARSIMONY ** len(set(fit[1].factors.values())))
+    likely = [suspect for left, suspect in fits if left < PLAUSIBLE * mismatch][:2]
+
+    known = _by_dual_norms(model, data, point)
+    off = {name: factor for name, factor in known.items() if abs(factor - 1) > 1e-3}
+    # A factor above 1 is certain. One below may only show a component that is 0.
+    order = sorted(off, key=lambda name: (off[name] < 1, off[name]))
+    by_norms = [Suspect(factors={name: off[name]}) for name in order]
+    by_norms += [Suspect(factors=off)] * (len(off) > 1)
+    if len(off) > 1 and np.ptp([*off.values()]) < 1e-2:
+        by_norms.reverse()
+    if (
+        len(point.components) > 1
+    ):  # The first screen saw the split that suits the model's penalties.
+        likely = [x for x in likely if x.options] + by_norms + [x for x in likely if not x.options]
+    rest = [*_other_knowledge(model)]
+    # A kink defeats both screens. A factor of 2 is the usual slip, and a start for the secant.
+    smaller = np.linalg.norm(point.W) < np.linalg.norm(best.W)
+    radii = [own.name for own in fields(model) if own.metadata.get("scale") == "radius"]
+    unknown = (name for name in penalties(model) if name not in known)
+    guesses = [Suspect({}, {n: 2.0 if smaller != (n in radii) else 0.5}, True) for n in unknown]
+    rest += variants[1:] + guesses if not has_b or not point.b.any() else guesses + variants[1:]
+    return likely + [suspect for suspect in rest if suspect not in likely]
+
+
+def _screened(
+    variant: Suspect, model: Model, data: Data, point: Result
+) -> Iterator[tuple[float, Suspect]]:
+    """The variant, and it with other penalties, each after the mismatch that it leaves."""
+    if "fit_intercept" in variant.options:
+        point = replace(point, b=0 * point.b)
+
+    def derivatives(factors: dict[str, float]) -> Array:
+        problem = Problem.bind(replace(variant, factors=factors).applied_to(model), data)
+        return _derivatives(problem, point)
+
+    base, names = derivatives({}), list(penalties(model))
+    yield float(np.linalg.norm(base)), variant
+    effects = {name: derivatives({name: 2.0}) - base for name in names}
+    together, alone, apart = [[names]], [[[name]] for name in names], [[[name] for name in names]]
+    for groups in alone if len(names) < 2 else together + alone + apart:
+        A = np.column_stack([sum(effects[name] for name in group) for group in groups])
+        if np.isfinite(A).all() and np.isfinite(base).all():
+            steps = np.linalg.lstsq(A, -base)[0].clip(-1)
+            found = {n: 1 + float(x) for group, x in zip(groups, steps, strict=True) for n in group}
+            # A fit that is better than the candidate's own accuracy is not better evidence.
+            left = max(np.linalg.norm(base + A @ steps), 1e-4 * np.linalg.norm(base))
+            yield float(left), replace(variant, factors=found)
+
+
+def _derivatives(problem: Problem, point: Result) -> Array:
+    """The objective's derivatives along random rescalings of each component's rows."""
+    rng, parts = np.random.default_rng(0), point.components
+    means = problem.data.feature_moments()[0] * problem.fit_intercept
+
+    def objective(scales: Array) -> float:
+        moved = {name: V * (1 + x) for (name, V), x in zip(parts.items(), scales, strict=True)}
+        b = point.b - means @ (
+            sum(moved.values()) - point.W
+        )  # So that an error in b counts little.
+        return score(problem, replace(point, components=moved, b=b)).objective
+
+    moves = STEP * rng.normal(size=(MOVES, len(parts), problem.shape[0], 1))
+    return np.array([objective(move) - objective(-move) for move in moves]) / (2 * STEP)
+
+
+def _by_dual_norms(model: Model, data: Data, point: Result) -> dict[str, float]:
+    """The factor on each norm that is alone on a component. This needs no split of W.
+
+    At an optimum, the dual norm of the loss's gradient is the penalty, unless the component is 0.
+    """
+    problem, factors = Problem.bind(with_named_penalties(model), data), {}
+    if not (hasattr(problem.loss, "value") and hasattr(problem.loss, "derivatives")):
+        return {}
+    gradient = profile_loss(problem).evaluate(point.W)[1]
+    for terms in problem.components.values():
+        term: Any = terms[0] if len(terms) == 1 else None
+        for named in named_in(term).values() if hasattr(term, "dual_norm") else ():
+            if named.value:
+                factors[named.name] = term.dual_norm(gradient) / named.value
+    return factors
+
+
+def _other_knowledge(model: Model) -> Iterator[Suspect]:
+    constraints = list(getattr(model, "constraints", ()))
+    tied = [c.with_margin(0.0) if takes_margin(c) and c.margin is None else c for c in constraints]
+    if any(new is not old for new, old in zip(tied, constraints, strict=True)):
+        yield Suspect({"constraints": (tied, "margin=0 in place of the default margin")})
+    if constraints:
+        yield Suspect({"constraints": ([], "the model without its constraints on Ω")})

@@ -28,9 +28,9 @@ class EigenvalueCap(mx.Constraint):
 
 # Five synthetic tasks that are much alike, so that plain MTRL finds one large eigenvalue.
 rng = np.random.default_rng(0)
-W = rng.normal(size=6) + rng.normal(0, 0.3, size=(5, 6))
-Xs = [rng.normal(size=(15, 6)) for _ in W]
-ys = [X @ w + rng.normal(size=15) for X, w in zip(Xs, W, strict=True)]
+true_W = rng.normal(size=6) + rng.normal(0, 0.3, size=(5, 6))
+Xs = [rng.normal(size=(15, 6)) for _ in true_W]
+ys = [X @ w + rng.normal(size=15) for X, w in zip(Xs, true_W, strict=True)]
 data = mx.TaskData.from_arrays(Xs, ys)
 model = mx.KMTRL(0.01, 0.05, constraints=[EigenvalueCap(0.3)])
 

@@ -30,9 +30,9 @@ class FewRelations(mx.Constraint):
 
 # Three synthetic pairs of twin tasks.
 rng = np.random.default_rng(0)
-W = np.repeat(rng.normal(size=(3, 8)), 2, axis=0)
-Xs = [rng.normal(size=(15, 8)) for _ in W]
-ys = [X @ w + rng.normal(size=15) for X, w in zip(Xs, W, strict=True)]
+true_W = np.repeat(rng.normal(size=(3, 8)), 2, axis=0)
+Xs = [rng.normal(size=(15, 8)) for _ in true_W]
+ys = [X @ w + rng.normal(size=15) for X, w in zip(Xs, true_W, strict=True)]
 data = mx.TaskData.from_arrays(Xs, ys)
 model = mx.KMTRL(0.01, 0.05, constraints=[FewRelations(0.6)])
 

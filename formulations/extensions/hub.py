@@ -26,9 +26,9 @@ class Hub(mx.Constraint):
 # Four synthetic branches, each a variation on the head office.
 rng = np.random.default_rng(0)
 names = ["head office", "north", "east", "south", "west"]
-W = rng.normal(size=6) + np.vstack([np.zeros(6), rng.normal(0, 0.7, size=(4, 6))])
+true_W = rng.normal(size=6) + np.vstack([np.zeros(6), rng.normal(0, 0.7, size=(4, 6))])
 Xs = [rng.normal(size=(10, 6)) for _ in names]
-ys = [X @ w + rng.normal(size=10) for X, w in zip(Xs, W, strict=True)]
+ys = [X @ w + rng.normal(size=10) for X, w in zip(Xs, true_W, strict=True)]
 data = mx.TaskData.from_arrays(Xs, ys, names=names)
 model = mx.KMTRL(0.01, 0.05, constraints=[Hub("head office")])
 

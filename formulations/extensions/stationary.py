@@ -24,9 +24,9 @@ class Stationary(mx.Constraint):
 # Six synthetic years, whose coefficients drift.
 rng = np.random.default_rng(0)
 years = tuple(range(2020, 2026))
-W = rng.normal(size=8) + np.cumsum(rng.normal(0, 0.4, size=(6, 8)), axis=0)
+true_W = rng.normal(size=8) + np.cumsum(rng.normal(0, 0.4, size=(6, 8)), axis=0)
 Xs = [rng.normal(size=(12, 8)) for _ in years]
-ys = [X @ w + rng.normal(size=12) for X, w in zip(Xs, W, strict=True)]
+ys = [X @ w + rng.normal(size=12) for X, w in zip(Xs, true_W, strict=True)]
 data = mx.TaskData.from_arrays(Xs, ys, names=years)
 model = mx.KMTRL(0.01, 0.05, constraints=[Stationary(years)])
 

@@ -78,6 +78,7 @@ def configured(model: Model, choice: ModelOptions, tasks: Dataset | Any) -> Mode
         weighting=choice.weighting or model.weighting,
         shared=model.shared or (Shared() if choice.shared or shared else None),
         nonnegative=choice.nonnegative or model.nonnegative,
+        fit_intercept=model.fit_intercept and not choice.no_intercept,
     ).replace(**changes, **shared)
     if choice.knowledge:
         model = with_knowledge(model, read_knowledge(choice.knowledge, tasks.names))

@@ -135,6 +135,7 @@ class ModelOptions(PenaltyOptions):
     weighting: Annotated[str | None, _model("Weigh tasks equally, or rows: tasks, rows.")] = None
     shared: WithShared = False
     nonnegative: Annotated[bool, _model("Allow no negative coefficient.", "--nonnegative")] = False
+    no_intercept: Annotated[bool, _model("Hold every intercept at 0.", "--no-intercept")] = False
     omega: OmegaFile = None
     graph: GraphFile = None
     standardize: Annotated[

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import InputError
+from ..errors import InputError, listing
 from .console import MISMATCH, killable, say, working
 from .options import DataOptions, Method, ModelOptions
 
@@ -28,43 +28,62 @@ def verify(
     solver: Annotated[
         str | None, typer.Option(help="The reference solver: SCS, Clarabel or OSQP.")
     ] = None,
+    answer: Annotated[
+        Path | None,
+        typer.Option(
+            help="An answer of your own: a .mat or .npz file with W (features × tasks) and perhaps "
+            "b and omega, or a table of coefficients as `fit` writes it."
+        ),
+    ] = None,
 ) -> None:
-    """Check the fast route's answer against CVXPY. Exit with 1 if they disagree.
+    """Check an answer against CVXPY, and say what is wrong. Exit with 1 if it fails.
 
-    In place of the table, give a Python file that defines `model`, and `data` if it likes. The
-    file is run. With --method paper or exact, that route's answer is checked instead.
+    The answer is the fast route's, that of --method, or your own. In place of the table, give a
+    Python file that defines `model`, and perhaps `data` and an answer `W`, `b`, `omega`. It is run.
     """
+    from ..tables.answers import read_answer
     from .summary import describe_model, describe_penalties
 
-    if source.table.suffix.lower() == ".py":
-        model, rows = _from_formulation(source, choice, data)
-    elif data:
+    is_python = source.table.suffix.lower() == ".py"
+    if data and not is_python:
         raise InputError(f"A second file, {data}, is taken only after a Python file.")
+    defined = _run(source.table) if is_python else {}
+    candidate = {name: defined.get(name) for name in ("W", "b", "omega") if "W" in defined}
+    own = bool(answer or candidate)
+    if own and (choice.standardize or choice.method is not Method.AUTO):
+        raise InputError(
+            "An answer of your own is checked as it is: drop --standardize and --method."
+        )
+    if is_python:
+        model, rows = _from_formulation(defined, source, choice, data, own)
     else:
-        model, rows = _from_table(source, choice)
+        model, rows = _from_table(source, choice, None, own)
+    if answer:
+        candidate = read_answer(answer, rows.names, rows.feature_names)
+    elif candidate:
+        say(f"{source.table} defines W, so that answer is checked. If it is none, rename it.")
     typer.echo("; ".join(filter(None, [describe_model(model), describe_penalties(model, ())])))
-    report = checked(model, rows, choice, solver)
+    report = checked(model, rows, choice, solver, **candidate)
     typer.echo(report)
     if not report.ok:
         raise typer.Exit(MISMATCH)
 
 
 def checked(
-    model: "Model", data: "Data", choice: ModelOptions, solver: str | None = None
+    model: "Model", data: "Data", choice: ModelOptions, solver: str | None = None, **candidate: Any
 ) -> "Report":
-    """Verify the route that the options name."""
+    """Verify a candidate, or else the route that the options name."""
     from .. import solving, verification
     from .fitting import solve_options
 
     with working("Verifying") as show, killable():
-        candidate: dict[str, Any] = {}
-        if choice.method in (Method.EXACT, Method.PAPER):
+        if choice.method is Method.PAPER:
             answer = solving.solve(model, data, **solve_options(choice))
-            candidate = {"W": answer.W, "b": answer.b}
-            candidate |= {"omega": answer.omega} if hasattr(model, "constraints") else {}
+            candidate = {"W": answer.W, "b": answer.b, "omega": answer.omega}
         return verification.verify(
             model,
             data,
+            method="auto" if candidate else choice.method.value,
             tol=choice.tol,
             max_iter=choice.max_iter,
             solver=solver,
@@ -74,18 +93,29 @@ def checked(
 
 
 def _from_table(
-    source: DataOptions, choice: ModelOptions, own_model: "Model | None" = None
+    source: DataOptions, choice: ModelOptions, own_model: "Model | None", own_answer: bool
 ) -> tuple["Model", "Data"]:
     from .fitting import fit_table
 
     # This fit only sets the penalties, so the limits that are under test must not hamper it.
     unhampered = replace(choice, method=Method.AUTO, max_iter=None)
+    unhampered = replace(unhampered, standardize=False) if own_answer else unhampered
     fitted = fit_table(source, unhampered, own_model=own_model)
+    _require_penalties(fitted.tuned, own_answer)
     return fitted.model, fitted.data
 
 
+def _require_penalties(unset: list[str], own_answer: bool) -> None:
+    if unset and own_answer:
+        raise InputError(f"An answer is checked at given penalties, so set {listing(unset)}.")
+
+
 def _from_formulation(
-    source: DataOptions, choice: ModelOptions, table: Path | None
+    defined: dict[str, Any],
+    source: DataOptions,
+    choice: ModelOptions,
+    table: Path | None,
+    own_answer: bool,
 ) -> tuple["Model", "Data"]:
     from ..data import TaskData, TaskStatistics
     from ..models import Model
@@ -95,18 +125,21 @@ def _from_formulation(
 
     if choice.model:
         raise InputError(f"{source.table} defines the model, so --model does not apply.")
-    defined = _run(source.table)
     if not isinstance(model := defined.get("model"), Model):
         raise InputError(f"{source.table} must define `model`, such as model = mx.KMTRL(0.1, 0.1).")
     model = model.replace(loss=choice.loss or model.loss)
     if table:
-        return _from_table(replace(source, table=table), choice, model)
+        return _from_table(replace(source, table=table), choice, model, own_answer)
     if (data := defined.get("data")) is None:
         say(f"{source.table} defines no `data`, so the synthetic example is used.")
         data = example.example_data(model.loss_term.binary)
     if not isinstance(data, TaskData | TaskStatistics):
         raise InputError(f"`data` in {source.table} must be an mx.TaskData, not {type(data)}.")
-    tuned = choose(data, configured(model, choice, data), seed=choice.seed)
+    model = configured(model, choice, data)
+    _require_penalties(model.unset, own_answer)
+    if own_answer:
+        return model, data
+    tuned = choose(data, model, seed=choice.seed)
     return tuned.model, tuned.scaling.apply(data)
 
 

@@ -1,7 +1,10 @@
 import re
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+import scipy.io
 
 COLUMNS = "--task kiosk --target sales"
 VERIFY = f"verify sales.csv {COLUMNS} --model kmtrl --lambda1 0.1 --lambda2 10"
@@ -51,3 +54,46 @@ def test_a_formulation_on_its_data_a_table_or_the_example(command):
 def test_a_faulty_formulation(command, source, message):
     Path("own.py").write_text(source)
     assert message in command("verify own.py", 2).stderr
+
+
+RIDGE = f"verify sales.csv {COLUMNS} --model ridge --alpha 0.1"
+
+
+def test_the_exact_route_is_held_against_another_solver(command):
+    assert "CLARABEL is held against SCS" in command(f"{RIDGE} --method exact").stdout
+
+
+def test_an_answer_from_a_file(command):
+    command(RIDGE.replace("verify", "fit") + " --tol 1e-9 --coefficients all.csv")
+    table = pd.read_csv("all.csv")
+    table.iloc[::-1, ::-1].to_csv("six.csv", index=False, float_format="%.6g")
+    W, b = table.iloc[:, 2:].to_numpy().T, table["intercept"].to_numpy()
+    scipy.io.savemat("answer.mat", {"W": W, "b": b})
+    np.savez("answer.npz", W=W)
+    for name in ("six.csv", "answer.mat", "answer.npz"):
+        assert "VERIFIED: the candidate" in command(f"{RIDGE} --answer {name}").stdout
+    assert "optimum for alpha=0.1," in command(f"{RIDGE}5 --answer answer.mat", 1).stdout
+    assert "breaks b = 0" in command(f"{RIDGE} --no-intercept --answer answer.mat", 1).stdout
+
+    np.savez("objects.npz", W=np.array([{}]))
+    np.savez("other.npz", coefficients=W)
+    table.iloc[1:].to_csv("short.csv", index=False)
+    table.iloc[:, :-1].to_csv("narrow.csv", index=False)
+    refusals = {
+        "objects.npz": "not a .npz file of numbers",
+        "other.npz": "must hold W",
+        "short.csv": "must name each of the tasks",
+        "narrow.csv": "It lacks",
+        "none.mat": "There is no file",
+    }
+    for name, message in refusals.items():
+        assert message in command(f"{RIDGE} --answer {name}", 2).stderr
+    untuned = f"verify sales.csv {COLUMNS} --model ridge --answer answer.mat"
+    assert "so set 'alpha'" in command(untuned, 2).stderr
+
+
+def test_an_answer_in_the_python_file_is_what_is_verified(command):
+    Path("wrong.py").write_text(FORMULATION + DATA + "W, b = [[99, 99]], [0, 0]\n")
+    assert "objective of the candidate" in command("verify wrong.py", 1).stdout
+    Path("right.py").write_text(FORMULATION + DATA + "W = mx.solve(model, data).W\n")
+    assert "VERIFIED: the candidate" in command("verify right.py").stdout

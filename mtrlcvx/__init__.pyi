@@ -70,6 +70,7 @@ from .selection import tune as tune
 from .solving import Solution as Solution
 from .solving import drop_conflicts as drop_conflicts
 from .solving import largest_margin as largest_margin
+from .solving import optimality as optimality
 from .solving import price_knowledge as price_knowledge
 from .solving import project_omega as project_omega
 from .solving import solve as solve

@@ -19,7 +19,7 @@ COARSENESS = 30.0
 """Factors are powers of this, so that a program that is well scaled reaches the solver as it is."""
 
 
-class Iterate(NamedTuple):
+class PrimalDual(NamedTuple):
     """The variables, the rows' multipliers, and the rows' slacks."""
 
     x: Array
@@ -111,7 +111,7 @@ class ConeProgram:
     def objective(self, x: Array) -> float:
         return float((self.P @ x / 2 + self.c) @ x)
 
-    def violation(self, point: Iterate, known: Array) -> float:
+    def violation(self, point: PrimalDual, known: Array) -> float:
         """How far x misses any constraint. A solver keeps s in the cones, so the residual tells.
 
         A cone with a variable of `known` size is measured against its actual terms, so that a
@@ -123,7 +123,7 @@ class ConeProgram:
         sizes = np.where(anchors > 0, np.minimum(anchors + actual, 1), 1)[self.cones]
         return float((np.abs(self.A @ point.x + point.s - self.b) / sizes).max(initial=0))
 
-    def lower_bound(self, point: Iterate) -> float:
+    def lower_bound(self, point: PrimalDual) -> float:
         """The dual objective, less what the dual residual hides if the optimum is as large as x."""
         x, y, _ = point
         hidden = np.abs(x) @ np.abs(self.P @ x + self.c + self.A.T @ y)

@@ -10,11 +10,12 @@ from ..models.omega import Omega
 
 
 class CovarianceBlock(NamedTuple):
-    """The variable [[KΩ, Vᵀ], [V, T]] ⪰ 0, with Ω as an expression, its trace, and its tie to V."""
+    """The variable [[KΩ, Vᵀ], [V, T]], Ω and the cost in it, and its three constraints."""
 
     block: Any
     omega: Any
     cost: Any
+    cone: Any
     trace: Any
     tie: list[Any]
 
@@ -28,11 +29,12 @@ def covariance_block(omega: Omega, V: Any, unit: float = 1.0) -> CovarianceBlock
     V, size = omega.oriented(V), omega.size
     if omega.epsilon > 0:
         V = cp.vstack([V, np.sqrt(omega.epsilon) / unit * np.eye(size)])
-    block = cp.Variable((size + V.shape[0],) * 2, PSD=True, name="covariance_block")
+    block = cp.Variable((size + V.shape[0],) * 2, symmetric=True, name="covariance_block")
     scaled = block[:size, :size]
     cost = omega.weight / 2 * unit**2 * size * cp.trace(block[size:, size:])
-    tie = [block[size:, :size] == V] if omega.weight else []
-    return CovarianceBlock(block, scaled / size, cost, cp.trace(scaled) == size, tie)
+    tied = isinstance(omega.weight, cp.Parameter) or omega.weight > 0
+    tie = [block[size:, :size] == V] if tied else []
+    return CovarianceBlock(block, scaled / size, cost, block >> 0, cp.trace(scaled) == size, tie)
 
 
 def read_factor(covariance: CovarianceBlock) -> Array:

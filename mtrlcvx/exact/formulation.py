@@ -76,7 +76,7 @@ class Formulation:
             costs = [unit**loss.degree * loss.cvxpy(p / unit, y / unit, problem.costs)]
         else:
             costs = [loss.cvxpy(p, y, problem.costs)]
-        if problem.intercept_ridge:
+        if isinstance(problem.intercept_ridge, cp.Parameter) or problem.intercept_ridge:
             apart = self.b / unit - cp.Variable(name="common_intercept")
             if units and loss.residual:
                 apart -= float(data.target_moments()[0].mean()) / unit
@@ -95,9 +95,12 @@ class Formulation:
 
     def _add_omega(self, omega: Omega, scaled: Any, soft_unit: float) -> None:
         self.covariance = covariance_block(omega, scaled, self.units.W if self.units else 1.0)
-        _, self.omega, cost, trace, tie = self.covariance
+        _, self.omega, cost, cone, trace, tie = self.covariance
         self.knowledge = KnowledgeForm(omega.terms, self.omega, omega.knowledge.tasks, soft_unit)
-        self.forms += [("the covariance", Form([cost], [trace, *tie], [])), *self.knowledge.forms]
+        self.forms += [
+            ("the covariance", Form([cost], [cone, trace, *tie], [])),
+            *self.knowledge.forms,
+        ]
         self.variables += [v for _, form in self.knowledge.forms for v in form.variables]
 
 

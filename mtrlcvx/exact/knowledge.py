@@ -44,14 +44,17 @@ class KnowledgeForm:
             self._owned += [(item, owners) for item in form.constraints]
         self.cost, self.constraints = sum(costs), [item for item, _ in self._owned]
 
-    def multipliers(self) -> Array:
-        """After a solve, the summed size of each given constraint's multipliers."""
-        totals = np.zeros(self.n_given)
+    def multipliers(self) -> list[Array]:
+        """After a solve, the multipliers of each given term's constraints, in one vector."""
+        parts: list[list[Any]] = [[np.empty(0)] for _ in range(self.n_given)]
         for item, owners in self._owned:
             dual = item.dual_value
-            sizes = np.abs(dual[0] if isinstance(dual, list) else dual)
-            totals[owners] += sizes if isinstance(owners, list) else sizes.sum()
-        return totals
+            dual = np.ravel(dual[0] if isinstance(dual, list) else dual, order="F")
+            for owner, part in (
+                zip(owners, dual, strict=True) if isinstance(owners, list) else [(owners, dual)]
+            ):
+                parts[owner].append(part)
+        return [np.hstack(part) for part in parts]
 
 
 class _Orders(Constraint):

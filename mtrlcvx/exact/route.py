@@ -25,10 +25,11 @@ FINEST = 1e-12
 
 
 class ExactResult(NamedTuple):
-    """The best point that was found, and the run that found it."""
+    """The best point that was found, the run that found it, and the form that holds its values."""
 
     result: Result
     run: SolverRun
+    form: Formulation
 
 
 def solve_exact(
@@ -50,7 +51,7 @@ def solve_exact(
         rough = _attempt(
             problem, form, further, chosen, ROUGH_ACCURACY, {"max_iter": ROUGH_PATIENCE}
         )
-        form = _in_units_of(rough, problem, form)
+        form = _in_units_of(rough, problem)
     attempts: list[ExactResult] = []
     accuracy = tol / 10
     for patience in PATIENCE:
@@ -65,7 +66,7 @@ def solve_exact(
             break
         # A solver that met its own tolerance shows by how much that was too loose.
         accuracy *= tol / gap / 10 if found.run.status == cp.OPTIMAL and gap < np.inf else 0.1
-        form = _in_units_of(found, problem, form)
+        form = _in_units_of(found, problem)
     best = min(attempts, key=lambda found: (*_gaps(problem, found), not found.run.has_point))
     if not best.run.has_point:
         raise _failure(form, [found.run for found in attempts])
@@ -85,7 +86,7 @@ def _attempt(
     with np.errstate(all="ignore"):  # A point may lie a rounding error outside an atom's domain.
         ended, unit = run(conic, solver, accuracy, options, form.sizes), form.units.objective
     if not ended.has_point:
-        return ExactResult(Result({}, np.empty(0)), ended)
+        return ExactResult(Result({}, np.empty(0)), ended, form)
     # The atoms' own values are exact, but NaN or wild where such an error matters to them.
     room = abs(ended.objective - ended.lower_bound) + FEASIBLE * abs(ended.objective)
     sound = ended.lower_bound - room <= conic.value <= ended.objective + room
@@ -107,15 +108,15 @@ def _attempt(
     result.history = [(result.n_iter, result.objective, result.lower_bound)]
     if problem.omega is not None:
         result.factor = read_factor(form.covariance)
-        result.totals = unit * form.knowledge.multipliers()
-    return ExactResult(result, ended)
+        result.totals = unit * np.array([np.abs(x).sum() for x in form.knowledge.multipliers()])
+    return ExactResult(result, ended, form)
 
 
-def _in_units_of(found: ExactResult, problem: Problem, form: Formulation) -> Formulation:
+def _in_units_of(found: ExactResult, problem: Problem) -> Formulation:
     if not found.run.has_point:
-        return form
-    assert form.units is not None
-    like = replace(found.result, objective=form.units.objective * found.run.objective)
+        return found.form
+    assert found.form.units is not None
+    like = replace(found.result, objective=found.form.units.objective * found.run.objective)
     return Formulation(problem, Units.guess(problem, like))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..data import Array
 from ..errors import InputError, unknown
 from ..tolerances import FEASIBLE, MET, REPAIRED
-from .cone_program import ConeProgram, Iterate
+from .cone_program import ConeProgram, PrimalDual
 
 MAX_BLOCK = {"CLARABEL": 130, "SCS": 1500}
 CLARABEL_BLOCK = 50
@@ -123,7 +123,7 @@ def run(
         limit = {spelling.get("max_iter", "max_iter"): REPAIR_STEPS}
         raw_move = call(repair.written_into(data), _defaults(solver, REPAIRED) | limit)
         move = _iterate(solver, raw_move, repair)
-        moved = Iterate(point.x + move.x, point.y, move.s)
+        moved = PrimalDual(point.x + move.x, point.y, move.s)
         if (left := program.violation(moved, known)) < violation:
             point, violation = moved, left
     problem.unpack(chain.invert(_with(raw, point.x * columns, point.y / rows), inverse))
@@ -178,14 +178,14 @@ def _known_sizes(data: dict[str, Any], sizes: Sequence[tuple[Any, Array | float]
     return known
 
 
-def _iterate(solver: str, raw: Any, program: ConeProgram) -> Iterate:
+def _iterate(solver: str, raw: Any, program: ConeProgram) -> PrimalDual:
     if solver == "SCS":
-        return Iterate(raw["x"], raw["y"], raw["s"])
+        return PrimalDual(raw["x"], raw["y"], raw["s"])
     if solver == "CLARABEL":
-        return Iterate(*map(np.asarray, (raw.x, raw.z, raw.s)))
+        return PrimalDual(*map(np.asarray, (raw.x, raw.z, raw.s)))
     slack = (program.b - program.A @ raw.x).clip(0)
     slack[: program.n_equations] = 0
-    return Iterate(raw.x, raw.y, slack)
+    return PrimalDual(raw.x, raw.y, slack)
 
 
 def _with(raw: Any, x: Array, y: Array) -> Any:

@@ -6,6 +6,7 @@ back without any order if there are more tasks than features.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,13 @@ from ..errors import InputError
 from ..fast import obstacle
 from ..fast.monitor import Progress
 from ..models import EMTRL, Model
+from ..models.iterate import Callback, Iterate
 from ..models.omega import Omega
 from ..models.problem import Problem, Result
 from ..terms import FixedCovariance
 from ..terms.covariance import closed_form_factor
+from ..terms.cvxpy_form import penalty_name
+from ..terms.penalty import has_numpy_form
 from .projection import PaperOrder, paper_orders, project_paper
 from .w_step import WStep
 
@@ -30,10 +34,13 @@ def require_applicable(model: Model, problem: Problem) -> None:
         paper_orders(problem.omega.terms, problem.data.names)
     elif not isinstance(model, EMTRL):
         raise InputError(
-            f"method='paper' is for KMTRL, MTRL and EMTRL, not for {type(model).__name__}."
+            f"The method 'paper' is for KMTRL, MTRL and EMTRL, not for {type(model).__name__}."
         )
+    for term in problem.terms:
+        if not has_numpy_form(term) or any(term is other for other in problem.on_sum):
+            raise InputError(f"The paper's step for W cannot take the term {penalty_name(term)}.")
     if reason := obstacle(problem):
-        raise InputError(f"method='paper' is measured against the fast route, but {reason}.")
+        raise InputError(f"The method 'paper' is measured against the fast route, but {reason}.")
 
 
 def solve_paper(
@@ -43,6 +50,7 @@ def solve_paper(
     tol: float,
     max_iter: int | None = None,
     progress: Progress | None = None,
+    callback: Callback | None = None,
 ) -> Result:
     """Alternate from Ω = I/K until W and Ω move by less than `tol`. A given Ω takes one step.
 
@@ -52,6 +60,8 @@ def solve_paper(
     covariance = problem.omega
     if covariance is None:
         answer = w_step(problem)
+        if callback:
+            callback(Iterate(1, "W", np.array(_given_omega(problem)), answer.W))
         history = [(1, answer.objective, lower_bound)]
         return replace(answer, lower_bound=lower_bound, n_iter=1, history=history)
     orders = paper_orders(covariance.terms, problem.data.names)
@@ -64,7 +74,14 @@ def solve_paper(
         history.append((n_iter, objective, lower_bound))
         if progress is not None:
             progress(n_iter, problem.gap(objective, lower_bound))
-        omega = _next_omega(answer.components[covariance.component], covariance.epsilon, orders)
+        closed, omega = _next_omega(answer.components[covariance.component], covariance, orders)
+        if callback:
+            for step, matrix in (
+                ("W", fixed.omega),
+                ("closed form", closed),
+                ("projection", omega),
+            ):
+                callback(Iterate(n_iter, step, matrix.copy(), answer.W))
         if _is_near(omega, fixed.omega, tol) and (n_iter == 1 or _is_near(answer.W, W, tol)):
             break
         W = answer.W
@@ -72,19 +89,22 @@ def solve_paper(
     return replace(found, n_iter=n_iter, history=history)
 
 
+def _given_omega(problem: Problem) -> Any:
+    return next((t.omega for t in problem.terms if isinstance(t, FixedCovariance)), ())
+
+
 def _perturbation(covariance: Omega, fixed: FixedCovariance) -> float:
     """(λ₂/2) ε tr Ω⁻¹, the part of Eq. 8 that does not depend on W."""
     return covariance.weight / 2 * covariance.epsilon * float(np.sum(1 / fixed.spectrum[0]))
 
 
-def _next_omega(W: Array, epsilon: float, orders: list[PaperOrder]) -> Array:
-    """Steps 2 and 3: Eq. 9, and Algorithm 2."""
-    R = closed_form_factor(W, epsilon)
-    if not orders:
-        return R @ R.T
+def _next_omega(W: Array, covariance: Omega, orders: list[PaperOrder]) -> tuple[Array, Array]:
+    """Ω after step 2, which is Eq. 9, and after step 3, which is Algorithm 2."""
+    R = closed_form_factor(W, covariance.epsilon)
+    closed = R @ R.T
     # Eq. 8 is infinite at a singular Ω, so for ε > 0 clip to Eq. 9's least eigenvalue, not to 0.
-    floor = float(np.sum(R * R, axis=0).min()) if epsilon else 0.0
-    return project_paper(R @ R.T, orders, floor=floor)
+    floor = float(np.sum(R * R, axis=0).min()) if covariance.epsilon else 0.0
+    return closed, project_paper(closed, orders, floor=floor) if orders else closed
 
 
 def _is_near(new: Array, old: Array, tol: float) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from ..data import Array, TaskIndex
 from ..errors import InputError
 from ..knowledge import Chain
+from ..models.iterate import Callback, Iterate
 from ..terms.cvxpy_form import describe
 
 MARGIN, SWEEPS = 1e-4, 100
@@ -43,7 +44,11 @@ def paper_orders(constraints: Sequence[Any], names: Sequence[Hashable]) -> list[
 
 
 def project_paper(
-    matrix: Array, orders: Sequence[PaperOrder], sweeps: int = SWEEPS, floor: float = 0.0
+    matrix: Array,
+    orders: Sequence[PaperOrder],
+    sweeps: int = SWEEPS,
+    floor: float = 0.0,
+    callback: Callback | None = None,
 ) -> Array:
     """A positive semidefinite matrix with trace 1, near a symmetric one, that may meet the orders.
 
@@ -60,10 +65,14 @@ def project_paper(
     """
     omega = matrix.copy()
     for sweep in range(sweeps):
-        for more, less, margin in orders:
+        for number, (more, less, margin) in enumerate(orders, 1):
             if omega[more] < omega[less]:
                 _separate(omega, more, less, margin * 0.9**sweep)
+                if callback:
+                    callback(Iterate(sweep + 1, f"order {number}", omega.copy()))
         omega = _clipped(omega, floor)
+        if callback:
+            callback(Iterate(sweep + 1, "eigenvalues", omega.copy()))
         if all(omega[more] >= omega[less] for more, less, _ in orders):
             break
     return omega

@@ -1,7 +1,8 @@
 """Pictures of what a model has learnt. Each function takes matplotlib axes, and returns them."""
 
 from .curves import convergence, learning_curves, path
+from .projection_paths import projections
 from .relations import correlation
 from .weights import coefficients
 
-__all__ = ["coefficients", "convergence", "correlation", "learning_curves", "path"]
+__all__ = ["coefficients", "convergence", "correlation", "learning_curves", "path", "projections"]

@@ -2,6 +2,7 @@
 
 from .conflicts import drop_conflicts, largest_margin
 from .constraint_report import Entry
+from .optimality import Optimality, optimality
 from .prices import price_knowledge
 from .projection import project_omega
 from .solution import Solution
@@ -10,9 +11,11 @@ from .to_cvxpy import to_cvxpy
 
 __all__ = [
     "Entry",
+    "Optimality",
     "Solution",
     "drop_conflicts",
     "largest_margin",
+    "optimality",
     "price_knowledge",
     "project_omega",
     "solve",

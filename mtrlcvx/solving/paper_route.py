@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ..fast import solve_fast
 from ..fast.monitor import Progress
+from ..models.iterate import Callback
 from ..models.problem import Problem, Result
 from ..paper import WStep, solve_paper
 from .scoring import score
@@ -11,11 +12,16 @@ from .solution import Solution
 
 
 def measured_answer(
-    problem: Problem, w_step: WStep, tol: float, max_iter: int | None, progress: Progress | None
+    problem: Problem,
+    w_step: WStep,
+    tol: float,
+    max_iter: int | None,
+    progress: Progress | None,
+    callback: Callback | None,
 ) -> Result:
     """The algorithm's point, with its objective recomputed and the fast route's lower bound."""
     bound = solve_fast(problem, tol / 10, max_iter=100_000).lower_bound
-    answer = solve_paper(problem, w_step, bound, tol, max_iter, progress)
+    answer = solve_paper(problem, w_step, bound, tol, max_iter, progress, callback)
     return replace(answer, objective=score(problem, answer).objective)
 
 

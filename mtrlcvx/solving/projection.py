@@ -13,6 +13,7 @@ from ..fast.constraints.dykstra import nearest_factor, project_dykstra
 from ..fast.constraints.feasibility_restoration import restore
 from ..fast.general.omega_alone import project_compiled
 from ..knowledge.compiled import MAX_TASKS_DENSE, Knowledge
+from ..models.iterate import Callback
 from ..paper import paper_orders, project_paper
 from ..terms.parameters import as_symmetric
 from ..tolerances import MET
@@ -32,6 +33,7 @@ def project_omega(
     names: Iterable[Hashable] | None = None,
     *,
     max_iter: int | None = None,
+    callback: Callback | None = None,
 ) -> Array:
     """The nearest Ω ⪰ 0 with trace 1 that meets the constraints, in the Frobenius norm.
 
@@ -43,13 +45,14 @@ def project_omega(
         A function's penalties are added as they are.
     method : {"auto", "fast", "exact", "paper"}
         "fast" is Dykstra's method, or splitting for terms that have no projection. "exact" is
-        CVXPY. "auto" is "fast" unless a term cannot be compiled.
-        "paper" is Algorithm 2 of Lin and Zhou, which takes only hard
-        orders, and does not find the nearest Ω.
+        CVXPY. "auto" is "fast" unless a term cannot be compiled. "paper" is Algorithm 2 of Lin and
+        Zhou, which takes only hard orders, and does not find the nearest Ω.
     names : list, optional
         The tasks. By default, a DataFrame's columns, or else 0 to K − 1.
     max_iter : int, optional
         A limit on the iterations. Hitting it gives a ConvergenceWarning.
+    callback : callable, optional
+        It gets an `Iterate` after each projection of Dykstra's method or of Algorithm 2.
 
     Examples
     --------
@@ -59,40 +62,51 @@ def project_omega(
     array([[0.6, 0.1],
            [0.1, 0.4]])
     """
-    check_settings(method, TOL, max_iter)
-    names = getattr(matrix, "columns", None) if names is None else names
-    matrix = as_matrix(matrix, "The matrix")
-    if not 1 <= matrix.shape[0] <= MAX_TASKS_DENSE:
-        raise InputError(f"project_omega takes from 1 to {MAX_TASKS_DENSE:,} tasks.")
-    matrix = as_symmetric(matrix, "The matrix")
+    check_settings(method, TOL, max_iter, callback=callback)
     with one_blas_thread():
-        knowledge = settled(_knowledge(constraints, names, len(matrix)))
+        matrix, knowledge = checked_knowledge(matrix, constraints, names)
         if method == "auto":
             method = "exact" if knowledge.obstacles else "fast"
-        route = {"fast": _fast, "exact": _exact, "paper": _paper}[method]
-        omega, shortfall = route(matrix, knowledge, max_iter or MAX_ITER[method])
+        if callback and (method == "exact" or knowledge.programs):
+            raise InputError(
+                "callback follows successive projections, so it needs the method 'fast' or "
+                "'paper', and constraints that are affine or have a project()."
+            )
+        routes: dict[str, Any] = {"fast": _fast, "exact": _exact, "paper": _paper}
+        watch = {"callback": callback} if callback else {}
+        omega, shortfall = routes[method](matrix, knowledge, max_iter or MAX_ITER[method], **watch)
     if shortfall:
         warnings.warn(f"The {method} projection {shortfall}.", ConvergenceWarning, stacklevel=2)
     return omega
 
 
-def _knowledge(constraints: Sequence[Any], names: Any, n_tasks: int) -> Knowledge:
+def checked_knowledge(
+    matrix: Any, constraints: Sequence[Any], names: Any
+) -> tuple[Array, Knowledge]:
+    """A symmetric matrix, and feasible knowledge of its tasks with the margins settled."""
+    names = getattr(matrix, "columns", None) if names is None else names
+    matrix = as_matrix(matrix, "The matrix")
+    if not 1 <= matrix.shape[0] <= MAX_TASKS_DENSE:
+        raise InputError(f"project_omega takes from 1 to {MAX_TASKS_DENSE:,} tasks.")
+    matrix = as_symmetric(matrix, "The matrix")
     try:
-        return check_knowledge(constraints, as_names(names, n_tasks, "task"))
+        return matrix, settled(check_knowledge(constraints, as_names(names, len(matrix), "task")))
     except InputError as error:
         if names is None and str(error).startswith("Unknown task"):
             raise InputError(f"{error} To name the matrix's rows, pass names=[...].") from None
         raise
 
 
-def _fast(matrix: Array, knowledge: Knowledge, max_iter: int) -> tuple[Array, str]:
+def _fast(
+    matrix: Array, knowledge: Knowledge, max_iter: int, callback: Callback | None = None
+) -> tuple[Array, str]:
     for reason in knowledge.obstacles:
         raise InputError(f"The fast route cannot project: {reason}. Use the method 'exact'.")
     tol = TOL + 1e-15 * float(np.linalg.norm(matrix))  # The eigenvalues' own rounding.
     if knowledge.programs:
         omega, residual = project_compiled(matrix, knowledge, tol, max_iter)
     else:
-        R, residual = project_dykstra(matrix, knowledge, tol, max_iter)
+        R, residual = project_dykstra(matrix, knowledge, tol, max_iter, callback)
         omega = _onto_constraints(R, knowledge)
     stopped = f"stopped after {max_iter} sweeps, with a residual of {residual:.1e}"
     return omega, stopped if residual > tol else ""
@@ -106,8 +120,11 @@ def _exact(matrix: Array, knowledge: Knowledge, max_iter: int) -> tuple[Array, s
     return omega, "" if finished else f"stopped short of its tolerance within {max_iter} iterations"
 
 
-def _paper(matrix: Array, knowledge: Knowledge, max_iter: int) -> tuple[Array, str]:
-    omega = project_paper(matrix, paper_orders(knowledge.constraints, [*knowledge.tasks]), max_iter)
+def _paper(
+    matrix: Array, knowledge: Knowledge, max_iter: int, callback: Callback | None = None
+) -> tuple[Array, str]:
+    orders = paper_orders(knowledge.constraints, [*knowledge.tasks])
+    omega = project_paper(matrix, orders, max_iter, callback=callback)
     rows = knowledge.rows
     reversed_orders = np.count_nonzero(rows.slack(omega) + rows.bound < -MET)
     return omega, f"left {reversed_orders} orders reversed" if reversed_orders else ""

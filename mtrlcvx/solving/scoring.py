@@ -16,6 +16,7 @@ from ..knowledge.compiled import MAX_TASKS_DENSE
 from ..models.omega import Omega
 from ..models.problem import Problem, Result
 from ..terms.cvxpy_form import penalty_name
+from ..terms.penalty import has_numpy_form
 
 VARIANCE_FLOOR = 1e-10
 """Ω's eigenvalues count as at least this, since those of a matrix are known only up to rounding."""
@@ -87,7 +88,7 @@ def loss_at(problem: Problem, scores: Array, costs: Array, by_cvxpy: bool = Fals
 def _on_w(
     problem: Problem, term: Any, W: Array, point: Result, by_cvxpy: bool, solve: bool
 ) -> tuple[float, float]:
-    has_numpy = hasattr(term, "value") and (hasattr(term, "prox") or hasattr(term, "gradient"))
+    has_numpy = has_numpy_form(term)
     if by_cvxpy or not has_numpy:
         from ..exact.values import value_on_w
 

@@ -9,8 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from ..data import Array, TaskIndex, as_matrix
-from ..errors import InputError, listing
+from ..errors import InputError, listing, unknown
+from ..knowledge.compiled import MAX_TASKS_DENSE
 from ..models.problem import SHARED
+from . import display
 from .constraint_report import Entry
 
 
@@ -65,6 +67,7 @@ class Solution:
     local: bool = False
     variables: dict[str, Array] = field(default_factory=dict)
     assumption: str = ""
+    omega_over_features: bool = False
 
     @property
     def proved(self) -> bool:
@@ -164,6 +167,44 @@ class Solution:
         entries = X.tocoo()
         products = entries.data * self.W[entries.col, at[entries.row]]
         return np.bincount(entries.row, products, len(at)) + self.b[at]
+
+    def to_frame(self, part: str = "W") -> Any:
+        """A labelled DataFrame of "W", "b", "omega", "correlation", or a component by its name.
+
+        Examples
+        --------
+        >>> import mtrlcvx as mx
+        >>> data = mx.TaskData.from_arrays([[[0], [1]], [[0], [2]]], [[0, 1], [0, 4]], ["a", "b"])
+        >>> mx.solve(mx.MTRL(0.01, 0.01), data).to_frame("omega").round(1)
+             a    b
+        a  0.2  0.4
+        b  0.4  0.8
+        """
+        import pandas as pd
+
+        tasks, features = (
+            pd.Index(x, tupleize_cols=False) for x in (self.names, self.feature_names)
+        )
+        if part in ("omega", "correlation") and self.omega_factor is not None:
+            labels = features if self.omega_over_features else tasks
+            return pd.DataFrame(getattr(self, part), labels, labels)
+        if part == "b":
+            return pd.DataFrame({"b": self.b}, tasks)
+        if part not in (parts := self.components | {"W": self.W}):
+            matrices = ["omega", "correlation"] * (self.omega_factor is not None)
+            raise unknown("part of this solution", part, [*parts, "b", *matrices])
+        return pd.DataFrame(parts[part], features, tasks)
+
+    def _repr_html_(self) -> str:
+        parts = [display.paragraph(repr(self), strong=True)]
+        parts += [display.paragraph(self.assumption)] if self.assumption else []
+        parts += [
+            display.table(self.to_frame(), "Coefficients W"),
+            display.table(self.to_frame("b").T, "Intercepts"),
+        ]
+        if self.omega_factor is not None and len(self.omega_factor) <= MAX_TASKS_DENSE:
+            parts.append(display.table(self.to_frame("correlation"), "Correlation in Ω", "{:.2f}"))
+        return display.block(*parts, display.bullets(list(map(str, self.account))))
 
     def _nonzero(self, sizes: Array, rounding: float = 1e-14) -> Array:
         """The fast route's zeros are exact. A conic solver's are only small."""

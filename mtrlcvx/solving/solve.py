@@ -12,6 +12,7 @@ from ..fast import solve_fast
 from ..fast.monitor import Progress
 from ..fast.route import require_engine
 from ..models import Model, Problem
+from ..models.iterate import Callback
 from ..models.problem import Result
 from ..paper import WStep, require_applicable
 from ..terms import FixedCovariance, NearSubspace, SharedSubspace
@@ -37,6 +38,7 @@ class Request(NamedTuple):
     solver: str | None = None
     solver_options: dict[str, Any] | None = None
     progress: Progress | None = None
+    callback: Callback | None = None
 
 
 def solve(
@@ -51,6 +53,7 @@ def solve(
     solver: str | None = None,
     solver_options: dict[str, Any] | None = None,
     progress: Progress | None = None,
+    callback: Callback | None = None,
 ) -> Solution:
     """Minimise the model's objective on the data as given.
 
@@ -72,6 +75,8 @@ def solve(
         For "exact": "SCS", "Clarabel" or "OSQP", and its options.
     progress : callable, optional
         Called now and then with the iteration and the gap.
+    callback : callable, optional
+        For "paper": it gets an `Iterate` after each of a round's three steps.
 
     Examples
     --------
@@ -81,7 +86,9 @@ def solve(
     >>> solution.method, solution.converged, solution.W.round(1)
     ('fast', True, array([[1., 2.]]))
     """
-    request = Request(method, tol, max_iter, start, algorithm, solver, solver_options, progress)
+    request = Request(
+        method, tol, max_iter, start, algorithm, solver, solver_options, progress, callback
+    )
     solution = solve_quietly(model, data, **request._asdict())
     if not solution.converged:
         warnings.warn(_shortfall(solution, tol), ConvergenceWarning, stacklevel=2)
@@ -91,7 +98,9 @@ def solve(
 def solve_quietly(model: Model, data: Data, **options: Any) -> Solution:
     """`solve` without its warning, for trial fits whose callers read `converged` themselves."""
     request = Request(**options)
-    check_settings(request.method, request.tol, request.max_iter, request.progress)
+    check_settings(
+        request.method, request.tol, request.max_iter, request.progress, request.callback
+    )
     if not isinstance(start := request.start, Solution | None):
         raise InputError(f"start must be an earlier Solution, not a {type(start).__name__}.")
     with one_blas_thread():
@@ -99,7 +108,11 @@ def solve_quietly(model: Model, data: Data, **options: Any) -> Solution:
 
 
 def check_settings(
-    method: str, tol: float, max_iter: int | None, progress: Progress | None = None
+    method: str,
+    tol: float,
+    max_iter: int | None,
+    progress: Progress | None = None,
+    callback: Any = None,
 ) -> None:
     if method not in METHODS:
         raise unknown("method", method, METHODS)
@@ -108,6 +121,8 @@ def check_settings(
         check_whole(max_iter, "max_iter")
     if progress is not None and not callable(progress):
         raise InputError("progress must be a function of the iteration and the gap, such as print.")
+    if callback is not None and not callable(callback):
+        raise InputError("callback must be a function of one iterate, such as a list's append.")
 
 
 def as_solution(
@@ -140,14 +155,17 @@ def as_solution(
         subspace_rank=rank,
         variables=answer.variables,
         assumption=answer.assumption,
+        omega_over_features=bool(problem.omega and problem.omega.over_features),
     )
 
 
 def _solve(model: Model, data: Data, request: Request) -> Solution:
-    method, tol, max_iter, start, algorithm, solver, solver_options, progress = request
+    method, tol, max_iter, start, algorithm, solver, solver_options, progress, callback = request
     given = Problem.bind(model, data)
     if method == "paper":
         require_applicable(model, given)
+    elif callback:
+        raise InputError("callback follows the method 'paper'. For the others, use progress.")
     if method == "auto" and (solver or algorithm):
         method = "exact" if solver else "fast"
     if method == "exact" and algorithm:
@@ -160,10 +178,10 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
         answer = _exact(problem, tol, max_iter, solver, solver_options)
     elif method == "paper":
         w_step = WStep(problem, algorithm, tol / 100, solver, solver_options)
-        answer = measured_answer(problem, w_step, tol, max_iter, progress)
+        answer = measured_answer(problem, w_step, tol, max_iter, progress, callback)
     else:
         require_engine(problem, algorithm)
-        first = None if start is None else _as_start(problem, statements, start)
+        first = None if start is None else as_start(problem, statements, start)
         answer = solve_fast(problem, tol, max_iter or MAX_ITER, first, algorithm, progress)
     solution = as_solution(problem, statements, answer, method, tol)
     return judged(problem, solution, tol) if method == "paper" else solution
@@ -183,7 +201,7 @@ def _exact(
     return solve_exact(problem, tol, solver, options).result
 
 
-def _as_start(problem: Problem, statements: Sequence[Any], start: Solution) -> Result:
+def as_start(problem: Problem, statements: Sequence[Any], start: Solution) -> Result:
     if start.W.shape != problem.shape:
         raise InputError(
             f"start has W of shape {start.W.shape}, but the data needs {problem.shape}."

@@ -1,34 +1,92 @@
 """`to_cvxpy`: hand a model over as a CVXPY problem."""
 
+import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..data import Data
+from ..errors import InputError, listing
 from ..models import Model, Problem
+from ..models.problem import check_arguments
+from ..models.symbols import named_in, with_named_penalties
+from ..terms.cvxpy_form import distinct_names, penalty_name
+from ..terms.penalty import Weighted
 from .preparation import prepare
 
 
-class Posed(NamedTuple):
-    """A CVXPY problem, and its variables by name: "W", "b", "omega" and any components."""
+class CvxpyProblem(NamedTuple):
+    """A CVXPY problem, and its variables by name: "W", "b", "omega" and any others."""
 
     problem: Any
     variables: dict[str, Any]
 
 
-def to_cvxpy(model: Model, data: Data) -> Posed:
+def to_cvxpy(model: Model, data: Data, parameters: bool = False) -> CvxpyProblem:
     """The model as a CVXPY problem in the data's own units, to inspect, edit or solve.
+
+    Parameters
+    ----------
+    parameters : bool
+        Leave the penalties as CVXPY Parameters, so that other values need no new compilation.
+        ``problem.param_dict`` has them by the model's names or, in a list of terms, by the term's.
 
     Examples
     --------
     >>> import cvxpy as cp, mtrlcvx as mx
     >>> data = mx.TaskData.from_arrays([[[0], [1]], [[0], [2]]], [[0, 1], [0, 4]])
-    >>> problem, variables = mx.to_cvxpy(mx.Ridge(0.01), data)
+    >>> problem, variables = mx.to_cvxpy(mx.Ridge(0.01), data, parameters=True)
     >>> capped = cp.Problem(problem.objective, [*problem.constraints, variables["W"] <= 1.5])
-    >>> _ = capped.solve()
-    >>> variables["W"].value.round(1)
-    array([[1. , 1.5]])
+    >>> for alpha in (0.01, 1.0):
+    ...     capped.param_dict["alpha"].value = alpha
+    ...     _ = capped.solve()
+    ...     print(variables["W"].value.round(2))
+    [[0.98 1.5 ]]
+    [[0.33 1.33]]
     """
     from ..exact.formulation import Formulation
 
-    form = Formulation(prepare(Problem.bind(model, data), "exact")[0])
-    variables = form.components | {"W": form.W, "b": form.b}
-    return Posed(form.problem, variables | ({} if form.omega is None else {"omega": form.omega}))
+    check_arguments(model, data)
+    bound = Problem.bind(with_named_penalties(model) if parameters else model, data)
+    problem = prepare(bound, "exact")[0]
+    form = Formulation(_with_parameters(problem, model) if parameters else problem)
+    names = distinct_names(variable.name() for variable in form.variables)
+    variables = dict(zip(names, form.variables, strict=True))
+    variables |= form.components | {"W": form.W, "b": form.b}
+    return CvxpyProblem(
+        form.problem, variables | ({} if form.omega is None else {"omega": form.omega})
+    )
+
+
+def _with_parameters(problem: Problem, model: Model) -> Problem:
+    """The problem of a model with `Named` penalties, with a Parameter in the place of each."""
+    import cvxpy as cp
+
+    made: dict[str, Any] = {}
+
+    def parameter(name: str, value: Any) -> Any:
+        return made.setdefault(name, cp.Parameter(nonneg=True, name=name, value=value))
+
+    def swapped(term: Any) -> Any:
+        changes = {key: parameter(x.name, x.value) for key, x in named_in(term).items()}
+        if not changes and isinstance(term, Weighted):
+            name = penalty_name(term)
+            changes["weight"] = parameter(
+                f"{name}_{len(made)}" if name in made else name, term.weight
+            )
+        twin = copy.copy(term)
+        vars(twin).update(changes)  # A term's checks would refuse a Parameter.
+        return twin
+
+    changes = {
+        "components": {name: list(map(swapped, own)) for name, own in problem.components.items()},
+        "on_sum": list(map(swapped, problem.on_sum)),
+        "omega": problem.omega and swapped(problem.omega),
+    }
+    if problem.intercept_ridge and model.shared is not None:
+        changes["intercept_ridge"] = parameter("shared__intercept", model.shared.intercept)
+    if lost := set(model.tunable_values) - set(made) - {"shared__intercept"}:
+        raise InputError(
+            f"{type(model).__name__} computes with {listing(sorted(lost))} before its terms get "
+            "it, so it cannot be left as a Parameter."
+        )
+    return replace(problem, **changes)  # type: ignore[arg-type]

@@ -1,7 +1,7 @@
 """Call a term's CVXPY form, sort what it returns, and refuse what is not convex."""
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import is_dataclass
 from typing import Any, NamedTuple
 
@@ -94,28 +94,39 @@ class Returned(NamedTuple):
         return fault
 
 
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """A name that comes again gets "_2", "_3" and so on."""
+    uses: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        uses[name] += 1
+        distinct.append(name if uses[name] == 1 else f"{name}_{uses[name]}")
+    return distinct
+
+
 def values_by_name(variables: list[Any]) -> dict[str, Any]:
-    """The values of some variables. A name that comes again gets "_2", "_3" and so on."""
-    values: dict[str, Any] = {}
-    for variable in variables:
-        names = (variable.name() + f"_{n}" * (n > 1) for n in itertools.count(1))
-        values[next(name for name in names if name not in values)] = np.array(variable.value)
-    return values
+    names = distinct_names(variable.name() for variable in variables)
+    return {name: np.array(v.value) for name, v in zip(names, variables, strict=True)}
 
 
 def _limits(item: Any) -> list[Any]:
     """A constraint without the entries that say nothing: those of x ≤ inf and of −inf ≤ x."""
     import cvxpy as cp
 
-    if type(item) is not cp.constraints.Inequality:
+    dense = (leaf for leaf in item.constants() if isinstance(leaf.value, np.ndarray | float))
+    endless = [leaf for leaf in dense if np.isinf(leaf.value).any()]
+    if not endless or type(item) is not cp.constraints.Inequality:
         return [item]
-    sides, kept = list(item.args), np.ones(item.shape, dtype=bool)
-    for at, endless in enumerate((-np.inf, np.inf)):
-        if not sides[at].variables() and np.any(void := sides[at].value == endless):
-            sides[at], kept = np.where(void, 0.0, sides[at].value), kept & ~void
-    if kept.all():
-        return [item]
-    return [(sides[0] - sides[1])[kept] <= 0] if kept.any() else []
+    finite = {
+        id(leaf): cp.Constant(np.where(np.isinf(leaf.value), 0, leaf.value)) for leaf in endless
+    }
+    ones = {id(variable): cp.Constant(np.ones(variable.shape)) for variable in item.variables()}
+    with np.errstate(all="ignore"):
+        given, cleaned = (item.expr.tree_copy(swaps).value for swaps in (ones, ones | finite))
+    kept = np.ravel(given != -np.inf)
+    if not np.array_equal(np.ravel(given)[kept], np.ravel(cleaned)[kept]):
+        return [item]  # An entry that nothing meets, which is refused where it is compiled.
+    return [cp.vec(item.expr.tree_copy(finite), order="C")[kept] <= 0] if kept.any() else []
 
 
 def describe(term: Any) -> str:

@@ -99,3 +99,7 @@ class FunctionOfW(Penalty):
 
     def cvxpy(self, W: Any) -> Any:
         return self.function(W)
+
+
+def has_numpy_form(term: Any) -> bool:
+    return hasattr(term, "value") and (hasattr(term, "prox") or hasattr(term, "gradient"))

@@ -10,7 +10,7 @@ from ..solving.limits import conic_size
 from ..solving.preparation import prepare
 from ..solving.scoring import Score, loss_at, score
 from ..solving.solve import Request
-from ..tolerances import FEASIBLE
+from ..tolerances import FEASIBLE, UNRESOLVED
 from .candidate import Point
 from .report import Check, Report
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 REFERENCE_BLOCK, REFERENCE_ENTRIES, REFERENCE_SECONDS = 400, 3_000_000, 60.0
 """Past these sizes, or this time, a reference solver is used only if the caller names one."""
-UNRESOLVED = 1e-11
 VIOLATION, TWO_FORMS = "constraint violation", "NumPy form against CVXPY form"
 FALSE_BOUND = "bound above"
 
@@ -141,7 +140,7 @@ class Evidence:
         """
         problem, optimum, tol = self.problem.as_rows(), self.optimum, self.request.tol
         rows, size = problem.data.as_rows(), abs(optimum.objective)
-        scales = (10 * rows.n_tasks * problem.task_spreads).clip(UNRESOLVED * size / tol)
+        scales = problem.task_scales + UNRESOLVED * max(size, problem.spread) / tol
         small = scales < size
         if not small.any() or problem.gap(optimum.objective, optimum.lower_bound) > tol:
             return []

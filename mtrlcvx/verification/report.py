@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..solving import Solution
+from ..solving import Solution, display
 
 
 class Check(NamedTuple):
@@ -74,6 +74,20 @@ class Report:
         lines = [f"{name:<34}{x:>16.10g}" for name, x in self._figures().items()]
         hints = [f"- {hint}" for hint in self.hints]
         return "\n".join([*lines, *map(str, self.checks), *self.notes, *hints, self.verdict])
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        figures = pd.DataFrame({"value": self._figures()})
+        rows = {c.name: (c.value, c.limit, "ok" if c.ok else "FAILS") for c in self.checks}
+        checks = pd.DataFrame.from_dict(rows, "index", columns=["value", "limit", "result"])
+        return display.block(
+            display.paragraph(self.verdict, strong=True),
+            display.bullets(self.hints),
+            display.table(figures, number="{:.10g}"),
+            display.table(checks, number="{:.1e}"),
+            *map(display.paragraph, self.notes),
+        )
 
     def _figures(self) -> dict[str, float]:
         figures = {

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..data import Data
-from ..errors import InputError, unknown
+from ..errors import InputError, listing, unknown
 from ..fast import obstacle, solve_fast
 from ..fast.monitor import Progress
 from ..models import Model, Problem
@@ -12,6 +12,8 @@ from ..solving.preparation import prepare
 from ..solving.scoring import Score
 from ..solving.solve import MAX_ITER, Request, as_solution, check_settings
 from ..solving.threads import one_blas_thread
+from ..terms.cvxpy_form import describe, penalty_name
+from ..terms.penalty import has_numpy_form
 from .candidate import Candidate, Point
 from .evidence import Evidence
 from .hints import Failure
@@ -76,6 +78,7 @@ def verify(
             return _verify_local(problem, candidate, request)
         evidence = Evidence(problem, request, _fast(problem, request, candidate))
         report, point, scores = _verify(evidence, candidate)
+        _note_shared_forms(report, evidence)
         statements = given.omega.terms if given.omega else ()
         _add_solution(report, evidence, statements)
         if not report.ok:
@@ -154,6 +157,17 @@ def _exact_subject(evidence: Evidence) -> tuple[Point, str]:
     return Point(
         subject
     ), f"Two different solvers: the answer of {own} is held against {solvers[0]}."
+
+
+def _note_shared_forms(report: Report, evidence: Evidence) -> None:
+    problem = evidence.problem
+    names = [penalty_name(term) for term in problem.terms if not has_numpy_form(term)]
+    names += map(describe, problem.knowledge.exact_only)
+    if names and evidence.fast is not None and report.compared:
+        report.notes.append(
+            f"With only a CVXPY form for {listing(dict.fromkeys(names))}, two different solvers "
+            f"were compared on that form: the fast route's own and {report.solver}."
+        )
 
 
 def _add_solution(report: Report, evidence: Evidence, statements: Any) -> None:

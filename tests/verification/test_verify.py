@@ -137,7 +137,7 @@ def test_an_epsilon_that_dwarfs_W_is_verified():
     assert report.reference == pytest.approx(report.objective)
 
 
-@pytest.mark.parametrize("model", [mx.Ridge(0.01), mx.L21(0.01, loss=mx.Quantile(0.5))])
+@pytest.mark.parametrize("model", [mx.MTRL(0.01, 0.01), mx.L21(0.01, loss=mx.Quantile(0.5))])
 def test_a_task_in_small_units_is_judged_on_its_own_scale(model):
     Xs, ys = oracle.synthetic(0, 4, [30] * 3)
     unit = 1e4 if model.loss == "squared" else 1e8

@@ -3,6 +3,9 @@
 Each sweep projects onto {Ω ⪰ 0, tr Ω = 1}, and then onto the constraints, each with its
 correction from the sweep before. The corrections are the constraints' multipliers and a sweep
 is a step of ascent on the dual problem, so the steps can be lengthened and extrapolated.
+
+Boyle and Dykstra (1986), A method for finding projections onto the intersection of convex sets in
+Hilbert spaces.
 """
 
 from typing import NamedTuple
@@ -11,6 +14,7 @@ import numpy as np
 
 from ...data import Array
 from ...knowledge.compiled import Knowledge
+from ...models.iterate import Callback, Iterate
 from ..numerics.anderson import Anderson
 from .halfspaces import row_step
 
@@ -25,26 +29,35 @@ class Projection(NamedTuple):
 
 
 class _Point(NamedTuple):
-    """Corrections, the Ω that they lead to, minus the dual there, and its smooth part's slope."""
+    """Corrections, the Ω that they lead to, minus the dual there, and its smooth gradient."""
 
     corrections: Array
     factor: Array
     value: float
     gradient: Array
+    shifted: Array  # The matrix plus the corrections.
 
 
-def project_dykstra(matrix: Array, knowledge: Knowledge, tol: float, max_iter: int) -> Projection:
+def project_dykstra(
+    matrix: Array, knowledge: Knowledge, tol: float, max_iter: int, callback: Callback | None = None
+) -> Projection:
     """Sweep until the residual is at most `tol`. A sweep that worsens the dual is taken back."""
     sweep = _Sweep(matrix, knowledge)
     anderson, pace = Anderson(sweep.size, MEMORY), _Pace()
     point, change, residual = sweep.run(np.zeros(sweep.size), 1.0), None, np.inf
-    for _ in range(max_iter):
+    if callback:
+        callback(Iterate(1, "eigenvalues", point.factor @ point.factor.T))
+    for n_iter in range(2, max_iter + 2):
         length = pace.length
         plain = point.corrections - length * point.gradient
         moved = plain if change is None else anderson.step(plain, change)
         trial, change = sweep.run(moved, length), None
         if trial.value <= point.value + sweep.rounding or (moved is plain and length == 1):
             pace.follow(trial.corrections - point.corrections, trial.gradient - point.gradient)
+            if callback:
+                corrected = point.factor @ point.factor.T + trial.shifted - point.shifted
+                callback(Iterate(n_iter, "constraints", corrected))
+                callback(Iterate(n_iter, "eigenvalues", trial.factor @ trial.factor.T))
             point, change = trial, trial.corrections - length * trial.gradient - moved
             if (residual := float(np.abs(change).max(initial=0)) / length) <= tol:
                 break
@@ -96,7 +109,7 @@ class _Sweep:
             self.row_step.slope(self.rows.slack(omega)),
             *[root * omega.ravel()] * len(blocks),
         ]
-        return _Point(np.concatenate(parts), R, value, np.concatenate(slopes))
+        return _Point(np.concatenate(parts), R, value, np.concatenate(slopes), shifted)
 
 
 class _Pace:

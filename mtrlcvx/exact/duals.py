@@ -1,0 +1,76 @@
+"""The multipliers at a point, from the proximal step that starts there.
+
+The step minimises the objective plus (ρ/2)‖V − V₀‖². It stays put at an optimum, and elsewhere
+ρ(V₀ − V) is a subgradient of the objective, and so the residual of stationarity.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from ..data import Array
+from ..models.problem import Problem, Result
+from ..terms import Penalty
+from ..terms.penalty import FunctionOfW
+from .route import solve_exact
+
+ACCURACY = 1e-9
+
+
+@dataclass
+class _OnCopy(Penalty):
+    """A term on a copy of its argument. The multiplier of the copy is the term's subgradient."""
+
+    term: Penalty
+    ties: list[tuple[Any, float]] = field(default_factory=list)
+
+    def cvxpy(self, W: Any) -> Any:
+        return self.cvxpy_in_units(W, 1.0)[1]
+
+    def cvxpy_in_units(self, W: Any, unit: float) -> tuple[float, Any]:
+        copy = cp.Variable(W.shape)
+        factor, items = self.term.cvxpy_in_units(copy, unit)
+        tie = copy == W
+        self.ties.append((tie, unit))
+        return factor, [
+            tie,
+            *([items] if isinstance(items, cp.Expression | cp.Constraint) else items),
+        ]
+
+
+def proximal_step(problem: Problem, point: Result) -> tuple[float, float, list[Any]]:
+    """The residuals of stationarity and of complementarity, and the duals in the terms' order."""
+    rho = problem.spread / (float(np.sum(point.W**2)) or 1.0)
+
+    def anchor(V: Array) -> Penalty:
+        return FunctionOfW(lambda W: rho / 2 * cp.sum_squares(W - V))
+
+    copies = {name: [_OnCopy(term) for term in terms] for name, terms in problem.components.items()}
+    on_sum = [_OnCopy(term) for term in problem.on_sum]
+    components = {name: [*own, anchor(point.components[name])] for name, own in copies.items()}
+    result, _, form = solve_exact(replace(problem, components=components, on_sum=on_sum), ACCURACY)
+    assert form.units is not None
+    scale, used = form.units.objective, {item.id for item in form.problem.constraints}
+    duals = [
+        -scale / unit * tie.dual_value
+        for terms in [*copies.values(), on_sum]
+        for term in terms
+        for tie, unit in term.ties
+        if tie.id in used
+    ]
+    moves = (np.abs(V - point.components[name]).max() for name, V in result.components.items())
+    stationarity = max(rho * float(max(moves)), float(np.abs(result.b - point.b).max()))
+    if point.factor is None or result.factor is None:
+        return stationarity, 0.0, duals
+    # The block is [[KΩ, Vᵀ], [V, T]], and eliminating V and T leaves a Schur complement.
+    size = len(point.factor)
+    S = scale * size * form.covariance.cone.dual_value
+    trace = scale * size * float(form.covariance.trace.dual_value)
+    coupling = S[size:, :size]
+    Z = S[:size, :size] - coupling.T @ np.linalg.pinv(S[size:, size:], hermitian=True) @ coupling
+    normal = trace * np.eye(size) - S[:size, :size]
+    slackness = np.vdot(normal, point.factor @ point.factor.T - result.factor @ result.factor.T)
+    on_omega = [scale * dual for dual in form.knowledge.multipliers()]
+    return stationarity, abs(float(slackness)), [*duals, *on_omega, trace, Z]

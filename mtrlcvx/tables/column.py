@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..data import Matrix
 from ..errors import count, listing, tell
-from .cells import as_texts, distinct
+from .cells import MISSING, as_text, as_texts, distinct, texts
 from .task_names import NO_VALUE, TaskNames
 from .values import Kind, Notation, as_floats
 
@@ -59,6 +59,14 @@ class Column:
     @property
     def is_sparse(self) -> bool:
         return len(self.levels) > MAX_DENSE_LEVELS
+
+    @property
+    def had_gaps(self) -> bool:
+        return self.flagged or NO_VALUE in self.levels
+
+    def is_empty(self, values: pd.Series) -> bool:
+        gaps = {""} if self.kind == "category" else MISSING
+        return as_text(values.iloc[0]) in gaps and bool(texts(values).isin(gaps).all())
 
     def encode(self, values: pd.Series, dense: bool) -> Matrix:
         """The features, with a row for each value. Only indicators heed `dense`."""

@@ -153,7 +153,7 @@ def test_categories_that_some_chunks_store_as_numbers_are_refused():
         Schema.learn(chunks, None)
 
 
-@pytest.mark.parametrize("values", [[1.0, None, 2.0, 2.0], ["a", None, "b", "b"]])
+@pytest.mark.parametrize("values", [[1.0, None, 2.0, 2.0], ["a", None, "a", "a"]])
 def test_a_wholly_empty_feature_is_not_like_a_gap(values):
     schema = Schema.learn([(pd.DataFrame({"x": values}), None)], None, warn=str)
     encode(schema, x=values)

@@ -1,6 +1,6 @@
-"""What any model's page can be joined with: other losses, row weighting, a shared part, W ≥ 0.
+"""What any model's page can be joined with: row weighting, a shared part, no intercept, W ≥ 0.
 
-Each page's ``formulate`` takes a ``loss(X, y, w, b)`` for one task. Labels are −1 and +1.
+Each page's ``formulate`` takes a ``loss(X, y, w, b)`` for one task, such as those of losses.py.
 """
 
 from collections.abc import Callable
@@ -9,12 +9,8 @@ import cvxpy as cp
 import numpy as np
 
 
-def logistic(X: np.ndarray, y: np.ndarray, w: cp.Expression, b: cp.Expression) -> cp.Expression:
-    return cp.sum(cp.logistic(-cp.multiply(y, X @ w + b))) / len(y)
-
-
-def hinge(X: np.ndarray, y: np.ndarray, w: cp.Expression, b: cp.Expression) -> cp.Expression:
-    return cp.sum(cp.pos(1 - cp.multiply(y, X @ w + b))) / len(y)
+def without_intercept(loss: Callable) -> Callable:
+    return lambda X, y, w, b: loss(X, y, w, 0 * b)
 
 
 def weigh_rows(loss: Callable, ys: list) -> Callable:
@@ -45,12 +41,15 @@ def nonnegative(problem: cp.Problem, parts: list[str]) -> cp.Problem:
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
     Xs = [rng.normal(size=(n, 5)) for n in (10, 20, 40)]  # Three synthetic tasks.
-    ys = [np.sign(X[:, 0] + rng.normal(size=len(X))) for X in Xs]
+    ys = [X[:, 0] + rng.normal(size=len(X)) for X in Xs]
+
+    def squared(X: np.ndarray, y: np.ndarray, w: cp.Expression, b: cp.Expression) -> cp.Expression:
+        return cp.sum_squares(X @ w + b - y) / len(y)
 
     def ridge(loss: Callable) -> cp.Problem:
         V, u = cp.Variable((5, 3), name="W"), cp.Variable(3, name="b")
         L = sum(loss(Xs[k], ys[k], V[:, k], u[k]) for k in range(3))
         return cp.Problem(cp.Minimize(L + cp.sum_squares(V)))
 
-    problem = with_shared(ridge, weigh_rows(logistic, ys), d=5, alpha=0.1, intercept=1.0)
+    problem = with_shared(ridge, weigh_rows(squared, ys), d=5, alpha=0.1, intercept=1.0)
     print(f"optimum {nonnegative(problem, ['W', 'w0']).solve(cp.CLARABEL):.6f}")

@@ -1,49 +1,60 @@
-"""Refuse, by name, the problems whose objective has no minimum."""
+"""Refuse, by name, the problems whose objective has no minimum.
+
+The logistic loss falls for ever as a label's margin grows, and the Poisson loss as the prediction
+for a count of 0 shrinks. A loss says so through `recession`.
+"""
 
 import numpy as np
 from scipy import sparse
 
-from ..data import TaskData
+from ..data import Array, Matrix
 from ..errors import InputError, listing
 from ..models import Problem
-from ..terms import LogisticLoss, NonNegative
+from ..terms import NonNegative
 
 
 def require_finite_optimum(problem: Problem) -> None:
-    """The logistic loss falls for ever along any direction that separates the classes."""
-    data = problem.data
-    if not isinstance(problem.loss, LogisticLoss) or not isinstance(data, TaskData):
+    """Look for a direction without a penalty in which some rows gain and none loses."""
+    if not problem.data.has_rows:
         return
-    positives = np.bincount(data.task, data.weights * (data.y > 0), data.n_tasks)
-    one_class = (positives == 0) | (positives >= data.mass)
-    if positives.sum() == 0 or (positives >= data.mass).all():
-        raise InputError("All labels are of one class, so the logistic loss has no finite optimum.")
-    if one_class.any() and not problem.intercept_ridge:
+    data, binary = problem.data.as_rows(), problem.loss.binary
+    ways = problem.loss.recession(data.y)
+    if not ways.any():
+        return
+    up, down = (data.task_totals(ways != way) == 0 for way in (1, -1))
+    sameness = "only one class" if binary else "only targets of 0"
+    if problem.fit_intercept and (up.all() or down.all()):
+        raise InputError(f"The data has {sameness}, so the intercepts have no finite optimum.")
+    free_intercepts = problem.fit_intercept and not problem.intercept_ridge
+    if free_intercepts and (up | down).any():
         raise InputError(
-            f"Task {listing(data.names[k] for k in np.flatnonzero(one_class))} has only one class, "
-            "so its intercept has no finite optimum. Leave it out, or shrink the intercepts with "
-            "shared=Shared(alpha, intercept)."
+            f"Task {listing(data.names[k] for k in np.flatnonzero(up | down))} has {sameness}, so "
+            "its intercept has no finite optimum. Leave it out, or add a shared component that "
+            "shrinks the intercepts."
         )
     tied = problem.omega.component if problem.omega and problem.omega.weight else None
     for name, terms in problem.components.items():
         held = [*terms, *problem.on_sum]
         if name != tied and all(isinstance(term, NonNegative) for term in held):
             for k in range(data.n_tasks):
-                if _separable(data, k, bool(held), not problem.intercept_ridge):
+                X, _, weights = data.task_rows(k)
+                own = ways[data.span(k)][weights > 0]
+                if _separable(X[weights > 0], own, bool(held), free_intercepts):
                     raise InputError(
-                        f"The classes of task {data.names[k]!r} can be separated, so without a "
-                        "penalty the logistic loss has no finite optimum. Set a penalty above 0."
+                        f"The {'classes' if binary else 'zeros'} of task {data.names[k]!r} can be "
+                        "separated, so without a penalty the loss has no finite optimum. Set a "
+                        "penalty above 0."
                     )
 
 
-def _separable(data: TaskData, k: int, nonnegative: bool, free_intercept: bool) -> bool:
-    """Whether some direction raises a margin and lowers none."""
+def _separable(X: Matrix, ways: Array, nonnegative: bool, free_intercept: bool) -> bool:
+    """Whether some direction moves a score its own way, none against it, and no other score."""
     from scipy.optimize import linprog
 
-    X, y, weights = data.task_rows(k)
-    rows = sparse.hstack([sparse.csr_array(X), np.full((len(y), 1), float(free_intercept))])
-    margins = sparse.csr_array(rows.multiply((y * (weights > 0))[:, None]))
-    margins = margins / abs(margins).max(axis=0).toarray().clip(1e-300)
-    bounds = [(0 if nonnegative else -1, 1)] * data.n_features + [(-1, 1)]
-    best = linprog(-margins.sum(axis=0), -margins, np.zeros(len(y)), bounds=bounds)
+    rows = sparse.hstack([sparse.csr_array(X), np.full((len(ways), 1), float(free_intercept))])
+    rows = sparse.csr_array(rows / abs(rows).max(axis=0).toarray().clip(1e-300))
+    margins, fixed = sparse.csr_array(rows.multiply(ways[:, None])), rows[ways == 0]
+    bounds = [(0 if nonnegative else -1, 1)] * X.shape[1] + [(-1, 1)]
+    zeros = np.zeros(len(ways))
+    best = linprog(-margins.sum(axis=0), -margins, zeros, fixed, zeros[ways == 0], bounds=bounds)
     return bool(best.success and -best.fun > 1e-6)

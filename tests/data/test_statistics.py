@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import mtrlcvx as mx
+from mtrlcvx.data.compression import compress
 
 rng = np.random.default_rng(0)
 TASKS = rng.choice(["a", "b", "c"], size=90)
@@ -78,3 +79,19 @@ def test_a_tall_sparse_shared_design_gives_the_dense_statistics(density, missing
     )
     np.testing.assert_allclose(found.scatter, expected.scatter, atol=1e-10)
     np.testing.assert_allclose(found.cross, expected.cross, atol=1e-10)
+
+
+@pytest.mark.parametrize("stand_in", [mx.TaskStatistics.from_data, compress])
+def test_statistics_and_compressed_rows_answer_as_the_rows_do(stand_in):
+    rows = next(chunks([], offset=1e3))
+    other, W, b = stand_in(rows), X[:3], -1e3 * X[:3].sum(axis=0)
+    assert other.n_rows == 24
+    errors = [
+        WEIGHTS[name == TASKS] @ (X[name == TASKS] @ W[:, k] - y[name == TASKS]) ** 2
+        for k, name in enumerate(rows.names)
+    ]
+    for data in (rows, other):
+        np.testing.assert_allclose(data.squared_errors(W, b), errors)
+        picked = data.take_tasks(np.array([2, 0]))
+        np.testing.assert_allclose(picked.cross_products(), rows.cross_products()[:, [2, 0]])
+        np.testing.assert_allclose(data.feature_moments()[0], WEIGHTS @ X / WEIGHTS.sum() + 1e3)

@@ -6,7 +6,7 @@ from scipy import linalg, sparse
 
 import mtrlcvx as mx
 from examples.papers import datasets
-from formulations import emtrl, kmtrl, mtrl, omega_projection, options
+from formulations import emtrl, kmtrl, losses, mtrl, omega_projection, options
 from mtrlcvx.paper import paper_orders, project_paper
 from mtrlcvx.paper.systems import DualSystem, PrimalSystem, make_system
 from tests.solving import oracle
@@ -110,7 +110,7 @@ def test_the_first_rounds_are_those_of_the_paper(algorithm):
 
 
 @pytest.mark.parametrize(
-    ("name", "loss"), [("squared", mtrl.squared), ("logistic", options.logistic)]
+    ("name", "loss"), [("squared", mtrl.squared), ("logistic", losses.logistic)]
 )
 def test_it_is_called_converged_where_it_does_reach_the_optimum(name, loss):
     Xs, ys = oracle.synthetic(0, *TALL, labels=name == "logistic")

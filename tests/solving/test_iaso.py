@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 import mtrlcvx as mx
-from formulations import options, ridge
+from formulations import losses, ridge
 from tests.solving import oracle
 
 Xs, ys = oracle.synthetic(3, 2, (9, 14, 7, 20, 11))
@@ -66,7 +66,7 @@ def test_where_the_subspace_costs_nothing_it_is_ridge(model):
 def test_no_u_is_better_at_the_theta_returned(shape, loss):
     Xs, ys = oracle.synthetic(0, *shape, labels=loss != "squared")
     solution = mx.solve(mx.IASO(0.02, 0.3, 2, loss=loss), mx.TaskData.from_arrays(Xs, ys))
-    page = ridge.formulate(Xs, ys, 2 * 0.02, getattr(options, loss, ridge.squared))
+    page = ridge.formulate(Xs, ys, 2 * 0.02, getattr(losses, loss, ridge.squared))
     apart = page.var_dict["W"] - solution.subspace @ cp.Variable((2, 4))
     best = oracle.optimum(cp.Problem(page.objective + cp.Minimize(0.3 * cp.sum_squares(apart))))
     oracle.assert_reaches(solution, best)

@@ -10,11 +10,16 @@ import pytest
 from scipy import sparse
 
 import mtrlcvx as mx
-from formulations import options, ridge
+from formulations import losses, options, ridge, shared_component, soft_orders
 from tests.solving import oracle
 
 SHAPES = {"tall": (4, (25, 12, 30, 18)), "wide": (11, (6, 8, 5, 7))}
-LOSSES = {"squared": ridge.squared, "logistic": options.logistic, "hinge": options.hinge}
+LOSSES = {"squared": ridge.squared, "logistic": losses.logistic, "hinge": losses.hinge}
+MORE_LOSSES = {
+    "poisson": losses.poisson,
+    "huber": losses.huber,
+    mx.Quantile(0.8): partial(losses.quantile, q=0.8),
+}
 ORDERS, MARGIN = [(0, 1, 0, 2), (0, 2, 2, 3), (1, 3, 0, 3), (2, 2, 1, 1)], 0.01
 STATEMENTS = oracle.as_statements(ORDERS, MARGIN)
 ROOT = np.array([[2, 0, 1], [1, 1, 0], [0, 2, 1], [-1, 1, 2]])
@@ -50,17 +55,28 @@ every_model = pytest.mark.parametrize("kind", TABLE, ids=lambda kind: kind.__nam
 PAGES = sorted(Path(ridge.__file__).parent.glob("*.py"))
 
 
-def pose(kind, Xs, ys, loss="squared", weighting="tasks", shared=None, nonnegative=False):
+def pose(
+    kind,
+    Xs,
+    ys,
+    loss="squared",
+    weighting="tasks",
+    shared=None,
+    nonnegative=False,
+    fit_intercept=True,
+):
     """The model with these options, and its optimum by the page."""
     name, parameters = TABLE[kind]
     model = kind(**parameters, loss=loss, weighting=weighting, shared=shared)
-    model = model.replace(nonnegative=nonnegative)
+    model = model.replace(nonnegative=nonnegative, fit_intercept=fit_intercept)
     formulate = importlib.import_module(f"formulations.{name}").formulate
     formulate = partial(formulate, Xs, ys, **parameters)
     if kind is mx.KMTRL:
         model = model.replace(constraints=STATEMENTS)
         formulate = partial(formulate, orders=ORDERS, c=MARGIN)
-    task_loss = options.weigh_rows(LOSSES[loss], ys) if weighting == "rows" else LOSSES[loss]
+    task_loss = (LOSSES | MORE_LOSSES)[loss]
+    task_loss = options.weigh_rows(task_loss, ys) if weighting == "rows" else task_loss
+    task_loss = task_loss if fit_intercept else options.without_intercept(task_loss)
     if shared is None:
         page = formulate(loss=task_loss)
     else:
@@ -95,6 +111,47 @@ def test_every_model_and_loss(kind, loss, shape):
 def in_turn(kind, choices, offset=0):
     """Deal the choices out over the models, so that each option meets every loss and shape."""
     return list(choices)[(list(TABLE).index(kind) + offset) % len(choices)]
+
+
+def with_targets_for(loss, seed, shape):
+    Xs, ys = oracle.synthetic(seed, *SHAPES[shape], labels=loss in ("logistic", "hinge"))
+    return Xs, [np.floor(np.exp(y / 2 + 1)) for y in ys] if loss == "poisson" else ys
+
+
+@pytest.mark.parametrize(("turn", "loss"), list(enumerate(MORE_LOSSES)), ids=str)
+@every_model
+def test_every_model_with_counts_outliers_and_quantiles(kind, turn, loss):
+    Xs, ys = with_targets_for(loss, 1, in_turn(kind, SHAPES, turn))
+    model, best = pose(kind, Xs, ys, loss)
+    assert_routes_agree(model, mx.TaskData.from_arrays(Xs, ys), best)
+
+
+@every_model
+def test_without_intercepts(kind):
+    loss, shared = (
+        in_turn(kind, LOSSES | MORE_LOSSES),
+        in_turn(kind, [None, mx.Shared(0.1, 1)] * 2 + [None]),
+    )
+    Xs, ys = with_targets_for(loss, 6, in_turn(kind, SHAPES))
+    model, best = pose(kind, Xs, ys, loss, shared=shared, fit_intercept=False)
+    solution = mx.solve(model, mx.TaskData.from_arrays(Xs, ys))
+    oracle.assert_reaches(solution, best)
+    assert not solution.b.any()
+
+
+def test_the_page_of_the_shared_component():
+    Xs, ys = oracle.synthetic(7, *SHAPES["tall"])
+    best = oracle.optimum(shared_component.formulate(Xs, ys, 0.02, 0.05, 0.1, 0.5, ORDERS, MARGIN))
+    model = mx.KMTRL(0.02, 0.05, STATEMENTS, shared=mx.Shared(0.1, 0.5))
+    assert_routes_agree(model, mx.TaskData.from_arrays(Xs, ys), best)
+
+
+def test_the_page_of_soft_orders():
+    Xs, ys = oracle.synthetic(7, *SHAPES["tall"])
+    orders = [(0, 1, 0, 2, 3.0), (0, 2, 0, 1, 1.0), (2, 2, 1, 3, 0.5)]
+    best = oracle.optimum(soft_orders.formulate(Xs, ys, 0.02, 0.05, orders))
+    statements = [mx.Order(order[:2], order[2:4], confidence=order[4]) for order in orders]
+    assert_routes_agree(mx.KMTRL(0.02, 0.05, statements), mx.TaskData.from_arrays(Xs, ys), best)
 
 
 @pytest.mark.parametrize(

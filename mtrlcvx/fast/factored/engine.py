@@ -35,8 +35,10 @@ IDLE_ROUNDS = 200
 """The rounds in which the gap must fall tenfold. It only creeps if Ω has no room at all."""
 ENVELOPE = 15
 """The envelope's curvature over the penalty's. More saves rounds, and makes each of them harder."""
-STEEP = 1e4
+STEEP = 1e6
 """A feature with this many times the envelope's curvature calls for the envelope from the start."""
+WORTHWHILE = {True: 6, False: 1000}
+"""The same once rounds go unsolved, by whether the loss is quadratic and its envelope cheap."""
 
 
 class Round(NamedTuple):
@@ -119,7 +121,9 @@ def _eased(
     rho = ENVELOPE * (lagrangian.lambda1 + lagrangian.lambda2 * factors.R.shape[1])
     h = loss.curvature(W, damping=0.1).diagonal()
     steep = h > STEEP * rho
-    wanted = steep.any() or (struggling and loss.is_quadratic and h.sum() > 6 * rho)
+    wanted = steep.any() or (struggling and h.sum() > WORTHWHILE[loss.is_quadratic] * rho)
     if not wanted or steps_per_factorisation(problem.data, loss.is_quadratic) > 1000:
         return loss
-    return MoreauEnvelope(loss, W, loss.evaluate(W)[1] * ~steep[:, None], np.full((len(W), 1), rho))
+    # In a steep row, a rough start is worse than none, and it spoils every row's gradient.
+    multipliers = np.zeros_like(W) if steep.any() else loss.evaluate(W)[1]
+    return MoreauEnvelope(loss, W * ~steep[:, None], multipliers, np.full((len(W), 1), rho))

@@ -11,7 +11,7 @@ from .curvature import GramCurvature
 from .intercepts import Intercepts
 from .profiled import Linearization, ProfiledLoss
 from .rows import RowLoss
-from .scales import feature_sizes
+from .scales import FORGIVEN, feature_sizes
 
 
 class GramLoss(ProfiledLoss):
@@ -59,8 +59,9 @@ class GramLoss(ProfiledLoss):
         return self.hessian
 
     def rounding(self, W: Array) -> Array:
-        lengths = self._lengths
-        return ROUNDING * lengths * (np.sqrt(self.task_values) + np.sum(lengths * abs(W), axis=0))
+        natural = np.sqrt(self.task_values)
+        terms = np.minimum(np.sum(self._lengths * np.abs(W), axis=0), FORGIVEN * natural)
+        return ROUNDING * self._lengths * (natural + terms)
 
     def refine(self, W: Array, gap: float) -> bool:
         if self.rows is not None or not self.problem.data.has_rows or self._allowance(W) < gap / 10:
@@ -76,7 +77,7 @@ class GramLoss(ProfiledLoss):
         )
 
     def _allowance(self, W: Array) -> float:
-        return ROUNDING / 2 * (self.at_zero + float(np.sum(self.diagonals * W * W)))
+        return ROUNDING / 4 * (self.at_zero + float(np.sum(self.diagonals * W * W)))
 
     def _from_common(self, b: Array) -> Array:
         held = self.hessian.held

@@ -72,15 +72,18 @@ class ProfiledLoss(ABC):
         def newton_step(residual: Array) -> Array:
             return solve(residual.reshape(W.shape)).ravel()
 
-        Z = W if start is None else start
+        Z, before = W if start is None else start, np.inf
         for round_ in range(1 if self.is_quadratic else FACTORISATIONS):
             curvature = self.curvature(Z, damping=1e-3 / 10**round_)
             solve, h = curvature.solver(rho), curvature.diagonal()[:, None] + rho
-            settled = np.sum(self.rounding(Z) ** 2 / h) / 100
+            settled = np.sum(self.rounding(Z) ** 2 / h) / 10
             for point in descend(objective, Z.ravel(), newton_step, STEPS_EACH):
                 Z = point.x.reshape(W.shape)
                 if not point.decrease > settled:
                     return Z
+            if point.decrease > before / 2:  # Rounding is in the way.
+                break
+            before = point.decrease
         return Z
 
 

@@ -13,7 +13,14 @@ from .curvature import Curvature, GramCurvature, RowCurvature
 from .design import make_design
 from .intercepts import Intercepts
 from .profiled import Linearization, ProfiledLoss
-from .scales import feature_sizes, first_scores, least_values, score_lengths, usual_derivatives
+from .scales import (
+    FORGIVEN,
+    feature_sizes,
+    first_scores,
+    least_values,
+    score_lengths,
+    usual_derivatives,
+)
 from .smoothing import Smoothed
 
 ROUGH, EXACT = 1e-7, 1e-16
@@ -32,6 +39,7 @@ class Scores(NamedTuple):
     p: Array
     first: Array
     second: Array
+    step: Array | float = 0.0  # The last change in p, which `first` follows only to first order.
 
 
 class RowLoss(ProfiledLoss):
@@ -77,7 +85,12 @@ class RowLoss(ProfiledLoss):
     def linearize(self, W: Array) -> Linearization:
         scores = self.scores(W, EXACT)
         value, gradient = self._total(self.loss.value, scores), self.design.adjoint(scores.first)
-        touching = self._total(self.smoothed.tangent, scores) if self.smoothed else value
+        touching = value
+        if self.smoothed is not None:
+            z = self.smoothed.touch(scores.p - scores.step, self.y)[0]
+            touching = self._total(self.loss.value, scores._replace(p=z)) + scores.first @ (
+                scores.p - z
+            )
         offset = touching - float(np.sum(gradient * W)) if np.isfinite(value) else -np.inf
         b = scores.b + self.y_offsets - np.vecdot(self.x_offsets, W.T)
         return Linearization(value, offset, gradient, b)
@@ -104,7 +117,9 @@ class RowLoss(ProfiledLoss):
 
     def rounding(self, W: Array) -> Array:
         scores, sizes = self.scores(W), self._feature_sizes
-        blur = np.abs(scores.p) + self.design.spread(sizes @ np.abs(W))
+        blur = np.abs(scores.p) + self.design.spread(
+            np.minimum(sizes @ np.abs(W), FORGIVEN * self.lengths)
+        )
         return ROUNDING * np.outer(
             sizes, self.design.sums(abs(scores.first) + scores.second * blur)
         )
@@ -113,7 +128,7 @@ class RowLoss(ProfiledLoss):
         if (before := self.smoothed) is None:
             return False
         p = self.scores(W).p
-        shortfall = self.costs @ (self.loss.value(p, self.y) - before.tangent(p, self.y))
+        shortfall = self.costs @ before.shortfall(p, self.y)
         self.smooth_by(before.updated(p, self.y, shortfall / max(gap, 1e-300)))
         return self.smoothed is not before
 
@@ -139,7 +154,8 @@ class RowLoss(ProfiledLoss):
             first, second = self.costs * first, self.costs * second + self.flattest
             gradient = np.fmin(design.sums(first), HUGE).clip(-HUGE) + intercepts.gradient(b)
             newton = intercepts.newton_step(gradient, np.fmin(design.sums(second), HUGE))
-            if self.is_quadratic or (np.abs(gradient * newton) <= accuracy * self.spreads).all():
+            small = np.abs(gradient * newton) <= accuracy * self.spreads
+            if self.is_quadratic or (small | (np.abs(newton) <= 4 * np.spacing(np.abs(b)))).all():
                 break
             # Newton crawls down a steep loss, so double its steps. It overshoots on a flat one, so
             # bound them, and bisect.
@@ -150,12 +166,12 @@ class RowLoss(ProfiledLoss):
             b = b + step
         else:
             accuracy = np.inf
-        first = first + second * design.spread(newton)
+        first = first + second * (moved := design.spread(newton))
         if not np.isfinite(first).all():
             accuracy, first = np.inf, np.zeros(len(first))
         b = b + newton
         accuracy = 0.0 if self.is_quadratic else accuracy
-        return Scores(W.copy(), accuracy, b, scores + design.spread(b), first, second)
+        return Scores(W.copy(), accuracy, b, scores + design.spread(b), first, second, moved)
 
     def _total(self, losses: Any, scores: Scores) -> float:
         if scores.accuracy == np.inf:

@@ -7,8 +7,9 @@ import numpy as np
 from ...data import Array, Data, TaskData
 from ...tolerances import ROUNDING
 
-FORGIVEN_OFFSET = 1e3
-"""In standard deviations. Beside a larger offset, rounding would hide what the feature says."""
+FORGIVEN = 100
+"""Rounding is forgiven for offsets, and for terms that cancel, up to this many times the spread.
+Any more would hide what a feature says, or what tells two nearly equal features apart."""
 FARTHEST = 40
 """A loss's least value is sought among the scores up to the hyperbolic sine of this, 1e17."""
 
@@ -55,7 +56,7 @@ def feature_sizes(data: Data) -> Array:
     """The size at which each feature's rounding is forgiven: its own, less any large offset."""
     mean, variance, _ = data.feature_moments()
     size, varies = np.sqrt(mean**2 + variance), variance > (ROUNDING * mean) ** 2
-    return np.where(varies, np.minimum(size, FORGIVEN_OFFSET * np.sqrt(variance)), size)
+    return np.where(varies, np.minimum(size, FORGIVEN * np.sqrt(variance)), size)
 
 
 def _positive(sizes: Array) -> Array:

@@ -59,10 +59,10 @@ class Smoothed:
         first, probe = self.touch(p, y)[1], PROBE * self.steps * self.size * self.usual
         return first, np.abs(self.touch(p + probe, y)[1] - first) / probe
 
-    def tangent(self, p: Array, y: Array) -> Array:
-        """The height at p of the line below the true loss that has this one's derivative."""
+    def shortfall(self, p: Array, y: Array) -> Array:
+        """How far the true loss at p lies above its tangent that has this one's derivative."""
         z, first = self.touch(p, y)
-        return self.loss.value(z, y) + first * (p - z)
+        return self.loss.value(p, y) - self.loss.value(z, y) - first * (p - z)
 
     def with_multipliers(self, multipliers: Array) -> Self:
         shares = np.abs(multipliers) / self.size

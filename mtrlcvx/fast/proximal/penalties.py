@@ -133,7 +133,7 @@ def _least(term: Any, zeros: Array) -> float:
         return -np.inf if term.gradient(zeros).any() else term.value(zeros)
     # A point that the prox leaves alone is a minimum, and ever longer steps lead to one.
     point = zeros
-    for step in (1.0, 1e3, 1e6, 1e9):
+    for step in (1.0, 1e4, 1e8, 1e12):
         before, point = point, term.prox(point, step)
         if _spread([before, point]) <= UNRESOLVED * np.abs(point).max():
             return term.value(point)

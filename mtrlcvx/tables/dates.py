@@ -76,17 +76,20 @@ def parse_durations(text: list[str]) -> tuple[Array, Array]:
 
 def day_is_first(text: list[str]) -> bool | None:
     """The order of day and month, if a date such as 13/01/2024 shows it."""
-    for found in filter(None, map(_EITHER_ORDER.fullmatch, text)):
-        if (int(found[1]) > 12) != (int(found[2]) > 12):
-            return int(found[1]) > 12
-    return None
+    dates = [tuple(map(int, at.group(1, 2, 3))) for at in map(_EITHER_ORDER.fullmatch, text) if at]
+    firsts, seconds, lasts = (set(part) for part in zip(*dates or [(0, 0, 0)], strict=True))
+    # 24/01/13, 24/01/14 and 24/01/15 are likelier three days of 2024 than one day of three years.
+    if max(seconds) <= 12 and max(lasts) <= 31 and len(lasts) > len(firsts):
+        return None
+    return next((first > 12 for first, second, _ in dates if (first > 12) != (second > 12)), None)
 
 
 def is_ambiguous(cell: str) -> bool:
-    """Whether the cell is one date with the day first, and another with the month first."""
+    """Whether the cell is one date with the day first, and another with the month or year first."""
     if not (found := _EITHER_ORDER.fullmatch(cell)) or not _DATE.fullmatch(cell):
         return False
-    return int(found[1]) != int(found[2]) and max(int(found[1]), int(found[2])) <= 12
+    first, second, last = map(int, found.group(1, 2, 3))
+    return second <= 12 and first != second and (first <= 12 or last <= 31)
 
 
 def _year_first(cell: str, dayfirst: bool | None) -> str | None:

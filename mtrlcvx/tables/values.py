@@ -16,7 +16,7 @@ Kind = Literal["number", "date", "duration", "category"]
 
 AMBIGUOUS = (
     "may have its day or its month first. Say which: --dayfirst or --monthfirst in a command, "
-    "and dayfirst=True or False for an estimator."
+    "and dayfirst=True or False for an estimator. A year that comes first needs four digits."
 )
 
 

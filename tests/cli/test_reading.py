@@ -80,7 +80,7 @@ def test_a_workbook_with_a_hidden_sheet_merged_cells_and_a_footnote(fitted, sale
         sales.set_index(["kiosk", "temperature"]).to_excel(writer, sheet_name="new")
         writer.book["old"].sheet_state, writer.book.active = "hidden", 1
         writer.book["new"]["A83"] = "All figures are synthetic."
-        writer.book["new"].merge_cells("A83:H83")
+        writer.book["new"].merge_cells("A83:D83")
     estimator, said = fitted("t.xlsx")
     assert estimator.coef_ == reference
     assert "Read the sheet 'new'." in said
@@ -98,6 +98,15 @@ def test_a_cell_without_a_value_is_named(command, fitted, sales, cell, message):
     book.save("t.xlsx")
     assert f"row 5, column 'wind': {message}" in command(f"fit t.xlsx {FIT}", 2).stderr
     assert "Read 80 rows" in fitted("t.xlsx --exclude wind")[1]
+
+
+def test_a_formula_that_gives_empty_text_is_a_gap(fitted, sales):
+    sales.assign(wind=sales["wind"].mask(sales.index == 3, -77)).to_excel("a.xlsx", index=False)
+    with zipfile.ZipFile("a.xlsx") as before, zipfile.ZipFile("t.xlsx", "w") as after:
+        for name in before.namelist():
+            as_excel_saves = b't="str"><f>IF(1,"",0)</f><v></v>'
+            after.writestr(name, before.read(name).replace(b't="n"><v>-77</v>', as_excel_saves))
+    assert "'wind' lacks 1 value" in fitted("t.xlsx")[1]
 
 
 @pytest.mark.parametrize("name", ["t.tsv", "t.csv"])

@@ -139,6 +139,8 @@ def test_day_and_month_are_never_guessed():
     assert encode(schema, day=["03/01/1970"]) == [[2]]
     with pytest.raises(mx.InputError, match="'01/14/1970', which is not a date with the day first"):
         learn(day=["14/01/1970", "01/14/1970"])
+    with pytest.raises(mx.InputError, match="A year that comes first needs four digits"):
+        learn(day=["24/01/13", "24/01/14", "24/02/15"])
 
 
 def test_a_declared_category_keeps_all_its_levels_and_their_order():

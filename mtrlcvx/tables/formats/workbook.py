@@ -41,8 +41,9 @@ class Workbook(InMemory):
         self.notes = [f"Read the sheet {self.sheet!r}{f', and not {others}' if others else ''}."]
         grid = np.array(_cells(sheets[self.sheet]), dtype=object)
         for (i, j), (last_i, last_j) in sheets[self.sheet].merged_cell_ranges if has_merges else ():
-            # A cell as wide as the table is a heading or a footnote.
-            if top < i < len(grid) and j < grid.shape[1] > last_j - j + 1:
+            # A wide cell that is alone in its row is a heading or a footnote.
+            in_body = top < i < len(grid) and j < grid.shape[1]
+            if in_body and (last_j == j or pd.notna(grid[i]).sum() > 1):
                 grid[i : last_i + 1, j : last_j + 1] = grid[i, j]
         body = pd.DataFrame(grid[top + 1 :], range(top + 2, len(grid) + 1), dtype=object)
         self._gaps = body.isna()

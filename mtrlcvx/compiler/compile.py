@@ -30,7 +30,7 @@ def compile_form(
 ) -> Program:
     """`argument` is the variable that the form was called with, and equals ``entries @ x``.
 
-    With `distinct`, a linear constraint that repeats another is left out.
+    With `distinct`, a linear constraint that always holds or repeats another is left out.
 
     Raises
     ------
@@ -73,8 +73,9 @@ def compile_form(
             value = float(np.sum(form.cost.value))
         return np.inf if np.isnan(value) else value
 
+    floor = 0.0 if all(penalty.is_nonneg() for penalty in form.penalties) else -np.inf
     exact = evaluate if expansion.cost.unknown else None
-    return Program(entries.shape[1], cost, constant, blocks, variables, exact)
+    return Program(entries.shape[1], cost, constant, blocks, variables, exact, floor)
 
 
 class _Reader(NamedTuple):
@@ -169,11 +170,13 @@ def _columns(given: dict[int, Matrix], own: list[Any]) -> dict[int, Matrix]:
 
 def _informative(rows: Affine, equality: bool, distinct: bool) -> Affine:
     """The rows without those that always hold, as Ω = Ωᵀ does."""
+    if not distinct:
+        return rows
     matrix, constant = rows
     matrix.eliminate_zeros()
     kept = (np.diff(matrix.indptr) > 0) | (constant != 0 if equality else ~(constant >= 0))
     kept = np.flatnonzero(kept)
-    if distinct and len(kept) > FEW_ROWS:
+    if len(kept) > FEW_ROWS:
         # Rows with one constant that agree at a random point are the same. Ω's come in pairs.
         probes = matrix @ np.random.default_rng(0).normal(size=matrix.shape[1]) + 1j * constant
         kept = kept[np.sort(np.unique(probes[kept], return_index=True)[1])]

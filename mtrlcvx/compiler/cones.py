@@ -12,8 +12,8 @@ from .functions import NEWTON_STEPS, Region, group_means
 from .packing import packing
 from .positive_part import PositivePart
 
-MAX_RATIO = 200.0
-"""The exponential cone is searched for x/y up to this size, where exp(x/y) is still finite."""
+MAX_RATIO, BEYOND_EDGE = 1e15, 100.0
+"""Limits on the search for x/y in the exponential cone, past which rounding hides any change."""
 
 
 class Cone(Region):
@@ -152,27 +152,29 @@ def _onto_surface(x: Array, y: Array, z: Array) -> Array:
     The equation and the bracket are those of Friberg, "Projection onto the exponential cone: a
     univariate root-finding problem" (2023).
     """
-    low, high = np.full((2, len(x)), [[-MAX_RATIO], [MAX_RATIO]])
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        for edge, side in ((1 - y / x, x), (x / y, -y)):
-            edge = np.clip(edge, -MAX_RATIO, MAX_RATIO)
-            low = np.where(side > 0, np.maximum(low, edge), low)
-            high = np.where(side < 0, np.minimum(high, edge), high)
-        margin = np.minimum((high - low) / 2, 0.5)
-        r = np.clip(0.0, low + margin, high - margin)
-        for _ in range(NEWTON_STEPS):
-            rise, primal, dual = np.exp(r), (r - 1) * x + y, x - r * y
-            value = primal * rise - dual / rise - (r * (r - 1) + 1) * z
-            slope = (primal + x) * rise + (dual + y) / rise - (2 * r - 1) * z
+    with np.errstate(all="ignore"):
+        first, second = np.clip([1 - y / x, x / y], -MAX_RATIO, MAX_RATIO)
+        low = np.where(x > 0, first, np.minimum(second, 0) - BEYOND_EDGE)
+        high = np.where(y > 0, second, np.maximum(first, 0) + BEYOND_EDGE)
+        r = np.clip(0.0, low, high)
+        for count in range(NEWTON_STEPS):
+            # Divided by exp|r| the equation is nearly linear, and nothing overflows.
+            fall, sign = np.exp(-np.abs(r)), np.sign(r)
+            primal = np.where(r > 0, 1, fall * fall)
+            dual = np.where(r > 0, fall * fall, 1)
+            value = ((r - 1) * x + y) * primal - (x - r * y) * dual - (r * (r - 1) + 1) * z * fall
+            slope = (r * x + y) * primal + (x - r * y + y) * dual - (2 * r - 1) * z * fall
             low, high = np.where(value < 0, r, low), np.where(value > 0, r, high)
-            trial = r - value / slope
-            trial = np.where((trial >= low) & (trial <= high), trial, (low + high) / 2)
-            settled, r = np.abs(trial - r).max() < 1e-9, trial
+            trial = r - value / (slope - sign * value)
+            cycling = (count % 6 == 5) & (np.abs(trial - r) > (high - low) / 4)
+            trial = np.where((trial >= low) & (trial <= high) & ~cycling, trial, (low + high) / 2)
+            settled, r = (np.abs(trial - r) <= 1e-9 * (1 + np.abs(r))).all(), trial
             if settled:
                 break
     scale = r * (r - 1) + 1
     height = np.maximum((r - 1) * x + y, 0) / scale
     # For a large r, eʳ would magnify the rounding in the height, so z comes from the normal.
     depth = np.maximum(x - r * y, 0) / scale
-    top = np.where(r > 0, z + depth * np.exp(-r), height * np.exp(r))
+    fall = np.exp(-np.abs(r))
+    top = np.where(r > 0, z + depth * fall, height * fall)
     return np.column_stack([r * height, height, top])

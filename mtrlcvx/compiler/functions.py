@@ -36,6 +36,10 @@ class Function(ABC):
     def prox(self, v: Array, step: Array) -> Array:
         """The u that minimises value(u) + Σ (u − v)²/(2·step), for steps that are `pooled`."""
 
+    def radius(self, budget: float) -> Array | float:
+        """A limit on each |uᵢ| at the points where the value is at most `budget`."""
+        return np.inf
+
     def diagonalised(self, v: Array) -> tuple["Function", Array, Callable[[Array], Array]]:
         """A cheaper function with the same prox near v: it, its argument, and the way back."""
         return self, v, lambda u: u
@@ -81,10 +85,13 @@ class Region(Function):
 
 
 class Interval(Region):
-    """|u| ≤ radius."""
+    """|u| ≤ limit."""
 
-    def __init__(self, radius: Array) -> None:
-        self.radius = radius
+    def __init__(self, limit: Array) -> None:
+        self.limit = limit
+
+    def radius(self, budget: float) -> Array:
+        return self.limit
 
     def project(self, v: Array, margin: Any) -> Array:
         radius = self._inner(margin)
@@ -94,13 +101,13 @@ class Interval(Region):
         return bool((np.abs(u) <= self._inner(margin)).all())
 
     def conjugate(self, y: Array) -> float:
-        return float(self.radius @ np.abs(y))
+        return float(self.limit @ np.abs(y))
 
     def dual_domain(self, size: int) -> None:
         return None
 
     def _inner(self, margin: Any) -> Array:
-        return np.maximum(self.radius - margin, 0.1 * self.radius)
+        return np.maximum(self.limit - margin, 0.1 * self.limit)
 
 
 class Weighted(Function):
@@ -125,6 +132,9 @@ class Weighted(Function):
 class Absolute(Weighted):
     """φ(u) = |u|"""
 
+    def radius(self, budget: float) -> Array:
+        return budget / self.weights
+
     def each(self, u: Array) -> Array:
         return np.abs(u)
 
@@ -140,6 +150,9 @@ class Absolute(Weighted):
 
 class Square(Weighted):
     """φ(u) = u²"""
+
+    def radius(self, budget: float) -> Array:
+        return np.sqrt(budget / self.weights)
 
     def each(self, u: Array) -> Array:
         return u * u
@@ -246,6 +259,9 @@ class GroupNorms(Function):
 
     def __init__(self, weights: Array) -> None:
         self.weights = weights
+
+    def radius(self, budget: float) -> float:
+        return budget / self.weights.min()
 
     def value(self, u: Array) -> float:
         return float(self.weights @ np.linalg.norm(u.reshape(len(self.weights), -1), axis=1))

@@ -37,6 +37,8 @@ class Program:
         The CVXPY variables that the user's function made, holding their values at x.
     evaluate : callable or None
         The penalties as they were written. In cones they are only bounded from above.
+    floor : float
+        0 if no part of the sum can be negative, and otherwise −inf.
     """
 
     n_given: int
@@ -45,6 +47,7 @@ class Program:
     blocks: list[Block] = field(default_factory=list)
     variables: Callable[[Array], list[Any]] = lambda x: []
     evaluate: Callable[[Array], float] | None = None
+    floor: float = 0.0
 
     @classmethod
     def joined(cls, programs: Sequence[Self]) -> Self:
@@ -70,7 +73,8 @@ class Program:
         def evaluate(x: Array) -> float:
             return sum(p.value(x[place]) for p, place in zip(programs, places, strict=True))
 
-        return cls(n_given, cost, sum(p.constant for p in programs), blocks, variables, evaluate)
+        offset, floor = sum(p.constant for p in programs), sum(p.floor for p in programs)
+        return cls(n_given, cost, offset, blocks, variables, evaluate, floor)
 
     def plus(self, function: Function, centre: Array | None = None) -> Self:
         """With a further function of the given entries, less a centre."""
@@ -100,6 +104,19 @@ class Program:
             if function is not None and function.domain is not function:
                 total += function.value(affine(x))
         return total
+
+    def radii(self, budget: float) -> Array:
+        """Limits on the given entries' sizes where the value is at most `budget`, or inf."""
+        radii = np.full(self.width, np.inf)
+        for function, (matrix, constant), *_ in self.blocks:
+            if function is not None:
+                single = np.diff(matrix.indptr) == 1
+                at, limits = (
+                    matrix.indptr[:-1][single],
+                    function.radius(budget - self.floor) + abs(constant),
+                )
+                np.minimum.at(radii, matrix.indices[at], limits[single] / abs(matrix.data[at]))
+        return radii[: self.n_given]
 
     def domain(self) -> list[Block]:
         """The equations and the regions that a point must meet."""

@@ -41,6 +41,9 @@ class NuclearNorm(Function):
     def __init__(self, weight: float, n_columns: int) -> None:
         self.weight, self.n_columns = weight, n_columns
 
+    def radius(self, budget: float) -> float:
+        return budget / self.weight
+
     def value(self, u: Array) -> float:
         return self.weight * float(singular_values(u.reshape(self.n_columns, -1)).sum())
 

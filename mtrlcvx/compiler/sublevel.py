@@ -35,6 +35,9 @@ class Sublevel(Region):
     def multiplier(self, y: Array) -> float:
         return self._multiplier
 
+    def radius(self, budget: float) -> float:
+        return np.inf if self.slope else float(np.max(self.function.radius(abs(self.constant))))
+
     def contains(self, u: Array, margin: Any) -> bool:
         domain = self.function.domain
         if domain is not None and not domain.contains(u[:-1], 0.0):

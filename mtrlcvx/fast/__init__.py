@@ -1,5 +1,6 @@
-"""The fast route: NumPy and SciPy engines that stop on a duality gap. It never imports CVXPY."""
+"""The fast route: NumPy and SciPy engines that stop on a duality gap. It calls no solver."""
 
-from .route import obstacle, solve_fast
+from .dispatch import obstacle
+from .route import solve_fast
 
 __all__ = ["obstacle", "solve_fast"]

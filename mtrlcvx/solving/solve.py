@@ -9,8 +9,8 @@ import numpy as np
 from ..data import Data
 from ..errors import ConvergenceWarning, InputError, check_whole, unknown
 from ..fast import solve_fast
+from ..fast.dispatch import require_engine
 from ..fast.monitor import Progress
-from ..fast.route import require_engine
 from ..models import Model, Problem
 from ..models.iterate import Callback
 from ..models.problem import Result

@@ -4,7 +4,6 @@ Put a plane below the loss and below every term. With G the sum of their gradien
 that in Ω, the least of ⟨G, V⟩ + (λ₂/2) tr(VΩ⁻¹Vᵀ) − ⟨M, Ω⟩ is −λ_max(GᵀG/(2λ₂) + M).
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +14,11 @@ from ...compiler.packing import packing
 from ...data import Array
 from ...knowledge.row_program import row_kinds
 from ...models.problem import Result
-from ...terms import SquaredNorm
 from ...terms.cvxpy_form import values_by_name
 from ..constraints.dykstra import nearest_factor
 from ..loss import Linearization
-from ..proximal.certificate import Bound, Tangent, assumed_reach, dual_bound
-from .places import Place, Placed
+from ..proximal.certificate import Bound, Tangent, assumed_reach, can_absorb, dual_bound
+from .places import Placed
 from .planes import Plane
 from .splitting import Iterate, Splitting
 
@@ -35,12 +33,12 @@ class Covariance(NamedTuple):
     cost: float
 
 
-def certify(splitting: Splitting, iterate: Iterate) -> tuple[Result, Bound]:
+def certify(splitting: Splitting, iterate: Iterate, tol: float) -> tuple[Result, Bound]:
     result = _feasible(splitting, iterate)
     plane = None if splitting.on_omega is None else splitting.on_omega.plane()
     if plane is not None:
         _add_multipliers(splitting, plane, result)
-    return result, _bound(splitting, iterate, plane)
+    return result, _bound(splitting, iterate, plane, result.objective, tol)
 
 
 def _feasible(splitting: Splitting, iterate: Iterate) -> Result:
@@ -66,10 +64,12 @@ def _feasible(splitting: Splitting, iterate: Iterate) -> Result:
 
 
 def _make_sum(splitting: Splitting, points: list[Placed]) -> bool:
-    """Let a component take up the difference between the components' sum and W."""
+    """Let W or a component take up the difference between the components' sum and W."""
     difference = points[-1].W - np.sum([point.W for point in points[:-1]], axis=0)
-    for at in sorted(range(len(points) - 1), key=lambda at: at == splitting.tied):
-        if (moved := splitting.places[at].shifted(points[at], difference)) is not None:
+    last = len(points) - 1
+    for at in sorted(range(last + 1), key=lambda at: (at == splitting.tied, at != last)):
+        change = -difference if at == last else difference
+        if (moved := splitting.places[at].shifted(points[at], change)) is not None:
             points[at] = moved
             return True
     return False
@@ -106,45 +106,57 @@ def _covariance(splitting: Splitting, V: Array) -> Covariance:
     return best
 
 
-def _bound(splitting: Splitting, iterate: Iterate, on_omega: Plane | None) -> Bound:
-    problem, omega, W = splitting.problem, splitting.problem.omega, splitting.loss_step.W
-    found = list(map(partial(_tangents, splitting), splitting.places, [*iterate.parts, W]))
-    if any(own is None for own in found) or (omega is not None and on_omega is None):
+def _bound(
+    splitting: Splitting, iterate: Iterate, on_omega: Plane | None, objective: float, tol: float
+) -> Bound:
+    problem, W, loss = splitting.problem, splitting.loss_step.W, splitting.loss_step.loss
+    floor = loss.floor + sum(place.floor for place in splitting.places)
+    floor += 0 if splitting.on_omega is None else splitting.on_omega.program.floor
+    nears = zip(splitting.places, [*iterate.parts, W], strict=False)
+    found = [place.tangents(near, budget=objective - floor) for place, near in nears]
+    if any(own is None for own in found) or (problem.omega is not None and on_omega is None):
         return Bound(-np.inf)
     tangents, parts = [own or [] for own in found], list(iterate.parts)
-    loss = splitting.loss_step.loss
-    plane, rounding = loss.linearize(W), loss.rounding(W)
-    if problem.on_sum:
-        plane = _tilted(plane, tangents.pop())
-    offset = 0.0
-    if omega is not None and on_omega is not None:
-        matrix = -omega.size * packing(omega.size).unpack(on_omega.gradient)
-        if splitting.lifting is not None:
-            tied = _tilted(plane._replace(offset=0.0), tangents.pop(splitting.tied))
-            G, offset = omega.oriented(tied.gradient), tied.offset
-            matrix += G.T @ G / (2 * omega.weight)
-            del parts[splitting.tied]
-        offset += on_omega.offset - float(np.linalg.eigvalsh(matrix)[-1])
-    plane = plane._replace(offset=plane.offset + offset)
-    reach = assumed_reach(W, splitting.metric, problem.spread)
-    return dual_bound(plane, tangents, np.array(parts), -np.inf, reach, rounding)
+    on_sum, tied = tangents.pop() if problem.on_sum else [], []
+    if splitting.lifting is not None:
+        tied, _ = tangents.pop(splitting.tied), parts.pop(splitting.tied)
+
+    def bound_at(W: Array) -> Bound:
+        plane = _tilted(loss.linearize(W), on_sum)
+        if on_omega is not None:
+            with_tied = _tilted(plane, tied)
+            plane = plane._replace(
+                offset=with_tied.offset + _least(splitting, with_tied.gradient, on_omega)
+            )
+        reach = assumed_reach(W, splitting.metric, problem.spread)
+        return dual_bound(plane, tangents, np.array(parts), floor, reach, loss.rounding(W))
+
+    bound = bound_at(W)
+    if problem.gap(objective, bound.assumed) <= tol:
+        # No term could absorb a mismatch. Move to where the loss does, if it is curved enough.
+        neediest = min(tangents, key=lambda own: any(can_absorb(t.term) for t in own))
+        target = -sum((tangent.gradient for tangent in [*neediest, *on_sum]), 0 * W)
+        bound = Bound(
+            *map(max, bound, bound_at(loss.prox(W, target, 1e-10 * splitting.metric[:, :1])))
+        )
+    # Nothing at all holds the coefficients of a component without terms within any reach.
+    return bound if all(tangents) or on_sum else Bound(bound.proved)
+
+
+def _least(splitting: Splitting, G: Array, on_omega: Plane) -> float:
+    """The least of the plane on Ω and, if there is a tie, of ⟨G, V⟩ and the tie's cost."""
+    omega = splitting.problem.omega
+    assert omega is not None
+    matrix = -omega.size * packing(omega.size).unpack(on_omega.gradient)
+    if omega.weight:
+        matrix += omega.oriented(G).T @ omega.oriented(G) / (2 * omega.weight)
+    return on_omega.offset - float(np.linalg.eigvalsh(matrix)[-1])
 
 
 def _tilted(plane: Linearization, tangents: list[Tangent]) -> Linearization:
     offset = plane.offset + sum(tangent.offset for tangent in tangents)
     gradient = plane.gradient + sum(tangent.gradient for tangent in tangents)
     return plane._replace(offset=offset, gradient=gradient)
-
-
-def _tangents(splitting: Splitting, place: Place, part: Array) -> list[Tangent] | None:
-    tangents = [tangent for node in place.proxed for tangent in node.sum.tangents(node.last)]
-    if place.ridge:
-        tangents.append(Tangent.at(SquaredNorm(place.ridge), part, place.ridge * part))
-    if place.compiled is None:
-        return tangents
-    if (plane := place.compiled.plane()) is None:
-        return None
-    return [*tangents, Tangent(plane.offset, splitting.matrix(plane.gradient) / place.units)]
 
 
 def _add_multipliers(splitting: Splitting, plane: Plane, result: Result) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...data import Array
 from ...models.problem import Problem
-from ..loss import profile_loss
+from ..loss import ProfiledLoss
 from ..monitor import Monitor
 from ..numerics.anderson import Anderson
 from .certificate import certify
@@ -26,9 +26,10 @@ STEPS_PER_DIGIT = 5
 """The gap seldom falls faster than this, so it is not measured sooner."""
 
 
-def run_general(problem: Problem, start: Array | None, monitor: Monitor) -> None:
+def run_general(
+    problem: Problem, loss: ProfiledLoss, start: Array | None, monitor: Monitor
+) -> None:
     """Minimise from the stacked components `start`, if there are any."""
-    loss, monitor.grace = profile_loss(problem), 0.0
     splitting = Splitting(problem, loss, start)
     state = splitting.state
     anderson = Anderson(len(state), memory=20 if len(state) < SMALL_STATE else 10)
@@ -38,13 +39,13 @@ def run_general(problem: Problem, start: Array | None, monitor: Monitor) -> None
         iterate = splitting.iterate(state)
         count, monitor.n_iter = count + 1, monitor.n_iter + 1
         if count >= next_check or monitor.remaining <= 0:
-            result, bound = certify(splitting, iterate)
+            result, bound = certify(splitting, iterate, monitor.tol)
             monitor.record(result, *bound)
             if monitor.done:
                 return
             digits = min(np.log10(max(monitor.gap / monitor.tol, 1)), 5)
             next_check = count + max(STEPS_PER_DIGIT * max(digits, 1), count / 20)
-            if loss.refine(splitting.loss_step.W, monitor.last_excess):
+            if loss.refine(splitting.loss_step.W, min(monitor.last_excess, problem.spread / count)):
                 anderson.reset()
         if count >= next_adaptation:
             next_adaptation = max(count + PERIOD, count * SLOWDOWN)

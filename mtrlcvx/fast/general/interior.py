@@ -36,7 +36,7 @@ class Interior:
         program = replace(program, cost=0 * program.cost, blocks=program.domain())
         blocks, self.equations = program.blocks, program.equations()
         self.regions: list[Any] = [block.function for block in blocks if block.function is not None]
-        self.slack = 0.0
+        self.slack, self.unit = 0.0, unit
         self.anchor: Array | None = start
         if self.regions:
             self.graph = Graph(program)
@@ -108,5 +108,5 @@ class Interior:
 
     def _meets_equations(self, x: Array) -> bool:
         matrix, constant = self.equations
-        scale = abs(matrix) @ (np.abs(x) + np.abs(x).mean()) + np.abs(constant)
+        scale = abs(matrix) @ (np.abs(x) + self.unit) + np.abs(constant)
         return bool((np.abs(matrix @ x + constant) <= MET_IN_SEARCH * scale).all())

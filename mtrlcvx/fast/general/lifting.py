@@ -14,27 +14,36 @@ from ...data import Array
 from ...models.omega import Omega
 from .nodes import Movement
 
+OWN_SHARE, OWN_CHANGE = 0.18, 2.0
+"""The power of its own ratio of movements that one row of Z follows, and the most at once."""
+
 
 class Lifting:
     """Ω and T are packed vectors here. V is a matrix, the right way round for W.
 
     Attributes
     ----------
-    on_omega, on_rest : float
-        The squares of D's entries, for the rows of Ω and for those of T.
+    scales : array
+        The squares of D's entries: those for the rows of Ω, and then those for the rows of T.
     """
 
-    def __init__(self, omega: Omega, n_rest: int, on_omega: float, on_rest: float) -> None:
-        self.omega, self.size, self.on_omega, self.on_rest = omega, omega.size, on_omega, on_rest
-        self.packed, self.rest = packing(self.size), packing(n_rest)
-        self.positive_part = PositivePart()
+    def __init__(self, omega: Omega, scales: Array) -> None:
+        self.omega, self.size, self.scales = omega, omega.size, scales
+        self.packed, self.rest = packing(self.size), packing(len(scales) - self.size)
+        self.weights, self.positive_part = np.sqrt(np.outer(scales, scales)), PositivePart()
+        on_omega, on_rest = np.split(scales, [self.size])
+        self.rhos = (
+            on_omega[self.packed.first] * on_omega[self.packed.second],
+            omega.oriented(2 * np.outer(on_rest, on_omega)).T.ravel(),  # V stands in Z twice.
+            on_rest[self.rest.first] * on_rest[self.rest.second],
+        )
 
     @classmethod
     def starting_at(cls, omega: Omega, V: Array) -> Self:
         """Z's eigenvalues are near K/rank, and its multiplier's near λ₂‖V‖_*²/2K."""
         scale = float(np.linalg.norm(V, "nuc")) / omega.size
         on_omega = float(np.sqrt(omega.weight * min(V.shape) / 2) * scale)
-        return cls(omega, len(omega.oriented(V)), on_omega, on_omega / scale**2)
+        return cls(omega, np.repeat([on_omega, on_omega / scale**2], omega.oriented(V).shape[::-1]))
 
     def best_for(self, V: Array) -> tuple[Array, Array]:
         """The KΩ and the T that would be best for V without any terms on Ω."""
@@ -43,31 +52,42 @@ class Lifting:
         omega, T = right.T * (values / scale) @ right, left * (values * scale) @ left.T
         return self.packed.pack(omega), self.rest.pack(T)
 
-    @property
-    def rhos(self) -> tuple[float, float, float]:
-        """ρ for the entries of Ω, of V and of T. V stands in Z twice."""
-        return self.on_omega**2, 2 * self.on_omega * self.on_rest, self.on_rest**2
-
     def project(self, omega: Array, V: Array, T: Array) -> tuple[Array, Array, Array]:
-        size, ratio = self.size, self.on_rest / self.on_omega
-        Z = np.empty((size + self.rest.size,) * 2)
-        Z[:size, :size] = self.packed.unpack(omega)
-        Z[size:, :size] = np.sqrt(ratio) * self.omega.oriented(V)
-        Z[:size, size:] = Z[size:, :size].T
-        Z[size:, size:] = ratio * self.rest.unpack(T)
-        Z = self.positive_part(Z)
-        V = self.omega.oriented(Z[size:, :size]) / np.sqrt(ratio)
-        return self.packed.pack(Z[:size, :size]), V, self.rest.pack(Z[size:, size:]) / ratio
+        size = self.size
+        Z = self.positive_part(self._assembled(omega, V, T) * self.weights) / self.weights
+        return (
+            self.packed.pack(Z[:size, :size]),
+            self.omega.oriented(Z[size:, :size]),
+            self.rest.pack(Z[size:, size:]),
+        )
 
     def cost_prox(self, T: Array) -> Array:
-        return T - self.omega.weight * self.size / 2 / self.on_rest**2 * self.rest.identity
+        return T - self.omega.weight * self.size / 2 * self.rest.identity / self.rhos[2]
 
-    def adapted(self, omega: Movement, V: Movement, T: Movement) -> Self:
-        """Each side of D follows the movement in its rows of Z."""
-        half = Movement(V.primal.sum(keepdims=True) / 2, V.dual.sum(keepdims=True) / 2)
-        on_omega, on_rest = (
-            Movement(side.primal.sum() + half.primal, side.dual.sum() + half.dual).ratio()
-            for side in (omega, T)
+    def adapted(self, omega: Movement, V: Movement, T: Movement, *, by_task: bool) -> Self:
+        """Each entry of D follows the movement in its row of Z. The tasks' may have to agree."""
+        shape = self.omega.oriented(np.empty((self.rest.size, self.size))).shape[::-1]
+        primal, dual = (
+            self._assembled(
+                a / self.packed.weights, b.reshape(shape).T / 2, c / self.rest.weights
+            ).sum(axis=1)
+            for a, b, c in zip(omega, V, T, strict=True)
         )
-        scales = self.on_omega * np.sqrt(on_omega), self.on_rest * np.sqrt(on_rest)
-        return type(self)(self.omega, self.rest.size, *scales)
+        scales = self.scales.copy()
+        sides = slice(self.size), slice(self.size, None)
+        for side, are_features in zip(
+            sides, (self.omega.over_features, not self.omega.over_features), strict=True
+        ):
+            movement = Movement(primal[side], dual[side])
+            scales[side] *= np.sqrt(movement.ratio())
+            if by_task or are_features:
+                scales[side] *= movement.contrasts(OWN_SHARE, OWN_CHANGE)
+        return type(self)(self.omega, scales)
+
+    def _assembled(self, omega: Array, V: Array, T: Array) -> Array:
+        size = self.size
+        Z = np.empty((len(self.scales),) * 2)
+        Z[:size, :size], Z[size:, size:] = self.packed.unpack(omega), self.rest.unpack(T)
+        Z[size:, :size] = self.omega.oriented(V)
+        Z[:size, size:] = Z[size:, :size].T
+        return Z

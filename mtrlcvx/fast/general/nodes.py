@@ -38,6 +38,14 @@ class Movement(NamedTuple):
         ratio = ((self.dual.sum() + 1e-200) / (self.primal.sum() + 1e-200)) ** 0.25
         return float(np.clip(ratio, 1 / MAX_CHANGE, MAX_CHANGE))
 
+    def contrasts(self, power: float, limit: float) -> Array:
+        """Factors around 1, which are large where the multiplier moved and the entry did not."""
+        tiny = 1e-6 * (self.primal + self.dual).mean() + 1e-300
+        logarithms = (power * np.log((self.dual + tiny) / (self.primal + tiny))).clip(
+            -np.log(limit), np.log(limit)
+        )
+        return np.exp(logarithms - logarithms.mean())
+
 
 def adapted(function: Function, rho: Array, base: Array, movement: Movement) -> Array:
     """New ρ for a function, near `base`. An entry that is held gets more, and a free one less."""
@@ -45,10 +53,7 @@ def adapted(function: Function, rho: Array, base: Array, movement: Movement) -> 
     level = float(np.clip(level, 1 / MAX_RANGE, MAX_RANGE))
     if isinstance(function, Zero):
         return level * base
-    primal, dual = map(function.pooled, movement)
-    tiny = 1e-6 * (primal + dual).mean() + 1e-300
-    contrast = np.sqrt((dual + tiny) / (primal + tiny)).clip(1 / CONTRAST, CONTRAST)
-    return level * base * contrast / np.exp(np.mean(np.log(contrast)))
+    return level * base * Movement(*map(function.pooled, movement)).contrasts(0.5, CONTRAST)
 
 
 class CompiledNode:
@@ -90,9 +95,16 @@ class CompiledNode:
         for function, span in self.pieces[self.linked :]:
             out[span] = function.prox(v[span], self.step[span])
 
-    def adapted(self, rho: Array, level: float, movement: Movement) -> Array:
-        """`level` is the ρ of an entry of x in the neighbouring node."""
-        base = level / self.graph.sizes**2
+    def base(self, given: Array | float) -> Array:
+        """The ρ that suits each row, if the given entries of x have these in the next node."""
+        graph = self.graph
+        variances = graph.columns**2 / np.exp(np.mean(np.log(given)))
+        variances[: self.program.n_given] = 1 / given
+        sizes = graph.pooled(graph.map.matrix.power(2) @ variances)
+        return 1 / np.where(sizes > 0, sizes, variances.mean())
+
+    def adapted(self, rho: Array, given: Array | float, movement: Movement) -> Array:
+        base = self.base(given)
         parts = [adapted(f, rho[at], base[at], movement.at(at)) for f, at in self.pieces]
         return np.concatenate(parts)
 

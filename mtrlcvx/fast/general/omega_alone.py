@@ -36,7 +36,7 @@ def project_compiled(
     node = CompiledNode(
         program.plus(Square(level / 2), size * packed.pack(matrix)), packed.identity, linked=False
     )
-    state, rho = node.first, level / node.graph.sizes**2
+    state, rho = node.first, node.base(level)
     node.factorise(rho)
     anderson, past, next_adaptation = Anderson(len(state)), None, float(PERIOD)
     for count in range(max_iter):

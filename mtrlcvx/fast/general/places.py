@@ -1,6 +1,7 @@
 """The terms on one component of W, or on W itself: those with a prox, and the others compiled."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,17 @@ from ...data import Array
 from ...terms import Penalty, SquaredNorm
 from ...terms.cvxpy_form import form_on_w, penalty_name
 from ...tolerances import MET_IN_SEARCH
+from ..proximal.certificate import Tangent
 from ..proximal.penalties import PenaltySum, nearest_allowed
 from .nodes import CompiledNode
 
 
 def flat(W: Array) -> Array:
     return W.T.ravel()
+
+
+def unflat(v: Array, n_features: int) -> Array:
+    return v.reshape(-1, n_features).T
 
 
 class ProxNode(Function):
@@ -29,7 +35,7 @@ class ProxNode(Function):
         self.entrywise = self.sum.entrywise and by_task
 
     def matrix(self, v: Array) -> Array:
-        return v.reshape(-1, self.n_features).T
+        return unflat(v, self.n_features)
 
     def value(self, u: Array) -> float:
         return self.sum.value(self.matrix(u))
@@ -49,6 +55,16 @@ class Placed(NamedTuple):
 
     W: Array
     x: Array | None = None
+
+
+class Boxed(NamedTuple):
+    """A plane, confined to a box that is known to hold the optimum. It can absorb a mismatch."""
+
+    plane: Tangent
+    radii: Array
+
+    def conjugate(self, G: Array) -> float:
+        return float(np.sum(self.radii * np.abs(G - self.plane.gradient))) - self.plane.offset
 
 
 class Place:
@@ -95,7 +111,7 @@ class Place:
         for proxed in self.proxed:
             sparser[np.flatnonzero(flat(proxed.last.W) == 0)] = 0
         x = sparser if node.interior.admits(sparser) else x
-        return Placed(x[: near.size].reshape(near.shape[::-1]).T * self.units, x)
+        return Placed(unflat(x[: near.size], len(near)) * self.units, x)
 
     def shifted(self, point: Placed, change: Array) -> Placed | None:
         """The point with a small change, if it is still feasible."""
@@ -112,6 +128,28 @@ class Place:
         if self.compiled is not None and point.x is not None:
             total += self.compiled.program.value(point.x)
         return total
+
+    @cached_property
+    def floor(self) -> float:
+        """A value that the terms' sum never falls below."""
+        own = sum(node.sum.least(self.units.shape) for node in self.proxed)
+        return own + (0 if self.compiled is None else self.compiled.program.floor)
+
+    def tangents(self, near: Array, budget: float) -> list[Tangent] | None:
+        """Planes below the terms, which cost at most `budget` at the optimum."""
+        tangents = [tangent for node in self.proxed for tangent in node.sum.tangents(node.last)]
+        if self.ridge:
+            tangents.append(Tangent.at(SquaredNorm(self.ridge), near, self.ridge * near))
+        if self.compiled is None:
+            return tangents
+        if (plane := self.compiled.plane()) is None:
+            return None
+        own = Tangent(plane.offset, unflat(plane.gradient, len(near)) / self.units)
+        radii = unflat(self.compiled.program.radii(max(budget, 0)), len(near)) * self.units
+        return [
+            *tangents,
+            own._replace(term=Boxed(own, radii)) if np.isfinite(radii).all() else own,
+        ]
 
     def _constrains(self, term: Any, start: Array) -> bool:
         probes = 1e6 * self.units * np.random.default_rng(0).normal(size=start.shape), 0 * start

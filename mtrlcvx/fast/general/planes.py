@@ -66,7 +66,10 @@ class Planes:
     def _restored(self, dual: Array) -> Array | None:
         x = dual / self._units
         if self.interior is None:
-            self.interior = Interior(self._program, x, unit=float(np.sqrt(np.mean(x**2))) or 1.0)
+            # Where no constraint binds the multipliers are 0, but ρ still tells their scale.
+            typical = np.exp(np.mean(np.log(self.graph.rho * self.graph.sizes**2)))
+            unit = max(float(np.sqrt(np.mean(x**2))), typical / 10)
+            self.interior = Interior(self._program, x, unit)
         share = self.interior.share(x)
         return None if share is None else self._units * self.interior.mixed(x, share)
 

@@ -23,7 +23,11 @@ from ..loss.profiled import ProfiledLoss
 from .lifting import Lifting
 from .loss_step import LossStep
 from .nodes import CompiledNode, Movement, adapted
-from .places import Place, ProxNode, flat
+from .places import Place, ProxNode, flat, unflat
+
+MAX_CONTRAST = 100.0
+MAX_WORK_BY_TASK = 3e7
+"""Past this d³K, the tasks of a shared design keep one ρ, and so share one factorisation."""
 
 
 class Iterate(NamedTuple):
@@ -39,7 +43,8 @@ class Splitting:
 
     def __init__(self, problem: Problem, loss: ProfiledLoss, start: Array | None) -> None:
         self.problem, self.shape = problem, problem.shape
-        omega, by_task = problem.omega, not problem.data.is_uniform
+        omega, work = problem.omega, problem.shape[0] ** 3 * problem.shape[1]
+        self.by_task = by_task = not problem.data.is_uniform or work <= MAX_WORK_BY_TASK
         parts, self.metric = _first_parts(problem, loss, start)
         W = parts.sum(axis=0)
         self.level = max(float(np.mean(self.metric * W**2)), 1e-6 * problem.spread / W.size)
@@ -109,7 +114,7 @@ class Splitting:
         """A ρ under which the entries and their multipliers would have moved equally."""
         rho, lifting = self.rho.copy(), self.lifting
         if lifting is not None:
-            lifting = lifting.adapted(*map(movement.at, self.lifted))
+            lifting = lifting.adapted(*map(movement.at, self.lifted), by_task=self.by_task)
         if cone_only:
             movement = Movement(*np.ones((2, len(rho))))
         for function, span in self.proxed:
@@ -135,7 +140,7 @@ class Splitting:
         return inner + [span for _, span in self.links]
 
     def matrix(self, v: Array) -> Array:
-        return v.reshape(self.shape[::-1]).T
+        return unflat(v, self.shape[0])
 
     def _gathered(self, values: Array) -> Array:
         """The sums over the loss's edges: for each component, and last for W."""
@@ -159,7 +164,7 @@ class Splitting:
             self.proxed.append((function, span))
             self.links.append((at, span))
         if (node := place.compiled) is not None:
-            span = self._add_edge(node.first, self.level / node.graph.sizes**2)
+            span = self._add_edge(node.first, node.base(self.level))
             self.graphs.append((node, span))
             self.links.append((at, slice(span.start, span.start + part.size)))
 
@@ -173,12 +178,14 @@ class Splitting:
             program = program.plus(inverse)
         self.lifting = lifting = Lifting.starting_at(omega, V) if omega.weight else None
         self.on_omega = node = CompiledNode(program, identity, lifting is not None)
-        self.omega_level = problem.soft_unit / omega.size if lifting is None else lifting.rhos[0]
+        self.omega_level: Array | float = (
+            problem.soft_unit / omega.size if lifting is None else lifting.rhos[0]
+        )
         state = node.first
         if lifting is not None:
             first_omega, first_rest = lifting.best_for(V)
             state = node.graph.map(np.concatenate([first_omega, node.start[len(identity) :]]))
-        self.omega_span = span = self._add_edge(state, self.omega_level / node.graph.sizes**2)
+        self.omega_span = span = self._add_edge(state, node.base(self.omega_level))
         if lifting is not None:
             self.lifted = (
                 slice(span.start, span.start + len(identity)),
@@ -199,4 +206,6 @@ def _first_parts(problem: Problem, loss: ProfiledLoss, start: Array | None) -> t
     if start is None:
         W = curvature.solver(ridge + 1e-2 * diagonal)(-gradient)
         start = np.array([W / n_parts] * n_parts)
+    if n_parts > 1:  # The loss does not curve a move from one component to another.
+        diagonal = np.minimum(diagonal, MAX_CONTRAST * (ridge or diagonal.min()))
     return start, zero + (diagonal + ridge) / 2

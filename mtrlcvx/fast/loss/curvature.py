@@ -123,7 +123,7 @@ class GramCurvature(Curvature):
         return U.T @ (self.blocks.reshape(-1, size) @ U).reshape(n_blocks, size, -1)
 
     def _block_solver(self, shift: Array) -> Solver:
-        shifted = self.blocks.copy()
+        shifted = self.blocks.repeat(max(shift.shape[1] // len(self.blocks), 1), axis=0)
         np.einsum("kii->ki", shifted)[...] += shift.T
         inverses = inverse(shifted)
         return lambda V: block_times(inverses, V)
@@ -164,7 +164,7 @@ class RowCurvature(Curvature):
     def _block_solver(self, shift: Array) -> Solver:
         design, data, root = self.design, self.design.data, np.sqrt(self.h)
         width = data.counts.max()
-        kernels = np.zeros((1 if self.is_uniform else data.n_tasks, width, width))
+        kernels = np.zeros((shift.shape[1] if self.is_uniform else data.n_tasks, width, width))
         for k, kernel in enumerate(kernels):
             kernel[: data.counts[k], : data.counts[k]] = self._kernel(
                 k, shift[:, k % shift.shape[1]]

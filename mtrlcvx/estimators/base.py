@@ -49,6 +49,7 @@ class Estimator(Parameters, ABC):
         "multi_output_",
         "feature_spread_",
         "predates_posterior_",
+        "origin_",
     )
 
     encoder_: Schema
@@ -59,7 +60,7 @@ class Estimator(Parameters, ABC):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn the columns, tune the unset penalties, and solve. `groups` goes to a splitter."""
-        model, X, y = self._model(), as_pandas(X), as_pandas(y)
+        model, X, y = self.requested_model(), as_pandas(X), as_pandas(y)
         encoder = self._schema([(X, sample_weight)])
         data = self._rows(encoder, X, y, sample_weight, False)
         cv = list(self.cv.split(X, y, groups)) if hasattr(self.cv, "get_n_splits") else self.cv
@@ -139,7 +140,7 @@ class Estimator(Parameters, ABC):
     def _fit(self, model: Model, encoder: Schema, data: Source, cv: Any) -> None:
         whole = all_rows(model, data)
         choice = choose(data, model, cv=cv, **self.choosing(encoder))
-        solution = choice.solve_scaled(whole, **self._solving())
+        solution = choice.solve_scaled(whole, **self.solving())
         self._begin(encoder, data)
         self.scaling_, self.posterior_ = choice.scaling, choice.posterior
         self.model_, self.trials_ = choice.model.replace(), choice.trials

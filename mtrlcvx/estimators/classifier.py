@@ -1,17 +1,17 @@
 """The classifier."""
 
 import copy
-from dataclasses import replace
 from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, log_softmax, logsumexp
+from scipy.special import expit
 
 from ..data import Array, Indices, Matrix, TaskData
 from ..errors import InputError
 from ..models import Model
 from ..selection.metrics import predictions
+from ..selection.pairwise import coupled, two_of
 from ..tables.schema import Schema
 from .classes import class_numbers, with_both_outcomes
 from .inference import MultiTaskEstimator
@@ -62,7 +62,7 @@ class Classifier(MultiTaskEstimator):
         grown.pairs_, grown.all_tasks_ = dict(self.pairs_), [*self.tasks_, *data.names]
         for labels, pair in self.pairs_.items():
             if np.isin(data.y[data.weights > 0], both := [*map(self.labels_.index, labels)]).any():
-                grown.pairs_[labels] = pair._with_tasks(_two_of(data, *both))
+                grown.pairs_[labels] = pair._with_tasks(two_of(data, *both))
         return grown
 
     def _targets(self, y: Any, fitted: bool = True) -> Array:
@@ -83,7 +83,7 @@ class Classifier(MultiTaskEstimator):
         pairs = {}
         for a, b in combinations(range(len(labels)), 2):
             pair = pairs[labels[a], labels[b]] = type(self)(**self.parameters)
-            pair._fit_two(model, encoder, _two_of(data, a, b), [labels[a], labels[b]], cv)
+            pair._fit_two(model, encoder, two_of(data, a, b), [labels[a], labels[b]], cv)
         self._begin(encoder, data)
         self.labels_, self.pairs_, self.all_tasks_ = labels, pairs, list(data.names)
 
@@ -100,22 +100,19 @@ class Classifier(MultiTaskEstimator):
         return self._binary()[0].solution_.shared_w is not None
 
     def _scores(self, features: Matrix, tasks: Indices | None) -> Array:
-        """Pairs are coupled by the rule of Price et al. (1995), which is exact for a softmax."""
         if not hasattr(self, "pairs_"):
             return super()._scores(features, tasks)
         assert tasks is not None
-        against = np.zeros((len(tasks), len(self.labels_)))
-        places = combinations(range(len(self.labels_)), 2)
-        for (a, b), pair in zip(places, self._binary(), strict=True):
+
+        def logits(pair: Self) -> Array:
             position = {name: k for k, name in enumerate(pair.tasks_)}
             own = np.array([position.get(name, -1) for name in self.tasks_] + [-1])[tasks]
             # In a task that showed neither class, the odds between them hardly matter.
-            known = (own >= 0) | pair._predicts_new_tasks()
-            logits = np.zeros(len(tasks))
-            logits[known] = pair.steepness_ * pair._scores(features[known], own[known])
-            against[:, a] = logsumexp([against[:, a], logits], axis=0)
-            against[:, b] = logsumexp([against[:, b], -logits], axis=0)
-        return log_softmax(-against, axis=1)
+            known, found = (own >= 0) | pair._predicts_new_tasks(), np.zeros(len(own))
+            found[known] = pair.steepness_ * pair._scores(features[known], own[known])
+            return found
+
+        return coupled(map(logits, self._binary()), len(tasks), len(self.labels_))
 
     def _posterior(self) -> Any:
         if hasattr(self, "pairs_"):
@@ -124,12 +121,6 @@ class Classifier(MultiTaskEstimator):
                 "those in pairs_."
             )
         return super()._posterior()
-
-
-def _two_of(data: TaskData, a: int, b: int) -> TaskData:
-    """The rows of two classes, as −1 and +1."""
-    rows = data.subset(np.isin(data.y, (a, b)) & (data.weights > 0))
-    return replace(rows, y=np.where(rows.y == b, 1.0, -1.0))
 
 
 def _platt(scores: Array, data: TaskData) -> float:

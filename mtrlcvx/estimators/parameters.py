@@ -98,7 +98,7 @@ class Parameters:
         """The arguments that would make this estimator again, unfitted."""
         return {name: getattr(self, name) for name in vars(Parameters())}
 
-    def _model(self) -> Model:
+    def requested_model(self) -> Model:
         """The model with the loss and the knowledge, once the parameters are checked."""
         for name, value in self.parameters.items():
             if isinstance(value, Unsaved):
@@ -129,7 +129,7 @@ class Parameters:
             "max_iter": self.max_iter,
         }
 
-    def _solving(self) -> dict[str, Any]:
+    def solving(self) -> dict[str, Any]:
         """The options of `solve`."""
         options = {"method": self.method, "tol": self.tol, "max_iter": self.max_iter}
         if callable(report := self.progress):

@@ -11,7 +11,9 @@ from ..data import Array, Indices, Matrix, TaskData, as_numbers
 from ..errors import InputError
 from ..hierarchy.intervals import Predictive, predictive
 from ..models import Model
+from ..selection.advice import advise_loss
 from ..selection.folds import N_FOLDS
+from ..selection.metrics import predictions
 from ..selection.streaming import FoldedStatistics
 from ..tables.frames import as_pandas, as_weights, check_paired
 from ..tables.schema import Schema
@@ -38,7 +40,7 @@ class Regressor(MultiTaskEstimator):
         """
         if not callable(chunks):
             raise InputError("chunks must be a function that returns them, as they are read twice.")
-        model = self._model()
+        model = self.requested_model()
         encoder = self._schema((X, weights) for X, _, weights in _triples(chunks))
         n_folds = N_FOLDS if self.cv is None else self.cv
         declared: list[Hashable] = []
@@ -82,11 +84,16 @@ class Regressor(MultiTaskEstimator):
             raise InputError(f"Row {weights.argmin()} has no weight, so it has no interval.")
         return predictive(self._posterior(), features, tasks, scores, weights)
 
-    def _model(self) -> Model:
-        model = super()._model()
+    def requested_model(self) -> Model:
+        model = super().requested_model()
         if model.loss_term.binary:
             raise InputError(f"The loss {model.loss!r} is for labels. Use MultiTaskClassifier.")
         return model
+
+    def _fit_rows(self, model: Model, encoder: Schema, data: TaskData, y: Any, cv: Any) -> None:
+        super()._fit_rows(model, encoder, data, y, cv)
+        if model.loss_term.quadratic:
+            self.notes_ += advise_loss(data, predictions(self.solution_, data))
 
     def _targets(self, y: Any, fitted: bool = True) -> Array:
         if isinstance(y, pd.Series | pd.DataFrame):

@@ -16,7 +16,7 @@ MAD_TO_SD = 1.4826
 
 def advise_loss(data: TaskData, predicted: Array) -> list[str]:
     """At most one sentence, given the squared loss's prediction for each row."""
-    if data.n_rows < FEWEST_ROWS or len(np.unique(data.y)) < 3:
+    if data.n_rows < FEWEST_ROWS or not ((data.y.min() < data.y) & (data.y < data.y.max())).any():
         return []
     if _looks_like_counts(data.y, predicted):
         return ["The target looks like counts, which the loss 'poisson' would suit."]

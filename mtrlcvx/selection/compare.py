@@ -1,7 +1,7 @@
 """Comparing models on the same splits, beside pooled and per-task ridge."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,15 +9,13 @@ import numpy as np
 
 from ..data import Array, TaskData, TaskIndex
 from ..errors import InputError, check_whole, listing
-from ..models import Model, Ridge, Shared
-from ..solving import Solution
-from .default import choose, default_model
-from .folds import split_tasks
-from .metrics import check_metric, score, task_scores
+from ..models import Model, Ridge
+from .default import default_model
+from .entrants import PER_TASK, POOLED, Entrant, has_several_classes
+from .folds import Split, splits_for
+from .metrics import as_loss, check_metric
 from .tune import all_rows
 from .workers import Progress, reporting, workers
-
-POOLED, PER_TASK = "pooled ridge", "per-task ridge"
 
 
 @dataclass(eq=False)
@@ -43,7 +41,9 @@ class Comparison:
         return table.sort_values(self.metric, ascending=self.metric != "auc", kind="stable")
 
     def __repr__(self) -> str:
-        return self.overall.to_string(float_format="{:.5g}".format)
+        return self.overall.dropna(axis="columns", how="all").to_string(
+            float_format="{:.5g}".format
+        )
 
 
 def compare(
@@ -52,6 +52,8 @@ def compare(
     *,
     loss: Any = None,
     metric: str | None = None,
+    hold_out: str = "rows",
+    time: Any = None,
     n_splits: int = 5,
     train_share: float = 0.8,
     seed: int = 0,
@@ -59,7 +61,7 @@ def compare(
     progress: Progress = False,
     **choosing: Any,
 ) -> Comparison:
-    """Tune and fit each model on a share of every task's rows, and score it on the rest.
+    """Tune and fit each model on a share of the data, and score it on the rest.
 
     Parameters
     ----------
@@ -67,9 +69,16 @@ def compare(
         None stands for the default model. Pooled and per-task ridge are always added.
     loss : str, optional
         For the default model and the two ridges. By default it is "logistic" if one of the
-        models classifies, and otherwise "squared".
+        models classifies, and otherwise the first model's.
     metric : str, optional
-        As for `score`. By default "auc" when classifying, and otherwise "rmse".
+        As for `score`. By default "auc" for two classes, "log_loss" for more, "mae" for Huber's
+        loss, and otherwise the loss's own.
+    hold_out : {"rows", "latest", "tasks"}
+        Random rows of each task, each task's latest rows, or whole tasks. There is only one
+        "latest" split. A model with no shared component predicts a new task as its average one.
+    time : array, optional
+        For "latest": a number or a date for each row, as the rows were given. By default they are
+        taken to have been in the order of time.
     **choosing
         Passed to `choose`.
 
@@ -85,12 +94,22 @@ def compare(
     if not isinstance(data, TaskData):
         raise InputError(f"compare needs the rows, as TaskData, not a {type(data).__name__}.")
     check_whole(n_splits, "n_splits")
-    entrants = _entrants(models, data, loss)
-    metric = metric or ("auc" if entrants[POOLED].loss_term.binary else "rmse")
-    check_metric(metric, entrants[POOLED].loss_term)
-    runs = [(name, split) for split in range(n_splits) for name in entrants]
+    named, loss = _models(models, data, loss)
+    metric = _metric(metric, loss, data)
+    for name in named if hold_out == "tasks" else ():
+        if getattr(named[name], "constraints", ()) or {"omega", "graph"} & vars(named[name]).keys():
+            raise InputError(
+                f"The model {name!r} has knowledge of the tasks, so whole ones cannot be held out. "
+                "Give that knowledge as task attributes, which a new task brings along."
+            )
+    splits = splits_for(data, hold_out, time, train_share, n_splits, seed)
+    runs = [(name, split) for split in range(len(splits)) for name in named]
     jobs = (
-        partial(_run, name, entrants[name], data, train_share, seed + split, metric, choosing)
+        partial(
+            _run,
+            Entrant(named[name], {"seed": seed + split, "n_jobs": 1} | choosing, name == POOLED),
+            *(data, splits[split], loss, metric),
+        )
         for name, split in runs
     )
     results = []
@@ -105,7 +124,8 @@ def compare(
     return Comparison(metric, overall, by_task.groupby("model", sort=False).mean().T)
 
 
-def _entrants(models: Any, data: TaskData, loss: Any) -> dict[str, Model]:
+def _models(models: Any, data: TaskData, loss: Any) -> tuple[dict[str, Model], Any]:
+    """All models by name, and the loss that they are judged by."""
     if not isinstance(models, Mapping | list | tuple):
         raise InputError(f"models must be a list or a dict of models, not {models!r}.")
     named = dict(models) if isinstance(models, Mapping) else _named(models)
@@ -114,10 +134,12 @@ def _entrants(models: Any, data: TaskData, loss: Any) -> dict[str, Model]:
     given = [model for model in named.values() if model is not None]
     for model in given:
         all_rows(model, data)
-    loss = loss or ("logistic" if any(model.loss_term.binary for model in given) else "squared")
+    if loss is None:
+        classifies = any(model.loss_term.binary for model in given)
+        loss = "logistic" if classifies else given[0].loss if given else "squared"
     ridge = Ridge(loss=loss, weighting="rows")
     entrants = {name: model or default_model(loss) for name, model in named.items()}
-    return entrants | {POOLED: ridge, PER_TASK: ridge}
+    return entrants | {POOLED: ridge, PER_TASK: ridge}, loss
 
 
 def _named(models: Sequence[Model | None]) -> dict[str, Model | None]:
@@ -128,40 +150,22 @@ def _named(models: Sequence[Model | None]) -> dict[str, Model | None]:
     }
 
 
+def _metric(given: str | None, loss: Any, data: TaskData) -> str:
+    if (term := as_loss(loss)).binary and has_several_classes(data):
+        if given not in (None, "log_loss"):
+            raise InputError(f"Several classes are compared by 'log_loss', not by {given!r}.")
+        return "log_loss"
+    # Each model has a threshold of its own, so Huber's loss is no common measure.
+    metric = given or ("auc" if term.binary else term.metric.replace("huber", "mae"))
+    check_metric(metric, term)
+    return metric
+
+
 def _run(
-    name: str,
-    model: Model,
-    data: TaskData,
-    train_share: float,
-    seed: int,
-    metric: str,
-    choosing: dict[str, Any],
+    entrant: Entrant, data: TaskData, split: Split, loss: Any, metric: str
 ) -> tuple[float, Array]:
-    train, test = split_tasks(data, train_share, seed)
-    options: dict[str, Any] = {"seed": seed, "n_jobs": 1} | choosing
-    if name == POOLED:
-        solution = _pooled(model, train, options)
-    else:
-        if name == PER_TASK and model.loss_term.binary and _has_one_class_task(train):
-            # A free intercept would run off to infinity. This holds it, and shares next to nothing.
-            model = model.replace(shared=Shared(1e6, 1e-4))
-            options["standardize"] = True
-        solution = choose(train, model, **options).solve(train)
+    train, test = split(data)
+    predicted = entrant.predict(train, test, loss)
     by_task = np.full(data.n_tasks, np.nan)
-    by_task[TaskIndex(data.names).positions(test.names)] = task_scores(solution, test, metric)
-    return score(solution, test, metric), by_task
-
-
-def _has_one_class_task(data: TaskData) -> bool:
-    positives = data.task_totals(data.y > 0)
-    return bool(((positives == 0) | (positives >= data.mass)).any())
-
-
-def _pooled(model: Model, data: TaskData, options: dict[str, Any]) -> Solution:
-    """Fit all rows as one task, and give every task that answer."""
-    pooled = replace(data, task=np.zeros(data.n_rows, dtype=np.intp), names=(POOLED,))
-    if data.shared_design:
-        pooled = replace(pooled, X=data.X[data.origin], shared_design=False)
-    solution = choose(pooled, model, **options).solve(pooled)
-    W, b = solution.W.repeat(data.n_tasks, axis=1), solution.b.repeat(data.n_tasks)
-    return replace(solution, W=W, b=b, names=data.names)
+    by_task[TaskIndex(data.names).positions(test.names)] = predicted.task_scores(metric)
+    return predicted.score(metric), by_task

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
+
 from ..errors import InputError
 from ..hierarchy.roles import Attributes, Source
 from ..models import KMTRL, MTRL, Model, Shared
@@ -105,6 +107,11 @@ def choose(
             "200 features that vary within tasks."
         )
     scaling = replace(Scaling.standard(whole), target_scale=units.target_scale)
+    if not model.fit_intercept:
+        # Centring would bring an intercept back, and would erase a column of ones.
+        mean, variance, _ = whole.feature_moments()
+        size = np.sqrt(variance + mean**2)
+        scaling = replace(scaling, centre=0 * mean, transform=1 / np.where(size > 0, size, np.inf))
     return tune(model, data, scaling=scaling, seed=seed, **tuning)
 
 

@@ -1,20 +1,24 @@
-"""Splitting observations within tasks, so that every task is trained on."""
+"""Splitting data. Folds are drawn within tasks, so that every task is trained on."""
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..data import Data, Indices, TaskData
+from ..data.arrays import Array, as_vector
 from ..data.moments import Mask
-from ..errors import InputError, check_whole
-from .holdout import check_share
+from ..errors import InputError, check_whole, unknown
+from .holdout import check_share, latest_rows, whole_tasks
 
 N_FOLDS = 5
 # With a larger W, only as many of the folds are used as it takes to hold out enough observations.
 COSTLY_COEFFICIENTS, ENOUGH_HELD_OUT = 200_000, 1000
+
+Split: TypeAlias = Callable[[TaskData], tuple[TaskData, TaskData]]
 
 
 class Fold(NamedTuple):
@@ -47,6 +51,26 @@ def split_tasks(data: TaskData, train_share: float, seed: int = 0) -> tuple[Task
     return split
 
 
+def splits_for(
+    data: TaskData, hold_out: str, time: Any, train_share: float, n_splits: int, seed: int
+) -> list[Split]:
+    """The splits of `compare`. Each is made only when it is called, since it copies the rows."""
+    if hold_out not in (ways := ("rows", "latest", "tasks")):
+        raise unknown("value of hold_out", hold_out, ways)
+    if time is not None and hold_out != "latest":
+        raise InputError("A time serves only to hold out the latest rows.")
+    if hold_out == "rows":
+        return [
+            partial(split_tasks, train_share=train_share, seed=seed + n) for n in range(n_splits)
+        ]
+    if hold_out == "tasks":
+        masks = list(whole_tasks(data.task, train_share, n_splits, seed))
+    else:
+        task = data.task * (not data.shared_design)
+        masks = [latest_rows(task, _times(data, time), train_share)]
+    return [partial(_apart, held=held) for held in masks]
+
+
 def make_folds(data: TaskData, cv: Any, seed: int) -> Iterator[Fold]:
     """`cv` is as for `tune`. Given rows are counted as in the input."""
     if cv is None:
@@ -69,6 +93,20 @@ def deal(groups: Indices, n_folds: Any, seed: int) -> Indices:
     return _shuffled_positions(groups, seed) % n_folds
 
 
+def _times(data: TaskData, time: Any) -> Array:
+    if time is None:
+        return data.origin.astype(float)
+    if (time := np.asarray(time)).dtype.kind in "mM":
+        time = (time - time[0]) / np.timedelta64(1, "s")
+    # The last rows may have had no target or no weight.
+    n_rows = max(np.size(time), data.origin.max() + 1)
+    return as_vector(time, "time", n_rows)[data.origin]
+
+
+def _apart(data: TaskData, held: Mask) -> tuple[TaskData, TaskData]:
+    return data.subset(~held & (data.weights > 0)), data.subset(held & (data.weights > 0))
+
+
 def _shuffled_positions(groups: Indices, seed: int) -> Indices:
     """Each row's position when rows are sorted by group, and at random within it."""
     return np.argsort(np.lexsort([np.random.default_rng(seed).random(len(groups)), groups]))
@@ -82,10 +120,15 @@ def _strata(data: TaskData) -> Indices:
 
 def _units(data: TaskData) -> tuple[Indices, Indices]:
     """The group of each unit that is drawn as a whole, and the unit of each observation."""
-    if not data.shared_design:
-        return _strata(data), np.arange(data.n_rows)
-    rows, unit = np.unique(data.origin, return_inverse=True)
-    return np.zeros(len(rows), dtype=np.intp), unit
+    _, first, unit = np.unique(data.origin, return_index=True, return_inverse=True)
+    if data.shared_design:
+        return np.zeros(len(first), dtype=np.intp), unit
+    # A row's successes and its failures are two observations.
+    return (
+        (data.task[first], unit)
+        if len(first) < data.n_rows
+        else (_strata(data), np.arange(data.n_rows))
+    )
 
 
 def _hold_out(

@@ -12,7 +12,7 @@ from ..errors import InputError
 
 
 def check_share(train_share: Any) -> None:
-    if not isinstance(train_share, Real) or not 0 < train_share < 1:
+    if not isinstance(train_share, Real) or not 0 < float(train_share) < 1:
         raise InputError(f"train_share must lie between 0 and 1, not {train_share!r}.")
 
 

@@ -1,9 +1,11 @@
 """How well a solution predicts held-out data, for each task and overall."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import kl_div
 
 from ..data import Array, Data, TaskData, TaskIndex
 from ..data.moments import Mask
@@ -12,18 +14,17 @@ from ..models import Model, Ridge
 from ..solving import Solution
 from ..terms import Loss
 
-# These are the mean of a loss, times a factor. None stands for a loss with a parameter of its own.
-MEAN_LOSSES = {
-    "log_loss": ("logistic", 1),
-    "hinge": ("hinge", 1),
-    "deviance": ("poisson", 2),
-    "huber": (None, 1),
-    "pinball": (None, 1),
+# Each row's error, from its prediction on the target's scale.
+ERRORS: dict[str, Callable[[Array, Array, Any], Array]] = {
+    "mae": lambda mean, y, _: np.abs(mean - y),
+    "deviance": lambda mean, y, _: 2 * kl_div(y, mean),
+    **dict.fromkeys(("huber", "pinball"), lambda mean, y, loss: loss.value(mean, y)),
 }
-METRICS = ("rmse", "task_rmse", "nmse", "mae", "auc", "blend", *MEAN_LOSSES)
+MARGIN_LOSSES = {"log_loss": "logistic", "hinge": "hinge"}
+METRICS = ("rmse", "task_rmse", "nmse", *ERRORS, "auc", *MARGIN_LOSSES, "blend")
 
 
-def score(solution: Solution, data: Data, metric: str = "rmse", loss: Any = "squared") -> float:
+def score(solution: Solution, data: Data, metric: str = "rmse", loss: Any = None) -> float:
     """One figure for all tasks. The data may hold any of the solution's tasks.
 
     Parameters
@@ -33,7 +34,7 @@ def score(solution: Solution, data: Data, metric: str = "rmse", loss: Any = "squ
         all rows. "nmse" is the mean squared error over the variance of all targets. "task_rmse"
         and "auc" are means over the tasks, the latter over those with both classes. "blend" is
         the log loss plus 1 − AUC.
-    loss : str or Loss
+    loss : str or Loss, optional
         The loss that was fitted. Its link puts errors on the target's scale, and it gives "huber"
         its threshold and "pinball" its quantile.
 
@@ -44,14 +45,12 @@ def score(solution: Solution, data: Data, metric: str = "rmse", loss: Any = "squ
     >>> round(score(solution, mx.TaskData.from_arrays([[[2]]], [[5]])), 3)
     3.0
     """
-    return Predicted.by(solution, data, loss).score(metric)
+    return Predicted.by(solution, data, loss or _implied(metric)).score(metric)
 
 
-def task_scores(
-    solution: Solution, data: Data, metric: str = "rmse", loss: Any = "squared"
-) -> Array:
+def task_scores(solution: Solution, data: Data, metric: str = "rmse", loss: Any = None) -> Array:
     """The metric within each of the data's tasks, and NaN where it is undefined."""
-    return Predicted.by(solution, data, loss).task_scores(metric)
+    return Predicted.by(solution, data, loss or _implied(metric)).task_scores(metric)
 
 
 @dataclass(eq=False)
@@ -60,8 +59,10 @@ class Predicted:
 
     Attributes
     ----------
-    scores : array or None
-        One for each row, before the inverse link. Statistics have no rows.
+    loss : Loss
+        It gives "huber" its threshold and "pinball" its quantile.
+    scores, means : arrays or None
+        One for each row, before and after the inverse link. Statistics have no rows.
     squared_errors : array of K
         On the target's scale.
     """
@@ -69,17 +70,22 @@ class Predicted:
     data: Data
     loss: Loss
     scores: Array | None
+    means: Array | None
     squared_errors: Array
 
     @classmethod
     def by(cls, solution: Solution, data: Data, loss: Any) -> Self:
         if isinstance(data, TaskData):
             return cls.of_rows(predictions(solution, data), data, as_loss(loss))
-        return cls(data, as_loss(loss), None, data.squared_errors(*_coefficients(solution, data)))
+        return cls(
+            data, as_loss(loss), None, None, data.squared_errors(*_coefficients(solution, data))
+        )
 
     @classmethod
-    def of_rows(cls, scores: Array, data: TaskData, loss: Loss) -> Self:
-        return cls(data, loss, scores, data.task_totals((loss.inverse_link(scores) - data.y) ** 2))
+    def of_rows(cls, scores: Array, data: TaskData, loss: Loss, fitted: Loss | None = None) -> Self:
+        """`fitted` is the loss that gave the scores, if they are judged by another."""
+        means = (fitted or loss).inverse_link(scores)
+        return cls(data, loss, scores, means, data.task_totals((means - data.y) ** 2))
 
     def score(self, metric: str) -> float:
         mass = self.data.mass
@@ -98,7 +104,7 @@ class Predicted:
 
     def task_scores(self, metric: str) -> Array:
         check_metric(metric, self.loss)
-        data, scores = self.data, self.scores
+        data, scores, means = self.data, self.scores, self.means
         if metric in ("rmse", "task_rmse"):
             return np.sqrt(self.squared_errors / data.mass)
         if metric == "nmse":
@@ -106,19 +112,22 @@ class Predicted:
             return self.squared_errors / np.where(scatter > 0, scatter, np.nan)
         if metric == "blend":
             return self.task_scores("log_loss") + 1 - self.task_scores("auc")
-        if scores is None or not isinstance(data, TaskData):
+        if scores is None or means is None or not isinstance(data, TaskData):
             raise InputError(f"The metric {metric!r} needs the rows, and not only statistics.")
-        if metric == "mae":
-            return data.task_totals(np.abs(self.loss.inverse_link(scores) - data.y)) / data.mass
-        name, factor = MEAN_LOSSES["log_loss" if metric == "auc" else metric]
-        measure: Any = as_loss(name or self.loss)
-        if measure.binary and not np.isin(data.y, (-1, 0, 1)).all():
+        if metric in ERRORS:
+            return data.task_totals(ERRORS[metric](means, data.y, self.loss)) / data.mass
+        if not np.isin(data.y, (-1, 0, 1)).all():
             raise InputError(f"The metric {metric!r} needs rows with labels 0 and 1, or -1 and 1.")
-        y = measure.targets(data.y)
+        signs = np.where(data.y > 0, 1.0, -1.0)
         if metric == "auc":
             spans = map(data.span, range(data.n_tasks))
-            return np.array([_auc(scores[at], y[at] > 0, data.weights[at]) for at in spans])
-        return factor * data.task_totals(measure.value(scores, y)) / data.mass
+            return np.array([_auc(scores[at], signs[at] > 0, data.weights[at]) for at in spans])
+        measure: Any = as_loss(MARGIN_LOSSES[metric])
+        return data.task_totals(measure.value(scores, signs)) / data.mass
+
+
+def _implied(metric: str) -> str:
+    return "poisson" if metric == "deviance" else "squared"
 
 
 def as_loss(loss: Any) -> Loss:
@@ -128,7 +137,7 @@ def as_loss(loss: Any) -> Loss:
 def check_metric(metric: str, loss: Loss) -> None:
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS)
-    if metric in MEAN_LOSSES and MEAN_LOSSES[metric][0] is None and metric != loss.metric:
+    if metric in ("huber", "pinball") and metric != loss.metric:
         raise InputError(
             f"The metric {metric!r} takes its parameter from the loss, but that is {loss}."
         )

@@ -31,6 +31,8 @@ class Loss(ABC):
         It depends on p − y alone, so that y may be centred.
     degree : int or None
         n if ``value(c * p, c * y) == c**n * value(p, y)``. The exact route uses it to rescale.
+    score_name : str
+        What the score is, if the link makes it differ from the prediction.
     least : float or None
         The least value for every target, if that is known. Otherwise it is searched for.
     formula : str or None
@@ -49,6 +51,7 @@ class Loss(ABC):
     quadratic: ClassVar[bool] = False
     residual: ClassVar[bool] = False
     degree: ClassVar[int | None] = None
+    score_name: ClassVar[str] = ""
     least: ClassVar[float | None] = None
     formula: ClassVar[str | None] = None
 

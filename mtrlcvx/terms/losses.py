@@ -40,6 +40,7 @@ class LogisticLoss(Loss):
 
     binary, least = True, 0.0
     formula = r"\log(1 + \exp(-y p))"
+    score_name = "the log-odds"
 
     def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:
         import cvxpy as cp
@@ -90,6 +91,7 @@ class PoissonLoss(Loss):
 
     least, metric = 0.0, "deviance"
     formula = r"\exp(p) - y p + y \log y - y"
+    score_name = "the log of the rate"
 
     def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:
         import cvxpy as cp

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import log_loss
 
 import mtrlcvx as mx
 
@@ -52,3 +53,33 @@ def test_classifiers_are_compared_by_auc_even_if_a_task_has_one_class(data):
 def test_bad_arguments(data, models, options, message):
     with pytest.raises(mx.InputError, match=message):
         mx.compare(models, data, **options)
+
+
+def test_the_latest_rows_are_one_split_in_the_order_of_time(data):
+    time, model = -np.arange(data.n_rows), mx.Ridge(0.1)
+    result = mx.compare([model], data, hold_out="latest", time=time.astype("M8[D]"), cv=2)
+    late = np.arange(data.n_rows) % 20 < 4
+    expected = mx.score(mx.solve(model, data.take(~late)), data.take(late))
+    assert result.by_split["Ridge"].tolist() == [pytest.approx(expected)]
+
+
+def test_a_new_task_is_predicted_as_the_average_one(data):
+    model = mx.Ridge(0.1)
+    result = mx.compare([model], data, hold_out="tasks", n_splits=6, train_share=5 / 6, cv=2)
+    fit = mx.solve(model, data)
+    for k in range(6):
+        (X, y, _), others = data.task_rows(k), np.arange(6) != k
+        errors = X @ fit.W[:, others].mean(axis=1) + fit.b[others].mean() - y
+        assert result.per_task["Ridge"][k] == pytest.approx(np.mean(errors**2) ** 0.5, rel=1e-3)
+    informed = mx.KMTRL(1, 1, [mx.Sign((0, 1))])
+    with pytest.raises(mx.InputError, match="as task attributes"):
+        mx.compare([informed], data, hold_out="tasks")
+
+
+def test_several_classes_are_scored_as_the_classifier_predicts_them(data):
+    data = replace(data, y=np.digitize(data.X[:, 0] + np.cos(data.origin), [-0.5, 0.5]) * 1.0)
+    result = mx.compare([None], data, loss="logistic", n_splits=1)
+    train, test = mx.split_tasks(data, 0.8)
+    X, later = (np.column_stack([part.task, part.X]) for part in (train, test))
+    chances = mx.MultiTaskClassifier(task_column=0).fit(X, train.y).predict_proba(later)
+    assert result.by_split["default"][0] == pytest.approx(log_loss(test.y, chances), rel=1e-3)

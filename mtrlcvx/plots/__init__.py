@@ -3,6 +3,14 @@
 from .curves import convergence, learning_curves, path
 from .projection_paths import projections
 from .relations import correlation
-from .weights import coefficients
+from .weights import coefficients, effects
 
-__all__ = ["coefficients", "convergence", "correlation", "learning_curves", "path", "projections"]
+__all__ = [
+    "coefficients",
+    "convergence",
+    "correlation",
+    "effects",
+    "learning_curves",
+    "path",
+    "projections",
+]

@@ -11,16 +11,18 @@ from matplotlib.ticker import MaxNLocator
 from ..errors import InputError, listing, unknown
 from ..solving import Solution
 from .canvas import label, legend, new_axes
+from .fitted import solution_of
 from .weights import largest_rows
 
 RESOLUTION = 1e-6
 NAMED_LINES = 10
 
 
-def convergence(solutions: Solution | Mapping[str, Solution], ax: Axes | None = None) -> Axes:
+def convergence(fits: Any, ax: Axes | None = None) -> Axes:
     """Draw each solver's objective, and its lower bound, closing in on the optimum.
 
-    Heights are relative to the best bound of all the solutions, which must be of one problem.
+    `fits` is a solution or an estimator, or a dict of them by name, which must be of one problem.
+    Heights are relative to their best bound.
     The scale is logarithmic on both sides of it. An infeasible iterate has no objective to draw.
 
     Examples
@@ -32,7 +34,8 @@ def convergence(solutions: Solution | Mapping[str, Solution], ax: Axes | None = 
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['fast', 'fast: lower bound']
     """
-    runs = {solutions.method: solutions} if isinstance(solutions, Solution) else solutions
+    named = fits if isinstance(fits, Mapping) else {solution_of(fits).method: fits}
+    runs = {name: solution_of(fit) for name, fit in named.items()}
     if not runs:
         raise InputError("There are no solutions to draw.")
     bound = max(run.lower_bound for run in runs.values())

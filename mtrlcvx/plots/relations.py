@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,6 +18,7 @@ from ..models.problem import SHARED
 from ..solving import Solution
 from ..terms.covariance import closed_form_factor
 from .canvas import SIGNED_COLOURS, cell_size, legend, name_ticks, new_axes
+from .fitted import comparable_units, has_posterior, solution_of
 
 MAX_TASKS = 1000
 MAX_TASKS_WITH_NUMBERS = 12
@@ -24,7 +26,7 @@ MARKS = {1: ("^", "said to be higher"), -1: ("v", "said to be lower"), 0: ("o", 
 
 
 def correlation(
-    solution: Solution,
+    fitted: Any,
     ax: Axes | None = None,
     *,
     tasks: Sequence[Hashable] | None = None,
@@ -37,8 +39,9 @@ def correlation(
 
     Parameters
     ----------
-    solution : Solution
-        For a model without Ω, the closed-form Ω of its W is drawn (Eq. 4 of Lin and Zhou).
+    fitted : estimator or Solution
+        An estimator with the default model shows its `relatedness`, and any other fit its Ω. For
+        a model without Ω, the closed-form Ω of its W is drawn (Eq. 4 of Lin and Zhou).
     ax : Axes, optional
     tasks : list of names, optional
         Draw only these, in this order. By default all are drawn, ordered by cluster.
@@ -55,8 +58,9 @@ def correlation(
     >>> sorted(number.get_text() for number in ax.texts)
     ['-1.00', '-1.00', '1.00']
     """
-    order = cluster_order(solution) if tasks is None else _positions(solution, tasks)
-    matrix, names = task_correlations(solution, order), [solution.names[k] for k in order]
+    solution = solution_of(fitted)
+    order = cluster_order(fitted) if tasks is None else _positions(solution, tasks)
+    matrix, names = task_correlations(fitted, order), [solution.names[k] for k in order]
     ax = ax or new_axes((7.5, 6.5))
     image = ax.imshow(matrix, cmap=SIGNED_COLOURS, vmin=-1, vmax=1, interpolation="none")
     cell = min(cell_size(axis, len(names)) for axis in (ax.xaxis, ax.yaxis))
@@ -67,28 +71,32 @@ def correlation(
         if len(names) <= MAX_TASKS_WITH_NUMBERS:
             _write_numbers(ax, matrix, cell)
     if colorbar:
-        ax.figure.colorbar(image, ax.inset_axes((1.03, 0.15, 0.03, 0.7)), label="correlation")
+        meaning = "relatedness" if has_posterior(fitted) else "correlation"
+        ax.figure.colorbar(image, ax.inset_axes((1.03, 0.15, 0.03, 0.7)), label=meaning)
     return ax
 
 
-def task_correlations(solution: Solution, among: Indices) -> Array:
+def task_correlations(fitted: Any, among: Indices) -> Array:
     """The correlations of the tasks at some positions, without forming all of Ω."""
     if len(among) > MAX_TASKS:
         raise InputError(
             f"A heat map shows at most {MAX_TASKS} tasks, not {len(among)}. Pass tasks=[...]."
         )
-    factor = solution.omega_factor
-    if factor is None:
-        factor = closed_form_factor(solution.W - solution.components.get(SHARED, 0))
+    solution = solution_of(fitted)
+    if has_posterior(fitted):
+        return fitted.relatedness([solution.names[k] for k in among]).to_numpy()
+    if (factor := solution.omega_factor) is None:
+        departures = solution.W - solution.components.get(SHARED, 0)
+        factor = closed_form_factor(departures * comparable_units(fitted))
     return np.asarray(replace(solution, omega_factor=factor[among]).correlation)
 
 
-def cluster_order(solution: Solution, among: Indices | None = None) -> Indices:
+def cluster_order(fitted: Any, among: Indices | None = None) -> Indices:
     """Positions of the tasks, or of some, sorted so that neighbours are the most correlated."""
-    among = np.arange(len(solution.names)) if among is None else among
+    among = np.arange(len(solution_of(fitted).names)) if among is None else among
     if len(among) < 3:
         return among
-    distances = squareform(1 - task_correlations(solution, among), checks=False)
+    distances = squareform((1 - task_correlations(fitted, among)).clip(0), checks=False)
     tree = hierarchy.linkage(distances, "average", optimal_ordering=True)
     return among[hierarchy.leaves_list(tree)]
 

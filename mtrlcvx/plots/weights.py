@@ -1,4 +1,4 @@
-"""Heat maps of W and of its parts."""
+"""The coefficients: heat maps of W and of its parts, and the common effects."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -11,13 +11,19 @@ from ..data import Array, Indices, TaskIndex
 from ..data.arrays import as_vector
 from ..errors import InputError
 from ..solving import Solution
-from .canvas import SIGNED_COLOURS, cell_size, label, name_ticks, new_axes
+from .canvas import SIGNED_COLOURS, cell_size, label, legend, name_ticks, new_axes
+from .fitted import comparable_units, solution_of
 
-PART_TITLES = {"W": "each task's own part", "outliers": "the outlier tasks' part"}
+PART_TITLES = {
+    "W": "each task's own part",
+    "own": "each task's own part",
+    "related": "the part that related tasks share",
+    "outliers": "the outlier tasks' part",
+}
 
 
 def coefficients(
-    solution: Solution,
+    fitted: Any,
     axes: Sequence[Axes] | None = None,
     *,
     tasks: Sequence[Hashable] | None = None,
@@ -28,14 +34,14 @@ def coefficients(
 
     Parameters
     ----------
-    solution : Solution
+    fitted : estimator or Solution
     axes : list of Axes, optional
         One for W, and then one for each of ``solution.components`` if there are several.
     tasks : list of names, optional
         Draw only these, in this order.
     spread : array, optional
         Each feature's standard deviation. The colours then show the effect of one such step,
-        which makes features in different units comparable.
+        which makes features in different units comparable. An estimator brings its own.
     max_features : int
         Of more features than this, those with the largest effects are drawn.
 
@@ -48,10 +54,12 @@ def coefficients(
     >>> [ax.get_title("left") for ax in axes]
     ['W', 'the low-rank part', "the outlier tasks' part"]
     """
-    matrices = panels(solution)
+    matrices = panels(solution := solution_of(fitted))
     tasks = solution.names if tasks is None else list(tasks)
     columns = TaskIndex(solution.names).positions(tasks)
-    scale = 1 if spread is None else as_vector(spread, "spread", len(solution.W))[:, None]
+    scale = comparable_units(fitted)
+    if spread is not None:
+        scale = as_vector(spread, "spread", len(solution.W))[:, None]
     rows = largest_rows(solution.W * scale, max_features)
     shown = [(matrix * scale)[np.ix_(rows, columns)] for matrix in matrices.values()]
     if axes is None:
@@ -69,9 +77,43 @@ def coefficients(
         ax.set_title(label(title), loc="left", fontsize="medium")
         name_ticks(ax.yaxis, features, cell_size(ax.yaxis, len(rows)))
     name_ticks(ax.xaxis, tasks, cell_size(ax.xaxis, len(tasks)))
-    meaning = "coefficient" if spread is None else "effect of one standard deviation"
+    meaning = "coefficient" if (scale == 1).all() else "effect of one standard deviation"
     ax.figure.colorbar(image, ax=axes, label=meaning, fraction=0.03, pad=0.02, aspect=30)
     return axes
+
+
+def effects(
+    fitted: Any, ax: Axes | None = None, *, level: float = 0.95, max_features: int = 40
+) -> Axes:
+    """Draw the default model's common effects with their intervals, and how the tasks differ.
+
+    Each is the effect of one standard deviation of its feature. Of more than `max_features`, the
+    largest are drawn.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> from matplotlib.figure import Figure
+    >>> X = np.column_stack([np.arange(40) % 4, np.arange(40) % 7])
+    >>> fitted = mx.MultiTaskRegressor(task_column=0).fit(X, X[:, 1] + np.cos(np.arange(40)))
+    >>> effects(fitted, Figure().subplots()).lines[-1].get_xdata().round()
+    array([2.])
+    """
+    if isinstance(fitted, Solution):
+        raise InputError("A Solution has no intervals. Pass an estimator with the default model.")
+    table = fitted.summary(level).iloc[1:].mul(fitted.feature_spread_, axis="index")
+    table = table.iloc[largest_rows(table[["estimate", "spread"]].to_numpy(), max_features)]
+    ax, places = ax or new_axes((6.4, 1.5 + 0.25 * len(table))), np.arange(len(table))
+    estimate, spread = table["estimate"].to_numpy(), table["spread"].to_numpy()
+    ax.axvline(0, color="0.6", linewidth=0.8)
+    across = ax.hlines(places, estimate - spread, estimate + spread, alpha=0.25, linewidth=9)
+    intervals = ax.hlines(places, table["lower"], table["upper"], color="black", linewidth=1.2)
+    ax.plot(estimate, places, "o", color="black", markersize=4)
+    ax.set(xlabel="effect of one standard deviation", ylim=(len(table) - 0.5, -0.5))
+    name_ticks(ax.yaxis, list(table.index), cell_size(ax.yaxis, len(table)))
+    entries = [(f"{100 * level:g}% interval", intervals), ("spread across tasks", across)]
+    legend(ax, entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    return ax
 
 
 def panels(solution: Solution) -> dict[str, Array]:

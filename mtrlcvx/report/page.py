@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,9 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from ..data import Array, Indices
+from ..data import Indices
 from ..errors import InputError
-from ..models import Model
+from ..plots.fitted import comparable_units, has_posterior, solution_of
 from ..plots.relations import cluster_order, pushed_entries, task_correlations
 from ..plots.weights import largest_rows
 from ..solving import Solution
@@ -21,15 +22,23 @@ from ..storage.kinds import PAGE
 from ..storage.staging import atomic
 from ..terms.cvxpy_form import describe
 from . import pictures
+from .held_out import HeldOut
 
-MAX_TASKS, MAX_FEATURES, MAX_STATEMENTS = 150, 40, 500
+MAX_TASKS, MAX_FEATURES, MAX_STATEMENTS, MAX_PAIRS = 150, 40, 500, 10
 """What a page can usefully show. It says when it leaves something out."""
 
 
 def write_report(
-    fitted: Any, path: str | PathLike[str], title: str | None = None, *, overwrite: bool = False
+    fitted: Any,
+    path: str | PathLike[str],
+    title: str | None = None,
+    *,
+    X: Any = None,
+    y: Any = None,
+    sample_weight: Any = None,
+    overwrite: bool = False,
 ) -> None:
-    """Write a page with the fit's certificate, task relations, knowledge and coefficients.
+    """Write a page with the fit's effects, task relations, knowledge and certificate.
 
     The page has no scripts and loads nothing, so it can be mailed as it is.
 
@@ -39,6 +48,9 @@ def write_report(
     path : path
     title : str, optional
         By default, the file's name without its extension.
+    X, y, sample_weight : optional
+        The estimator's training rows. With them, the page has a cross-validated score beside
+        pooling, and the residuals or the calibration. That takes up to five more fits.
     overwrite : bool
         Replace even a file that is not such a page.
 
@@ -51,9 +63,11 @@ def write_report(
     >>> "Certified optimum" in page.read_text("utf-8")
     True
     """
-    solution = getattr(fitted, "solution_", fitted)
-    if not isinstance(solution, Solution):
-        raise InputError("A report needs a Solution, or an estimator that has been fitted.")
+    pairs = getattr(fitted, "pairs_", {})
+    fits = {f"{b} against {a}": pair for (a, b), pair in pairs.items()} or {"": fitted}
+    solutions = list(map(solution_of, fits.values()))
+    if X is not None and isinstance(fitted, Solution):
+        raise InputError("Only an estimator can be fitted again to X and y, and not a Solution.")
     PAGE.check(path, overwrite)
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
@@ -62,35 +76,49 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    check = None if X is None else HeldOut.of(fitted, X, y, sample_weight)
+    first = next(iter(fits.values()))
+    page = pages.get_template("report.html").render(
+        title=title or Path(path).stem,
+        version=version("mtrlcvx"),
+        worst=max(solutions, key=lambda s: (not s.converged, s.local, not s.proved, s.gap)),
+        n_tasks=len(getattr(fitted, "tasks_", solutions[0].names)),
+        model=_settings(first),
+        classes=getattr(fitted, "labels_", ()),
+        notes=getattr(fitted, "notes_", ()),
+        can_be_checked=not isinstance(fitted, Solution),
+        check=check,
+        check_picture=check and pictures.held_out(check),
+        n_fits=len(fits),
+        fits={name: _findings(fit) for name, fit in islice(fits.items(), MAX_PAIRS)},
+    )
     with atomic(path) as temporary:
-        page = pages.get_template("report.html").render(
-            title=title or Path(path).stem,
-            version=version("mtrlcvx"),
-            model=_settings(getattr(fitted, "model_", None)),
-            notes=getattr(fitted, "notes_", ()),
-            **_findings(solution, getattr(fitted, "feature_spread_", None)),
-        )
         temporary.write_text(page, encoding="utf-8")
 
 
-def _findings(solution: Solution, spread: Array | None) -> dict[str, Any]:
-    order = cluster_order(solution, _featured_tasks(solution))
+def _findings(fitted: Any) -> dict[str, Any]:
+    solution = solution_of(fitted)
+    order = cluster_order(fitted, _featured_tasks(solution))
     names = [solution.names[k] for k in order]
-    effects = solution.W if spread is None else solution.W * spread[:, None]
-    features = largest_rows(effects, MAX_FEATURES)
+    features = largest_rows(solution.W * comparable_units(fitted), MAX_FEATURES)
+    model = getattr(fitted, "model_", None)
+    summary = fitted.summary().iloc[[0, *features + 1]] if has_posterior(fitted) else None
     return {
         "solution": solution,
         "n_tasks_shown": len(order),
         "features": [solution.feature_names[j] for j in features],
-        "per_spread": spread is not None,
+        "per_spread": fitted is not solution,
+        "link": model.loss_term.score_name if model else "",
+        "effects": None if summary is None else list(summary.itertuples()),
         "coefficients": [
             (solution.names[k], [solution.b[k], *solution.W[features, k]]) for k in sorted(order)
         ],
-        "neighbours": _neighbours(solution, np.sort(order)),
+        "neighbours": _neighbours(fitted, np.sort(order)),
         "statements": _statements(solution.account),
         "pictures": {
-            "correlation": pictures.correlation(solution, names),
-            "coefficients": pictures.coefficients(solution, names, spread, len(features)),
+            "effects": None if summary is None else pictures.effects(fitted, len(features)),
+            "correlation": pictures.correlation(fitted, names),
+            "coefficients": pictures.coefficients(fitted, names, len(features)),
             "convergence": pictures.convergence(solution),
         },
     }
@@ -103,10 +131,10 @@ def _featured_tasks(solution: Solution) -> Indices:
     return np.sort(list(by_interest)[:MAX_TASKS])
 
 
-def _neighbours(solution: Solution, among: Indices) -> list[tuple[Any, ...]]:
+def _neighbours(fitted: Any, among: Indices) -> list[tuple[Any, ...]]:
     """Each task, with the most and the least correlated of the others."""
-    names, rows = [solution.names[k] for k in among], []
-    for at, values in enumerate(task_correlations(solution, among)):
+    names, rows = [solution_of(fitted).names[k] for k in among], []
+    for at, values in enumerate(task_correlations(fitted, among)):
         if others := [k for k in np.argsort(values) if k != at]:
             ends = [(names[k], values[k]) for k in (others[-1], others[0])]
             rows.append((names[at], ends))
@@ -121,13 +149,15 @@ def _statements(account: Sequence[Entry]) -> list[Entry]:
     ]
 
 
-def _settings(model: Model | None) -> dict[str, str]:
+def _settings(fitted: Any) -> dict[str, str]:
     """The model's name, and those of its parameters that fit on a line."""
-    if model is None:
+    if (model := getattr(fitted, "model_", None)) is None:
         return {}
+    if has_posterior(fitted):
+        return {"model": "the default, hierarchical", "loss": str(model.loss)}
     settings = {"model": type(model).__name__}
     for name, value in model.get_params().items():
-        if value is not False and isinstance(value, str | int | float):
+        if name == "loss" or (value is not False and isinstance(value, str | int | float)):
             shown = f"{value:.4g}" if isinstance(value, float) else str(value)
             settings[name.replace("__", " ")] = shown
     return settings

@@ -4,45 +4,59 @@ import base64
 import io
 import threading
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from .. import plots
-from ..data import Array
+from ..plots import checks
+from ..plots.fitted import solution_of
 from ..plots.weights import panels
 from ..solving import Solution
+from .held_out import HeldOut
 
 INCHES_PER_NAME = 0.1
 # matplotlib's style and the warning filters are global: two threads would restore each other's.
 _one_at_a_time = threading.Lock()
 
 
-def correlation(solution: Solution, tasks: Sequence[Hashable]) -> str:
+def correlation(fitted: Any, tasks: Sequence[Hashable]) -> str:
     side = _width(tasks, least=5.5 if len(tasks) < 6 else 7)
-    figure = Figure((side + 0.8, side), layout="constrained")
-    plots.correlation(solution, figure.subplots(), tasks=tasks)
-    return _as_url(figure)
+    return _drawn((side + 0.8, side), partial(plots.correlation, fitted, tasks=tasks))
 
 
-def coefficients(
-    solution: Solution, tasks: Sequence[Hashable], spread: Array | None, n_features: int
-) -> str:
-    count = len(panels(solution))
-    size = _width(tasks, least=8), 1.8 + count * (0.8 + 1.4 * INCHES_PER_NAME * n_features)
-    figure = Figure(size, layout="constrained")
-    axes = figure.subplots(count)
-    plots.coefficients(solution, axes, tasks=tasks, spread=spread, max_features=n_features)
-    return _as_url(figure)
+def coefficients(fitted: Any, tasks: Sequence[Hashable], n_features: int) -> str:
+    count = len(panels(solution_of(fitted)))
+    size = _width(tasks, least=8), 1.8 + count * (0.5 + 1.4 * INCHES_PER_NAME * n_features)
+    draw = partial(plots.coefficients, fitted, tasks=tasks, max_features=n_features)
+    return _drawn(size, draw, count)
+
+
+def effects(fitted: Any, n_features: int) -> str:
+    size = 7, 1.1 + 2.2 * INCHES_PER_NAME * n_features
+    return _drawn(size, partial(plots.effects, fitted, max_features=n_features))
 
 
 def convergence(solution: Solution) -> str | None:
     if len(solution.history) < 2:
         return None
-    figure = Figure((6.4, 3.4), layout="constrained")
-    plots.convergence(solution, figure.subplots())
+    return _drawn((6.4, 3.4), partial(plots.convergence, solution))
+
+
+def held_out(check: HeldOut) -> str | None:
+    """The hinge gives neither a probability nor a prediction of the target."""
+    if check.metric == "hinge":
+        return None
+    draw = checks.calibration if check.metric == "log_loss" else checks.residuals
+    return _drawn((6.4, 3.6), partial(draw, *check.rows))
+
+
+def _drawn(size: tuple[float, float], draw: Callable[[Any], Any], n_axes: int = 1) -> str:
+    figure = Figure(size, layout="constrained")
+    draw(figure.subplots(n_axes))
     return _as_url(figure)
 
 

@@ -142,3 +142,30 @@ def test_the_band_of_a_learning_curve_is_one_standard_error():
 def test_bad_requests_name_their_cause(draw, cause):
     with pytest.raises(mx.InputError, match=cause):
         draw(mx.solve(mx.Ridge(0.1), two_groups(1001)))
+
+
+@pytest.fixture(scope="module")
+def default_fit():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"task": np.arange(60) % 6, "a": rng.normal(size=60), "b": 1e3 * rng.random(60)}
+    )
+    y = X.a * (X.task % 2) + X.b / 1e3 + 0.3 * rng.normal(size=60)
+    return X, mx.MultiTaskRegressor(task_column="task").fit(X, y)
+
+
+def test_the_default_estimator_shows_its_relatedness(default_fit):
+    _, fitted = default_fit
+    ax = mx.plots.correlation(fitted, axes(), tasks=[3, 0, 1])
+    expected = fitted.relatedness().loc[[3, 0, 1], [3, 0, 1]]
+    np.testing.assert_allclose(ax.images[0].get_array(), expected)
+
+
+def test_an_estimators_effects_are_those_of_one_standard_deviation(default_fit):
+    X, fitted = default_fit
+    spread = X[["a", "b"]].std(ddof=0).to_numpy()
+    whole, *_ = mx.plots.coefficients(fitted, axes(1 + len(fitted.solution_.components)))
+    np.testing.assert_allclose(whole.images[0].get_array(), (fitted.coef_ * spread).T)
+    intervals = np.array(mx.plots.effects(fitted, axes()).collections[1].get_segments())[..., 0]
+    expected = fitted.summary().loc[["a", "b"], ["lower", "upper"]] * spread[:, None]
+    np.testing.assert_allclose(intervals, expected)

@@ -1,4 +1,5 @@
 import base64
+import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -109,3 +110,17 @@ def test_one_task_whose_coefficients_are_all_zero(tmp_path):
 def test_an_unfitted_estimator_is_refused(tmp_path):
     with pytest.raises(mx.InputError, match="has been fitted"):
         mx.write_report(mx.MultiTaskRegressor(), tmp_path / "page.html")
+
+
+def test_the_default_has_its_effects_and_a_held_out_score_beside_pooling(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"task": np.arange(200) % 5, "x": rng.normal(size=200)})
+    y = 3 * X.task + X.x + rng.normal(size=200)
+    fitted = mx.MultiTaskRegressor(task_column="task").fit(X, y)
+    mx.write_report(fitted, tmp_path / "page.html", X=X, y=y)
+    text = Page(tmp_path / "page.html").text
+    assert " ".join(["x", *(f"{value:.4g}" for value in fitted.summary().loc["x"])]) in text
+    ours, pooled = map(float, re.search(r"this model (\S+) pooled.*?tasks (\S+)", text).groups())
+    # The noise is 1, and the tasks' levels have a variance of 18.
+    assert (ours, pooled) == pytest.approx((1, 19**0.5), rel=0.1)
+    assert "Residuals" in text

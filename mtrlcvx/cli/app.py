@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from .add_tasks import add_tasks
 from .compare import compare
 from .console import plainly
 from .demo import demo
@@ -35,7 +36,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, predict, compare, verify, interview, report, models):
+for command in (demo, fit, predict, add_tasks, compare, verify, interview, report, models):
     app.command(cls=_Command)(with_groups(plainly(command)))
 
 

@@ -7,19 +7,20 @@ from typing import Any
 import pandas as pd
 
 from ..errors import InputError, unknown
-from ..models import MODELS, Model, Shared
+from ..models import MODELS, Hierarchical, Model, Shared
 from ..selection.default import default_model, with_knowledge
 from ..storage.knowledge import read_knowledge
 from ..tables.dataset import Dataset
 from ..tables.matrices import read_matrix
+from ..terms.losses import LOSSES, Quantile
 from .console import say
-from .options import ModelOptions, PenaltyOptions
+from .options import ModelOptions, Outcomes, PenaltyOptions
 
 DEFAULT = "default"
 MATRICES = ("omega", "graph")
 
 
-def named_model(name: str | None, loss: str) -> Model:
+def named_model(name: str | None, loss: Any) -> Model:
     """A model by its name here or by its class name, with no penalty set."""
     if name is None or _letters(name) == DEFAULT:
         return default_model(loss)
@@ -30,7 +31,28 @@ def named_model(name: str | None, loss: str) -> Model:
 
 
 def model_name(model: Model) -> str:
+    if isinstance(model, Hierarchical):
+        return f"{DEFAULT} (hierarchical)"
     return {made: name for name, made in MODELS.items()}.get(type(model), type(model).__name__)
+
+
+def stated_loss(name: str | None, quantile: float | None, source: Outcomes) -> Any:
+    """The loss that the options name or imply, or None if they leave it to the target."""
+    implied = {
+        "--quantile": (quantile is not None, "quantile"),
+        "--exposure": (source.exposure, "poisson"),
+        "--trials": (source.trials, "logistic"),
+    }
+    for option, (given, loss) in implied.items():
+        if given and (name := name or loss) != loss:
+            raise InputError(f"{option} is for the loss {loss!r}, not for {name!r}.")
+    if name == "quantile":
+        if quantile is None:
+            raise InputError("Say which quantile, as in --quantile 0.9.")
+        return Quantile(quantile)
+    if name is not None and name not in LOSSES:
+        raise unknown("loss", name, [*LOSSES, "quantile"])
+    return name
 
 
 def loss_for(y: Any) -> str:

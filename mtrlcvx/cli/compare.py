@@ -1,6 +1,7 @@
 """The command that compares models on held-out rows."""
 
 from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +16,19 @@ if TYPE_CHECKING:
     from ..tables.dataset import Dataset
 
 
+class HoldOut(StrEnum):
+    ROWS = "rows"
+    LATEST = "latest"
+    TASKS = "tasks"
+
+
+HELD_OUT = {
+    HoldOut.ROWS: "the other rows after training on {:.0%}",
+    HoldOut.LATEST: "each task's latest rows after training on its first {:.0%}",
+    HoldOut.TASKS: "new tasks after training on {:.0%} of the tasks",
+}
+
+
 def compare(
     source: DataOptions,
     model: Annotated[
@@ -23,15 +37,27 @@ def compare(
     ] = None,
     knowledge: options.KnowledgeFile = None,
     loss: options.Loss = None,
+    quantile: options.Quantile = None,
     shared: options.WithShared = False,
     omega: options.OmegaFile = None,
     graph: options.GraphFile = None,
     metric: Annotated[
         str | None,
-        typer.Option(help="rmse, task_rmse, nmse, auc or log_loss. By default, rmse or auc."),
+        typer.Option(
+            help="rmse, task_rmse, nmse, mae, deviance, pinball, auc or log_loss. By default, one "
+            "that suits the loss."
+        ),
+    ] = None,
+    hold_out: Annotated[
+        HoldOut | None,
+        typer.Option(help="Random rows (the default), each task's latest rows, or whole tasks."),
+    ] = None,
+    time: Annotated[
+        str | None,
+        typer.Option(help="Hold out the latest rows by this column, and not by their order."),
     ] = None,
     splits: Annotated[int, typer.Option(help="The number of random splits.", min=1)] = 5,
-    train_share: Annotated[float, typer.Option(help="Each task's share to train on.")] = 0.8,
+    train_share: Annotated[float, typer.Option(help="The share to train on.")] = 0.8,
     out: Annotated[Path | None, typer.Option(help="Write a table of each task's scores.")] = None,
     jobs: options.Jobs = None,
     seed: options.Seed = 0,
@@ -41,36 +67,60 @@ def compare(
     from .. import selection
     from ..storage import kinds
     from ..storage.writing import write_table
-    from .choosing import DEFAULT, loss_for, named_model
+    from .choosing import DEFAULT, loss_for, named_model, stated_loss
     from .fitting import estimator_for, read_whole
     from .inputs import listed, open_dataset
     from .outputs import check_outputs
 
-    check_outputs([(out, kinds.SCORES)], [source.table, knowledge, omega, graph], overwrite)
+    check_outputs(
+        [(out, kinds.SCORES)], [source.table, source.task_table, knowledge, omega, graph], overwrite
+    )
+    stated = stated_loss(loss, quantile, source)
+    hold_out = hold_out or (HoldOut.LATEST if time else HoldOut.ROWS)
     with working("Reading"):
         dataset = open_dataset(source)
         description = read_whole(dataset)
     say(*description)
-    loss = loss or loss_for(dataset.rows.y)
-    bare = {name: named_model(name, loss) for name in [DEFAULT, *listed(model or ())]}
+    chosen = stated or loss_for(dataset.rows.y)
+    bare = {name: named_model(name, chosen) for name in [DEFAULT, *listed(model or ())]}
     choice = ModelOptions(knowledge=knowledge, shared=shared, omega=omega, graph=graph)
-    data = estimator_for(bare[DEFAULT], dataset).task_data(*dataset.rows)
+    estimator = estimator_for(bare[DEFAULT], source, dataset)
+    data = estimator.task_data(*dataset.rows)
+    choosing = estimator.choosing(dataset.schema) if dataset.schema else {}
     with working("Comparing") as show:
         result = selection.compare(
             _entrants(bare, choice, dataset),
             data,
-            loss=loss,
+            loss=chosen,
+            hold_out=hold_out.value,
+            time=_times(dataset, time) if time else None,
             metric=metric,
             n_splits=splits,
             train_share=train_share,
             seed=seed,
             n_jobs=jobs,
             progress=show,
+            **{name: choosing[name] for name in ("sources", "task_attributes") if choosing},
         )
-    say(f"Scores on the other rows after training on {train_share:.0%}, the best model first:")
+    say(f"Scores on {HELD_OUT[hold_out].format(train_share)}, the best model first:")
     typer.echo(result)
     if out:
         write_table(result.per_task.reset_index(), out)
+
+
+def _times(dataset: "Dataset", name: str) -> Any:
+    """The column need not be a feature, so it is read by itself."""
+    from ..errors import InputError
+    from ..tables.table_dataset import TableDataset
+    from ..tables.times import row_times
+    from ..tables.values import Notation
+
+    if not isinstance(dataset, TableDataset):
+        raise InputError("A .mat file has no columns, so --time does not apply to it.")
+    table = dataset.table
+    with table.at():
+        column = table.read(text=[name]).loc[dataset.rows.X.index]
+        return row_times(column, name, Notation(table.decimal, table.options.dayfirst))
 
 
 def _entrants(

@@ -1,8 +1,8 @@
 """What the person at the terminal sees. Results go to standard output, all else to the errors."""
 
 import functools
-import re
 import signal
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,8 +13,6 @@ import typer
 from ..errors import InputError
 
 MISMATCH, BAD_INPUT, INTERRUPTED = 1, 2, 130
-# Advice from the library names Python arguments. These are the options that stand for them.
-OPTIONS = {r"method='(\w+)'": r"--method \1", r"shared=Shared\(.*?\)": "--shared"}
 
 
 def say(*lines: str) -> None:
@@ -26,6 +24,9 @@ def say(*lines: str) -> None:
 @contextmanager
 def working(activity: str, shown: bool = True) -> Iterator[Callable[[str], None]]:
     """Show a spinner on a terminal, and yield a function that sets the detail beside it."""
+    if not (shown and sys.stderr.isatty()):
+        yield lambda detail: None
+        return
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
@@ -36,7 +37,6 @@ def working(activity: str, shown: bool = True) -> Iterator[Callable[[str], None]
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=not (shown and console.is_terminal),
     ) as progress:
         console.show_cursor()  # A process that is killed could not show it again.
         line = progress.add_task(activity)
@@ -61,7 +61,7 @@ def plainly(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        warn_once = functools.cache(lambda text: _complain("Warning", text))
+        warn_once = functools.cache(lambda text: say(f"Warning: {text}"))
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("default", UserWarning)
@@ -69,13 +69,8 @@ def plainly(command: Callable[..., None]) -> Callable[..., None]:
                 command(**arguments)
         except BrokenPipeError:
             raise  # The reader has left, as `head` does. Typer ends quietly on that.
-        except (InputError, OSError) as error:
-            named = (
-                isinstance(error, OSError)
-                and error.filename
-                and f"{error.filename}: {error.strerror}."
-            )
-            _complain("Error", named or str(error))
+        except (InputError, OSError, MemoryError) as error:
+            say(f"Error: {_as_sentence(error)}")
             raise typer.Exit(BAD_INPUT) from error
         except KeyboardInterrupt as interrupt:
             say("Stopped.")
@@ -84,7 +79,9 @@ def plainly(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _complain(label: str, text: str) -> None:
-    for argument, option in OPTIONS.items():
-        text = re.sub(argument, option, text)
-    say(f"{label}: {text}")
+def _as_sentence(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"Out of memory. Choose fewer rows or features. {error}".strip()
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)

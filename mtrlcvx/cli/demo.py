@@ -1,15 +1,12 @@
 """The command that shows the toolkit on a small synthetic example."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from .console import MISMATCH, working
 from .options import ModelOptions
-
-if TYPE_CHECKING:
-    from ..solving import Solution
 
 NEXT_STEPS = """\
   mtrlcvx fit {0} --task kiosk --target sales --knowledge {2} --out kiosks.mtrl
@@ -49,9 +46,7 @@ def _walk_through() -> None:
     typer.echo(f"\nTypical error (RMSE) on {example.NEW_DAYS} new days for each kiosk:\n")
     for way, error in errors.items():
         typer.echo(f"  {error:5.1f}  {way}")
-    typer.echo(
-        f"\nThe last model also learns how the kiosks relate. {_relatives(informed.solution_)}"
-    )
+    typer.echo(f"\nThe last model also learns how the kiosks relate. {_relatives(informed)}")
 
     typer.echo("\nIs that fit truly the optimum? An independent solver checks it:\n")
     data = informed.scaling_.apply(example.example_data())
@@ -85,9 +80,8 @@ def _fit_four_ways() -> tuple[dict[str, float], Any]:
     return errors, informed
 
 
-def _relatives(solution: "Solution") -> str:
-    """The first task's correlation with each of the others."""
-    assert solution.correlation is not None
-    (first, _), *others = zip(solution.names, solution.correlation[0], strict=True)
-    listed = ", ".join(f"{name} {value:+.1f}" for name, value in others)
-    return f"Correlations with {first}:\n\n  {listed}"
+def _relatives(estimator: Any) -> str:
+    """How related the first task is to each of the others."""
+    (first, _), *others = estimator.relatedness().iloc[0].items()
+    listed = ", ".join(f"{name} {value:+z.1f}" for name, value in others)
+    return f"From -1 to 1, to {first}:\n\n  {listed}"

@@ -1,25 +1,24 @@
 """Reading, tuning and solving: the steps that several commands share."""
 
-import copy
 import warnings
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from ..data import Data, TaskStatistics
 from ..errors import DataWarning, InfeasibleError, InputError, listing
-from ..estimators import MultiTaskClassifier, MultiTaskRegressor
+from ..estimators.classifier import Classifier
+from ..estimators.regressor import Regressor
 from ..models import FusedSparseGroupLasso, Model, TemporalGroupLasso
-from ..solving import Solution
 from ..storage.model_file import save_model
 from ..tables.dataset import Dataset
-from .choosing import configured, has_words, loss_for, named_model, target_values
+from .choosing import configured, has_words, loss_for, named_model, stated_loss
 from .console import killable, say, working
-from .inputs import open_dataset
+from .inputs import attributes_for, open_dataset
 from .options import DataOptions, ModelOptions
+from .origin import Origin
 from .streaming import should_stream
 
 
@@ -28,18 +27,20 @@ class Fitted:
     """A fitted estimator, and the problem that it solved."""
 
     estimator: Any
+    source: DataOptions
     dataset: Dataset
     streamed: bool
-    tuned: list[str]
 
     @property
     def model(self) -> Model:
         """The model, with its penalties set and its knowledge."""
+        self.require_one_problem()
         return self.estimator.model_
 
     @cached_property
     def data(self) -> Data:
         """The data as the model saw it."""
+        self.require_one_problem()
         return self.estimator.scaling_.apply(self.unscaled)
 
     @cached_property
@@ -50,15 +51,32 @@ class Fitted:
             return TaskStatistics.from_chunks(parts)
         return self.estimator.task_data(*self.dataset.rows)
 
-    def with_solution(self, model: Model, solution: Solution) -> Self:
-        """The same, with another model's solution on `data`."""
-        changed = copy.copy(self)
-        changed.estimator = copy.copy(self.estimator)
-        changed.estimator.model_ = model
-        changed.estimator.solution_ = self.estimator.scaling_.restore(solution)
-        return changed
+    def require_one_problem(self) -> None:
+        if hasattr(self.estimator, "pairs_"):
+            raise InputError(
+                "This command takes a target with two classes at most, since more make a problem "
+                "for each pair of them. Keep the rows of two."
+            )
+
+    def fit(self) -> None:
+        estimator, dataset = self.estimator, self.dataset
+        with working("Fitting") as show, warnings.catch_warnings():
+            # Each of these is also among the notes.
+            warnings.simplefilter("ignore", DataWarning)
+            estimator.progress = dataset.progress = show
+            try:
+                with killable() if estimator.method == "exact" else nullcontext():
+                    if self.streamed:
+                        estimator.fit_chunks(dataset.chunks)
+                    else:
+                        estimator.fit(*dataset.rows)
+            except InfeasibleError as error:
+                advice = "Edit the knowledge, or add --drop-conflicts."
+                raise InputError(f"{error}\n{advice}") from error
+        estimator.progress = False
 
     def save(self, path: Path) -> None:
+        self.estimator.origin_ = vars(Origin.of_table(self.dataset, self.source, path))
         save_model(self.estimator, path, overwrite=True)  # The command has checked the path.
 
 
@@ -72,8 +90,9 @@ def fit_table(
 
     By default a large table is streamed if the loss allows it. `own_model` stands in for --model.
     """
-    model = own_model or named_model(choice.model, choice.loss or "squared")
-    loss_is_open = not (own_model or choice.loss)
+    loss = stated_loss(choice.loss, choice.quantile, source)
+    model = own_model or named_model(choice.model, loss or "squared")
+    loss_is_open = not (own_model or loss)
     with working("Reading") as show:
         dataset = open_dataset(source)
         dataset.progress = show
@@ -82,22 +101,21 @@ def fit_table(
             model = model.replace(loss=loss_for(dataset.rows.y))
         description = dataset.describe() if streamed else read_whole(dataset)
     say(*description)
-    model = configured(model, choice, dataset)
-    with working("Fitting") as show, warnings.catch_warnings():
-        # Each of these is also among the notes, which follow.
-        warnings.simplefilter("ignore", DataWarning)
-        estimator = estimator_for(model, dataset, streamed).set_params(
-            standardize="auto" if choice.standardize is None else choice.standardize,
-            n_jobs=choice.jobs,
-            random_state=choice.seed,
-            progress=show,
-            **solve_options(choice),
-        )
-        dataset.progress = show
-        _fit(estimator, dataset, streamed)
-    estimator.progress = False
-    say(*(note for note in estimator.notes_ if note not in description), *_cautions(estimator))
-    return Fitted(estimator, dataset, streamed, model.unset)
+    estimator = estimator_for(
+        configured(model, choice, dataset),
+        source,
+        dataset,
+        streamed,
+        standardize="auto" if choice.standardize is None else choice.standardize,
+        n_jobs=choice.jobs,
+        random_state=choice.seed,
+        **solve_options(choice),
+    )
+    (fitted := Fitted(estimator, source, dataset, streamed)).fit()
+    say(*(note for note in estimator.notes_ if note not in description))
+    if isinstance(model, TemporalGroupLasso | FusedSparseGroupLasso):
+        say(f"Time runs in the order of the tasks' first rows: {listing(estimator.tasks_)}.")
+    return fitted
 
 
 def read_whole(dataset: Dataset) -> list[str]:
@@ -110,30 +128,10 @@ def solve_options(choice: ModelOptions) -> dict[str, Any]:
     return {"method": choice.method.value, "tol": choice.tol, "max_iter": choice.max_iter}
 
 
-def estimator_for(model: Model, dataset: Dataset, streamed: bool = False) -> Any:
+def estimator_for(
+    model: Model, source: DataOptions, dataset: Dataset, streamed: bool = False, **options: Any
+) -> Any:
     """A classifier if the loss or the target calls for one, and otherwise a regressor."""
-    if streamed or not (model.loss_term.binary or has_words(dataset.rows.y)):
-        return MultiTaskRegressor(model, dataset.task_column, schema=dataset.schema)
-    if len(classes := target_values(dataset.rows.y)) != 2:
-        raise InputError(
-            "A target of words, or for the logistic or hinge loss, must have two values, but "
-            f"this one has {listing(classes)}."
-        )
-    return MultiTaskClassifier(model, dataset.task_column, schema=dataset.schema)
-
-
-def _fit(estimator: Any, dataset: Dataset, streamed: bool) -> None:
-    try:
-        with killable() if estimator.method == "exact" else nullcontext():
-            if streamed:
-                estimator.fit_chunks(dataset.chunks)
-            else:
-                estimator.fit(*dataset.rows)
-    except InfeasibleError as error:
-        raise InputError(f"{error}\nEdit the knowledge, or add --drop-conflicts.") from error
-
-
-def _cautions(estimator: Any) -> Iterator[str]:
-    """What a person may not have meant, although it can be fitted."""
-    if isinstance(estimator.model_, TemporalGroupLasso | FusedSparseGroupLasso):
-        yield f"Time runs in the order of the tasks' first rows: {listing(estimator.tasks_)}."
+    classifies = not streamed and (model.loss_term.binary or has_words(dataset.rows.y))
+    options |= {"schema": dataset.schema, "task_attributes": attributes_for(source, dataset)}
+    return (Classifier if classifies else Regressor)(model, dataset.task_column, **options)

@@ -1,22 +1,28 @@
 """From the options that name a file and its columns, to its rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from ..errors import InputError
+import pandas as pd
+
+from ..errors import InputError, listing
 from ..tables.dataset import Dataset
 from ..tables.formats import ReadOptions
 from ..tables.matlab import MatlabDataset, is_matlab
 from ..tables.roles import Roles
 from ..tables.table_dataset import TableDataset
 from ..tables.tables import Table
+from ..tables.task_table import JoinedTable, read_task_table
 from .options import Columns, DataOptions, FileOptions
 
 
 def open_dataset(source: DataOptions) -> Dataset:
     """Open the training rows."""
     if is_matlab(source.table):
-        for name in filter(vars(source).get, vars(Columns())):
+        for name in filter(vars(source).get, [*vars(Columns()), "task_attributes", "task_table"]):
+            name = name.replace("_", "-")
             raise InputError(f"A .mat file has no columns, so --{name} does not apply to it.")
         dataset = matlab_from(source.table, source)
         if dataset.rows.y is None:
@@ -25,7 +31,43 @@ def open_dataset(source: DataOptions) -> Dataset:
     parts = {name: getattr(source, name) or () for name in vars(Columns())}
     expected = [*parts["task"], *parts["target"], *parts["features"]]
     table = table_from(source.table, expected + listed(expected), source)
+    named = attribute_names(source)
+    if source.task_table:
+        tasks, text = table.select(parts["task"]), listed(parts["categorical"])
+        attributes = task_table_from(source.task_table, tasks, source, text)
+        if twice := list(filter(table.get, attributes)):
+            raise InputError(f"Both tables have the column {listing(twice)}. Keep it in one.")
+        table = JoinedTable(table, tasks, attributes)
+        named = named or list(attributes)
+    if parts["features"]:
+        parts["features"] = [*parts["features"], *named]
     return TableDataset(table, Roles(table, **parts))
+
+
+def attribute_names(source: DataOptions) -> list[str]:
+    return [name for name in source.task_attributes or () if name not in ("auto", "none")]
+
+
+def attributes_for(source: DataOptions, dataset: Dataset) -> str | list[str] | None:
+    """The estimators' `task_attributes`."""
+    if (named := attribute_names(source)) and isinstance(dataset, TableDataset):
+        return dataset.table.select(named)
+    return None if "none" in (source.task_attributes or ()) else "auto"
+
+
+def task_table_from(
+    path: Path, tasks: list[str], options: FileOptions, text: list[str], wanted: Sequence[Any] = ()
+) -> pd.DataFrame:
+    """Given `wanted`, only those columns are kept, and under those spellings."""
+    if not tasks:
+        raise InputError("A task table needs a long table, with --task, for its rows to match.")
+    table = table_from(path, tasks, replace(options, sheet=None))
+    attributes = read_task_table(table, tasks, text)
+    if not wanted:
+        return attributes
+    return attributes.rename(columns={table.get(str(n)): str(n) for n in wanted}).filter(
+        [*map(str, wanted)]
+    )
 
 
 def table_from(path: Path, expected: Iterable[str], options: FileOptions) -> Table:

@@ -51,7 +51,7 @@ def interview(
     from .outputs import check_outputs
 
     record = AnswerFile(choice.knowledge or Path("knowledge.csv"))
-    inputs = source.table, read_sheet, choice.omega, choice.graph
+    inputs = source.table, source.task_table, read_sheet, choice.omega, choice.graph
     # These two are added to, and not replaced.
     check_outputs(
         [(record.path, kinds.KNOWLEDGE), (record.skip_path, kinds.QUESTIONS)], inputs, True
@@ -63,12 +63,13 @@ def interview(
     known = record.path if record.path.exists() else None
     fitted = fit_table(source, replace(_as_kmtrl(choice), knowledge=known))
     estimator, options = fitted.estimator, solve_options(choice)
+    fitted.require_one_problem()
     # The default model weighs the answers anew at each refit, so it starts from the table itself.
     is_default = estimator.posterior_ is not None
     model, data = (estimator.model, fitted.unscaled) if is_default else (fitted.model, fitted.data)
     choosing = estimator.choosing(estimator.encoder_)
     talk = Interview(model, data, _soft(strategy), choice.seed, choosing=choosing, **options)
-    for answer in record.open(fitted.data.names):
+    for answer in record.open(data.names):
         talk.answer(answer.question, answer.reply)
 
     if read_sheet:
@@ -76,17 +77,16 @@ def interview(
     elif not write_sheet:
         Dialogue(talk, record).run(questions, batch)
     asked = talk.ask(questions) if write_sheet else []
+    if out:
+        estimator.model = estimator.model.replace(constraints=talk.knowledge)
+        fitted.fit()
     with together():
         if write_sheet:
             if not asked:
                 raise InputError(NONE_LEFT)
             write_questions(asked, write_sheet)
-        if out and is_default:
-            fit_table(
-                source, replace(choice, knowledge=record.path if record.path.exists() else None)
-            ).save(out)
-        elif out:
-            fitted.with_solution(talk.model, talk.fit).save(out)
+        if out:
+            fitted.save(out)
     if write_sheet:
         say(f"Wrote {len(asked)} questions to {write_sheet}. Read it back with --read-sheet.")
     if out:

@@ -30,7 +30,15 @@ Number = float | None
 KnowledgeFile = Annotated[Path | None, _model("A file of statements about the tasks.")]
 Loss = Annotated[
     str | None,
-    _model("squared, logistic or hinge. By default, logistic if the target has two values."),
+    _model(
+        "squared, huber, quantile, poisson, logistic or hinge. By default, logistic for words or "
+        "two values, poisson with --exposure, and otherwise squared."
+    ),
+]
+Quantile = Annotated[Number, _model("Predict this quantile of the target, such as 0.9.")]
+ModelFile = Annotated[Path, typer.Argument(help="A model file, from `fit --out`.")]
+TaskTable = Annotated[
+    Path | None, _columns("A second table, with the task and its attributes in each row.")
 ]
 WithShared = Annotated[bool, _model("Add a component common to all tasks.", "--shared")]
 OmegaFile = Annotated[Path | None, _model("A file with the Ω of emtrl.")]
@@ -70,18 +78,12 @@ class FileOptions:
 
 
 @dataclass(frozen=True)
-class Columns:
-    """The part that each column plays."""
+class Outcomes:
+    """The columns that say what happened in a row."""
 
-    task: Annotated[Names, _columns("The column that names each row's task, or several.")] = None
     target: Annotated[
         Names, _columns("The column to predict. Without --task, give one for each task.")
     ] = None
-    features: Annotated[
-        Names, _columns("The columns to predict from, as a,b,c or 'q_*'. By default, all others.")
-    ] = None
-    exclude: Annotated[Names, _columns("Columns that are not features.")] = None
-    categorical: Annotated[Names, _columns("Columns of codes that only look like numbers.")] = None
     weight: Annotated[Names, _columns("A column of row weights.")] = None
     exposure: Annotated[
         Names, _columns("The time or the population in which the target was counted.")
@@ -91,11 +93,36 @@ class Columns:
     )
 
 
+@dataclass(frozen=True)
+class Inputs:
+    """The columns that a row is predicted from."""
+
+    task: Annotated[Names, _columns("The column that names each row's task, or several.")] = None
+    features: Annotated[
+        Names, _columns("The columns to predict from, as a,b,c or 'q_*'. By default, all others.")
+    ] = None
+    exclude: Annotated[Names, _columns("Columns that are not features.")] = None
+    categorical: Annotated[Names, _columns("Columns of codes that only look like numbers.")] = None
+
+
+@dataclass(frozen=True)
+class Columns(Outcomes, Inputs):
+    """The part that each column plays."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class DataOptions(FileOptions, Columns):
     """A table, and how to read it."""
 
     table: Annotated[Path, typer.Argument(help=TABLE_HELP)]
+    task_attributes: Annotated[
+        Names,
+        _columns(
+            "The columns that describe the task and not the row, or none. By default, those that "
+            "are constant within every task."
+        ),
+    ] = None
+    task_table: TaskTable = None
 
 
 @dataclass(frozen=True)
@@ -125,13 +152,14 @@ class ModelOptions(PenaltyOptions):
 
     model: Annotated[
         str | None,
-        _model("A name from `mtrlcvx models`. By default, MTRL with a shared component."),
+        _model("A name from `mtrlcvx models`. By default, the hierarchical model."),
     ] = None
     knowledge: KnowledgeFile = None
     drop_conflicts: Annotated[
         bool, _model("Drop the last of any statements that conflict.", "--drop-conflicts")
     ] = False
     loss: Loss = None
+    quantile: Quantile = None
     weighting: Annotated[str | None, _model("Weigh tasks equally, or rows: tasks, rows.")] = None
     shared: WithShared = False
     nonnegative: Annotated[bool, _model("Allow no negative coefficient.", "--nonnegative")] = False

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from .console import say, working
-from .options import TABLE_HELP, FileOptions, Overwrite
+from .options import TABLE_HELP, FileOptions, ModelFile, Overwrite, TaskTable
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(help="A model file, from `fit --out`.")],
+    model: ModelFile,
     table: Annotated[Path, typer.Argument(help=TABLE_HELP)],
     reading: FileOptions,
     out: Annotated[
@@ -19,6 +19,14 @@ def predict(
     keep: Annotated[
         list[str] | None, typer.Option(help="Columns to copy beside the predictions.")
     ] = None,
+    interval: Annotated[
+        float | None,
+        typer.Option(help="Add the bounds that hold a row with this probability, such as 0.9."),
+    ] = None,
+    exposure: Annotated[
+        str | None, typer.Option(help="The column of exposures. By default, the one of `fit`.")
+    ] = None,
+    task_table: TaskTable = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Predict each row of a table, in order, as CSV on standard output."""
@@ -26,20 +34,21 @@ def predict(
     from ..storage.model_file import load_model
     from ..storage.writing import write_table
     from ..tables.matlab import is_matlab
-    from .inputs import matlab_from, table_from
+    from .inputs import matlab_from
+    from .later_rows import table_for
     from .outputs import check_outputs
     from .predictions import predict_matlab, predict_table
     from .summary import describe_classes
 
-    check_outputs([(out, kinds.PREDICTIONS)], [model, table], overwrite)
-    estimator = load_model(model)
+    check_outputs([(out, kinds.PREDICTIONS)], [model, table, task_table], overwrite)
+    estimator = load_model(model, plain=True)
     if classes := describe_classes(estimator):
         say(f"The classes are {classes}.")
     if is_matlab(table):
-        write_table(predict_matlab(estimator, matlab_from(table, reading)), out)
+        write_table(predict_matlab(estimator, matlab_from(table, reading), interval), out)
         return
-    rows = table_from(table, map(str, estimator.encoder_.needed), reading)
+    rows = table_for(estimator, table, reading, task_table)
     # A spinner would write over predictions that go to the same terminal.
     with working("Predicting", shown=out is not None):
-        write_table(predict_table(estimator, rows, keep or ()), out)
+        write_table(predict_table(estimator, rows, keep or (), interval, exposure), out)
     say(*sorted(rows.notes))

@@ -101,7 +101,7 @@ def _from_table(
     unhampered = replace(choice, method=Method.AUTO, max_iter=None)
     unhampered = replace(unhampered, standardize=False) if own_answer else unhampered
     fitted = fit_table(source, unhampered, own_model=own_model)
-    _require_penalties(fitted.tuned, own_answer)
+    _require_penalties(fitted.estimator.model.unset, own_answer)
     return fitted.model, fitted.data
 
 

@@ -33,7 +33,7 @@ def paper_orders(constraints: Sequence[Any], names: Sequence[Hashable]) -> list[
         if not isinstance(constraint, Chain) or constraint.confidence is not None:
             raise InputError(
                 "The paper's algorithm takes only hard orders (Order, Ranking and Decay), and "
-                f"this is none: {describe(constraint)}. Use method='fast'."
+                f"this is none: {describe(constraint)}. Use the method 'fast'."
             )
         margin = MARGIN if constraint.margin is None else constraint.margin
         orders += [

@@ -34,7 +34,7 @@ class WStep:
     ) -> None:
         algorithm = algorithm or ("cvxpy" if solver else None)
         if algorithm is not None and algorithm not in ALGORITHMS:
-            raise unknown("algorithm for method='paper'", algorithm, ALGORITHMS)
+            raise unknown("algorithm for the method 'paper'", algorithm, ALGORITHMS)
         reason = _not_linear(problem)
         if algorithm == "linear" and reason:
             raise InputError(f"algorithm='linear' does not apply: {reason}. Use 'fista'.")

@@ -45,11 +45,12 @@ def require_within_limits(problem: Problem, method: str) -> None:
             raise InputError(
                 f"This problem is too large for the exact route: a semidefinite block of size "
                 f"{block:,} (limit {MAX_EXACT_BLOCK:,}) and {entries:,} matrix entries (limit "
-                f"{MAX_EXACT_ENTRIES:,}) would take about {gigabytes:.0f} GB. Use method='fast'."
+                f"{MAX_EXACT_ENTRIES:,}) would take about {gigabytes:.0f} GB. "
+                "Use the method 'fast'."
             )
     full_rank = method == "paper" or (problem.omega is not None and problem.omega.epsilon)
     if full_rank and n_tasks > MAX_TASKS_FULL_RANK:
         raise InputError(
             f"The paper's algorithm and epsilon > 0 work on all {n_tasks**2:,} entries of Ω, and "
-            f"take up to {MAX_TASKS_FULL_RANK:,} tasks. Use method='fast' with epsilon=0."
+            f"take up to {MAX_TASKS_FULL_RANK:,} tasks. Use the method 'fast' with epsilon 0."
         )

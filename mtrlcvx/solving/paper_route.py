@@ -42,5 +42,5 @@ def paper_shortfall(solution: Solution) -> str:
     missed = f", with {unmet} of {len(solution.account)} constraints unmet" if unmet else ""
     return (
         f"The paper's algorithm ended after {solution.n_iter} iterations {100 * solution.gap:.2g}% "
-        f"{side} the optimum{missed}. method='fast' reaches the optimum."
+        f"{side} the optimum{missed}. The method 'fast' reaches the optimum."
     )

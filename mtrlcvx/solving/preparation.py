@@ -16,7 +16,7 @@ def prepare(problem: Problem, method: str) -> tuple[Problem, str]:
     if method in ("auto", "fast"):
         reason = obstacle(problem)
         if reason and method == "fast":
-            raise InputError(f"The fast route cannot solve this: {reason}. Use method='exact'.")
+            raise InputError(f"The fast route cannot solve this: {reason}. Use the method 'exact'.")
         method = "exact" if reason else "fast"
         require_within_limits(problem, method)
     require_finite_optimum(problem.relaxed())

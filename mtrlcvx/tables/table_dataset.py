@@ -1,6 +1,8 @@
 """Training rows from a table. One pass over all of them finds the schema and the targets."""
 
+from collections import deque
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -32,7 +34,9 @@ class TableDataset(Dataset):
         Set it if a target with two values will not be streamed. The first pass then keeps the rows.
     """
 
-    def __init__(self, table: Table, roles: Roles) -> None:
+    def __init__(self, table: Table, roles: Roles, known: Schema | None = None) -> None:
+        """With a `known` schema, the first pass only looks at the targets."""
+        self._known = known
         table.may_end_in_totals = True
         self.table, self.path, self.roles = table, table.path, roles
         self.task_column = roles.tasks if len(roles.tasks) > 1 else next(iter(roles.tasks), None)
@@ -46,6 +50,10 @@ class TableDataset(Dataset):
 
     @cached_property
     def schema(self) -> Schema:
+        if self._known:
+            with self.table.at():
+                deque(self._first_pass(), maxlen=0)
+            return replace(self._known, notes=[])
         decimal, dayfirst = self._notation
         while True:
             # Categories must be read as they are written. If they were not, read them again.

@@ -36,7 +36,10 @@ class Targets:
         return self._typed(pd.Series(list(self.seen), dtype=object)).dropna().drop_duplicates()
 
     def weights(self, frame: pd.DataFrame) -> pd.Series | None:
-        return next((self._amounts(frame[name], "a weight") for name in self.roles.weights), None)
+        return next(
+            (as_amounts(frame[name], "a weight", self.notation) for name in self.roles.weights),
+            None,
+        )
 
     def with_weights(
         self, frame: pd.DataFrame
@@ -45,7 +48,7 @@ class Targets:
         y = pd.DataFrame({name: self._typed(frame[name]) for name in self.roles.targets})
         weights = self.weights(frame)
         for name in self.roles.exposure + self.roles.trials:
-            sizes = self._amounts(frame[name], "a number")
+            sizes = as_amounts(frame[name], "a number", self.notation)
             y = _rates(y, sizes, at_most_1=bool(self.roles.trials))
             weights = sizes if weights is None else weights * sizes
         return (y if y.shape[1] > 1 else y.iloc[:, 0]), weights
@@ -55,11 +58,12 @@ class Targets:
             return texts(values)
         return pd.Series(as_floats(values, kind, self.notation), values.index, name=values.name)
 
-    def _amounts(self, values: pd.Series, what: str) -> pd.Series:
-        amounts = as_floats(values, usual=self.notation)
-        if not (amounts >= 0).all():
-            raise cell_error(values, ~(amounts >= 0), f"is not {what} of 0 or more.")
-        return pd.Series(amounts, values.index, name=values.name)
+
+def as_amounts(values: pd.Series, what: str, notation: Notation) -> pd.Series:
+    amounts = as_floats(values, usual=notation)
+    if not (amounts >= 0).all():
+        raise cell_error(values, ~(amounts >= 0), f"is not {what} of 0 or more.")
+    return pd.Series(amounts, values.index, name=values.name)
 
 
 def _rates(counts: pd.DataFrame, sizes: pd.Series, at_most_1: bool) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from itertools import compress
 
 import pandas as pd
 
-from ..errors import InputError
+from ..errors import InputError, listing
 from .labels import task_labels
 from .roles import with_tasks_as_text
 from .tables import Table
@@ -40,11 +40,11 @@ class JoinedTable(Table):
         vars(self).update(vars(table))
         self._tasks = [table.find(name) for name in tasks]
         self._names = TaskNames(attributes.index, table.options.dayfirst)
-        self._added = attributes[[name for name in attributes if not table.get(name)]]
-        self._added = self._added.reset_index(drop=True)
+        self.attributes = attributes.infer_objects()
+        lacking = [name for name in attributes if not table.get(name)]
+        self._added = self.attributes[lacking].reset_index(drop=True)
         self.columns = [*table.columns, *self._added]
-        self.unmatched: dict[Hashable, None] = {}
-        """The tasks read so far that have no row of attributes."""
+        self._unmatched: set[Hashable] = set()
 
     def decimal_in(self, names: Iterable[str]) -> str | None:
         return super().decimal_in(name for name in names if name not in self._added)
@@ -58,6 +58,12 @@ class JoinedTable(Table):
             named = frame[self._tasks].dropna()
             labels = task_labels([named[name] for name in self._tasks])
             at = self._names.positions(labels.names)
-            self.unmatched |= dict.fromkeys(compress(labels.names, at < 0))
+            lost = [name for name in compress(labels.names, at < 0) if name not in self._unmatched]
+            if lost and self._added.columns.isin(names).any():
+                self._unmatched.update(lost)
+                self.notes.add(
+                    f"Warning: no task table has a row for {listing(lost)}, so those attributes "
+                    "count as missing. Give them with --task-table."
+                )
             added = self._added.reindex(at[labels.codes]).set_axis(named.index)
             yield frame.join(added)[list(names)]

@@ -27,7 +27,9 @@ def test_help_and_a_fast_fit_do_not_import_cvxpy(command):
     assert "fast route" in run.stdout
 
 
-@pytest.mark.parametrize("name", [entry.callback.__name__ for entry in app.registered_commands])
+@pytest.mark.parametrize(
+    "name", [entry.callback.__name__.replace("_", "-") for entry in app.registered_commands]
+)
 def test_every_command_has_help(command, name):
     assert f"{name} [OPTIONS]" in command(f"{name} --help").stdout
 

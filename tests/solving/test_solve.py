@@ -152,7 +152,7 @@ def test_a_task_of_one_class_is_fitted_where_an_optimum_exists(model):
 
 def test_the_exact_route_refuses_ten_thousand_tasks_with_the_size_and_the_remedy():
     data = mx.TaskData.from_matrix(np.eye(2), np.ones((2, 10_000)))
-    with pytest.raises(mx.InputError, match=r"about \d+ GB. Use method='fast'"):
+    with pytest.raises(mx.InputError, match=r"about \d+ GB. Use the method 'fast'"):
         mx.solve(mx.MTRL(1, 1), data, "exact")
 
 

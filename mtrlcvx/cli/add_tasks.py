@@ -1,0 +1,47 @@
+"""The command that adds tasks to a saved model."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .console import say, working
+from .options import TABLE_HELP, FileOptions, ModelFile, Outcomes, Overwrite, TaskTable
+
+
+def add_tasks(
+    model: ModelFile,
+    table: Annotated[Path, typer.Argument(help=TABLE_HELP)],
+    out: Annotated[Path, typer.Option(help="Where to save the larger model.")],
+    outcomes: Outcomes,
+    reading: FileOptions,
+    task_table: TaskTable = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Learn new tasks from their few rows and a saved model, without its training rows.
+
+    The columns play the parts that they had in `fit`. The earlier tasks stay as they are.
+    """
+    from ..errors import count, listing
+    from ..storage import kinds
+    from ..storage.model_file import load_model, save_model
+    from .later_rows import labelled_rows
+    from .origin import Origin, attributes_of
+    from .outputs import check_outputs
+
+    check_outputs([(out, kinds.MODEL)], [table, task_table], overwrite)
+    estimator = load_model(model, plain=True)
+    trained = estimator.encoder_
+    with working("Learning the tasks"):
+        dataset, rows = labelled_rows(estimator, table, reading, outcomes, task_table)
+        say(*dataset.describe())
+        grown = estimator.add_tasks(*rows)
+    grown.encoder_ = replace(trained, tasks=grown.encoder_.tasks)
+    # No one table holds all of its rows any more.
+    origin = Origin(outcomes=Origin.of(estimator).outcomes, attributes=attributes_of(dataset))
+    grown.origin_ = vars(origin)
+    save_model(grown, out, overwrite=True)
+    added = grown.tasks_[len(estimator.tasks_) :]
+    typer.echo(f"Added {count(len(added), 'task')}: {listing(added)}.")
+    say(f"Saved the model to {out}.")

@@ -1,0 +1,37 @@
+"""What each statement costs a fit, if that is asked for or quick to find."""
+
+from dataclasses import replace
+
+from ..selection.default import price_by_evidence
+from ..solving import price_knowledge
+from .console import working
+from .fitting import Fitted
+
+# Statements are priced unasked only if the refits have this many coefficients in all, or fewer.
+QUICK_REFITS = 40_000
+# The default model takes a whole fit for each statement, which costs about this many warm refits.
+WHOLE_FIT = 10
+
+
+def price(fitted: Fitted, asked: bool | None) -> None:
+    """Put the prices in the estimator's account. Those of several classes are not priced."""
+    estimator = fitted.estimator
+    account = estimator.solution_.account if hasattr(estimator, "solution_") else []
+    if not (account and (_is_quick(fitted) if asked is None else asked)):
+        return
+    with working("Pricing the statements"):
+        if estimator.posterior_ is None:
+            start, options = estimator.scaled_solution_, estimator.solving()
+            priced = price_knowledge(estimator.model_, fitted.data, start, **options).account
+        else:
+            choosing = estimator.choosing(estimator.encoder_)
+            prices = price_by_evidence(fitted.unscaled, estimator.model, **choosing)
+            priced = [replace(e, price=each) for e, each in zip(account, prices, strict=True)]
+    estimator.solution_.account = priced
+
+
+def _is_quick(fitted: Fitted) -> bool:
+    solution, is_default = fitted.estimator.solution_, fitted.estimator.posterior_ is not None
+    n_refits = sum(WHOLE_FIT if is_default else entry.binding for entry in solution.account)
+    quick = solution.converged and solution.method == "fast" and not fitted.streamed
+    return quick and 0 < n_refits * solution.W.size <= QUICK_REFITS

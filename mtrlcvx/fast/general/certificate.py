@@ -22,7 +22,9 @@ from .places import Placed
 from .planes import Plane
 from .splitting import Iterate, Splitting
 
-SHARES = 4.0 ** np.arange(24)
+LEAST_SHARE = 2e-13
+"""It keeps Ω's eigenvalues above rounding, so that what inverts Ω is evaluated soundly."""
+SHARES = 3.0 ** np.arange(28)
 
 
 class Covariance(NamedTuple):
@@ -34,6 +36,8 @@ class Covariance(NamedTuple):
 
 
 def certify(splitting: Splitting, iterate: Iterate, tol: float) -> tuple[Result, Bound]:
+    if splitting.loss_step.rows is not None:
+        splitting.loss_step.rows.prepare_certificate()
     result = _feasible(splitting, iterate)
     plane = None if splitting.on_omega is None else splitting.on_omega.plane()
     if plane is not None:
@@ -85,9 +89,9 @@ def _covariance(splitting: Splitting, V: Array) -> Covariance:
     assert omega is not None
     packed, interior, V = packing(omega.size), node.interior, omega.oriented(V)
     best, least = None, interior.share(node.point.x)
-    shares = [] if least is None else [least, *np.minimum(2 * max(least, 1e-12) * SHARES, 1)]
+    shares = SHARES[:0] if least is None else np.minimum((least + LEAST_SHARE) * SHARES, 1)
     for share in shares[: 1 if interior.anchor is None else None]:
-        x = interior.mixed(node.point.x, share)
+        x = interior.mixed(node.point.x, 0 if interior.anchor is None else share)
         matrix = packed.unpack(x[: packed.length] + 2 * interior.slack * packed.identity)
         root, failed = lapack.dpotrf(matrix / np.trace(matrix), lower=1)
         if failed:

@@ -45,13 +45,11 @@ def run_general(
                 return
             digits = min(np.log10(max(monitor.gap / monitor.tol, 1)), 5)
             next_check = count + max(STEPS_PER_DIGIT * max(digits, 1), count / 20)
-            if loss.refine(splitting.loss_step.W, min(monitor.last_excess, problem.spread / count)):
-                anderson.reset()
         if count >= next_adaptation:
             next_adaptation = max(count + PERIOD, count * SLOWDOWN)
             now = iterate.first, splitting.rho * (state - iterate.first)
             movement, first, past = Movement.between(past, now, splitting.rho), past is None, now
-            if _adapt(splitting, movement, first):
+            if _adapt(splitting, movement, first, monitor.overall_gap):
                 state, weights = now[0] + now[1] / splitting.rho, np.sqrt(splitting.rho)
                 anderson.reset()
                 continue
@@ -59,11 +57,12 @@ def run_general(
         state = anderson.step(state + change, weights * change)
 
 
-def _adapt(splitting: Splitting, movement: Movement, first: bool) -> bool:
+def _adapt(splitting: Splitting, movement: Movement, first: bool, gap: float) -> bool:
     """Change ρ if that is worth it, and tell whether it was."""
-    rho, lifting = splitting.adapted(movement, first)
+    rho, lifting = splitting.adapted(movement, first, gap)
     change = np.abs(np.log(rho / splitting.rho))
-    if max(change[span].mean() for span in splitting.spans) < np.log(WORTH_CHANGING):
+    slight = max(change[span].mean() for span in splitting.spans) < np.log(WORTH_CHANGING)
+    if slight and splitting.loss_step.rows is None:  # The rows have taken their new weights.
         return False
     splitting.lifting = lifting
     splitting.factorise(rho)

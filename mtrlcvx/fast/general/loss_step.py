@@ -3,7 +3,8 @@
 import numpy as np
 
 from ...data import Array
-from ..loss.profiled import ProfiledLoss
+from ..loss import ProfiledLoss, RowLoss
+from ..loss.kinked_rows import KinkedRows
 from ..numerics.lbfgs import descend
 
 INNER_STEPS, INNER_FALL = 12, 1e-6
@@ -11,19 +12,30 @@ INNER_STEPS, INNER_FALL = 12, 1e-6
 
 
 class LossStep:
-    """Minimises loss(Σ Vᵢ) + Σ ρᵢ‖Vᵢ − aᵢ‖²/2 + ρ‖Σ Vᵢ − a‖²/2, with a ρ for each entry."""
+    """Minimises loss(Σ Vᵢ) + Σ ρᵢ‖Vᵢ − aᵢ‖²/2 + ρ‖Σ Vᵢ − a‖²/2, with a ρ for each entry.
+
+    Attributes
+    ----------
+    rows : KinkedRows or None
+        For a loss with kinks. The loss above is then the least-squares fit to the rows' targets.
+    """
 
     def __init__(self, loss: ProfiledLoss, W: Array, by_task: bool) -> None:
         self.loss, self.W, self.by_task = loss, W, by_task
         self.at_zero = loss.evaluate(0 * W)[1] if loss.is_quadratic else None
+        self.rows = None
+        if isinstance(loss, RowLoss) and loss.smoothed is not None:
+            self.rows = KinkedRows(loss, W)
 
     def factorise(self, rhos: Array, on_sum: Array) -> None:
         self.rhos, self.joint = rhos, 1 / np.sum(1 / rhos, axis=0)
         self.total = self.joint + on_sum
         self._refresh()
 
-    def __call__(self, pulls: Array, on_sum: Array) -> Array:
+    def __call__(self, pulls: Array, on_sum: Array, row_targets: Array) -> Array:
         """The components, given each ρᵢaᵢ and ρa."""
+        if self.rows is not None:
+            self.at_zero = self.rows.gradient(row_targets)
         targets = pulls / self.rhos
         centre = targets.sum(axis=0)
         pull = self.joint * centre + on_sum
@@ -36,7 +48,8 @@ class LossStep:
 
     def _refresh(self) -> None:
         shift = self.total if self.by_task else self.total[:, :1]
-        self.solve = self.loss.curvature(self.W, damping=0.01).solver(shift)
+        curvature = self.rows.curvature if self.rows else self.loss.curvature(self.W, damping=0.01)
+        self.solve = curvature.solver(shift)
 
     def _by_steps(self, pull: Array) -> Array:
         """Quasi-Newton steps from the last result, preconditioned by the last factorisation."""

@@ -68,6 +68,8 @@ class Splitting:
         if omega is not None:
             self.tied = list(problem.components).index(omega.component)
             self._add_omega(parts[self.tied] if parts[self.tied].any() else units)
+        rows = self.loss_step.rows
+        self.row_span = self._add_edge(rows.state, rows.h) if rows else slice(0)
         self.state, self.rho = np.concatenate(self._states), np.concatenate(self._rhos)
         self.factorise(self.rho)
 
@@ -96,10 +98,15 @@ class Splitting:
                 v[omega], self.matrix(v[V]), v[T]
             )
             first[V] = flat(projected)
+        if (rows := self.loss_step.rows) is not None:
+            rows.prox(v[self.row_span])
+            first[self.row_span] = rows.z
 
         reflected = 2 * first - v
         pulls = self._gathered(self.rho * reflected)
-        parts = self.loss_step(pulls[:-1], pulls[-1])
+        parts = self.loss_step(pulls[:-1], pulls[-1], reflected[self.row_span])
+        if rows is not None:
+            second[self.row_span] = rows.scores(self.loss_step.W, reflected[self.row_span])
         for at, span in self.links:
             second[span] = flat(parts[at] if at < len(parts) else self.loss_step.W)
         for node, span in self.graphs:
@@ -110,11 +117,16 @@ class Splitting:
             second[T] = self.lifting.cost_prox(reflected[T])
         return Iterate(first, second, parts)
 
-    def adapted(self, movement: Movement, cone_only: bool) -> tuple[Array, Lifting | None]:
+    def adapted(
+        self, movement: Movement, cone_only: bool, gap: float
+    ) -> tuple[Array, Lifting | None]:
         """A ρ under which the entries and their multipliers would have moved equally."""
         rho, lifting = self.rho.copy(), self.lifting
         if lifting is not None:
             lifting = lifting.adapted(*map(movement.at, self.lifted), by_task=self.by_task)
+        if (rows := self.loss_step.rows) is not None:
+            rows.reweigh(gap)
+            rho[self.row_span] = rows.h
         if cone_only:
             movement = Movement(*np.ones((2, len(rho))))
         for function, span in self.proxed:

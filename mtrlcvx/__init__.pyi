@@ -36,6 +36,7 @@ from .models import EMTRL as EMTRL
 from .models import IASO as IASO
 from .models import KMTRL as KMTRL
 from .models import L21 as L21
+from .models import MTFL as MTFL
 from .models import MTRL as MTRL
 from .models import Clustered as Clustered
 from .models import Composite as Composite

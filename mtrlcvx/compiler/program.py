@@ -105,6 +105,11 @@ class Program:
                 total += function.value(affine(x))
         return total
 
+    @property
+    def has_cost(self) -> bool:
+        functions = (block.function for block in self.blocks)
+        return bool(self.cost.any()) or any(f is not None and f.domain is not f for f in functions)
+
     def radii(self, budget: float) -> Array:
         """Limits on the given entries' sizes where the value is at most `budget`, or inf."""
         radii = np.full(self.width, np.inf)

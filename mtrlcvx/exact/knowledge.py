@@ -72,12 +72,16 @@ class _Orders(Constraint):
 
 
 def slack_at(constraint: Any, omega: Array, tasks: TaskIndex) -> float:
-    """The least room in a constraint's inequalities, or minus the violation of any other part."""
+    """The least room in a constraint's inequalities, or minus the violation of any other part.
+
+    A part with variables of the term's own counts as having no room.
+    """
     variable = cp.Variable(omega.shape, value=omega)
     slacks = [
         -np.max(item.expr.value if type(item) is cp.constraints.Inequality else item.violation())
+        if all(other is variable for other in item.variables())
+        else 0.0
         for item in form_on_omega(constraint, variable, tasks).constraints
-        if len(item.variables()) == 1 and item.variables()[0] is variable
     ]
     return float(min(slacks, default=np.inf))
 

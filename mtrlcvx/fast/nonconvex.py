@@ -14,8 +14,10 @@ from dataclasses import replace
 
 from ..data import Array
 from ..models.problem import Problem, Result
+from .dispatch import engine_for
+from .general.engine import run_general
 from .loss import profile_loss
-from .monitor import Progress
+from .monitor import Monitor, Progress
 from .proximal.alternating import rescored, solve_block
 from .proximal.engines import first_parts
 from .proximal.subspace_step import subspace_system
@@ -72,7 +74,11 @@ class Rounds:
         """The best point under the majorant that touches there, and a bound on that problem."""
         names = self.problem.components
         convex = self.problem.majorized(dict(zip(names, touching, strict=True)))
-        if self.system is None:
+        if engine_for(convex) == "general":
+            monitor = Monitor(convex, self.tol / 10, RELAXED_ITERATIONS)
+            run_general(convex, self.loss, first_parts(convex, start), monitor)
+            found = monitor.result()
+        elif self.system is None:
             found = solve_block(convex, self.loss, first_parts(convex, start), self.tol / 10)
         else:
             found = self.system.solve(convex)

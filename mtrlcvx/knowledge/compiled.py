@@ -3,13 +3,14 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..compiler.affine import NotCompiled
 from ..compiler.program import Program
-from ..data import Array, TaskIndex, as_numbers
+from ..data import Array, Indices, TaskIndex, as_numbers
 from ..errors import InputError
 from ..terms.constraint import Constraint, confidence_of
 from ..terms.cvxpy_form import describe
@@ -60,9 +61,11 @@ class Knowledge:
         """The terms that have only a CVXPY form."""
         return [self.constraints[owner] for owner in self.programs]
 
-    @property
-    def exact_only_owners(self) -> list[int]:
-        return list(self.programs)
+    def rows_by_owner(self) -> list[Indices]:
+        """The positions of each constraint's rows."""
+        order = np.argsort(self.rows.owner, kind="stable")
+        ends = np.cumsum(np.bincount(self.rows.owner, minlength=len(self.constraints)))
+        return [order[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
     def as_program(
         self, soft_unit: float, rows: Rows | None = None, owners: Sequence[int] | None = None

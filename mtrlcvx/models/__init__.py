@@ -4,7 +4,7 @@ from .base import Component, Composite, Model, Shared, tunable
 from .hierarchical import Hierarchical
 from .low_rank import CASO, IASO, Clustered, Robust, SparseLowRank, TraceNorm
 from .problem import Problem
-from .relationship import EMTRL, KMTRL, MTRL, GraphRegularized
+from .relationship import EMTRL, KMTRL, MTFL, MTRL, GraphRegularized
 from .sparse import (
     L21,
     Dirty,
@@ -45,6 +45,7 @@ __all__ = [
     "KMTRL",
     "L21",
     "MODELS",
+    "MTFL",
     "MTRL",
     "Clustered",
     "Component",

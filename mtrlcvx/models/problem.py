@@ -128,9 +128,10 @@ class Problem:
         )
 
     def penalty(self, components: dict[str, Array]) -> float:
-        """The value of the components' terms, by their NumPy forms."""
+        """The value of those terms on the components that have a NumPy form."""
         terms: dict[str, list[Any]] = self.components
-        return sum(term.value(components[name]) for name in terms for term in terms[name])
+        placed = ((term, components[name]) for name in terms for term in terms[name])
+        return sum(term.value(part) for term, part in placed if hasattr(term, "value"))
 
     def _swapped(self, swap: Callable[[Any, str], Penalty]) -> Self:
         if self.is_convex:

@@ -2,19 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..data.tasks import TaskIndex, Tasks
 from ..errors import InputError
-from ..terms import FixedCovariance, GraphSmoothness, SquaredNorm, TaskCovariance
+from ..terms import FeatureCovariance, FixedCovariance, GraphSmoothness, SquaredNorm, TaskCovariance
+from ..terms.covariance import LearntCovariance
 from ..terms.parameters import as_covariance, check_number
 from .base import Component, Model, tunable
 
 
 @dataclass
-class KMTRL(Model):
+class WithCovariance(Model):
+    """A ridge, and a covariance that is learnt under some terms."""
+
+    lambda1: float = tunable("quadratic")
+    lambda2: float = tunable("quadratic")
+    constraints: Sequence[Any] = ()
+    epsilon: float = 0.0
+    covariance: ClassVar[type[LearntCovariance]]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number(self.epsilon, "epsilon")
+        if not isinstance(self.constraints, list | tuple):
+            raise InputError(f"constraints must be a list, not {self.constraints!r}.")
+
+    def components(self, data: Tasks) -> dict[str, Component]:
+        covariance = self.covariance(self.lambda2, tuple(self.constraints), self.epsilon)
+        return {"W": [SquaredNorm(self.lambda1), covariance]}
+
+
+@dataclass
+class KMTRL(WithCovariance):
     """L + (λ₁/2)‖W‖² + (λ₂/2) tr(Ω⁻¹(WᵀW + εI)), over Ω ⪰ 0 with trace 1 and the constraints.
 
     This is Eq. 7 of Lin and Zhou, and Eq. 8 for ε > 0.
@@ -24,7 +46,7 @@ class KMTRL(Model):
     lambda1, lambda2 : float
     constraints : list
         Statements such as `Order`, subclasses of `Constraint`, or functions that take Ω and
-        return CVXPY constraints.
+        return CVXPY constraints, convex scalar penalties or both.
     epsilon : float
         Above 0, it keeps Ω invertible, and the work then grows as K³.
 
@@ -34,20 +56,23 @@ class KMTRL(Model):
     >>> model = KMTRL(0.1, 0.1, constraints=[Order(("a", "b"), ("a", "c"))])
     """
 
-    lambda1: float = tunable("quadratic")
-    lambda2: float = tunable("quadratic")
-    constraints: Sequence[Any] = ()
-    epsilon: float = 0.0
+    covariance = TaskCovariance
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number(self.epsilon, "epsilon")
-        if not isinstance(self.constraints, list | tuple):
-            raise InputError(f"constraints must be a list, not {self.constraints!r}.")
 
-    def components(self, data: Tasks) -> dict[str, Component]:
-        covariance = TaskCovariance(self.lambda2, tuple(self.constraints), self.epsilon)
-        return {"W": [SquaredNorm(self.lambda1), covariance]}
+@dataclass
+class MTFL(WithCovariance):
+    """`KMTRL` on Wᵀ, so that Ω is a d × d covariance of the features.
+
+    This is the multi-task feature learning of Argyriou, Evgeniou and Pontil. Its constraints name
+    features where `KMTRL`'s name tasks.
+
+    Examples
+    --------
+    >>> from mtrlcvx import Independent
+    >>> model = MTFL(0.1, 0.1, constraints=[Independent(("age", "dose"))])
+    """
+
+    covariance = FeatureCovariance
 
 
 @dataclass

@@ -1,14 +1,14 @@
 """The sizes past which a route is refused at once."""
 
-from scipy import sparse
-
-from ..data import TaskData
+from ..data.compression import compressed_rows
 from ..errors import InputError
+from ..fast.dispatch import engine_for
 from ..models import Problem
 from ..terms import NuclearBall, NuclearNorm, SharedSubspace
 
 MAX_COEFFICIENTS = 100_000_000
 MAX_TASKS_FULL_RANK = 1000
+MAX_LIFTED = 2500
 MAX_EXACT_BLOCK = 1500
 MAX_EXACT_ENTRIES = 30_000_000
 
@@ -23,13 +23,16 @@ def conic_size(problem: Problem) -> tuple[int, int]:
         else 0
     )
     if problem.omega is not None and problem.omega.epsilon:
-        block += n_tasks
-    entries = 4 * (n_features + 1) * n_tasks * n_features  # More rows than this are compressed.
-    if isinstance(data, TaskData):
-        width = data.X.nnz / data.X.shape[0] if sparse.issparse(data.X) else n_features
-        from_rows = int(data.n_rows * width)
-        entries = from_rows if problem.loss.binary else min(entries, from_rows)
+        block += problem.omega.size
+    entries = data.n_entries
+    if problem.loss.quadratic:
+        entries = min(entries, compressed_rows(data) * n_features)
     return block, entries + n_features * n_tasks
+
+
+def fits_exact_route(problem: Problem) -> bool:
+    block, entries = conic_size(problem)
+    return block <= MAX_EXACT_BLOCK and entries <= MAX_EXACT_ENTRIES
 
 
 def require_within_limits(problem: Problem, method: str) -> None:
@@ -40,7 +43,7 @@ def require_within_limits(problem: Problem, method: str) -> None:
         )
     if method == "exact":
         block, entries = conic_size(problem)
-        if block > MAX_EXACT_BLOCK or entries > MAX_EXACT_ENTRIES:
+        if not fits_exact_route(problem):
             gigabytes = (400 * block**2 + 200 * entries) / 1e9
             raise InputError(
                 f"This problem is too large for the exact route: a semidefinite block of size "
@@ -48,8 +51,15 @@ def require_within_limits(problem: Problem, method: str) -> None:
                 f"{MAX_EXACT_ENTRIES:,}) would take about {gigabytes:.0f} GB. "
                 "Use the method 'fast'."
             )
+    lifted = method == "fast" and problem.omega and not problem.omega.has_closed_form
+    if lifted and n_features + n_tasks > MAX_LIFTED and engine_for(problem) == "general":
+        raise InputError(
+            f"These terms need all of Ω and W in a matrix of size {n_features + n_tasks:,} (tasks "
+            f"plus features), and the limit is {MAX_LIFTED:,}. Statements on the tasks' Ω, with "
+            "no further term on W, have no such limit."
+        )
     full_rank = method == "paper" or (problem.omega is not None and problem.omega.epsilon)
-    if full_rank and n_tasks > MAX_TASKS_FULL_RANK:
+    if full_rank and len(problem.knowledge.tasks) > MAX_TASKS_FULL_RANK:
         raise InputError(
             f"The paper's algorithm and epsilon > 0 work on all {n_tasks**2:,} entries of Ω, and "
             f"take up to {MAX_TASKS_FULL_RANK:,} tasks. Use the method 'fast' with epsilon 0."

@@ -25,8 +25,8 @@ from ..terms.soft import SoftPenalty
 from .preparation import prepare
 from .scoring import score
 from .solution import Solution
-from .solve import as_start
 from .threads import one_blas_thread
+from .warm_start import as_start
 
 
 @dataclass(frozen=True, repr=False)

@@ -47,6 +47,8 @@ class Solution:
         The values of the CVXPY variables that the model's own functions made, by name.
     assumption : str
         What `lower_bound` rests on, or nothing if it is a proof.
+    row_multipliers : list of arrays
+        For each constraint, those of its linear parts. A warm start begins with them.
     """
 
     W: Array
@@ -68,6 +70,7 @@ class Solution:
     variables: dict[str, Array] = field(default_factory=dict)
     assumption: str = ""
     omega_over_features: bool = False
+    row_multipliers: list[Array] = field(default_factory=list)
 
     @property
     def proved(self) -> bool:

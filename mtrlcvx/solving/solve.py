@@ -9,7 +9,7 @@ import numpy as np
 from ..data import Data
 from ..errors import ConvergenceWarning, InputError, check_whole, unknown
 from ..fast import solve_fast
-from ..fast.dispatch import require_engine
+from ..fast.dispatch import engine_for, require_engine
 from ..fast.monitor import Progress
 from ..models import Model, Problem
 from ..models.iterate import Callback
@@ -17,11 +17,13 @@ from ..models.problem import Result
 from ..paper import WStep, require_applicable
 from ..terms import FixedCovariance, NearSubspace, SharedSubspace
 from ..terms.parameters import check_number
-from .constraint_report import carried_multipliers, take_account
+from .constraint_report import take_account
 from .paper_route import judged, measured_answer, paper_shortfall
 from .preparation import prepare
+from .second_opinion import with_second_opinion
 from .solution import Solution
 from .threads import one_blas_thread
+from .warm_start import as_start
 
 METHODS = ("auto", "fast", "exact", "paper")
 MAX_ITER = 100_000
@@ -60,8 +62,9 @@ def solve(
     Parameters
     ----------
     method : {"auto", "fast", "exact", "paper"}
-        "auto" is "fast" if every term has a NumPy form and no `solver` is named, and otherwise
-        "exact", which is CVXPY. "paper" is the algorithm of Lin and Zhou, which misses the optimum.
+        "fast" is NumPy and SciPy, and "exact" is CVXPY. "auto" is "fast" unless a `solver` is
+        named, a term cannot be compiled, or a small problem with compiled terms is slow to end.
+        "paper" is the algorithm of Lin and Zhou, which misses the optimum.
     tol : float
         The relative duality gap to reach.
     max_iter : int, optional
@@ -152,6 +155,9 @@ def as_solution(
         n_iter=answer.n_iter,
         history=np.array(answer.history, dtype=float).reshape(-1, 3),
         account=take_account(problem, statements, answer),
+        row_multipliers=[]
+        if answer.multipliers is None
+        else [answer.multipliers[at] for at in problem.knowledge.rows_by_owner()],
         subspace_rank=rank,
         variables=answer.variables,
         assumption=answer.assumption,
@@ -182,7 +188,14 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
     else:
         require_engine(problem, algorithm)
         first = None if start is None else as_start(problem, statements, start)
-        answer = solve_fast(problem, tol, max_iter or MAX_ITER, first, algorithm, progress)
+
+        def run(limit: int | None) -> Result:
+            return solve_fast(problem, tol, limit or MAX_ITER, first, algorithm, progress)
+
+        if max_iter is None and problem.is_convex and engine_for(problem) == "general":
+            answer, method = with_second_opinion(problem, tol, run, request.method == "auto")
+        else:
+            answer = run(max_iter)
     solution = as_solution(problem, statements, answer, method, tol)
     return judged(problem, solution, tol) if method == "paper" else solution
 
@@ -199,15 +212,6 @@ def _exact(
     if max_iter is not None:
         options = {"max_iter": max_iter} | (options or {})
     return solve_exact(problem, tol, solver, options).result
-
-
-def as_start(problem: Problem, statements: Sequence[Any], start: Solution) -> Result:
-    if start.W.shape != problem.shape:
-        raise InputError(
-            f"start has W of shape {start.W.shape}, but the data needs {problem.shape}."
-        )
-    multipliers = carried_multipliers(problem, statements, start.account)
-    return Result(start.components, start.b, factor=start.omega_factor, multipliers=multipliers)
 
 
 def _shortfall(solution: Solution, tol: float) -> str:

@@ -16,7 +16,7 @@ from ..hierarchy.moments import Moments
 from ..hierarchy.posterior import Posterior
 from ..hierarchy.roles import Roles
 from ..hierarchy.task_noise import TaskNoise
-from ..models import MODELS, Hierarchical, Shared
+from ..models import MODELS, MTFL, Hierarchical, Shared
 from ..solving import Entry, Solution
 from ..solving.scaling import Scaling
 from ..tables.cells import as_text
@@ -25,7 +25,7 @@ from ..terms.losses import LOSSES, Quantile
 from .statements import KINDS
 
 _CLASSES: tuple[Any, ...] = (
-    *(*MODELS.values(), Hierarchical, Shared, *map(type, LOSSES.values()), Quantile),
+    *(*MODELS.values(), MTFL, Hierarchical, Shared, *map(type, LOSSES.values()), Quantile),
     *(made for made, _ in KINDS.values()),
     *(Solution, Entry, Scaling, Posterior, Prior, Kernel, Moments, Roles, TaskNoise, Unsaved),
 )
@@ -85,6 +85,8 @@ def unpack(packed: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if not isinstance(packed, dict):
         return packed
     ((tag, content),) = packed.items()
+    if tag == "Solution":
+        content = _with_multipliers_outside_entries(content)
     if tag in CLASSES:
         return CLASSES[tag](**{name: unpack(item, arrays) for name, item in content.items()})
     builders: dict[str, Callable[[Any], Any]] = {
@@ -97,3 +99,11 @@ def unpack(packed: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         "sparse": lambda parts: sparse.csr_array(*parts),
     }
     return builders[tag](unpack(content, arrays))
+
+
+def _with_multipliers_outside_entries(solution: dict[str, Any]) -> dict[str, Any]:
+    """In format 1, each entry of the account holds its rows' multipliers."""
+    entries = [dict(entry["Entry"]) for entry in solution["account"]]
+    moved = [entry.pop("row_multipliers", None) for entry in entries]
+    account = [{"Entry": entry} for entry in entries]
+    return {"row_multipliers": moved if all(moved) else [], **solution, "account": account}

@@ -1,5 +1,6 @@
 """Reading a file's table by column name, whole or in chunks."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -119,8 +120,10 @@ class Table:
     def dayfirst_in(self, name: str) -> bool | None:
         """The order of day and month, as given or as the column shows it, however far down."""
         if self.options.dayfirst is None:
-            for frame in self.chunks([name], [name], None, CHUNK_CELLS // SAMPLE_CELLS):
-                text = as_texts(distinct(frame[name])[1])
+            first = [self._sample[self._positions[name]]] if name in self._positions else []
+            rest = (frame[name] for frame in self.chunks([name], [name], None))
+            for cells in itertools.chain(first, rest):
+                text = as_texts(distinct(cells)[1])
                 if (order := day_is_first(text)) is not None or not any(map(is_ambiguous, text)):
                     return order
         return self.options.dayfirst

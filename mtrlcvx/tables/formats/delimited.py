@@ -74,9 +74,9 @@ class Delimited(Source):
     def check(self, frame: pd.DataFrame, columns: Sequence[int]) -> None:
         """Two stray quotes make one cell of all that lies between them."""
         for at, column in frame.select_dtypes(exclude=["number", "bool"]).items():
-            written = column.dropna().astype(str)
-            for row, cell in written[written.str.contains("\n", regex=False)].items():
-                if self._holds_rows(cell, at):
+            has_lines = column.astype(str).str.contains("\n", regex=False).to_numpy()
+            for row in column.index[has_lines]:
+                if self._holds_rows(column[row], at):
                     raise InputError(
                         f"{self.path}, row {row}: the quote that opens column {at + 1} is closed "
                         "only in a later row, so the rows between would be lost. Remove it, or "

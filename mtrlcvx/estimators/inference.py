@@ -15,6 +15,7 @@ from ..errors import InputError, listing
 from ..hierarchy import effects
 from ..hierarchy.new_tasks import with_tasks
 from ..hierarchy.posterior import Posterior
+from ..hierarchy.relatedness import relatedness
 from ..solving.threads import one_blas_thread
 from .base import Estimator
 
@@ -73,7 +74,7 @@ class MultiTaskEstimator(Estimator):
         """
         posterior = self._posterior()
         names = self.tasks_ if tasks is None else list(tasks)
-        values = effects.relatedness(posterior, TaskIndex(self.tasks_).positions(names))
+        values = relatedness(posterior, TaskIndex(self.tasks_).positions(names))
         index = pd.Index(names, tupleize_cols=False)
         return pd.DataFrame(values, index, index)
 

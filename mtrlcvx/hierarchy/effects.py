@@ -1,11 +1,17 @@
-"""The coefficients with their errors, and how the tasks are related, from the posterior."""
+"""The coefficients with their errors, from the posterior."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data import Array, Indices
+from ..data import Array
 from .posterior import Posterior
+
+WIDE = 3.0
+"""An attribute's prior in a summary, in standard deviations of the tasks' intercepts."""
+MODEL_FREEDOM = 1.0
+"""The model's own variance counts as this many tasks, which steadies the errors among very few."""
 
 
 class Effects(NamedTuple):
@@ -21,8 +27,16 @@ class Effects(NamedTuple):
 
 
 def common_effects(posterior: Posterior) -> Effects:
-    """The coefficients of the average task."""
+    """The coefficients of the average task.
+
+    The effect of a task's attribute rests on few tasks, so prediction shrinks it well towards 0.
+    Here that is undone, or its interval would often miss.
+    """
     prior, roles, scaling = posterior.prior, posterior.roles, posterior.scaling
+    if (widened := roles.constant & roles.has_few_levels).any():
+        least = WIDE * np.sqrt(1 + np.sum(prior.own[0] ** 2) + np.sum(prior.related[0] ** 2))
+        prior = replace(prior, common=np.maximum(prior.common, least * widened))
+        posterior = replace(posterior, prior=prior)
     rows = _contrasts(posterior)
     centre = prior.factor.mean(axis=0)
     loadings = posterior.loadings(rows, np.tile(centre, (len(rows), 1)))
@@ -37,14 +51,44 @@ def common_effects(posterior: Posterior) -> Effects:
     Z = rows[:, prior.varying]
     own, together = (np.sum((Z @ factor) ** 2, axis=1) for factor in (prior.own, prior.related))
     spread = own + together * prior.factor.var(axis=0).sum()
-    # Satterthwaite's rule. The part of an error that comes from how tasks differ rests on K tasks.
-    by_tasks = np.minimum(own / posterior.n_tasks / variance.clip(1e-300), 1)
-    between = roles.constant
-    by_tasks[between] = posterior.n_tasks > 1
-    few = max(posterior.n_tasks - 1 - between.sum(), min(posterior.n_tasks, 3))
-    freedom = 1 / (by_tasks**2 / few + (1 - by_tasks) ** 2 / max(posterior.n_rows - 1, 1))
-    noise = np.sqrt(posterior.noise)
-    return Effects(estimate, noise * np.sqrt(variance.clip(0)), freedom, noise * np.sqrt(spread))
+    ratio, freedom = _sandwich(posterior, loadings)
+    by_tasks = roles.constant.copy()
+    by_tasks[prior.varying] = posterior.n_tasks > 1
+    variance = posterior.noise * variance.clip(0) * np.where(by_tasks, ratio, 1)
+    freedom = np.where(by_tasks, freedom, max(posterior.n_rows - 1, 1))
+    return Effects(estimate, np.sqrt(variance), freedom, np.sqrt(posterior.noise * spread))
+
+
+def _sandwich(posterior: Posterior, loadings: Array) -> tuple[Array, Array]:
+    """For linear functions of c, a factor on the variance, and its degrees of freedom.
+
+    The hyperprior draws the slopes' variances together, which predicts well but would understate
+    the error of the one that varies most. So each variance is scaled by how much the tasks do pull
+    the estimate about, over how much the model expects (Bell and McCaffrey, 2002).
+    """
+    gaussian, prior, size = posterior.gaussian, posterior.prior, len(posterior.prior.common)
+    constant = posterior.roles.constant
+    weights = loadings @ gaussian.uncertainty
+    on_common = weights[:, :size] * prior.common
+    on_related = weights[:, size:].reshape(
+        len(weights), *prior.factor.shape[1:], -1 if prior.factor.size else 0
+    )
+    # Task k moves the estimates by these times its multipliers.
+    pulls = (
+        on_common[:, prior.varying]
+        + np.einsum("ka,faj->kfj", prior.factor, on_related) @ prior.related.T
+    )
+    pulls[:, :, 0] += posterior.constant_values() @ on_common[:, constant].T
+    falls = gaussian.loadings()
+    covariances = gaussian.information - falls @ gaussian.uncertainty @ falls.mT
+    expected = posterior.noise * np.vecdot(pulls @ covariances, pulls).clip(1e-100)
+    observed = np.matvec(pulls, gaussian.mean.multipliers) ** 2
+    used = expected.sum(axis=0) / (
+        posterior.noise * np.vecdot(pulls @ gaussian.information, pulls).sum(axis=0)
+    ).clip(1e-99)
+    freedom = used * expected.sum(axis=0) ** 2 / np.sum(expected**2, axis=0)
+    ratio = observed.sum(axis=0) / expected.sum(axis=0)
+    return (freedom * ratio + MODEL_FREEDOM) / (freedom + MODEL_FREEDOM), freedom + MODEL_FREEDOM
 
 
 def task_errors(posterior: Posterior, common: Effects) -> Array:
@@ -54,32 +98,6 @@ def task_errors(posterior: Posterior, common: Effects) -> Array:
     errors = np.tile(common.std_error, (n_tasks, 1))
     errors[:, varying] = np.sqrt(posterior.crossed_variances(rows, np.arange(n_tasks)).T)
     return errors
-
-
-def relatedness(posterior: Posterior, tasks: Indices) -> Array:
-    """The cosine between two tasks' departures from the average task, shrunk by their doubt.
-
-    Departures are measured by what they add to a typical row's score. The numerator has their
-    posterior means, and the denominator their expected lengths, so it is 0 without evidence.
-    """
-    gaussian, prior, sums = posterior.gaussian, posterior.prior, posterior.moments.tasks
-    varying, coefficients = prior.varying, gaussian.mean.coefficients(prior)
-    departures, constant = coefficients[:, varying], np.flatnonzero(posterior.roles.constant)
-    departures[:, 0] += sums[:, 0, constant] @ coefficients[0, constant] / sums[:, 0, 0]
-    departures -= departures.mean(axis=0)
-    values, vectors = np.linalg.eigh(sums[:, :, varying].sum(axis=0) / sums[:, 0, 0].sum())
-    root = vectors * np.sqrt(values.clip(0))
-    rows = np.zeros((len(varying), len(prior.common)))
-    rows[:, varying] = root.T
-    doubts = posterior.crossed_variances(rows, tasks, own_attributes=True).T
-    points = departures[tasks] @ root
-    points /= np.sqrt(np.vecdot(points, points) + DOUBT * doubts.sum(axis=1)).clip(1e-300)[:, None]
-    result = points @ points.T
-    np.fill_diagonal(result, 1)
-    return result
-
-
-DOUBT = 1.0
 
 
 def centred(posterior: Posterior, coefficients: Array) -> Array:

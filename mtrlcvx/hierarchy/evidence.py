@@ -19,6 +19,8 @@ MAX_STEPS = 60
 SETTLED = 0.02
 """The gain in deviance at which to stop. A standard error of a hyperparameter is worth 1."""
 LONGEST_STEP = 1.5
+KERNEL_COST = 3.0
+"""More makes an attribute that says nothing cheaper, and one that says a little less useful."""
 
 
 class Trial(NamedTuple):
@@ -84,14 +86,20 @@ def _tilt(hyperprior: Hyperprior, gaussian: Gaussian, information: Array, hessia
     At their mode they fit some of the noise, which makes the noise seem small and the tasks far
     apart. Laplace's approximation adds log det(Hessian) for that. Its gradient in a log spread is
     about the number of entries that the data determines, times that of log Σₖ tr Rₖ², where
-    Rₖ = LᵀZᵀV⁻¹ZL is the share of δₖ's variance that the task's rows reveal.
+    Rₖ = LᵀZᵀV⁻¹ZL is the share of δₖ's variance that the task's rows reveal. The kernel's rates
+    fit noise in the same way, for which each spread through Ω pays as it comes to matter.
     """
-    tilt, at, own = np.zeros(len(hessian)), hyperprior.shape, gaussian.prior.own
+    tilt, prior, at = np.zeros(len(hessian)), gaussian.prior, hyperprior.shape
     determined = np.linalg.solve(hessian, information[:, at])[at].trace()
-    shares = own.T @ gaussian.information @ own
+    shares = prior.own.T @ gaussian.information @ prior.own
     squares = shares @ shares
     second, third = np.einsum("kii->i", squares), np.einsum("kij,kij->i", squares, shares)
-    tilt[hyperprior.own] = (
-        4 * determined * hyperprior.scales @ (second - third) / (second.sum() or 1)
+    tilt[hyperprior.own] = hyperprior.scales @ (
+        4 * determined * (second - third) / (second.sum() or 1)
+    )
+    related = prior.factor.var(axis=0).sum() * np.vecdot(prior.related, prior.related)
+    through_omega = related / (related + np.vecdot(prior.own, prior.own)).clip(1e-300)
+    tilt[hyperprior.related] = (
+        KERNEL_COST * hyperprior.scales[: len(hyperprior.related)] @ through_omega
     )
     return tilt

@@ -21,6 +21,7 @@ from .mode import find_mode, is_close
 from .moments import Design
 from .new_tasks import fit_drift
 from .posterior import Posterior
+from .relatedness import chance_that_tasks_differ
 from .roles import Attributes, Roles, Source
 from .task_noise import TaskNoise
 
@@ -49,13 +50,17 @@ class Fitted:
         """Give the draft the moments and the drift that go with its prior and these rows."""
         data, loss, unit = design.data, draft.loss, draft.unit
         if loss.quadratic:
-            posterior = replace(draft, moments=design.moments(data.y, data.weights))
+            observed = data.y, data.weights
+            posterior = replace(draft, moments=design.moments(*observed))
             point = posterior.gaussian.mean
         else:
             mode = find_mode(loss, design, data.weights / unit, draft.prior, start, is_close)
             observed = pseudo_observations(loss, unit, data, mode.scores, mode.gradient)
             posterior, point = replace(draft, moments=design.moments(*observed)), mode.point
         posterior.drift = fit_drift(posterior, design, point)
+        # Rows that only stand in for statistics cannot be compared with each other.
+        if posterior.n_rows == data.n_rows:
+            posterior.tasks_differ = chance_that_tasks_differ(posterior, design, point, *observed)
         return cls(posterior, design, point)
 
 
@@ -110,6 +115,7 @@ def fit_hierarchy(
         n_rows=n_rows,
         mean_weight=float(rows.mass.sum() / n_rows),
         deviance=float(trial.deviance),
+        tasks_differ=1.0,
         drift=np.zeros(len(roles.varying)),
     )
     return Fitted.at_mode(draft, design, gaussian.mean if gaussian else None)

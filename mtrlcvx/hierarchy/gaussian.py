@@ -16,8 +16,8 @@ from scipy.linalg import lapack
 from ..data import Array, Indices
 from .moments import Moments
 
-ROUNDING = 1e-12
-"""The relative error of the equations, by which their diagonal is raised to keep them definite."""
+ROUNDING = 1e-12, 1e-9, 1e-6, 1e-3
+"""The diagonal is raised by the first of these shares that makes the equations definite."""
 
 
 @dataclass
@@ -130,10 +130,7 @@ class Gaussian:
         target = np.delete(joint[size], size)
         kept = np.delete(np.arange(len(joint)), size)
         system = joint[kept][:, kept] + (prior.earlier[1] if prior.earlier else np.eye(len(kept)))
-        np.einsum("ii->i", system)[:] *= 1 + ROUNDING
-        self.cholesky, failed = lapack.dpotrf(system.T, overwrite_a=True)
-        if failed:
-            raise np.linalg.LinAlgError("The mixed model equations are not positive definite.")
+        self.cholesky = _cholesky(system)
         shared = self._solve(target)
         self.mean = Point(shared, self.products[:, :, -1] - self._effect_on_tasks(shared))
         self.misfit = float(joint[size, size] - target @ shared)
@@ -204,6 +201,16 @@ class Gaussian:
 
     def _solve(self, vector: Array) -> Array:
         return lapack.dpotrs(self.cholesky, vector)[0]
+
+
+def _cholesky(system: Array) -> Array:
+    """The upper factor."""
+    for share in ROUNDING:
+        raised = system + np.diag(share * np.abs(system.diagonal()))
+        factor, failed = lapack.dpotrf(raised.T, overwrite_a=True)
+        if not failed:
+            return factor
+    raise np.linalg.LinAlgError("The mixed model equations are not positive definite.")
 
 
 def times(matrices: Array, vectors: Array) -> Array:

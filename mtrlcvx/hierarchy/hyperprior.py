@@ -30,7 +30,7 @@ class LogNormal(NamedTuple):
 INTERCEPTS = LogNormal(-0.5, 2.0)
 SLOPES = LogNormal(-2.5, 1.8)  # All slopes together, given the intercepts.
 SLOPES_FOLLOW_INTERCEPTS = 0.5
-OWN_APART, RELATED_APART = 0.35, 0.8  # How far one slope's log spread is from the others'.
+OWN_APART, RELATED_APART = 0.35, 0.5  # How far one slope's log spread is from the others'.
 COMMON = LogNormal(1.0, 2.0)  # All of a group's common effects together.
 RATES = LogNormal(0.0, 1.2)  # All attributes together, each of which has the variance 1.
 EXTRA_FREEDOM = 2  # The inverse Wishart prior has this many degrees of freedom more than q.

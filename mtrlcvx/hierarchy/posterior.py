@@ -40,6 +40,8 @@ class Posterior:
         Of the training rows.
     deviance : float
         −2 log of the marginal likelihood, times the hyperprior.
+    tasks_differ : float
+        The chance of that, from a test that does not trust the model.
     drift : array of q
         What is added to the coefficients of a task that was not seen. See `fit_drift`.
     """
@@ -56,6 +58,7 @@ class Posterior:
     n_rows: float
     mean_weight: float
     deviance: float
+    tasks_differ: float
     drift: Array
 
     @cached_property
@@ -70,6 +73,11 @@ class Posterior:
     def unit_weight(self) -> float:
         """The weight that σ² belongs to. Counts and trials keep their own scale."""
         return self.mean_weight if self.loss.residual else 1.0
+
+    def constant_values(self) -> Array:
+        """Each task's scaled values of the features that differ only between tasks."""
+        sums = self.moments.tasks[:, 0, :-1]
+        return sums[:, self.roles.constant] / sums[:, :1]
 
     def seen_variances(self, rows: Matrix, tasks: Indices) -> Array:
         """The variance of the score of each scaled row, in the task at its position."""
@@ -93,11 +101,11 @@ class Posterior:
     def crossed_variances(self, rows: Array, tasks: Indices, own_attributes: bool = False) -> Array:
         """The same for every row in every one of the tasks. A task may bring its own attributes."""
         at, variances = self.roles.constant, np.empty((len(rows), len(tasks)))
-        sums = self.moments.tasks[tasks, 0]
+        values = self.constant_values()[tasks]
         for row, found in zip(rows, variances, strict=True):
             each = np.tile(row, (len(tasks), 1))
             if own_attributes:
-                each[:, at] = row[0] * sums[:, :-1][:, at] / sums[:, :1]
+                each[:, at] = row[0] * values
             found[:] = self.seen_variances(each, tasks)
         return variances
 

@@ -98,6 +98,10 @@ class Roles:
         scaling = replace(Scaling.identity(data), centre=mean, transform=transform, constant=True)
         return roles, scaling
 
+    @property
+    def has_few_levels(self) -> Mask:
+        return np.bincount(self.source + 1)[self.source + 1] <= MAX_VARYING_LEVELS
+
     def coordinates(self, rows: Matrix) -> list[Array]:
         """Where each attribute puts these scaled rows."""
         found = []
@@ -110,8 +114,7 @@ class Roles:
 
     def values(self, rows: Matrix) -> Matrix:
         """These scaled rows' attributes, but for categories of very many levels. The rest is 0."""
-        few = np.bincount(self.source + 1)[self.source + 1] <= MAX_VARYING_LEVELS
-        values = sparse.csr_array(rows * (few & (self.attribute >= 0)))
+        values = sparse.csr_array(rows * (self.has_few_levels & (self.attribute >= 0)))
         values.eliminate_zeros()
         return values
 

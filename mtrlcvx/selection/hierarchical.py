@@ -86,10 +86,14 @@ def choose_hierarchy(
         or (given and whole.n_tasks > MAX_TASKS_DENSE)
     ):
         return None
-    # Binding refuses bad targets and unknown task names before any work is done.
-    problem = settle_knowledge(
-        Problem.bind(model.replace(**dict.fromkeys(model.unset, 1.0)), whole)
-    )
+    # Binding refuses bad targets and unknown task names, and settling conflicts,
+    # before any work is done.
+    problem = Problem.bind(model.replace(**dict.fromkeys(model.unset, 1.0)), whole)
+    if problem.omega is not None and given:
+        settle_knowledge(problem)
+        # The kernel already puts related tasks well ahead, and a margin would only distort it.
+        omega = replace(problem.omega, knowledge=problem.knowledge.with_default_margin(0.0))
+        problem = replace(problem, omega=omega)
     if (fitted := fit_hierarchy(problem, _counts(data), kind, units, sources, attributes)) is None:
         return None
     records: list[dict[str, Any]] = []

@@ -111,8 +111,8 @@ def melanoma() -> tuple[pd.DataFrame, int]:
 
 def patents() -> tuple[pd.DataFrame, int]:
     """A task is a firm."""
-    d = data("Ecdat", "PatentsHGH")
-    return _table(d.obsno, d.pat, x0=d.logr, x1=d.year, x2=d.logk), 3
+    d = data("Ecdat", "PatentsRD")
+    return _table(d.fi, d.patent, x0=d.rdexp, x1=d.year), 4
 
 
 def visits() -> tuple[pd.DataFrame, int]:

@@ -13,7 +13,7 @@ from ..data import Array
 from .gaussian import Gaussian
 from .hyperprior import Hyperprior, Setting
 from .information import deviance_derivatives
-from .likelihood import Likelihood
+from .likelihood import LEAST_NOISE, Likelihood
 
 MAX_STEPS = 60
 SETTLED = 0.02
@@ -44,7 +44,10 @@ class Evidence:
         for _ in range(MAX_STEPS):
             if not self.likelihood.is_exact:
                 self.moments, moved = self.likelihood.renewed(trial.gaussian, trial.noise)
-                trial = self.trial(trial.setting)
+                setting = trial.setting
+                if self.likelihood.rescales:
+                    setting = self.hyperprior.rescaled(setting, trial.noise)
+                trial = self.trial(setting)
             trial, gain = self._step(trial)
             if gain < SETTLED and moved < SETTLED:
                 break
@@ -53,13 +56,14 @@ class Evidence:
     def trial(self, setting: Setting) -> Trial:
         gaussian, freedom = Gaussian(self.moments, setting.prior), self.likelihood.freedom
         noise = self.likelihood.noise(gaussian.misfit)
-        deviance = gaussian.log_determinant + gaussian.misfit / noise + freedom * np.log(noise)
+        misfit = gaussian.misfit + self.likelihood.prior_misfit
+        deviance = gaussian.log_determinant + misfit / noise + freedom * np.log(noise)
         return Trial(setting, gaussian, noise, deviance + self.hyperprior.deviance(setting))
 
     def _step(self, trial: Trial) -> tuple[Trial, float]:
         """A Newton step, shortened until the deviance falls, and by how much it fell."""
         hyperprior, (setting, gaussian, noise, _) = self.hyperprior, trial
-        is_free = abs(noise * self.likelihood.freedom - gaussian.misfit) < 1e-9 * gaussian.misfit
+        is_free = noise != 1 and noise > LEAST_NOISE
         gradient, information = deviance_derivatives(hyperprior, setting, gaussian, noise, is_free)
         of_prior, curvature = hyperprior.derivatives(setting)
         tilt = _tilt(hyperprior, gaussian, information, information + curvature)

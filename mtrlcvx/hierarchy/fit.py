@@ -16,7 +16,7 @@ from .convex import model_of
 from .evidence import Evidence, Trial
 from .gaussian import Gaussian, Point
 from .hyperprior import MAX_SHARED_UNKNOWNS, Hyperprior, Setting
-from .likelihood import Likelihood, pseudo_observations, quantile_unit
+from .likelihood import Likelihood, count_weights, pseudo_observations, quantile_unit
 from .mode import find_mode, is_close
 from .moments import Design
 from .new_tasks import fit_drift
@@ -58,6 +58,8 @@ class Fitted:
             observed = pseudo_observations(loss, unit, data, mode.scores, mode.gradient)
             posterior, point = replace(draft, moments=design.moments(*observed)), mode.point
         posterior.drift = fit_drift(posterior, design, point)
+        if loss.quadratic or draft.overdispersion:
+            posterior.scaling.offset = _mean_offset(posterior, design, point)
         # Rows that only stand in for statistics cannot be compared with each other.
         if posterior.n_rows == data.n_rows:
             posterior.tasks_differ = chance_that_tasks_differ(posterior, design, point, *observed)
@@ -98,19 +100,21 @@ def fit_hierarchy(
     trial, setting = _likeliest(problem, likelihood, hyperprior, tasks)
     prior, task_noise = setting.prior, TaskNoise.equal(rows.n_tasks, n_rows)
     gaussian = trial.gaussian if prior is trial.gaussian.prior else None
+    data, factors = design.data, count_weights(loss, design, prior, likelihood.overdispersion)
     if loss.quadratic and rows.n_tasks > 1:
-        data = design.data
         gaussian = gaussian or Gaussian(design.moments(data.y, data.weights), prior)
         errors = data.squared_errors(gaussian.mean.coefficients(prior).T, np.zeros(data.n_tasks))
         task_noise = TaskNoise.estimate(errors / trial.noise, counts, gaussian)
-        scaling.task_weights = scaling.task_weights * (factors := task_noise.weights(data))
-        design = design.reweighted(data.weights * factors[data.task])
+        factors = task_noise.weights(data)
+    scaling.task_weights = scaling.task_weights * factors
+    design = design.reweighted(data.weights * factors[data.task])
 
     draft = Posterior(
         *(scaling, roles, prior, setting.kernel, trial.gaussian.moments),
         loss=loss if hasattr(loss, "q") else likelihood.loss,
         unit=quantile_unit(loss.q, trial.noise) if hasattr(loss, "q") else likelihood.unit,
         noise=trial.noise,
+        overdispersion=likelihood.overdispersion,
         task_noise=task_noise,
         n_rows=n_rows,
         mean_weight=float(rows.mass.sum() / n_rows),
@@ -119,6 +123,15 @@ def fit_hierarchy(
         drift=np.zeros(len(roles.varying)),
     )
     return Fitted.at_mode(draft, design, gaussian.mean if gaussian else None)
+
+
+def _mean_offset(posterior: Posterior, design: Design, point: Point) -> float:
+    """What makes the mean prediction the mean target, which the tasks' weights have undone."""
+    data, loss = design.data, posterior.loss
+    weights = data.weights / posterior.scaling.task_weights[data.task]
+    predicted = loss.inverse_link(design.scores(point.coefficients(posterior.prior)))
+    wanted, found = (np.average(each, weights=weights) for each in (data.y, predicted))
+    return float(loss.link(wanted) - loss.link(found)) if wanted or loss.residual else 0.0
 
 
 def _likeliest(

@@ -142,6 +142,12 @@ class Hyperprior:
         common[0] = FLAT * max(1, np.abs(own).max(), np.abs(related).max(initial=0))
         return Setting(vector, Prior(self.varying, common, own, related, factor), kernel, shape)
 
+    def rescaled(self, setting: Setting, factor: float) -> Setting:
+        """The setting with all variances multiplied."""
+        vector = setting.vector.copy()
+        vector[np.concatenate([self.own, self.related, self.common])] += np.log(factor) / 2
+        return self.setting(vector)
+
     def changes(self, setting: Setting) -> Changes:
         prior, turns = setting.prior, setting.shape.root_derivatives()
 

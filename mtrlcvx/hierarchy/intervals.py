@@ -35,7 +35,8 @@ class Predictive(NamedTuple):
         if self.posterior.loss.residual:
             return np.sqrt(self.noise + self.variances)
         mean = self.posterior.loss.inverse_link(self.scores)
-        return np.sqrt(self.noise * mean + mean**2 * np.expm1(self.variances.clip(max=50)))
+        excess = (1 + self.posterior.overdispersion) * np.exp(self.variances.clip(max=50)) - 1
+        return np.sqrt(self.noise * mean + excess * mean**2)
 
     def quantile(self, share: float) -> Array:
         """Student's t or, for counts, the negative binomial with the same mean and variance."""

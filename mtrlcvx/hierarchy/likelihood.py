@@ -1,7 +1,6 @@
 """Each loss as Gaussian pseudo-observations: targets and weights that agree with it near a fit.
 
-A loss with a link gives those of iteratively reweighted least squares. A robust loss gives the
-pseudo-values of Huber (1981): the fit plus the clipped residual, which outliers cannot inflate.
+They are those of iteratively reweighted least squares.
 """
 
 from dataclasses import replace
@@ -12,14 +11,20 @@ from scipy.special import ndtri
 
 from ..data import Array, TaskData
 from ..terms import Loss
-from .gaussian import Gaussian
+from .gaussian import Gaussian, Prior
+from .mode import find_mode, is_rough
 from .moments import Design, Moments
 
 LEAST_NOISE = 1e-9
 """Of a standardised target. It keeps an exact fit well posed."""
 LONGEST_MOVE = 3.0
 """Of a score in one round. A quadratic model of an exponential overshoots from below."""
-THRESHOLD = 1.5
+GROSS = 4.0
+"""The residual, in thresholds, at which an outlier has lost half its say in the variances."""
+COUNT_PRIOR = 0.3, 30.0
+"""A typical overdispersion, and the number of rows that it counts as. Among few rows a task, the
+evidence cannot tell it from slopes that vary, which would then be extrapolated."""
+THRESHOLD = 1.2
 """Huber's, in standard deviations of the noise. A lower one resists more outliers, and loses more
 on data that has none."""
 
@@ -33,9 +38,13 @@ class Likelihood:
         The loss over this is the negative log-likelihood, times the noise variance.
     freedom : float
         The number of observations, less one for the constant.
+    is_exact, rescales : bool
+        The Gaussian never needs renewing. Renewing it takes σ² into the weights.
+    overdispersion, prior_misfit : float
+        For counts: α, and the sum of squares that its prior adds.
     """
 
-    is_exact = True
+    is_exact, rescales, overdispersion, prior_misfit = True, False, 0.0, 0.0
 
     def __init__(self, loss: Any, design: Design, n_rows: float) -> None:
         self.loss, self.design, self.freedom, self.unit = loss, design, max(n_rows - 1, 1), 2.0
@@ -57,7 +66,7 @@ class Likelihood:
 
 
 class Linked(Likelihood):
-    """A loss whose curvature is the targets' variance. Counts may spread more than that."""
+    """A loss whose curvature is the variance of the targets, as for labels."""
 
     is_exact = False
 
@@ -73,33 +82,79 @@ class Linked(Likelihood):
         return self._moments(), float(np.sqrt(np.mean(move**2)))
 
     def noise(self, misfit: float) -> float:
-        return 1.0 if self.loss.binary else max(misfit / self.freedom, 1.0)
+        return 1.0
 
     def _moments(self) -> Moments:
-        data, gradient = self.design.data, self.loss.derivatives(self.scores, self.y)[0]
-        return self.design.moments(*pseudo_observations(self.loss, 1, data, self.scores, gradient))
+        return self.design.moments(*self._observed())
+
+    def _observed(self) -> tuple[Array, Array]:
+        gradient = self.loss.derivatives(self.scores, self.y)[0]
+        return pseudo_observations(self.loss, 1, self.design.data, self.scores, gradient)
+
+
+class Counts(Linked):
+    """Counts whose variance is the mean times 1 + αm, where m is the mean count in their task.
+
+    That is the negative binomial's, with one weight for each task, so that the loss stays
+    Poisson's. σ² is left free within a step, and then passed on to α.
+    """
+
+    rescales = True
+
+    def __init__(self, loss: Any, design: Design, n_rows: float) -> None:
+        super().__init__(loss, design, n_rows)
+        self.overdispersion, self.freedom = COUNT_PRIOR[0], self.freedom + COUNT_PRIOR[1]
+
+    def renewed(self, gaussian: Gaussian, noise: float) -> tuple[Moments, float]:
+        wanted = np.log(noise) + self._mean_log_excess(self.overdispersion)
+        grid = np.append(0, np.geomspace(1e-7, 1e3, 101))
+        self.overdispersion = float(np.interp(wanted, self._mean_log_excess(grid), grid))
+        moments, moved = super().renewed(gaussian, noise)
+        return moments, max(moved, abs(np.log(noise)))
+
+    def noise(self, misfit: float) -> float:
+        least = np.exp(-self._mean_log_excess(self.overdispersion))
+        return float(np.clip((misfit + self.prior_misfit) / self.freedom, least, 1e3))
+
+    def _observed(self) -> tuple[Array, Array]:
+        data, (targets, weights) = self.design.data, super()._observed()
+        self.means = mean_counts(self.loss, data, self.scores)
+        typical, own = self._mean_log_excess([COUNT_PRIOR[0], self.overdispersion])
+        self.prior_misfit = COUNT_PRIOR[1] * np.exp(typical - own)
+        return targets, weights / (1 + self.overdispersion * self.means)[data.task]
+
+    def _mean_log_excess(self, overdispersion: Any) -> Any:
+        counts = self.design.data.counts
+        return np.log1p(np.multiply.outer(overdispersion, self.means)) @ counts / counts.sum()
 
 
 class Robust(Likelihood):
-    """A loss of the residual that grows slowly past a `threshold`."""
+    """A loss of the residual that grows slowly past a `threshold`.
+
+    An outlier's pull is bounded, but it would still inflate the variances, which would let it pull
+    further. So here, though not in the final fit, the weight of a gross one fades to nothing.
+    """
 
     is_exact, adaptive = False, False
 
     def first_moments(self) -> Moments:
-        self.scores = self.y.clip(-3, 3)
-        self.moments = self.design.moments(self.scores, self.weights)
-        return self.moments
+        data = self.design.data
+        middle = np.lexsort([self.y, data.task])[data.starts + (data.counts - 1) // 2]
+        residuals = self.y - self.y[middle][data.task]
+        sizes = np.abs(residuals[residuals != 0])
+        return self._moments(residuals, 2 * np.quantile(sizes, 0.75) if sizes.size else 1.0)
 
     def renewed(self, gaussian: Gaussian, noise: float) -> tuple[Moments, float]:
-        scores = self._scores(gaussian)
         if self.adaptive:
             self.loss = replace(self.loss, threshold=THRESHOLD * float(np.sqrt(noise)))
-        gradient, curvature = self.loss.derivatives(scores, self.y)
-        # While most residuals are past the threshold, the mean curvature would overstep.
-        self.unit = max(float(np.average(curvature, weights=self.weights)), 1.0)
-        targets = scores - gradient / self.unit
-        moved, self.scores = np.sqrt(np.mean((targets - self.scores) ** 2) / noise), targets
-        return self.design.retargeted(self.moments, targets, self.weights), float(moved)
+        before = self.shares
+        moments = self._moments(self.y - self._scores(gaussian), self.loss.threshold)
+        return moments, float(np.sqrt(np.mean((self.shares - before) ** 2)))
+
+    def _moments(self, residuals: Array, threshold: float) -> Moments:
+        sizes = np.abs(residuals) / threshold
+        self.shares = 1 / np.maximum(sizes, 1) / (1 + (sizes / GROSS) ** 4)
+        return self.design.moments(self.y, self.weights * self.shares)
 
 
 class AdaptiveRobust(Robust):
@@ -118,7 +173,9 @@ def likelihood_for(loss: str | Loss, term: Loss) -> type[Likelihood] | None:
     if hasattr(term, "threshold") or hasattr(term, "q"):
         return Robust if loss is term and hasattr(term, "threshold") else AdaptiveRobust
     has_link = type(term).link is not Loss.link
-    return Linked if has_link and hasattr(term, "derivatives") else None
+    if not has_link or not hasattr(term, "derivatives"):
+        return None
+    return Linked if term.binary else Counts
 
 
 def pseudo_observations(
@@ -133,6 +190,20 @@ def pseudo_observations(
         curvature = loss.derivatives(scores, data.y)[1]
         curvature = np.maximum(curvature, 1e-10 * curvature.mean())
     return scores - gradient / curvature, data.weights * curvature / unit
+
+
+def mean_counts(loss: Any, data: TaskData, scores: Array) -> Array:
+    """Each task's mean prediction for a row, its exposure included."""
+    return data.task_totals(loss.inverse_link(scores)) / data.counts
+
+
+def count_weights(loss: Any, design: Design, prior: Prior, overdispersion: float) -> Array:
+    """A factor on each task's rows, for its spread beyond Poisson's at the fit that results."""
+    data, factors, point = design.data, np.ones(design.data.n_tasks), None
+    for _ in range(2 * bool(overdispersion)):
+        mode = find_mode(loss, design, data.weights * factors[data.task], prior, point, is_rough)
+        factors, point = 1 / (1 + overdispersion * mean_counts(loss, data, mode.scores)), mode.point
+    return factors
 
 
 def quantile_unit(q: float, noise: float) -> float:

@@ -36,6 +36,10 @@ def is_close(count: int, objective: float, bound: float) -> bool:
     return objective - bound <= 1e-9 * objective
 
 
+def is_rough(count: int, objective: float, bound: float) -> bool:
+    return objective - bound <= 1e-3 * objective
+
+
 def find_mode(
     loss: Any, design: Design, costs: Array, prior: Prior, start: Point | None, stop: Stop
 ) -> Mode:

@@ -61,12 +61,6 @@ class Design:
             total = dense(data.X.T @ (data.X * weights[:, None]))
         return self._with_targets(tasks, total, targets, weights)
 
-    def retargeted(self, moments: Moments, targets: Array, weights: Array) -> Moments:
-        """The moments for other targets, when the weights are the same."""
-        return self._with_targets(
-            moments.tasks[..., :-1], moments.total[:-1, :-1], targets, weights
-        )
-
     def task_products(self, values: Array) -> Array:
         """Xᵀ values within each task, as K × d."""
         data, summing = self.data, self._by_task

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from ..data import Array, Matrix, TaskData
 from .convex import components
 from .gaussian import Point
-from .likelihood import LONGEST_MOVE, pseudo_observations
+from .likelihood import LONGEST_MOVE, count_weights, pseudo_observations
 from .mode import find_mode, is_close
 from .moments import Design
 from .posterior import Normal, Posterior
@@ -48,6 +48,10 @@ def with_tasks(posterior: Posterior, data: TaskData) -> tuple[Posterior, dict[st
     earlier = gaussian.mean.shared, gaussian.cholesky.T @ gaussian.cholesky
     own = replace(prior, factor=factor, unexplained=unexplained, earlier=earlier)
     design = Design(data, prior.varying)
+    factors = count_weights(loss, design, own, posterior.overdispersion)
+    scaling.task_weights[posterior.n_tasks :] *= factors
+    design = design.reweighted(data.weights * factors[data.task])
+    data = design.data
     mode = find_mode(loss, design, data.weights / posterior.unit, own, None, is_close)
     observed = pseudo_observations(loss, posterior.unit, data, mode.scores, mode.gradient)
     before = np.zeros(posterior.n_tasks) if prior.unexplained is None else prior.unexplained
@@ -78,10 +82,12 @@ def fit_drift(posterior: Posterior, design: Design, point: Point) -> Array:
     mean = design.scores(point._replace(multipliers=0 * point.multipliers).coefficients(prior))
     own = Z @ prior.own
     offset = _averaged(posterior, Normal(mean, posterior.noise * np.vecdot(own, own)))
+    # Counts weigh less where they are high, which would bias the mean over tasks.
+    weights = data.weights / posterior.scaling.task_weights[data.task]
     for _ in range(DRIFT_STEPS):
         first, second = loss.derivatives(offset + Z @ drift, data.y)
-        hessian = (Z.T * (data.weights * second)) @ Z + ridge
-        step = np.linalg.solve(hessian, (data.weights * first) @ Z + drift)
+        hessian = (Z.T * (weights * second)) @ Z + ridge
+        step = np.linalg.solve(hessian, (weights * first) @ Z + drift)
         drift -= step / max(1, np.abs(Z @ step).max() / LONGEST_MOVE)
     return drift
 

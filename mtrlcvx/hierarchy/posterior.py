@@ -35,6 +35,8 @@ class Posterior:
         The loss over `unit` is the negative log-likelihood, times `noise`.
     noise : float
         σ², to which the prior's variances are relative.
+    overdispersion : float
+        α in the variance μ + αμ² of a count.
     task_noise : TaskNoise
     n_rows, mean_weight : float
         Of the training rows.
@@ -54,6 +56,7 @@ class Posterior:
     loss: Any
     unit: float
     noise: float
+    overdispersion: float
     task_noise: TaskNoise
     n_rows: float
     mean_weight: float

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Array, Data, TaskData
+from ..data import Array, Data, TaskData, TaskIndex
 from ..errors import ConvergenceWarning
 from ..hierarchy import statements
 from ..hierarchy.convex import model_of, solve_model
@@ -169,13 +169,18 @@ def _quantile_offset(fitted: Fitted, seed: int) -> float:
     This is the shift that makes it hold on held-out ones.
     """
     posterior, data = fitted.posterior, fitted.design.data
-    residuals, weights = [np.zeros(1)], [np.full(1, 1e-9)]
+    residuals, weights, kept = [np.zeros(1)], [np.full(1, 1e-9)], [np.ones(1)]
     for train, test in make_folds(data, None, seed):
         assert isinstance(test, TaskData)
         residuals.append(test.y - predictions(_solved(fitted, posterior.prior, train), test))
         weights.append(test.weights)
+        kept.append(
+            (train.mass / data.mass)[TaskIndex(data.names).positions(test.names)][test.task]
+        )
     every, weight = np.concatenate(residuals), np.concatenate(weights)
-    return float(np.quantile(every, posterior.loss.q, weights=weight, method="inverted_cdf"))
+    shift = np.quantile(every, posterior.loss.q, weights=weight, method="inverted_cdf")
+    # It falls as one over a task's rows, of which a fold has fewer.
+    return float(shift * np.concatenate(kept).mean())
 
 
 def _solved(fitted: Fitted, prior: Prior, train: Any) -> Solution:

@@ -24,8 +24,9 @@ class Split(NamedTuple):
 
 def reference(folder: Path) -> Any:
     """`real_tables.py` from beside the data folder. It has more tables, and draws the splits."""
-    spec = importlib.util.spec_from_file_location("real_tables", folder.parent / "real_tables.py")
-    assert spec is not None and spec.loader is not None
+    spec: Any = importlib.util.spec_from_file_location(
+        "real_tables", folder.parent / "real_tables.py"
+    )
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
     return module
 

@@ -92,7 +92,10 @@ def picking(columns: Array, width: int, values: Any = 1.0) -> Matrix:
     used = columns >= 0
     ends = np.concatenate([[0], np.cumsum(used)])
     entries = np.broadcast_to(values, columns.shape)[used].astype(float)
-    return sparse.csr_array((entries, columns[used], ends), shape=(len(columns), width))
+    return sparse.csr_array(
+        (entries, columns[used].astype(np.int32), ends.astype(np.int32)),
+        shape=(len(columns), width),
+    )
 
 
 def _jacobian(atom: Any, at: int, values: list[Array]) -> Any:

@@ -137,5 +137,5 @@ def _places(programs: Sequence[Program]) -> Iterator[Indices]:
     start = n_given = programs[0].n_given
     for program in programs:
         end = start + program.width - n_given
-        yield np.concatenate([np.arange(n_given), np.arange(start, end)])
+        yield np.concatenate([np.arange(n_given), np.arange(start, end)], dtype=np.int32)
         start = end

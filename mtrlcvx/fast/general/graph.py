@@ -50,12 +50,12 @@ class Graph:
         self.sizes, self.columns = self._equilibrated()
         counts = np.diff(self.map.matrix.indptr)
         self._wide = np.flatnonzero(counts > NARROW)
-        self._narrow = self.map.matrix.copy()
-        self._narrow.data[np.repeat(counts > NARROW, counts)] = 0
-        self._narrow.eliminate_zeros()
-        self._transposed = sparse.csr_array(self._narrow.T)
-        self._border = stacked([self.map.take(self._wide), self.equations])
-        self._system = SaddlePointSystem(self._narrow, self._border.matrix)
+        narrow = self.map.matrix.copy()
+        narrow.data[np.repeat(counts > NARROW, counts)] = 0
+        narrow.eliminate_zeros()
+        self._transposed = sparse.csr_array(narrow.T)
+        border, self._constants = stacked([self.map.take(self._wide), self.equations])
+        self._system = SaddlePointSystem(narrow, border)
 
     def pooled(self, values: Array) -> Array:
         pairs = zip(self.functions, self.spans, strict=True)
@@ -63,7 +63,7 @@ class Graph:
 
     def factorise(self, rho: Array) -> None:
         """Set the weight of each entry of u in the projection."""
-        self.rho, give = rho, np.zeros(len(self._border.constant))
+        self.rho, give = rho, np.zeros(len(self._constants))
         give[: len(self._wide)] = 1 / rho[self._wide]
         typical = np.exp(np.mean(np.log(rho * self.sizes**2))) / self.columns**2
         self._system.factorise(rho, give, typical)
@@ -74,7 +74,7 @@ class Graph:
         right = np.concatenate(
             [
                 self._transposed @ (rho * (target - self.map.constant)) - self.program.cost,
-                -self._border.constant,
+                -self._constants,
             ]
         )
         right[width : width + len(self._wide)] += target[self._wide]

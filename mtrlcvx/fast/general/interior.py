@@ -11,7 +11,7 @@ import numpy as np
 
 from ...compiler.program import Program
 from ...data import Array
-from ...tolerances import MET_IN_SEARCH
+from ...tolerances import MET_IN_SEARCH, ROUNDING
 from ..numerics.anderson import Anderson
 from .graph import Graph
 
@@ -34,18 +34,19 @@ class Interior:
 
     def __init__(self, program: Program, start: Array, unit: float = 1.0) -> None:
         program = replace(program, cost=0 * program.cost, blocks=program.domain())
-        blocks, self.equations = program.blocks, program.equations()
+        blocks = program.blocks
+        self.equations = [block.map for block in blocks if block.function is None]
         self.regions: list[Any] = [block.function for block in blocks if block.function is not None]
         self.slack, self.unit = 0.0, unit
         self.anchor: Array | None = start
         if self.regions:
-            self.graph = Graph(program)
-            self.sizes = unit * self.graph.sizes
-            self.anchor = self._search(start)
+            graph = Graph(program)  # It is large, and only the search needs all of it.
+            self.map, self.spans, self.sizes = graph.map, graph.spans, unit * graph.sizes
+            self.anchor = self._search(graph, start)
 
     def contains(self, x: Array) -> bool:
         """Whether a point that meets the equations is feasible."""
-        return not self.regions or self._holds(self.graph.map(x), -self.slack)
+        return not self.regions or self._holds(self.map(x), -self.slack)
 
     def admits(self, x: Array) -> bool:
         """Whether any point is feasible."""
@@ -59,7 +60,7 @@ class Interior:
             return 0.0
         if self.anchor is None:
             return None
-        u, inner = self.graph.map(x), self.graph.map(self.anchor)
+        u, inner = self.map(x), self.map(self.anchor)
         low, high = 1e-14, 1.0
         for _ in range(BISECTIONS + 1):
             middle = np.sqrt(low * high)
@@ -71,19 +72,15 @@ class Interior:
         return x + share * (self.anchor - x) if share else x
 
     def _holds(self, u: Array, margin: float) -> bool:
-        pairs = zip(self.regions, self.graph.spans, strict=True)
+        pairs = zip(self.regions, self.spans, strict=True)
         return all(
             region.contains(u[at], margin and margin * self.sizes[at]) for region, at in pairs
         )
 
-    def _search(self, start: Array) -> Array | None:
+    def _search(self, graph: Graph, start: Array) -> Array | None:
         """Douglas–Rachford steps between the graph and the cones, shrunk by ever less."""
-        graph = self.graph
         state = graph.map(start)
-        scale = abs(graph.equations.matrix) @ np.abs(start) + np.abs(graph.equations.constant)
-        if (np.abs(graph.equations(start)) <= 1e-14 * scale).all() and self._holds(
-            state, MARGINS[1]
-        ):
+        if self._meets_equations(start, ROUNDING) and self._holds(state, MARGINS[1]):
             return start
         graph.factorise(1 / self.sizes**2)
         for level, margin in enumerate([*MARGINS, 0.0]):
@@ -106,7 +103,8 @@ class Interior:
             state = point.u
         return None
 
-    def _meets_equations(self, x: Array) -> bool:
-        matrix, constant = self.equations
-        scale = abs(matrix) @ (np.abs(x) + self.unit) + np.abs(constant)
-        return bool((np.abs(matrix @ x + constant) <= MET_IN_SEARCH * scale).all())
+    def _meets_equations(self, x: Array, tol: float = MET_IN_SEARCH) -> bool:
+        return all(
+            (np.abs(matrix @ x + constant) <= tol * (abs(matrix) @ (np.abs(x) + self.unit))).all()
+            for matrix, constant in self.equations
+        )

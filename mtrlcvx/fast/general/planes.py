@@ -69,7 +69,7 @@ class Planes:
             # Where no constraint binds the multipliers are 0, but ρ still tells their scale.
             typical = np.exp(np.mean(np.log(self.graph.rho * self.graph.sizes**2)))
             unit = max(float(np.sqrt(np.mean(x**2))), typical / 10)
-            self.interior = Interior(self._program, x, unit)
+            self.interior = Interior(self._program(), x, unit)
         share = self.interior.share(x)
         return None if share is None else self._units * self.interior.mixed(x, share)
 
@@ -79,7 +79,6 @@ class Planes:
         equations = np.sqrt(matrix.power(2) @ self.graph.columns**2) + 1e-100
         return 1 / np.concatenate([self.graph.sizes[self.own_rows], equations])
 
-    @cached_property
     def _program(self) -> Program:
         """Over the multipliers of the blocks that hold own variables, and of the equations."""
         graph, n_given, width = self.graph, self.graph.program.n_given, len(self._units)

@@ -28,11 +28,17 @@ class SaddlePointSystem:
         i = np.concatenate([A.indices[one], border.col, np.arange(size)])
         j = np.concatenate([A.indices[other], width + border.row, np.arange(size)])
         keys, slots = np.unique(j * size + i, return_inverse=True)
-        self._slots, self._row, self._products = slots[: len(row)], row, A.data[one] * A.data[other]
+        self._slots, self._row, self._products = (
+            slots[: len(row)].copy(),
+            row,
+            A.data[one] * A.data[other],
+        )
         self._fixed = np.bincount(slots[len(row) : -size], border.data, len(keys))
-        self._diagonal, self._squares, self.width = slots[-size:], B.power(2), width
+        self._diagonal, self._squares, self.width = slots[-size:].copy(), B.power(2), width
         ends = np.searchsorted(keys, np.arange(size + 1) * size)
-        self._upper = sparse.csc_array((self._fixed.copy(), keys % size, ends), shape=(size, size))
+        self._upper = sparse.csc_array(
+            (self._fixed, (keys % size).astype(np.int32), ends.astype(np.int32)), shape=(size, size)
+        )
         self._solver, self._solution = None, np.zeros(size)
 
     def factorise(self, rho: Array, give: Array, typical: Array) -> None:

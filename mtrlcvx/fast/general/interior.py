@@ -18,6 +18,7 @@ from .graph import Graph
 MARGINS = 0.3 * 0.2 ** np.arange(8)
 """The depths that are tried in turn, in the units of x."""
 STEPS, STEPS_TO_BOUNDARY = 10, 500
+STIFFENING = 20.0
 BISECTIONS = 6
 
 
@@ -82,8 +83,12 @@ class Interior:
         state = graph.map(start)
         if self._meets_equations(start, ROUNDING) and self._holds(state, MARGINS[1]):
             return start
-        graph.factorise(1 / self.sizes**2)
+        linear = np.repeat(
+            [r.entrywise for r in self.regions], [at.stop - at.start for at in self.spans]
+        )
         for level, margin in enumerate([*MARGINS, 0.0]):
+            # Long chains of inequalities leave little room, and must weigh more to be met soon.
+            graph.factorise(np.where(linear, STIFFENING ** min(level, 5), 1) / self.sizes**2)
             anderson = Anderson(len(state))
             wanted = margin / 5 or -MET_IN_SEARCH
             for _ in range(STEPS * (level + 1) if margin else STEPS_TO_BOUNDARY):
@@ -98,7 +103,9 @@ class Interior:
                 ]
                 change = np.concatenate(inside) - point.u
                 state = (
-                    state + change if margin else anderson.step(state + change, change / self.sizes)
+                    state + change
+                    if margin
+                    else anderson.step(state + change, change * np.sqrt(graph.rho))
                 )
             state = point.u
         return None

@@ -94,7 +94,7 @@ def choose(
     if getattr(data, "shared_design", False) and _all_unset(model) and model.loss_term.residual:
         units = units.with_target_scales(whole)
     held_out = any(tuning.get(name) is not None for name in ("grid", "validation", "metric"))
-    if not held_out and is_default(model):
+    if by_default := not held_out and is_default(model):
         with one_blas_thread():
             choice = choose_hierarchy(
                 model, data, units, sources, task_attributes, tuning.get("cv"), seed
@@ -112,7 +112,7 @@ def choose(
         mean, variance, _ = whole.feature_moments()
         size = np.sqrt(variance + mean**2)
         scaling = replace(scaling, centre=0 * mean, transform=1 / np.where(size > 0, size, np.inf))
-    return tune(model, data, scaling=scaling, seed=seed, **tuning)
+    return tune(model, data, scaling=scaling, seed=seed, quick=by_default, **tuning)
 
 
 def price_by_evidence(data: AnyData, model: KMTRL, **options: Any) -> list[float]:

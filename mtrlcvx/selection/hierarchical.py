@@ -24,6 +24,7 @@ from ..solving.solve import check_settings
 from ..solving.threads import one_blas_thread
 from ..terms.covariance import closed_form_factor
 from .choice import Choice
+from .descent import descend
 from .folds import Fold, make_folds
 from .metrics import predictions, score
 from .shared_noise import shares_noise
@@ -152,13 +153,8 @@ def _cross_validated(fitted: Fitted, folds: list[Fold]) -> tuple[Fitted, list[di
         return float(tried[strides][loss.metric])
 
     # Shared noise can leave a local minimum far from the best, so the walk starts from a scan.
-    best: tuple[int, ...] = min(((n, 0) for n in range(0, -MAX_STRIDES, -3)), key=cost)
-    for move in np.array([(-1, 0), (1, 0), (0, -1), (0, 1)] * 2):
-        while abs(best + move).max() <= MAX_STRIDES:
-            # A gain in the fourth digit is not worth the fits that chasing it would take.
-            if cost(best) * (1 - 1e-4) <= cost(further := tuple((best + move).tolist())):
-                break
-            best = further
+    start = min(((n, 0) for n in range(0, -MAX_STRIDES, -3)), key=cost)
+    best = descend(cost, start, [(-1, 0), (0, -1)], lambda at: max(map(abs, at)) <= MAX_STRIDES)
     draft = replace(fitted.posterior, prior=widened(best))
     return Fitted.at_mode(draft, fitted.design), list(tried.values())
 

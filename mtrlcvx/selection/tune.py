@@ -1,5 +1,6 @@
 """Setting penalties by cross-validation, or on a validation set."""
 
+import math
 import warnings
 from collections.abc import Iterable
 from typing import Any, TypeAlias
@@ -11,6 +12,7 @@ from ..errors import ConvergenceWarning, InputError, listing
 from ..models import Model
 from ..solving.scaling import Scaling
 from .choice import Choice
+from .descent import ENOUGH_HELD_OUT, search_default
 from .folds import Fold, make_folds
 from .metrics import check_metric, own_metric
 from .path import Grid, Settings, compact, grid_steps
@@ -22,7 +24,7 @@ from .workers import Progress, reporting, workers
 
 Source: TypeAlias = Data | FoldedStatistics
 
-TRIAL_TOL = 1e-5
+TRIAL_TOL, QUICK_TOL = 1e-5, 1e-3
 
 
 def tune(
@@ -37,6 +39,7 @@ def tune(
     n_jobs: int | None = None,
     progress: Progress = False,
     seed: int = 0,
+    quick: bool = False,
     **options: Any,
 ) -> Choice:
     """Set the model's unset penalties to what predicts held-out rows best.
@@ -58,6 +61,8 @@ def tune(
         Folds run in run on joblib's active backend, which may be Dask's.
     progress : bool or callable
         Show a bar, or call this with a few words after each fit.
+    quick : bool
+        For `default_model` alone: start from typical values, and use fewer and rougher fits.
     **options
         Passed to `solve`.
 
@@ -76,9 +81,14 @@ def tune(
     metric = metric or own_metric(model, whole)
     check_metric(metric, model.loss_term)
     folds = scaled_folds(model, data, scaling, cv, validation, seed)
+    if quick and cv is None:
+        folds = folds[: math.ceil(ENOUGH_HELD_OUT / folds[0].test.n_rows)]
+        options |= {"tol": QUICK_TOL}
     with workers(n_jobs) as run, reporting(progress) as report:
         trials = Trials(model, folds, metric, {"tol": TRIAL_TOL} | options, run, report)
-        if grid is None:
+        if quick:
+            best = search_default(penalty_grids(model, scaling.apply(whole)), trials.cost)
+        elif grid is None:
             best = CoordinateSearch(penalty_grids(model, scaling.apply(whole)), trials.cost).run()
         else:
             best = _best_of_grid(model, grid, trials)

@@ -41,7 +41,6 @@ class ConstraintPenalty:
         self.soft = SoftPenalty(soft_unit * self.rows.confidence[self.is_soft], size)
         confidences = np.array([region.confidence for region in self.regions])
         self.region_weights = soft_unit * confidences / self.soft.width**2
-        self.soft_weight = float(self.soft.weights.sum() + soft_unit * confidences.sum())
         self.least = np.where(self.rows.equality, -np.inf, 0.0)
         self.estimates = estimates
         self.normal_estimates = [np.zeros((size, size)) for _ in self.regions]
@@ -93,14 +92,10 @@ class ConstraintPenalty:
             if not region.confidence
         )
 
-    def useful_accuracy(self, at: Penalized) -> float:
-        """The decrease at which to update. Stiff constraints magnify the errors of a round."""
-        return 0.05 * self.miss(at) / np.sqrt(max(self.stiffness / 30, 1))
-
-    def update(self, at: Penalized, solved: bool, negligible: float) -> None:
+    def update(self, at: Penalized, solved: bool) -> None:
         """Adopt the multipliers. Stiffen if they settle slowly, and relax after a hard round."""
         miss = self.miss(at)
-        if solved and miss > max(0.1 * self.last_miss, negligible):
+        if solved and miss > 0.1 * self.last_miss:
             self.stiffness = min(3 * self.stiffness, MAX_STIFFNESS)
         elif not solved:
             self.stiffness = max(self.stiffness / 2, MIN_STIFFNESS)

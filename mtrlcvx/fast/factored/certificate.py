@@ -33,8 +33,6 @@ class Certificate:
         V, W = lagrangian.coefficients(factors)
         plane = lagrangian.loss.linearize(W)
         factors, objective = self._mended(factors, W, self._objective(factors, V, plane))
-        hard = rows.confidence == 0
-        objective -= at.constraints.multipliers[hard] @ at.constraints.slack[hard]
         dual = DualBound(lagrangian, at, plane, V, vectors)
         estimate = dual.estimate + max(self._shared(plane, factors, W))
         gap = self.problem.gap(objective, estimate)

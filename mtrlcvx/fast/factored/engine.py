@@ -31,6 +31,8 @@ from .rank import EigenvectorSearch, grown, pruned, unit_columns
 
 ROUND = 40
 """The most steps between updates. It is also L-BFGS's memory."""
+FALL, MISS_SHARE = 1e-5, 0.05
+"""A round is solved once its decrease has fallen this far, or below this share of the miss."""
 IDLE_ROUNDS = 200
 """The rounds in which the gap must fall tenfold. It only creeps if Ω has no room at all."""
 ENVELOPE = 15
@@ -60,12 +62,12 @@ def run_factored(
         Certificate(problem, lagrangian, monitor),
         EigenvectorSearch(len(factors.R)),
     )
-    factors, scale, level = factors.aligned(), 0.0, 0.0
+    factors, level = factors.aligned(), 0.0
     milestone, idle, unsolved = np.inf, 0, 0
     lagrangian.loss = _eased(problem, lagrangian, factors, struggling=False)
     while True:
-        # Multipliers that overshoot can drive U to 0. They need the scale that they had to return.
-        scale = max(lagrangian.scale(factors), scale / 2, level / 2, 1e-10 * problem.spread)
+        # Multipliers that overshoot can drive U to 0. They need the level as a scale, to return.
+        scale = max(lagrangian.scale(factors), level / 2, 1e-10 * problem.spread)
         constraints.set_scale(factors.R, scale)
         factors, at, decrease, solved = _round(lagrangian, factors, scale, monitor)
         level = at.level
@@ -76,7 +78,7 @@ def run_factored(
         milestone, idle = (gap, 0) if 0 < gap < milestone / 10 else (milestone, idle + 1)
         if idle == IDLE_ROUNDS:
             monitor.max_iter = monitor.n_iter + 1
-        constraints.update(at.constraints, solved, negligible=(0.03 * gap) ** 2 / scale)
+        constraints.update(at.constraints, solved)
         lagrangian.loss.refine(lagrangian.coefficients(factors)[1], gap)
         if not lagrangian.barrier:
             factors = pruned(factors, lagrangian.spectrum(at), level, scale)
@@ -94,8 +96,7 @@ def _round(lagrangian: Lagrangian, factors: Factors, scale: float, monitor: Moni
     """Descend to the accuracy that the multipliers can use."""
     start = lagrangian.evaluate(factors)
     preconditioner = Preconditioner(lagrangian, factors, start, scale)
-    # The certificate is of first order: it errs by about √(decrease · scale).
-    enough, first = 1e-2 * monitor.allowed_excess(start.value) ** 2 / scale, 0.0
+    first = 0.0
     for point in descend(
         lambda x: lagrangian.evaluate(factors.like(x)),
         factors.flatten(),
@@ -106,8 +107,7 @@ def _round(lagrangian: Lagrangian, factors: Factors, scale: float, monitor: Moni
         monitor.n_iter += 1
         decrease = max(point.decrease, 0.0)
         first = first or decrease
-        floor = max(1e-5 * first, min(enough, 1e-2 * first))
-        target = max(lagrangian.constraints.useful_accuracy(point.at.constraints), floor)
+        target = max(MISS_SHARE * lagrangian.constraints.miss(point.at.constraints), FALL * first)
         if decrease <= target:
             break
     return Round(factors.like(point.x).aligned(), point.at, decrease, decrease <= target)

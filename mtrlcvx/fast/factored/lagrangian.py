@@ -128,7 +128,7 @@ class Lagrangian:
         scale = self.lambda2 * np.vdot(factors.U, factors.U) / 2
         if self.barrier:
             scale += self.barrier * np.sum(1 / np.vecdot(factors.R.T, factors.R.T))
-        return float(max(scale, 0.3 * self.constraints.soft_weight))
+        return float(scale)
 
 
 def ridge_on_related(problem: Problem) -> float:

@@ -75,6 +75,6 @@ class Smoothed:
     def updated(self, p: Array, y: Array, share: float) -> Self:
         """Suit the multipliers and the width to the share of the gap that the smoothing causes."""
         if share < 0.03:  # The engine lags, and not the smoothing.
-            return self.with_width(2 * self.width) if self.width < COMFORTABLE / 2 else self
+            return self
         narrower = self.width > (NARROWEST if share > 0.9 else COMFORTABLE)
         return self.with_multipliers(self.touch(p, y)[1]).with_width(self.width / (1 + narrower))

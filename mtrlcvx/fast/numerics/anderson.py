@@ -16,13 +16,13 @@ class Anderson:
 
     def reset(self) -> None:
         """Forget the past steps, because the iteration has changed."""
-        self.count, self.allowed = 0, 2.0
+        self.count = 0
         self.last: tuple[Array, Array, float] | None = None
 
     def step(self, image: Array, residual: Array) -> Array:
         """The next point, given the last one's image and its residual in the iteration's metric."""
         size, last = float(residual @ residual), self.last
-        if last is not None and self.count and size > self.allowed * last[2]:
+        if last is not None and self.count and size > 2 * last[2]:
             self.reset()
             return last[0]
         self.last = image, residual, size
@@ -37,6 +37,4 @@ class Anderson:
         # The second term keeps a drift with an almost constant residual from being thrown far.
         self.gram[slot, slot] += 1e-10 * self.gram[slot, slot] + 1e-8 * size
         _, weights, failed = lapack.dposv(self.gram[:used, :used], residuals @ residual)
-        # A long jump must pay, because along a drift the residual is the same wherever it lands.
-        self.allowed = 2.0 if weights @ weights < 1e3 else 0.9
         return image if failed else image - weights @ self.images[:used]

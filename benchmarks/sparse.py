@@ -15,6 +15,7 @@ from scipy import sparse
 import mtrlcvx as mx
 from examples.papers.datasets import YAHOO, newsgroups, yahoo
 
+from .synthetic import wide_problem
 from .timing import best_time, data_folder, print_table
 
 PEERS = {"scikit-learn": sklearn.linear_model.MultiTaskLasso, "skglm": skglm.MultiTaskLasso}
@@ -43,15 +44,6 @@ def peer_time(peer: Any, X: Any, Y: Any, alpha: float) -> float:
             if seconds > CAP:
                 break
     return np.inf
-
-
-def wide_problem() -> tuple[Any, Any]:
-    """Synthetic: 300 rows, 5,000 correlated features of which 30 matter, and 20 tasks."""
-    rng = np.random.default_rng(13)
-    X = rng.normal(size=(300, 5000))
-    X[:, 1:] += 0.6 * X[:, :-1]
-    signal = X[:, rng.choice(5000, 30, replace=False)] @ rng.normal(size=(30, 20))
-    return X, signal + 3 * rng.normal(size=signal.shape)
 
 
 def l21_rows(folder: Path) -> Iterator[list[Any]]:

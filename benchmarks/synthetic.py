@@ -29,3 +29,12 @@ def true_orders(W: Array, count: int, margin: float, seed: int = 0) -> list[mx.O
         if R[i] @ R[j] > R[k] @ R[m] + 2 * margin:
             orders.append(mx.Order((i, j), (k, m), margin))
     return orders
+
+
+def wide_problem(correlation: float = 0.6) -> tuple[Array, Array]:
+    """300 rows, 5,000 features of which 30 matter, and 20 tasks."""
+    rng = np.random.default_rng(13)
+    X = rng.normal(size=(300, 5000))
+    X[:, 1:] += correlation * X[:, :-1]
+    signal = X[:, rng.choice(5000, 30, replace=False)] @ rng.normal(size=(30, 20))
+    return X, signal + 3 * rng.normal(size=signal.shape)

@@ -16,6 +16,9 @@ from ..solving import Solution, solve
 Settings: TypeAlias = dict[str, Any]
 Grid: TypeAlias = Mapping[str, Sequence[Any]]
 
+FINE = 0.25
+"""Up to this relative step in a penalty, the path is nearly straight."""
+
 
 class PathStep(NamedTuple):
     """A point of a path, the axis along which it is reached, and its place in the user's grid."""
@@ -56,10 +59,38 @@ def follow(
 ) -> Iterator[Solution]:
     """Solve at each step, from the solution one value back along the step's axis."""
     starts = [start] * (1 + max(step.axis for step in steps))
+    trail: list[tuple[Settings, Solution]] = []
     for point, axis, _ in steps:
-        solution = solver(model.replace(**point), start=starts[axis])
+        first = starts[axis]
+        if len(trail) == 2 and first is trail[1][1]:
+            first = _extrapolated(*trail, point)
+        solution = solver(model.replace(**point), start=first)
         starts[axis:] = [solution] * (len(starts) - axis)
+        trail = [*trail[-1:], (point, solution)]
         yield solution
+
+
+def _extrapolated(
+    before: tuple[Settings, Solution], last: tuple[Settings, Solution], point: Settings
+) -> Solution:
+    """On a fine path in one penalty, go on along the line through the last two solutions."""
+    (old, earlier), (recent, solution) = before, last
+    moving = [name for name in point if not (old[name] is recent[name] is point[name])]
+    values = [settings[name] for name in moving for settings in (old, recent, point)]
+    if len(moving) != 1 or not all(isinstance(value, float) for value in values):
+        return solution
+    first, second = np.diff(values)
+    if (
+        solution.omega_factor is not None
+        or not 0 < second / (first or np.inf) < 2
+        or abs(second) > FINE * values[1]
+    ):
+        return solution
+    components = {
+        name: (part + second / first * (part - earlier.components[name])) * (part != 0)
+        for name, part in solution.components.items()
+    }
+    return dataclasses.replace(solution, components=components)
 
 
 def grid_steps(model: Model, grid: Grid) -> list[PathStep]:

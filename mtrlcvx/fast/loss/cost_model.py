@@ -10,6 +10,7 @@ STREAMED = 0.5  # For each number that is read once, as in a matrix-vector produ
 BLOCKED = 0.05  # For each multiplication inside a matrix-matrix product.
 OVERHEAD = 5e4  # For the calls that make up one iteration.
 MAX_BLOCK_ENTRIES = 2e8
+SMALL = 1e7  # Gram matrices of more entries than this may not far outweigh the rows.
 
 
 def pass_over_rows(data: TaskData) -> float:
@@ -32,7 +33,7 @@ def prefers_statistics(data: Data) -> bool:
         return True
     n_blocks = 1 if data.is_uniform else data.n_tasks
     allowed = (0.6 if n_blocks == 1 else 2) * pass_over_rows(data.as_rows()) + OVERHEAD
-    fits = n_blocks * data.n_features**2 <= MAX_BLOCK_ENTRIES
+    fits = n_blocks * data.n_features**2 <= min(MAX_BLOCK_ENTRIES, SMALL + 2 * data.n_entries)
     return fits and pass_over_grams(n_blocks, data) <= allowed
 
 
@@ -52,4 +53,5 @@ def steps_per_factorisation(data: Data, quadratic: bool) -> float:
         forming, step = size * data.n_features * data.n_rows / data.n_tasks, pass_over_rows(rows)
     if n_blocks * size**2 > MAX_BLOCK_ENTRIES:
         return math.inf
-    return n_blocks * BLOCKED * (forming + 2.0 * size**3) / (step + OVERHEAD)
+    speed = BLOCKED / 4 if n_blocks == 1 else BLOCKED  # One large block, in single precision.
+    return n_blocks * speed * (forming + 2.0 * size**3) / (step + OVERHEAD)

@@ -25,6 +25,10 @@ from .intercepts import Intercepts
 
 Solver = Callable[[Array], Array]
 
+MAX_SINGLE_CONDITION = 1e5
+"""Up to this bound on the condition number, single precision leaves a solve two good digits."""
+MAX_SINGLE_DECADES = 30
+
 
 class Curvature(ABC):
     """H = diag(H₁, …, H_K) − link ⊗ link, acting on d × K matrices."""
@@ -49,11 +53,18 @@ class Curvature(ABC):
         """Every UᵀHₖU."""
 
     @abstractmethod
-    def _block_solver(self, shift: Array) -> Solver: ...
+    def _block_solver(self, shift: Array, precision: type) -> Solver: ...
 
-    def solver(self, shift: Array) -> Solver:
-        """Factorise H + diag(shift) once. The shift is d × K, or d × 1 if the tasks agree."""
-        solve, link = self._block_solver(shift), self.link
+    def solver(self, shift: Array, refined: bool = False) -> Solver:
+        """Factorise H + diag(shift) once. The shift is d × K, or d × 1 if the tasks agree.
+
+        A caller whose steps are `refined` from exact residuals may get single precision, which
+        halves the time of large products.
+        """
+        single = refined and self.is_uniform and self.link is None and shift.shape[1] == 1
+        single = single and np.sum(self.diagonal()[:, None] / shift) < MAX_SINGLE_CONDITION
+        single = single and np.abs(np.log10(shift)).max() < MAX_SINGLE_DECADES
+        solve, link = self._block_solver(shift, np.float32 if single else float), self.link
         if link is None:
             return solve
         towards = solve(link)
@@ -78,7 +89,7 @@ class DiagonalCurvature(Curvature):
     def along(self, U: Array) -> Array:
         return (U.T * self.sizes @ U)[None]
 
-    def _block_solver(self, shift: Array) -> Solver:
+    def _block_solver(self, shift: Array, precision: type) -> Solver:
         return lambda V: V / (self.sizes[:, None] + shift)
 
 
@@ -122,7 +133,11 @@ class GramCurvature(Curvature):
         n_blocks, size, _ = self.blocks.shape
         return U.T @ (self.blocks.reshape(-1, size) @ U).reshape(n_blocks, size, -1)
 
-    def _block_solver(self, shift: Array) -> Solver:
+    def _block_solver(self, shift: Array, precision: type) -> Solver:
+        if precision is not float:
+            root = np.sqrt(shift)
+            scaled = inverse((self.blocks / (root * root.T) + np.eye(len(root))).astype(precision))
+            return lambda V: _in_single(scaled[0].__matmul__, V / root) / root
         shifted = self.blocks.repeat(max(shift.shape[1] // len(self.blocks), 1), axis=0)
         np.einsum("kii->ki", shifted)[...] += shift.T
         inverses = inverse(shifted)
@@ -147,12 +162,17 @@ class RowCurvature(Curvature):
         self.centring = 1 - np.sqrt(self.held / mass)
 
     def diagonal(self) -> Array:
+        return self._diagonal
+
+    @cached_property
+    def _diagonal(self) -> Array:
         return self.pooled(np.full(len(self.mass), 1 / len(self.mass)))[0]
 
     def pooled(self, weights: Array) -> tuple[Array, None]:
         data, h = self.design.data, self.h * self.design.spread(weights)
         by_row = np.bincount(data.origin, h, data.X.shape[0]) if data.shared_design else h
-        raw = by_row @ (data.X * data.X)
+        X = data.X
+        raw = by_row @ (X * X) if sparse.issparse(X) else np.einsum("i,ij,ij->j", by_row, X, X)
         centred = raw - (weights * (self.mass - self.held)) @ self.means**2
         return np.maximum(centred, 1e-14 * raw), None
 
@@ -161,7 +181,9 @@ class RowCurvature(Curvature):
         projected = replace(data, X=data.X @ U, feature_names=tuple(range(U.shape[1])))
         return GramCurvature.from_rows(projected, self.h, self.intercepts).blocks
 
-    def _block_solver(self, shift: Array) -> Solver:
+    def _block_solver(self, shift: Array, precision: type) -> Solver:
+        if precision is not float and not sparse.issparse(self.design.data.X):
+            return self._single_solver(np.sqrt(shift))
         design, data, root = self.design, self.design.data, np.sqrt(self.h)
         width = data.counts.max()
         kernels = np.zeros((shift.shape[1] if self.is_uniform else data.n_tasks, width, width))
@@ -183,6 +205,16 @@ class RowCurvature(Curvature):
 
         return solve
 
+    def _single_solver(self, root: Array) -> Solver:
+        """For dense rows that all tasks share. Z is formed, in single precision."""
+        data = self.design.data
+        Z = np.empty((data.counts[0], data.n_features), np.float32)
+        np.subtract(data.task_rows(0)[0], self.centring[0] * self.means[0], out=Z)
+        Z /= root.T.astype(Z.dtype)
+        Z *= np.sqrt(self.h[data.span(0), None], dtype=Z.dtype)
+        middle = inverse((Z @ Z.T + np.eye(len(Z), dtype=Z.dtype))[None])[0]
+        return lambda V: _in_single(lambda A: A - Z.T @ (middle @ (Z @ A)), V / root) / root
+
     def _kernel(self, k: int, shift: Array) -> Array:
         """Zₖ diag(shift)⁻¹ Zₖᵀ."""
         data = self.design.data
@@ -198,6 +230,11 @@ class RowCurvature(Curvature):
             kernel = rows @ rows.T
         root = np.sqrt(self.h[data.span(k)])
         return root * kernel * root[:, None]
+
+
+def _in_single(linear: Solver, V: Array) -> Array:
+    size = np.abs(V).max() or 1.0  # Single precision has a narrow range too.
+    return size * linear((V / size).astype(np.float32)).astype(float)
 
 
 def _alike(data: TaskData, h: Array) -> bool:

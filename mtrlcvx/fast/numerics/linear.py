@@ -22,10 +22,11 @@ def inverse(matrices: Array) -> Array:
     if matrices.shape[-1] < 8:
         return np.linalg.inv(matrices) * scale
     # Through Cholesky factors this takes a third of the arithmetic of np.linalg.inv.
+    factorise, invert = lapack.get_lapack_funcs(("potrf", "trtri"), (matrices,))
     roots = np.empty_like(matrices)
     for matrix, root in zip(matrices, roots, strict=True):
-        factor, failed = lapack.dpotrf(matrix.T, lower=1)
+        factor, failed = factorise(matrix.T, lower=1)
         if failed:  # Rounding has made it indefinite.
             return np.linalg.pinv(matrices, hermitian=True) * scale
-        root[...] = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0].T
+        root[...] = invert(factor, lower=1, overwrite_c=1)[0].T
     return roots @ roots.mT * scale

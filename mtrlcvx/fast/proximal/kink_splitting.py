@@ -41,6 +41,8 @@ def run_kink_splitting(objective: CompositeObjective, parts: Array, monitor: Mon
 class KinkSplitting(Splitting):
     """The state ends with an entry for each row."""
 
+    refined = False
+
     def __init__(self, objective: CompositeObjective, parts: Array) -> None:
         super().__init__(objective, parts, np.zeros_like(parts))
         assert isinstance(objective.loss, RowLoss)

@@ -23,15 +23,13 @@ def run_newton(objective: CompositeObjective, parts: Array, monitor: Monitor) ->
     value, gradient = loss.evaluate(parts.sum(axis=0))
     multipliers = -gradient - objective.smooth_gradient(parts)  # Nearly right at a warm start.
     splitting = Splitting(objective, parts, multipliers * parts.any())
-    if parts.any():
+    if parts.any() and not monitor.min_iter:
         # A short gradient step shows the gap, which may spare the factorisation.
         steps = 0.1 / objective.metric
         objective.check(monitor, objective.prox(parts + steps * multipliers, steps)[1])
         if monitor.done:
             return
-        splitting.rebalance(curvature)
-    else:
-        splitting.factorise(curvature)
+    (splitting.rebalance if parts.any() else splitting.factorise)(curvature)
     damping, strictness = 1.0, 1.0
     while not monitor.done:
         splitting.centre, splitting.gradient = parts.sum(axis=0), gradient

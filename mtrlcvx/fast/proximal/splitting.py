@@ -36,9 +36,11 @@ class Splitting:
         Where the model is expanded, and its gradient there.
     contrast : float
         How far the ρ of a row or an entry may differ from that of its component.
+    refined : bool
+        The centre follows the iterates, so that the linear system need not be solved exactly.
     """
 
-    contrast = 5.0
+    contrast, refined = 5.0, True
     centre: Array
     gradient: Array
 
@@ -58,7 +60,7 @@ class Splitting:
         self.steps = 1 / self.rho
         self.joint = 1 / self.steps.sum(axis=0)
         self.shares = self.steps * self.joint
-        self.solve = curvature.solver(self.joint)
+        self.solve = curvature.solver(self.joint, self.refined)
         self.state, self.weights = self._first_state()
         self.anderson = Anderson(self.state.size)
 

@@ -42,7 +42,7 @@ def solve_on_working_sets(
         if part.any():  # A warm start need not meet the constraints.
             part[...] = onto_domains(terms, part, problem.spread)
     whole = CompositeObjective(problem, loss, parts)
-    steps, finest, feasible = 1 / whole.metric, monitor.tol, True
+    steps, finest, feasible = 1 / whole.metric, 2.5 * monitor.tol, True
     while True:
         plane = loss.linearize(W := parts.sum(axis=0))
         gradient = plane.gradient + whole.smooth_gradient(parts)
@@ -62,7 +62,7 @@ def solve_on_working_sets(
         # The part's gap is not quite the whole's, so each try at the finish asks for more.
         finest /= 3 if size == wanted else 1
         tol = finest if size == wanted else max(0.1 * monitor.gap, finest / 3)
-        inner = Monitor(small, tol, monitor.remaining)
+        inner = Monitor(small, tol, monitor.remaining, min_iter=1)
         run(small, parts[:, features], inner)
         monitor.n_iter += inner.n_iter
         parts = np.zeros_like(parts)

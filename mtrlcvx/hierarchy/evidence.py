@@ -91,19 +91,22 @@ def _tilt(hyperprior: Hyperprior, gaussian: Gaussian, information: Array, hessia
     apart. Laplace's approximation adds log det(Hessian) for that. Its gradient in a log spread is
     about the number of entries that the data determines, times that of log Σₖ tr Rₖ², where
     Rₖ = LᵀZᵀV⁻¹ZL is the share of δₖ's variance that the task's rows reveal. The kernel's rates
-    fit noise in the same way, for which each spread through Ω pays as it comes to matter.
+    fit noise in the same way, which costs log(1 + related variance / own variance). That is a
+    ratio, so that it cannot be escaped by shrinking both.
     """
     tilt, prior, at = np.zeros(len(hessian)), gaussian.prior, hyperprior.shape
     determined = np.linalg.solve(hessian, information[:, at])[at].trace()
     shares = prior.own.T @ gaussian.information @ prior.own
     squares = shares @ shares
     second, third = np.einsum("kii->i", squares), np.einsum("kij,kij->i", squares, shares)
-    tilt[hyperprior.own] = hyperprior.scales @ (
-        4 * determined * (second - third) / (second.sum() or 1)
-    )
+    of_shape = 4 * determined * (second - third) / (second.sum() or 1)
     related = prior.factor.var(axis=0).sum() * np.vecdot(prior.related, prior.related)
     through_omega = related / (related + np.vecdot(prior.own, prior.own)).clip(1e-300)
-    tilt[hyperprior.related] = (
-        KERNEL_COST * hyperprior.scales[: len(hyperprior.related)] @ through_omega
+    # The intercept pays for the rates once, and so do the slopes between them.
+    of_rates = KERNEL_COST * through_omega
+    of_rates[1:] /= max(len(of_rates) - 1, 1)
+    tilt[hyperprior.own] = hyperprior.scales @ (of_shape - of_rates)
+    tilt[hyperprior.related] = hyperprior.scales[: len(hyperprior.related)] @ (
+        of_shape * through_omega + of_rates
     )
     return tilt

@@ -20,6 +20,23 @@ def test_forty_answers_cut_the_error_by_more_than_random_questions_do():
     )
 
 
+def test_the_default_model_gains_from_answers_about_many_slopes():
+    cases = list(map(STRUCTURES["three clusters"], range(FIRST_SEED, FIRST_SEED + 3)))
+    before, after = np.transpose(
+        [
+            mx.learning_curve(
+                mx.Interview(None, case.data),
+                mx.SimulatedExpert.from_weights(case.known),
+                case.error,
+                40,
+                20,
+            )["error"].iloc[[0, -1]]
+            for case in cases
+        ]
+    )
+    assert np.mean(1 - after / before) > 0.08
+
+
 def test_wrong_answers_leave_a_gain():
     assert mean_fall("three clusters", error_rate=0.15) > 0.08
 

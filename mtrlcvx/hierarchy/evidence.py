@@ -19,6 +19,8 @@ MAX_STEPS = 60
 SETTLED = 0.02
 """The gain in deviance at which to stop. A standard error of a hyperparameter is worth 1."""
 LONGEST_STEP = 1.5
+LEAST_TURN = 0.1
+"""Fixed-point steps of the shape end once no variance changes by more than this share."""
 KERNEL_COST = 3.0
 """More makes an attribute that says nothing cheaper, and one that says a little less useful."""
 
@@ -39,17 +41,23 @@ class Evidence:
         self.likelihood, self.hyperprior = likelihood, hyperprior
         self.moments = likelihood.first_moments()
 
-    def maximise(self, start: Array) -> Trial:
-        trial, moved = self.trial(self.hyperprior.setting(start)), 0.0
+    def maximise(self, start: Setting | None = None) -> Trial:
+        hyperprior, likelihood = self.hyperprior, self.likelihood
+        first = hyperprior.setting(*start.free) if start else hyperprior.start
+        trial, moved, turned = self.trial(first), 0.0, 0.0
         for _ in range(MAX_STEPS):
-            if not self.likelihood.is_exact:
-                self.moments, moved = self.likelihood.renewed(trial.gaussian, trial.noise)
-                setting = trial.setting
-                if self.likelihood.rescales:
-                    setting = self.hyperprior.rescaled(setting, trial.noise)
+            setting = trial.setting
+            if not hyperprior.shape.size:
+                setting, turned = self._reshaped(trial)
+            if not likelihood.is_exact:
+                self.moments, moved = likelihood.renewed(trial.gaussian, trial.noise)
+            if likelihood.rescales:
+                setting = hyperprior.rescaled(setting, trial.noise)
+            if setting is not trial.setting or not likelihood.is_exact:
                 trial = self.trial(setting)
             trial, gain = self._step(trial)
-            if gain < SETTLED and moved < SETTLED:
+            # While the shape turns, the spreads gain a little at every step by following it.
+            if gain < (2 if turned else SETTLED) and moved < SETTLED and turned < LEAST_TURN:
                 break
         return trial
 
@@ -59,6 +67,14 @@ class Evidence:
         misfit = gaussian.misfit + self.likelihood.prior_misfit
         deviance = gaussian.log_determinant + misfit / noise + freedom * np.log(noise)
         return Trial(setting, gaussian, noise, deviance + self.hyperprior.deviance(setting))
+
+    def _reshaped(self, trial: Trial) -> tuple[Setting, float]:
+        (setting, gaussian, noise, _), own = trial, trial.setting.prior.own
+        pulls, expected = gaussian.mean.multipliers @ own, own.T @ gaussian.information.sum(0) @ own
+        base, turned = setting.shape.improved(
+            expected, pulls.T @ pulls / noise, self.hyperprior.freedom
+        )
+        return self.hyperprior.setting(setting.vector, base), turned
 
     def _step(self, trial: Trial) -> tuple[Trial, float]:
         """A Newton step, shortened until the deviance falls, and by how much it fell."""
@@ -74,7 +90,9 @@ class Evidence:
         slope = gradient @ step
         for length in 0.3 ** np.arange(5 if -slope > SETTLED else 0):
             try:
-                found = self.trial(hyperprior.setting(setting.vector + length * step))
+                found = self.trial(
+                    hyperprior.setting(setting.vector + length * step, setting.shape.base)
+                )
             except np.linalg.LinAlgError:
                 continue
             if (
@@ -82,6 +100,15 @@ class Evidence:
             ) > -0.1 * length * slope:
                 return found, gain
         return trial, 0.0
+
+
+def _determined_entries(shares: Array, freedom: float) -> float:
+    """That number when the shape is not in the vector, as if every slope were equally revealed.
+
+    Counting both triangles of the matrix did better on synthetic tasks than counting one.
+    """
+    typical = np.einsum("kii->ki", shares).mean(axis=1)
+    return float(shares[0].size * (typical @ typical) / (typical @ typical + freedom))
 
 
 def _tilt(hyperprior: Hyperprior, gaussian: Gaussian, information: Array, hessian: Array) -> Array:
@@ -97,6 +124,8 @@ def _tilt(hyperprior: Hyperprior, gaussian: Gaussian, information: Array, hessia
     tilt, prior, at = np.zeros(len(hessian)), gaussian.prior, hyperprior.shape
     determined = np.linalg.solve(hessian, information[:, at])[at].trace()
     shares = prior.own.T @ gaussian.information @ prior.own
+    if not at.size:
+        determined = _determined_entries(shares, hyperprior.freedom)
     squares = shares @ shares
     second, third = np.einsum("kii->i", squares), np.einsum("kij,kij->i", squares, shares)
     of_shape = 4 * determined * (second - third) / (second.sum() or 1)

@@ -139,19 +139,19 @@ def _likeliest(
 ) -> tuple[Trial, Setting]:
     """The best trial on the sampled tasks, and its setting for all, with the knowledge obeyed."""
     whole = len(tasks) == hyperprior.n_tasks
-    trial = Evidence(likelihood, hyperprior.for_tasks(tasks)).maximise(hyperprior.start)
-    setting = trial.setting if whole else hyperprior.setting(trial.setting.vector)
+    trial = Evidence(likelihood, hyperprior.for_tasks(tasks)).maximise()
+    setting = trial.setting if whole else hyperprior.setting(*trial.setting.free)
     if (kernel := setting.kernel) is None:
         return trial, setting
     if (factor := statements.obeying(problem, setting.prior.factor)) is None:
         return trial, setting
     hyperprior.fixed_factor = factor
     if factor.shape[1] * hyperprior.width <= 2 * MAX_SHARED_UNKNOWNS:
-        trial = Evidence(likelihood, hyperprior.for_tasks(tasks)).maximise(setting.vector)
+        trial = Evidence(likelihood, hyperprior.for_tasks(tasks)).maximise(setting)
     # New tasks go by the linear map that best takes the kernel's Φ to this one.
     onto = np.linalg.lstsq(setting.prior.factor, factor, rcond=1e-3)[0]
     kernel = replace(kernel, whitener=kernel.whitener @ onto)
-    return trial, hyperprior.setting(trial.setting.vector)._replace(kernel=kernel)
+    return trial, hyperprior.setting(*trial.setting.free)._replace(kernel=kernel)
 
 
 def _smooth(loss: Any, scaling: Scaling) -> Any:

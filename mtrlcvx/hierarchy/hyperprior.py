@@ -35,8 +35,8 @@ COMMON = LogNormal(1.0, 2.0)  # All of a group's common effects together.
 RATES = LogNormal(0.0, 1.2)  # All attributes together, each of which has the variance 1.
 EXTRA_FREEDOM = 2  # The inverse Wishart prior has this many degrees of freedom more than q.
 
-# Past these numbers of varying features, they are uncorrelated, and then equally variable.
-MAX_CORRELATED, MAX_SEPARATE = 21, 101
+MAX_NEWTON = 21
+"""Past this many varying features, slopes share one spread, and the shape leaves the vector."""
 MAX_SHARED_UNKNOWNS, FEWEST_LANDMARKS = 600, 12
 """Landmarks × varying features, whose cube is the cost of Ω. If that leaves too few landmarks,
 only the intercepts pass through Ω."""
@@ -53,6 +53,11 @@ class Setting(NamedTuple):
     prior: Prior
     kernel: Kernel | None
     shape: Shape
+
+    @property
+    def free(self) -> tuple[Array, Array]:
+        """The arguments of `Hyperprior.setting`."""
+        return self.vector, self.shape.base
 
 
 class Changes(NamedTuple):
@@ -78,12 +83,10 @@ class Hyperprior:
 
     def __init__(self, roles: Roles, coordinates: Sequence[Array], n_tasks: int) -> None:
         self.varying, self.n_tasks, size = roles.varying, n_tasks, len(roles.varying)
-        source, correlated = roles.source[roles.varying], size <= MAX_CORRELATED
-        self.scales = _groups(source if correlated else source >= 0)
+        source, few = roles.source[roles.varying], size <= MAX_NEWTON
+        self.scales = _groups(source if few else source >= 0)
         self.ridges = _groups(roles.ridge)[1:]
-        self.pairs = (
-            np.triu_indices(size) if correlated else np.diag_indices(size * (size <= MAX_SEPARATE))
-        )
+        self.pairs = np.triu_indices(size * few)
         self.freedom, self.width = size + EXTRA_FREEDOM, 0
         self.kernels: Kernels | None = None
         self.fixed_factor: Array | None = None
@@ -110,11 +113,11 @@ class Hyperprior:
         self.own, self.related, self.shape, self.rates, self.common = places
 
     @property
-    def start(self) -> Array:
+    def start(self) -> Setting:
         """Slopes start level with the noise. Far below it, the evidence is too flat to climb."""
         vector = self.mean.copy()
         vector[np.append(self.own[1:], self.related[1:])] -= SLOPES.mean
-        return vector
+        return self.setting(vector, np.zeros((len(self.varying),) * 2))
 
     @property
     def work_per_task(self) -> int:
@@ -129,9 +132,10 @@ class Hyperprior:
         other.fixed_factor = None if self.fixed_factor is None else self.fixed_factor[tasks]
         return other
 
-    def setting(self, vector: Array) -> Setting:
+    def setting(self, vector: Array, base: Array) -> Setting:
+        """`base` is the part of the shape's logarithm that is not in the vector."""
         vector, size = vector.clip(-MAX_LOGARITHM, MAX_LOGARITHM), len(self.varying)
-        shape = Shape(vector[self.shape], self.pairs, size)
+        shape = Shape(vector[self.shape], self.pairs, base)
         own = self._spreads(vector[self.own]) * shape.root
         related, kernel, factor = np.zeros((size, 0)), None, np.zeros((self.n_tasks, 0))
         if self.kernels is not None:
@@ -146,7 +150,7 @@ class Hyperprior:
         """The setting with all variances multiplied."""
         vector = setting.vector.copy()
         vector[np.concatenate([self.own, self.related, self.common])] += np.log(factor) / 2
-        return self.setting(vector)
+        return self.setting(vector, setting.shape.base)
 
     def changes(self, setting: Setting) -> Changes:
         prior, turns = setting.prior, setting.shape.root_derivatives()

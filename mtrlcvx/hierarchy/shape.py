@@ -5,6 +5,7 @@ but keeps any from shrinking far below the rest, which a few tasks could not jus
 matrix logarithm (Leonard and Hsu, 1992) leaves S free, and makes the prior's penalty convex.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..data import Array, Indices
 
 
 class Shape:
-    """S = T + Tᵀ, where T has the `entries` at the positions `pairs`.
+    """S = base + T + Tᵀ, where T has the `entries` at the positions `pairs`.
 
     Attributes
     ----------
@@ -23,12 +24,12 @@ class Shape:
         tr(exp(−2S) + 2S − I): the prior's deviance, for each of its degrees of freedom.
     """
 
-    def __init__(self, entries: Array, pairs: tuple[Indices, ...], size: int) -> None:
-        half = np.zeros((size, size))
+    def __init__(self, entries: Array, pairs: tuple[Indices, ...], base: Array) -> None:
+        half = np.zeros_like(base)
         half[pairs] = entries
-        values, self.vectors = np.linalg.eigh(half + half.T)
-        self.values, self.pairs = values.clip(-10, 10), pairs
-        self.root = (self.vectors * np.exp(self.values)) @ self.vectors.T
+        values, self.vectors = np.linalg.eigh(base + half + half.T)
+        self.values, self.pairs, self.base = values.clip(-10, 10), pairs, base
+        self.root = self._power(1)
         self.penalty = float(np.sum(np.expm1(-2 * self.values) + 2 * self.values))
 
     def root_derivatives(self) -> Array:
@@ -41,11 +42,32 @@ class Shape:
         gradient = flat @ np.diag(-2 * np.expm1(-2 * self.values)).ravel()
         return gradient, 4 * (flat * _quotients(-2 * self.values).ravel()) @ flat.T
 
+    def improved(self, expected: Array, observed: Array, freedom: float) -> tuple[Array, float]:
+        """The S of a fixed-point step, and the largest log factor by which a variance changes.
+
+        For too many entries to take Newton steps in. The gradient in the covariance, taken in the
+        coordinates in which that is I, is `expected` − `observed` plus the prior's.
+        """
+        whitener = _of_eigenvalues(expected + freedom * np.eye(len(expected)), lambda x: x**-0.5)
+        change = whitener @ (observed + freedom * self._power(-2)) @ whitener
+        logarithm = _of_eigenvalues(
+            self.root @ change @ self.root, lambda x: np.log(x.clip(1e-9)) / 2
+        )
+        return logarithm, float(np.abs(np.log(np.linalg.eigvalsh(change).clip(1e-9))).max())
+
+    def _power(self, exponent: float) -> Array:
+        return (self.vectors * np.exp(exponent * self.values)) @ self.vectors.T
+
     @cached_property
     def _directions(self) -> Array:
         """The change of S with each entry, in the basis of its eigenvectors."""
         outer = self.vectors[self.pairs[0], :, None] * self.vectors[self.pairs[1], None, :]
         return outer + outer.mT
+
+
+def _of_eigenvalues(matrix: Array, function: Callable[[Array], Array]) -> Array:
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * function(values)) @ vectors.T
 
 
 def _quotients(values: Array) -> Array:

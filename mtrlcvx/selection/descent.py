@@ -17,7 +17,7 @@ ENOUGH_HELD_OUT = 25_000
 # For the default model's four penalties: the steps along their grids from the first value to a
 # typical one, and the moves. The score is sharp in the departures' size, and flat in the others.
 TYPICAL = {"lambda1": 3, "lambda2": 4, "shared__alpha": 0, "shared__intercept": 4}
-MOVES = [(0, 0, -2, 0), (1, 1, 0, 0), (0, -1, 0, 0), (1, -1, 0, 0), (0, 0, 0, -3)]
+MOVES = [(0, 0, -2, 0), (1, 1, 0, 0), (0, -1, 0, 0), (1, 0, 0, 0), (1, -1, 0, 0), (0, 0, 0, -3)]
 
 
 def descend(

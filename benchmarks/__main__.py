@@ -5,7 +5,15 @@ import sys
 
 from .timing import data_folder
 
-ON_PUBLIC_DATA = ("kmtrl", "knowledge", "models", "sparse", "prediction_path", "interfaces")
+ON_PUBLIC_DATA = (
+    "kmtrl",
+    "formulations",
+    "knowledge",
+    "models",
+    "sparse",
+    "prediction_path",
+    "interfaces",
+)
 
 if __name__ == "__main__":
     folder = str(data_folder(__doc__))

@@ -17,13 +17,12 @@ def test_the_files_are_found():
 
 
 @each_file
-def test_it_runs_and_verifies_on_the_fast_route(path, capsys):
+def test_it_runs_and_verifies(path, capsys):
     page = runpy.run_path(str(path), run_name="__main__")
-    assert "VERIFIED: the fast answer is optimal" in capsys.readouterr().out
-    report = mx.verify(page["model"], page["data"])
-    assert report.ok
-    assert report.reference is not None
-    assert all(entry.binding for entry in mx.solve(page["model"], page["data"], "fast").account)
+    assert "\nVERIFIED: the" in capsys.readouterr().out
+    solution = mx.solve(page["model"], page["data"])
+    assert solution.method == ("fast" if isinstance(page["model"].loss, str) else "exact")
+    assert all(entry.binding for entry in solution.account)
 
 
 @each_file

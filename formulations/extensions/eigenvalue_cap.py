@@ -17,11 +17,11 @@ class EigenvalueCap(mx.Constraint):
     cap: float
 
     def cvxpy(self, omega: Any, tasks: Mapping[Hashable, int]) -> list[Any]:
-        """This alone is enough for the exact route."""
+        """This alone is enough, for both routes."""
         return [cp.lambda_max(omega) <= self.cap]
 
     def project(self, omega: np.ndarray, tasks: Mapping[Hashable, int]) -> np.ndarray:
-        """The nearest symmetric matrix that meets it. This puts it on the fast route."""
+        """Optional: the nearest symmetric matrix that meets it, for the factored engine."""
         values, vectors = np.linalg.eigh(omega)
         return (vectors * np.minimum(values, self.cap)) @ vectors.T
 

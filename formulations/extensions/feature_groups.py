@@ -18,14 +18,14 @@ class FeatureGroups(mx.Penalty):
         self.alpha, self.groups = alpha, np.array(groups)
 
     def cvxpy(self, W: Any) -> Any:
-        """This alone is enough for the exact route."""
+        """This alone is enough, for both routes."""
         return self.alpha * sum(cp.norm(W[self.groups == g], "fro") for g in set(self.groups))
 
     def value(self, W: np.ndarray) -> float:
         return self.alpha * self.sizes(W).sum()
 
     def prox(self, V: np.ndarray, step: float) -> np.ndarray:
-        """This and `value` put it on the fast route."""
+        """Optional: with `value`, it spares the fast route the compiling."""
         kept = 1 - step * self.alpha / np.maximum(self.sizes(V), step * self.alpha)
         return V * kept[self.groups, None]
 

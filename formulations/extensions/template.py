@@ -23,8 +23,7 @@ class MyConstraint(mx.Constraint):
     confidence: float | None = None
 
     def cvxpy(self, omega: Any, tasks: Mapping[Hashable, int]) -> list[Any]:
-        # 2. Convex CVXPY constraints. If they are not all affine, add `project(omega, tasks)`
-        # for the fast route, as eigenvalue_cap.py does.
+        # 2. Convex CVXPY constraints, convex scalar penalties, or both.
         i, j = tasks[self.task], tasks[self.other]
         return [omega[i, i] <= self.ratio * omega[j, j]]
 

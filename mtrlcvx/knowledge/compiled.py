@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -13,8 +12,9 @@ from ..compiler.program import Program
 from ..data import Array, Indices, TaskIndex, as_numbers
 from ..errors import InputError
 from ..terms.constraint import Constraint, confidence_of
-from ..terms.cvxpy_form import describe
+from ..terms.cvxpy_form import describe, form_on_omega
 from .linear import Rows
+from .prior import NearPrior
 from .row_program import covariance_program, row_program
 from .statement import Statement, takes_margin
 
@@ -112,7 +112,7 @@ def compile_knowledge(constraints: Sequence[Any], names: Sequence[Hashable]) -> 
             continue
         _require_dense_omega(constraint, tasks)
         confidence = confidence_of(constraint)
-        if has_projection(constraint):
+        if has_projection(constraint) and not _has_penalties(constraint, tasks):
             regions.append(Region(_checked_projection(constraint, tasks), confidence, owner))
             continue
         from .functions import compile_function  # It imports CVXPY.
@@ -135,6 +135,15 @@ def has_projection(constraint: Any) -> bool:
     return isinstance(constraint, Constraint) and hasattr(constraint, "project")
 
 
+def _has_penalties(constraint: Any, tasks: TaskIndex) -> bool:
+    """A projection cannot stand for them. The built-in one has none, and needs no CVXPY."""
+    if isinstance(constraint, NearPrior):
+        return False
+    import cvxpy as cp
+
+    return bool(form_on_omega(constraint, cp.Variable((len(tasks),) * 2), tasks).penalties)
+
+
 def _statement_rows(constraints: Sequence[Any], tasks: TaskIndex) -> Rows:
     terms: list[tuple[int, int, int, float]] = []
     heads: list[tuple[float, bool, float, int]] = []
@@ -155,7 +164,11 @@ def _joined(parts: list[Rows]) -> Rows:
 
 def _checked_projection(constraint: Any, tasks: TaskIndex) -> Callable[[Array], Array]:
     """Try a projection once, so that a mistake shows here and not deep inside a solver."""
-    project, name = partial(constraint.project, tasks=tasks), type(constraint).__name__
+
+    def project(omega: Array) -> Array:
+        return constraint.project(omega, tasks)
+
+    name = type(constraint).__name__
     probe = np.eye(len(tasks)) / len(tasks)
     probe.flags.writeable = False
     try:

@@ -1,0 +1,110 @@
+"""Compiled maps and functions against CVXPY's own values and proxes."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy import sparse
+
+from mtrlcvx.compiler.affine import affine_map
+from mtrlcvx.compiler.compile import compile_form
+from mtrlcvx.compiler.cones import Exponential
+from mtrlcvx.compiler.positive_part import PositivePart
+from mtrlcvx.terms.cvxpy_form import Form
+
+RNG = np.random.default_rng(0)
+A, B, POINT = RNG.normal(size=(2, 3)), RNG.normal(size=(4, 5)), RNG.normal(size=(3, 4))
+IDENTITY = sparse.eye_array(12, format="csr")
+
+AFFINE = [
+    lambda X: A @ X @ B + 1,
+    lambda X: A[0] @ X - (X @ B[:, 0])[1],
+    lambda X: cp.multiply(POINT, X).T / 3,
+    lambda X: X / POINT - X[:1] + X[:, :1],
+    lambda X: cp.sum(X, axis=0) + cp.sum(X) + cp.trace(X[:, 1:]),
+    lambda X: cp.sum(X, axis=1, keepdims=True),
+    lambda X: X[[0, 2, 0], [1, 1, 3]] + X[POINT > 0][:3],
+    lambda X: cp.bmat([[X[:2, :2], A], [cp.diag(X[0, :2]), X[:2, 1:]]]),
+    lambda X: cp.reshape(X, (2, 6), order="C") - cp.reshape(X, (2, 6), order="F"),
+    lambda X: cp.cumsum(X, axis=1) + cp.diff(X, axis=0)[:1],
+    lambda X: cp.kron(A, X[:2, :2]),
+    lambda X: cp.hstack([cp.diag(X[:, :3]), cp.vec(cp.upper_tri(X[:, 1:]), order="F")]),
+]
+
+
+@pytest.mark.parametrize("make", AFFINE)
+def test_an_affine_map_has_the_expressions_value(make):
+    X = cp.Variable((3, 4), value=POINT)
+    found = affine_map(make(X), {X.id: IDENTITY}, 12)(POINT.ravel("F"))
+    assert found == pytest.approx(np.ravel(make(X).value, "F"))
+
+
+def symmetric(X):
+    return (X[:, :3] + X[:, :3].T) / 2
+
+
+ONE_FUNCTION = [
+    lambda X: cp.sum(cp.multiply(POINT.clip(0), cp.abs(X - 0.3))),
+    lambda X: np.arange(3) @ cp.norm1(X, axis=1),
+    lambda X: np.arange(4) @ cp.norm(X, 2, axis=0),
+    lambda X: np.arange(3) @ cp.norm(X, 2, axis=1),
+    lambda X: cp.sum_squares(X) / 3,
+    lambda X: cp.sum(cp.huber(X, 0.4)),
+    lambda X: cp.sum(cp.pos(X)),
+    lambda X: 9 * cp.sum(cp.logistic(X)),
+    lambda X: -cp.sum(cp.log(X)),
+    lambda X: -cp.sum(cp.entr(X)),
+    lambda X: cp.sum(cp.inv_pos(X)),
+    lambda X: 2 * cp.normNuc(X),
+    lambda X: -cp.log_det(symmetric(X)),
+    lambda X: cp.sum(cp.abs(X)) <= 2,
+    lambda X: cp.sum_squares(X) + 3 * X[0, 0] <= 1,
+    lambda X: cp.log_det(symmetric(X)) >= 1,
+    lambda X: cp.abs(X) <= np.where(POINT > 1, np.inf, 0.5),
+    lambda X: symmetric(X) >> 0,
+    lambda X: cp.SOC(X[:, 0], X[:, 1:], axis=1),
+    lambda X: cp.ExpCone(X[0], X[1], X[2]),
+]
+
+
+@pytest.mark.parametrize("make", ONE_FUNCTION)
+def test_a_recognised_functions_prox_is_cvxpys(make):
+    X = cp.Variable((3, 4))
+    item = make(X)
+    is_penalty = isinstance(item, cp.Expression)
+    form = Form([item], [], []) if is_penalty else Form([], [item], [])
+    (block,) = compile_form(form, X, IDENTITY, "the term").blocks
+    v = block.map(POINT.ravel("F"))
+    u = block.map.matrix @ cp.vec(X, order="F") + block.map.constant
+    found = block.function.prox(v, np.full(len(v), 0.7))
+    if hasattr(block.function, "slope") and block.function.slope:
+        # The linear part is a further entry of u, which the projection moves by itself.
+        assert found[:-1] @ found[:-1] + 3 * found[-1] == pytest.approx(1)
+        return
+    objective = cp.sum_squares(u - v) / 2 + 0.7 * form.cost
+    cp.Problem(cp.Minimize(objective), form.constraints).solve("SCS", eps=1e-10)
+    assert found == pytest.approx(u.value, abs=1e-6)
+    assert block.function.value(found) == pytest.approx(form.cost.value, abs=1e-5)
+
+
+def test_the_exponential_cones_projection_meets_moreaus_conditions_at_any_scale():
+    v = RNG.normal(size=(5000, 3)) * 10 ** RNG.uniform(-5, 3, (5000, 3))
+    v /= np.linalg.norm(v, axis=1, keepdims=True)
+    inside = Exponential().nearest(v.ravel()).reshape(-1, 3)
+    (x, y, z), (a, b, c) = (inside + 1e-9 * np.array([-1, 1, 2])).T, (v - inside).T
+    assert (x <= y * np.log(z / y)).all()
+    a, b, c = a + 1e-9, b - 1e-9, c - 1e-9
+    assert (b <= a * np.log(-np.e * c / a)).all()
+    assert np.abs(np.vecdot(inside, v - inside)).max() < 1e-9
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_following_a_subspace_tends_to_the_true_projection(sign):
+    basis = np.linalg.qr(RNG.normal(size=(80, 80)))[0]
+    target = basis * (sign * np.linspace(-9, 1, 80)) @ basis.T
+    noise, positive_part = RNG.normal(size=(80, 80)), PositivePart()
+    for step in range(40):
+        matrix = target + 0.5**step * (noise + noise.T)
+        values, vectors = np.linalg.eigh(matrix)
+        error = positive_part(matrix) - vectors * values.clip(0) @ vectors.T
+        assert np.linalg.norm(error) < 20 * 0.5**step
+    assert positive_part.basis is not None

@@ -13,7 +13,7 @@ from ...compiler.program import Program
 from ...data import Array
 from ...tolerances import MET_IN_SEARCH, ROUNDING
 from ..numerics.anderson import Anderson
-from .graph import Graph
+from .graph import Graph, GraphPoint
 
 MARGINS = 0.3 * 0.2 ** np.arange(8)
 """The depths that are tried in turn, in the units of x."""
@@ -79,36 +79,45 @@ class Interior:
         )
 
     def _search(self, graph: Graph, start: Array) -> Array | None:
-        """Douglas–Rachford steps between the graph and the cones, shrunk by ever less."""
-        state = graph.map(start)
-        if self._meets_equations(start, ROUNDING) and self._holds(state, MARGINS[1]):
+        """Look for a point in the regions, shrunk by ever less, and at last not at all.
+
+        Long chains of inequalities must weigh heavily to be met soon, but that holds back any
+        other variable that they touch. So a search with such weights runs beside one without.
+        """
+        if self._meets_equations(start, ROUNDING) and self._holds(self.map(start), MARGINS[1]):
             return start
-        linear = np.repeat(
-            [r.entrywise for r in self.regions], [at.stop - at.start for at in self.spans]
-        )
+        lengths = [span.stop - span.start for span in self.spans]
+        linear = np.repeat([region.entrywise for region in self.regions], lengths)
+        states = [self.map(start)] * 2
         for level, margin in enumerate([*MARGINS, 0.0]):
-            # Long chains of inequalities leave little room, and must weigh more to be met soon.
-            graph.factorise(np.where(linear, STIFFENING ** min(level, 5), 1) / self.sizes**2)
-            anderson = Anderson(len(state))
-            wanted = margin / 5 or -MET_IN_SEARCH
-            for _ in range(STEPS * (level + 1) if margin else STEPS_TO_BOUNDARY):
-                point = graph.project(state, refinements=2)
-                if self._holds(point.u, wanted):
-                    self.slack = max(-wanted, 0.0)
+            weights = [1.0, STIFFENING ** min(level, 5)] if level and linear.any() else [1.0]
+            for at, weight in enumerate(weights):
+                graph.factorise(np.where(linear, weight, 1) / self.sizes**2)
+                limit = STEPS * (level + 1) if margin else STEPS_TO_BOUNDARY
+                point, found = self._approach(graph, states[at], margin, limit)
+                if found:
+                    self.slack = 0.0 if margin else MET_IN_SEARCH
                     return point.x if self._meets_equations(point.x) else None
-                reflected = 2 * point.u - state
-                pairs = zip(self.regions, graph.spans, strict=True)
-                inside = [
-                    region.project(reflected[at], margin * self.sizes[at]) for region, at in pairs
-                ]
-                change = np.concatenate(inside) - point.u
-                state = (
-                    state + change
-                    if margin
-                    else anderson.step(state + change, change * np.sqrt(graph.rho))
-                )
-            state = point.u
+                states[at] = point.u
         return None
+
+    def _approach(
+        self, graph: Graph, state: Array, margin: float, limit: int
+    ) -> tuple[GraphPoint, bool]:
+        """Douglas–Rachford steps between the graph and the shrunk regions. Tell if they met."""
+        anderson, weights = Anderson(0 if margin else len(state)), np.sqrt(graph.rho)
+        for _ in range(limit):
+            point = graph.project(state, refinements=2)
+            if self._holds(point.u, margin / 5 or -MET_IN_SEARCH):
+                return point, True
+            reflected, pairs = 2 * point.u - state, zip(self.regions, self.spans, strict=True)
+            inside = [
+                region.project(reflected[at], margin * self.sizes[at]) for region, at in pairs
+            ]
+            change = np.concatenate(inside) - point.u
+            # Shrunk regions may miss the graph, and then there is no fixed point to extrapolate to.
+            state = state + change if margin else anderson.step(state + change, weights * change)
+        return point, False
 
     def _meets_equations(self, x: Array, tol: float = MET_IN_SEARCH) -> bool:
         return all(

@@ -1,5 +1,6 @@
 """A model as mathematics, in LaTeX and in plain text, built from the `formula` of each term."""
 
+import itertools
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -83,7 +84,7 @@ def _notation(model: Any) -> Notation | None:
     notation.definitions.append(rf"\ell(p, y) = {formula}")
     if model.shared is not None:
         components["shared"] = [EqualColumns(named.shared.alpha)]
-    letters = dict(zip(components, "W" if len(components) == 1 else "UVPQRSTABCDEFH", strict=False))
+    letters = dict(zip(components, "W" if len(components) == 1 else "VPQSTBCDEFHJLZ", strict=False))
     for name, letter in letters.items():
         for term in [*components[name], *[NonNegative()] * model.nonnegative]:
             notation.add(term, letter)
@@ -109,9 +110,11 @@ def _components(model: Any) -> dict[str, Any] | None:
     lists = [x for x in model.get_params().values() if isinstance(x, list) and x]
     shapes = [np.shape(x) for x in tables] + [(len(x),) for x in lists]
     labelled = [tuple(x.columns) for x in tables if hasattr(x, "columns")]
-    for names in [*labelled, *(tuple(range(n)) for shape in [*shapes, (2,)] for n in shape)]:
-        size = len(names)
-        data = SimpleNamespace(names=names, feature_names=names, n_tasks=size, n_features=size)
+    labelled += [tuple(model.tasks)] if getattr(model, "tasks", None) else []
+    axes = dict.fromkeys([*labelled, *(tuple(range(n)) for x in [*shapes, (2,)] for n in x)])
+    for tasks, features in itertools.product(axes, repeat=2):
+        sizes = {"n_tasks": len(tasks), "n_features": len(features)}
+        data = SimpleNamespace(names=tasks, feature_names=features, **sizes)
         with suppress(Exception):  # A user's model may need the real data, and then prints plainly.
             return dict(model.components(data))
     return None

@@ -53,7 +53,7 @@ def nearby_problem(
             if suspect.guessed and all(map(_is_near, found, target, [NEARER] * 2)):
                 nearly = suspect.sentence(model, "is far nearer to")
             step = found[1] - start
-            reach = step @ (target[1] - start) / (float(step @ step) or 1.0)
+            reach = float(step @ (target[1] - start)) / (float(step @ step) or 1.0)
             if suspect.factors and _is_near(start + reach * step, target[1], ON_THE_WAY):
                 ends = {name: (before.get(name, 1.0), x) for name, x in suspect.factors.items()}
                 factors = {name: max(a + reach * (b - a), 0.0) for name, (a, b) in ends.items()}

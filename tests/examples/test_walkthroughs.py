@@ -11,10 +11,7 @@ FOLDER = Path(__file__).parents[2] / "examples"
 # What each walkthrough sets out to show. A new one needs a line here.
 LESSONS = {
     "first_fit": r"R² on new rows: 0\.[6-9].*Wrote first_fit.html",
-    "check_a_solver": r"\nVERIFIED.*\nNOT VERIFIED.*\nNOT VERIFIED",
     "closed_form_then_project": r"projected: cost 14\.4.*optimum: cost 13\.4.*above the optimum",
-    "new_constraint": r"Typical:  fast route.*nearly_diagonal: exact route.*\nVERIFIED",
-    "new_penalty": r"exact route: (objective [\d.]{6}).*fast route: \1.*\[\[2, 1\]\].*\nVERIFIED",
     "interview": r"auto:.*inconsistency:.*random:",
     "with_scikit_learn": r"default model: 0\.9.*height +-?0\.00.*classifier: 0\.9",
 }

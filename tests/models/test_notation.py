@@ -8,6 +8,7 @@ import mtrlcvx as mx
 
 NAMED = [x for x in mx.Model.__subclasses__() if x.__module__.startswith("mtrlcvx")]
 GIVEN = {mx.EMTRL: {"omega": np.eye(3)}, mx.GraphRegularized: {"graph": np.ones((3, 3))}}
+GIVEN[mx.Hierarchical] = {"alpha": 1.0, "common": np.ones(2), "own": np.eye(2)}
 
 
 def test_a_model_prints_its_problem():
@@ -47,11 +48,11 @@ def test_a_composition_prints_from_its_terms():
 
     model = mx.Composite({"sparse": [mx.terms.L1Norm(0.3), box], "steady": [Near()]})
     for piece in (
-        "+ 0.3 Σⱼₖ |Uⱼₖ|",
-        "+ 0.25 ‖V − W₀‖²",
-        "V ≤ 1",
-        "box(U)",
-        "U (sparse) + V (steady)",
+        "+ 0.3 Σⱼₖ |Vⱼₖ|",
+        "+ 0.25 ‖P − W₀‖²",
+        "P ≤ 1",
+        "box(V)",
+        "V (sparse) + P (steady)",
     ):
         assert piece in str(model)
 

@@ -1,8 +1,8 @@
 """Complete somebody's W with the best of whatever else the problem has: b, Ω and the split of W."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
+import cvxpy as cp
 import numpy as np
 
 from ..data import Array
@@ -11,7 +11,7 @@ from ..tolerances import MET
 from .formulation import Formulation
 from .route import solve_exact
 from .units import Units
-from .values import least_room
+from .values import SECONDS, least_room, loss_value
 
 
 class Given(NamedTuple):
@@ -39,5 +39,20 @@ def complete(problem: Problem, given: dict[str, Given], tol: float) -> tuple[Res
 
     form = Formulation(problem, units)
     missed = least_room(form.problem.constraints, lambda more: within(form, more), form.sizes)
-    found = solve_exact(problem, tol, further=lambda form: within(form, 1.001 * missed + MET))
-    return replace(found.result, lower_bound=-np.inf), missed
+    room, limit = 1.001 * missed + MET, {"time_limit": SECONDS}
+    loss = None
+    if "b" in given and not any(np.any(part.room) for part in given.values()):
+        # The loss is then a constant, whose cones would only cost the solver time and digits.
+        loss = loss_value(
+            problem, problem.data.as_rows().scores(W, given["b"].values), problem.costs
+        )
+
+    def pose(form: Formulation) -> Any:
+        assert form.units is not None
+        objective = form.problem.objective
+        if loss is not None:
+            cost = loss + sum(term.cost for _, term in form.forms[1:])
+            objective = cp.Minimize(cost / form.units.objective)
+        return cp.Problem(objective, [*form.problem.constraints, *within(form, room)])
+
+    return solve_exact(problem, tol, None, limit, pose).result, missed

@@ -24,7 +24,7 @@ class Formulation:
     Attributes
     ----------
     forms : list
-        The name and the form of each term.
+        The name and the form of each term. The loss is the first.
     variables : list
         The variables that the user's terms made.
     sizes : list
@@ -58,12 +58,12 @@ class Formulation:
         """With units and intercepts, each task's rows are centred, which only shifts b."""
         data, loss, units = problem.data.as_rows(), problem.loss, self.units
         X, y = data.X[data.origin] if data.shared_design else data.X, data.y
-        unit = float(units.scores.max()) if units else 1.0
+        unit = units.scores if units else 1.0
         self.b = at_centre = cp.Constant(np.zeros(data.n_tasks))
         if problem.fit_intercept:
             self.b = at_centre = cp.Variable(data.n_tasks, name="b")
         if problem.fit_intercept and units:
-            self.sizes.append((at_centre, units.scores / unit))
+            self.sizes.append((at_centre, np.ones(1)))
             self.b = at_centre = unit * at_centre
             averages = data.task_sums(data.weights / data.mass[data.task])
             if loss.residual:

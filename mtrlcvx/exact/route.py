@@ -21,7 +21,7 @@ PATIENCE = 2000, 10_000, 100_000
 """Each attempt's limit of iterations. An early stop lets better units speed up the next."""
 ROUGH_ACCURACY, ROUGH_PATIENCE = 1e-3, 100
 """For the solve that only finds the units, on which a first-order method's pace depends."""
-FINEST = 1e-12
+FINEST = 1e-13
 
 
 class ExactResult(NamedTuple):
@@ -37,21 +37,22 @@ def solve_exact(
     tol: float,
     solver: str | None = None,
     options: dict[str, Any] | None = None,
-    further: Callable[[Formulation], list[Any]] = lambda form: [],
+    pose: Callable[[Formulation], Any] = lambda form: form.problem,
 ) -> ExactResult:
     """Solve again, more tightly and in the units of the last point, while the gap is above `tol`.
 
-    The gap is the solver's own, measured from its iterates. `further` adds constraints.
+    The gap is the solver's own, measured from its iterates. `pose` may alter the CVXPY problem.
     """
-    if problem.loss.quadratic:
-        problem = replace(problem, data=compress(problem.data.as_rows()))
-    form, options = Formulation(problem, Units.guess(problem)), options or {}
+    short = (
+        replace(problem, data=compress(problem.data.as_rows()))
+        if problem.loss.quadratic
+        else problem
+    )
+    form, options = Formulation(short, Units.guess(short)), options or {}
     chosen = (solver or default_solver(form.problem)).upper()
     if chosen != "CLARABEL":
-        rough = _attempt(
-            problem, form, further, chosen, ROUGH_ACCURACY, {"max_iter": ROUGH_PATIENCE}
-        )
-        form = _in_units_of(rough, problem)
+        rough = _attempt(problem, form, pose, chosen, ROUGH_ACCURACY, {"max_iter": ROUGH_PATIENCE})
+        form = _in_units_of(rough, short)
     attempts: list[ExactResult] = []
     accuracy = tol / 10
     for patience in PATIENCE:
@@ -59,14 +60,13 @@ def solve_exact(
             chosen = "SCS"  # Where Clarabel has twice fallen short, SCS often does not.
         limits = {"max_iter": patience} | options
         attempts.append(
-            found := _attempt(problem, form, further, chosen, max(accuracy, FINEST), limits)
+            found := _attempt(problem, form, pose, chosen, max(accuracy, FINEST), limits)
         )
         gap = _gaps(problem, found)[0]
         if gap <= tol or _at_callers_limit(found.run, patience, options):
             break
-        # A solver that met its own tolerance shows by how much that was too loose.
-        accuracy *= tol / gap / 10 if found.run.status == cp.OPTIMAL and gap < np.inf else 0.1
-        form = _in_units_of(found, problem)
+        accuracy *= _tightening(found.run, gap / tol)
+        form = _in_units_of(found, short)
     best = min(attempts, key=lambda found: (*_gaps(problem, found), not found.run.has_point))
     if not best.run.has_point:
         raise _failure(form, [found.run for found in attempts])
@@ -76,13 +76,13 @@ def solve_exact(
 def _attempt(
     problem: Problem,
     form: Formulation,
-    further: Callable[[Formulation], list[Any]],
+    pose: Callable[[Formulation], Any],
     solver: str,
     accuracy: float,
     options: dict[str, Any],
 ) -> ExactResult:
     assert form.units is not None
-    conic = cp.Problem(form.problem.objective, [*form.problem.constraints, *further(form)])
+    conic = pose(form)
     with np.errstate(all="ignore"):  # A point may lie a rounding error outside an atom's domain.
         ended, unit = run(conic, solver, accuracy, options, form.sizes), form.units.objective
     if not ended.has_point:
@@ -118,6 +118,16 @@ def _in_units_of(found: ExactResult, problem: Problem) -> Formulation:
     assert found.form.units is not None
     like = replace(found.result, objective=found.form.units.objective * found.run.objective)
     return Formulation(problem, Units.guess(problem, like))
+
+
+def _tightening(ended: SolverRun, excess: float) -> float:
+    """A solver that met its own tolerance shows by how much that was too loose.
+
+    The part of that which comes from an objective far below 1 is mended by the next units.
+    """
+    if ended.status != cp.OPTIMAL or excess == np.inf:
+        return 0.1
+    return 0.1 / max(excess * min(abs(ended.objective), 1.0), 1.0)
 
 
 def _gaps(problem: Problem, found: ExactResult) -> tuple[float, float]:

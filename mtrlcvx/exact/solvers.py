@@ -149,8 +149,8 @@ def _checked(problem: Any, solver: str) -> str:
 
 def _defaults(solver: str, accuracy: float) -> dict[str, Any]:
     first_order = {"eps_abs": accuracy, "eps_rel": accuracy}
-    # Pressed much further than this, an interior-point method loses the feasibility that it had.
-    interior = {"tol_feas": np.clip(accuracy / 10, MET, FEASIBLE / 10)}
+    # Pressed further than it must be, an interior-point method loses the feasibility that it had.
+    interior = {"tol_feas": min(accuracy, FEASIBLE / 10)}
     interior |= dict.fromkeys(("tol_gap_abs", "tol_gap_rel"), accuracy / 100)
     settings: dict[str, dict[str, Any]] = {
         "SCS": first_order | {"max_iters": 200_000},

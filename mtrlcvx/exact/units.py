@@ -12,26 +12,27 @@ from ..models.problem import Problem, Result
 
 @dataclass(frozen=True)
 class Units:
-    """The sizes of W as a whole, of its entries, of each task's scores and of the objective."""
+    """The sizes of W as a whole, of each row's entries, of the scores and of the objective."""
 
     W: float
     entries: Array
-    scores: Array
+    scores: float
     objective: float
 
     @classmethod
     def guess(cls, problem: Problem, like: Result | None = None) -> Self:
         """From an earlier point if there is one, and otherwise from the spread of X and y."""
         n_features, n_tasks = problem.shape
-        scores = _score_sizes(problem)
-        # At this size a coefficient would explain all of its task's targets.
+        scores = _score_size(problem)
+        # At this size a coefficient would explain all of the largest task's targets. Scaling a
+        # small task's variables up would only scale their costs down, below a solver's notice.
         natural = scores / _feature_sizes(problem)[:, None]
-        W = float(np.quantile(natural.max(axis=1), 0.5, method="higher") / np.sqrt(n_features))
+        W = float(np.quantile(natural, 0.5, method="higher") / np.sqrt(n_features))
         objective = problem.spread
         if like is not None:
             # With ‖W‖_* = K, both diagonal blocks of the semidefinite forms have trace K.
             W = max(float(np.linalg.norm(like.W, "nuc")) / n_tasks, 1e-4 * W)
-            natural = np.maximum(natural, np.abs(like.W))
+            natural = np.maximum(natural, np.abs(like.W).max(axis=1, keepdims=True))
             objective = max(abs(like.objective), 1e-7 * objective)
         if problem.omega is not None and problem.omega.weight:
             W = max(W, np.sqrt(problem.omega.epsilon))  # √ε·I is stacked under W.
@@ -43,18 +44,18 @@ class Units:
         return cls(W, np.minimum(natural, W), scores, objective / n_tasks)
 
 
-def _score_sizes(problem: Problem) -> Array:
-    """How far a task's score moves as its prediction moves by one standard deviation of y."""
+def _score_size(problem: Problem) -> float:
+    """The most that a task's score moves as its prediction moves by a standard deviation of y."""
     mean, scatter = problem.data.target_moments()
     if problem.loss.binary:
-        return np.ones(len(mean))
+        return 1.0
     deviation = np.sqrt(scatter / problem.data.mass)
     with np.errstate(all="ignore"):
         sizes = np.abs(problem.loss.link(mean + deviation) - problem.loss.link(mean))
     if not problem.fit_intercept and problem.loss.residual:
         sizes = np.hypot(sizes, mean)
     varies = np.isfinite(sizes) & (sizes > 0) & (deviation > 1e-12 * np.abs(mean))
-    return np.where(varies, sizes, np.median(sizes[varies]) if varies.any() else mean.std() or 1.0)
+    return float(sizes[varies].max() if varies.any() else mean.std() or 1.0)
 
 
 def _feature_sizes(problem: Problem) -> Array:

@@ -19,6 +19,8 @@ from ..tolerances import FEASIBLE, MET
 from .knowledge import KnowledgeForm
 from .solvers import run
 
+SECONDS = 15.0
+"""The limit on each solve that only measures a point."""
 Value = tuple[float, float]
 """A term's cost, and the most by which the point misses its constraints."""
 
@@ -57,12 +59,15 @@ def least_room(
     """The least room for which the constraints `within(room)` agree with the others, or inf."""
     room = cp.Variable()
     conic = cp.Problem(cp.Minimize(room), [*constraints, *within(room), room >= 0])
-    ended = run(conic, None, MET, sizes=sizes)
+    ended = run(conic, None, MET, {"time_limit": SECONDS}, sizes)
     if not ended.has_point and ended.status != cp.INFEASIBLE:
         raise InputError(
             f"{ended.solver} could not measure a point: it ended with {ended.status!r}."
         )
-    return max(ended.objective, 0.0)
+    if ended.status == cp.INFEASIBLE:
+        return np.inf
+    # An unfinished run must not accuse the point of more than it has shown.
+    return max(ended.objective if ended.status == cp.OPTIMAL else ended.lower_bound, 0.0)
 
 
 def _at_known(
@@ -102,7 +107,11 @@ def _at_best(pose: Callable[[Any, float], Form], point: Array, cost_unit: float)
         for _ in range(2 * np.isfinite(missed)):  # The second time in the cost's own units.
             near = [*form.constraints, *within(1.001 * missed + MET)]
             ended = run(
-                cp.Problem(cp.Minimize(form.cost / cost_unit), near), None, MET, None, sizes
+                cp.Problem(cp.Minimize(form.cost / cost_unit), near),
+                None,
+                MET,
+                {"time_limit": SECONDS},
+                sizes,
             )
             cost = cost_unit * ended.objective if ended.has_point else cost
             if not ended.has_point or not 1e-12 < abs(ended.objective) < 1e-3:

@@ -14,15 +14,21 @@ from ..solving.scoring import VARIANCE_FLOOR, TermScore
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.covariance import closed_form_factor
 
-DIGITS = range(6, 10)
-"""A candidate that was saved to so many digits, or decimals, is not blamed for its rounding."""
+UNFINISHED = (
+    "The search for the best of what the candidate leaves open (Ω, b or the split of W) did not "
+    "finish, so it may fail for that alone. Give omega and b if you have them."
+)
 
 
 class Point(NamedTuple):
-    """A point of the problem, and the faults of the candidate that the point does not show."""
+    """A point of the problem, and the faults of the candidate that the point does not show.
+
+    `doubt` is set if the solver that completed the point did not finish.
+    """
 
     result: Result
     faults: tuple[TermScore, ...] = ()
+    doubt: str = ""
 
 
 class Candidate(NamedTuple):
@@ -68,18 +74,8 @@ class Candidate(NamedTuple):
             return Point(Result(components, b, factor=factor), tuple(faults))
         known = Candidate(W, b, None if factor is None else factor @ factor.T / np.sum(factor**2))
         found, fault = known._completed(problem, tol)
-        return Point(found, (*faults, fault, *_trace_fault(factor)))
-
-    def before_rounding(self, problem: Problem, tol: float) -> Point | None:
-        """The best point that rounds to this one, or None if this was not rounded or none does."""
-        from ..exact.completion import Given, complete
-
-        arrays = {name: x for name, x in self._asdict().items() if x is not None}
-        given = {name: Given(x, _rounding_error(x)) for name, x in arrays.items()}
-        if not np.any(given["W"].room):
-            return None
-        found, missed = complete(problem, given, tol)
-        return Point(found, (TermScore("the constraints", 0.0, missed),))
+        finished = problem.overall_gap(found.objective, found.lower_bound) <= 10 * tol
+        return Point(found, (*faults, fault, *_trace_fault(factor)), "" if finished else UNFINISHED)
 
     def _completed(self, problem: Problem, tol: float) -> tuple[Result, TermScore]:
         """With the rest from a conic solver. Terms that only W decides are left out of that."""
@@ -127,19 +123,6 @@ def _split_off_shared(
     weights = vectors @ (precisions * vectors.sum(axis=0))
     shared = W @ weights / max(weights.sum() + common, 1e-300)
     return {omega.component: W - shared[:, None], SHARED: np.tile(shared[:, None], len(R))}
-
-
-def _rounding_error(values: Array) -> Array:
-    """How far each value may be from the number that was saved, if all look rounded."""
-    sizes = np.abs(values)
-    errors = [2.0**-24 * sizes * np.array_equal(values, values.astype(np.float32))]
-    for digits in DIGITS:
-        if np.allclose(np.char.mod(f"%.{digits}g", values).astype(float), values, 1e-14, 0):
-            errors.append(5 * 10.0**-digits * sizes)
-        if np.allclose(values.round(digits), values, 1e-14, 0):
-            # Decimals say little of small numbers, and 0 must not pass for all of them.
-            errors.append(np.full(sizes.shape, min(0.5 * 10.0**-digits, 1e-4 * sizes.max())))
-    return np.max(errors, axis=0)
 
 
 def _shaped(values: Any, name: str, *axes: tuple[Any, ...]) -> Array:

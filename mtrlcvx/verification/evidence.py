@@ -44,6 +44,13 @@ class Evidence:
         return small or self.fast is None or self.request.solver is not None
 
     @property
+    def is_small(self) -> bool:
+        """Whether further conic solves are quick and accurate."""
+        from ..exact.solvers import CLARABEL_BLOCK
+
+        return self.is_affordable and conic_size(self.problem)[0] <= CLARABEL_BLOCK
+
+    @property
     def optimum(self) -> Result:
         """The fast result, whose zeros are exact, unless a reference is better."""
         results = [self.fast] if self.fast else []
@@ -80,11 +87,10 @@ class Evidence:
 
     def scores(self, point: Point) -> tuple[Score, Score]:
         """The point by its NumPy forms, with its own faults, and by its CVXPY forms."""
-        from ..exact.solvers import CLARABEL_BLOCK
-
-        solve = self.is_affordable and conic_size(self.problem)[0] <= CLARABEL_BLOCK
         terms = score(self.problem, point.result).terms
-        return Score([*terms, *point.faults]), score(self.problem, point.result, True, solve)
+        return Score([*terms, *point.faults]), score(
+            self.problem, point.result, True, self.is_small
+        )
 
     def judge(self, name: str, point: Point, scores: tuple[Score, Score]) -> Report:
         problem, tol, fast = self.problem, self.request.tol, self.fast

@@ -40,8 +40,10 @@ class Failure:
     point: Result
     scores: tuple[Score, Score]
 
-    def hints(self, report: Report) -> list[str]:
+    def hints(self, report: Report, doubt: str) -> list[str]:
         """Causes first, and then where the point differs from the optimum."""
+        if doubt:
+            return [self._rearranged() or self._nearby() or doubt, *self._furthest()]
         if slips := list(self._slips(report)):
             return slips
         broken = list(self._broken())

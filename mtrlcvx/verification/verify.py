@@ -18,9 +18,7 @@ from .candidate import Candidate, Point
 from .evidence import Evidence
 from .hints import Failure
 from .report import Check, Report
-
-NEARLY = 1e-2
-"""A candidate that fails by more than this cannot owe that to rounding, unless it is Ω's."""
+from .rounding import allowing_for_rounding
 
 
 def verify(
@@ -83,7 +81,7 @@ def verify(
         _add_solution(report, evidence, statements)
         if not report.ok:
             failure = Failure(model, data, evidence, statements, candidate, point.result, scores)
-            report.hints = failure.hints(report)
+            report.hints = failure.hints(report, point.doubt)
         return report
 
 
@@ -109,23 +107,10 @@ def _verify(
     else:
         name, (point, note) = "exact answer", _exact_subject(evidence)
     report = evidence.judge(name, point, scores := evidence.scores(point))
-    if candidate and not report.ok:
-        report = _allowing_for_rounding(report, evidence, candidate)
+    if candidate and not report.ok and not point.doubt:
+        report = allowing_for_rounding(report, evidence, candidate)
     report.notes += [note] if note else []
     return report, point, scores
-
-
-def _allowing_for_rounding(failed: Report, evidence: Evidence, candidate: Candidate) -> Report:
-    nearly = candidate.omega is not None or all(check.value < NEARLY for check in failed.checks)
-    if not nearly or not evidence.is_affordable:
-        return failed
-    point = candidate.before_rounding(evidence.problem, evidence.request.tol / 10)
-    if point is None or not (
-        report := evidence.judge(failed.subject, point, evidence.scores(point))
-    ):
-        return failed
-    report.notes.append("It looks rounded, so the best point that rounds to it was judged.")
-    return report
 
 
 def _references_for_a_candidate(evidence: Evidence) -> str | None:

@@ -190,3 +190,15 @@ def test_an_infeasible_W_shows_its_violation():
     assert mx.verify(model, DATA, W=-np.ones((6, 5))).checks[0].value > 0.5
     ball = mx.Composite({"one": [mx.terms.NuclearBall(1.0)], "two": [mx.terms.NuclearBall(1.0)]})
     assert mx.verify(ball, DATA, W=np.ones((6, 5))).checks[0].value > 0.5
+
+
+def test_rounding_is_allowed_for_on_a_larger_problem():
+    data = mx.TaskData.from_arrays(*oracle.synthetic(0, 3, [6] * 60))
+    model = mx.MTRL(0.1, 0.1)
+    best = mx.solve(model, data, tol=1e-8)
+    for factor in (1, 1.02):
+        parts = {"W": factor * best.W, "b": best.b, "omega": best.omega}
+        report = mx.verify(
+            model, data, **{name: np.char.mod("%.6g", x).astype(float) for name, x in parts.items()}
+        )
+        assert report.ok == ("looks rounded" in str(report)) == (factor == 1)

@@ -1,0 +1,84 @@
+"""A candidate that was saved to a few digits is not blamed for its rounding.
+
+At a kink or a constraint, rounding to six digits can cost more than the tolerance.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..data import Array
+from ..solving.scoring import TermScore
+from .candidate import Candidate, Point
+from .evidence import Evidence
+from .report import Report
+
+DIGITS = range(6, 10)
+NEARLY = 1e-2
+"""A candidate that fails by more than this cannot owe that to rounding, unless it is Ω's."""
+MARGIN = 3
+"""Many entries' errors average out, so one rounding is seldom this much worse than another."""
+
+
+def allowing_for_rounding(failed: Report, evidence: Evidence, candidate: Candidate) -> Report:
+    """A report that passes if rounding explains the failure, and otherwise the one that failed."""
+    arrays = {name: x for name, x in candidate._asdict().items() if x is not None}
+    errors = {name: _rounding_error(x) for name, x in arrays.items()}
+    nearly = "omega" in arrays or all(check.value < NEARLY for check in failed.checks)
+    if not nearly or not errors["W"].any():
+        return failed
+    if evidence.is_small:
+        return _best_that_rounds_to(arrays, errors, evidence) or failed
+    return _with_wider_limits(failed, errors, evidence) or failed
+
+
+def _best_that_rounds_to(
+    arrays: dict[str, Array], errors: dict[str, Array], evidence: Evidence
+) -> Report:
+    from ..exact.completion import Given, complete
+
+    given = {name: Given(arrays[name], errors[name]) for name in arrays}
+    found, missed = complete(evidence.problem, given, evidence.request.tol / 10)
+    point = Point(found, (TermScore("the constraints", 0.0, missed),))
+    report = evidence.judge("candidate", point, evidence.scores(point))
+    report.notes.append("It looks rounded, so the best point that rounds to it was judged.")
+    return report
+
+
+def _with_wider_limits(failed: Report, errors: dict[str, Array], evidence: Evidence) -> Report:
+    """That search is too slow on a large problem. Measure what such errors do to the optimum."""
+    best, rng = evidence.optimum, np.random.default_rng(0)
+    exact: dict[str, Any] = {
+        "W": best.W,
+        "b": best.b,
+        "omega": None if best.factor is None else best.factor @ best.factor.T,
+    }
+    noisy: dict[str, Any] = dict.fromkeys(exact)
+    for name, error in errors.items():
+        noise = rng.uniform(-1, 1, error.shape) * error
+        noisy[name] = exact[name] + (
+            np.triu(noise) + np.triu(noise, 1).T if name == "omega" else noise
+        )
+    point = Candidate(**noisy).as_point(evidence.problem, evidence.request.tol / 10)
+    effects = evidence.judge("candidate", point, evidence.scores(point)).checks
+    room = {check.name: min(MARGIN * check.value, 100 * check.limit) for check in effects}
+    checks = [
+        check._replace(limit=check.limit + room.get(check.name, 0)) for check in failed.checks
+    ]
+    note = "It looks rounded, so the limits allow for what such rounding does to the optimum."
+    return replace(failed, checks=checks, notes=[*failed.notes, note])
+
+
+def _rounding_error(values: Array) -> Array:
+    """How far each value may be from the number that was saved, if all look rounded."""
+    sizes = np.abs(values)
+    decades = np.where(sizes > 0, 10 ** np.floor(np.log10(sizes + (sizes == 0))), 0)
+    errors = [2.0**-24 * sizes * np.array_equal(values, values.astype(np.float32))]
+    for digits in DIGITS:
+        if np.allclose(np.char.mod(f"%.{digits}g", values).astype(float), values, 1e-14, 0):
+            errors.append(5 * 10.0**-digits * decades)
+        if np.allclose(values.round(digits), values, 1e-14, 0):
+            # Decimals say little of small numbers, and 0 must not pass for all of them.
+            errors.append(np.full(sizes.shape, min(0.5 * 10.0**-digits, 1e-4 * sizes.max())))
+    return np.max(errors, axis=0)

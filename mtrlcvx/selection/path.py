@@ -63,7 +63,7 @@ def follow(
     for point, axis, _ in steps:
         first = starts[axis]
         if len(trail) == 2 and first is trail[1][1]:
-            first = _extrapolated(*trail, point)
+            first = _extrapolated(trail[0], trail[1], point)
         solution = solver(model.replace(**point), start=first)
         starts[axis:] = [solution] * (len(starts) - axis)
         trail = [*trail[-1:], (point, solution)]

@@ -53,7 +53,7 @@ class ColumnNorms(Weighted):
 class RowMaxima(Weighted):
     """weight Σ over features of the row's largest magnitude: the ℓ1,∞ norm."""
 
-    rowwise, degree, stage = True, 1, 3
+    rowwise, entry_steps, degree, stage = True, True, 1, 3
     formula = r"$weight \sum_j \max_k |${W}_{jk}|"
 
     def cvxpy(self, W: Any) -> Any:
@@ -65,17 +65,24 @@ class RowMaxima(Weighted):
         return self.weight * float(np.abs(W).max(axis=1).sum())
 
     def prox(self, V: Array, step: Any) -> Array:
-        cap = water_level(np.abs(V), step * self.weight)
+        if np.shape(step)[1:] == V.shape[1:]:
+            cap = water_level(np.abs(V), self.weight, 1 / step)
+        else:
+            cap = water_level(np.abs(V), step * self.weight)
         return np.minimum(np.maximum(V, -cap), cap)
 
     def dual_norm(self, G: Array) -> float:
         return float(np.abs(G).sum(axis=1).max()) / self.weight
 
 
-def water_level(heights: Array, volume: Any) -> Array:
-    """The least level ≥ 0 above which the heights of each row sum to at most `volume`."""
-    totals = np.cumsum(np.sort(heights, axis=-1)[..., ::-1], axis=-1)
-    levels = (totals - volume) / np.arange(1, heights.shape[-1] + 1)
+def water_level(heights: Array, volume: Any, widths: Array | None = None) -> Array:
+    """The least level ≥ 0 above which the heights of each row hold at most `volume`."""
+    if widths is None:
+        heights, widths = np.sort(heights, axis=-1)[..., ::-1], np.ones(heights.shape[-1])
+    else:
+        order = np.argsort(-heights, axis=-1)
+        heights, widths = (np.take_along_axis(part, order, -1) for part in (heights, widths))
+    levels = (np.cumsum(widths * heights, axis=-1) - volume) / np.cumsum(widths, axis=-1)
     return np.maximum(levels.max(axis=-1, keepdims=True), 0)
 
 

@@ -34,6 +34,8 @@ class Penalty(ABC):
         also take a column of steps, one for each row. Such terms get working sets.
     entrywise : bool
         It is a sum over single entries too, and `prox` takes a step for each.
+    entry_steps : bool
+        `prox` takes a step for each entry, although the term is only `rowwise`.
     degree : int or None
         p if ``value(c * W) == c**p * value(W)``. The exact route uses it to rescale.
     stage : int or None
@@ -56,6 +58,7 @@ class Penalty(ABC):
 
     rowwise: ClassVar[bool] = False
     entrywise: ClassVar[bool] = False
+    entry_steps: ClassVar[bool] = False
     degree: ClassVar[int | None] = None
     stage: ClassVar[int | None] = None
     formula: ClassVar[str | None] = None

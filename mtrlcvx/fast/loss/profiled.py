@@ -53,6 +53,10 @@ class ProfiledLoss(ABC):
     def rounding(self, W: Array) -> Array:
         """By how much rounding may have changed each entry of the gradient."""
 
+    def flattened(self, W: Array, plane: Linearization, shares: Array) -> Linearization:
+        """The plane at W with only a share of each task's gradient, if tasks can be told apart."""
+        return plane
+
     def refine(self, W: Array, gap: float) -> bool:
         """Improve an approximation that causes much of this absolute gap. Tell if it changed."""
         return False

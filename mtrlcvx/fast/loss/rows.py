@@ -85,15 +85,23 @@ class RowLoss(ProfiledLoss):
     def linearize(self, W: Array) -> Linearization:
         scores = self.scores(W, EXACT)
         value, gradient = self._total(self.loss.value, scores), self.design.adjoint(scores.first)
-        touching = value
-        if self.smoothed is not None:
-            z = self.smoothed.touch(scores.p - scores.step, self.y)[0]
-            touching = self._total(self.loss.value, scores._replace(p=z)) + scores.first @ (
-                scores.p - z
+        offset = -np.inf
+        if np.isfinite(value):
+            touching = (
+                self._tangents(scores).sum() + self.intercepts.value(scores.b)
+                if self.smoothed
+                else value
             )
-        offset = touching - float(np.sum(gradient * W)) if np.isfinite(value) else -np.inf
+            offset = float(touching - np.sum(gradient * W))
         b = scores.b + self.y_offsets - np.vecdot(self.x_offsets, W.T)
         return Linearization(value, offset, gradient, b)
+
+    def flattened(self, W: Array, plane: Linearization, shares: Array) -> Linearization:
+        if self.intercepts.ridge or not np.isfinite(plane.offset):
+            return plane
+        above = self.design.sums(self._tangents(self.scores(W, EXACT)) - self.costs * self.least)
+        offset = self.floor + shares @ (above - np.vecdot(plane.gradient.T, W.T))
+        return plane._replace(offset=float(offset), gradient=shares * plane.gradient)
 
     def curvature(self, W: Array, damping: float = 0.0) -> Curvature:
         scores = self.scores(W)
@@ -172,6 +180,11 @@ class RowLoss(ProfiledLoss):
         b = b + newton
         accuracy = 0.0 if self.is_quadratic else accuracy
         return Scores(W.copy(), accuracy, b, scores + design.spread(b), first, second, moved)
+
+    def _tangents(self, scores: Scores) -> Array:
+        """For each row, the height at p of the true loss's tangent whose derivative is `first`."""
+        z = self.smoothed.touch(scores.p - scores.step, self.y)[0] if self.smoothed else scores.p
+        return self.costs * self.loss.value(z, self.y) + scores.first * (scores.p - z)
 
     def _total(self, losses: Any, scores: Scores) -> float:
         if scores.accuracy == np.inf:

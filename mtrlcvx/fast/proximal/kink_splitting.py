@@ -19,6 +19,8 @@ from .objective import CompositeObjective
 from .splitting import Splitting
 
 ROUND = 12
+MAX_CONTRAST = 30
+"""The coefficients' steps sharpen with the rows', but more than this holds on to wrong zeros."""
 
 
 def run_kink_splitting(objective: CompositeObjective, parts: Array, monitor: Monitor) -> None:
@@ -33,7 +35,7 @@ def run_kink_splitting(objective: CompositeObjective, parts: Array, monitor: Mon
             return
         if monitor.n_iter >= next_update:
             blur = splitting.rows.reweigh(monitor.overall_gap)
-            splitting.contrast = max(BLUNTEST / blur, Splitting.contrast)
+            splitting.contrast = np.clip(BLUNTEST / blur, Splitting.contrast, MAX_CONTRAST)
             splitting.rebalance(splitting.rows.curvature)
             next_update = 1.1 * monitor.n_iter
 

@@ -1,5 +1,6 @@
 """A problem as the proximal engines see it: a smooth loss, and a prox for each component."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,8 @@ from .penalties import PenaltySum, Prox
 OUTLYING = 1e3
 """A feature whose curvature is this many times the median sets no other feature's step."""
 PATIENCE = 200
-"""The iterations after which even a well-scaled problem is given the dearer certificate."""
+"""The iterations after which even a well-scaled problem is checked as a delicate one.
+After ten times as many, its planes are corrected too."""
 
 
 class CompositeObjective:
@@ -28,6 +30,8 @@ class CompositeObjective:
         The loss's curvature in each feature, at the start.
     metric : array of components × d × 1
         The curvature that the steps follow. It differs between rows only where the terms allow.
+    delicate : bool
+        Rounding may matter, so that the checks allow for it and mend the steep rows.
     """
 
     def __init__(self, problem: Problem, loss: ProfiledLoss, start: Array) -> None:
@@ -41,7 +45,7 @@ class CompositeObjective:
         self.metric = np.array(
             [self.h if own.rowwise else np.full_like(h, typical) for own in self.penalties]
         )
-        self.delicate = h.max() > OUTLYING * self.cap
+        self.ill_scaled = self.delicate = h.max() > OUTLYING * self.cap
         self.next_correction = 0.0
 
     def prox(self, V: Array, steps: Array) -> tuple[Array, list[Prox]]:
@@ -101,11 +105,14 @@ class CompositeObjective:
         def bound_at(W: Array, plane: Linearization) -> Bound:
             reach = assumed_reach(W, self.h, self.problem.spread)
             rounding = self.loss.rounding(W) if self.delicate else 0.0
-            return dual_bound(plane, tangents, parts, self._floor, reach, rounding)
+            planes = [plane, *self._flattened(W, plane)]
+            return max(
+                dual_bound(own, tangents, parts, self._floor, reach, rounding) for own in planes
+            )
 
         bound = bound_at(W, plane)
         self.delicate |= (unabsorbed := bound.assumed > -np.inf)
-        wanted = self.delicate
+        wanted = self.ill_scaled or unabsorbed or monitor.n_iter > 10 * PATIENCE
         if unabsorbed and monitor.n_iter < PATIENCE:
             wanted = self.problem.gap(point.objective, bound.assumed) <= monitor.tol
         if wanted and monitor.n_iter >= self.next_correction + self._correction_cost:
@@ -114,6 +121,13 @@ class CompositeObjective:
             bound = Bound(*map(max, bound, bound_at(Z, self.loss.linearize(Z))))
         # Nothing at all holds the coefficients of a component without terms within any reach.
         monitor.record(point, *(bound if all(tangents) else Bound(bound.proved)))
+
+    def _flattened(self, W: Array, plane: Linearization) -> Iterator[Linearization]:
+        """Under a norm on single entries, a task that lags need not shrink the others' planes."""
+        for norm, *others in filter(None, (own.terms for own in self.penalties)):
+            if not others and norm.entrywise and hasattr(norm, "dual_norm"):
+                outside = norm.prox(G := plane.gradient, 1.0) / np.where(G == 0, 1, G)
+                yield self.loss.flattened(W, plane, 1 - outside.max(axis=0))
 
     def _corrected(self, W: Array, tangents: list[list[Tangent]], unabsorbed: bool) -> Array:
         """A point near W at which the loss absorbs the mismatch, or its share of it."""

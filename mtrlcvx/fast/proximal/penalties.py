@@ -45,7 +45,7 @@ class PenaltySum:
         self.one_sweep = len(proximal) <= 1 or len(stages) == len(proximal)
         self.proximal = sorted(proximal, key=lambda term: -1 if term.stage is None else term.stage)
         self.rowwise = all(term.rowwise for term in proximal)
-        self.entrywise = all(term.entrywise for term in proximal)
+        self.entrywise = all(term.entrywise or term.entry_steps for term in proximal)
         self.absorbs = any(map(can_absorb, terms))
         self._warm: list[Any] = [0.0] * len(proximal)  # Dykstra's last subgradients.
 

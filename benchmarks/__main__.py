@@ -21,6 +21,7 @@ if __name__ == "__main__":
     for arguments in [
         *([name, folder] for name in (*ON_PUBLIC_DATA, "answers_speed")),
         ["streaming"],
+        ["startup"],
     ]:
         subprocess.run(
             [sys.executable, "-m", f"benchmarks.{arguments[0]}", *arguments[1:]], check=True

@@ -17,7 +17,7 @@ from .fitted import comparable_units, solution_of
 PART_TITLES = {
     "W": "each task's own part",
     "own": "each task's own part",
-    "related": "the part that related tasks share",
+    "related": "the part of related tasks",
     "outliers": "the outlier tasks' part",
 }
 

@@ -19,6 +19,10 @@ from .plain_data import is_plain, pack, unpack
 from .staging import atomic
 
 FORMAT = 2
+DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
+    *(AttributeError, LookupError, TypeError, ValueError),
+)
 
 
 def save_model(estimator: Any, path: str | PathLike[str], *, overwrite: bool = False) -> None:
@@ -48,10 +52,11 @@ def save_model(estimator: Any, path: str | PathLike[str], *, overwrite: bool = F
         **_record(estimator, arrays),
     }
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-        archive.writestr(MANIFEST, json.dumps(manifest), zipfile.ZIP_DEFLATED)
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+        manifest["checksum"] = _checksum(manifest, archive)
+        archive.writestr(MANIFEST, json.dumps(manifest), zipfile.ZIP_DEFLATED)
 
 
 def load_model(path: str | PathLike[str], *, plain: bool = False) -> Any:
@@ -63,15 +68,34 @@ def load_model(path: str | PathLike[str], *, plain: bool = False) -> Any:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             manifest = json.loads(bytes(archive[MANIFEST]))
             if manifest["format"] <= FORMAT:
-                return _estimator(manifest, archive, plain)
+                estimator = _estimator(manifest, archive, plain)
+                _check_whole(estimator, manifest, archive.zip)
+                return estimator
     except FileNotFoundError as error:
         raise InputError(f"There is no file {path}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError) as error:
+    except DAMAGE as error:
         raise InputError(f"{path} is cut short or damaged, or is not a model file.") from error
     raise InputError(
         f"{path} has format {manifest['format']}, from {manifest.get('written_by')}, and this "
         f"release reads up to format {FORMAT}. Upgrade mtrlcvx."
     )
+
+
+def _checksum(manifest: dict[str, Any], archive: zipfile.ZipFile) -> int:
+    """The archive checks each member by itself. This checks that they belong together."""
+    arrays = {each.filename: each.CRC for each in archive.infolist() if each.filename != MANIFEST}
+    return zlib.crc32(json.dumps([manifest | {"checksum": 0}, arrays], sort_keys=True).encode())
+
+
+def _check_whole(estimator: Any, manifest: dict[str, Any], archive: Any) -> None:
+    if "checksum" in manifest:
+        is_whole = manifest["checksum"] == _checksum(manifest, archive)
+    else:
+        fits = [each.solution_ for each in getattr(estimator, "pairs_", {0: estimator}).values()]
+        n_features = len(estimator.encoder_.names)
+        is_whole = all((*s.W.shape, *s.b.shape) == (n_features, *[len(s.names)] * 2) for s in fits)
+    if not is_whole:
+        raise ValueError("Its parts do not belong together.")
 
 
 def _record(estimator: Any, arrays: dict[str, Any]) -> dict[str, Any]:

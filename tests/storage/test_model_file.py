@@ -106,6 +106,18 @@ def test_a_newer_format(fitted, path):
         mx.load_model(path)
 
 
+@pytest.mark.parametrize("member", ["model.json", "array3.npy"])
+def test_a_part_that_was_changed(fitted, path, member):
+    mx.save_model(fitted, path)
+    np.save(other := io.BytesIO(), np.zeros(2))
+
+    def change(old):
+        return other.getvalue() if "npy" in member else old.replace(b"beach", b"peach")
+
+    with pytest.raises(mx.InputError, match="damaged"):
+        mx.load_model(rewritten(path, member, change))
+
+
 def test_a_pickled_array_is_refused(fitted, path):
     mx.save_model(fitted, path)
     np.save(pickled := io.BytesIO(), np.array([{}], dtype=object))

@@ -41,10 +41,10 @@ TABLES = [
 LME4 = """
 suppressMessages(library(lme4))
 d <- read.csv(commandArgs(TRUE))
-fit <- function() lmer(y ~ x + (x | task), d[d$train == 1, ])
-times <- replicate(20, {start <- Sys.time(); fit(); as.numeric(Sys.time() - start)})
+fit <- function(rows) lmer(y ~ x + (x | task), rows)
+times <- replicate(20, {start <- Sys.time(); fit(d); as.numeric(Sys.time() - start)})
 test <- d[d$train == 0, ]
-cat(min(times), sqrt(mean((predict(fit(), test) - test$y)^2)))
+cat(min(times), sqrt(mean((predict(fit(d[d$train == 1, ]), test) - test$y)^2)))
 """
 
 
@@ -108,7 +108,7 @@ def mixed(_: Path) -> Iterator[Row]:
 def small(_: Path) -> Iterator[Row]:
     table = data("lme4", "sleepstudy")
     X, y = pd.DataFrame({"task": table.Subject, "x": table.Days}), table.Reaction.to_numpy()
-    train, peer = np.arange(len(y)) % 13 > 0, None
+    train, peer = np.random.default_rng(0).random(len(y)) < 0.5, None
     if shutil.which("Rscript"):
         with tempfile.TemporaryDirectory() as folder:
             X.assign(y=y, train=1 * train).to_csv(path := Path(folder, "table.csv"))
@@ -118,7 +118,8 @@ def small(_: Path) -> Iterator[Row]:
         if not done.returncode:
             seconds, error = map(float, done.stdout.split())
             peer = seconds, error
-    yield row(f"sleepstudy: {train.sum()} rows", default(X, y, train, repeats=20), peer)
+    seconds = best_time(partial(mx.MultiTaskRegressor(task_column="task").fit, X, y), 20)[0]
+    yield row("sleepstudy: 180 rows, scored on half", (seconds, default(X, y, train)[1]), peer)
 
 
 def synthetic(n_tasks: int, n_rows: int, n_features: int) -> tuple[pd.DataFrame, np.ndarray]:

@@ -68,7 +68,7 @@ def robust(source: Any) -> Iterator[list[str]]:
         errors = [error(dirty), error(dirty, loss="huber"), error(clean, loss="huber")]
         below = [
             np.mean([np.mean(b.y <= fitted(a, loss=mx.Quantile(0.9)).predict(b)) for a, b in side])
-            for side in (clean[:1], parts["new"][:1])
+            for side in parts.values()
         ]
         changes = np.divide(errors, error(clean)) - 1
         yield [make.__name__, *(f"{x:+.1%}" for x in changes), *(f"{x:.1%}" for x in below)]

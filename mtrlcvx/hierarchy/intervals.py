@@ -43,21 +43,22 @@ class Predictive(NamedTuple):
         loss, std = self.posterior.loss, self.std
         if loss.residual:
             centre = self.scores - ndtri(getattr(loss, "q", 0.5)) * std
-            # The ratios are posterior means, which exceed the square of Student's scale.
-            ratio = 1 - 2 / self.posterior.task_noise.freedoms[self.tasks]
-            scale = np.sqrt(ratio * self.noise + self.variances)
-            return centre + stdtrit(self._freedom(), share) * scale
+            return centre + self._student(share) * std
         mean = self.exposure * loss.inverse_link(self.scores).clip(1e-12)
         chance = (mean / (self.exposure * std).clip(1e-12) ** 2).clip(1e-12, 1 - 1e-6)
         counts = nbdtrik(share, mean * chance / (1 - chance), chance)
         return np.ceil(np.nan_to_num(counts).round(9)).clip(0) / self.exposure
 
-    def _freedom(self) -> Array:
-        """Satterthwaite's. The spread of new tasks is known from only as many as were seen."""
-        posterior = self.posterior
-        by_tasks = (self.tasks < 0) * self.variances / self.std**2
-        n_tasks, of_noise = max(posterior.n_tasks - 1, 2), posterior.task_noise.freedoms[self.tasks]
-        return 1 / (by_tasks**2 / n_tasks + (1 - by_tasks) ** 2 / of_noise)
+    def _student(self, share: float) -> Array:
+        """The quantile in standard deviations, with Satterthwaite's degrees of freedom.
+
+        The spread of new tasks is known from only as many as were seen. The doubt about a task's
+        noise is already in its variance, so that only makes the tails heavier.
+        """
+        posterior, by_noise = self.posterior, self.noise / self.std**2
+        of_noise = by_noise**2 / posterior.task_noise.freedoms[self.tasks]
+        of_tasks = (self.tasks < 0) * (1 - by_noise) ** 2 / max(posterior.n_tasks - 1, 2)
+        return stdtrit(1 / (of_noise + of_tasks), share) * np.sqrt(1 - 2 * of_noise)
 
 
 def predictive(

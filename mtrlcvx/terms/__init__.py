@@ -7,6 +7,7 @@ from .constraint import Constraint
 from .covariance import FeatureCovariance, FixedCovariance, SquaredNuclearNorm, TaskCovariance
 from .entrywise import L1Norm, NonNegative, SquaredNorm
 from .fused import FusedTasks
+from .gaussian import KroneckerGaussian
 from .graph import GraphSmoothness
 from .groups import ColumnNorms, RowMaxima, RowNorms
 from .loss import Loss
@@ -26,6 +27,7 @@ __all__ = [
     "GraphSmoothness",
     "HingeLoss",
     "Huber",
+    "KroneckerGaussian",
     "L1Norm",
     "LogisticLoss",
     "Loss",

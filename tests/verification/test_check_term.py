@@ -12,6 +12,7 @@ from mtrlcvx import knowledge, terms
 RNG = np.random.default_rng(0)
 ROOT = RNG.normal(size=(4, 2))
 BUILT_IN = [
+    terms.KroneckerGaussian(0.7, np.tri(5, 3), np.tri(4, 2)),
     terms.SquaredNorm(0.7),
     terms.L1Norm(0.7),
     terms.NonNegative(),

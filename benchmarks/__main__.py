@@ -12,6 +12,7 @@ ON_PUBLIC_DATA = (
     "models",
     "sparse",
     "prediction_path",
+    "default_speed",
     "interfaces",
 )
 

@@ -36,6 +36,10 @@ class Function(ABC):
     def prox(self, v: Array, step: Array) -> Array:
         """The u that minimises value(u) + Σ (u − v)²/(2·step), for steps that are `pooled`."""
 
+    def multiplier(self, y: Array) -> float:
+        """How fast the optimum rises as a constraint is tightened, given the last prox's y."""
+        return 0.0
+
     def radius(self, budget: float) -> Array | float:
         """A limit on each |uᵢ| at the points where the value is at most `budget`."""
         return np.inf
@@ -73,7 +77,6 @@ class Region(Function):
         return self.project(v, 0.0)
 
     def multiplier(self, y: Array) -> float:
-        """How fast the optimum rises as the region is tightened, given the last prox's y."""
         return float(np.abs(y).sum())
 
     @abstractmethod

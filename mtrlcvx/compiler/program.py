@@ -61,7 +61,8 @@ class Program:
         for program, place in zip(programs, places, strict=True):
             for block in program.blocks:
                 matrix, constant = block.map
-                parts = matrix.data, place[matrix.indices], matrix.indptr
+                # SciPy sorts a matrix's entries in place, so no two may share their arrays.
+                parts = matrix.data.copy(), place[matrix.indices], matrix.indptr.copy()
                 placed = sparse.csr_array(parts, shape=(len(constant), len(cost)))
                 blocks.append(block._replace(map=Affine(placed, constant)))
 
@@ -76,14 +77,14 @@ class Program:
         offset, floor = sum(p.constant for p in programs), sum(p.floor for p in programs)
         return cls(n_given, cost, offset, blocks, variables, evaluate, floor)
 
-    def plus(self, function: Function, centre: Array | None = None) -> Self:
+    def plus(self, function: Function, centre: Array | None = None, owner: int = -1) -> Self:
         """With a further function of the given entries, less a centre."""
         zeros = np.zeros(self.n_given)
         identity = Affine(
             sparse.eye_array(self.n_given, format="csr"), zeros if centre is None else -centre
         )
         return self.joined(
-            [self, type(self)(self.n_given, zeros, blocks=[Block(function, identity)])]
+            [self, type(self)(self.n_given, zeros, blocks=[Block(function, identity, owner)])]
         )
 
     @property

@@ -13,8 +13,8 @@ from .general.places import compile_on_w, has_prox
 from .proximal.alternating import why_not_alternating
 from .proximal.engines import ENGINES
 
-ROWS_PER_TASK, MAX_CROWDED_TASKS = 8, 1000
-"""The factored engine gives each row a multiplier. With more rows, splitting is the quicker."""
+TERMS_PER_TASK, MAX_CROWDED_TASKS = 16, 1000
+"""The factored engine pays for each term of each row. Past this many, splitting is the quicker."""
 
 
 def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
@@ -22,11 +22,11 @@ def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
     by_hand = all(
         has_prox(t) or (hasattr(t, "value") and hasattr(t, "gradient")) for t in problem.terms
     )
-    if problem.on_sum or problem.knowledge.programs or not by_hand:
+    if problem.on_sum or problem.knowledge.programs or problem.knowledge.regions or not by_hand:
         return "general"
     if omega is None or omega.has_closed_form or not (omega.weight or omega.terms):
         return "proximal"
-    crowded = len(rows) > ROWS_PER_TASK * omega.size or rows.equality.sum() >= omega.size / 2
+    crowded = len(rows.row) > TERMS_PER_TASK * omega.size or rows.equality.sum() >= omega.size / 2
     if omega.over_features or (crowded and omega.size <= MAX_CROWDED_TASKS):
         return "general"
     quadratic = all(isinstance(term, SquaredNorm | EqualColumns) for term in problem.terms)
@@ -45,7 +45,7 @@ def obstacle(problem: Problem) -> str | None:
         return None
     for term in problem.terms:
         try:
-            if not has_prox(term):
+            if not has_prox(term) and type(term) is not SquaredNorm:
                 compile_on_w(term, np.ones(problem.shape))
         except NotCompiled as reason:
             return f"{penalty_name(term)} cannot be compiled, since {reason}"

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..models.problem import Problem, Result
-from ..terms import SquaredNorm, SquaredNuclearNorm
+from ..terms import Penalty, SquaredNorm, SquaredNuclearNorm
 from ..terms.covariance import closed_form_factor
 from .dispatch import engine_for
 from .factored.engine import run_factored
@@ -75,11 +75,12 @@ def _solve_apart(
     )
     if not problem.omega.terms:
         return answer
-    alone = replace(problem, components={problem.omega.component: [SquaredNorm(1.0)]}, on_sum=())
+    alone = replace(problem, components={problem.omega.component: []}, on_sum=())
     loss = ConstantLoss(answer.objective, answer.lower_bound, answer.b)
     monitor.max_iter = max(monitor.max_iter - answer.n_iter, 1)
     if engine_for(alone) == "general":
-        run_general(alone, loss, None, monitor)
+        held: dict[str, list[Penalty]] = {problem.omega.component: [SquaredNorm(1.0)]}  # For W.
+        run_general(replace(alone, components=held), loss, None, monitor)
     else:
         alone = replace(alone, omega=replace(problem.omega, weight=1.0, epsilon=0.0))
         factors = Factors(np.zeros((1, answer.factor.shape[1])), answer.factor, np.empty(0))

@@ -11,10 +11,11 @@ from ..compiler.affine import NotCompiled
 from ..compiler.program import Program
 from ..data import Array, Indices, TaskIndex, as_numbers
 from ..errors import InputError
-from ..terms.constraint import Constraint, confidence_of
+from ..terms.constraint import SOFT_WIDTH, Constraint, confidence_of
 from ..terms.cvxpy_form import describe, form_on_omega
 from .linear import Rows
 from .prior import NearPrior
+from .projected import Projected, SquaredDistance
 from .row_program import covariance_program, row_program
 from .statement import Statement, takes_margin
 
@@ -77,11 +78,18 @@ class Knowledge:
         if owners is None:
             owners = [*self.programs, *(region.owner for region in self.regions)]
         linear = row_program(self.rows if rows is None else rows, soft_unit)
-        others = [self._program(owner, soft_unit) for owner in owners]
-        return Program.joined([covariance_program(len(self.tasks)), linear, *others])
+        others = [self._program(owner, soft_unit) for owner in owners if owner in self.programs]
+        program = Program.joined([covariance_program(size := len(self.tasks)), linear, *others])
+        for project, confidence, owner in self.regions:
+            if owner in owners:
+                region, weight = Projected(project, size), soft_unit * confidence / SOFT_WIDTH**2
+                program = program.plus(
+                    SquaredDistance(region, weight) if weight else region, owner=owner
+                )
+        return program
 
     def _program(self, owner: int, soft_unit: float) -> Program:
-        """The program of a term that is not rows. A soft one's weight depends on the data."""
+        """The program of a compiled term. A soft one's weight depends on the data."""
         from .functions import compile_function
 
         term, program = self.constraints[owner], self.programs.get(owner)

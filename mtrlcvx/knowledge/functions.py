@@ -36,8 +36,11 @@ def compile_function(term: Any, tasks: TaskIndex, owner: int, soft_unit: float) 
         entries = packing(size).unpacking() / size
         return compile_form(form, argument, entries, returned.name, owner, distinct=not confidence)
 
-    projects = hasattr(term, "project")
-    linear = not form.variables and not projects and all(map(affine_slack, form.constraints))
+    linear = (
+        not form.variables
+        and not hasattr(term, "project")
+        and all(map(affine_slack, form.constraints))
+    )
     if confidence and not linear:
         whole, true = returned.checked(), cp.Variable((size, size), symmetric=True)
         distance = (

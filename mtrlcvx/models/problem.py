@@ -228,8 +228,6 @@ class Result:
         R with Ω = RRᵀ.
     multipliers : array, or None
         One for each of the knowledge's rows.
-    normals : list of K × K arrays
-        The multiplier of each of the knowledge's regions.
     totals : array, or None
         Each constraint's multipliers, summed, from a route that does not use the rows.
     variables : dict
@@ -248,7 +246,6 @@ class Result:
     lower_bound: float = -np.inf
     factor: Array | None = None
     multipliers: Array | None = None
-    normals: list[Array] = field(default_factory=list)
     totals: Array | None = None
     variables: dict[str, Array] = field(default_factory=dict)
     n_iter: int = 0

@@ -113,6 +113,4 @@ def _total_multipliers(problem: Problem, answer: Result) -> Array:
         penalty = SoftPenalty(problem.soft_unit * rows.confidence, rows.n_tasks)
         by_row = np.where(soft, penalty.multipliers(rows.slack_at_factor(answer.factor)), by_row)
     totals += np.bincount(rows.owner, by_row, count)
-    for region, normal in zip(knowledge.regions, answer.normals, strict=False):
-        totals[region.owner] = np.linalg.norm(normal)
     return totals

@@ -20,15 +20,11 @@ class Penalized(NamedTuple):
     ----------
     slack, multipliers : arrays
         For each row. A multiplier is minus the penalty's derivative in the slack.
-    normals, nearest : lists of K × K arrays
-        For each region, its multiplier and the point of it at which that is a normal.
     """
 
     value: float
     slack: Array
     multipliers: Array
-    normals: list[Array]
-    nearest: list[Array]
 
 
 class ConstraintPenalty:
@@ -36,14 +32,11 @@ class ConstraintPenalty:
 
     def __init__(self, problem: Problem, estimates: Array) -> None:
         knowledge, soft_unit = problem.knowledge, problem.soft_unit
-        self.rows, self.regions, size = knowledge.rows, knowledge.regions, knowledge.rows.n_tasks
+        self.rows, size = knowledge.rows, knowledge.rows.n_tasks
         self.is_soft = np.flatnonzero(self.rows.confidence)
         self.soft = SoftPenalty(soft_unit * self.rows.confidence[self.is_soft], size)
-        confidences = np.array([region.confidence for region in self.regions])
-        self.region_weights = soft_unit * confidences / self.soft.width**2
         self.least = np.where(self.rows.equality, -np.inf, 0.0)
         self.estimates = estimates
-        self.normal_estimates = [np.zeros((size, size)) for _ in self.regions]
         self.stiffness, self.last_miss = MIN_STIFFNESS, np.inf
 
     def set_scale(self, R: Array, scale: float) -> None:
@@ -52,8 +45,6 @@ class ConstraintPenalty:
         terms = rows.coefficient**2 * (variances[rows.first] + variances[rows.second])
         gradients = np.bincount(rows.row, terms, len(rows)) + 0.2 * rows.sizes**2 / len(R)
         self.sigma = 2 * scale * self.stiffness / np.maximum(gradients, 1e-100)
-        region_sigma = 0.1 * scale * self.stiffness * R.shape[1]
-        self.region_sigmas = np.where(self.region_weights > 0, self.region_weights, region_sigma)
 
     def evaluate(self, R: Array) -> Penalized:
         """The penalty at Ω = RRᵀ."""
@@ -63,18 +54,11 @@ class ConstraintPenalty:
         if self.is_soft.size:
             values[self.is_soft] = self.soft.values(slack[self.is_soft])
             multipliers[self.is_soft] = self.soft.multipliers(slack[self.is_soft])
-        value, normals, nearest = float(values.sum()), [], []
-        for j, (region, sigma) in enumerate(zip(self.regions, self.region_sigmas, strict=True)):
-            shifted = R @ R.T - (0 if region.confidence else self.normal_estimates[j] / sigma)
-            nearest.append(point := region.project(shifted))
-            normals.append(sigma * ((point + point.T) / 2 - shifted))
-            value += float(np.sum(normals[j] ** 2)) / (2 * sigma)
-        return Penalized(value, slack, multipliers, normals, nearest)
+        return Penalized(float(values.sum()), slack, multipliers)
 
     def matrix(self, at: Penalized) -> Any:
         """M, which is minus the gradient in Ω. It is overwritten by the next call."""
-        sparse = self.rows.combination(at.multipliers)
-        return sparse.toarray() + sum(at.normals) if at.normals else sparse
+        return self.rows.combination(at.multipliers)
 
     def curvature(self, at: Penalized) -> Array:
         """The second derivative in each row's slack."""
@@ -86,11 +70,7 @@ class ConstraintPenalty:
         """How far the multipliers are from settling, in units of the objective."""
         changes = (at.multipliers - self.estimates) ** 2 / self.sigma
         changes[self.is_soft] = 0
-        return float(changes.sum()) + sum(
-            float(np.sum((at.normals[j] - self.normal_estimates[j]) ** 2)) / self.region_sigmas[j]
-            for j, region in enumerate(self.regions)
-            if not region.confidence
-        )
+        return float(changes.sum())
 
     def update(self, at: Penalized, solved: bool) -> None:
         """Adopt the multipliers. Stiffen if they settle slowly, and relax after a hard round."""
@@ -99,15 +79,11 @@ class ConstraintPenalty:
             self.stiffness = min(3 * self.stiffness, MAX_STIFFNESS)
         elif not solved:
             self.stiffness = max(self.stiffness / 2, MIN_STIFFNESS)
-        self.estimates, self.normal_estimates, self.last_miss = at.multipliers, at.normals, miss
+        self.estimates, self.last_miss = at.multipliers, miss
 
     def dual_offset(self, at: Penalized) -> float:
         """The constant c for which the constraints' true cost is at least c − ⟨M, Ω⟩."""
         offset = at.multipliers @ self.rows.bound + self.soft.offset(at.multipliers[self.is_soft])
-        for normal, nearest, weight in zip(
-            at.normals, at.nearest, self.region_weights, strict=True
-        ):
-            offset += np.sum(normal * nearest) - (np.sum(normal**2) / (2 * weight) if weight else 0)
         return float(offset)
 
 

@@ -118,5 +118,4 @@ class Certificate:
             np.inf if R is None else self._objective(factors, V, loss),
             factor=factors.R,
             multipliers=at.constraints.multipliers,
-            normals=at.constraints.normals,
         )

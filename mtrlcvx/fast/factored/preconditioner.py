@@ -32,7 +32,7 @@ class Preconditioner:
         lambda1, lambda2 = lagrangian.lambda1, lagrangian.lambda2
         curvature = lagrangian.loss.curvature(lagrangian.coefficients(factors)[1], damping=0.1)
         constraints = lagrangian.constraints
-        self.softest = 2 * scale + 0.5 * constraints.region_sigmas.sum() / len(R)
+        self.softest = 2 * scale
 
         # Beyond the row space of U, which matters when r > d, the loss does not curve R.
         self.basis = np.linalg.qr(U.T)[0] if U.shape[1] > U.shape[0] else None

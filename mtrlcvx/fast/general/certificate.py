@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from ...compiler.functions import Region
 from ...compiler.packing import packing
 from ...data import Array
 from ...knowledge.row_program import row_kinds
@@ -174,7 +173,8 @@ def _add_multipliers(splitting: Splitting, plane: Plane, result: Result) -> None
     for kind, (_, multipliers) in zip(kinds, blocks, strict=False):
         result.multipliers[kind] = -multipliers
     for (function, _, owner, auxiliary), multipliers in blocks[len(kinds) :]:
-        if function is None and not auxiliary:
-            result.totals[owner] += np.abs(multipliers).sum()
-        elif isinstance(function, Region) and not auxiliary:
-            result.totals[owner] += function.multiplier(multipliers)
+        if not auxiliary:
+            own = (
+                np.abs(multipliers).sum() if function is None else function.multiplier(multipliers)
+            )
+            result.totals[owner] += own

@@ -10,7 +10,7 @@ from .posterior import Posterior
 
 WIDE = 3.0
 """An attribute's prior in a summary, in standard deviations of the tasks' intercepts."""
-MODEL_FREEDOM = 1.0
+MODEL_FREEDOM = 0.5
 """The model's own variance counts as this many tasks, which steadies the errors among very few."""
 
 
@@ -26,37 +26,41 @@ class Effects(NamedTuple):
     spread: Array
 
 
-def common_effects(posterior: Posterior) -> Effects:
-    """The coefficients of the average task.
-
-    The effect of a task's attribute rests on few tasks, so prediction shrinks it well towards 0.
-    Here that is undone, or its interval would often miss.
-    """
-    prior, roles, scaling = posterior.prior, posterior.roles, posterior.scaling
-    if (widened := roles.constant & roles.has_few_levels).any():
-        least = WIDE * np.sqrt(1 + np.sum(prior.own[0] ** 2) + np.sum(prior.related[0] ** 2))
-        prior = replace(prior, common=np.maximum(prior.common, least * widened))
-        posterior = replace(posterior, prior=prior)
-    rows = _contrasts(posterior)
-    centre = prior.factor.mean(axis=0)
-    loadings = posterior.loadings(rows, np.tile(centre, (len(rows), 1)))
+def common_effects(fitted: Posterior) -> Effects:
+    """The coefficients of the average task."""
+    prior, roles, scaling, rows = fitted.prior, fitted.roles, fitted.scaling, _contrasts(fitted)
+    by_tasks = roles.constant & roles.has_few_levels
+    posterior = _unshrunk(fitted, by_tasks) if by_tasks.any() else fitted
+    loadings = posterior.loadings(rows, np.tile(prior.factor.mean(axis=0), (len(rows), 1)))
     if scaling.attributes is not None:
-        loadings += posterior.attribute_loadings(
-            rows - rows[:, :1] * scaling.attributes.mean(axis=0)
-        )
+        typical = scaling.attributes.mean(axis=0)
+        loadings += posterior.attribute_loadings(rows - rows[:, :1] * typical)
     estimate = loadings @ posterior.gaussian.mean.shared
     estimate[0] += scaling.level + scaling.offset
-    variance = posterior.variances(loadings)
 
+    variance = fitted.noise * posterior.variances(loadings).clip(0)
+    freedom = np.full(len(rows), max(fitted.n_rows - 1, 1))
+    if fitted.n_tasks > 1:
+        by_tasks[prior.varying] = True
+        ratio, freedom[by_tasks] = _sandwich(posterior, loadings[by_tasks])
+        variance[by_tasks] *= ratio
     Z = rows[:, prior.varying]
     own, together = (np.sum((Z @ factor) ** 2, axis=1) for factor in (prior.own, prior.related))
-    spread = own + together * prior.factor.var(axis=0).sum()
-    ratio, freedom = _sandwich(posterior, loadings)
-    by_tasks = roles.constant.copy()
-    by_tasks[prior.varying] = posterior.n_tasks > 1
-    variance = posterior.noise * variance.clip(0) * np.where(by_tasks, ratio, 1)
-    freedom = np.where(by_tasks, freedom, max(posterior.n_rows - 1, 1))
-    return Effects(estimate, np.sqrt(variance), freedom, np.sqrt(posterior.noise * spread))
+    spread = fitted.noise * (own + together * prior.factor.var(axis=0).sum())
+    return Effects(estimate, np.sqrt(variance), freedom, np.sqrt(spread))
+
+
+def _unshrunk(posterior: Posterior, features: Array) -> Posterior:
+    """The effect of a task's attribute rests on few tasks, so prediction shrinks it towards 0, and
+    borrows from the slopes through their correlations. Either would make its interval miss."""
+    prior = posterior.prior
+    own, related = (np.diag(np.linalg.norm(F, axis=1)) for F in (prior.own, prior.related))
+    least = WIDE * np.sqrt(1 + own[0, 0] ** 2 + related[0, 0] ** 2)
+    common, related = (
+        np.maximum(prior.common, least * features),
+        related[:, : prior.related.shape[1]],
+    )
+    return replace(posterior, prior=replace(prior, common=common, own=own, related=related))
 
 
 def _sandwich(posterior: Posterior, loadings: Array) -> tuple[Array, Array]:
@@ -67,27 +71,23 @@ def _sandwich(posterior: Posterior, loadings: Array) -> tuple[Array, Array]:
     the estimate about, over how much the model expects (Bell and McCaffrey, 2002).
     """
     gaussian, prior, size = posterior.gaussian, posterior.prior, len(posterior.prior.common)
-    constant = posterior.roles.constant
-    weights = loadings @ gaussian.uncertainty
+    weights, falls = loadings @ gaussian.uncertainty, gaussian.loadings()
     on_common = weights[:, :size] * prior.common
     on_related = weights[:, size:].reshape(
-        len(weights), *prior.factor.shape[1:], -1 if prior.factor.size else 0
+        len(weights), prior.factor.shape[1], prior.related.shape[1]
     )
     # Task k moves the estimates by these times its multipliers.
-    pulls = (
-        on_common[:, prior.varying]
-        + np.einsum("ka,faj->kfj", prior.factor, on_related) @ prior.related.T
+    pulls = np.einsum("ka,faj->kfj", prior.factor, on_related) @ prior.related.T
+    pulls += on_common[:, prior.varying]
+    pulls[:, :, 0] += posterior.constant_values() @ on_common[:, posterior.roles.constant].T
+    before = gaussian.information
+    after = before - falls @ gaussian.uncertainty @ falls.mT
+    unfitted, expected = (np.vecdot(pulls @ each, pulls).clip(1e-100) for each in (before, after))
+    total = expected.sum(axis=0)
+    freedom = total / unfitted.sum(axis=0) * total**2 / np.sum(expected**2, axis=0)
+    ratio = (
+        np.sum(np.matvec(pulls, gaussian.mean.multipliers) ** 2, axis=0) / total / posterior.noise
     )
-    pulls[:, :, 0] += posterior.constant_values() @ on_common[:, constant].T
-    falls = gaussian.loadings()
-    covariances = gaussian.information - falls @ gaussian.uncertainty @ falls.mT
-    expected = posterior.noise * np.vecdot(pulls @ covariances, pulls).clip(1e-100)
-    observed = np.matvec(pulls, gaussian.mean.multipliers) ** 2
-    used = expected.sum(axis=0) / (
-        posterior.noise * np.vecdot(pulls @ gaussian.information, pulls).sum(axis=0)
-    ).clip(1e-99)
-    freedom = used * expected.sum(axis=0) ** 2 / np.sum(expected**2, axis=0)
-    ratio = observed.sum(axis=0) / expected.sum(axis=0)
     return (freedom * ratio + MODEL_FREEDOM) / (freedom + MODEL_FREEDOM), freedom + MODEL_FREEDOM
 
 

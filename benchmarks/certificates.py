@@ -27,7 +27,7 @@ LOSSES = {
 }
 MODELS = (mx.Ridge, mx.Lasso, mx.L21, mx.TraceNorm, mx.Dirty, mx.MTRL, mx.KMTRL, mx.KMTRL)
 TRAITS = ("offsets", "scales", "collinear", "weights", "units")
-KNOWN_LIMIT = "offsets and shrunk intercepts"
+MAX_ITER = 10_000
 
 
 class Case(NamedTuple):
@@ -71,7 +71,6 @@ def draw(seed: int) -> Case:
     model = _model(rng, n_tasks).replace(loss=loss, weighting=rng.choice(["tasks", "rows"]))
     if rng.random() < 0.5:
         model = model.replace(shared=mx.Shared(_decades(rng, -2, 0), rng.choice([0, 0.3])))
-        traits += [KNOWN_LIMIT] * bool(model.shared.intercept and "offsets" in traits)
     split = (np.split(part, np.flatnonzero(np.diff(task)) + 1) for part in (X, y, weights))
     return Case(model, *split, traits)
 
@@ -140,11 +139,11 @@ def _with_knowledge(case: Case, V: Any, R: Any) -> float:
     return total if abs(np.trace(omega) - 1) < 1e-11 else np.inf
 
 
-def judge(case: Case, with_cvxpy: bool = False, max_iter: int = 5000) -> str:
+def judge(case: Case, with_cvxpy: bool = False) -> str:
     """One of "certified", "uncertified", "false bound" and "false objective"."""
     with warnings.catch_warnings(action="ignore", category=mx.ConvergenceWarning):
-        found = mx.solve(case.model, case.data, "fast", max_iter=max_iter)
-        rivals = [mx.solve(case.model, case.data, "fast", 1e-10, max_iter // 30, start=found)]
+        found = mx.solve(case.model, case.data, "fast", max_iter=MAX_ITER)
+        rivals = [mx.solve(case.model, case.data, "fast", 1e-10, 100, start=found)]
         if with_cvxpy:
             with contextlib.suppress(mx.InputError):
                 rivals.append(mx.solve(case.model, case.data, "exact"))
@@ -170,8 +169,7 @@ def main(count: int, first: int) -> None:
     for seed in range(first, first + count):
         case = draw(seed)
         verdict = judge(case, with_cvxpy=True)
-        rest = [] if KNOWN_LIMIT in case.traits else [f"all but {KNOWN_LIMIT}"]
-        for group in ("all", *rest, *case.traits, str(case.model.loss), type(case.model).__name__):
+        for group in ("all", *case.traits, str(case.model.loss), type(case.model).__name__):
             counts.setdefault(group, Counter())[verdict] += 1
     verdicts = ["certified", "uncertified", "false bound", "false objective"]
     rows = (

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...data import Array
 from ...models.problem import SHARED, Problem, Result
+from ...tolerances import UNRESOLVED
 from ..constraints.feasibility_restoration import restore
 from ..loss import Linearization
 from ..loss.cost_model import steps_per_factorisation
@@ -17,7 +18,7 @@ from .lagrangian import Evaluation, Factors, Lagrangian
 
 MANY_ROWS = 500
 """With more rows than this, restoring feasibility is dear, and waits for a long run."""
-EXTRA_COLUMNS = 50
+EXTRA_COLUMNS, MAX_FULL_RANK = 50, 1000
 
 
 class Certificate:
@@ -32,7 +33,8 @@ class Certificate:
         lagrangian, monitor, rows = self.lagrangian, self.monitor, self.problem.knowledge.rows
         V, W = lagrangian.coefficients(factors)
         plane = lagrangian.loss.linearize(W)
-        factors, objective = self._mended(factors, W, self._objective(factors, V, plane))
+        value = plane.value if self.loss.mended(W) is W else self._value(W)
+        factors, objective = self._mended(factors, W, self._objective(factors, V, value))
         dual = DualBound(lagrangian, at, plane, V, vectors)
         estimate = dual.estimate + max(self._shared(plane, factors, W))
         gap = self.problem.gap(objective, estimate)
@@ -71,9 +73,12 @@ class Certificate:
     def _h(self, W: Array) -> Array:
         return usable(self.loss.curvature(W, damping=0.1).diagonal())[:, None]
 
-    def _objective(self, factors: Factors, V: Array, at: Linearization) -> float:
+    def _value(self, W: Array) -> float:
+        return self.loss.linearize(self.loss.mended(W)).value
+
+    def _objective(self, factors: Factors, V: Array, loss: float) -> float:
         soft = soft_cost(self.problem.knowledge, self.problem.soft_unit, factors.R)
-        return at.value + self.lagrangian.penalty(factors, V) + soft
+        return loss + self.lagrangian.penalty(factors, V) + soft
 
     def _mended(self, factors: Factors, W: Array, objective: float) -> tuple[Factors, float]:
         """Take the rows that the envelope leaves far up the loss's walls from the walls' foot."""
@@ -90,7 +95,7 @@ class Certificate:
         mended = Factors(factors.U * ~anew[:, None], factors.R, shared)
         mended = mended.plus((Z - W * ~anew[:, None]) * steep[:, None])
         V, W = self.lagrangian.coefficients(mended)
-        better = self._objective(mended, V, self.loss.linearize(W))
+        better = self._objective(mended, V, self._value(W))
         return (mended, better) if better < objective else (factors, objective)
 
     def _feasible_point(self, factors: Factors, at: Evaluation) -> Result:
@@ -108,6 +113,13 @@ class Certificate:
             U = np.pad(factors.U, [(0, 0), (0, R.shape[1] - factors.U.shape[1])])
             factors = Factors(U, R, factors.shared)
         V, W = self.lagrangian.coefficients(factors)
+        if R is not None and (mended := self.loss.mended(W)) is not W and len(R) <= MAX_FULL_RANK:
+            # This change must survive to the last digit, so Ω gets a little room in all directions.
+            room = max(np.linalg.norm(mended - W) / (np.linalg.norm(V) + 1e-150), UNRESOLVED)
+            roomy = np.linalg.cholesky(R @ R.T + min(room, 1.0) / len(R) * np.eye(len(R)))
+            if (R := restore(roomy, knowledge)) is not None:
+                V, W = V + (mended - W), mended
+                factors = Factors(np.linalg.solve(R, V.T).T, R, factors.shared)
         loss = self.loss.linearize(W)
         components = {self.lagrangian.component: V}
         if self.lagrangian.common is not None:
@@ -115,7 +127,7 @@ class Certificate:
         return Result(
             components,
             loss.intercepts,
-            np.inf if R is None else self._objective(factors, V, loss),
+            np.inf if R is None else self._objective(factors, V, loss.value),
             factor=factors.R,
             multipliers=at.constraints.multipliers,
         )

@@ -38,6 +38,7 @@ class Curvature(ABC):
     def __init__(self, mass: Array, means: Array, intercepts: Intercepts) -> None:
         self.mass, self.means, self.intercepts = mass, means, intercepts
         self.held = intercepts.unexplained(mass)
+        means = intercepts.with_offsets(means)
         self.link = means.T * self.held / np.sqrt(self.held.sum()) if intercepts.ridge else None
 
     @abstractmethod
@@ -100,7 +101,7 @@ class GramCurvature(Curvature):
         super().__init__(mass, means, intercepts)
         self.blocks, self.is_uniform = scatter, len(scatter) < len(mass)
         if self.held.any():
-            own = (np.sqrt(self.held)[:, None] * means)[: len(scatter)]
+            own = (np.sqrt(self.held)[:, None] * intercepts.with_offsets(means))[: len(scatter)]
             self.blocks = scatter + own[:, :, None] * own[:, None, :]
 
     @classmethod

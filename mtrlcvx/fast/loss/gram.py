@@ -8,7 +8,7 @@ from ...data import Array, TaskStatistics
 from ...models import Problem
 from ...tolerances import ROUNDING
 from .curvature import GramCurvature
-from .intercepts import Intercepts
+from .intercepts import Shifted
 from .profiled import Linearization, ProfiledLoss
 from .rows import RowLoss
 from .scales import FORGIVEN, feature_sizes
@@ -23,11 +23,10 @@ class GramLoss(ProfiledLoss):
 
     is_quadratic, floor = True, 0.0
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.intercepts = problem, Intercepts.of(problem)
+    def __init__(self, problem: Problem, shifted: Shifted) -> None:
+        self.problem, self.shifted, self.intercepts = problem, shifted, shifted.intercepts
         self.rows: RowLoss | None = None
-        data, self.x_offsets, self.y_offsets = self.intercepts.absorb_offsets(problem)
-        self.statistics = statistics = TaskStatistics.from_data(data)
+        self.statistics = statistics = TaskStatistics.from_data(shifted.data)
         scale = 2 * statistics.task_scale(problem.weighting)
         scatter = statistics.scatter * scale[: len(statistics.scatter), None, None]
         mass = scale * statistics.mass
@@ -51,9 +50,10 @@ class GramLoss(ProfiledLoss):
         (value, gradient), allowance = self.evaluate(W), self._allowance(W)
         free = self.statistics.y_mean - np.vecdot(self.statistics.x_mean, W.T)
         b = free - self.hessian.held / self.hessian.mass * self._from_common(free)
-        b += self.y_offsets - np.vecdot(self.x_offsets, W.T)
         offset = value - allowance - float(np.sum(gradient * W))
-        return Linearization(max(value + allowance, 0.0), offset, gradient, b)
+        return Linearization(
+            max(value + allowance, 0.0), offset, gradient, self.shifted.restored(b, W)
+        )
 
     def curvature(self, W: Array, damping: float = 0.0) -> GramCurvature:
         return self.hessian
@@ -66,7 +66,7 @@ class GramLoss(ProfiledLoss):
     def refine(self, W: Array, gap: float) -> bool:
         if self.rows is not None or not self.problem.data.has_rows or self._allowance(W) < gap / 10:
             return False
-        self.rows = RowLoss(self.problem)
+        self.rows = RowLoss(self.problem, self.shifted)
         return True
 
     @cached_property

@@ -57,11 +57,17 @@ class KinkedRows:
 
     def gradient(self, targets: Array) -> Array:
         """That of the least-squares problem with these targets, at W = 0."""
-        return self.loss.design.adjoint(self.h * (self._intercepts(targets) - targets))
+        design, zero = (
+            self.loss.design,
+            np.zeros((self.loss.design.data.n_features, len(self._mass))),
+        )
+        b = self._intercepts(targets, zero)
+        gradient = design.adjoint(self.h * (design.spread(b) - targets))
+        return self.loss.intercepts.through_offsets(gradient, b, zero)
 
     def scores(self, W: Array, targets: Array) -> Array:
         scores = self.loss.design.scores(W)
-        return scores + self._intercepts(targets - scores)
+        return scores + self.loss.design.spread(self._intercepts(targets - scores, W))
 
     def reweigh(self, gap: float) -> float:
         """Weigh each row by its multiplier's room over its distance from a kink. Return the blur.
@@ -103,8 +109,7 @@ class KinkedRows:
         self._mass = self.loss.design.sums(self.h)
         self.curvature = self.loss.weighted_curvature(self.h)
 
-    def _intercepts(self, targets: Array) -> Array:
-        """Each row's intercept, of those that fit the targets best by weighted least squares."""
-        design = self.loss.design
-        b = self.loss.intercepts.newton_step(-design.sums(self.h * targets), self._mass)
-        return design.spread(b)
+    def _intercepts(self, targets: Array, W: Array) -> Array:
+        """Those that fit the targets best, by weighted least squares."""
+        intercepts, sums = self.loss.intercepts, self.loss.design.sums(self.h * targets)
+        return intercepts.newton_step(intercepts.gradient(0 * sums, W) - sums, self._mass)

@@ -53,6 +53,10 @@ class ProfiledLoss(ABC):
     def rounding(self, W: Array) -> Array:
         """By how much rounding may have changed each entry of the gradient."""
 
+    def mended(self, W: Array) -> Array:
+        """W or, if the engines work on an eased loss, a point nearby that suits the true one."""
+        return W
+
     def flattened(self, W: Array, plane: Linearization, shares: Array) -> Linearization:
         """The plane at W with only a share of each task's gradient, if tasks can be told apart."""
         return plane

@@ -11,7 +11,7 @@ from ...tolerances import ROUNDING
 from .cost_model import prefers_grams
 from .curvature import Curvature, GramCurvature, RowCurvature
 from .design import make_design
-from .intercepts import Intercepts
+from .intercepts import Shifted
 from .profiled import Linearization, ProfiledLoss
 from .scales import (
     FORGIVEN,
@@ -51,17 +51,16 @@ class RowLoss(ProfiledLoss):
         What stands for a loss that has a prox and no derivatives.
     """
 
-    def __init__(self, problem: Problem) -> None:
-        self.intercepts, self.costs = Intercepts.of(problem), problem.costs
-        data, self.x_offsets, self.y_offsets = self.intercepts.absorb_offsets(problem)
-        self.design, self.y = make_design(rows := data.as_rows()), rows.y
+    def __init__(self, problem: Problem, shifted: Shifted) -> None:
+        self.shifted, self.intercepts, self.costs = shifted, shifted.intercepts, problem.costs
+        self.design, self.y = make_design(rows := shifted.data.as_rows()), rows.y
         self.loss: Any = problem.loss
         self.is_quadratic, self.lengths = self.loss.quadratic, score_lengths(self.loss, rows)
         self.spreads = np.maximum(problem.task_spreads, 1e-10 * problem.spread)
         self.flattest = 1e-12 * self.costs / self.design.spread(self.lengths**2)
         self.flattest *= self.design.spread(self.spreads / self.design.sums(self.costs))
         p = first_scores(self.loss, rows)
-        self.smoothed = None
+        self.smoothed: Smoothed | None = None
         if not hasattr(self.loss, "derivatives"):
             length = self.design.spread(self.lengths)
             self.smoothed = Smoothed.first(
@@ -75,26 +74,25 @@ class RowLoss(ProfiledLoss):
     def smooth(self) -> Any:
         return self.smoothed or self.loss
 
-    def smooth_by(self, smoothed: Smoothed) -> None:
+    def smooth_by(self, smoothed: Smoothed | None) -> None:
         self.smoothed, self._last = smoothed, self._last._replace(accuracy=np.inf)
 
     def evaluate(self, W: Array) -> tuple[float, Array]:
         scores = self.scores(W)
-        return self._total(self.smooth.value, scores), self.design.adjoint(scores.first)
+        ridge = self.intercepts.value(scores.b, W)
+        return self._total(self.smooth, scores) + ridge, self._gradient(scores)
 
     def linearize(self, W: Array) -> Linearization:
         scores = self.scores(W, EXACT)
-        value, gradient = self._total(self.loss.value, scores), self.design.adjoint(scores.first)
-        offset = -np.inf
+        value, gradient, offset = self._total(self.loss, scores), self._gradient(scores), -np.inf
         if np.isfinite(value):
-            touching = (
-                self._tangents(scores).sum() + self.intercepts.value(scores.b)
-                if self.smoothed
-                else value
-            )
-            offset = float(touching - np.sum(gradient * W))
-        b = scores.b + self.y_offsets - np.vecdot(self.x_offsets, W.T)
-        return Linearization(value, offset, gradient, b)
+            touching = self._tangents(scores).sum() if self.smoothed else value
+            offset = float(touching + self.intercepts.value(scores.b, W) - np.sum(gradient * W))
+        value += self.intercepts.true_value(scores.b, W)
+        return Linearization(value, offset, gradient, self.shifted.restored(scores.b, W))
+
+    def mended(self, W: Array) -> Array:
+        return self.intercepts.mended(self.scores(W).b, W) if self.intercepts.ridge else W
 
     def flattened(self, W: Array, plane: Linearization, shares: Array) -> Linearization:
         if self.intercepts.ridge or not np.isfinite(plane.offset):
@@ -133,12 +131,14 @@ class RowLoss(ProfiledLoss):
         )
 
     def refine(self, W: Array, gap: float) -> bool:
-        if (before := self.smoothed) is None:
-            return False
-        p = self.scores(W).p
-        shortfall = self.costs @ before.shortfall(p, self.y)
-        self.smooth_by(before.updated(p, self.y, shortfall / max(gap, 1e-300)))
-        return self.smoothed is not before
+        scores, smoothed, intercepts = self.scores(W), self.smoothed, self.intercepts
+        self.intercepts = intercepts.updated(scores.b, W)
+        if smoothed is not None:
+            shortfall = self.costs @ smoothed.shortfall(scores.p, self.y)
+            self.smoothed = smoothed.updated(scores.p, self.y, shortfall / max(gap, 1e-300))
+        if changed := self.smoothed is not smoothed or self.intercepts is not intercepts:
+            self.smooth_by(self.smoothed)
+        return changed
 
     def scores(self, W: Array, accuracy: float = ROUGH) -> Scores:
         """Minimise over the intercepts, from where they were last."""
@@ -160,7 +160,7 @@ class RowLoss(ProfiledLoss):
         for _ in range(MAX_INTERCEPT_STEPS):
             first, second = self.smooth.derivatives(scores + design.spread(b), self.y)
             first, second = self.costs * first, self.costs * second + self.flattest
-            gradient = np.fmin(design.sums(first), HUGE).clip(-HUGE) + intercepts.gradient(b)
+            gradient = np.fmin(design.sums(first), HUGE).clip(-HUGE) + intercepts.gradient(b, W)
             newton = intercepts.newton_step(gradient, np.fmin(design.sums(second), HUGE))
             small = np.abs(gradient * newton) <= accuracy * self.spreads
             if self.is_quadratic or (small | (np.abs(newton) <= 4 * np.spacing(np.abs(b)))).all():
@@ -186,10 +186,14 @@ class RowLoss(ProfiledLoss):
         z = self.smoothed.touch(scores.p - scores.step, self.y)[0] if self.smoothed else scores.p
         return self.costs * self.loss.value(z, self.y) + scores.first * (scores.p - z)
 
-    def _total(self, losses: Any, scores: Scores) -> float:
-        if scores.accuracy == np.inf:
-            return np.inf
-        return float(self.costs @ losses(scores.p, self.y)) + self.intercepts.value(scores.b)
+    def _total(self, loss: Any, scores: Scores) -> float:
+        found = scores.accuracy < np.inf
+        return float(self.costs @ loss.value(scores.p, self.y)) if found else np.inf
+
+    def _gradient(self, scores: Scores) -> Array:
+        return self.intercepts.through_offsets(
+            self.design.adjoint(scores.first), scores.b, scores.W
+        )
 
     @cached_property
     def _feature_sizes(self) -> Array:

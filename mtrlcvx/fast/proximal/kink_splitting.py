@@ -34,6 +34,7 @@ def run_kink_splitting(objective: CompositeObjective, parts: Array, monitor: Mon
             splitting.rows.hand_over()
             return
         if monitor.n_iter >= next_update:
+            objective.loss.refine(splitting.solved, np.inf)
             blur = splitting.rows.reweigh(monitor.overall_gap)
             splitting.contrast = np.clip(BLUNTEST / blur, Splitting.contrast, MAX_CONTRAST)
             splitting.rebalance(splitting.rows.curvature)

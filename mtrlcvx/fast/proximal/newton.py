@@ -44,9 +44,10 @@ def run_newton(objective: CompositeObjective, parts: Array, monitor: Monitor) ->
         # Where a round gains nothing, the residual hides a slow direction: ask more of the next.
         stuck = monitor.gap > 0.9 * last_gap and monitor.n_iter > 100
         strictness = max(strictness / 30, 1e-9) if stuck else min(3 * strictness, 1.0)
+        if loss.refine(splitting.solved, monitor.last_excess):
+            value = loss.evaluate(parts.sum(axis=0))[0]
         if loss.is_quadratic:
             parts = splitting.parts
-            loss.refine(splitting.solved, monitor.last_excess)
             gradient = loss.evaluate(parts.sum(axis=0))[1]
             splitting.rebalance(curvature, always=False)
             continue

@@ -85,8 +85,7 @@ class CompositeObjective:
         self.delicate |= monitor.n_iter > PATIENCE
         if not feasible:
             point.objective = np.inf
-        elif solved is not None and self.delicate:
-            mended = self.with_rows_of(parts, solved, proxes)
+        elif (mended := self._mended(parts, solved, proxes)) is not parts:
             other = self.point(mended, self.loss.linearize(mended.sum(axis=0)))
             # Exact zeros and ranks are worth more than a gain that the tolerance does not need.
             if self.problem.gap(point.objective, other.objective) > monitor.tol / 3:
@@ -144,9 +143,18 @@ class CompositeObjective:
         error = solved - parts.sum(axis=0)
         price = max(np.abs(prox.subgradient).max() for prox in proxes)
         error *= self.h * np.abs(error).max(axis=1, keepdims=True) > price
-        for at, own in enumerate(self.penalties if error.any() else ()):
-            if own.allows(parts[at] + error, self.problem.spread):
-                return np.array([*parts[:at], parts[at] + error, *parts[at + 1 :]])
+        return self._plus(parts, error)
+
+    def _mended(self, parts: Array, solved: Array | None, proxes: list[Prox]) -> Array:
+        if solved is not None and self.delicate:
+            parts = self.with_rows_of(parts, solved, proxes)
+        return self._plus(parts, self.loss.mended(W := parts.sum(axis=0)) - W)
+
+    def _plus(self, parts: Array, change: Array) -> Array:
+        """Add a change to the first component whose constraints allow it."""
+        for at, own in enumerate(self.penalties if change.any() else ()):
+            if own.allows(parts[at] + change, self.problem.spread):
+                return np.array([*parts[:at], parts[at] + change, *parts[at + 1 :]])
         return parts
 
     @cached_property

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...data import Array
 from ...models import Problem
-from ..loss import RowLoss, profile_loss
+from ..loss import profile_loss
 from ..monitor import Monitor
 from .objective import CompositeObjective
 from .penalties import onto_domains
@@ -36,7 +36,7 @@ def solve_on_working_sets(
     Returns the components so far, early if most features turn out to be needed.
     """
     data = problem.data
-    loss = RowLoss(problem) if data.has_rows else profile_loss(problem)
+    loss = profile_loss(problem, few_passes=True)
     parts = parts.copy()
     for part, terms in zip(parts, problem.components.values(), strict=True):
         if part.any():  # A warm start need not meet the constraints.

@@ -19,9 +19,11 @@ def search_exact(hard: HardKnowledge, margin: float) -> Finding:
     bounds = n_tasks * (rows.bound + margin * (hard.least > 0))
     place = rows.row, rows.first * rows.n_tasks + rows.second
     matrix = sparse.csr_array((rows.coefficient, place), shape=(len(rows), scaled.size))
-    slack = cp.multiply(1 / hard.sizes, matrix @ cp.vec(scaled, order="C") - bounds)
-    above = [slack + violation >= 0] if len(rows) else []
-    below = [slack[rows.equality] <= violation] if rows.equality.any() else []
+    above, below = [], []
+    if len(rows):
+        slack = cp.multiply(1 / hard.sizes, matrix @ cp.vec(scaled, order="C") - bounds)
+        above = [slack + violation >= 0]
+        below = [slack[rows.equality] <= violation] if rows.equality.any() else []
     ties, inner = {}, []
     for owner in [region.owner for region in hard.regions] + hard.exact_only:
         twin = cp.Variable(scaled.shape, symmetric=True)

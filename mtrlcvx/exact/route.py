@@ -14,7 +14,7 @@ from ..terms.cvxpy_form import values_by_name
 from ..tolerances import FEASIBLE
 from .covariance import read_factor
 from .formulation import Formulation
-from .solvers import SolverRun, default_solver, run
+from .solvers import MEASURED, SolverRun, default_solver, run
 from .units import Units
 
 PATIENCE = 2000, 10_000, 100_000
@@ -50,7 +50,7 @@ def solve_exact(
     )
     form, options = Formulation(short, Units.guess(short)), options or {}
     chosen = (solver or default_solver(form.problem)).upper()
-    if chosen != "CLARABEL":
+    if chosen in ("SCS", "OSQP"):
         rough = _attempt(problem, form, pose, chosen, ROUGH_ACCURACY, {"max_iter": ROUGH_PATIENCE})
         form = _in_units_of(rough, short)
     attempts: list[ExactResult] = []
@@ -58,7 +58,7 @@ def solve_exact(
     for patience in PATIENCE:
         if solver is None and patience == PATIENCE[-1]:
             chosen = "SCS"  # Where Clarabel has twice fallen short, SCS often does not.
-        limits = {"max_iter": patience} | options
+        limits = ({"max_iter": patience} if chosen in MEASURED else {}) | options
         attempts.append(
             found := _attempt(problem, form, pose, chosen, max(accuracy, FINEST), limits)
         )

@@ -108,6 +108,8 @@ def run(
         raise
     except (cp.SolverError, TypeError, ValueError) as error:
         raise InputError(f"{solver} cannot take this problem or these options: {error}") from None
+    if solver == "CLARABEL" and str(raw.status) == "InsufficientProgress":
+        raw = _with(raw, status="AlmostSolved")  # Its last iterate is measured like any other.
     found = chain.invert(raw, inverse)
     n_iter = found.attr.get(cp.settings.NUM_ITERS, 0)
     if found.status not in cp.settings.SOLUTION_PRESENT:
@@ -126,7 +128,8 @@ def run(
         moved = PrimalDual(point.x + move.x, point.y, move.s)
         if (left := program.violation(moved, known)) < violation:
             point, violation = moved, left
-    problem.unpack(chain.invert(_with(raw, point.x * columns, point.y / rows), inverse))
+    x, y = point.x * columns, point.y / rows
+    problem.unpack(chain.invert(_with(raw, x=x, y=y, z=y), inverse))  # Clarabel's z is y.
     figures = constant + program.objective(point.x), constant + bound, violation
     return SolverRun(solver, found.status, n_iter, *figures)
 
@@ -155,8 +158,7 @@ def _defaults(solver: str, accuracy: float) -> dict[str, Any]:
     settings: dict[str, dict[str, Any]] = {
         "SCS": first_order | {"max_iters": 200_000},
         "OSQP": first_order | {"max_iter": 200_000},
-        # An answer that has stalled is measured like any other.
-        "CLARABEL": interior | {"accept_unknown": True},
+        "CLARABEL": interior,
     }
     return settings.get(solver, {})
 
@@ -188,12 +190,12 @@ def _iterate(solver: str, raw: Any, program: ConeProgram) -> PrimalDual:
     return PrimalDual(raw.x, raw.y, slack)
 
 
-def _with(raw: Any, x: Array, y: Array) -> Any:
-    """A solver's answer with other variables and multipliers, which Clarabel calls z."""
+def _with(raw: Any, **changes: Any) -> Any:
+    """A copy of a solver's answer, with some fields changed."""
     if isinstance(raw, dict):
-        return raw | {"x": x, "y": y}
+        return raw | changes
     fields = {name: getattr(raw, name) for name in dir(raw) if not name.startswith("_")}
-    return SimpleNamespace(**fields | {"x": x, "y": y, "z": y})
+    return SimpleNamespace(**fields | changes)
 
 
 def _unmeasured(problem: Any, solver: str, found: Any) -> SolverRun:

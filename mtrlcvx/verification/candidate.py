@@ -72,7 +72,7 @@ class Candidate(NamedTuple):
             factor = closed_form_factor(omega.oriented(W), omega.epsilon)
         if components and b is not None and (omega is None or factor is not None):
             return Point(Result(components, b, factor=factor), tuple(faults))
-        known = Candidate(W, b, None if factor is None else factor @ factor.T / np.sum(factor**2))
+        known = Candidate(W, b, None if factor is None else _with_unit_trace(factor))
         found, fault = known._completed(problem, tol)
         finished = problem.overall_gap(found.objective, found.lower_bound) <= 10 * tol
         return Point(found, (*faults, fault, *_trace_fault(factor)), "" if finished else UNFINISHED)
@@ -103,6 +103,10 @@ def _factorised(matrix: Array) -> tuple[Array, TermScore]:
         lifted = values.clip(-values[0])
         values = lifted * max(values.sum(), 0) / lifted.sum()
     return vectors * np.sqrt(values), TermScore("Ω = Ωᵀ ⪰ 0", 0.0, missed)
+
+
+def _with_unit_trace(R: Array) -> Array:
+    return R @ R.T / np.sum(R * R) if R.any() else np.eye(len(R)) / len(R)
 
 
 def _trace_fault(R: Array | None) -> list[TermScore]:

@@ -140,3 +140,9 @@ def test_a_solver_that_is_cut_short_gives_one_warning_and_sets_no_filter(monkeyp
         monkeypatch.undo()
     assert len(seen) == 1
     assert not stopped.converged
+
+
+def test_another_of_cvxpys_solvers_is_taken_at_its_word():
+    model = mx.Lasso(0.1, loss=mx.Quantile(0.3))
+    found = mx.solve(model, DATA, solver="SCIPY")
+    assert found.objective == pytest.approx(mx.solve(model, DATA).objective, rel=2e-6)

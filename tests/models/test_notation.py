@@ -6,7 +6,7 @@ from matplotlib.mathtext import MathTextParser
 
 import mtrlcvx as mx
 
-NAMED = [x for x in mx.Model.__subclasses__() if x.__module__.startswith("mtrlcvx")]
+NAMED = [*mx.models.MODELS.values(), mx.Hierarchical]
 GIVEN = {mx.EMTRL: {"omega": np.eye(3)}, mx.GraphRegularized: {"graph": np.ones((3, 3))}}
 GIVEN[mx.Hierarchical] = {"alpha": 1.0, "common": np.ones(2), "own": np.eye(2)}
 

@@ -27,6 +27,8 @@ def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
     if omega is None or omega.has_closed_form or not (omega.weight or omega.terms):
         return "proximal"
     crowded = len(rows.row) > TERMS_PER_TASK * omega.size or rows.equality.sum() >= omega.size / 2
+    # Without the tie to W, soft statements alone shape Ω, which gives its factor no scale.
+    crowded |= not omega.weight and rows.confidence.any()
     if omega.over_features or (crowded and omega.size <= MAX_CROWDED_TASKS):
         return "general"
     quadratic = all(isinstance(term, SquaredNorm | EqualColumns) for term in problem.terms)

@@ -8,25 +8,25 @@ import numpy as np
 
 from ..data import Array, Matrix
 from .affine import picking
-from .cones import NonNegative
+from .cones import Orthant
 from .functions import (
     Absolute,
     Function,
     GroupNorms,
-    Huber,
+    HuberFunction,
     NegativeEntropy,
     NegativeLog,
     OnPositives,
     PositiveSide,
     Reciprocal,
+    Separable,
     Softplus,
     Square,
-    Weighted,
 )
 from .packing import packing
-from .spectral import NuclearNorm, OfEigenvalues
+from .spectral import OfEigenvalues, SingularValueSum
 
-ENTRYWISE: dict[Any, type[Weighted]] = {
+ENTRYWISE: dict[Any, type[Separable]] = {
     "abs": Absolute,
     "logistic": Softplus,
     "log": NegativeLog,
@@ -34,7 +34,7 @@ ENTRYWISE: dict[Any, type[Weighted]] = {
     ("power", 2): Square,
     ("power", -1): Reciprocal,
 }
-OF_EIGENVALUES: dict[str, type[Weighted]] = {
+OF_EIGENVALUES: dict[str, type[Separable]] = {
     "log_det": NegativeLog,
     "tr_inv": Reciprocal,
     "von_neumann_entr": NegativeEntropy,
@@ -60,13 +60,13 @@ def recognise(atom: Any, weights: Array) -> Recognised | None:
     if name == "maximum" and argument.shape == atom.shape and len(others) == 1:
         return None if np.any(others[0].value) else _entrywise(PositiveSide, weights)
     if name.startswith("huber") and not others:
-        return _entrywise(partial(Huber, threshold=float(atom.M.value)), weights)
+        return _entrywise(partial(HuberFunction, threshold=float(atom.M.value)), weights)
     if name in OF_EIGENVALUES:
         size = argument.shape[0]
         function = OfEigenvalues(OF_EIGENVALUES[name](weights[0]), size)
         return Recognised(function, packing(size).unpacking().T)
     if name == "normnuc":
-        return Recognised(NuclearNorm(weights[0], argument.shape[-1]))
+        return Recognised(SingularValueSum(weights[0], argument.shape[-1]))
     if name not in ("norm1", "quad_over_lin", "pnorm") or argument.ndim > 2:
         return None
     # Each row of `groups` lists the entries that make up one entry of the atom.
@@ -81,9 +81,9 @@ def recognise(atom: Any, weights: Array) -> Recognised | None:
     return _entrywise(Square, each / others[0].value) if others else _entrywise(Absolute, each)
 
 
-def _entrywise(kind: Callable[[Array], Weighted], weights: Array) -> Recognised:
+def _entrywise(kind: Callable[[Array], Separable], weights: Array) -> Recognised:
     used = np.flatnonzero(weights)
     function = kind(weights[used])
     if isinstance(function, OnPositives):
-        function.domain = NonNegative()
+        function.domain = Orthant()
     return Recognised(function, None if len(used) == len(weights) else picking(used, len(weights)))

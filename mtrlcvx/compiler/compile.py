@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..terms.cvxpy_form import Form
 from .affine import Affine, NotCompiled, affine_map, picking, stacked
 from .atoms import Recognised
-from .cones import Exponential, NonNegative, SecondOrder, Semidefinite
+from .cones import Exponential, Orthant, SecondOrder, Semidefinite
 from .expansion import Expansion, Sum
 from .functions import Function
 from .packing import packing
@@ -123,7 +123,7 @@ class _Reader(NamedTuple):
                 linear.setdefault(sign == 0, []).append(slack.negated() if sign < 0 else slack)
         for equality, slacks in linear.items():
             yield (
-                None if equality else NonNegative(),
+                None if equality else Orthant(),
                 _informative(stacked(slacks), equality, distinct),
             )
 

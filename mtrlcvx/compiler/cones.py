@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from ..data import Array, Matrix
-from .functions import NEWTON_STEPS, Region, group_means
+from .functions import NEWTON_STEPS, ConvexSet, group_means
 from .packing import packing
 from .positive_part import PositivePart
 
@@ -16,7 +16,7 @@ MAX_RATIO, BEYOND_EDGE = 1e15, 100.0
 """Limits on the search for x/y in the exponential cone, past which rounding hides any change."""
 
 
-class Cone(Region):
+class Cone(ConvexSet):
     """A closed convex cone, which is its own dual unless it says otherwise."""
 
     def project(self, v: Array, margin: Any) -> Array:
@@ -32,7 +32,7 @@ class Cone(Region):
     def conjugate(self, y: Array) -> float:
         return 0.0
 
-    def dual_domain(self, size: int) -> tuple[Region, Matrix]:
+    def dual_domain(self, size: int) -> tuple[ConvexSet, Matrix]:
         """A region and a linear map, which takes the multipliers that are allowed into it."""
         return self, -sparse.eye_array(size, format="csr")
 
@@ -47,7 +47,7 @@ class Cone(Region):
     def holds(self, u: Array) -> bool: ...
 
 
-class NonNegative(Cone):
+class Orthant(Cone):
     """u ≥ 0"""
 
     def centre(self, size: int) -> float:
@@ -118,7 +118,7 @@ class Exponential(Cone):
     def centre(self, size: int) -> Array:
         return np.tile([-1.0, 0.6, 1.3], size // 3)
 
-    def dual_domain(self, size: int) -> tuple[Region, Matrix]:
+    def dual_domain(self, size: int) -> tuple[ConvexSet, Matrix]:
         polar = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -np.e]])
         return self, sparse.kron(sparse.eye_array(size // 3), polar, format="csr")
 
@@ -163,9 +163,9 @@ def _onto_surface(x: Array, y: Array, z: Array) -> Array:
             primal = np.where(r > 0, 1, fall * fall)
             dual = np.where(r > 0, fall * fall, 1)
             value = ((r - 1) * x + y) * primal - (x - r * y) * dual - (r * (r - 1) + 1) * z * fall
-            slope = (r * x + y) * primal + (x - r * y + y) * dual - (2 * r - 1) * z * fall
+            derivative = (r * x + y) * primal + (x - r * y + y) * dual - (2 * r - 1) * z * fall
             low, high = np.where(value < 0, r, low), np.where(value > 0, r, high)
-            trial = r - value / (slope - sign * value)
+            trial = r - value / (derivative - sign * value)
             cycling = (count % 6 == 5) & (np.abs(trial - r) > (high - low) / 4)
             trial = np.where((trial >= low) & (trial <= high) & ~cycling, trial, (low + high) / 2)
             settled, r = (np.abs(trial - r) <= 1e-9 * (1 + np.abs(r))).all(), trial

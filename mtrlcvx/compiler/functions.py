@@ -21,12 +21,12 @@ class Function(ABC):
     ----------
     entrywise : bool
         It is a sum over single entries.
-    domain : Region or None
+    domain : ConvexSet or None
         Where it is finite, unless that is everywhere.
     """
 
     entrywise = True
-    domain: "Region | None" = None
+    domain: "ConvexSet | None" = None
 
     @abstractmethod
     def value(self, u: Array) -> float:
@@ -63,11 +63,11 @@ class Zero(Function):
         return v
 
 
-class Region(Function):
+class ConvexSet(Function):
     """The indicator of a convex set with an interior."""
 
     @property
-    def domain(self) -> "Region":  # type: ignore[override]
+    def domain(self) -> "ConvexSet":  # type: ignore[override]
         return self
 
     def value(self, u: Array) -> float:
@@ -87,7 +87,7 @@ class Region(Function):
     def contains(self, u: Array, margin: Any) -> bool: ...
 
 
-class Interval(Region):
+class Interval(ConvexSet):
     """|u| ≤ limit."""
 
     def __init__(self, limit: Array) -> None:
@@ -113,7 +113,7 @@ class Interval(Region):
         return np.maximum(self.limit - margin, 0.1 * self.limit)
 
 
-class Weighted(Function):
+class Separable(Function):
     """Σ weightᵢ φ(uᵢ), with weights above 0. One number may stand for all of them."""
 
     def __init__(self, weights: Any) -> None:
@@ -132,7 +132,7 @@ class Weighted(Function):
     def each_prox(self, v: Array, step: Array) -> Array: ...
 
 
-class Absolute(Weighted):
+class Absolute(Separable):
     """φ(u) = |u|"""
 
     def radius(self, budget: float) -> Array:
@@ -147,11 +147,11 @@ class Absolute(Weighted):
     def conjugate(self, y: Array) -> float:
         return 0.0
 
-    def dual_domain(self, size: int) -> tuple[Region, Matrix | None]:
+    def dual_domain(self, size: int) -> tuple[ConvexSet, Matrix | None]:
         return Interval(np.broadcast_to(self.weights, size)), None
 
 
-class Square(Weighted):
+class Square(Separable):
     """φ(u) = u²"""
 
     def radius(self, budget: float) -> Array:
@@ -170,7 +170,7 @@ class Square(Weighted):
         return None
 
 
-class PositiveSide(Weighted):
+class PositiveSide(Separable):
     """φ(u) = max(u, 0)"""
 
     def each(self, u: Array) -> Array:
@@ -180,7 +180,7 @@ class PositiveSide(Weighted):
         return v - np.minimum(np.maximum(v, 0), step)
 
 
-class Huber(Weighted):
+class HuberFunction(Separable):
     """φ(u) = u² for |u| up to a threshold, and linear beyond it."""
 
     def __init__(self, weights: Array, threshold: float) -> None:
@@ -194,7 +194,7 @@ class Huber(Weighted):
         return v - 2 * step * np.clip(v / (1 + 2 * step), -self.threshold, self.threshold)
 
 
-class Softplus(Weighted):
+class Softplus(Separable):
     """φ(u) = log(1 + exp(u))"""
 
     def each(self, u: Array) -> Array:
@@ -212,7 +212,7 @@ class Softplus(Weighted):
         return u
 
 
-class OnPositives(Weighted):
+class OnPositives(Separable):
     """A function that is finite only for u > 0."""
 
 

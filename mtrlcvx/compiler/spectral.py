@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 from ..data import Array
 from ..terms.spectral import scale_singular_values, singular_values, soft_threshold_factors
 from .cones import Semidefinite
-from .functions import Absolute, Function, Weighted
+from .functions import Absolute, Function, Separable
 
 
 class OfEigenvalues(Function):
@@ -16,7 +16,7 @@ class OfEigenvalues(Function):
 
     entrywise = False
 
-    def __init__(self, function: Weighted, size: int) -> None:
+    def __init__(self, function: Separable, size: int) -> None:
         self.function = function
         self.domain = cone = Semidefinite(size)
         self.packing = cone.packing
@@ -33,7 +33,7 @@ class OfEigenvalues(Function):
         return self.function, values, lambda u: self.packing.pack(vectors * u @ vectors.T)
 
 
-class NuclearNorm(Function):
+class SingularValueSum(Function):
     """weight times the sum of the singular values, of a matrix with this many columns."""
 
     entrywise = False

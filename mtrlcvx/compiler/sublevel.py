@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..data import Array
-from .functions import Function, Region
+from .functions import ConvexSet, Function
 
 BRACKETS = 200
 
 
-class Sublevel(Region):
+class Sublevel(ConvexSet):
     """function(u) + slope · t + constant ≤ 0, for vectors (u, t).
 
     The projection is the function's prox, at the multiplier that uses up the budget exactly.

@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ..knowledge.feasibility import Finding, HardKnowledge
+from ..knowledge.feasibility import FeasibilityProblem, Finding
 from ..terms.cvxpy_form import form_on_omega
 from ..tolerances import FEASIBLE, MET_BY_SOLVER
 from .solvers import run
@@ -12,7 +12,7 @@ from .solvers import run
 SECONDS = 10.0
 
 
-def search_exact(hard: HardKnowledge, margin: float) -> Finding:
+def search_exact(hard: FeasibilityProblem, margin: float) -> Finding:
     """Minimise the largest violation. Unlike the bare constraints, that is always well posed."""
     rows, n_tasks, knowledge = hard.compact, hard.n_tasks, hard.knowledge
     scaled, violation = cp.Variable((rows.n_tasks,) * 2, PSD=True), cp.Variable(nonneg=True)
@@ -25,7 +25,7 @@ def search_exact(hard: HardKnowledge, margin: float) -> Finding:
         above = [slack + violation >= 0]
         below = [slack[rows.equality] <= violation] if rows.equality.any() else []
     ties, inner = {}, []
-    for owner in [region.owner for region in hard.regions] + hard.exact_only:
+    for owner in [region.owner for region in hard.regions] + hard.cvxpy_only:
         twin = cp.Variable(scaled.shape, symmetric=True)
         ties[owner] = cp.norm(scaled - twin, "fro") <= violation
         inner += form_on_omega(

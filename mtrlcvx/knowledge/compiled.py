@@ -58,7 +58,7 @@ class Knowledge:
     obstacles: list[str]
 
     @property
-    def exact_only(self) -> list[Any]:
+    def cvxpy_only(self) -> list[Any]:
         """The terms that have only a CVXPY form."""
         return [self.constraints[owner] for owner in self.programs]
 

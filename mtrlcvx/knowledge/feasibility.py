@@ -37,14 +37,14 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class HardKnowledge:
+class FeasibilityProblem:
     """Some of the hard constraints, with the margins of some rows left open.
 
     Attributes
     ----------
     least : array
         For each row with an open margin, the least that will do. It is 0 for the other rows.
-    exact_only : list of int
+    cvxpy_only : list of int
         The owners that have only a CVXPY form.
     """
 
@@ -52,7 +52,7 @@ class HardKnowledge:
     rows: Rows
     least: Array
     regions: list[Region]
-    exact_only: list[int]
+    cvxpy_only: list[int]
 
     @classmethod
     def of(cls, knowledge: Knowledge) -> Self:
@@ -61,12 +61,12 @@ class HardKnowledge:
         if rows.confidence.any():
             rows = rows.take(rows.confidence == 0)
         regions = [region for region in knowledge.regions if not region.confidence]
-        exact_only = [
+        cvxpy_only = [
             owner
             for owner, program in knowledge.programs.items()
             if not confidence_of(constraints[owner]) and (program is None or program.domain())
         ]
-        whole = cls(knowledge, rows, np.zeros(len(rows)), regions, exact_only)
+        whole = cls(knowledge, rows, np.zeros(len(rows)), regions, cvxpy_only)
         margins, unit = whole.margins, 1 / rows.n_tasks
         small = np.isnan(margins) | ((margins > 0) & (margins < SMALL_MARGIN * unit))
         return whole._opened(small, np.fmax(margins, LEAST_MARGIN * unit))
@@ -79,7 +79,7 @@ class HardKnowledge:
 
     @property
     def owners(self) -> list[int]:
-        others = [region.owner for region in self.regions] + self.exact_only
+        others = [region.owner for region in self.regions] + self.cvxpy_only
         return sorted({*self.rows.owner.tolist(), *others})
 
     @property
@@ -101,9 +101,9 @@ class HardKnowledge:
         chosen[list(owners)] = True
         mask = chosen[self.rows.owner]
         regions = [region for region in self.regions if chosen[region.owner]]
-        exact_only = [owner for owner in self.exact_only if chosen[owner]]
+        cvxpy_only = [owner for owner in self.cvxpy_only if chosen[owner]]
         return type(self)(
-            self.knowledge, self.rows.take(mask), self.least[mask], regions, exact_only
+            self.knowledge, self.rows.take(mask), self.least[mask], regions, cvxpy_only
         )
 
     @cached_property
@@ -111,7 +111,7 @@ class HardKnowledge:
         """The rows on the tasks that they touch, and one more task for the rest of the trace."""
         rows = self.rows
         touched, ends = np.unique([rows.first, rows.second], return_inverse=True)
-        if self.regions or self.exact_only or len(touched) == self.n_tasks:
+        if self.regions or self.cvxpy_only or len(touched) == self.n_tasks:
             return rows
         first, second = ends.reshape(2, -1)
         return replace(rows, n_tasks=len(touched) + 1, first=first, second=second)
@@ -120,14 +120,16 @@ class HardKnowledge:
     def sizes(self) -> Array:
         return divisors(self.rows)
 
-    def refutation(self, margin: float, excess: float, forces: Array, others: Array) -> Finding:
+    def refutation(
+        self, margin: float, excess: float, multipliers: Array, others: Array
+    ) -> Finding:
         """The finding from a combination of constraints that every Ω misses by `excess` or more.
 
-        `forces` are the rows' multipliers in it, and `others` the other constraints', by owner.
+        `multipliers` are the rows' in it, and `others` the other constraints', by owner.
         """
-        slope = float(forces[self.least > 0].sum())
-        blame = others + np.bincount(self.rows.owner, np.abs(forces) * self.sizes, len(others))
-        return Finding(False, margin - excess / slope if slope > 0 else -np.inf, blame)
+        rate = float(multipliers[self.least > 0].sum())
+        blame = others + np.bincount(self.rows.owner, np.abs(multipliers) * self.sizes, len(others))
+        return Finding(False, margin - excess / rate if rate > 0 else -np.inf, blame)
 
     def _opened(self, mask: NDArray[np.bool_], least: float | Array) -> Self:
         rows = replace(self.rows, bound=np.where(mask, 0.0, self.rows.bound))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.functions import Function, Region
+from ..compiler.functions import ConvexSet, Function
 from ..compiler.packing import packing
 from ..data import Array
 from ..tolerances import RESTORED_DISTANCE
@@ -14,7 +14,7 @@ from ..tolerances import RESTORED_DISTANCE
 PROBES = 3
 
 
-class Projected(Region):
+class Projected(ConvexSet):
     """The set is known only by its projection. It is shrunk towards a point inside it."""
 
     entrywise = False

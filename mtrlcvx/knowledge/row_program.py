@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from ..compiler.affine import Affine
-from ..compiler.cones import NonNegative, Semidefinite
+from ..compiler.cones import Orthant, Semidefinite
 from ..compiler.functions import Softplus
 from ..compiler.packing import packing
 from ..compiler.program import Block, Program
@@ -35,7 +35,7 @@ def row_program(rows: Rows, soft_unit: float) -> Program:
             scaled = Affine(*(part * (-size / SOFT_WIDTH) for part in slack))
             blocks.append(Block(Softplus(soft_unit * rows.confidence[kind]), scaled, owner))
         else:
-            blocks.append(Block(None if rows.equality[kind[0]] else NonNegative(), slack, owner))
+            blocks.append(Block(None if rows.equality[kind[0]] else Orthant(), slack, owner))
     return Program(packed.length, np.zeros(packed.length), blocks=blocks)
 
 

@@ -9,7 +9,7 @@ from ..errors import InfeasibleError, InputError
 from ..fast.constraints.order_graph import Link, OrderGraph
 from ..knowledge import Order
 from ..knowledge.compiled import Knowledge, compile_knowledge
-from ..knowledge.feasibility import HardKnowledge
+from ..knowledge.feasibility import FeasibilityProblem
 from ..knowledge.naming import show
 from ..knowledge.statement import Statement
 from ..terms.covariance import closed_form_factor
@@ -43,7 +43,7 @@ def largest_margin(constraints: Sequence[Any], names: Iterable[Hashable]) -> flo
     >>> round(mx.largest_margin([mx.Order(("a", "b"), ("a", "c"))], ["a", "b", "c"]), 3)
     0.707
     """
-    hard = HardKnowledge.of(check_knowledge(constraints, names)).loosened(ties_too=True)
+    hard = FeasibilityProblem.of(check_knowledge(constraints, names)).loosened(ties_too=True)
     if suspects := examine(hard).suspects:
         raise _contradiction(hard, suspects)
     return widest_margin(hard)
@@ -73,7 +73,7 @@ def drop_conflicts(
     (a, b) is unrelated
     """
     knowledge = check_knowledge(constraints, names)
-    hard = HardKnowledge.of(knowledge)
+    hard = FeasibilityProblem.of(knowledge)
     accepted: list[int] = []
     waiting, dropped = hard.owners, set()
     if solution is not None:
@@ -96,7 +96,7 @@ def check_knowledge(constraints: Sequence[Any], names: Iterable[Hashable]) -> Kn
     return compile_knowledge(constraints, as_names(listed, len(listed), "task"))
 
 
-def explain(hard: HardKnowledge, suspects: list[int]) -> InfeasibleError:
+def explain(hard: FeasibilityProblem, suspects: list[int]) -> InfeasibleError:
     """The error for knowledge that cannot be met, with a minimal set of constraints at fault."""
     loose = hard.loosened()
     if contradictory := examine(loose).suspects if (hard.margins > 0).any() else suspects:
@@ -112,7 +112,7 @@ def explain(hard: HardKnowledge, suspects: list[int]) -> InfeasibleError:
     )
 
 
-def _contradiction(hard: HardKnowledge, suspects: list[int]) -> InfeasibleError:
+def _contradiction(hard: FeasibilityProblem, suspects: list[int]) -> InfeasibleError:
     owners = sorted(suspects) if _is_bare_cycle(hard.only(suspects)) else _minimal(hard, suspects)
     heading = "These statements contradict each other:"
     advice = mend = "Remove or correct a statement, or give it a confidence to make it soft."
@@ -131,7 +131,11 @@ def _show_cycle(cycle: list[Link], names: list[Hashable]) -> str:
 
 
 def _error(
-    hard: HardKnowledge, owners: list[int], heading: str, advice: str, largest: float | None = None
+    hard: FeasibilityProblem,
+    owners: list[int],
+    heading: str,
+    advice: str,
+    largest: float | None = None,
 ) -> InfeasibleError:
     conflict = [hard.knowledge.constraints[owner] for owner in owners]
     lines = [
@@ -143,7 +147,7 @@ def _error(
     return InfeasibleError("\n".join([heading, *lines, advice]), conflict, largest)
 
 
-def _is_bare_cycle(hard: HardKnowledge) -> bool:
+def _is_bare_cycle(hard: FeasibilityProblem) -> bool:
     """One cycle of orders off the diagonal is minimal, and a long one would be slow to test."""
     rows = hard.rows
     if rows.bound.any() or (rows.first == rows.second).any():
@@ -151,7 +155,7 @@ def _is_bare_cycle(hard: HardKnowledge) -> bool:
     return len(OrderGraph(hard).shortest_cycle()) == len(rows) == len(hard.owners)
 
 
-def _minimal(hard: HardKnowledge, suspects: list[int]) -> list[int]:
+def _minimal(hard: FeasibilityProblem, suspects: list[int]) -> list[int]:
     """Shrink an infeasible set until it needs every member. The last are the first to go."""
     if is_feasible(hard.only(suspects)):  # A solver's multipliers are only approximate.
         suspects = suspects + sorted(set(hard.owners) - set(suspects))
@@ -166,7 +170,7 @@ def _minimal(hard: HardKnowledge, suspects: list[int]) -> list[int]:
     return sorted(needed)
 
 
-def _first_infeasible(hard: HardKnowledge, accepted: list[int], waiting: list[int]) -> int:
+def _first_infeasible(hard: FeasibilityProblem, accepted: list[int], waiting: list[int]) -> int:
     """The place in `waiting` of the first owner that cannot join all those before it."""
 
     def fails(place: int) -> bool:

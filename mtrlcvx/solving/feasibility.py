@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..knowledge.compiled import Knowledge
-from ..knowledge.feasibility import HardKnowledge
+from ..knowledge.feasibility import FeasibilityProblem
 from ..models import Problem
 from .conflicts import explain
 from .margins import examine
@@ -19,7 +19,7 @@ def settle_knowledge(problem: Problem) -> Problem:
 
 def settled(knowledge: Knowledge) -> Knowledge:
     """The same for knowledge without a problem."""
-    hard = HardKnowledge.of(knowledge)
+    hard = FeasibilityProblem.of(knowledge)
     margin, suspects = examine(hard)
     if suspects:
         raise explain(hard, suspects)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..fast.constraints.feasibility_search import Search
+from ..fast.constraints.feasibility_search import first_factor, search
 from ..fast.constraints.order_graph import OrderGraph
 from ..fast.general.omega_alone import can_be_met
-from ..knowledge.feasibility import Finding, HardKnowledge
+from ..knowledge.feasibility import FeasibilityProblem, Finding
 
 DEFAULT_MARGIN = 0.1
 """The most that a default margin is, in units of the mean variance 1/K."""
@@ -26,7 +26,7 @@ class Verdict(NamedTuple):
     suspects: list[int]
 
 
-def examine(hard: HardKnowledge) -> Verdict:
+def examine(hard: FeasibilityProblem) -> Verdict:
     """The margin is half of one at which an Ω was found, so that there is room around it."""
     wanted = 2 * DEFAULT_MARGIN / hard.n_tasks
     graph = OrderGraph(hard)
@@ -37,11 +37,11 @@ def examine(hard: HardKnowledge) -> Verdict:
     return _walk_down(hard, wanted)
 
 
-def is_feasible(hard: HardKnowledge) -> bool:
+def is_feasible(hard: FeasibilityProblem) -> bool:
     return not examine(hard).suspects
 
 
-def widest_margin(hard: HardKnowledge) -> float:
+def widest_margin(hard: FeasibilityProblem) -> float:
     """The largest margin of the open rows, by Newton's method from above."""
     if not hard.floor:
         return np.inf
@@ -54,7 +54,7 @@ def widest_margin(hard: HardKnowledge) -> float:
     return float(margin)
 
 
-def _walk_down(hard: HardKnowledge, wanted: float) -> Verdict:
+def _walk_down(hard: FeasibilityProblem, wanted: float) -> Verdict:
     """Try ever smaller margins, until one is met or all are ruled out."""
     prober, proof, negligible = _Prober(hard), Finding(False), NEGLIGIBLE / hard.n_tasks
     for margin in _falling(wanted, hard.floor):
@@ -80,13 +80,13 @@ def _falling(margin: float, floor: float) -> Iterator[float]:
 class _Prober:
     """The NumPy search, with a conic solver for what only it can pose or decide."""
 
-    def __init__(self, hard: HardKnowledge) -> None:
+    def __init__(self, hard: FeasibilityProblem) -> None:
         self.hard = hard
-        self.search = None if hard.exact_only else Search(hard)
+        self.R = None if hard.cvxpy_only else first_factor(hard)  # Each search starts at the last.
 
     def probe(self, margin: float, decisive: bool) -> Finding:
-        if self.search is not None:
-            finding = self.search.run(margin)
+        if self.R is not None:
+            finding, self.R = search(self.hard, margin, self.R)
             decided = finding.met or finding.ceiling < margin
             if decided or not decisive or self.hard.compact.n_tasks > MAX_SOLVER_TASKS:
                 return finding

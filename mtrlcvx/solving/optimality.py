@@ -115,7 +115,7 @@ def _needs_no_solver(problem: Problem) -> bool:
         + bool(omega and omega.component == name)
         for name, terms in problem.components.items()
     ]
-    linear = not (knowledge.regions or knowledge.exact_only or (omega and not omega.weight))
+    linear = not (knowledge.regions or knowledge.cvxpy_only or (omega and not omega.weight))
     plain = all(map(has_numpy_form, problem.terms)) and not problem.on_sum
     return hasattr(problem.loss, "derivatives") and linear and plain and max(kinks) <= 1
 

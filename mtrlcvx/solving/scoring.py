@@ -117,12 +117,12 @@ def _on_omega(
     assert point.factor is not None
     knowledge, R = problem.knowledge, point.factor
     by_cvxpy = by_cvxpy and len(R) <= MAX_TASKS_DENSE
-    if knowledge.exact_only or by_cvxpy:
+    if knowledge.cvxpy_only or by_cvxpy:
         from ..exact.values import value_on_omega
 
-        for term in knowledge.exact_only:
+        for term in knowledge.cvxpy_only:
             yield value_on_omega(problem, [term], R @ R.T, point.variables) or (np.inf, np.inf)
-        alone = set(map(id, knowledge.exact_only))
+        alone = set(map(id, knowledge.cvxpy_only))
         rest = [term for term in knowledge.constraints if id(term) not in alone]
         if by_cvxpy and (found := value_on_omega(problem, rest, R @ R.T, {}, solve)):
             yield found

@@ -7,7 +7,7 @@ from ..data import TaskIndex
 from .parameters import check_number
 
 SOFT_WIDTH = 0.3
-"""The slack over which a soft statement's penalty bends, in units of the mean variance 1/K."""
+"""The slack over which a soft statement's penalty curves, in units of the mean variance 1/K."""
 
 
 class Constraint(ABC):

@@ -36,7 +36,7 @@ class FusedTasks(Weighted):
         """Denoise all rows at once, by an active-set method on where they jump up or down.
 
         Given the jumps, each flat stretch has a closed form. A jump of the wrong sign is then
-        closed, and a stretch is opened where the force along it exceeds the threshold.
+        closed, and a stretch is opened where the multiplier along it exceeds the threshold.
         """
         threshold = np.broadcast_to(step * self.weight, V.shape).ravel()
         values = V.ravel()
@@ -47,8 +47,8 @@ class FusedTasks(Weighted):
             lengths = np.diff(ends, prepend=-1)
             pull = np.diff(jump[ends] * threshold[ends], prepend=0)
             W = np.repeat((np.add.reduceat(values, ends - lengths + 1) + pull) / lengths, lengths)
-            force = np.cumsum((W - values).reshape(V.shape), axis=1).ravel()
-            opened = np.sign(force) * (np.abs(force) > threshold * (1 + 1e-11))
+            multiplier = np.cumsum((W - values).reshape(V.shape), axis=1).ravel()
+            opened = np.sign(multiplier) * (np.abs(multiplier) > threshold * (1 + 1e-11))
             wanted = np.where(jump == 0, opened, jump * (jump * np.diff(W, append=0) >= 0))
             change = (wanted != jump) & ~row_end
             if not change.any():

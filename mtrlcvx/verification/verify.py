@@ -147,7 +147,7 @@ def _exact_subject(evidence: Evidence) -> tuple[Point, str]:
 def _note_shared_forms(report: Report, evidence: Evidence) -> None:
     problem = evidence.problem
     names = [penalty_name(term) for term in problem.terms if not has_numpy_form(term)]
-    names += map(describe, problem.knowledge.exact_only)
+    names += map(describe, problem.knowledge.cvxpy_only)
     if names and evidence.fast is not None and report.compared:
         report.notes.append(
             f"With only a CVXPY form for {listing(dict.fromkeys(names))}, two different solvers "

@@ -49,7 +49,7 @@ def test_rows_have_the_values_of_the_expressions(function):
         expected[is_equation] += list(sign * np.ravel(item.expr.value))
     knowledge = compile_knowledge([function], range(4))
     slack, equality = knowledge.rows.slack(OMEGA), knowledge.rows.equality
-    assert not knowledge.exact_only
+    assert not knowledge.cvxpy_only
     assert sorted(slack[~equality]) == pytest.approx(sorted(expected[False]))
     assert sorted(slack[equality]) == pytest.approx(sorted(expected[True]))
 
@@ -80,7 +80,7 @@ def test_rows_that_always_hold_are_left_out():
 )
 def test_other_convex_constraints_are_never_linearised(function):
     knowledge = compile_knowledge([function], range(4))
-    assert (knowledge.exact_only, len(knowledge.rows)) == ([function], 0)
+    assert (knowledge.cvxpy_only, len(knowledge.rows)) == ([function], 0)
 
 
 class Projecting(mx.Constraint):

@@ -10,7 +10,7 @@ import pytest
 import mtrlcvx as mx
 from mtrlcvx.exact.feasibility import search_exact
 from mtrlcvx.knowledge.compiled import compile_knowledge
-from mtrlcvx.knowledge.feasibility import HardKnowledge
+from mtrlcvx.knowledge.feasibility import FeasibilityProblem
 from mtrlcvx.solving.feasibility import settled
 from tests.solving.oracle import optimum, synthetic
 from tests.solving.statements import NAMES, Truthful, animals, consistent_orders, posed, shortfall
@@ -177,7 +177,7 @@ def test_too_large_a_margin_is_told_from_a_contradiction():
 
 
 def test_the_solver_proves_a_valid_ceiling():
-    hard = HardKnowledge.of(compile_knowledge([*chain(4), mx.Independent((6, 7))], range(9)))
+    hard = FeasibilityProblem.of(compile_knowledge([*chain(4), mx.Independent((6, 7))], range(9)))
     finding, largest = search_exact(hard, 0.2), np.sqrt(3 / (4 * 5 * 6))
     assert largest - 1e-8 <= finding.ceiling < 0.2
     assert finding.blame[:4].min() > 1e3 * finding.blame[4]

@@ -4,6 +4,10 @@ Each sweep projects onto {Ω ⪰ 0, tr Ω = 1}, and then onto the constraints, e
 correction from the sweep before. The corrections are the constraints' multipliers and a sweep
 is a step of ascent on the dual problem, so the steps can be lengthened and extrapolated.
 
+References
+----------
+Boyle and Dykstra (1986), A method for finding projections onto the intersection of convex sets.
+
 Boyle and Dykstra (1986), A method for finding projections onto the intersection of convex sets in
 Hilbert spaces.
 """
@@ -105,11 +109,11 @@ class _Sweep:
         omega = R @ R.T
         value += float(np.vdot(shifted - omega / 2, omega) - multipliers @ self.rows.bound)
         self.rounding = 1e-14 * float(np.linalg.norm(shifted))
-        slopes = [
-            self.row_step.slope(self.rows.slack(omega)),
+        gradients = [
+            self.row_step.gradient(self.rows.slack(omega)),
             *[root * omega.ravel()] * len(blocks),
         ]
-        return _Point(np.concatenate(parts), R, value, np.concatenate(slopes), shifted)
+        return _Point(np.concatenate(parts), R, value, np.concatenate(gradients), shifted)
 
 
 class _Pace:

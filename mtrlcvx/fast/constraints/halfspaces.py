@@ -28,7 +28,7 @@ class SideBySide:
     def multipliers(self, corrections: Array) -> Array:
         return self.scales * corrections
 
-    def slope(self, slack: Array) -> Array:
+    def gradient(self, slack: Array) -> Array:
         return self.scales * slack
 
     def corrected(self, moved: Array, length: float) -> tuple[Array, float]:
@@ -64,7 +64,7 @@ class Jointly:
     def multipliers(self, corrections: Array) -> Array:
         return self.inverse @ corrections
 
-    def slope(self, slack: Array) -> Array:
+    def gradient(self, slack: Array) -> Array:
         return slack @ self.inverse
 
     def corrected(self, moved: Array, length: float) -> tuple[Array, float]:

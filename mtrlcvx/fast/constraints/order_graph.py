@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from ...data import Array, Indices, Matrix
-from ...knowledge.feasibility import LEAST_MARGIN, HardKnowledge
+from ...knowledge.feasibility import LEAST_MARGIN, FeasibilityProblem
 
 CYCLE_STARTS = 200
 
@@ -27,7 +27,7 @@ class OrderGraph:
     high ≥ low + step with step ≥ 0. Other rows have no edge.
     """
 
-    def __init__(self, hard: HardKnowledge) -> None:
+    def __init__(self, hard: FeasibilityProblem) -> None:
         self.hard, rows = hard, hard.rows
         keys = np.minimum(rows.first, rows.second) * rows.n_tasks
         keys, self.node = np.unique(keys + np.maximum(rows.first, rows.second), return_inverse=True)
@@ -73,7 +73,7 @@ class OrderGraph:
         The entries follow their levels in the graph, and the diagonal dominates, so Ω ⪰ 0.
         """
         hard, n_tasks = self.hard, self.hard.n_tasks
-        if hard.regions or hard.exact_only or self._on_cycle.any():
+        if hard.regions or hard.cvxpy_only or self._on_cycle.any():
             return None
         given, per_margin = self._levels(self.step), self._levels(self.open.astype(float))
         # Dominance may be measured in any positive scales. These come close to the spectral norm.

@@ -19,7 +19,7 @@ from ..loss import Linearization
 from ..proximal.certificate import Bound, Tangent, assumed_reach, can_absorb, dual_bound
 from .places import Placed
 from .planes import Plane
-from .splitting import Iterate, Splitting
+from .splitting import TreeSplitting, TreeStep
 
 LEAST_SHARE = 2e-13
 """It keeps Ω's eigenvalues above rounding, so that what inverts Ω is evaluated soundly."""
@@ -34,7 +34,7 @@ class Covariance(NamedTuple):
     cost: float
 
 
-def certify(splitting: Splitting, iterate: Iterate, tol: float) -> tuple[Result, Bound]:
+def certify(splitting: TreeSplitting, iterate: TreeStep, tol: float) -> tuple[Result, Bound]:
     if splitting.loss_step.rows is not None:
         splitting.loss_step.rows.prepare_certificate()
     result = _feasible(splitting, iterate)
@@ -44,7 +44,7 @@ def certify(splitting: Splitting, iterate: Iterate, tol: float) -> tuple[Result,
     return result, _bound(splitting, iterate, plane, result.objective, tol)
 
 
-def _feasible(splitting: Splitting, iterate: Iterate) -> Result:
+def _feasible(splitting: TreeSplitting, iterate: TreeStep) -> Result:
     problem, places, names = splitting.problem, splitting.places, splitting.problem.components
     nears = [*iterate.parts, splitting.loss_step.W]
     found = [place.feasible(near) for place, near in zip(places, nears, strict=False)]
@@ -66,7 +66,7 @@ def _feasible(splitting: Splitting, iterate: Iterate) -> Result:
     return result
 
 
-def _make_sum(splitting: Splitting, points: list[Placed]) -> bool:
+def _make_sum(splitting: TreeSplitting, points: list[Placed]) -> bool:
     """Let W or a component take up the difference between the components' sum and W."""
     difference = points[-1].W - np.sum([point.W for point in points[:-1]], axis=0)
     last = len(points) - 1
@@ -78,7 +78,7 @@ def _make_sum(splitting: Splitting, points: list[Placed]) -> bool:
     return False
 
 
-def _covariance(splitting: Splitting, V: Array) -> Covariance:
+def _covariance(splitting: TreeSplitting, V: Array) -> Covariance:
     """Move Ω towards the interior point: until it is feasible, and further while that pays.
 
     V lies in Ω's range only nearly, so an Ω that is all but singular would cost much.
@@ -110,7 +110,11 @@ def _covariance(splitting: Splitting, V: Array) -> Covariance:
 
 
 def _bound(
-    splitting: Splitting, iterate: Iterate, on_omega: Plane | None, objective: float, tol: float
+    splitting: TreeSplitting,
+    iterate: TreeStep,
+    on_omega: Plane | None,
+    objective: float,
+    tol: float,
 ) -> Bound:
     problem, W, loss = splitting.problem, splitting.loss_step.W, splitting.loss_step.loss
     floor = loss.floor + sum(place.floor for place in splitting.places)
@@ -146,7 +150,7 @@ def _bound(
     return bound if all(tangents) or on_sum else Bound(bound.proved)
 
 
-def _least(splitting: Splitting, G: Array, on_omega: Plane) -> float:
+def _least(splitting: TreeSplitting, G: Array, on_omega: Plane) -> float:
     """The least of the plane on Ω and, if there is a tie, of ⟨G, V⟩ and the tie's cost."""
     omega = splitting.problem.omega
     assert omega is not None
@@ -162,7 +166,7 @@ def _tilted(plane: Linearization, tangents: list[Tangent]) -> Linearization:
     return plane._replace(offset=offset, gradient=gradient)
 
 
-def _add_multipliers(splitting: Splitting, plane: Plane, result: Result) -> None:
+def _add_multipliers(splitting: TreeSplitting, plane: Plane, result: Result) -> None:
     """Those of each row, and the summed size of each other term's."""
     knowledge = splitting.problem.knowledge
     assert splitting.on_omega is not None

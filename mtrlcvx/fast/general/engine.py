@@ -15,7 +15,7 @@ from ..monitor import Monitor
 from ..numerics.anderson import Anderson
 from .certificate import certify
 from .nodes import Movement
-from .splitting import Splitting
+from .splitting import TreeSplitting
 
 FIRST_ADAPTATION, PERIOD, SLOWDOWN = 9, 15, 1.3
 """A change of ρ costs factorisations and Anderson's memory, so it comes ever more rarely."""
@@ -30,7 +30,7 @@ def run_general(
     problem: Problem, loss: ProfiledLoss, start: Array | None, monitor: Monitor
 ) -> None:
     """Minimise from the stacked components `start`, if there are any."""
-    splitting = Splitting(problem, loss, start)
+    splitting = TreeSplitting(problem, loss, start)
     state = splitting.state
     anderson = Anderson(len(state), memory=20 if len(state) < SMALL_STATE else 10)
     count, next_check, next_adaptation = 0, 4.0 * STEPS_PER_DIGIT, float(FIRST_ADAPTATION)
@@ -57,7 +57,7 @@ def run_general(
         state = anderson.step(state + change, weights * change)
 
 
-def _adapt(splitting: Splitting, movement: Movement, first: bool, gap: float) -> bool:
+def _adapt(splitting: TreeSplitting, movement: Movement, first: bool, gap: float) -> bool:
     """Change ρ if that is worth it, and tell whether it was."""
     rho, lifting = splitting.adapted(movement, first, gap)
     change = np.abs(np.log(rho / splitting.rho))

@@ -8,7 +8,7 @@ from ...compiler.functions import Square
 from ...compiler.packing import packing
 from ...data import Array
 from ...knowledge.compiled import Knowledge
-from ...knowledge.feasibility import HardKnowledge
+from ...knowledge.feasibility import FeasibilityProblem
 from ...terms.constraint import SOFT_WIDTH
 from ..numerics.anderson import Anderson
 from .nodes import CompiledNode, Movement
@@ -16,12 +16,12 @@ from .nodes import CompiledNode, Movement
 PERIOD, SLOWDOWN = 25, 1.5
 
 
-def can_be_met(hard: HardKnowledge, margin: float) -> bool:
+def can_be_met(hard: FeasibilityProblem, margin: float) -> bool:
     """False proves nothing: a conic solver must then decide."""
     if hard.knowledge.obstacles:
         return False
     rows = replace(hard.rows, bound=hard.rows.bound + margin * (hard.least > 0))
-    owners = [*hard.exact_only, *(region.owner for region in hard.regions)]
+    owners = [*hard.cvxpy_only, *(region.owner for region in hard.regions)]
     program = hard.knowledge.as_program(1.0, rows, owners)
     return CompiledNode(program, packing(hard.n_tasks).identity).interior.anchor is not None
 

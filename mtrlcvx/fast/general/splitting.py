@@ -30,7 +30,7 @@ MAX_WORK_BY_TASK = 3e7
 """Past this d³K, the tasks of a shared design keep one ρ, and so share one factorisation."""
 
 
-class Iterate(NamedTuple):
+class TreeStep(NamedTuple):
     """The results of the first proxes and of the second, and the loss's components."""
 
     first: Array
@@ -38,7 +38,7 @@ class Iterate(NamedTuple):
     parts: Array
 
 
-class Splitting:
+class TreeSplitting:
     """The nodes of a problem, their spans, and ρ."""
 
     def __init__(self, problem: Problem, loss: ProfiledLoss, start: Array | None) -> None:
@@ -84,7 +84,7 @@ class Splitting:
             total += place.ridge
         self.loss_step.factorise(totals[:-1], totals[-1])
 
-    def iterate(self, v: Array) -> Iterate:
+    def iterate(self, v: Array) -> TreeStep:
         first, second = np.empty((2, len(v)))
         for function, span in self.proxed:
             first[span] = function.prox(v[span], self.step[span])
@@ -115,7 +115,7 @@ class Splitting:
             second[self.omega_span] = self.on_omega.project(reflected[self.omega_span])
         if self.lifting is not None:
             second[T] = self.lifting.cost_prox(reflected[T])
-        return Iterate(first, second, parts)
+        return TreeStep(first, second, parts)
 
     def adapted(
         self, movement: Movement, cone_only: bool, gap: float

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..errors import InputError, unknown
-from ..hierarchy.roles import Attributes, Source
+from ..hierarchy.roles import Attributes, ColumnFeatures
 from ..models import Model
 from ..selection.default import default_model, with_knowledge
 from ..selection.tune import TRIAL_TOL
@@ -137,12 +137,14 @@ class Parameters:
         return options
 
 
-def _sources(schema: Schema) -> list[Source]:
+def _sources(schema: Schema) -> list[ColumnFeatures]:
     found = []
     for column, span in zip(schema.columns, schema.spans.values(), strict=True):
         ranks = np.array([column.order.index(x) for x in column.levels if x in column.order], float)
         features, ordered = np.arange(span.start, span.stop), len(ranks) == span.stop - span.start
-        found.append(Source(column.name, features, bool(column.levels), ranks if ordered else None))
+        found.append(
+            ColumnFeatures(column.name, features, bool(column.levels), ranks if ordered else None)
+        )
     return found
 
 

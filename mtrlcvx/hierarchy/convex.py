@@ -12,9 +12,9 @@ from ..models.problem import Result
 from ..solving import Solution
 from ..solving.solve import as_solution
 from ..terms.losses import LOSSES
-from .gaussian import Point, Prior
+from .gaussian import Prior, Unknowns
 from .mode import find_mode
-from .moments import Design
+from .moments import ScaledRows
 
 
 def model_of(prior: Prior, loss: Any, unit: float, data: TaskData) -> Hierarchical:
@@ -32,7 +32,7 @@ def solve_model(
     model: Hierarchical,
     data: TaskData,
     varying: Any,
-    start: Point | None = None,
+    start: Unknowns | None = None,
     tol: float = 1e-6,
     max_iter: int | None = None,
     progress: Progress | None = None,
@@ -50,14 +50,16 @@ def solve_model(
             progress(count, gap)
         return gap <= tol or count + 1 >= (max_iter or np.inf)
 
-    mode = find_mode(loss, Design(data, varying), problem.costs / model.alpha, prior, start, stop)
+    mode = find_mode(
+        loss, ScaledRows(data, varying), problem.costs / model.alpha, prior, start, stop
+    )
     steps = np.array(mode.history) * [1, model.alpha, model.alpha]
     result = Result(components(mode.point, prior), np.zeros(data.n_tasks), *steps[-1, 1:])
     result.n_iter, result.history = int(steps[-1, 0]) + 1, steps.tolist()
     return as_solution(problem, (), result, "fast", tol)
 
 
-def components(point: Point, prior: Prior) -> dict[str, Array]:
+def components(point: Unknowns, prior: Prior) -> dict[str, Array]:
     """The point as the components of `Hierarchical`."""
     shape = len(prior.common), len(point.multipliers)
     common = prior.common * point.shared[: shape[0]]

@@ -34,7 +34,7 @@ class Trial(NamedTuple):
     deviance: float
 
 
-class Evidence:
+class MarginalLikelihood:
     """The deviance of one data set."""
 
     def __init__(self, likelihood: Likelihood, hyperprior: Hyperprior) -> None:

@@ -11,18 +11,18 @@ from ..data.moments import varies
 from ..models import Hierarchical, Problem
 from ..solving.scaling import Scaling
 from ..terms import Huber
-from . import statements
+from . import quantile, statements
 from .convex import model_of
-from .evidence import Evidence, Trial
-from .gaussian import Gaussian, Point
+from .evidence import MarginalLikelihood, Trial
+from .gaussian import Gaussian, Unknowns
 from .hyperprior import MAX_SHARED_UNKNOWNS, Hyperprior, Setting
-from .likelihood import Likelihood, count_weights, pseudo_observations, quantile_unit
+from .likelihood import Likelihood, count_weights, pseudo_observations
 from .mode import find_mode, is_close
-from .moments import Design
+from .moments import ScaledRows
 from .new_tasks import fit_drift
 from .posterior import Posterior
 from .relatedness import chance_that_tasks_differ
-from .roles import Attributes, Roles, Source
+from .roles import Attributes, ColumnFeatures, FeatureRoles
 from .task_noise import TaskNoise
 
 MAX_FEATURES, MAX_VARYING = 3000, 201
@@ -33,12 +33,12 @@ take about this many multiplications."""
 
 
 @dataclass
-class Fitted:
+class FittedHierarchy:
     """The posterior, its mode, and the scaled rows that they come from."""
 
     posterior: Posterior
-    design: Design
-    point: Point
+    design: ScaledRows
+    point: Unknowns
 
     @property
     def model(self) -> Hierarchical:
@@ -46,7 +46,7 @@ class Fitted:
         return model_of(posterior.prior, posterior.loss, posterior.unit, self.design.data)
 
     @classmethod
-    def at_mode(cls, draft: Posterior, design: Design, start: Point | None = None) -> Self:
+    def at_mode(cls, draft: Posterior, design: ScaledRows, start: Unknowns | None = None) -> Self:
         """Give the draft the moments and the drift that go with its prior and these rows."""
         data, loss, unit = design.data, draft.loss, draft.unit
         if loss.quadratic:
@@ -71,22 +71,22 @@ def fit_hierarchy(
     counts: Array,
     kind: type[Likelihood],
     units: Scaling,
-    sources: Sequence[Source] | None,
+    sources: Sequence[ColumnFeatures] | None,
     attributes: Attributes,
-) -> Fitted | None:
+) -> FittedHierarchy | None:
     """Estimate the variances for the problem's data, loss and knowledge. None if it is too wide.
 
     `counts` is the number of rows of each task that have any weight.
     """
     loss, rows = problem.loss, problem.data.as_rows()
     rows = rows if rows.weights.all() else rows.take(rows.weights > 0)
-    roles, scaling = Roles.find(rows, sources, attributes)
+    roles, scaling = FeatureRoles.find(rows, sources, attributes)
     if len(roles.varying) > MAX_VARYING:
         return None
     n_rows = float(counts.sum())
     if loss.residual:
         scaling = _with_targets(scaling, rows, units, n_rows, robust=not loss.quadratic)
-    design = Design(scaling.apply(rows), roles.varying)
+    design = ScaledRows(scaling.apply(rows), roles.varying)
     firsts = design.data.X[rows.origin[rows.starts] if rows.shared_design else rows.starts]
     if (roles.attribute >= 0).any() and (values := roles.values(firsts)).nnz:
         scaling.attributes = values
@@ -98,6 +98,8 @@ def fit_hierarchy(
     sample = design if len(tasks) == rows.n_tasks else design.for_tasks(tasks)
     likelihood = kind(_smooth(loss, scaling), sample, counts[tasks].sum())
     trial, setting = _likeliest(problem, likelihood, hyperprior, tasks)
+    if setting.prior.factor.shape[1] * hyperprior.width > 2 * MAX_FEATURES:
+        return None  # Hard knowledge has raised Ω's rank too far.
     prior, task_noise = setting.prior, TaskNoise.equal(rows.n_tasks, n_rows)
     gaussian = trial.gaussian if prior is trial.gaussian.prior else None
     data, factors = design.data, count_weights(loss, design, prior, likelihood.overdispersion)
@@ -111,8 +113,8 @@ def fit_hierarchy(
 
     draft = Posterior(
         *(scaling, roles, prior, setting.kernel, trial.gaussian.moments),
-        loss=loss if hasattr(loss, "q") else likelihood.loss,
-        unit=quantile_unit(loss.q, trial.noise) if hasattr(loss, "q") else likelihood.unit,
+        loss=loss if quantile.is_quantile(loss) else likelihood.loss,
+        unit=quantile.unit(loss, trial.noise) if quantile.is_quantile(loss) else likelihood.unit,
         noise=trial.noise,
         overdispersion=likelihood.overdispersion,
         task_noise=task_noise,
@@ -122,10 +124,10 @@ def fit_hierarchy(
         tasks_differ=1.0,
         drift=np.zeros(len(roles.varying)),
     )
-    return Fitted.at_mode(draft, design, gaussian.mean if gaussian else None)
+    return FittedHierarchy.at_mode(draft, design, gaussian.mean if gaussian else None)
 
 
-def _mean_offset(posterior: Posterior, design: Design, point: Point) -> float:
+def _mean_offset(posterior: Posterior, design: ScaledRows, point: Unknowns) -> float:
     """What makes the mean prediction the mean target, which the tasks' weights have undone."""
     data, loss = design.data, posterior.loss
     weights = data.weights / posterior.scaling.task_weights[data.task]
@@ -139,7 +141,7 @@ def _likeliest(
 ) -> tuple[Trial, Setting]:
     """The best trial on the sampled tasks, and its setting for all, with the knowledge obeyed."""
     whole = len(tasks) == hyperprior.n_tasks
-    trial = Evidence(likelihood, hyperprior.for_tasks(tasks)).maximise()
+    trial = MarginalLikelihood(likelihood, hyperprior.for_tasks(tasks)).maximise()
     setting = trial.setting if whole else hyperprior.setting(*trial.setting.free)
     if (kernel := setting.kernel) is None:
         return trial, setting
@@ -147,7 +149,7 @@ def _likeliest(
         return trial, setting
     hyperprior.fixed_factor = factor
     if factor.shape[1] * hyperprior.width <= 2 * MAX_SHARED_UNKNOWNS:
-        trial = Evidence(likelihood, hyperprior.for_tasks(tasks)).maximise(setting)
+        trial = MarginalLikelihood(likelihood, hyperprior.for_tasks(tasks)).maximise(setting)
     # New tasks go by the linear map that best takes the kernel's Φ to this one.
     onto = np.linalg.lstsq(setting.prior.factor, factor, rcond=1e-3)[0]
     kernel = replace(kernel, whitener=kernel.whitener @ onto)

@@ -59,16 +59,16 @@ class Prior:
         gamma = shared[len(self.common) :].reshape(self.factor.shape[1], self.related.shape[1])
         return self.factor @ (gamma @ self.related.T)
 
-    def penalty(self, point: "Point") -> float:
+    def penalty(self, point: "Unknowns") -> float:
         """The negative log of the prior's density, up to a constant."""
         apart, pull = self._pull(point.shared)
         return float(apart @ pull + np.vdot(point.multipliers, point.own_part(self))) / 2
 
-    def gradient(self, point: "Point", of_loss: Array) -> "Point":
+    def gradient(self, point: "Unknowns", of_loss: Array) -> "Unknowns":
         """In c and in every δₖ: that of the penalty, plus a loss's in the K × d coefficients."""
         on_tasks = of_loss[:, self.varying]
         on_shared = self.pulled_back(of_loss.sum(axis=0), on_tasks)
-        return Point(self._pull(point.shared)[1] + on_shared, point.multipliers + on_tasks)
+        return Unknowns(self._pull(point.shared)[1] + on_shared, point.multipliers + on_tasks)
 
     def pulled_back(self, on_common: Array, on_tasks: Array) -> Array:
         """A gradient in θ and in every gₖ, as a gradient in c."""
@@ -82,7 +82,7 @@ class Prior:
         return shared - mean, precision @ (shared - mean)
 
 
-class Point(NamedTuple):
+class Unknowns(NamedTuple):
     """Coefficients, as c and as the K × q multipliers aₖ with δₖ = Σaₖ."""
 
     shared: Array
@@ -132,7 +132,7 @@ class Gaussian:
         system = joint[kept][:, kept] + (prior.earlier[1] if prior.earlier else np.eye(len(kept)))
         self.cholesky = _cholesky(system)
         shared = self._solve(target)
-        self.mean = Point(shared, self.products[:, :, -1] - self._effect_on_tasks(shared))
+        self.mean = Unknowns(shared, self.products[:, :, -1] - self._effect_on_tasks(shared))
         self.misfit = float(joint[size, size] - target @ shared)
         self.log_determinant = float(
             np.linalg.slogdet(inflation)[1].sum()
@@ -156,14 +156,14 @@ class Gaussian:
         on_related = prior.factor[:, None, :, None] * through[:, :, None, :]
         return np.concatenate([on_common, on_related.reshape(*on_common.shape[:2], -1)], axis=2)
 
-    def newton_step(self, gradient: Point) -> Point:
+    def newton_step(self, gradient: Unknowns) -> Unknowns:
         """The step for a gradient in c and in every δₖ."""
         own = times(self.covariance, gradient.multipliers)
         on_common = own.ravel() @ self.products.reshape(own.size, -1)[:, :-1]
         passed_on = self.prior.pulled_back(on_common, times(self.information, own))
         shared = self._solve(passed_on - gradient.shared)
         alone = times(self.shrinkage, gradient.multipliers)
-        return Point(shared, -alone - self._effect_on_tasks(shared))
+        return Unknowns(shared, -alone - self._effect_on_tasks(shared))
 
     def _joint(self, moments: Moments) -> Array:
         """UᵀV⁻¹U, for U = [the design of θ, y, the design of Γ]."""

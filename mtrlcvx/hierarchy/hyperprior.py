@@ -15,7 +15,7 @@ import numpy as np
 from ..data import Array, Indices
 from .gaussian import Prior
 from .kernel import Kernel, Kernels
-from .roles import Roles
+from .roles import FeatureRoles
 from .shape import Shape
 
 
@@ -81,7 +81,7 @@ class Hyperprior:
         Φ, if it no longer follows the kernel.
     """
 
-    def __init__(self, roles: Roles, coordinates: Sequence[Array], n_tasks: int) -> None:
+    def __init__(self, roles: FeatureRoles, coordinates: Sequence[Array], n_tasks: int) -> None:
         self.varying, self.n_tasks, size = roles.varying, n_tasks, len(roles.varying)
         source, few = roles.source[roles.varying], size <= MAX_NEWTON
         self.scales = _groups(source if few else source >= 0)

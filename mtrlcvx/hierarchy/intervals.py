@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import nbdtrik, ndtri, stdtrit
+from scipy.special import nbdtrik, stdtrit
 
 from ..data import Array, Indices, Matrix
+from . import quantile
 from .posterior import Posterior
 
 
@@ -42,7 +43,7 @@ class Predictive(NamedTuple):
         """Student's t or, for counts, the negative binomial with the same mean and variance."""
         loss, std = self.posterior.loss, self.std
         if loss.residual:
-            centre = self.scores - ndtri(getattr(loss, "q", 0.5)) * std
+            centre = self.scores - quantile.deviations(loss) * std
             return centre + self._student(share) * std
         mean = self.exposure * loss.inverse_link(self.scores).clip(1e-12)
         chance = (mean / (self.exposure * std).clip(1e-12) ** 2).clip(1e-12, 1 - 1e-6)

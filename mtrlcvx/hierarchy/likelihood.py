@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from ..data import Array, TaskData
 from ..terms import Loss
+from . import quantile
 from .gaussian import Gaussian, Prior
 from .mode import find_mode, is_rough
-from .moments import Design, Moments
+from .moments import Moments, ScaledRows
 
 LEAST_NOISE = 1e-9
 """Of a standardised target. It keeps an exact fit well posed."""
@@ -46,7 +46,7 @@ class Likelihood:
 
     is_exact, rescales, overdispersion, prior_misfit = True, False, 0.0, 0.0
 
-    def __init__(self, loss: Any, design: Design, n_rows: float) -> None:
+    def __init__(self, loss: Any, design: ScaledRows, n_rows: float) -> None:
         self.loss, self.design, self.freedom, self.unit = loss, design, max(n_rows - 1, 1), 2.0
         self.y, self.weights = design.data.y, design.data.weights
 
@@ -56,7 +56,7 @@ class Likelihood:
 
     def renewed(self, gaussian: Gaussian, noise: float) -> tuple[Moments, float]:
         """The moments at the posterior mean, and how far the scores have moved."""
-        raise NotImplementedError
+        return gaussian.moments, 0.0
 
     def noise(self, misfit: float) -> float:
         return max(misfit / self.freedom, LEAST_NOISE)
@@ -101,7 +101,7 @@ class Counts(Linked):
 
     rescales = True
 
-    def __init__(self, loss: Any, design: Design, n_rows: float) -> None:
+    def __init__(self, loss: Any, design: ScaledRows, n_rows: float) -> None:
         super().__init__(loss, design, n_rows)
         self.overdispersion, self.freedom = COUNT_PRIOR[0], self.freedom + COUNT_PRIOR[1]
 
@@ -120,7 +120,8 @@ class Counts(Linked):
         data, (targets, weights) = self.design.data, super()._observed()
         self.means = mean_counts(self.loss, data, self.scores)
         typical, own = self._mean_log_excess([COUNT_PRIOR[0], self.overdispersion])
-        self.prior_misfit = COUNT_PRIOR[1] * np.exp(typical - own)
+        # The cap lets large counts show that they are Poisson's.
+        self.prior_misfit = COUNT_PRIOR[1] * min(np.exp(typical - own), 3)
         return targets, weights / (1 + self.overdispersion * self.means)[data.task]
 
     def _mean_log_excess(self, overdispersion: Any) -> Any:
@@ -128,7 +129,7 @@ class Counts(Linked):
         return np.log1p(np.multiply.outer(overdispersion, self.means)) @ counts / counts.sum()
 
 
-class Robust(Likelihood):
+class Resistant(Likelihood):
     """A loss of the residual that grows slowly past a `threshold`.
 
     An outlier's pull is bounded, but it would still inflate the variances, which would let it pull
@@ -157,7 +158,7 @@ class Robust(Likelihood):
         return self.design.moments(self.y, self.weights * self.shares)
 
 
-class AdaptiveRobust(Robust):
+class AdaptiveResistant(Resistant):
     """The threshold follows the noise, as in Huber's proposal 2."""
 
     adaptive = True
@@ -170,8 +171,8 @@ def likelihood_for(loss: str | Loss, term: Loss) -> type[Likelihood] | None:
     """
     if term.quadratic:
         return Likelihood
-    if hasattr(term, "threshold") or hasattr(term, "q"):
-        return Robust if loss is term and hasattr(term, "threshold") else AdaptiveRobust
+    if hasattr(term, "threshold") or quantile.is_quantile(term):
+        return Resistant if loss is term and hasattr(term, "threshold") else AdaptiveResistant
     has_link = type(term).link is not Loss.link
     if not has_link or not hasattr(term, "derivatives"):
         return None
@@ -182,8 +183,8 @@ def pseudo_observations(
     loss: Any, unit: float, data: TaskData, scores: Array, gradient: Array
 ) -> tuple[Array, Array]:
     """Targets and weights whose half squared loss has the loss's `gradient` over `unit`."""
-    if hasattr(loss, "q"):
-        curvature = unit * _normal_density(loss.q) ** 2 / (loss.q * (1 - loss.q))
+    if quantile.is_quantile(loss):
+        curvature = unit * quantile.efficiency(loss)
     elif loss.residual:
         curvature = unit
     else:
@@ -197,20 +198,10 @@ def mean_counts(loss: Any, data: TaskData, scores: Array) -> Array:
     return data.task_totals(loss.inverse_link(scores)) / data.counts
 
 
-def count_weights(loss: Any, design: Design, prior: Prior, overdispersion: float) -> Array:
+def count_weights(loss: Any, design: ScaledRows, prior: Prior, overdispersion: float) -> Array:
     """A factor on each task's rows, for its spread beyond Poisson's at the fit that results."""
     data, factors, point = design.data, np.ones(design.data.n_tasks), None
     for _ in range(2 * bool(overdispersion)):
         mode = find_mode(loss, design, data.weights * factors[data.task], prior, point, is_rough)
         factors, point = 1 / (1 + overdispersion * mean_counts(loss, data, mode.scores)), mode.point
     return factors
-
-
-def quantile_unit(q: float, noise: float) -> float:
-    """The unit at which the pinball loss is as sure of a quantile as normal noise warrants."""
-    return q * (1 - q) / (_normal_density(q) * float(np.sqrt(noise)))
-
-
-def _normal_density(q: float) -> float:
-    """At the normal's quantile q."""
-    return float(np.exp(-(ndtri(q) ** 2) / 2) / np.sqrt(2 * np.pi))

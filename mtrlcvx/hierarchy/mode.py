@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data import Array
-from .gaussian import Gaussian, Point, Prior
-from .moments import Design
+from .gaussian import Gaussian, Prior, Unknowns
+from .moments import ScaledRows
 
 MAX_STEPS, MAX_ROUNDS = 100, 60
 SHARPENING = 3.0
@@ -26,7 +26,7 @@ Stop = Callable[[int, float, float], bool]
 class Mode(NamedTuple):
     """A point, its scores, the loss's gradient in them, and (step, objective, bound) on the way."""
 
-    point: Point
+    point: Unknowns
     scores: Array
     gradient: Array
     history: list[tuple[int, float, float]]
@@ -41,22 +41,22 @@ def is_rough(count: int, objective: float, bound: float) -> bool:
 
 
 def find_mode(
-    loss: Any, design: Design, costs: Array, prior: Prior, start: Point | None, stop: Stop
+    loss: Any, design: ScaledRows, costs: Array, prior: Prior, start: Unknowns | None, stop: Stop
 ) -> Mode:
     """Minimise Σ costs · loss plus the prior's penalty."""
     if start is None:
         size = len(prior.common) + prior.factor.shape[1] * prior.related.shape[1]
-        start = Point(np.zeros(size), np.zeros((design.data.n_tasks, len(prior.varying))))
+        start = Unknowns(np.zeros(size), np.zeros((design.data.n_tasks, len(prior.varying))))
     method = _newton if hasattr(loss, "derivatives") else _augmented_lagrangian
     return method(loss, design, costs, prior, start, stop)
 
 
 def _newton(
-    loss: Any, design: Design, costs: Array, prior: Prior, point: Point, stop: Stop
+    loss: Any, design: ScaledRows, costs: Array, prior: Prior, point: Unknowns, stop: Stop
 ) -> Mode:
     y, history, gaussian = design.data.y, [], None
 
-    def evaluated(at: Point) -> tuple[Array, float]:
+    def evaluated(at: Unknowns) -> tuple[Array, float]:
         scores = design.scores(at.coefficients(prior))
         return scores, float(costs @ loss.value(scores, y)) + prior.penalty(at)
 
@@ -71,7 +71,7 @@ def _newton(
             gaussian = Gaussian(design.moments(scores, costs * second), prior)
         step = gaussian.newton_step(gradient)
         for length in 0.5 ** np.arange(40):
-            trial = Point(*(old + length * new for old, new in zip(point, step, strict=True)))
+            trial = Unknowns(*(old + length * new for old, new in zip(point, step, strict=True)))
             if (found := evaluated(trial))[1] <= objective * (1 + 1e-12):
                 point, (scores, objective) = trial, found
                 break
@@ -104,7 +104,7 @@ class _Envelope(NamedTuple):
 
 
 def _augmented_lagrangian(
-    loss: Any, design: Design, costs: Array, prior: Prior, point: Point, stop: Stop
+    loss: Any, design: ScaledRows, costs: Array, prior: Prior, point: Unknowns, stop: Stop
 ) -> Mode:
     y, history, n_steps = design.data.y, [], 0
     envelope = _Envelope(loss, np.zeros(len(y)), 1.0)

@@ -34,16 +34,16 @@ class Moments:
         return Moments(np.concatenate([self.tasks, other.tasks]), self.total + other.total)
 
 
-class Design:
+class ScaledRows:
     """Scaled rows, ready to be summed with any targets and weights."""
 
     def __init__(self, data: TaskData, varying: Indices) -> None:
         self.data, self.varying = data, varying
 
-    def for_tasks(self, tasks: Indices) -> "Design":
-        return Design(self.data.take_tasks(tasks), self.varying)
+    def for_tasks(self, tasks: Indices) -> "ScaledRows":
+        return ScaledRows(self.data.take_tasks(tasks), self.varying)
 
-    def reweighted(self, weights: Array) -> "Design":
+    def reweighted(self, weights: Array) -> "ScaledRows":
         """The same rows with other weights. What was prepared from them is kept."""
         other = copy.copy(self)
         other.data = replace(self.data, weights=weights)

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri
 
 from ..data import Array, Matrix, TaskData
+from . import quantile
 from .convex import components
-from .gaussian import Point
+from .gaussian import Unknowns
 from .likelihood import LONGEST_MOVE, count_weights, pseudo_observations
 from .mode import find_mode, is_close
-from .moments import Design
+from .moments import ScaledRows
 from .posterior import Normal, Posterior
 
 DRIFT_STEPS = 4
@@ -47,7 +47,7 @@ def with_tasks(posterior: Posterior, data: TaskData) -> tuple[Posterior, dict[st
     prior, (factor, unexplained) = posterior.prior, posterior.place(firsts)
     earlier = gaussian.mean.shared, gaussian.cholesky.T @ gaussian.cholesky
     own = replace(prior, factor=factor, unexplained=unexplained, earlier=earlier)
-    design = Design(data, prior.varying)
+    design = ScaledRows(data, prior.varying)
     factors = count_weights(loss, design, own, posterior.overdispersion)
     scaling.task_weights[posterior.n_tasks :] *= factors
     design = design.reweighted(data.weights * factors[data.task])
@@ -64,7 +64,7 @@ def with_tasks(posterior: Posterior, data: TaskData) -> tuple[Posterior, dict[st
     return grown, components(mode.point, own)
 
 
-def fit_drift(posterior: Posterior, design: Design, point: Point) -> Array:
+def fit_drift(posterior: Posterior, design: ScaledRows, point: Unknowns) -> Array:
     """The pooled regression of the targets on top of what is predicted for a new task.
 
     The common slopes are those within tasks. But where a task's departure goes with its rows'
@@ -94,9 +94,8 @@ def fit_drift(posterior: Posterior, design: Design, point: Point) -> Array:
 
 def _averaged(posterior: Posterior, normal: Normal) -> Array:
     loss, (mean, variance) = posterior.loss, normal
-    if hasattr(loss, "q"):
-        return mean + ndtri(loss.q) * (np.sqrt(posterior.noise + variance) - posterior.noise**0.5)
     if loss.residual:
-        return mean
+        widening = np.sqrt(posterior.noise + variance) - np.sqrt(posterior.noise)
+        return mean + quantile.deviations(loss) * widening
     # The probit approximation (MacKay, 1992), and the mean of a log-normal.
     return mean / np.sqrt(1 + np.pi / 8 * variance) if loss.binary else mean + variance / 2

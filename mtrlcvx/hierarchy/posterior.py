@@ -11,7 +11,7 @@ from ..solving.scaling import Scaling
 from .gaussian import Gaussian, Prior, times
 from .kernel import Kernel
 from .moments import Moments
-from .roles import Roles, dense
+from .roles import FeatureRoles, dense
 from .task_noise import TaskNoise
 
 BLOCK_ENTRIES = 4e6
@@ -49,7 +49,7 @@ class Posterior:
     """
 
     scaling: Scaling
-    roles: Roles
+    roles: FeatureRoles
     prior: Prior
     kernel: Kernel | None
     moments: Moments

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import expit
 
 from ..data import Array, Indices
-from .gaussian import Point
-from .moments import Design
+from .gaussian import Unknowns
+from .moments import ScaledRows
 from .posterior import Posterior
 
 CONVINCING, STEEPNESS = 2.5, 3.0
@@ -35,7 +35,7 @@ def relatedness(posterior: Posterior, tasks: Indices) -> Array:
 
 
 def chance_that_tasks_differ(
-    posterior: Posterior, design: Design, point: Point, targets: Array, weights: Array
+    posterior: Posterior, design: ScaledRows, point: Unknowns, targets: Array, weights: Array
 ) -> float:
     """From whether different rows of one task pull a pooled fit in the same direction.
 

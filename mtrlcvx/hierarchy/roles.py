@@ -20,7 +20,7 @@ MAX_SEPARATE_ATTRIBUTES = 30
 """More attributes than this share one scale, as the evidence could not tell theirs apart."""
 
 
-class Source(NamedTuple):
+class ColumnFeatures(NamedTuple):
     """One column of a table, and the positions of the features that came from it.
 
     `ranks` holds each feature's place in the order of an ordered category.
@@ -36,7 +36,7 @@ Attributes = Literal["auto"] | Sequence[Hashable] | None
 
 
 @dataclass
-class Roles:
+class FeatureRoles:
     """Positions here count the constant, which the scaling puts before the features.
 
     Attributes
@@ -64,10 +64,12 @@ class Roles:
 
     @classmethod
     def find(
-        cls, data: TaskData, sources: Sequence[Source] | None, attributes: Attributes
+        cls, data: TaskData, sources: Sequence[ColumnFeatures] | None, attributes: Attributes
     ) -> tuple[Self, Scaling]:
         """Without `sources`, each feature is a column of its own."""
-        sources = sources or [Source(n, np.array([j])) for j, n in enumerate(data.feature_names)]
+        sources = sources or [
+            ColumnFeatures(n, np.array([j])) for j, n in enumerate(data.feature_names)
+        ]
         mean, variance, _ = data.feature_moments()
         used = varies(np.sqrt(variance), mean)
         moves = _moves_within_tasks(data, np.sqrt(variance) + 1e-3 * np.abs(mean)) & used
@@ -131,7 +133,7 @@ def _moves_within_tasks(data: TaskData, size: Array) -> Mask:
 
 
 def _wanted(
-    data: TaskData, sources: Sequence[Source], attributes: Attributes, moves: Mask
+    data: TaskData, sources: Sequence[ColumnFeatures], attributes: Attributes, moves: Mask
 ) -> set[Hashable]:
     """The names of the columns that are attributes."""
     constant = {column.name for column in sources if not moves[column.features].any()}

@@ -7,15 +7,14 @@ from typing import Any, Literal
 import numpy as np
 
 from ..errors import InputError
-from ..hierarchy.roles import Attributes, Source
+from ..hierarchy.roles import Attributes, ColumnFeatures
 from ..models import KMTRL, MTRL, Model, Shared
 from ..solving.scaling import Scaling
 from ..solving.threads import one_blas_thread
 from .choice import Choice
 from .hierarchical import choose_hierarchy
 from .path import tunable_scales
-from .tune import Source as AnyData
-from .tune import all_rows, tune
+from .tune import Source, all_rows, tune
 
 
 def default_model(loss: Any = "squared", knowledge: Sequence[Any] = ()) -> Model:
@@ -43,13 +42,13 @@ def with_knowledge(model: Model, knowledge: Sequence[Any]) -> Model:
 
 
 def choose(
-    data: AnyData,
+    data: Source,
     model: Model | None = None,
     *,
     loss: Any = "squared",
     knowledge: Sequence[Any] = (),
     task_attributes: Attributes = "auto",
-    sources: Sequence[Source] | None = None,
+    sources: Sequence[ColumnFeatures] | None = None,
     standardize: bool | Literal["auto"] = "auto",
     seed: int = 0,
     **tuning: Any,
@@ -115,7 +114,7 @@ def choose(
     return tune(model, data, scaling=scaling, seed=seed, quick=by_default, **tuning)
 
 
-def price_by_evidence(data: AnyData, model: KMTRL, **options: Any) -> list[float]:
+def price_by_evidence(data: Source, model: KMTRL, **options: Any) -> list[float]:
     """For each of the default model's statements, how much likelier the data is without it.
 
     That is a difference of log marginal likelihoods, and is negative for a statement that helps.

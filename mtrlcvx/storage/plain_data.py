@@ -14,7 +14,7 @@ from ..hierarchy.gaussian import Prior
 from ..hierarchy.kernel import Kernel
 from ..hierarchy.moments import Moments
 from ..hierarchy.posterior import Posterior
-from ..hierarchy.roles import Roles
+from ..hierarchy.roles import FeatureRoles
 from ..hierarchy.task_noise import TaskNoise
 from ..models import MODELS, MTFL, Hierarchical, Shared
 from ..solving import Entry, Solution
@@ -27,7 +27,18 @@ from .statements import KINDS
 _CLASSES: tuple[Any, ...] = (
     *(*MODELS.values(), MTFL, Hierarchical, Shared, *map(type, LOSSES.values()), Quantile),
     *(made for made, _ in KINDS.values()),
-    *(Solution, Entry, Scaling, Posterior, Prior, Kernel, Moments, Roles, TaskNoise, Unsaved),
+    *(
+        Solution,
+        Entry,
+        Scaling,
+        Posterior,
+        Prior,
+        Kernel,
+        Moments,
+        FeatureRoles,
+        TaskNoise,
+        Unsaved,
+    ),
 )
 CLASSES = {made.__name__: made for made in _CLASSES}
 

@@ -5,12 +5,12 @@ import pytest
 from scipy.linalg import block_diag
 
 import mtrlcvx as mx
-from mtrlcvx.hierarchy.evidence import Evidence
+from mtrlcvx.hierarchy.evidence import MarginalLikelihood
 from mtrlcvx.hierarchy.hyperprior import Hyperprior
 from mtrlcvx.hierarchy.information import deviance_derivatives
 from mtrlcvx.hierarchy.likelihood import Likelihood
-from mtrlcvx.hierarchy.moments import Design
-from mtrlcvx.hierarchy.roles import Roles
+from mtrlcvx.hierarchy.moments import ScaledRows
+from mtrlcvx.hierarchy.roles import FeatureRoles
 from mtrlcvx.terms import SquaredLoss
 
 
@@ -42,11 +42,11 @@ def test_the_posterior_is_that_of_the_dense_model(fitted):
 def test_the_gradient_is_that_of_the_deviance(make_table, n_tasks):
     X, mean, rng = make_table(n_tasks, 4)
     data = mx.TaskData.from_rows(X.drop(columns="task"), mean + rng.normal(size=len(X)), X.task)
-    roles, scaling = Roles.find(data, None, "auto")
+    roles, scaling = FeatureRoles.find(data, None, "auto")
     data = scaling.apply(data)
     hyperprior = Hyperprior(roles, roles.coordinates(data.X[data.starts]), n_tasks)
-    likelihood = Likelihood(SquaredLoss(), Design(data, roles.varying), len(X))
-    evidence, (start, base) = Evidence(likelihood, hyperprior), hyperprior.start.free
+    likelihood = Likelihood(SquaredLoss(), ScaledRows(data, roles.varying), len(X))
+    evidence, (start, base) = MarginalLikelihood(likelihood, hyperprior), hyperprior.start.free
     vector = start + 0.2 * rng.normal(size=len(start))
 
     def trial(at):

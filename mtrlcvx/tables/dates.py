@@ -5,7 +5,7 @@ pandas parses them. The patterns here only decide what it is shown, since it wou
 """
 
 import re
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -14,36 +14,42 @@ import pandas as pd
 from ..data import Array
 from .cells import matches
 
-_YEAR = r"[12]\d{3}"
-_MONTH = (
-    r"((jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_Y, _M = r"(?P<year>[12]\d{3})", r"(?P<month>0?[1-9]|1[0-2])"
+_ANY_Y = r"['’]?(?P<year>(\d\d){1,2})"
+_D, _WEEKDAY = r"(?P<day>\d\d?)(st|nd|rd|th|\.)?", r"([a-z]+,? )?"
+_NAME = (
+    r"(?P<month>(jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?"
     r"|(sept?|nov|dec)(ember)?)\.?"
 )
-_DAY, _TIME = r"\d\d?(st|nd|rd|th|\.)?", r"(T\d\d.*|,? +\d\d?:\d\d.*)?"
-_EITHER_ORDER = re.compile(rf"(\d\d?)(?:[-/]|\. ?)(\d\d?)(?:[-/]|\. ?)({_YEAR}|\d\d)({_TIME})")
-_QUARTER = re.compile(rf"({_YEAR})[- ]?Q([1-4])|Q([1-4])[- /]?({_YEAR})", re.IGNORECASE)
-_SHORT_MONTH = re.compile(r"([a-z]{3})-(\d\d)", re.IGNORECASE)  # As Excel shows a month.
-_WEEK = re.compile(rf"({_YEAR})-?W(0[1-9]|[1-4]\d|5[0-3])")
-_DATE = re.compile(
-    "|".join(
-        [
-            rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?({_TIME}|/{_YEAR}-\d\d-\d\d)",
-            # With points, only two digits a part tell a date from a version such as 1.2.10.
-            rf"(\d\d?[-/]\d\d?[-/](\d\d){{1,2}}|\d\d\.\d\d\.\d\d|(\d\d?\. ?){{2}}{_YEAR}){_TIME}",
-            rf"([a-z]+,? )?({_DAY}[- /]?{_MONTH}[- /,]*|{_MONTH} {_DAY},? )(\d\d){{1,2}}{_TIME}",
-            rf"[a-z]{{3}} {_MONTH} +\d\d? [\d:]+ (UTC )?{_YEAR}",
-            rf"{_MONTH}([- ]{_YEAR}|-\d\d)|{_YEAR}[- ]{_MONTH}([- ]\d\d?)?",
-            rf"{_YEAR}[-/](0[1-9]|1[0-2])|(0?[1-9]|1[0-2])[-/]{_YEAR}",
-            rf"(19|20)\d{{6}}{_TIME}",
-            _QUARTER.pattern,
-            _WEEK.pattern,
-        ]
-    ),
-    re.IGNORECASE,
+_TIME = r"((T|,? +(at )?|:(?=\d\d:\d\d:))(?P<time>\d\d?[:.]\d\d.*|(?<=T)\d\d.*))?"
+# With points, only two digits a part tell a date from a version such as 1.2.10.
+_EITHER_ORDER = re.compile(
+    r"(?=\d+[-/]\d+[-/]|\d\d\.\d\d\.|(\d+\. ?){2}[12]\d{3})(?P<month>\d\d?)([-/]|\. ?)"
+    rf"(?P<day>\d\d?)([-/]|\. ?){_ANY_Y}{_TIME}"
 )
+_SPELLINGS = (
+    rf"(?P<year>\d{{4}})[-/.年](?P<month>\d\d?)[-/.月]{_D}日?({_TIME}|/[-\d]{{10}})",
+    _EITHER_ORDER.pattern,
+    rf"{_WEEKDAY}{_D}[- /]?{_NAME}[- /,]*{_ANY_Y}{_TIME}",
+    rf"{_WEEKDAY}{_NAME}[- ]{_D},?[- ]{_ANY_Y}{_TIME}",
+    rf"{_WEEKDAY}{_NAME} +{_D} (?P<time>[\d:]+) (UTC )?{_Y}",
+    rf"{_Y}[- ]{_NAME}([- ]{_D})?",
+    rf"(?P<year>(19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)({_TIME}|(?P<clock>\d{{6}}))",
+    rf"{_NAME}(-| (?!\d\d$))?{_ANY_Y}",  # In "Jan 24", 24 is more likely the day.
+    rf"{_Y}([-/](?=\d\d)|-?M|年){_M}月?",
+    rf"{_M}[-/]{_Y}",
+    rf"{_Y}[- ]?Q(?P<quarter>[1-4])",
+    rf"(?=Q[1-4](\D|\d{{4}})|[1-4]Q)Q?(?P<quarter>[1-4])Q?[- /]?{_ANY_Y}",
+    rf"{_Y}-?W(?P<week>0[1-9]|[1-4]\d|5[0-3])",
+)
+_FORMS = [re.compile(spelling, re.IGNORECASE) for spelling in _SPELLINGS]
+# One pattern passes over a column of other text much sooner than a dozen.
+_DATE = re.compile(re.sub(r"\?P<\w+>", "?:", "|".join(_SPELLINGS)), re.IGNORECASE)
+_UNIT = r"\d+(\.\d+)? ?(weeks?|days?|hours?|hrs?|h|minutes?|mins?|seconds?|secs?)"
 _DURATION = re.compile(
-    r"-?(\d+ days?,? \+?)?\d+:[0-5]\d(:\d\d(\.\d+)?)?|-?\d+ days?|\d+h ?\d+m(in)?( ?\d+s)?"
-    r"|-?P(?=.*\d)(\d+D|(\d+D)?T(\d+H)?(\d+M)?([\d.]+S)?)"
+    rf"-?(\d+ days?,? \+?)?\d+:[0-5]\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?|-?{_UNIT}(,? {_UNIT})*"
+    r"|\d+h ?\d+m(in)?( ?\d+s)?|-?P(?=.*\d)(\d+D|(\d+D)?T(\d+H)?(\d+M)?([\d.]+S)?)"
 )
 
 
@@ -60,8 +66,13 @@ def parse_dates(text: list[str], dayfirst: bool | None) -> tuple[Array, Array]:
     """The cells as days or NaN, and a mask of those that look like dates."""
     alike, values = matches(_DATE, text), np.full(len(text), np.nan)
     if alike.any():
-        plain = pd.Series([_year_first(text[at], dayfirst) for at in np.flatnonzero(alike)])
+        dates = [text[at] for at in np.flatnonzero(alike)]
+        plain = pd.Series([_iso(cell, dayfirst) for cell in dates])
         values[alike] = days(pd.to_datetime(plain, format="mixed", errors="coerce", utc=True))
+        # Beside 1972, as among dates of birth, the year 65 can hardly be 2065.
+        if (values < 30 * 365).any():
+            late = np.flatnonzero(values > 70 * 365)
+            values[[at for at in late if has_short_year(text[at])]] = np.nan
     return values, alike
 
 
@@ -69,14 +80,14 @@ def parse_durations(text: list[str]) -> tuple[Array, Array]:
     """Like `parse_dates`. A time of day is the time since midnight."""
     alike, values = matches(_DURATION, text), np.full(len(text), np.nan)
     if alike.any():
-        full = [text[at] + ":00" * (text[at].count(":") == 1) for at in np.flatnonzero(alike)]
-        values[alike] = days(pd.to_timedelta(pd.Series(full), errors="coerce"))
+        plain = pd.Series([_plain_duration(text[at]) for at in np.flatnonzero(alike)])
+        values[alike] = days(pd.to_timedelta(plain, errors="coerce"))
     return values, alike
 
 
 def day_is_first(text: list[str]) -> bool | None:
     """The order of day and month, if a date such as 13/01/2024 shows it."""
-    dates = [tuple(map(int, at.group(1, 2, 3))) for at in map(_EITHER_ORDER.fullmatch, text) if at]
+    dates = list(map(_in_order, filter(None, map(_EITHER_ORDER.fullmatch, text))))
     firsts, seconds, lasts = (set(part) for part in zip(*dates or [(0, 0, 0)], strict=True))
     # 24/01/13, 24/01/14 and 24/01/15 are likelier three days of 2024 than one day of three years.
     if max(seconds) <= 12 and max(lasts) <= 31 and len(lasts) > len(firsts):
@@ -86,31 +97,50 @@ def day_is_first(text: list[str]) -> bool | None:
 
 def is_ambiguous(cell: str) -> bool:
     """Whether the cell is one date with the day first, and another with the month or year first."""
-    if not (found := _EITHER_ORDER.fullmatch(cell)) or not _DATE.fullmatch(cell):
+    if not (found := _EITHER_ORDER.fullmatch(cell)):
         return False
-    first, second, last = map(int, found.group(1, 2, 3))
+    first, second, last = _in_order(found)
     return second <= 12 and first != second and (first <= 12 or last <= 31)
 
 
-def _year_first(cell: str, dayfirst: bool | None) -> str | None:
-    """Put a date of digits in ISO's order, and give a period its first day."""
-    if cell[:4].isdecimal() and cell[4:8:3] == "--":
-        return cell[:10] if cell[10:11] == "/" else cell
-    if found := _EITHER_ORDER.fullmatch(cell):
-        day, month = found.group(1, 2) if dayfirst else found.group(2, 1)
-        if int(month) > 12 or (dayfirst is None and is_ambiguous(cell)):
-            return None
-        return f"{_full_year(found[3])}-{month:0>2}-{day:0>2}{found[4]}"
-    if found := _SHORT_MONTH.fullmatch(cell):
-        return f"1 {found[1]} {_full_year(found[2])}"
-    if found := _QUARTER.fullmatch(cell):
-        return f"{found[1] or found[4]}-{3 * int(found[2] or found[3]) - 2:02}-01"
-    if found := _WEEK.fullmatch(cell):
-        monday = date.fromisocalendar(int(found[1]), 1, 1).toordinal() + 7 * (int(found[2]) - 1)
-        return str(date.fromordinal(monday))
-    return cell
+def has_short_year(cell: str) -> bool:
+    return len(_parts(cell).get("year", "")) == 2
 
 
-def _full_year(digits: str) -> int:
-    """Two digits stand for 1969 to 2068, as in POSIX."""
-    return int(digits) if len(digits) == 4 else 1969 + (int(digits) - 69) % 100
+def _in_order(found: re.Match[str]) -> tuple[int, ...]:
+    return tuple(map(int, found.group("month", "day", "year")))
+
+
+def _parts(cell: str) -> dict[str, str]:
+    return next((found.groupdict("") for form in _FORMS if (found := form.fullmatch(cell))), {})
+
+
+def _iso(cell: str, dayfirst: bool | None) -> str | None:
+    """Put a date in ISO's order, and give a period its first day."""
+    if cell[:4].isdecimal() and cell[4:14:3] in ("--", "--T:", "-- :"):
+        return cell
+    parts = _parts(cell)
+    year, month, day = int(parts["year"]), parts.get("month", ""), parts.get("day") or "1"
+    if len(parts["year"]) == 2:
+        year += 1900 if year >= 69 else 2000  # As in POSIX.
+    if "week" in parts:
+        return str(date.fromisocalendar(year, 1, 1) + timedelta(weeks=int(parts["week"]) - 1))
+    if "quarter" in parts:
+        month = str(3 * int(parts["quarter"]) - 2)
+    elif month.isalpha():
+        month = str(_MONTHS.index(month[:3].casefold()) + 1)
+    elif dayfirst and _EITHER_ORDER.fullmatch(cell):
+        day, month = month, day
+    if int(month) > 12 or (dayfirst is None and is_ambiguous(cell)):
+        return None
+    time = parts.get("time") or parts.get("clock") or "00:00"
+    time = time.replace(".", ":", 2) if "." in time[:3] else time
+    return f"{year:04}-{month:0>2}-{day:0>2}T{time}"
+
+
+def _plain_duration(cell: str) -> str:
+    """Spell it as pandas does: with seconds, 24 hours, and its own names for the units."""
+    if found := re.fullmatch(r"(0?\d|1[0-2])(:[\d:.]+) ?([ap])m", cell.lower()):
+        cell = f"{int(found[1]) % 12 + 12 * (found[3] == 'p')}{found[2]}"
+    cell = re.sub(r"(hr|min|sec)s", r"\1", re.sub("weeks?", "W", cell))
+    return cell + ":00" * (cell.count(":") == 1)

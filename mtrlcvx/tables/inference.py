@@ -172,7 +172,8 @@ class ColumnProfile:
 
 
 def _may_be_dates(numbers: Array) -> bool:
-    """Whether the numbers lie where dates such as 20240131 do."""
+    """Whether the numbers lie where dates such as 20240131, or 20240131235959, do."""
     if numbers[0] < 1900_01_01:
         return False
-    return np.fmin.reduce(numbers) >= 1900_01_01 and np.fmax.reduce(numbers) <= 2099_12_31
+    least, most = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    return any(1900_01_01 <= least / unit <= most / unit < 2100_00_00 for unit in (1, 1e6))

@@ -48,8 +48,9 @@ class TaskNames:
             found.append(self._by_name.get(name, self._by_text.get(text[-1], -1)))
         if -1 in found:
             order = _first_known(self.dayfirst, day_is_first(_parts(text)), self._own_order)
-            for at, meaning in enumerate(_meanings(text, order)):
-                found[at] = self._by_meaning.get(meaning, -1) if found[at] < 0 else found[at]
+            for at, meanings in enumerate(_readings(text, order)):
+                known = (self._by_meaning[key] for key in meanings if key in self._by_meaning)
+                found[at] = next(known, -1) if found[at] < 0 else found[at]
                 if found[at] < 0 and order is None and is_ambiguous(text[at]) and self._has_dates:
                     raise InputError(f"{text[at]!r} {AMBIGUOUS}")
         return np.array(found, dtype=np.intp)
@@ -75,10 +76,10 @@ class TaskNames:
 
     @cached_property
     def _by_meaning(self) -> dict[tuple[Hashable, ...], int]:
-        meanings = _meanings(list(self._by_text), self._own_order)
-        uses = Counter(meanings)
-        places = zip(meanings, self._by_text.values(), strict=True)
-        return {meaning: at for meaning, at in places if uses[meaning] == 1}
+        readings = _readings(list(self._by_text), self._own_order)
+        uses = Counter(key for meanings in readings for key in set(meanings))
+        places = zip(readings, self._by_text.values(), strict=True)
+        return {key: at for meanings, at in places for key in meanings if uses[key] == 1}
 
     @cached_property
     def _has_dates(self) -> bool:
@@ -122,6 +123,13 @@ def _first_known(*orders: bool | None) -> bool | None:
 
 def _parts(text: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(part for name in text for part in name.split(JOINT)))
+
+
+def _readings(text: list[str], dayfirst: bool | None) -> list[tuple[tuple[Hashable, ...], ...]]:
+    """Two keys for each name, as midnight in a time zone is both an instant and a date."""
+    dates = [re.sub(r"[ T]00:00:00[-+]\d\d:?\d\d", "", name) for name in text]
+    keys = _meanings(text + dates, dayfirst)
+    return list(zip(keys, keys[len(text) :], strict=False))
 
 
 def _meanings(text: list[str], dayfirst: bool | None) -> list[tuple[Hashable, ...]]:

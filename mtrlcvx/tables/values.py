@@ -9,7 +9,7 @@ import pandas as pd
 from ..data import Array
 from ..errors import InputError
 from .cells import CellError, as_text, as_texts, cell_error, distinct, is_missing
-from .dates import day_is_first, days, is_ambiguous, parse_dates, parse_durations
+from .dates import day_is_first, days, has_short_year, is_ambiguous, parse_dates, parse_durations
 from .numbers import decimal_mark, parse_numbers
 
 Kind = Literal["number", "date", "duration", "category"]
@@ -85,7 +85,11 @@ def unreadable(cells: pd.Series, unread: Array, kind: Kind, notation: Notation) 
     cell, problem = as_text(cells.iloc[unread.argmax()]), f"is not a {kind}"
     if kind == "date" and notation.dayfirst is None and is_ambiguous(cell):
         return cell_error(cells, unread, AMBIGUOUS)
-    if kind == "date" and notation.dayfirst is not None:
+    if kind == "date" and has_short_year(cell) and parse_dates([cell], notation.dayfirst)[0] > 0:
+        problem = "may be of this century or the last"
+    elif kind == "date" and re.search(r":\d\d.* (?!UTC|GMT)[A-Z]{2,3}T\b", cell):
+        problem = "names its time zone by letters, and not by an offset such as +01:00"
+    elif kind == "date" and notation.dayfirst is not None:
         problem += f" with the {'day' if notation.dayfirst else 'month'} first"
     if kind == "number" and not notation.decimal and re.fullmatch(r"[-+]?[\d.,' ]+", cell):
         fix = "Write it plainly or, in a command, name the decimal mark with --decimal."

@@ -54,7 +54,9 @@ def escaped(text: str) -> str:
 
 def as_text(cell: Any) -> str:
     """Give one cell as text, without surrounding spaces or the apostrophe of `escaped`."""
-    if not isinstance(cell, str):
+    if isinstance(cell, bytes):  # Older Parquet writers store text so.
+        cell = cell.decode(errors="backslashreplace")
+    elif not isinstance(cell, str):
         if pd.isna(cell) is True:
             return ""
         # One missing value turns a column of whole numbers into floats.

@@ -54,7 +54,8 @@ def task_labels(columns: Sequence[pd.Series]) -> TaskLabels:
 def _of_column(values: pd.Series) -> TaskLabels:
     codes, cells = distinct(values)
     if (empty := cells.isna().to_numpy()).any():
-        raise cell_error(cells, empty, "is missing, so the row has no task.")
+        hint = "To take the one above, use ffill() or, in a command, --fill-down."
+        raise cell_error(cells, empty, f"is missing, so the row has no task. {hint}")
     declared = plain(getattr(values.dtype, "categories", ()))
     return TaskLabels(list(map(_name, plain(list(cells)))), codes, list(map(_name, declared)))
 

@@ -1,10 +1,12 @@
 """Which column of a file plays which part, and which rows lack a part that they need."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
+from ..data import Array
 from ..errors import InputError, listing
 from .cells import texts
 from .tables import Table
@@ -80,3 +82,13 @@ def with_tasks_as_text(
                 frame[name] = frame[name].ffill().fillna(above.get(name, float("nan")))
                 above[name] = frame[name].iloc[-1]
         yield frame
+
+
+def is_subtotal(tasks: pd.Series) -> Array:
+    """Mask the rows named "Subtotal", and a lone "north Total" beside a task "north"."""
+    uses, labels = tasks.value_counts().to_dict(), []
+    for label in (label for label in uses if "total" in label.lower()):
+        group = re.sub(r"(?i)\b(sub-?)?total\b", "", label).strip(" :")
+        if (group in uses and uses[label] == 1) or re.fullmatch(r"(?i)sub-?total:?", label):
+            labels.append(label)
+    return tasks.isin(labels).to_numpy()

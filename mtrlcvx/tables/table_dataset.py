@@ -12,7 +12,7 @@ from ..errors import InputError
 from .cells import MISSING, texts
 from .dataset import Batch, Dataset
 from .inference import MixedChunks
-from .roles import Roles, with_tasks_as_text
+from .roles import Roles, is_subtotal, with_tasks_as_text
 from .schema import Schema
 from .tables import Table
 from .targets import Targets
@@ -150,6 +150,8 @@ class TableDataset(Dataset):
             frame = self._without(
                 frame, frame[roles.tasks].isna().to_numpy().any(axis=1), "no task"
             )
+            for name in roles.tasks:
+                frame = self._without(frame, is_subtotal(frame[name]), "a subtotal")
             if len(frame):
                 n_rows += len(frame)
                 self.progress(f"{n_rows:,} rows read")

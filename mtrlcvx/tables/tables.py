@@ -75,7 +75,9 @@ class Table:
     def find(self, name: str) -> str:
         """Like `get`, but a missing column is an error that lists those present."""
         if (column := self.get(name)) is None:
-            raise InputError(f"{self.path}: {unknown('column', name, self.columns)}")
+            hint = " Columns are separated by commas, semicolons, tabs or bars."
+            hint *= len(self.columns) == 1
+            raise InputError(f"{self.path}: {unknown('column', name, self.columns)}{hint}")
         return column
 
     def select(self, wanted: Iterable[str]) -> list[str]:

@@ -207,3 +207,41 @@ def test_published_files(command, data_folder, line, shape):
         pytest.importorskip("pyreadstat")
     command(f"fit {data_folder}/other_formats/{line} --model ridge --alpha 1 --out model")
     assert mx.load_model("model").coef_.shape == shape
+
+
+@pytest.mark.parametrize("marked", [(3, 4), (3, 9)])
+def test_ditto_marks_join_no_rows(command, sales, marked):
+    lines = sales.assign(note="ok").to_csv(index=False).splitlines()
+    for at in marked:
+        lines[at] = lines[at].removesuffix("ok") + '"'
+    Path("t.csv").write_text("\n".join(lines))
+    assert "row 4: the quote that opens" in command(f"fit t.csv {FIT}", 2).stderr
+
+
+def test_stray_quotes_are_found_in_a_table_of_words(command):
+    Path("t.csv").write_text('kiosk,sky,sales\na,"sun,yes\na,rain,no\nb,sun",no\nb,rain,yes\n')
+    assert "row 2: the quote that opens" in command(f"fit t.csv {FIT}", 2).stderr
+
+
+def test_subtotals_are_no_tasks(fitted, sales, reference):
+    sums = sales.groupby("kiosk", as_index=False)["sales"].sum()
+    sums["kiosk"] = ["Subtotal", "Subtotal", *(sums["kiosk"][2:] + " Total")]
+    pd.concat([sales, sums]).to_csv("t.csv", index=False)
+    model, said = fitted("t.csv")
+    assert model.coef_ == reference
+    assert "Left out 8 rows that have a subtotal" in said
+    sales.replace("pier", "beach Total").to_csv("t.csv", index=False)
+    assert fitted("t.csv")[0].coef_ == reference
+
+
+def test_text_that_parquet_stores_as_bytes(fitted, sales):
+    sales.assign(kiosk=sales["kiosk"].str.encode("utf-8")).to_parquet("t.parquet")
+    assert list(fitted("t.parquet")[0].tasks_) == sales["kiosk"].unique().tolist()
+
+
+def test_refusals_name_the_way_out(command, fitted, sales):
+    sales.to_csv("t.txt", sep=" ", index=False)
+    assert "separated by commas" in command(f"fit t.txt {FIT}", 2).stderr
+    fitted("sales.csv")
+    sales.assign(kiosk=sales["kiosk"].drop_duplicates()).to_csv("t.csv", index=False)
+    assert "--fill-down" in command("predict model t.csv", 2).stderr

@@ -85,17 +85,18 @@ class Delimited(Source):
 
     def _holds_rows(self, cell: str, at: int) -> bool:
         """Tell a note of several lines from the end of one row of numbers and the next ones."""
-        first, *later = [line.split(self.separator) for line in cell.split("\n") if line] or [[]]
+        first, *later = [line.split(self.separator) for line in re.split(r"\n+", cell)]
         width = len(self.header)
         least = at + 1 if len(later) == 1 else width
         if len(first) != width - at or not later or not least <= len(later[0]) <= width:
             return False
-        return any(re.fullmatch(r"-?[\d.,]*\d", part) for part in first + later[0])
+        has_number = any(re.fullmatch(r"-?[\d.,]*\d", part) for part in first + later[0])
+        return has_number or (len(later) > 1 and width > 2)
 
     def _too_long(self, row: object) -> InputError:
         return InputError(
             f"{self.path}, row {row}: there are more cells than the header's {len(self.header)}. "
-            f"Put quotes around a value that contains {self.separator!r}."
+            f"Put quotes around a value that contains {self.separator!r}, and name every column."
         )
 
     @contextmanager

@@ -163,3 +163,14 @@ def test_a_fast_fit_does_not_import_cvxpy():
         assert mx.solve(mx.KMTRL(0.1, 0.1, [mx.Order((0, 1), (0, 2))]), data).converged
         assert "cvxpy" not in sys.modules"""
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("loss", ["poisson", "logistic", "hinge", "huber", mx.Quantile(0.7)])
+def test_a_row_without_weight_is_a_row_left_out(loss):
+    rng = np.random.default_rng(0)
+    X, y, kept = rng.normal(size=(40, 2)), rng.integers(0, 2, 40), np.arange(40) % 5 > 0
+    data = mx.TaskData.from_rows(X, y, np.arange(40) % 2, weights=kept)
+    weighted, left_out = (
+        mx.solve(mx.Ridge(0.1, loss=loss), d) for d in (data, data.take(data.weights > 0))
+    )
+    assert weighted.objective == pytest.approx(left_out.objective, rel=2e-6)

@@ -108,7 +108,7 @@ class RowLoss(ProfiledLoss):
         above = self.costs * np.abs(self.smooth.value(scores.p, self.y) - self.least)
         # Close to a row's least loss, both sides of this ratio are only rounding.
         parabola = scores.first**2 / (
-            2 * above + self.flattest * self.design.spread(self.lengths**2)
+            2 * above + self.flattest * self.design.spread(self.lengths**2) + (self.costs == 0)
         )
         # A feature that is seen only in settled rows still needs a scale.
         usual = self.design.sums(parabola) / self.design.sums(self.costs)

@@ -23,7 +23,7 @@ from .streaming import should_stream
 
 
 @dataclass
-class Fitted:
+class TableFit:
     """A fitted estimator, and the problem that it solved."""
 
     estimator: Any
@@ -85,7 +85,7 @@ def fit_table(
     choice: ModelOptions,
     stream: bool | None = None,
     own_model: Model | None = None,
-) -> Fitted:
+) -> TableFit:
     """Read a table, say what was read, tune the penalties that are not given, and solve.
 
     By default a large table is streamed if the loss allows it. `own_model` stands in for --model.
@@ -111,7 +111,7 @@ def fit_table(
         random_state=choice.seed,
         **solve_options(choice),
     )
-    (fitted := Fitted(estimator, source, dataset, streamed)).fit()
+    (fitted := TableFit(estimator, source, dataset, streamed)).fit()
     say(*(note for note in estimator.notes_ if note not in description))
     if isinstance(model, TemporalGroupLasso | FusedSparseGroupLasso):
         say(f"Time runs in the order of the tasks' first rows: {listing(estimator.tasks_)}.")

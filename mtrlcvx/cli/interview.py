@@ -95,7 +95,7 @@ def interview(
 
 def _as_kmtrl(choice: ModelOptions) -> ModelOptions:
     """Name the model that `fit` will make of these options once there are answers."""
-    from ..interview.loop import as_kmtrl
+    from ..interview.refitting import as_kmtrl
     from .choosing import model_name, named_model
 
     if choice.method == Method.PAPER:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ..selection.default import price_by_evidence
 from ..solving import price_knowledge
 from .console import working
-from .fitting import Fitted
+from .fitting import TableFit
 
 # Statements are priced unasked only if the refits have this many coefficients in all, or fewer.
 QUICK_REFITS = 40_000
@@ -13,7 +13,7 @@ QUICK_REFITS = 40_000
 WHOLE_FIT = 10
 
 
-def price(fitted: Fitted, asked: bool | None) -> None:
+def price(fitted: TableFit, asked: bool | None) -> None:
     """Put the prices in the estimator's account. Those of several classes are not priced."""
     estimator = fitted.estimator
     account = estimator.solution_.account if hasattr(estimator, "solution_") else []
@@ -30,7 +30,7 @@ def price(fitted: Fitted, asked: bool | None) -> None:
     estimator.solution_.account = priced
 
 
-def _is_quick(fitted: Fitted) -> bool:
+def _is_quick(fitted: TableFit) -> bool:
     solution, is_default = fitted.estimator.solution_, fitted.estimator.posterior_ is not None
     n_refits = sum(WHOLE_FIT if is_default else entry.binding for entry in solution.account)
     quick = solution.converged and solution.method == "fast" and not fitted.streamed

@@ -1,7 +1,5 @@
 """The loop of asking, answering and refitting."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,17 +7,16 @@ import numpy as np
 from ..data import Data, TaskIndex
 from ..errors import InputError, check_whole, unknown
 from ..knowledge.statement import Statement
-from ..models import KMTRL, MTRL, Model
-from ..models.problem import Problem
-from ..selection.choice import Choice
-from ..selection.default import choose, default_model
-from ..solving import Solution, drop_conflicts, solve
+from ..models import Model
+from ..selection.default import default_model
+from ..solving import Solution, drop_conflicts
 from .inconsistency import Inconsistency
 from .informative import Informative
 from .known_orders import KnownOrders
 from .questions import Answer, Question
+from .refitting import Refitting
 from .rounds import Round
-from .statements import SoftAnswers, hard_statement
+from .statements import hard_statement
 from .strategy import RandomQuestions, Strategy
 
 STRATEGIES = {"auto": Informative(), "inconsistency": Inconsistency(), "random": RandomQuestions()}
@@ -45,8 +42,6 @@ class Interview:
 
     Attributes
     ----------
-    data : TaskData or TaskStatistics
-        What `model` is solved on. It is standardised if the model was tuned from nothing.
     pending : list of Question
         Asked, and not yet answered.
     history : list of Round
@@ -56,7 +51,7 @@ class Interview:
 
     Examples
     --------
-    >>> from mtrlcvx import TaskData
+    >>> from mtrlcvx import MTRL, TaskData
     >>> X, Y = np.random.default_rng(0).normal(size=(2, 10, 4))
     >>> interview = Interview(MTRL(0.1, 0.1), TaskData.from_matrix(X, Y, names=list("abcd")))
     >>> for question in interview.ask(2):
@@ -84,23 +79,14 @@ class Interview:
                 "Give strategy='inconsistency' or 'random' with it."
             )
         self.rng = np.random.default_rng(seed)
-        self._start = as_kmtrl(default_model() if model is None else model)
-        settings: dict[str, Any] = (choosing or {}) | {"seed": seed}
-        self._choose: Callable[..., Choice] = partial(choose, data, **settings)
-        self._given, self._choice = data, None
-        if self._start.unset:
-            self._choice = self._choose(model=self._start)
-            data = self._choice.scaling.apply(data)
-            if self._choice.posterior is None:
-                self._start = as_kmtrl(self._choice.model)
-        self.data = data
+        model = default_model() if model is None else model
+        self._fits = Refitting(model, data, (choosing or {}) | {"seed": seed}, options)
+        self._tasks = TaskIndex(data.names)
         self.pending: list[Question] = []
         self.history: list[Round] = []
-        self._options = options
         self._log: list[Answer] = []
         self._known: KnownOrders | None = None
         self._fitted: list[Answer] = []
-        self._first_fit = self._fit = self._solve(self._start, None)
 
     @property
     def answers(self) -> list[Answer]:
@@ -116,13 +102,13 @@ class Interview:
         made = [statement for answer in self.answers for statement in self._statements(answer)]
         if not self.strategy.hard:
             return made
-        known = self._start.constraints
+        known = self._fits.start.constraints
         return drop_conflicts([*known, *made], self.data.names).kept[len(known) :]
 
     @property
     def knowledge(self) -> list[Any]:
         """The model's own knowledge, and then `statements`."""
-        return [*self._start.constraints, *self.statements]
+        return [*self._fits.start.constraints, *self.statements]
 
     @property
     def model(self) -> Model:
@@ -130,22 +116,25 @@ class Interview:
 
         For the default it is the `Hierarchical` model whose Ω the answers have shaped.
         """
-        if not self._start.unset or self._choice is None:
-            return self._informed()
         self.refit()
-        return self._choice.model
+        return self._fits.model
+
+    @property
+    def data(self) -> Data:
+        """What the latest fit was solved on. It is standardised if the model was tuned."""
+        return self._fits.data
 
     @property
     def fit(self) -> Solution:
         """The solution of `model` on `data`. It is refitted if the answers have changed."""
         self.refit()
-        return self._fit
+        return self._fits.fit
 
     @property
     def solution(self) -> Solution:
         """`fit`, with coefficients in the units of the data as it was given."""
-        fit = self.fit
-        return fit if self._choice is None else self._choice.scaling.restore(fit)
+        self.refit()
+        return self._fits.solution
 
     @property
     def known(self) -> KnownOrders:
@@ -212,21 +201,11 @@ class Interview:
         """
         if (answers := self._telling()) == self._fitted:
             return None
-        start = None if self._by_paper else self._fit
-        fit = self._solve(self._informed(), start)
-        self.history.append(Round.between(self._fit, fit, answers))
-        self._fit, self._fitted = fit, answers
+        before = self._fits.fit
+        self._fits.refit(self.knowledge)
+        self.history.append(Round.between(before, self._fits.fit, answers))
+        self._fitted = answers
         return self.history[-1]
-
-    def _informed(self) -> KMTRL:
-        return self._start.replace(constraints=self.knowledge)
-
-    def _solve(self, model: KMTRL, start: Solution | None) -> Solution:
-        if not model.unset or self._choice is None:
-            return solve(model, self.data, start=start, **self._options)
-        if start is not None:
-            self._choice = self._choose(model=model)
-        return self._choice.solve_scaled(self._given, **self._options)
 
     def _take(self, count: int) -> list[Question]:
         known, taken = self.known, []
@@ -243,12 +222,8 @@ class Interview:
     def _check_tasks(self, question: Question) -> None:
         self._tasks.positions([*question.first, *question.second])
 
-    @cached_property
-    def _tasks(self) -> TaskIndex:
-        return TaskIndex(self.data.names)
-
     def _known_with(self, pending: list[Question]) -> KnownOrders:
-        knowledge = [*self._start.constraints, *map(hard_statement, self._telling())]
+        knowledge = [*self._fits.start.constraints, *map(hard_statement, self._telling())]
         return KnownOrders(knowledge, [*pending, *(answer.question for answer in self._log)])
 
     def _telling(self) -> list[Answer]:
@@ -259,26 +234,7 @@ class Interview:
             return []
         if self.strategy.hard:
             return [hard_statement(answer)]
-        return self._soft.statements(answer)
-
-    @cached_property
-    def _soft(self) -> SoftAnswers:
-        plain = self._start.replace(constraints=(), epsilon=0.0)
-        if plain.unset:
-            return SoftAnswers.for_default(self.data.n_tasks)
-        is_start = not self._start.constraints and not self._start.epsilon
-        fit = self._first_fit if is_start else solve(plain, self.data)
-        return SoftAnswers.for_fit(fit, Problem.bind(plain, self.data).spread)
-
-
-def as_kmtrl(model: Model) -> KMTRL:
-    """The same model with room for knowledge."""
-    if not isinstance(model, KMTRL | MTRL):
-        raise InputError(
-            f"An interview needs a model that learns a task covariance, MTRL or KMTRL, "
-            f"not {type(model).__name__}."
-        )
-    return KMTRL(**model.get_params(deep=False))
+        return self._fits.soft_answers.statements(answer)
 
 
 def _check_data(data: Data) -> None:

@@ -19,8 +19,10 @@ SAMPLE_SIZE = 2**14
 class InterviewState(Protocol):
     """What the built-in strategies read of an `Interview`."""
 
-    data: Data
     rng: np.random.Generator
+
+    @property
+    def data(self) -> Data: ...
 
     @property
     def fit(self) -> Solution: ...

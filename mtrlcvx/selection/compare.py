@@ -107,6 +107,7 @@ def compare(
     jobs = (
         partial(
             _run,
+            name,
             Entrant(named[name], {"seed": seed + split, "n_jobs": 1} | choosing, name == POOLED),
             *(data, splits[split], loss, metric),
         )
@@ -162,10 +163,14 @@ def _metric(given: str | None, loss: Any, data: TaskData) -> str:
 
 
 def _run(
-    entrant: Entrant, data: TaskData, split: Split, loss: Any, metric: str
+    name: str, entrant: Entrant, data: TaskData, split: Split, loss: Any, metric: str
 ) -> tuple[float, Array]:
     train, test = split(data)
-    predicted = entrant.predict(train, test, loss)
+    try:
+        predicted = entrant.predict(train, test, loss)
+    except InputError as error:
+        error.args = (f"{name}: {error}",)
+        raise
     by_task = np.full(data.n_tasks, np.nan)
     by_task[TaskIndex(data.names).positions(test.names)] = predicted.task_scores(metric)
     return predicted.score(metric), by_task

@@ -19,7 +19,7 @@ SETTINGS = ("sign", "lower", "upper", "margin", "tolerance", "distance", "radius
 
 
 @dataclass(frozen=True)
-class Layout:
+class RowLayout:
     """The columns that name a statement's subject, and the way from them to its fields and back."""
 
     columns: tuple[str, ...]
@@ -54,23 +54,23 @@ def _prior_rows(near: knowledge.NearPrior) -> list[tuple[Any, ...]]:
     ]
 
 
-_TWO_PAIRS = Layout(
+_TWO_PAIRS = RowLayout(
     TASKS,
     lambda rows: {"first": rows[0][:2], "second": rows[0][2:]},
     lambda statement: [(*statement.first, *statement.second)],
     continues=False,
 )
-_PAIR = Layout(
+_PAIR = RowLayout(
     TASKS[:2], lambda rows: {"pair": rows[0]}, lambda statement: [statement.pair], continues=False
 )
-_PAIRS = Layout(TASKS[:2], lambda rows: {"pairs": rows}, lambda ranking: list(ranking.pairs))
-_TASK_LIST = Layout(
+_PAIRS = RowLayout(TASKS[:2], lambda rows: {"pairs": rows}, lambda ranking: list(ranking.pairs))
+_TASK_LIST = RowLayout(
     TASKS[:1],
     lambda rows: {"tasks": [task for (task,) in rows] or None},
     lambda statement: [(task,) for task in statement.tasks or ()],
 )
 
-KINDS: dict[str, tuple[type, Layout]] = {
+KINDS: dict[str, tuple[type, RowLayout]] = {
     "order": (knowledge.Order, _TWO_PAIRS),
     "similar": (knowledge.Similar, _TWO_PAIRS),
     "sign": (knowledge.Sign, _PAIR),
@@ -80,8 +80,14 @@ KINDS: dict[str, tuple[type, Layout]] = {
     "ranking": (knowledge.Ranking, _PAIRS),
     "decay": (knowledge.Decay, _TASK_LIST),
     "equal-variances": (knowledge.EqualVariances, _TASK_LIST),
-    "clusters": (knowledge.Clusters, Layout(("task1", "cluster"), _cluster_fields, _cluster_rows)),
-    "near-prior": (knowledge.NearPrior, Layout((*TASKS[:2], "value"), _prior_fields, _prior_rows)),
+    "clusters": (
+        knowledge.Clusters,
+        RowLayout(("task1", "cluster"), _cluster_fields, _cluster_rows),
+    ),
+    "near-prior": (
+        knowledge.NearPrior,
+        RowLayout((*TASKS[:2], "value"), _prior_fields, _prior_rows),
+    ),
 }
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
@@ -216,3 +217,12 @@ def test_omega_is_never_formed(case, monkeypatch):
 def test_bad_input_names_its_cause(case, misuse, message):
     with pytest.raises(mx.InputError, match=message):
         misuse(mx.Interview(MODEL, case.data))
+
+
+def test_the_default_is_the_optimum_of_its_model_on_its_data(case):
+    noisy = replace(case.data, y=case.data.y + 5 * np.cos(case.data.origin) * (case.data.task < 3))
+    interview = mx.Interview(None, noisy)
+    for question in interview.ask(6):
+        interview.answer(question, "first")
+    again = mx.solve(interview.model, interview.data)
+    assert again.objective == pytest.approx(interview.fit.objective, rel=1e-5)

@@ -18,20 +18,13 @@ class Batch(NamedTuple):
 
 class Dataset(ABC):
     path: Path
+    rows: Batch
+    names: list[Hashable]
+    """The tasks."""
     task_column: Any
     """The column or columns of X that name the task, or None if the tasks are the columns of y."""
     progress: Callable[[str], None] = staticmethod(lambda _: None)
     """It is told how far reading has come."""
-
-    @property
-    @abstractmethod
-    def rows(self) -> Batch:
-        """All rows at once."""
-
-    @property
-    @abstractmethod
-    def names(self) -> list[Hashable]:
-        """The tasks."""
 
     def chunks(self) -> Iterator[Batch]:
         """Yield the rows a part at a time, from the start."""

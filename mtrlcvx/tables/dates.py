@@ -6,6 +6,7 @@ pandas parses them. The patterns here only decide what it is shown, since it wou
 
 import re
 from datetime import date, timedelta
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -65,23 +66,21 @@ def days(values: Any) -> Array:
 def parse_dates(text: list[str], dayfirst: bool | None) -> tuple[Array, Array]:
     """The cells as days or NaN, and a mask of those that look like dates."""
     alike, values = matches(_DATE, text), np.full(len(text), np.nan)
-    if alike.any():
-        dates = [text[at] for at in np.flatnonzero(alike)]
-        plain = pd.Series([_iso(cell, dayfirst) for cell in dates])
-        values[alike] = days(pd.to_datetime(plain, format="mixed", errors="coerce", utc=True))
-        # Beside 1972, as among dates of birth, the year 65 can hardly be 2065.
-        if (values < 30 * 365).any():
-            late = np.flatnonzero(values > 70 * 365)
-            values[[at for at in late if has_short_year(text[at])]] = np.nan
+    if plain := [_iso(cell, dayfirst) for cell in compress(text, alike)]:
+        parsed = pd.to_datetime(pd.Series(plain), format="mixed", errors="coerce", utc=True)
+        values[alike] = days(parsed)
+    # Beside 1972, as among dates of birth, the year 65 can hardly be 2065.
+    if (values < 30 * 365).any():
+        late = np.flatnonzero(values > 70 * 365)
+        values[[at for at in late if has_short_year(text[at])]] = np.nan
     return values, alike
 
 
 def parse_durations(text: list[str]) -> tuple[Array, Array]:
     """Like `parse_dates`. A time of day is the time since midnight."""
     alike, values = matches(_DURATION, text), np.full(len(text), np.nan)
-    if alike.any():
-        plain = pd.Series([_plain_duration(text[at]) for at in np.flatnonzero(alike)])
-        values[alike] = days(pd.to_timedelta(plain, errors="coerce"))
+    if plain := list(map(_plain_duration, compress(text, alike))):
+        values[alike] = days(pd.to_timedelta(pd.Series(plain), errors="coerce"))
     return values, alike
 
 

@@ -35,7 +35,7 @@ class Layout:
     named: bool
 
     @staticmethod
-    def of(table: Any, named: bool, task_column: Any) -> "Layout":
+    def of(table: Any, named: bool, task_column: Any, part: str = "task") -> "Layout":
         width = table.shape[1]
         inputs = list(as_names(getattr(table, "columns", None), width, "column"))
         several = isinstance(task_column, list | tuple) and task_column not in inputs
@@ -48,10 +48,10 @@ class Layout:
             elif isinstance(task, Integral) and -width <= int(task) < width:
                 tasks.append(inputs[int(task)])
             elif named:
-                raise unknown("task column", task, inputs)
+                raise unknown(f"{part} column", task, inputs)
             else:
                 raise InputError(
-                    f"X has {width} columns without names, so task_column must be a position "
+                    f"X has {width} columns without names, so {part}_column must be a position "
                     f"among them, not {task!r}. In a Pipeline, use set_output(transform='pandas'). "
                     "RFE always drops the names."
                 )
@@ -73,10 +73,7 @@ class Layout:
     @property
     def needed(self) -> list[Hashable]:
         """The columns that new rows must have, the task's first."""
-        return [
-            *self.task_columns,
-            *(name for name in self.inputs if name not in self.task_columns),
-        ]
+        return list(dict.fromkeys(self.task_columns + self.inputs))
 
     def aligned(self, table: Any, named: bool, owner: str = "the model") -> Any:
         """The table, with its columns under their training names."""
@@ -97,15 +94,18 @@ class Layout:
             )
         return table.reset_index(absent) if absent else table
 
-    def labels(self, table: Any, whole: bool = False) -> TaskLabels:
-        """The tasks of an aligned table. With `whole`, a number must be a whole one."""
-        columns = [
+    def task_cells(self, table: Any) -> list[pd.Series]:
+        """The task's columns of an aligned table."""
+        return [
             pd.Series(table[:, [self.inputs.index(name)]].toarray().ravel(), name=name)
             if sparse.issparse(table)
             else table[name]
             for name in self.task_columns
         ]
-        labels = task_labels(columns)
+
+    def labels(self, table: Any, whole: bool = False) -> TaskLabels:
+        """The tasks of an aligned table. With `whole`, a number must be a whole one."""
+        labels = task_labels(columns := self.task_cells(table))
         if whole and (parted := [isinstance(name, float) for name in labels.names]).count(True):
             problem = (
                 "is not a name or a whole number. Is this the task column, and did it pass any "

@@ -1,6 +1,6 @@
 """Training rows from MATLAB files, laid out as MALSAR and the multi-label collections do."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,13 +47,13 @@ class MatlabDataset(Dataset):
         if len(found) == 3 and (path.is_dir() or _is_cell_array(found[0][0])):
             raise InputError(f"{path} holds its tasks apart, so name only two --variables.")
         if len(found) == 3:
-            self._rows = self._stacked(*(matrix for (matrix,) in found))
+            self.rows = self._stacked(*(matrix for (matrix,) in found))
         elif path.is_dir():
-            self._rows = self._long(*found)
+            self.rows = self._long(*found)
         elif _is_cell_array(found[0][0]):
-            self._rows = self._long(*(list(cells.ravel()) for (cells,) in found))
+            self.rows = self._long(*(list(cells.ravel()) for (cells,) in found))
         else:
-            self._rows = self._wide(*(matrix for (matrix,) in found))
+            self.rows = self._wide(*(matrix for (matrix,) in found))
 
     def _long(self, Xs: list[Any], ys: list[Any] | None = None) -> Batch:
         Xs = [as_matrix(X, f"{self.variables[0]} of task {k}") for k, X in enumerate(Xs)]
@@ -94,7 +94,7 @@ class MatlabDataset(Dataset):
         return Batch(self._with_tasks(X, tasks.astype(int)), y)
 
     def _with_tasks(self, X: Any, tasks: np.ndarray) -> Any:
-        self.row_tasks, self._names = tasks, np.unique(tasks).tolist()
+        self.row_tasks, self.names = tasks, np.unique(tasks).tolist()
         if sparse.issparse(X):
             self.task_column = self._n_features
             return sparse.hstack([X, tasks[:, None]], format="csr")
@@ -112,23 +112,15 @@ class MatlabDataset(Dataset):
             raise InputError(f"{self.path} has features of shape {X.shape}, but targets {Y.shape}.")
         # The multi-label collections store a row, not a column, for each task.
         Y = Y if len(Y) == X.shape[0] else Y.T
-        self._names = list(range(Y.shape[1]))
+        self.names = list(range(Y.shape[1]))
         return Batch(X, Y if Y.shape[1] > 1 else Y[:, 0])
-
-    @property
-    def rows(self) -> Batch:
-        return self._rows
-
-    @property
-    def names(self) -> list[Hashable]:
-        return self._names
 
     def describe(self) -> list[str]:
         order = f", in the order {listing(file.name for file in self.files)}" * self.path.is_dir()
         return [
-            f"Read {self._rows.X.shape[0]:,} rows of {self._n_features:,} features from "
+            f"Read {self.rows.X.shape[0]:,} rows of {self._n_features:,} features from "
             f"{self.path}, variables {' and '.join(self.variables)}.",
-            f"The tasks are named {self._names[0]} to {self._names[-1]}{order}.",
+            f"The tasks are named {self.names[0]} to {self.names[-1]}{order}.",
         ]
 
 

@@ -67,10 +67,8 @@ class Schema(Layout):
         for X, weights in chunks:
             table, named = as_table(X)
             layout = layout or Layout.of(table, named, task_column)
-            table, features = (
-                layout.aligned(table, named),
-                layout.needed[len(layout.task_columns) :],
-            )
+            table = layout.aligned(table, named)
+            features = layout.needed[len(layout.task_columns) :]
             weights = as_weights(weights, table.shape[0])
             mass += weights.sum()
             if layout.task is not None:

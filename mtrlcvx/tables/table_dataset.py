@@ -75,7 +75,7 @@ class TableDataset(Dataset):
                 return schema
             self._text |= categories
 
-    @property
+    @cached_property
     def names(self) -> list[Hashable]:
         if self.roles.tasks:
             return self.schema.tasks

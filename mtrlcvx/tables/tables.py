@@ -58,9 +58,7 @@ class Table:
         self.columns = list(self._positions)
         if not self.columns:
             raise InputError(f"{path} has no header row.")
-        if twice := [
-            name for name, uses in Counter(self.source.header).items() if name and uses > 1
-        ]:
+        if twice := Counter(filter(None, self.source.header)) - Counter(self.columns):
             raise InputError(f"{path} has more than one column named {listing(twice)}.")
 
     def get(self, name: str) -> str | None:

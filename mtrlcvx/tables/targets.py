@@ -36,10 +36,8 @@ class Targets:
         return self._typed(pd.Series(list(self.seen), dtype=object)).dropna().drop_duplicates()
 
     def weights(self, frame: pd.DataFrame) -> pd.Series | None:
-        return next(
-            (as_amounts(frame[name], "a weight", self.notation) for name in self.roles.weights),
-            None,
-        )
+        names = self.roles.weights
+        return as_amounts(frame[names[0]], "a weight", self.notation) if names else None
 
     def with_weights(
         self, frame: pd.DataFrame

@@ -70,10 +70,8 @@ def as_floats(values: pd.Series, kind: Kind = "number", usual: Notation = UNKNOW
         return days(values)
     codes, cells = distinct(values)
     text = as_texts(cells)
-    shown = Notation(
-        decimal_mark(values.to_frame()) if kind == "number" else None, day_is_first(text)
-    )
-    notation = shown.otherwise(usual)
+    decimal = decimal_mark(values.to_frame()) if kind == "number" else None
+    notation = Notation(decimal, day_is_first(text)).otherwise(usual)
     numbers = parse(cells, text, kind, notation)[0]
     if (unread := ~np.isfinite(numbers) & ~is_missing(text)).any():
         raise unreadable(cells, unread, kind, notation)

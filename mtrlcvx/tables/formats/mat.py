@@ -12,24 +12,17 @@ from ...errors import InputError
 
 def read_mat(path: Path) -> dict[str, Any]:
     """Give matrices as arrays or sparse arrays, and cell arrays as arrays of objects."""
-    import scipy.io
+    from scipy.io.matlab import MatReadError, loadmat, matfile_version
 
     with path.open("rb") as file:
         try:
-            is_hdf5 = scipy.io.matlab.matfile_version(file)[0] == 2
-            contents = _read_hdf5(path) if is_hdf5 else scipy.io.loadmat(file)
+            contents = _read_hdf5(path) if matfile_version(file)[0] == 2 else loadmat(file)
         except ImportError as error:
             raise InputError(
                 f"{path} is in MATLAB's format 7.3. To read it, pip install 'mtrlcvx[formats]', "
                 "or save it with -v7."
             ) from error
-        except (
-            scipy.io.matlab.MatReadError,
-            ValueError,
-            OSError,
-            LookupError,
-            zlib.error,
-        ) as error:
+        except (MatReadError, ValueError, OSError, LookupError, zlib.error) as error:
             raise InputError(f"{path} is damaged, or is not a MATLAB file.") from error
     return {name: value for name, value in contents.items() if not name.startswith(("__", "#"))}
 

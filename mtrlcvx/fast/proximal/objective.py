@@ -45,7 +45,7 @@ class CompositeObjective:
         self.metric = np.array(
             [self.h if own.rowwise else np.full_like(h, typical) for own in self.penalties]
         )
-        self.ill_scaled = self.delicate = h.max() > OUTLYING * self.cap
+        self.ill_scaled = self.delicate = h.max() > OUTLYING**2 * self.h.min()
         self.next_correction = 0.0
 
     def prox(self, V: Array, steps: Array) -> tuple[Array, list[Prox]]:

@@ -146,7 +146,7 @@ def judge(case: Case, with_cvxpy: bool = False) -> str:
         rivals = [mx.solve(case.model, case.data, "fast", 1e-10, 100, start=found)]
         if with_cvxpy:
             with contextlib.suppress(mx.InputError):
-                rivals.append(mx.solve(case.model, case.data, "exact"))
+                rivals.append(mx.solve(case.model, case.data, "exact", solver="Clarabel"))
     own, *others = (objective(case, solution) for solution in (found, *rivals))
     if found.lower_bound > min(own, *others) + 1e-9 * abs(own):
         return "false bound"

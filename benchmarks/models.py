@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +22,9 @@ PATIENCE = 40
 """A solver is stopped once it has taken this many times as long as the fast route."""
 
 
-def models(n_tasks: int, loss: str, orders: list[mx.Order]) -> list[mx.Model]:
+def models(n_tasks: int, loss: Any, orders: list[mx.Order]) -> list[mx.Model]:
     """Penalties at which each model selects some structure, but not all."""
-    a = 1.0 if loss == "squared" else 0.3
+    a = 1.0 if loss in ("squared", "poisson", "huber") else 0.3
     chain = np.eye(n_tasks, k=1) + np.eye(n_tasks, k=-1)
     omega = (np.eye(n_tasks) + 1) / (2 * n_tasks)
     found = [
@@ -77,12 +77,24 @@ def quickest_solver(
     return best
 
 
-def rows(Xs: list[Any], ys: list[Any], orders: list[mx.Order]) -> Iterator[list[str]]:
-    labels = [np.where(np.argsort(np.argsort(y)) >= len(y) / 2, 1, -1) for y in ys]
-    data = {
-        loss: mx.TaskData.from_arrays(Xs, ys if loss == "squared" else labels) for loss in LOSSES
-    }
-    for variants in zip(*(models(len(Xs), loss, orders) for loss in LOSSES), strict=True):
+def targets(ys: list[Any], loss: Any) -> list[Any]:
+    """Labels from each school's median, and synthetic counts that grow with the score."""
+    if loss in ("logistic", "hinge"):
+        return [np.where(np.argsort(np.argsort(y)) >= len(y) / 2, 1, -1) for y in ys]
+    return [np.round(np.exp(1 + 0.6 * y)) for y in ys] if loss == "poisson" else ys
+
+
+def rows(
+    Xs: list[Any],
+    ys: list[Any],
+    orders: list[mx.Order],
+    losses: Sequence[Any],
+    only: Any = mx.Model,
+) -> Iterator[list[str]]:
+    data = {loss: mx.TaskData.from_arrays(Xs, targets(ys, loss)) for loss in losses}
+    for variants in zip(*(models(len(Xs), loss, orders) for loss in losses), strict=True):
+        if not isinstance(variants[0], only):
+            continue
         row = [f"`{type(variants[0]).__name__}`"]
         for model, own in zip(variants, data.values(), strict=True):
             ours, solution = best_time(lambda model=model, own=own: mx.solve(model, own), 3, 1.0)
@@ -106,8 +118,10 @@ def enlarged(Xs: list[Any], ys: list[Any], factor: int) -> tuple[list[Any], list
 def main(folder: Path) -> None:
     Xs, ys, orders = school_reference(folder)
     header = ["model", *LOSSES]
-    print_table("Every model on School, 3,069 rows", header, rows(Xs, ys, orders))
-    print_table("With ten times the rows, synthetic", header, rows(*enlarged(Xs, ys, 10), orders))
+    print_table("Every model on School, 3,069 rows", header, rows(Xs, ys, orders, LOSSES))
+    print_table(
+        "With ten times the rows, synthetic", header, rows(*enlarged(Xs, ys, 10), orders, LOSSES)
+    )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from ..errors import InputError
 
 Array: TypeAlias = NDArray[Any]  # Of float64, unless a docstring says that it is a mask.
 Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # An Array or a SciPy CSR array.
 
 
@@ -56,6 +57,11 @@ def as_vector(values: Any, what: str, n_rows: int) -> Array:
     if vector.shape not in {(n_rows,), (n_rows, 1)}:
         raise InputError(f"{what} has shape {vector.shape}, but X has {n_rows} rows.")
     return vector.ravel()
+
+
+def varies(spread: Array | float, mean: Array | float) -> Mask:
+    """Whether a standard deviation is more than the rounding error of the mean."""
+    return spread > 1e-12 * np.abs(mean)
 
 
 def _not_finite(what: str, value: float, place: Any) -> InputError:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..data import Array, Indices, TaskData
-from ..data.moments import varies
+from ..data.arrays import varies
 from ..models import Hierarchical, Problem
 from ..solving.scaling import Scaling
 from ..terms import Huber

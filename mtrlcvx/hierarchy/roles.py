@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ..data import Array, Indices, Matrix, TaskData
-from ..data.moments import Mask, varies
+from ..data.arrays import Mask, varies
 from ..errors import InputError
 from ..solving.scaling import Scaling
 

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..data import Data, Indices, TaskData
-from ..data.arrays import Array, as_vector
-from ..data.moments import Mask
+from ..data.arrays import Array, Mask, as_vector
 from ..errors import InputError, check_whole, unknown
 from .holdout import check_share, latest_rows, whole_tasks
 

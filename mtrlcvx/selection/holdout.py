@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Array, Indices
-from ..data.moments import Mask
+from ..data.arrays import Mask
 from ..errors import InputError
 
 

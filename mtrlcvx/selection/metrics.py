@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import kl_div
 
 from ..data import Array, Data, TaskData, TaskIndex
-from ..data.moments import Mask
+from ..data.arrays import Mask
 from ..errors import InputError, unknown
 from ..models import Model, Ridge
 from ..solving import Solution

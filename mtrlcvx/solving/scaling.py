@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ..data import Array, Data, Matrix, TaskIndex
-from ..data.moments import varies
+from ..data.arrays import varies
 from ..models.problem import SHARED
 from . import Solution
 

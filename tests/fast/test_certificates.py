@@ -37,7 +37,7 @@ def test_the_judge_sees_a_false_bound(monkeypatch):
 
 
 @pytest.mark.parametrize("alpha", [0, 1e-16])
-@pytest.mark.parametrize("apart", [1e-3, 1e-5, 1e-7, 1e-10])
+@pytest.mark.parametrize("apart", [1e-4, 1e-6, 1e-8, 1e-10])
 @pytest.mark.parametrize("summarised", [False, True])
 @pytest.mark.filterwarnings("ignore::mtrlcvx.errors.ConvergenceWarning")
 def test_gram_matrices_of_nearly_collinear_columns_give_no_false_bound(alpha, apart, summarised):
@@ -48,7 +48,7 @@ def test_gram_matrices_of_nearly_collinear_columns_give_no_false_bound(alpha, ap
     solution = mx.solve(mx.Ridge(alpha), data, max_iter=400)
     w = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[0]
     assert solution.lower_bound <= (np.var(y - X @ w) + alpha / 2 * w @ w) * (1 + 1e-7)
-    assert solution.converged or summarised or apart < 1e-3
+    assert solution.converged or summarised or apart < 1e-6
 
 
 class Likelihood(mx.Loss):

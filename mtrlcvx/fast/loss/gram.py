@@ -63,6 +63,12 @@ class GramLoss(ProfiledLoss):
         terms = np.minimum(np.sum(self._lengths * np.abs(W), axis=0), FORGIVEN * natural)
         return ROUNDING * self._lengths * (natural + terms)
 
+    def around(self, W: Array) -> ProfiledLoss:
+        cancels = np.sum(self.diagonals * W * W) > FORGIVEN**2 * self.at_zero
+        if cancels and self.problem.data.has_rows:
+            self.rows = self.rows or RowLoss(self.problem, self.shifted)
+        return super().around(W) if self.rows is None else self.rows.around(W)
+
     def refine(self, W: Array, gap: float) -> bool:
         if self.rows is not None or not self.problem.data.has_rows or self._allowance(W) < gap / 10:
             return False

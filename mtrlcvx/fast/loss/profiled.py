@@ -53,6 +53,10 @@ class ProfiledLoss(ABC):
     def rounding(self, W: Array) -> Array:
         """By how much rounding may have changed each entry of the gradient."""
 
+    def around(self, W: Array) -> "ProfiledLoss":
+        """The loss as a function of a change in W, if possible also of one below W's last digit."""
+        return ShiftedLoss(self, W)
+
     def mended(self, W: Array) -> Array:
         """W or, if the engines work on an eased loss, a point nearby that suits the true one."""
         return W
@@ -93,6 +97,27 @@ class ProfiledLoss(ABC):
                 break
             before = point.decrease
         return Z
+
+
+class ShiftedLoss(ProfiledLoss):
+    """The loss as a function of what is added to `origin`."""
+
+    def __init__(self, loss: ProfiledLoss, origin: Array) -> None:
+        self.loss, self.origin = loss, origin
+        self.is_quadratic, self.floor = loss.is_quadratic, loss.floor
+
+    def evaluate(self, W: Array) -> tuple[float, Array]:
+        return self.loss.evaluate(W + self.origin)
+
+    def linearize(self, W: Array) -> Linearization:
+        plane = self.loss.linearize(W + self.origin)
+        return plane._replace(offset=plane.offset + float(np.sum(plane.gradient * self.origin)))
+
+    def curvature(self, W: Array, damping: float = 0.0) -> Curvature:
+        return self.loss.curvature(W + self.origin, damping)
+
+    def rounding(self, W: Array) -> Array:
+        return self.loss.rounding(W + self.origin)
 
 
 class ConstantLoss(ProfiledLoss):

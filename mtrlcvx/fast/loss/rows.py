@@ -1,5 +1,6 @@
 """Any loss, from the rows. Newton's method follows the intercepts from point to point."""
 
+import copy
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from ...tolerances import ROUNDING
 from .cost_model import prefers_grams
 from .curvature import Curvature, GramCurvature, RowCurvature
 from .design import make_design
-from .intercepts import Shifted
+from .intercepts import EasedIntercepts, Shifted
 from .profiled import Linearization, ProfiledLoss
 from .scales import (
     FORGIVEN,
@@ -54,6 +55,7 @@ class RowLoss(ProfiledLoss):
     def __init__(self, problem: Problem, shifted: Shifted) -> None:
         self.shifted, self.intercepts, self.costs = shifted, shifted.intercepts, problem.costs
         self.design, self.y = make_design(rows := shifted.data.as_rows()), rows.y
+        self.origin: Array | float = 0.0  # The scores at W = 0.
         self.loss: Any = problem.loss
         self.is_quadratic, self.lengths = self.loss.quadratic, score_lengths(self.loss, rows)
         self.spreads = np.maximum(problem.task_spreads, 1e-10 * problem.spread)
@@ -90,6 +92,14 @@ class RowLoss(ProfiledLoss):
             offset = float(touching + self.intercepts.value(scores.b, W) - np.sum(gradient * W))
         value += self.intercepts.true_value(scores.b, W)
         return Linearization(value, offset, gradient, self.shifted.restored(scores.b, W))
+
+    def around(self, W: Array) -> ProfiledLoss:
+        if isinstance(self.intercepts, EasedIntercepts):  # An eased ridge depends on W itself.
+            return super().around(W)
+        local = copy.copy(self)
+        local.origin = self.origin + self.design.scores(W)
+        local.smooth_by(self.smoothed)
+        return local
 
     def mended(self, W: Array) -> Array:
         return self.intercepts.mended(self.scores(W).b, W) if self.intercepts.ridge else W
@@ -153,7 +163,7 @@ class RowLoss(ProfiledLoss):
 
     def _settled(self, W: Array, last: Scores, accuracy: float) -> Scores:
         design, intercepts = self.design, self.intercepts
-        scores, b = design.scores(W), np.zeros(len(last.b))
+        scores, b = self.origin + design.scores(W), np.zeros(len(last.b))
         if intercepts.fitted:
             b = design.sums(last.second * (last.p - scores)) / design.sums(last.second)
         reach, step, before = self.lengths, np.zeros(len(b)), np.zeros(len(b))

@@ -15,8 +15,8 @@ import numpy as np
 
 from ...data import Array
 from ...models.problem import Problem, Result
-from ..loss import Linearization, ProfiledLoss, profile_loss
-from ..loss.curvature import Curvature
+from ..loss import ProfiledLoss, profile_loss
+from ..loss.profiled import ShiftedLoss
 from ..monitor import Monitor
 from .engines import ENGINES, first_parts, quickest_engine
 from .objective import CompositeObjective
@@ -64,27 +64,6 @@ def rescored(result: Result, old: Problem, new: Problem) -> Result:
     """The result of one problem, with the objective of another that has the same loss."""
     change = new.penalty(result.components) - old.penalty(result.components)
     return replace(result, objective=result.objective + change)
-
-
-class ShiftedLoss(ProfiledLoss):
-    """The loss as a function of one component, with the sum of the others held fixed."""
-
-    def __init__(self, loss: ProfiledLoss, others: Array) -> None:
-        self.loss, self.others = loss, others
-        self.is_quadratic, self.floor = loss.is_quadratic, loss.floor
-
-    def evaluate(self, W: Array) -> tuple[float, Array]:
-        return self.loss.evaluate(W + self.others)
-
-    def linearize(self, W: Array) -> Linearization:
-        plane = self.loss.linearize(W + self.others)
-        return plane._replace(offset=plane.offset + float(np.sum(plane.gradient * self.others)))
-
-    def curvature(self, W: Array, damping: float = 0.0) -> Curvature:
-        return self.loss.curvature(W + self.others, damping)
-
-    def rounding(self, W: Array) -> Array:
-        return self.loss.rounding(W + self.others)
 
 
 def _has_majorants(problem: Problem) -> bool:

@@ -16,9 +16,10 @@ from .penalties import PenaltySum, Prox
 
 OUTLYING = 1e3
 """A feature whose curvature is this many times the median sets no other feature's step."""
+CORRECTION = 1e-14
+"""The share of the loss's curvature that holds a correction back where the loss is flat."""
 PATIENCE = 200
-"""The iterations after which even a well-scaled problem is checked as a delicate one.
-After ten times as many, its planes are corrected too."""
+"""The iterations after which even a well-scaled problem is checked as a delicate one."""
 
 
 class CompositeObjective:
@@ -101,23 +102,19 @@ class CompositeObjective:
         tangents = list(map(PenaltySum.tangents, self.penalties, proxes))
         parts = np.array([prox.W for prox in proxes])
 
-        def bound_at(W: Array, plane: Linearization) -> Bound:
+        def bound_at(plane: Linearization, rounding: Array | float) -> Bound:
             reach = assumed_reach(W, self.h, self.problem.spread)
-            rounding = self.loss.rounding(W) if self.delicate else 0.0
-            planes = [plane, *self._flattened(W, plane)]
-            return max(
-                dual_bound(own, tangents, parts, self._floor, reach, rounding) for own in planes
-            )
+            return dual_bound(plane, tangents, parts, self._floor, reach, rounding)
 
-        bound = bound_at(W, plane)
+        rounding = self.loss.rounding(W) if self.delicate else 0.0
+        bound = max(bound_at(own, rounding) for own in [plane, *self._flattened(W, plane)])
         self.delicate |= (unabsorbed := bound.assumed > -np.inf)
-        wanted = self.ill_scaled or unabsorbed or monitor.n_iter > 10 * PATIENCE
+        wanted = self.ill_scaled or unabsorbed or monitor.n_iter > self._patience
         if unabsorbed and monitor.n_iter < PATIENCE:
             wanted = self.problem.gap(point.objective, bound.assumed) <= monitor.tol
         if wanted and monitor.n_iter >= self.next_correction + self._correction_cost:
             self.next_correction = 1.2 * monitor.n_iter
-            Z = self._corrected(W, tangents, unabsorbed)
-            bound = Bound(*map(max, bound, bound_at(Z, self.loss.linearize(Z))))
+            bound = Bound(*map(max, bound, bound_at(*self._corrected(W, tangents, unabsorbed))))
         # Nothing at all holds the coefficients of a component without terms within any reach.
         monitor.record(point, *(bound if all(tangents) else Bound(bound.proved)))
 
@@ -128,12 +125,20 @@ class CompositeObjective:
                 outside = norm.prox(G := plane.gradient, 1.0) / np.where(G == 0, 1, G)
                 yield self.loss.flattened(W, plane, 1 - outside.max(axis=0))
 
-    def _corrected(self, W: Array, tangents: list[list[Tangent]], unabsorbed: bool) -> Array:
-        """A point near W at which the loss absorbs the mismatch, or its share of it."""
+    def _corrected(
+        self, W: Array, tangents: list[list[Tangent]], unabsorbed: bool
+    ) -> tuple[Linearization, Array]:
+        """The plane, with its rounding, at which the loss absorbs its share of the mismatch."""
         neediest = min(range(len(tangents)), key=lambda at: self.penalties[at].absorbs)
         target = -sum((tangent.gradient for tangent in tangents[neediest]), np.zeros_like(W))
         own = 0.0 if unabsorbed else np.linalg.norm(target) / (np.linalg.norm(W) + 1e-150)
-        return self.loss.prox(W, target, (1e-10 if unabsorbed else 1e-15) * self.h + own)
+        local, change, origin = self.loss, W, np.zeros_like(W)
+        for _ in range(1 + unabsorbed):  # The second corrects the rounding of the first.
+            local, origin = local.around(change), origin + change
+            change = local.prox(np.zeros_like(W), target, CORRECTION * self.h + own)
+        plane = local.linearize(change)
+        offset = plane.offset - float(np.sum(plane.gradient * origin))
+        return plane._replace(offset=offset), local.rounding(change)
 
     def with_rows_of(self, parts: Array, solved: Array, proxes: list[Prox]) -> Array:
         """Take from `solved` the rows in which an error costs the loss more than the penalty.
@@ -156,6 +161,11 @@ class CompositeObjective:
             if own.allows(parts[at] + change, self.problem.spread):
                 return np.array([*parts[:at], parts[at] + change, *parts[at + 1 :]])
         return parts
+
+    @property
+    def _patience(self) -> int:
+        """A correction is one linear system for the squared loss, and many for any other."""
+        return PATIENCE if self.loss.is_quadratic else 10 * PATIENCE
 
     @cached_property
     def _floor(self) -> float:

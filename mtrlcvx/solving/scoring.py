@@ -51,7 +51,7 @@ def score(problem: Problem, point: Result, by_cvxpy: bool = False, solve: bool =
     """Score by the NumPy forms where there are any or, `by_cvxpy`, by the CVXPY forms.
 
     A CVXPY form with variables of its own needs a solver. Without `solve`, the NumPy form stands
-    in for it where there is one.
+    in for it, or else the cost is NaN.
     """
     problem = problem.as_rows()
     # Where W should be 0, a solver's noise is not to be measured against itself.
@@ -92,8 +92,10 @@ def _on_w(
     if by_cvxpy or not has_numpy:
         from ..exact.values import value_on_w
 
-        if found := value_on_w(problem, term, W, point.variables, solve or not has_numpy):
+        if found := value_on_w(problem, term, W, point.variables, solve):
             return found
+    if not has_numpy:
+        return np.nan, 0.0
     allowed = nearest_allowed(term, W, problem.spread) if hasattr(term, "prox") else W
     return term.value(W), float(np.abs(allowed - W).max())
 
@@ -121,7 +123,7 @@ def _on_omega(
         from ..exact.values import value_on_omega
 
         for term in knowledge.cvxpy_only:
-            yield value_on_omega(problem, [term], R @ R.T, point.variables) or (np.inf, np.inf)
+            yield value_on_omega(problem, [term], R @ R.T, point.variables, solve) or (np.nan, 0.0)
         alone = set(map(id, knowledge.cvxpy_only))
         rest = [term for term in knowledge.constraints if id(term) not in alone]
         if by_cvxpy and (found := value_on_omega(problem, rest, R @ R.T, {}, solve)):

@@ -160,6 +160,8 @@ def form_differences(problem: Problem, scores: tuple[Score, Score]) -> dict[str,
     """By how much each term's two values differ, as a share of the objective."""
     size, differences = abs(scores[0].objective), {}
     for own, other in zip(scores[0].terms, scores[1].terms, strict=False):
-        apart = 0.0 if own.cost == other.cost else abs(own.cost - other.cost)
+        # A term with one form, which needs a solver, is not scored a second time.
+        once = np.isnan(other.cost) and not np.isnan(own.cost)
+        apart = 0.0 if once or own.cost == other.cost else abs(own.cost - other.cost)
         differences[own.name] = problem.overall_gap(size, size - apart) if apart else 0.0
     return differences

@@ -132,9 +132,10 @@ class Failure:
 
     def _only_b(self) -> str | None:
         problem, best = self.evidence.problem, self._best
-        mended = score(problem, replace(self.point, b=best.b)).objective
-        excess = self.scores[0].objective - best.objective
-        if not excess > 0 or abs(mended - best.objective) > MATCH**2 * excess:
+        ends = self.point, replace(self.point, b=best.b)
+        costs = [[term.cost for term in score(problem, end, solve=False).terms] for end in ends]
+        excess, gain = self.scores[0].objective - best.objective, np.nansum(np.subtract(*costs))
+        if not excess > 0 or abs(excess - gain) > MATCH**2 * excess:
             return None
         return f"W is right, but the intercepts are {'not' if self.point.b.any() else 'missing'}."
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..data import Array, Data
 from ..fast.loss import profile_loss
+from ..knowledge.compiled import compile_knowledge
 from ..knowledge.statement import takes_margin
 from ..models import Model, Problem
 from ..models.problem import Result
@@ -43,25 +44,33 @@ def ranked_suspects(
     likely = [suspect for left, suspect in fits if left < PLAUSIBLE * mismatch][:2]
 
     known = _by_dual_norms(model, data, point)
-    off = {name: factor for name, factor in known.items() if abs(factor - 1) > 1e-3}
-    # A factor above 1 is certain. One below may only show a component that is 0.
+    if len(point.components) > 1:  # That screen saw the split that suits the model's penalties.
+        with_options = [suspect for suspect in likely if suspect.options]
+        likely = [*with_options, *_each_and_all(known), *likely]
+    guesses = _guesses(model, known, np.linalg.norm(point.W) < np.linalg.norm(best.W))
+    rest = guesses + variants[1:] if has_b and point.b.any() else variants[1:] + guesses
+    ranked = [*likely, *_other_knowledge(model), *rest]
+    return [suspect for at, suspect in enumerate(ranked) if suspect not in ranked[:at]]
+
+
+def _each_and_all(factors: dict[str, float]) -> list[Suspect]:
+    """A factor above 1 is certain, and comes first. One below may only show a component of 0."""
+    off = {name: factor for name, factor in factors.items() if abs(factor - 1) > 1e-3}
     order = sorted(off, key=lambda name: (off[name] < 1, off[name]))
-    by_norms = [Suspect(factors={name: off[name]}) for name in order]
-    by_norms += [Suspect(factors=off)] * (len(off) > 1)
-    if len(off) > 1 and np.ptp([*off.values()]) < 1e-2:
-        by_norms.reverse()
-    if (
-        len(point.components) > 1
-    ):  # The first screen saw the split that suits the model's penalties.
-        likely = [x for x in likely if x.options] + by_norms + [x for x in likely if not x.options]
-    rest = [*_other_knowledge(model)]
-    # A kink defeats both screens. A factor of 2 is the usual slip, and a start for the secant.
-    smaller = np.linalg.norm(point.W) < np.linalg.norm(best.W)
+    each, joint = [Suspect(factors={name: off[name]}) for name in order], [Suspect(factors=off)]
+    if len(off) < 2:
+        return each
+    return joint + each if np.ptp([*off.values()]) < 1e-2 else each + joint
+
+
+def _guesses(model: Model, known: dict[str, float], smaller: Any) -> list[Suspect]:
+    """A kink defeats both screens. A factor of 2 is the usual slip, and a start for the secant."""
     radii = [own.name for own in fields(model) if own.metadata.get("scale") == "radius"]
-    unknown = (name for name in penalties(model) if name not in known)
-    guesses = [Suspect({}, {n: 2.0 if smaller != (n in radii) else 0.5}, True) for n in unknown]
-    rest += variants[1:] + guesses if not has_b or not point.b.any() else guesses + variants[1:]
-    return likely + [suspect for suspect in rest if suspect not in likely]
+    return [
+        Suspect(factors={name: 2.0 if smaller != (name in radii) else 0.5}, guessed=True)
+        for name in penalties(model)
+        if name not in known
+    ]
 
 
 def _screened(
@@ -92,14 +101,16 @@ def _screened(
 def _derivatives(problem: Problem, point: Result) -> Array:
     """The objective's derivatives along random rescalings of each component's rows."""
     rng, parts = np.random.default_rng(0), point.components
+    if problem.omega is not None:  # Its own terms do not change along these moves.
+        free = compile_knowledge((), list(problem.knowledge.tasks))
+        problem = replace(problem, omega=replace(problem.omega, knowledge=free))
     means = problem.data.feature_moments()[0] * problem.fit_intercept
 
     def objective(scales: Array) -> float:
         moved = {name: V * (1 + x) for (name, V), x in zip(parts.items(), scales, strict=True)}
-        b = point.b - means @ (
-            sum(moved.values()) - point.W
-        )  # So that an error in b counts little.
-        return score(problem, replace(point, components=moved, b=b)).objective
+        # With the scores at the mean row held, an error in b counts little.
+        b = point.b - means @ (sum(moved.values()) - point.W)
+        return score(problem, replace(point, components=moved, b=b), solve=False).objective
 
     moves = STEP * rng.normal(size=(MOVES, len(parts), problem.shape[0], 1))
     return np.array([objective(move) - objective(-move) for move in moves]) / (2 * STEP)

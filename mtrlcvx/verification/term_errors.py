@@ -49,10 +49,8 @@ def penalty_errors(term: Any, shape: tuple[int, int], rng: np.random.Generator) 
         known = _prox(term, V, share * (np.sum(V**2) / at_V if 0 < at_V < np.inf else 1.0))
         yield from _part_errors(term, known)
         if hasattr(term, "dual_norm"):
-            yield (
-                "dual_norm",
-                known.value_error(np.sum(known.subgradient * known.W)),
-            )  # It is a norm.
+            # A norm equals its product with a subgradient.
+            yield "dual_norm", known.value_error(np.sum(known.subgradient * known.W))
             yield "dual_norm", _dual_norm_error(term, known)
         if term.degree is not None:
             yield "degree", known.point_error(_prox(term, V, known.step, unit=2.0).W)

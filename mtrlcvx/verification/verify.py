@@ -139,9 +139,8 @@ def _exact_subject(evidence: Evidence) -> tuple[Point, str]:
     if not solvers:
         return Point(subject), f"The exact answer is that of {own}."
     evidence.add_reference(solvers[0])
-    return Point(
-        subject
-    ), f"Two different solvers: the answer of {own} is held against {solvers[0]}."
+    note = f"Two different solvers: the answer of {own} is held against {solvers[0]}."
+    return Point(subject), note
 
 
 def _note_shared_forms(report: Report, evidence: Evidence) -> None:

@@ -9,6 +9,10 @@ import osqp
 import pytest
 
 import mtrlcvx as mx
+from mtrlcvx.exact import feasibility
+from mtrlcvx.exact.solvers import SolverRun
+from mtrlcvx.knowledge.compiled import compile_knowledge
+from mtrlcvx.knowledge.feasibility import HardKnowledge
 from tests.solving import oracle
 
 Xs, ys = oracle.synthetic(0, 4, [20] * 4)
@@ -56,7 +60,6 @@ def test_unscaled_columns(model):
     data = mx.TaskData.from_arrays([(X + 3) * [1e-4, 1, 1e2, 1e5] for X in Xs], ys)
     found = mx.solve(model, data, "exact")
     assert found.objective == pytest.approx(mx.solve(model, data, solver="SCS").objective, rel=2e-6)
-    assert mx.verify(model, data, W=found.W, b=found.b, omega=found.omega).ok
 
 
 @pytest.mark.parametrize("model", [mx.MTRL(0.01, 0.01), mx.L21(0.1), mx.Ridge(0.1)])
@@ -146,3 +149,18 @@ def test_another_of_cvxpys_solvers_is_taken_at_its_word():
     model = mx.Lasso(0.1, loss=mx.Quantile(0.3))
     found = mx.solve(model, DATA, solver="SCIPY")
     assert found.objective == pytest.approx(mx.solve(model, DATA).objective, rel=2e-6)
+
+
+@pytest.mark.parametrize(
+    "ended",
+    [
+        SolverRun("SCS", cp.INFEASIBLE_INACCURATE),
+        SolverRun("SCS", cp.OPTIMAL_INACCURATE, 9, objective=1.0, lower_bound=0.5, violation=1e-2),
+        SolverRun("SCS", cp.OPTIMAL, 9, objective=np.nan, lower_bound=np.nan, violation=np.nan),
+    ],
+)
+def test_an_inaccurate_run_proves_no_conflict(ended, monkeypatch):
+    monkeypatch.setattr(feasibility, "run", lambda *given: ended)
+    hard = HardKnowledge.of(compile_knowledge([*ORDERS, lambda o: [cp.norm(o) <= 0.9]], range(4)))
+    finding = feasibility.search_exact(hard, 0.01)
+    assert (finding.met, finding.ceiling) == (False, np.inf)

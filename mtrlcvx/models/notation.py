@@ -28,7 +28,7 @@ SYMBOLS = {
 
 
 @dataclass
-class Notation:
+class Formulas:
     """The pieces of a problem, each in LaTeX."""
 
     costs: list[str] = field(default_factory=list)
@@ -74,12 +74,12 @@ def as_latex(model: Any) -> str | None:
     return "$$\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}$$"
 
 
-def _notation(model: Any) -> Notation | None:
+def _notation(model: Any) -> Formulas | None:
     if (components := _components(named := with_named_penalties(model))) is None:
         return None
     mean = r"\sum_k \frac{1}{n_k}" if model.weighting == "tasks" else r"\frac{K}{N} \sum_k"
     score = r"x_{ki}^\top w_k" + " + b_k" * model.fit_intercept
-    notation, loss = Notation([rf"{mean} \sum_i \ell({score}, y_{{ki}})"]), model.loss_term
+    notation, loss = Formulas([rf"{mean} \sum_i \ell({score}, y_{{ki}})"]), model.loss_term
     formula = _filled(loss) if loss.formula else f"{text(type(loss).__name__)}(p, y)"
     notation.definitions.append(rf"\ell(p, y) = {formula}")
     if model.shared is not None:
@@ -120,7 +120,7 @@ def _components(model: Any) -> dict[str, Any] | None:
     return None
 
 
-def _add_knowledge(notation: Notation, terms: Any) -> None:
+def _add_knowledge(notation: Formulas, terms: Any) -> None:
     for term in terms[:SHOWN]:
         if callable(term) or type(term).__str__ is object.__str__:
             notation.functions.append(rf"{text(describe(term))}(\Omega)")

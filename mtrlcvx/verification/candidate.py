@@ -20,7 +20,7 @@ UNFINISHED = (
 )
 
 
-class Point(NamedTuple):
+class Subject(NamedTuple):
     """A point of the problem, and the faults of the candidate that the point does not show.
 
     `doubt` is set if the solver that completed the point did not finish.
@@ -52,7 +52,7 @@ class Candidate(NamedTuple):
         names = tuple(problem.knowledge.tasks)
         return cls(W, b, _shaped(omega, "omega", names, names))
 
-    def as_point(self, problem: Problem, tol: float) -> Point:
+    def as_point(self, problem: Problem, tol: float) -> Subject:
         W, b, matrix = self
         omega, faults = problem.omega, []
         if not problem.fit_intercept:
@@ -71,11 +71,13 @@ class Candidate(NamedTuple):
         elif omega is not None and components and not omega.terms:
             factor = closed_form_factor(omega.oriented(W), omega.epsilon)
         if components and b is not None and (omega is None or factor is not None):
-            return Point(Result(components, b, factor=factor), tuple(faults))
+            return Subject(Result(components, b, factor=factor), tuple(faults))
         known = Candidate(W, b, None if factor is None else _with_unit_trace(factor))
         found, fault = known._completed(problem, tol)
         finished = problem.overall_gap(found.objective, found.lower_bound) <= 10 * tol
-        return Point(found, (*faults, fault, *_trace_fault(factor)), "" if finished else UNFINISHED)
+        return Subject(
+            found, (*faults, fault, *_trace_fault(factor)), "" if finished else UNFINISHED
+        )
 
     def _completed(self, problem: Problem, tol: float) -> tuple[Result, TermScore]:
         """With the rest from a conic solver. Terms that only W decides are left out of that."""

@@ -16,7 +16,7 @@ from ..solving.scoring import ON_OMEGA, Score, loss_at, score
 from ..terms.constraint import confidence_of
 from ..terms.cvxpy_form import describe
 from .candidate import Candidate
-from .evidence import FALSE_BOUND, Evidence, form_differences
+from .judge import FALSE_BOUND, Judge, form_differences
 from .nearby import MATCH, nearby_problem
 from .report import Report
 
@@ -34,7 +34,7 @@ class Failure:
 
     model: Model
     data: Data
-    evidence: Evidence
+    judge: Judge
     statements: Sequence[Any]
     candidate: Candidate | None
     point: Result
@@ -48,7 +48,7 @@ class Failure:
             return slips
         broken = list(self._broken())
         if not self.candidate:
-            unfinished = not self.evidence.is_closed(self.point)
+            unfinished = not self.judge.is_closed(self.point)
             causes = [f"It stopped early, at iteration {self.point.n_iter}."] * unfinished
         elif cause := self._rearranged() or self._nearby() or self._only_b():
             causes = [cause]
@@ -58,11 +58,11 @@ class Failure:
 
     @cached_property
     def _best(self) -> Result:
-        return self.evidence.optimum
+        return self.judge.optimum
 
     def _slips(self, report: Report) -> Iterator[str]:
         """Signs that the model's two forms state different problems."""
-        problem, allowed = self.evidence.problem, self.evidence.allowed_violation
+        problem, allowed = self.judge.problem, self.judge.allowed_violation
         differences = form_differences(problem, self.scores)
         for own, other in zip(self.scores[0].terms, self.scores[1].terms, strict=False):
             if own.violation <= allowed / 10 and other.violation > allowed:
@@ -70,7 +70,7 @@ class Failure:
                     f"The NumPy form of {own.name} allows this point, but its CVXPY form is "
                     f"broken by {other.violation * other.unit:.2g}."
                 )
-            elif differences[own.name] > self.evidence.request.tol >= own.violation:
+            elif differences[own.name] > self.judge.request.tol >= own.violation:
                 yield (
                     f"The NumPy form of {own.name} gives {own.cost:.7g} at this point, but its "
                     f"CVXPY form gives {other.cost:.7g}."
@@ -82,7 +82,7 @@ class Failure:
             )
 
     def _broken(self) -> Iterator[str]:
-        allowed = self.evidence.allowed_violation
+        allowed = self.judge.allowed_violation
         broken = [term for term in self.scores[0].terms if term.violation > allowed]
         for term in broken:
             if term.name == ON_OMEGA:
@@ -92,8 +92,8 @@ class Failure:
                 yield f"It breaks {name} by {term.violation * term.unit:.3g}."
 
     def _broken_knowledge(self) -> Iterator[str]:
-        allowed = self.evidence.allowed_violation
-        account = take_account(self.evidence.problem, self.statements, self.point)
+        allowed = self.judge.allowed_violation
+        account = take_account(self.judge.problem, self.statements, self.point)
         hard = (entry for entry in account if not confidence_of(entry.statement))
         broken = sorted((e for e in hard if e.slack < -allowed), key=lambda entry: entry.slack)
         for entry in broken[:SHOWN]:
@@ -112,7 +112,7 @@ class Failure:
         from scipy.optimize import linear_sum_assignment
         from scipy.spatial.distance import cdist
 
-        W, best, data = self.point.W, self._best.W, self.evidence.problem.data
+        W, best, data = self.point.W, self._best.W, self.judge.problem.data
         near = MATCH * np.linalg.norm(W - best)
         if W.shape == W.T.shape and np.linalg.norm(W.T - best) < near:
             return "W is transposed: its rows should be the features, and its columns the tasks."
@@ -131,17 +131,20 @@ class Failure:
         return nearby_problem(self.model, self.data, self.point, has_b, self._best)
 
     def _only_b(self) -> str | None:
-        problem, best = self.evidence.problem, self._best
+        problem, best = self.judge.problem, self._best
         ends = self.point, replace(self.point, b=best.b)
         costs = [[term.cost for term in score(problem, end, solve=False).terms] for end in ends]
-        excess, gain = self.scores[0].objective - best.objective, np.nansum(np.subtract(*costs))
+        excess, gain = (
+            self.scores[0].objective - best.objective,
+            np.nansum(np.subtract(costs[0], costs[1])),
+        )
         if not excess > 0 or abs(excess - gain) > MATCH**2 * excess:
             return None
         return f"W is right, but the intercepts are {'not' if self.point.b.any() else 'missing'}."
 
     def _early(self) -> Iterator[str]:
         """A solver that is cut short is on its way, and is off in many places."""
-        problem, best = self.evidence.problem.as_rows(), self._best
+        problem, best = self.judge.problem.as_rows(), self._best
         rows = problem.data.as_rows()
         centres = rows.task_totals(rows.scores(best.W, best.b)) / rows.mass
         possible = loss_at(problem, centres[rows.task], problem.costs) - best.objective
@@ -163,7 +166,7 @@ class Failure:
     @cached_property
     def _errors(self) -> tuple[Array, Array]:
         """How much each task's errors, and each feature's, move the scores on their own scales."""
-        problem = self.evidence.problem
+        problem = self.judge.problem
         scatter = problem.data.target_moments()[1] / problem.data.mass
         scales = np.sqrt(np.where(scatter > 0, scatter, scatter.max() or 1.0))
         deviations = np.sqrt(problem.data.feature_moments()[1])
@@ -172,7 +175,7 @@ class Failure:
         return np.linalg.norm(errors, axis=0), np.linalg.norm(errors, axis=1)
 
     def _furthest(self) -> Iterator[str]:
-        data, errors = self.evidence.problem.data, self.point.W - self._best.W
+        data, errors = self.judge.problem.data, self.point.W - self._best.W
         if (
             np.linalg.norm(errors) > 1e-5 * np.linalg.norm(self._best.W)
             or self._errors[0].max() > 1e-4
@@ -181,7 +184,7 @@ class Failure:
             yield f"Furthest from the optimum are the tasks {tasks} and the features {features}."
 
     def _term_by_term(self) -> str:
-        best = score(self.evidence.problem, self._best)
+        best = score(self.judge.problem, self._best)
         pairs = zip(self.scores[0].terms, best.terms, strict=False)
         parts = [f"{a.name} {a.cost:.6g} ({b.cost:.6g})" for a, b in pairs if a.cost or b.cost]
         return f"Term by term, with the optimum's in brackets: {', '.join(parts)}."

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..data import Array
 from ..solving.scoring import TermScore
-from .candidate import Candidate, Point
-from .evidence import Evidence
+from .candidate import Candidate, Subject
+from .judge import Judge
 from .report import Report
 
 DIGITS = range(6, 10)
@@ -21,34 +21,34 @@ MARGIN = 3
 """Many entries' errors average out, so one rounding is seldom this much worse than another."""
 
 
-def allowing_for_rounding(failed: Report, evidence: Evidence, candidate: Candidate) -> Report:
+def allowing_for_rounding(failed: Report, judge: Judge, candidate: Candidate) -> Report:
     """A report that passes if rounding explains the failure, and otherwise the one that failed."""
     arrays = {name: x for name, x in candidate._asdict().items() if x is not None}
     errors = {name: _rounding_error(x) for name, x in arrays.items()}
     nearly = "omega" in arrays or all(check.value < NEARLY for check in failed.checks)
     if not nearly or not errors["W"].any():
         return failed
-    if evidence.is_small:
-        return _best_that_rounds_to(arrays, errors, evidence) or failed
-    return _with_wider_limits(failed, errors, evidence) or failed
+    if judge.is_small:
+        return _best_that_rounds_to(arrays, errors, judge) or failed
+    return _with_wider_limits(failed, errors, judge) or failed
 
 
 def _best_that_rounds_to(
-    arrays: dict[str, Array], errors: dict[str, Array], evidence: Evidence
+    arrays: dict[str, Array], errors: dict[str, Array], judge: Judge
 ) -> Report:
     from ..exact.completion import Given, complete
 
     given = {name: Given(arrays[name], errors[name]) for name in arrays}
-    found, missed = complete(evidence.problem, given, evidence.request.tol / 10)
-    point = Point(found, (TermScore("the constraints", 0.0, missed),))
-    report = evidence.judge("candidate", point, evidence.scores(point))
+    found, missed = complete(judge.problem, given, judge.request.tol / 10)
+    point = Subject(found, (TermScore("the constraints", 0.0, missed),))
+    report = judge.report("candidate", point, judge.scores(point))
     report.notes.append("It looks rounded, so the best point that rounds to it was judged.")
     return report
 
 
-def _with_wider_limits(failed: Report, errors: dict[str, Array], evidence: Evidence) -> Report:
+def _with_wider_limits(failed: Report, errors: dict[str, Array], judge: Judge) -> Report:
     """That search is too slow on a large problem. Measure what such errors do to the optimum."""
-    best, rng = evidence.optimum, np.random.default_rng(0)
+    best, rng = judge.optimum, np.random.default_rng(0)
     exact: dict[str, Any] = {
         "W": best.W,
         "b": best.b,
@@ -60,8 +60,8 @@ def _with_wider_limits(failed: Report, errors: dict[str, Array], evidence: Evide
         noisy[name] = exact[name] + (
             np.triu(noise) + np.triu(noise, 1).T if name == "omega" else noise
         )
-    point = Candidate(**noisy).as_point(evidence.problem, evidence.request.tol / 10)
-    effects = evidence.judge("candidate", point, evidence.scores(point)).checks
+    point = Candidate(**noisy).as_point(judge.problem, judge.request.tol / 10)
+    effects = judge.report("candidate", point, judge.scores(point)).checks
     room = {check.name: min(MARGIN * check.value, 100 * check.limit) for check in effects}
     checks = [
         check._replace(limit=check.limit + room.get(check.name, 0)) for check in failed.checks

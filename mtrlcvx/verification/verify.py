@@ -14,9 +14,9 @@ from ..solving.solve import MAX_ITER, Request, as_solution, check_settings
 from ..solving.threads import one_blas_thread
 from ..terms.cvxpy_form import describe, penalty_name
 from ..terms.penalty import has_numpy_form
-from .candidate import Candidate, Point
-from .evidence import Evidence
+from .candidate import Candidate, Subject
 from .hints import Failure
+from .judge import Judge
 from .report import Check, Report
 from .rounding import allowing_for_rounding
 
@@ -74,13 +74,13 @@ def verify(
             candidate = Candidate.read(problem, W, b, omega)
         if not problem.is_convex:
             return _verify_local(problem, candidate, request)
-        evidence = Evidence(problem, request, _fast(problem, request, candidate))
-        report, point, scores = _verify(evidence, candidate)
-        _note_shared_forms(report, evidence)
+        judge = Judge(problem, request, _fast(problem, request, candidate))
+        report, point, scores = _verify(judge, candidate)
+        _note_shared_forms(report, judge)
         statements = given.omega.terms if given.omega else ()
-        _add_solution(report, evidence, statements)
+        _add_solution(report, judge, statements)
         if not report.ok:
-            failure = Failure(model, data, evidence, statements, candidate, point.result, scores)
+            failure = Failure(model, data, judge, statements, candidate, point.result, scores)
             report.hints = failure.hints(report, point.doubt)
         return report
 
@@ -94,89 +94,87 @@ def _fast(problem: Problem, request: Request, candidate: Candidate | None) -> Re
 
 
 def _verify(
-    evidence: Evidence, candidate: Candidate | None
-) -> tuple[Report, Point, tuple[Score, Score]]:
-    problem, request, fast = evidence.problem, evidence.request, evidence.fast
+    judge: Judge, candidate: Candidate | None
+) -> tuple[Report, Subject, tuple[Score, Score]]:
+    problem, request, fast = judge.problem, judge.request, judge.fast
     if candidate:
         name, point = "candidate", candidate.as_point(problem, request.tol / 10)
-        note = _references_for_a_candidate(evidence)
+        note = _references_for_a_candidate(judge)
     elif fast is not None and request.method != "exact":
-        name, point, note = "fast answer", Point(fast), None
-        if evidence.is_affordable:
-            evidence.add_reference(request.solver)
+        name, point, note = "fast answer", Subject(fast), None
+        if judge.is_affordable:
+            judge.add_reference(request.solver)
     else:
-        name, (point, note) = "exact answer", _exact_subject(evidence)
-    report = evidence.judge(name, point, scores := evidence.scores(point))
+        name, (point, note) = "exact answer", _exact_subject(judge)
+    report = judge.report(name, point, scores := judge.scores(point))
     if candidate and not report.ok and not point.doubt:
-        report = allowing_for_rounding(report, evidence, candidate)
+        report = allowing_for_rounding(report, judge, candidate)
     report.notes += [note] if note else []
     return report, point, scores
 
 
-def _references_for_a_candidate(evidence: Evidence) -> str | None:
+def _references_for_a_candidate(judge: Judge) -> str | None:
     """Without the fast route's bound it takes two solvers, as the candidate may come from one."""
-    if evidence.is_affordable and evidence.is_closed(evidence.fast):
-        evidence.add_reference(evidence.request.solver)
-    elif evidence.is_affordable:
-        for solver in (solvers := evidence.solvers()[:2]):
-            evidence.add_reference(solver)
+    if judge.is_affordable and judge.is_closed(judge.fast):
+        judge.add_reference(judge.request.solver)
+    elif judge.is_affordable:
+        for solver in (solvers := judge.solvers()[:2]):
+            judge.add_reference(solver)
         return (
             f"The fast route gives no tight bound, so it is held against {' and '.join(solvers)}."
         )
     return None
 
 
-def _exact_subject(evidence: Evidence) -> tuple[Point, str]:
+def _exact_subject(judge: Judge) -> tuple[Subject, str]:
     """One solver's answer, with another's as the reference."""
-    solvers, limit = evidence.solvers(), evidence.request.max_iter
-    if len(solvers) < 2 and (evidence.fast is None or evidence.request.solver):
+    solvers, limit = judge.solvers(), judge.request.max_iter
+    if len(solvers) < 2 and (judge.fast is None or judge.request.solver):
         raise InputError(
             f"Only {solvers[0]} takes a problem of this size, and it is never held against itself. "
             "Verify a smaller one, or check the fast route."
         )
-    own = solvers.pop(1 if evidence.request.solver else 0)
-    subject = evidence.solved_by(own, {"max_iter": limit} if limit else None).result
+    own = solvers.pop(1 if judge.request.solver else 0)
+    subject = judge.solved_by(own, {"max_iter": limit} if limit else None).result
     if not solvers:
-        return Point(subject), f"The exact answer is that of {own}."
-    evidence.add_reference(solvers[0])
+        return Subject(subject), f"The exact answer is that of {own}."
+    judge.add_reference(solvers[0])
     note = f"Two different solvers: the answer of {own} is held against {solvers[0]}."
-    return Point(subject), note
+    return Subject(subject), note
 
 
-def _note_shared_forms(report: Report, evidence: Evidence) -> None:
-    problem = evidence.problem
+def _note_shared_forms(report: Report, judge: Judge) -> None:
+    problem = judge.problem
     names = [penalty_name(term) for term in problem.terms if not has_numpy_form(term)]
     names += map(describe, problem.knowledge.cvxpy_only)
-    if names and evidence.fast is not None and report.compared:
+    if names and judge.fast is not None and report.compared:
         report.notes.append(
             f"With only a CVXPY form for {listing(dict.fromkeys(names))}, two different solvers "
             f"were compared on that form: the fast route's own and {report.solver}."
         )
 
 
-def _add_solution(report: Report, evidence: Evidence, statements: Any) -> None:
-    results = {found.run.solver: found.result for found in evidence.references}
-    by_solver = report.compared or evidence.fast is None
-    result = results[str(report.solver)] if by_solver else evidence.fast
+def _add_solution(report: Report, judge: Judge, statements: Any) -> None:
+    results = {found.run.solver: found.result for found in judge.references}
+    by_solver = report.compared or judge.fast is None
+    result = results[str(report.solver)] if by_solver else judge.fast
     assert result is not None
     method = "exact" if by_solver else "fast"
-    report.solution = as_solution(
-        evidence.problem, statements, result, method, evidence.request.tol
-    )
+    report.solution = as_solution(judge.problem, statements, result, method, judge.request.tol)
 
 
 def _verify_local(problem: Problem, candidate: Candidate | None, request: Request) -> Report:
     """Check the convex problem that touches this one at the point."""
     tol, limit = request.tol, (None if candidate else request.max_iter) or MAX_ITER
     own = solve_fast(problem, tol, limit, progress=request.progress)
-    name, point = "fast answer", Point(own)
+    name, point = "fast answer", Subject(own)
     if candidate:
         name, point = "candidate", candidate.as_point(problem.majorized(own.components), tol / 10)
     fixed = problem.majorized(point.result.components)
-    evidence = Evidence(fixed, request, solve_fast(fixed, tol / 50, MAX_ITER))
-    if evidence.is_affordable:
-        evidence.add_reference(request.solver)
-    report = evidence.judge(name, point, evidence.scores(point))
+    judge = Judge(fixed, request, solve_fast(fixed, tol / 50, MAX_ITER))
+    if judge.is_affordable:
+        judge.add_reference(request.solver)
+    report = judge.report(name, point, judge.scores(point))
     report.checks[1] = report.checks[1]._replace(name="gap to the bound at this Θ")
     if candidate:
         excess = problem.overall_gap(report.objective, own.objective)

@@ -12,7 +12,7 @@ import mtrlcvx as mx
 from mtrlcvx.exact import feasibility
 from mtrlcvx.exact.solvers import SolverRun
 from mtrlcvx.knowledge.compiled import compile_knowledge
-from mtrlcvx.knowledge.feasibility import HardKnowledge
+from mtrlcvx.knowledge.feasibility import FeasibilityProblem
 from tests.solving import oracle
 
 Xs, ys = oracle.synthetic(0, 4, [20] * 4)
@@ -161,6 +161,8 @@ def test_another_of_cvxpys_solvers_is_taken_at_its_word():
 )
 def test_an_inaccurate_run_proves_no_conflict(ended, monkeypatch):
     monkeypatch.setattr(feasibility, "run", lambda *given: ended)
-    hard = HardKnowledge.of(compile_knowledge([*ORDERS, lambda o: [cp.norm(o) <= 0.9]], range(4)))
+    hard = FeasibilityProblem.of(
+        compile_knowledge([*ORDERS, lambda o: [cp.norm(o) <= 0.9]], range(4))
+    )
     finding = feasibility.search_exact(hard, 0.01)
     assert (finding.met, finding.ceiling) == (False, np.inf)

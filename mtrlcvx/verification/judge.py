@@ -11,7 +11,7 @@ from ..solving.preparation import prepare
 from ..solving.scoring import Score, loss_at, score
 from ..solving.solve import Request
 from ..tolerances import FEASIBLE, UNRESOLVED
-from .candidate import Point
+from .candidate import Subject
 from .report import Check, Report
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ FALSE_BOUND = "bound above"
 
 
 @dataclass
-class Evidence:
+class Judge:
     """What is known of a convex problem's optimum: the fast route's result, and conic solvers'."""
 
     problem: Problem
@@ -85,14 +85,14 @@ class Evidence:
         own = {} if self.references else self.request.solver_options or {}
         self.references.append(self.solved_by(solver, options | own))
 
-    def scores(self, point: Point) -> tuple[Score, Score]:
+    def scores(self, point: Subject) -> tuple[Score, Score]:
         """The point by its NumPy forms, with its own faults, and by its CVXPY forms."""
         terms = score(self.problem, point.result).terms
         return Score([*terms, *point.faults]), score(
             self.problem, point.result, True, self.is_small
         )
 
-    def judge(self, name: str, point: Point, scores: tuple[Score, Score]) -> Report:
+    def report(self, name: str, point: Subject, scores: tuple[Score, Score]) -> Report:
         problem, tol, fast = self.problem, self.request.tol, self.fast
         report = Report(name, scores[0].objective)
         violation = float(np.max([found.violation for found in scores]))

@@ -35,6 +35,9 @@ class Certificate:
         plane = lagrangian.loss.linearize(W)
         value = plane.value if self.loss.mended(W) is W else self._value(W)
         factors, objective = self._mended(factors, W, self._objective(factors, V, value))
+        # Violations lower the objective. Unpriced, they would make every gap look closed.
+        hard = rows.confidence == 0
+        objective -= at.constraints.multipliers[hard] @ at.constraints.slack[hard]
         dual = DualBound(lagrangian, at, plane, V, vectors)
         estimate = dual.estimate + max(self._shared(plane, factors, W))
         gap = self.problem.gap(objective, estimate)

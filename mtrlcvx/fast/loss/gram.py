@@ -70,7 +70,11 @@ class GramLoss(ProfiledLoss):
         return super().around(W) if self.rows is None else self.rows.around(W)
 
     def refine(self, W: Array, gap: float) -> bool:
-        if self.rows is not None or not self.problem.data.has_rows or self._allowance(W) < gap / 10:
+        if (
+            self.rows is not None
+            or not self.problem.data.has_rows
+            or self._allowance(W) < abs(gap) / 10
+        ):
             return False
         self.rows = RowLoss(self.problem, self.shifted)
         return True

@@ -13,20 +13,21 @@ def block_times(blocks: Array, W: Array) -> Array:
 
 
 def inverse(matrices: Array) -> Array:
-    """Invert a stack of positive definite matrices."""
-    # With a unit diagonal, features in any units keep their digits.
-    scale = np.einsum("kii->ki", matrices) ** -0.5
-    scale = scale[:, :, None] * scale[:, None, :]
-    matrices = matrices * scale
-    np.einsum("kii->ki", matrices)[...] += ROUNDING / 10 * scale.shape[-1]  # It stays definite.
-    if matrices.shape[-1] < 8:
-        return np.linalg.inv(matrices) * scale
-    # Through Cholesky factors this takes a third of the arithmetic of np.linalg.inv.
-    factorise, invert = lapack.get_lapack_funcs(("potrf", "trtri"), (matrices,))
-    roots = np.empty_like(matrices)
-    for matrix, root in zip(matrices, roots, strict=True):
-        factor, failed = factorise(matrix.T, lower=1)
-        if failed:  # Rounding has made it indefinite.
-            return np.linalg.pinv(matrices, hermitian=True) * scale
-        root[...] = invert(factor, lower=1, overwrite_c=1)[0].T
-    return roots @ roots.mT * scale
+    """Invert a stack of positive definite matrices, which it may overwrite."""
+    size, diagonals = matrices.shape[-1], np.einsum("kii->ki", matrices)
+    diagonals *= 1 + ROUNDING / 10 * size  # So that rounding leaves them definite.
+    if size >= 8:
+        # Through Cholesky factors this takes a third of the arithmetic of np.linalg.inv.
+        factorise, invert = lapack.get_lapack_funcs(("potrf", "trtri"), (matrices,))
+        roots = np.empty_like(matrices)
+        for matrix, root in zip(matrices, roots, strict=True):
+            factor, failed = factorise(matrix.T, lower=1)
+            if failed:
+                break
+            root[...] = invert(factor, lower=1, overwrite_c=1)[0].T
+        else:
+            return roots @ roots.mT
+    # Unlike Cholesky's, these methods need a unit diagonal to keep the digits of any units.
+    scale = diagonals[:, :, None] ** -0.5 * diagonals[:, None, :] ** -0.5
+    scaled = matrices * scale
+    return scale * (np.linalg.inv(scaled) if size < 8 else np.linalg.pinv(scaled, hermitian=True))

@@ -13,10 +13,11 @@ from ..data import Array, Indices
 from ..errors import InputError
 
 MISSING = frozenset(
-    ("", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NaT", "<NA>", "NULL", "null", "None", ".")
-)
+    ("", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NaT", "<NA>", "NULL", "null", "None")
+) | {".", "?"}
 """How a value that is not known may be written."""
 
+_SHEET_ERRORS = {"#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
 _FORMULA_START = r"'*[=+\-@\t\r]"
 
 
@@ -40,6 +41,12 @@ def cell_error(values: pd.Series, at_fault: Array, problem: str) -> CellError:
     ((row, value),) = values.iloc[[at_fault.argmax()]].to_dict().items()
     column = values.name.item() if isinstance(values.name, np.generic) else values.name
     return CellError(row, column, value, problem)
+
+
+def check_computed(cells: pd.Series, text: list[str], also: str | None = None) -> None:
+    """A formula that failed must not pass for a task or a level."""
+    if (failed := np.array([cell in _SHEET_ERRORS or cell == also for cell in text])).any():
+        raise cell_error(cells, failed, "is a formula's error. Mend it, or empty the cell.")
 
 
 def escaped(text: str) -> str:

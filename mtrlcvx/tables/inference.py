@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..data import Array
 from ..errors import InputError, count
-from .cells import CellError, as_texts, distinct, is_missing
+from .cells import CellError, as_texts, check_computed, distinct, is_missing
 from .column import Column
 from .dates import day_is_first, is_ambiguous
 from .task_names import NO_VALUE
@@ -70,6 +70,7 @@ class ColumnProfile:
                 return
         codes, cells = distinct(values)
         text, counts, mass = as_texts(cells), np.bincount(codes), np.bincount(codes, weights)
+        check_computed(cells, text)
         if isinstance(values.dtype, pd.CategoricalDtype):
             self.declared = values.dtype
         if self.declared is not None or len(self.levels) <= MAX_LEVELS:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..data import Indices
 from ..data.tasks import as_names, plain
-from .cells import as_text, cell_error, distinct
+from .cells import as_text, cell_error, check_computed, distinct
 from .task_names import JOINT, TaskNames
 
 SAVED_AS_TEXT = (date, time, timedelta, Number, pd.Period, pd.Interval)
@@ -56,6 +56,7 @@ def _of_column(values: pd.Series) -> TaskLabels:
     if (empty := cells.isna().to_numpy()).any():
         hint = "To take the one above, use ffill() or, in a command, --fill-down."
         raise cell_error(cells, empty, f"is missing, so the row has no task. {hint}")
+    check_computed(cells, list(map(str, cells)), also="#N/A")
     declared = plain(getattr(values.dtype, "categories", ()))
     return TaskLabels(list(map(_name, plain(list(cells)))), codes, list(map(_name, declared)))
 

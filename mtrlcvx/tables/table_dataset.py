@@ -76,7 +76,7 @@ class TableDataset(Dataset):
             self._text |= categories
 
     @cached_property
-    def names(self) -> list[Hashable]:
+    def names(self) -> list[Hashable]:  # type: ignore[override]
         if self.roles.tasks:
             return self.schema.tasks
         return list(self.roles.targets) if len(self.roles.targets) > 1 else [0]
@@ -95,7 +95,7 @@ class TableDataset(Dataset):
         return self.n_rows * max(len(self.roles.used), encoded)
 
     @cached_property
-    def rows(self) -> Batch:
+    def rows(self) -> Batch:  # type: ignore[override]
         self._wanted_whole = True
         self._check_size()
         _ = self.schema

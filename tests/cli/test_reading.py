@@ -89,7 +89,7 @@ def test_a_workbook_with_a_hidden_sheet_merged_cells_and_a_footnote(fitted, sale
 
 @pytest.mark.parametrize(
     ("cell", "message"),
-    [("=B5*2", "this formula has no stored value"), ("#DIV/0!", "'#DIV/0!' is not a number")],
+    [("=B5*2", "this formula has no stored value"), ("#DIV/0!", "'#DIV/0!' is a formula's")],
 )
 def test_a_cell_without_a_value_is_named(command, fitted, sales, cell, message):
     sales.to_excel("t.xlsx", index=False)
@@ -245,3 +245,34 @@ def test_refusals_name_the_way_out(command, fitted, sales):
     fitted("sales.csv")
     sales.assign(kiosk=sales["kiosk"].drop_duplicates()).to_csv("t.csv", index=False)
     assert "--fill-down" in command("predict model t.csv", 2).stderr
+
+
+@pytest.mark.parametrize(("column", "cell"), [("kiosk", "#N/A"), ("sky", "#REF!")])
+def test_a_failed_formula_is_no_task_and_no_level(command, sales, column, cell):
+    table = sales.assign(sky=["sun", "rain"] * 40)
+    table.loc[5, column] = cell
+    table.to_excel("t.xlsx", index=False)
+    error = command(f"fit t.xlsx {FIT}", 2).stderr
+    assert f"row 7, column '{column}': '{cell}' is a formula's error" in error
+
+
+def test_question_marks_are_gaps_however_many(fitted, sales):
+    sales.assign(staff=["?", "?", "2", "5"] * 20).to_csv("t.csv", index=False)
+    staff = fitted("t.csv")[0].encoder_.columns[-1]
+    assert (staff.kind, staff.mean, staff.flagged) == ("number", 3.5, True)
+
+
+def test_two_codes_with_one_label_are_two_tasks(fitted, sales, reference):
+    codes, names = pd.factorize(sales["kiosk"])
+    labels = {"kiosk": dict(enumerate(["beach", "beach", *names[2:]]))}
+    write = pytest.importorskip("pyreadstat").write_sav
+    write(sales.assign(kiosk=codes), "t.sav", variable_value_labels=labels)
+    model = fitted("t.sav")[0]
+    assert list(model.tasks_) == ["beach (0)", "beach (1)", *names[2:]]
+    assert model.coef_ == reference
+
+
+def test_codes_keep_their_spelling_when_words_come_later(fitted, sales, monkeypatch):
+    monkeypatch.setattr(tables, "CHUNK_CELLS", 1)
+    sales.assign(till=["01"] * 25 + ["a"] * 25 + ["b"] * 30).to_csv("t.csv", index=False)
+    assert fitted("t.csv")[0].encoder_.columns[-1].levels == ["01", "a", "b"]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ...errors import InputError
+from ..cells import texts
 from .source import InMemory
 
 
@@ -29,7 +30,12 @@ def _labelled(read: Callable[..., pd.DataFrame], path: Path) -> pd.DataFrame:
     frame, labels = (read(path, convert_categoricals=convert) for convert in (False, True))
     for name, column in labels.select_dtypes("category").items():
         if all(isinstance(level, str) for level in column.cat.categories):
-            frame[name] = column.cat.as_unordered()
+            # Two codes with one label, such as two schools of one name, stay apart.
+            shared = frame[name].groupby(column, observed=True).transform("nunique") > 1
+            if shared.any():
+                codes = " (" + texts(frame[name]) + ")"
+                column = column.astype(object).mask(shared, texts(column) + codes)
+            frame[name] = column.astype("category").cat.as_unordered()
     return frame
 
 

@@ -52,7 +52,7 @@ HELD_OUT = [
     Table("datasets", "DNase", "Run", "density log:conc"),
 ]
 
-# Some of the 39 tables on which the constants of the default's prior were chosen: the best known,
+# Some of the 32 tables on which the constants of the default's prior were chosen: the best known,
 # and several on which it did worst.
 DEVELOPMENT = [
     Table("lme4", "sleepstudy", "Subject", "Reaction Days"),

@@ -71,7 +71,7 @@ def as_text(cell: Any) -> str:
             cell = int(cell)
         # Excel and Parquet hold as a midnight the date that a CSV file writes without a time.
         cell = str(cell).removesuffix(" 00:00:00" if isinstance(cell, datetime) else "")
-    text = unicodedata.normalize("NFC", cell).strip()
+    text = unicodedata.normalize("NFC", cell).rstrip("\0").strip()  # Fixed widths pad with NUL.
     return text[1:] if text[:1] == "'" and re.match(_FORMULA_START, text) else text
 
 

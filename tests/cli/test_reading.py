@@ -235,7 +235,8 @@ def test_subtotals_are_no_tasks(fitted, sales, reference):
 
 
 def test_text_that_parquet_stores_as_bytes(fitted, sales):
-    sales.assign(kiosk=sales["kiosk"].str.encode("utf-8")).to_parquet("t.parquet")
+    padded = [name.encode().ljust(12, b"\0") for name in sales["kiosk"]]
+    sales.assign(kiosk=padded).to_parquet("t.parquet")
     assert list(fitted("t.parquet")[0].tasks_) == sales["kiosk"].unique().tolist()
 
 

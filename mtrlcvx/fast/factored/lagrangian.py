@@ -40,6 +40,8 @@ class Factors(NamedTuple):
 
     def plus(self, E: Array) -> "Factors":
         """Factors of V + E. E gets columns of its own, with the share of Ω that costs least."""
+        if not E.any():
+            return self
         left, values, right = np.linalg.svd(E, full_matrices=False)
         kept, size = values > 0, np.linalg.norm(self.U)
         roots, total = np.sqrt(values[kept]), np.sqrt(size + values.sum())

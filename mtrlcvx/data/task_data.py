@@ -1,6 +1,6 @@
 """The rows of all tasks, in one container."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..errors import InputError, listing, unknown
 from .arrays import Array, Indices, Matrix, as_matrix, as_numbers, as_vector
+from .inputs import aligned, as_weights, by_position, first_row, is_missing
 from .offsets import take_offsets
 from .products import column_moments, own_scores
 from .tasks import TaskIndex, Tasks, as_names, plain
@@ -84,8 +85,8 @@ class TaskData(Tasks):
             raise InputError(f"There are {len(labels)} task labels, but X has {n_rows} rows.")
         if names is None:
             names = list(dict.fromkeys(labels))
-            for name in filter(_is_missing, names):
-                raise InputError(f"Row {_first_row(labels, name)} has no task name.")
+            for name in filter(is_missing, names):
+                raise InputError(f"Row {first_row(labels, name)} has no task name.")
         names = as_names(names, len(names), "task")
         task = TaskIndex(names).positions(labels)
         order = np.argsort(task, kind="stable")
@@ -93,7 +94,7 @@ class TaskData(Tasks):
             X[order],
             as_vector(y, "y", n_rows)[order],
             task[order],
-            _as_weights(weights, n_rows)[order],
+            as_weights(weights, n_rows)[order],
             order,
             names,
             as_names(feature_names, n_features, "feature"),
@@ -110,8 +111,8 @@ class TaskData(Tasks):
         weights: Sequence[Any] | None = None,
     ) -> Self:
         """Each task has its own rows: a matrix, a vector of targets and, if given, of weights."""
-        Xs, ys = _by_position(Xs, "Xs"), _by_position(ys, "ys")
-        weights = None if weights is None else _by_position(weights, "weights")
+        Xs, ys = by_position(Xs, "Xs"), by_position(ys, "ys")
+        weights = None if weights is None else by_position(weights, "weights")
         for what, given in (("ys", ys), ("weights", weights)):
             if given is not None and len(given) != len(Xs):
                 raise InputError(f"Xs has {len(Xs)} tasks, but {what} has {len(given)}.")
@@ -123,7 +124,7 @@ class TaskData(Tasks):
         for k, name in enumerate(names):
             if np.shape(ys[k])[:1] == (0,):
                 raise InputError(f"Task {name!r} is empty: it has no rows.")
-            X = as_matrix(_aligned(Xs[k], columns, name), f"X of task {name!r}")
+            X = as_matrix(aligned(Xs[k], columns, name), f"X of task {name!r}")
             blocks.append(X)
             if X.shape[1] != blocks[0].shape[1]:
                 raise InputError(
@@ -131,7 +132,7 @@ class TaskData(Tasks):
                     f"but task {names[0]!r} has {blocks[0].shape[1]}."
                 )
             targets.append(as_vector(ys[k], f"y of task {name!r}", X.shape[0]))
-            row_weights.append(_as_weights(None if weights is None else weights[k], X.shape[0]))
+            row_weights.append(as_weights(None if weights is None else weights[k], X.shape[0]))
         if any(map(sparse.issparse, blocks)):
             X = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
         else:
@@ -163,7 +164,7 @@ class TaskData(Tasks):
             X,
             by_task[task, row],
             task,
-            _as_weights(weights, len(Y))[row],
+            as_weights(weights, len(Y))[row],
             row,
             as_names(names, len(by_task), "task"),
             as_names(feature_names, X.shape[1], "feature"),
@@ -308,33 +309,3 @@ class TaskData(Tasks):
 
     def __repr__(self) -> str:
         return f"TaskData(tasks={self.n_tasks}, features={self.n_features}, rows={self.n_rows})"
-
-
-def _by_position(parts: Any, what: str) -> list[Any]:
-    """A list of the tasks' parts. A pandas Series would otherwise be indexed by its labels."""
-    if isinstance(parts, Mapping) or not isinstance(parts, Iterable):
-        kind = type(parts).__name__
-        raise InputError(f"{what} must be a list with an item for each task, not a {kind}.")
-    return list(parts)
-
-
-def _as_weights(weights: Any, n_rows: int) -> Array:
-    return np.ones(n_rows) if weights is None else as_vector(weights, "weights", n_rows)
-
-
-def _aligned(X: Any, columns: Any, name: Hashable) -> Any:
-    """Put a task's DataFrame in the first task's column order."""
-    if columns is None or not hasattr(X, "columns") or X.columns.equals(columns):
-        return X
-    if differing := set(X.columns) ^ set(columns):
-        raise InputError(f"Task {name!r} and the first task differ in {listing(differing)}.")
-    return X[columns]
-
-
-def _is_missing(label: Any) -> bool:
-    # NaN and NaT differ from themselves, and pandas' NA is neither equal nor unequal.
-    return label is None or (label == label) is not True
-
-
-def _first_row(labels: list[Any], name: Any) -> int:
-    return next(row for row, label in enumerate(labels) if label is name)

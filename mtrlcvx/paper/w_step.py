@@ -40,7 +40,7 @@ class WStep:
             raise InputError(f"algorithm='linear' does not apply: {reason}. Use 'fista'.")
         if algorithm is None and not reason and min(system_sizes(problem)) <= QUICK_SYSTEM:
             algorithm = "linear"
-        self.algorithm, self.tol, self.fit = algorithm, tol, profile_loss(problem)
+        self.algorithm, self.tol, self.loss = algorithm, tol, profile_loss(problem)
         self.solver, self.solver_options = solver, solver_options
         self.system = make_system(problem) if algorithm == "linear" else None
         self.parts = np.zeros((len(problem.components), *problem.shape))
@@ -59,13 +59,13 @@ class WStep:
                 values, vectors = term.spectrum
                 F = vectors * np.sqrt(values / (ridge * values + term.weight))
         W = self.system.solve(F, penalised=bool(fixed.terms))
-        cut = self.fit.linearize(W)
+        at_W = self.loss.linearize(W)
         penalty = sum(term.value(W) for term in fixed.terms if hasattr(term, "value"))
-        return Result(dict.fromkeys(fixed.components, W), cut.intercepts, cut.value + penalty)
+        return Result(dict.fromkeys(fixed.components, W), at_W.intercepts, at_W.value + penalty)
 
     def _by_engine(self, fixed: Problem) -> Result:
         monitor = Monitor(fixed, self.tol, MAX_STEPS)
-        run_engine(fixed, self.fit, self.parts, monitor, self.algorithm and "apg")
+        run_engine(fixed, self.loss, self.parts, monitor, self.algorithm and "apg")
         answer = monitor.result()
         self.parts = np.array(list(answer.components.values()))
         return answer

@@ -164,3 +164,18 @@ def test_splitting_takes_over_from_gradient_steps_on_rare_features(seed):
     Y = X[:, :5] @ rng.normal(size=(5, 7)) + rng.normal(size=(60, 7)) > 0
     model = mx.FusedSparseGroupLasso(0.02, 0.02, 0.02, loss="hinge", shared=mx.Shared(0.05, 0.5))
     assert mx.solve(model, mx.TaskData.from_matrix(sparse.csr_array(X), Y)).converged
+
+
+def test_a_fine_path_gives_the_cold_optima_in_fewer_iterations_than_plain_warm_starts():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 400))
+    data = mx.TaskData.from_matrix(X, X[:, :5] @ rng.normal(size=(5, 6)) + rng.normal(size=(40, 6)))
+    path = [
+        found for _, found in mx.solve_path(mx.L21(), data, {"alpha": np.geomspace(1, 0.3, 25)})
+    ]
+    last, iterations = None, 0
+    for alpha, found in zip(np.geomspace(1, 0.3, 25), path, strict=True):
+        last = mx.solve(mx.L21(alpha), data, start=last)
+        iterations += last.n_iter
+        assert found.objective == pytest.approx(last.objective, rel=1e-6)
+    assert sum(found.n_iter for found in path) < 0.9 * iterations

@@ -10,10 +10,11 @@ from ...data import Array
 from ...models import Problem
 from ...tolerances import ROUNDING
 from .cost_model import prefers_grams
-from .curvature import Curvature, GramCurvature, RowCurvature
+from .curvature import Curvature, GramCurvature
 from .design import make_design
 from .intercepts import EasedIntercepts, Shifted
 from .profiled import Linearization, ProfiledLoss
+from .row_curvature import RowCurvature
 from .scales import (
     FORGIVEN,
     feature_sizes,

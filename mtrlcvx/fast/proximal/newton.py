@@ -16,6 +16,8 @@ from .splitting import Splitting
 
 ROUND = 15
 MAX_HALVINGS, MAX_DAMPING = 30, 1e4
+TRUST = 16
+"""The damping falls by this factor after a full step. More saves rounds, and risks a bad one."""
 
 
 def run_newton(objective: CompositeObjective, parts: Array, monitor: Monitor) -> None:
@@ -60,7 +62,7 @@ def run_newton(objective: CompositeObjective, parts: Array, monitor: Monitor) ->
             splitting.parts = parts
             splitting.factorise(loss.curvature(parts.sum(axis=0), damping))
         else:
-            damping /= 4
+            damping /= TRUST
             splitting.rebalance(loss.curvature(parts.sum(axis=0), damping))
 
 

@@ -16,7 +16,7 @@ from .convex import model_of
 from .evidence import MarginalLikelihood, Trial
 from .gaussian import Gaussian, Unknowns
 from .hyperprior import MAX_SHARED_UNKNOWNS, Hyperprior, Setting
-from .likelihood import Likelihood, count_weights, pseudo_observations
+from .likelihood import Likelihood, count_weights, gross_outliers, pseudo_observations
 from .mode import find_mode, is_close
 from .moments import ScaledRows
 from .new_tasks import fit_drift
@@ -25,8 +25,8 @@ from .relatedness import chance_that_tasks_differ
 from .roles import Attributes, ColumnFeatures, FeatureRoles
 from .task_noise import TaskNoise
 
-MAX_FEATURES, MAX_VARYING = 3000, 201
-"""The work grows with the cube of both. Wider data is left to a search on held-out rows."""
+MAX_FEATURES = 3000
+"""The work grows with its cube. Wider data is left to a search on held-out rows."""
 SAMPLED_TASKS, SAMPLED_WORK = (200, 3000), 5e8
 """A sample of the tasks says enough about the hyperparameters: between these many, and as many as
 take about this many multiplications."""
@@ -80,9 +80,9 @@ def fit_hierarchy(
     """
     loss, rows = problem.loss, problem.data.as_rows()
     rows = rows if rows.weights.all() else rows.take(rows.weights > 0)
-    roles, scaling = FeatureRoles.find(rows, sources, attributes)
-    if len(roles.varying) > MAX_VARYING:
+    if (found := FeatureRoles.find(rows, sources, attributes)) is None:
         return None
+    roles, scaling = found
     n_rows = float(counts.sum())
     if loss.residual:
         scaling = _with_targets(scaling, rows, units, n_rows, robust=not loss.quadratic)
@@ -110,6 +110,12 @@ def fit_hierarchy(
         factors = task_noise.weights(data)
     scaling.task_weights = scaling.task_weights * factors
     design = design.reweighted(data.weights * factors[data.task])
+    if (
+        hasattr(loss, "threshold")
+        and (gross := gross_outliers(likelihood.loss, design, prior)).any()
+    ):
+        scaling.outliers = np.column_stack([rows.task, rows.y])[gross]
+        design = design.reweighted(scaling.apply(rows).weights)
 
     draft = Posterior(
         *(scaling, roles, prior, setting.kernel, trial.gaussian.moments),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Array, TaskData
+from ..data.arrays import Mask
 from ..terms import Loss
 from . import quantile
 from .gaussian import Gaussian, Prior
@@ -24,7 +25,7 @@ GROSS = 4.0
 COUNT_PRIOR = 0.3, 30.0
 """A typical overdispersion, and the number of rows that it counts as. Among few rows a task, the
 evidence cannot tell it from slopes that vary, which would then be extrapolated."""
-THRESHOLD = 1.2
+THRESHOLD = 1.345
 """Huber's, in standard deviations of the noise. A lower one resists more outliers, and loses more
 on data that has none."""
 
@@ -133,7 +134,7 @@ class Resistant(Likelihood):
     """A loss of the residual that grows slowly past a `threshold`.
 
     An outlier's pull is bounded, but it would still inflate the variances, which would let it pull
-    further. So here, though not in the final fit, the weight of a gross one fades to nothing.
+    further. So here the weight of a gross one fades to nothing.
     """
 
     is_exact, adaptive = False, False
@@ -156,6 +157,16 @@ class Resistant(Likelihood):
         sizes = np.abs(residuals) / threshold
         self.shares = 1 / np.maximum(sizes, 1) / (1 + (sizes / GROSS) ** 4)
         return self.design.moments(self.y, self.weights * self.shares)
+
+
+def gross_outliers(loss: Any, design: ScaledRows, prior: Prior) -> Mask:
+    """The rows that lie very far from a robust fit.
+
+    Their bounded pull still bends a task with too few other rows to outvote them.
+    """
+    data = design.data
+    scores = find_mode(loss, design, data.weights / 2, prior, None, is_rough).scores
+    return np.abs(scores - data.y) > 2 * GROSS * loss.threshold
 
 
 class AdaptiveResistant(Resistant):

@@ -14,6 +14,8 @@ from ..solving.scaling import Scaling
 
 MAX_VARYING_LEVELS = 20
 """A category with more levels has effects that all tasks share, with a variance of their own."""
+MAX_VARYING = 200
+"""The work for each task grows with its cube. Wider data is left to a search on held-out rows."""
 MAX_SUMS = 3e7
 """Tasks × varying features × features, which bounds the memory. Past it, fewer slopes vary."""
 MAX_SEPARATE_ATTRIBUTES = 30
@@ -65,8 +67,8 @@ class FeatureRoles:
     @classmethod
     def find(
         cls, data: TaskData, sources: Sequence[ColumnFeatures] | None, attributes: Attributes
-    ) -> tuple[Self, Scaling]:
-        """Without `sources`, each feature is a column of its own."""
+    ) -> tuple[Self, Scaling] | None:
+        """Without `sources`, each feature is a column of its own. None if too many would vary."""
         sources = sources or [
             ColumnFeatures(n, np.array([j])) for j, n in enumerate(data.feature_names)
         ]
@@ -88,8 +90,10 @@ class FeatureRoles:
                 ranks[at] = np.nan if column.ranks is None else column.ranks
         transform = 1 / np.sqrt(np.where(used, variance, np.inf))
         ridge = np.unique(ridge, return_inverse=True)[1]
+        if (varying := _varying(data, np.flatnonzero(moves), transform)) is None:
+            return None
         roles = cls(
-            np.append(0, 1 + _varying(data, np.flatnonzero(moves), transform)),
+            np.append(0, 1 + varying),
             np.append(-1, source),
             np.append(-1, ridge),
             np.append(False, levels),
@@ -148,10 +152,17 @@ def _wanted(
     return set(attributes or ())
 
 
-def _varying(data: TaskData, candidates: Indices, transform: Array) -> Indices:
-    """As many as memory allows, those first that go most with the targets within tasks."""
-    room = int(MAX_SUMS / (data.n_tasks * (data.n_features + 2))) if data.n_tasks > 1 else 0
-    if len(candidates) <= room:
-        return candidates
+def _varying(data: TaskData, candidates: Indices, transform: Array) -> Indices | None:
+    """As many as memory allows, those first that go most with the targets within tasks.
+
+    None if they are too many, or if the tasks have the rows to learn those that would be left out.
+    """
+    room = int(MAX_SUMS / (data.n_tasks * (data.n_features + 2)))
+    if len(candidates) > MAX_VARYING and data.n_tasks > 1:
+        return None
+    if len(candidates) <= room or data.n_tasks == 1:
+        return candidates[: len(candidates) * (data.n_tasks > 1)]
+    if data.n_rows > data.n_tasks * room / 2:
+        return None
     relevance = np.linalg.norm(data.cross_products(), axis=1) * transform
     return np.sort(candidates[np.argsort(-relevance[candidates])[:room]])

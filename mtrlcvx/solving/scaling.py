@@ -13,6 +13,8 @@ from ..models.problem import SHARED
 from . import Solution
 
 CONSTANT = "(constant)"
+OUTLIER_WEIGHT = 1e-3
+"""Not 0, which could leave a task empty."""
 # Target columns whose spreads differ by more than this are taken to be in different units.
 DIFFERENT_UNITS = 10
 
@@ -36,6 +38,8 @@ class Scaling:
         A feature of ones is put first, for a model that treats intercepts like coefficients.
     attributes : sparse array of K × (d + 1), or None
         Each task's scaled attributes. See `restore`.
+    outliers : array of n × 2, or None
+        A task's position and a target. Rows with both lose nearly all their weight.
 
     Examples
     --------
@@ -54,6 +58,7 @@ class Scaling:
     offset: float = 0.0
     constant: bool = False
     attributes: Matrix | None = None
+    outliers: Array | None = None
 
     @classmethod
     def identity(cls, data: Data) -> Self:
@@ -96,11 +101,16 @@ class Scaling:
         weight, scale = self.task_weights[at], self.target_scale[at]
         if data.has_rows or self.constant:
             rows = data.as_rows()
+            weights = rows.weights * weight[rows.task]
+            if self.outliers is not None:
+                weights[np.isin(at[rows.task] + 1j * rows.y, self.outliers @ [1, 1j])] *= (
+                    OUTLIER_WEIGHT
+                )
             return replace(
                 rows,
                 X=self.rows(rows.X),
                 y=rows.y / scale[rows.task] - self.level,
-                weights=rows.weights * weight[rows.task],
+                weights=weights,
                 feature_names=(CONSTANT,) * self.constant + rows.feature_names,
             )
         sums: Any = data

@@ -147,6 +147,17 @@ def test_huber_ignores_outliers_in_any_units(line):
     )  # The noise is 1.
 
 
+def test_an_outlier_does_not_bend_a_task_of_three_rows():
+    rng, task = np.random.default_rng(0), np.arange(60).repeat(3)
+    X, spoilt = pd.DataFrame({"task": task, "x": np.tile([-1, 0, 1], 60)}), np.arange(180) % 45 == 1
+    level, slope = rng.normal(size=(2, 60))[:, task]
+    y = level + slope * X.x + 0.05 * rng.normal(size=180)
+    fitted = fit(X, y + 100 * spoilt, loss="huber")
+    assert np.abs(fitted.predict(X) - y).max() < 0.2
+    solved = fitted.scaling_.apply(fitted.task_data(X, y + 100 * spoilt))
+    assert mx.verify(fitted.model_, solved, W=fitted.scaled_solution_.W, b=np.zeros(60)).ok
+
+
 def test_a_quantile_holds_on_new_rows(make_table):
     X, mean, rng = make_table(60, 6, apart=1)
     predicted = fit(X, mean + rng.exponential(size=360), loss=mx.Quantile(0.9)).predict(X)
@@ -183,6 +194,14 @@ def test_many_features_of_low_rank_are_found():
     data = mx.TaskData.from_arrays(Xs, np.matvec(Xs, W) + rng.normal(size=(40, 20)))
     # Twenty rows cannot show a third of a task's thirty slopes.
     assert np.linalg.norm(mx.choose(data).solve(data).W.T - W) < 0.15 * np.linalg.norm(W)
+
+
+def test_slopes_that_the_rows_could_learn_are_never_left_out(monkeypatch):
+    monkeypatch.setattr("mtrlcvx.hierarchy.roles.MAX_SUMS", 500)
+    rng = np.random.default_rng(0)
+    X, W = rng.normal(size=(60, 10)), rng.normal(size=(10, 8))
+    fitted = mx.MultiTaskRegressor().fit(X, X @ W + 0.1 * rng.normal(size=(60, 8)))
+    np.testing.assert_allclose(fitted.coef_.T, W, atol=0.1)
 
 
 def test_held_out_rows_adjust_the_prior_and_keep_the_posterior(line):

@@ -45,7 +45,8 @@ def cell_error(values: pd.Series, at_fault: Array, problem: str) -> CellError:
 
 def check_computed(cells: pd.Series, text: list[str], also: str | None = None) -> None:
     """A formula that failed must not pass for a task or a level."""
-    if (failed := np.array([cell in _SHEET_ERRORS or cell == also for cell in text])).any():
+    if found := (_SHEET_ERRORS | {also}).intersection(text):
+        failed = np.array([cell in found for cell in text])
         raise cell_error(cells, failed, "is a formula's error. Mend it, or empty the cell.")
 
 

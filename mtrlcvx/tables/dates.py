@@ -26,7 +26,7 @@ _NAME = (
 _TIME = r"((T|,? +(at )?|:(?=\d\d:\d\d:))(?P<time>\d\d?[:.]\d\d.*|(?<=T)\d\d.*))?"
 # With points, only two digits a part tell a date from a version such as 1.2.10.
 _EITHER_ORDER = re.compile(
-    r"(?=\d+[-/]\d+[-/]|\d\d\.\d\d\.|(\d+\. ?){2}[12]\d{3})(?P<month>\d\d?)([-/]|\. ?)"
+    r"(?P<month>\d\d?)([-/]|(?<=\d\d)\.(?=\d\d\.)|\. ?(?=\d+\. ?[12]\d{3}))"
     rf"(?P<day>\d\d?)([-/]|\. ?){_ANY_Y}{_TIME}"
 )
 _SPELLINGS = (
@@ -46,7 +46,7 @@ _SPELLINGS = (
 )
 _FORMS = [re.compile(spelling, re.IGNORECASE) for spelling in _SPELLINGS]
 # One pattern passes over a column of other text much sooner than a dozen.
-_DATE = re.compile(re.sub(r"\?P<\w+>", "?:", "|".join(_SPELLINGS)), re.IGNORECASE)
+_DATE = re.compile(re.sub(r"\((\?P<\w+>|(?!\?))", "(?:", "|".join(_SPELLINGS)), re.IGNORECASE)
 _UNIT = r"\d+(\.\d+)? ?(weeks?|days?|hours?|hrs?|h|minutes?|mins?|seconds?|secs?)"
 _DURATION = re.compile(
     rf"-?(\d+ days?,? \+?)?\d+:[0-5]\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?|-?{_UNIT}(,? {_UNIT})*"
@@ -106,6 +106,11 @@ def has_short_year(cell: str) -> bool:
     return len(_parts(cell).get("year", "")) == 2
 
 
+def names_zone(cell: str) -> bool:
+    """Letters such as CST stand for several zones, and pandas 2 would drop them."""
+    return cell[-3:].isalpha() and ":" in cell and cell[-3:].upper() not in ("UTC", "GMT")
+
+
 def _in_order(found: re.Match[str]) -> tuple[int, ...]:
     return tuple(map(int, found.group("month", "day", "year")))
 
@@ -116,8 +121,10 @@ def _parts(cell: str) -> dict[str, str]:
 
 def _iso(cell: str, dayfirst: bool | None) -> str | None:
     """Put a date in ISO's order, and give a period its first day."""
-    if cell[:4].isdecimal() and cell[4:14:3] in ("--", "--T:", "-- :"):
+    if cell[4:14:3] in ("--", "--T:", "-- :") and (cell[:4] + cell[-2:]).isdecimal():
         return cell
+    if names_zone(cell):
+        return None
     parts = _parts(cell)
     year, month, day = int(parts["year"]), parts.get("month", ""), parts.get("day") or "1"
     if len(parts["year"]) == 2:

@@ -9,7 +9,15 @@ import pandas as pd
 from ..data import Array
 from ..errors import InputError
 from .cells import CellError, as_text, as_texts, cell_error, distinct, is_missing
-from .dates import day_is_first, days, has_short_year, is_ambiguous, parse_dates, parse_durations
+from .dates import (
+    day_is_first,
+    days,
+    has_short_year,
+    is_ambiguous,
+    names_zone,
+    parse_dates,
+    parse_durations,
+)
 from .numbers import decimal_mark, parse_numbers
 
 Kind = Literal["number", "date", "duration", "category"]
@@ -85,7 +93,7 @@ def unreadable(cells: pd.Series, unread: Array, kind: Kind, notation: Notation) 
         return cell_error(cells, unread, AMBIGUOUS)
     if kind == "date" and has_short_year(cell) and parse_dates([cell], notation.dayfirst)[0] > 0:
         problem = "may be of this century or the last"
-    elif kind == "date" and re.search(r":\d\d.* (?!UTC|GMT)[A-Z]{2,3}T\b", cell):
+    elif kind == "date" and names_zone(cell):
         problem = "names its time zone by letters, and not by an offset such as +01:00"
     elif kind == "date" and notation.dayfirst is not None:
         problem += f" with the {'day' if notation.dayfirst else 'month'} first"

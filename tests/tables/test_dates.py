@@ -58,7 +58,6 @@ def test_no_year_is_made_up(cells):
         (["2024-01-31 10:00 CET", "2024-07-31 10:00 CEST"], "time zone by letters"),
     ],
 )
-@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_what_is_unclear_is_named(cells, cause):
     with pytest.raises(mx.InputError, match=cause):
         days(cells)

@@ -133,7 +133,8 @@ def price_by_evidence(data: Source, model: KMTRL, **options: Any) -> list[float]
 def _all_unset(model: Model) -> bool:
     """Whether the model has penalties, and none has a value that depends on the data's units."""
     sized = {name for name, scale in tunable_scales(model).items() if scale != "count"}
-    return bool(sized) and sized <= set(model.unset) and not getattr(model, "epsilon", 0)
+    given = getattr(model, "epsilon", 0) or model.further_penalties
+    return bool(sized) and sized <= set(model.unset) and not given
 
 
 def is_default(model: Model) -> bool:

@@ -50,7 +50,7 @@ def coordinates(problem: Problem) -> list[Array]:
 def obeying(problem: Problem, factor: Array) -> Array | None:
     """A factor of the nearest Ω that meets the hard knowledge, or None if this one does.
 
-    Soft terms that are not linear draw no edges, so they too act here.
+    Penalties, and soft terms that are not linear, draw no edges, so they too act here.
     """
     knowledge = problem.knowledge
     if not knowledge.constraints:
@@ -61,7 +61,8 @@ def obeying(problem: Problem, factor: Array) -> Array | None:
         for at, term in enumerate(knowledge.constraints)
         if not confidence_of(term) or at not in linear
     }
-    if all(entries[at].met and not confidence_of(term) for at, term in chosen.items()):
+    costs = any(program and program.has_cost for program in knowledge.programs.values())
+    if not costs and all(entries[at].met and not confidence_of(t) for at, t in chosen.items()):
         return None
     size = np.sum(factor**2)
     omega = project_omega(factor @ factor.T / size, [*chosen.values()], names=problem.data.names)
@@ -76,6 +77,10 @@ def account(problem: Problem, factor: Array, given: Sequence[Any] = ()) -> list[
     entries = take_account(problem, given or problem.knowledge.constraints, at_omega)
     touching = TOUCHING / len(factor)
     return [
-        replace(e, multiplier=0.0, binding=not confidence_of(e.statement) and e.slack <= touching)
+        replace(
+            e,
+            multiplier=0.0,
+            binding=not confidence_of(e.statement) and (e.binding or e.slack <= touching),
+        )
         for e in entries
     ]

@@ -152,6 +152,7 @@ def _failure(form: Formulation, runs: list[SolverRun]) -> InputError:
         )
     if statuses == {cp.INFEASIBLE}:
         names = dict.fromkeys(name for name, term in form.forms if term.constraints)
+        names.pop("the covariance", None)
         return InfeasibleError(f"No point meets all of these: {', '.join(names)}.")
     return InputError(
         f"The exact route found no solution: {runs[-1].solver} ended with {runs[-1].status!r}."

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import is_dataclass
+from numbers import Real
+from operator import is_not
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,14 +57,10 @@ class Returned(NamedTuple):
                 )
             if any(variable.attributes[kind] for kind in ("boolean", "integer", "complex")):
                 raise InputError(f"{self.name} makes a variable that is not real and continuous.")
+        items = list(map(_well_shaped, self.items))
         return Form(
-            [item for item in self.items if isinstance(item, cp.Expression)],
-            [
-                kept
-                for item in self.items
-                if isinstance(item, cp.Constraint)
-                for kept in _limits(item)
-            ],
+            [item for item in items if isinstance(item, cp.Expression)],
+            [kept for item in items if isinstance(item, cp.Constraint) for kept in _limits(item)],
             [own[key] for key in sorted(own)],
         )
 
@@ -72,7 +70,7 @@ class Returned(NamedTuple):
         if not isinstance(item, cp.Constraint | cp.Expression):
             return (
                 "must return CVXPY constraints and convex scalar penalties, "
-                f"but it returned a {type(item).__name__}."
+                f"but it returned an object of type {type(item).__name__}."
             )
         is_penalty = isinstance(item, cp.Expression)
         if is_penalty and not item.is_scalar():
@@ -179,8 +177,7 @@ def _call(name: str, call: Callable[[], Any], argument: Any, on_omega: bool) -> 
 
     born = cp.Variable().id
     try:
-        found = call()
-        items = list(found) if isinstance(found, list | tuple | Iterator) else [found]
+        items = list(_flattened(call()))
     except InputError:
         raise
     except Exception as error:
@@ -190,3 +187,25 @@ def _call(name: str, call: Callable[[], Any], argument: Any, on_omega: bool) -> 
             f"position. {type(error).__name__}: {str(error)[:300]}"
         ) from error
     return Returned(name, items, argument, born, on_omega)
+
+
+def _flattened(found: Any) -> Iterator[Any]:
+    """The items of lists at any depth. A number, such as a sum over nothing, is a constant."""
+    import cvxpy as cp
+
+    if isinstance(found, list | tuple | Iterator):
+        for part in found:
+            yield from _flattened(part)
+    else:
+        is_number = isinstance(found, Real) and not isinstance(found, bool)
+        yield cp.Constant(found) if is_number else found
+
+
+def _well_shaped(item: Any) -> Any:
+    """CVXPY's `upper_tri` is a column with a flat value, so a sum with it would get a wrong one."""
+    import cvxpy as cp
+
+    arguments = list(map(_well_shaped, item.args))
+    if any(map(is_not, arguments, item.args)):
+        item = item.copy(arguments)
+    return cp.reshape(item, item.shape, order="F") if type(item) is cp.upper_tri else item

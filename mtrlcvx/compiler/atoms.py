@@ -5,12 +5,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from cvxpy.atoms.quad_form import decomp_quad
+from scipy import sparse
 
 from ..data import Array, Matrix
 from .affine import picking
 from .cones import Orthant
 from .functions import (
     Absolute,
+    AbsolutePower,
     Function,
     GroupNorms,
     HuberFunction,
@@ -42,19 +45,37 @@ OF_EIGENVALUES: dict[str, type[Separable]] = {
 
 
 class Recognised(NamedTuple):
-    """A function of the atom's first argument, after a linear map if there is one."""
+    """A function of the atom's affine argument, after a linear map if there is one."""
 
     function: Function
     linear: Matrix | None = None
 
 
-def recognise(atom: Any, weights: Array) -> Recognised | None:
-    """Σ weights · atom as one function, if the atom is known. A concave atom's weights are < 0."""
+def recognise(atom: Any, weights: Array) -> tuple[Recognised, Any] | None:
+    """Σ weights · atom as one function of an affine expression, if the atom is known.
+
+    A concave atom's weights are < 0.
+    """
     argument, *others = atom.args
-    if not argument.is_affine() or not all(other.is_constant() for other in others):
+    name, weights = _name(atom), np.abs(weights)
+    if not all(other.is_constant() for other in others):
         return None
-    name, weights = type(atom).__name__.lower().removesuffix("approx"), np.abs(weights)
-    key = (name, float(getattr(atom.p, "value", atom.p))) if name == "power" else name
+    if argument.is_affine():
+        known = _of_affine(atom, weights)
+        return known and (known, argument)
+    if name != "power" or not (inner := argument.args[0]).is_affine():
+        return None
+    p = _exponent(atom)
+    if _name(argument) == "abs" and p > 1:
+        return _entrywise(Square if p == 2 else partial(AbsolutePower, p=p), weights), inner
+    if _name(argument) == "pnorm" and p == argument.p == 2 and inner.ndim <= 2:
+        return _entrywise(Square, _spread(argument, weights)), inner
+    return None
+
+
+def _of_affine(atom: Any, weights: Array) -> Recognised | None:
+    (argument, *others), name = atom.args, _name(atom)
+    key = (name, _exponent(atom)) if name == "power" else name
     if key in ENTRYWISE:
         return _entrywise(ENTRYWISE[key], weights)
     if name == "maximum" and argument.shape == atom.shape and len(others) == 1:
@@ -67,18 +88,40 @@ def recognise(atom: Any, weights: Array) -> Recognised | None:
         return Recognised(function, packing(size).unpacking().T)
     if name == "normnuc":
         return Recognised(SingularValueSum(weights[0], argument.shape[-1]))
+    if name == "quadform":
+        scale, convex, concave = decomp_quad(others[0].value)
+        if not (factor := convex if convex.size else concave).size:
+            return None
+        return Recognised(Square(weights[0] * abs(scale)), sparse.csr_array(factor.T))
     if name not in ("norm1", "quad_over_lin", "pnorm") or argument.ndim > 2:
         return None
-    # Each row of `groups` lists the entries that make up one entry of the atom.
-    axis = getattr(atom, "axis", None)
-    groups = np.arange(argument.size).reshape(atom.size, -1, order="F" if axis == 1 else "C")
     if name == "pnorm":
         used = weights > 0
-        linear = picking(groups[used].ravel(), argument.size)
+        linear = picking(_groups(atom)[used].ravel(), argument.size)
         return Recognised(GroupNorms(weights[used]), linear) if atom.p == 2 else None
-    each = np.empty(argument.size)
-    each[groups] = weights[:, None]
+    each = _spread(atom, weights)
     return _entrywise(Square, each / others[0].value) if others else _entrywise(Absolute, each)
+
+
+def _name(atom: Any) -> str:
+    return type(atom).__name__.lower().removesuffix("approx")
+
+
+def _exponent(power: Any) -> float:
+    return float(getattr(power.p, "value", power.p))
+
+
+def _groups(atom: Any) -> Array:
+    """Each row lists the entries of the argument that make up one entry of the atom."""
+    order: Any = "F" if getattr(atom, "axis", None) in (1, -1) else "C"
+    return np.arange(atom.args[0].size).reshape(atom.size, -1, order=order)
+
+
+def _spread(atom: Any, weights: Array) -> Array:
+    """For each entry of the argument, the weight of its group."""
+    each = np.empty(atom.args[0].size)
+    each[_groups(atom)] = weights[:, None]
+    return each
 
 
 def _entrywise(kind: Callable[[Array], Separable], weights: Array) -> Recognised:

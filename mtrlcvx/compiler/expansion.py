@@ -41,9 +41,9 @@ class Sum:
                 )
         # The bound needs a function's conjugate if it acts on variables of the term's own.
         elif (known := recognise(expression, weights)) and (
-            hasattr(known.function, "conjugate") or _depends_only_on(expression, argument)
+            hasattr(known[0].function, "conjugate") or _depends_only_on(expression, argument)
         ):
-            self.known.append((known, expression.args[0]))
+            self.known.append(known)
         else:
             self.unknown.append((expression, weights))
 

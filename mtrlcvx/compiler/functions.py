@@ -170,6 +170,33 @@ class Square(Separable):
         return None
 
 
+class AbsolutePower(Separable):
+    """φ(u) = |u|ᵖ, for p > 1"""
+
+    def __init__(self, weights: Array, p: float) -> None:
+        super().__init__(weights)
+        self.p = p
+
+    def radius(self, budget: float) -> Array:
+        return (budget / self.weights) ** (1 / self.p)
+
+    def each(self, u: Array) -> Array:
+        return np.abs(u) ** self.p
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        # Newton's method on log(r + step·p·rᵖ⁻¹) = log|v|, which is convex in s = log r.
+        power, factor = self.p - 1, np.log(step * self.p)
+        target = np.log(np.maximum(np.abs(v), 1e-300))
+        s = np.minimum(target, (target - factor) / power)
+        for _ in range(NEWTON_STEPS):
+            total = np.logaddexp(s, factor + power * s)
+            change = (total - target) / (power + (1 - power) * np.exp(s - total))
+            s = s - change
+            if np.abs(change).max() <= 1e-7:
+                break
+        return np.sign(v) * np.exp(s)
+
+
 class PositiveSide(Separable):
     """φ(u) = max(u, 0)"""
 

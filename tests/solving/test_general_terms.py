@@ -1,6 +1,7 @@
 """Functions on Ω and on W, on the fast route, against Clarabel on the problem as it is written."""
 
 import runpy
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
@@ -195,3 +196,57 @@ class Capped(mx.Constraint):
 def test_a_projection_takes_arguments_by_position_and_hides_no_penalty(price):
     best = plain_optimum(lambda omega: Capped(price).cvxpy(omega, None), None)
     assert mx.solve(model_of(Capped(price), None), DATA).objective == pytest.approx(best, rel=2e-6)
+
+
+def k_support(W, unit):
+    shares = cp.Variable(D)
+    norm = sum(cp.quad_over_lin(W[j], shares[j]) for j in range(D))
+    return [0.05 * norm, shares <= 1, cp.sum(shares) <= 2]
+
+
+def feature_metric(W, unit):
+    metric = cp.Variable((D, D), PSD=True)
+    return [0.03 * cp.matrix_frac(W, metric + 1e-8 * np.eye(D)), cp.trace(metric) <= 1]
+
+
+def reverse_huber(W, unit):
+    return [cp.sum(cp.maximum(0.05 * unit * cp.abs(W), 0.2 * cp.square(W)))]
+
+
+@pytest.mark.parametrize("term", [k_support, feature_metric, reverse_huber])
+def test_a_term_in_cones_is_solved_in_any_units_of_y(term):
+    best = plain_optimum(None, lambda W: term(W, 1))
+    for unit in (1e-3, 1e3):
+        data = mx.TaskData.from_arrays(XS, unit * YS)
+        solution = mx.solve(model_of(None, partial(term, unit=unit)), data, max_iter=600)
+        assert solution.objective == pytest.approx(best * unit**2, rel=2e-6)
+
+
+def test_a_sum_with_the_upper_triangle_has_its_true_value():
+    def on_omega(omega):
+        return cp.max(cp.upper_tri(omega) + np.linspace(0, 0.1, 45)[:, None])
+
+    def by_index(omega):
+        return [cp.max(omega[np.triu_indices(K, 1)] + np.linspace(0, 0.1, 45))]
+
+    found = mx.solve(model_of(on_omega, None), DATA)
+    assert found.objective == pytest.approx(plain_optimum(by_index, None), rel=2e-6)
+
+
+def test_lists_may_nest_and_an_empty_sum_is_a_penalty_of_zero():
+    found = mx.solve(model_of(None, lambda W: [sum([]), [(W >= 0,)]]), DATA)
+    assert found.objective == pytest.approx(plain_optimum(None, lambda W: [W >= 0]), rel=2e-6)
+
+
+def test_a_tuned_estimator_meets_a_function_of_w_in_the_users_units():
+    model = mx.Ridge(penalties=[lambda W: cp.sum(W, axis=0) == 1])
+    regressor = mx.MultiTaskRegressor(model, cv=2).fit(XS[0] * np.arange(1, D + 1), YS[:2].T)
+    assert regressor.coef_.sum(axis=1) == pytest.approx([1, 1])
+
+
+def test_the_default_model_heeds_a_penalty_on_omega():
+    def off_diagonal(weight):
+        choice = mx.choose(DATA, knowledge=[lambda omega: weight * cp.sum(cp.abs(omega))])
+        return np.abs(np.triu(choice.solve(DATA).omega, 1)).max()
+
+    assert off_diagonal(1.0) < 1e-6 < off_diagonal(1e-5)

@@ -110,7 +110,9 @@ class Place:
         sparser[node.zeros()] = 0
         for proxed in self.proxed:
             sparser[np.flatnonzero(flat(proxed.last.W) == 0)] = 0
-        x = sparser if node.interior.admits(sparser) else x
+        # A zero can be feasible and yet cost without limit, as the t in w²/t does.
+        if node.interior.admits(sparser) and np.isfinite(node.program.value(sparser)):
+            x = sparser
         return Placed(unflat(x[: near.size], len(near)) * self.units, x)
 
     def shifted(self, point: Placed, change: Array) -> Placed | None:
@@ -168,11 +170,12 @@ def compile_on_w(term: Penalty, units: Array) -> Program:
     """The program of a term's CVXPY form, for an x that is W over the units."""
     import cvxpy as cp
 
+    from ...compiler.balance import balanced
     from ...compiler.compile import compile_form
 
     W = cp.Variable(units.shape, name="W")
     entries = sparse.diags_array(flat(units), format="csr")
-    return compile_form(form_on_w(term, W), W, entries, penalty_name(term))
+    return balanced(compile_form(form_on_w(term, W), W, entries, penalty_name(term)))
 
 
 def _link(units: Array) -> Program:

@@ -68,7 +68,7 @@ class Planes:
         if self.interior is None:
             # Where no constraint binds the multipliers are 0, but ρ still tells their scale.
             typical = np.exp(np.mean(np.log(self.graph.rho * self.graph.sizes**2)))
-            unit = max(float(np.sqrt(np.mean(x**2))), typical / 10)
+            unit = max(float(np.sqrt(x @ x / max(len(x), 1))), typical / 10)
             self.interior = Interior(self._program(), x, unit)
         share = self.interior.share(x)
         return None if share is None else self._units * self.interior.mixed(x, share)

@@ -17,8 +17,8 @@ from scipy import sparse
 
 from ..data import Array
 from ..models.problem import Problem, Result
-from ..solving.constraint_report import TOUCHING, Entry, take_account
 from ..solving.projection import project_omega
+from ..solving.results.constraint_report import TOUCHING, Entry, take_account
 from ..terms.constraint import confidence_of
 
 MAX_AXES = 24

@@ -17,7 +17,7 @@ from ..plots.fitted import comparable_units, has_posterior, solution_of
 from ..plots.relations import cluster_order, pushed_entries, task_correlations
 from ..plots.weights import largest_rows
 from ..solving import Solution
-from ..solving.constraint_report import Entry
+from ..solving.results.constraint_report import Entry
 from ..storage.kinds import PAGE
 from ..storage.staging import atomic
 from ..terms.cvxpy_form import describe

@@ -17,7 +17,7 @@ from ..hierarchy.roles import Attributes, ColumnFeatures
 from ..knowledge.compiled import MAX_TASKS_DENSE
 from ..models import Model, Problem
 from ..solving import Solution, solve
-from ..solving.feasibility import settle_knowledge
+from ..solving.feasibility.settle import settle_knowledge
 from ..solving.scaling import Scaling
 from ..solving.solve import check_settings
 from ..solving.threads import one_blas_thread

@@ -7,8 +7,8 @@ from ..fast.monitor import Progress
 from ..models.iterate import Callback
 from ..models.problem import Problem, Result
 from ..paper import WStep, solve_paper
-from .scoring import score
-from .solution import Solution
+from .results.scoring import score
+from .results.solution import Solution
 
 
 def measured_answer(

@@ -17,8 +17,8 @@ from ..models.iterate import Callback
 from ..paper import paper_orders, project_paper
 from ..terms.parameters import as_symmetric
 from ..tolerances import MET
-from .conflicts import check_knowledge
-from .feasibility import settled
+from .feasibility.conflicts import check_knowledge
+from .feasibility.settle import settled
 from .solve import check_settings
 from .threads import one_blas_thread
 

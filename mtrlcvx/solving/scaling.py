@@ -10,7 +10,7 @@ from scipy import sparse
 from ..data import Array, Data, Matrix, TaskIndex
 from ..data.arrays import varies
 from ..models.problem import SHARED
-from . import Solution
+from .results.solution import Solution
 
 CONSTANT = "(constant)"
 OUTLIER_WEIGHT = 1e-3

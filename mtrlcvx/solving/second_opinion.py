@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..models.problem import Problem, Result
-from .limits import conic_size, fits_exact_route
+from .preparation.limits import conic_size, fits_exact_route
 
 PATIENCE = 1000
 """The iterations after which a small problem goes to the solver. Most take a tenth of this."""

@@ -17,11 +17,11 @@ from ..models.problem import Result
 from ..paper import WStep, require_applicable
 from ..terms import FixedCovariance, NearSubspace, SharedSubspace
 from ..terms.parameters import check_number
-from .constraint_report import take_account
 from .paper_route import judged, measured_answer, paper_shortfall
-from .preparation import prepare
+from .preparation.prepare import prepare
+from .results.constraint_report import take_account
+from .results.solution import Solution
 from .second_opinion import with_second_opinion
-from .solution import Solution
 from .threads import one_blas_thread
 from .warm_start import as_start
 

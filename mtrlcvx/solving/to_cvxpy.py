@@ -11,7 +11,7 @@ from ..models.problem import check_arguments
 from ..models.symbols import named_in, with_named_penalties
 from ..terms.cvxpy_form import distinct_names, penalty_name
 from ..terms.penalty import Weighted
-from .preparation import prepare
+from .preparation.prepare import prepare
 
 
 class CvxpyProblem(NamedTuple):

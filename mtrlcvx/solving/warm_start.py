@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..knowledge.statement import Statement
 from ..models.problem import Problem, Result
-from .solution import Solution
+from .results.solution import Solution
 
 
 def as_start(problem: Problem, statements: Sequence[Any], start: Solution) -> Result:

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..fast.loss import profile_loss
 from ..models.omega import Omega
 from ..models.problem import SHARED, Problem, Result
-from ..solving.scoring import VARIANCE_FLOOR, TermScore
+from ..solving.results.scoring import VARIANCE_FLOOR, TermScore
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.covariance import closed_form_factor
 

@@ -11,8 +11,8 @@ from ..data import Array, Data
 from ..errors import listing
 from ..models import Model
 from ..models.problem import Result
-from ..solving.constraint_report import take_account
-from ..solving.scoring import ON_OMEGA, Score, loss_at, score
+from ..solving.results.constraint_report import take_account
+from ..solving.results.scoring import ON_OMEGA, Score, loss_at, score
 from ..terms.constraint import confidence_of
 from ..terms.cvxpy_form import describe
 from .candidate import Candidate

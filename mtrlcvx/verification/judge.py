@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..models.problem import Problem, Result
-from ..solving.limits import conic_size
-from ..solving.preparation import prepare
-from ..solving.scoring import Score, loss_at, score
+from ..solving.preparation.limits import conic_size
+from ..solving.preparation.prepare import prepare
+from ..solving.results.scoring import Score, loss_at, score
 from ..solving.solve import Request
 from ..tolerances import FEASIBLE, UNRESOLVED
 from .candidate import Subject

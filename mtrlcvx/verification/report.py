@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..solving import Solution, display
+from ..solving import Solution
+from ..solving.results import display
 
 
 class Check(NamedTuple):

@@ -18,7 +18,7 @@ from ..knowledge.statement import takes_margin
 from ..models import Model, Problem
 from ..models.problem import Result
 from ..models.symbols import named_in, with_named_penalties
-from ..solving.scoring import score
+from ..solving.results.scoring import score
 from .suspect import Suspect, penalties
 
 MOVES, STEP = 8, 1e-5

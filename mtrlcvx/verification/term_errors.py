@@ -20,7 +20,7 @@ TRIALS = [(1.0, 0.02), (1.0, 0.3), (1.0, 3.0), (0.03, 0.3), (30.0, 0.3)]
 """The size of a point's entries, and the step as a share of one that would move it all the way."""
 
 
-class Prox(NamedTuple):
+class ReferenceProx(NamedTuple):
     """CVXPY's W for a point V and a step, with the term's value there."""
 
     V: Array
@@ -105,7 +105,7 @@ def constraint_errors(constraint: Any, tasks: TaskIndex, rng: np.random.Generato
             yield "rows", _relative(_nearest(omega, V, posed), known)
 
 
-def _part_errors(term: Any, known: Prox) -> Errors:
+def _part_errors(term: Any, known: ReferenceProx) -> Errors:
     if hasattr(term, "value"):
         yield "value", known.value_error(term.value(known.W))
     if hasattr(term, "prox"):
@@ -124,7 +124,7 @@ def _part_errors(term: Any, known: Prox) -> Errors:
         )
 
 
-def _dual_norm_error(term: Any, known: Prox) -> float:
+def _dual_norm_error(term: Any, known: ReferenceProx) -> float:
     """1/dual_norm(G) is the least value on the plane ⟨G, W⟩ = 1."""
     G, squares = known.V, np.sum(known.V**2)
     Z = cp.Variable(G.shape)
@@ -135,7 +135,7 @@ def _dual_norm_error(term: Any, known: Prox) -> float:
     return abs(term.dual_norm(G) * float(cost.value) / squares - 1)
 
 
-def _rowwise_errors(term: Any, known: Prox, rng: np.random.Generator) -> Iterator[float]:
+def _rowwise_errors(term: Any, known: ReferenceProx, rng: np.random.Generator) -> Iterator[float]:
     """Two halves of the rows, each by itself, must give what the whole does. So must 0."""
     V, W, step = known.V, known.W, known.step
     size = float(np.linalg.norm(V))
@@ -151,7 +151,7 @@ def _rowwise_errors(term: Any, known: Prox, rng: np.random.Generator) -> Iterato
         yield _mixed_steps_error(term, known, np.isin(np.arange(len(V)), halves[0])[:, None])
 
 
-def _mixed_steps_error(term: Any, known: Prox, mask: Any) -> float:
+def _mixed_steps_error(term: Any, known: ReferenceProx, mask: Any) -> float:
     """Give the prox an array of steps: the known one under the mask, and a shorter elsewhere."""
     short = known.step / 3
     expected = np.where(mask, known.W, term.prox(known.V, short))
@@ -159,7 +159,7 @@ def _mixed_steps_error(term: Any, known: Prox, mask: Any) -> float:
     return _distance(found, expected) / float(np.linalg.norm(known.V))
 
 
-def _prox(term: Any, V: Array, step: float, unit: float | None = None) -> Prox:
+def _prox(term: Any, V: Array, step: float, unit: float | None = None) -> ReferenceProx:
     """With a `unit`, the term is posed as the exact route poses it, trusting its degree."""
     size, Z = np.linalg.norm(V), cp.Variable(V.shape)
     W = size * Z
@@ -168,7 +168,7 @@ def _prox(term: Any, V: Array, step: float, unit: float | None = None) -> Prox:
     )
     cost, constraints = form.cost, form.constraints
     _minimise(step * factor / size**2 * cost + cp.sum_squares(Z - V / size) / 2, constraints)
-    return Prox(V, float(step), _frozen(W.value), factor * float(cost.value))
+    return ReferenceProx(V, float(step), _frozen(W.value), factor * float(cost.value))
 
 
 def _nearest(omega: Any, V: Array, constraints: list[Any]) -> Array:

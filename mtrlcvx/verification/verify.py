@@ -8,8 +8,8 @@ from ..fast import obstacle, solve_fast
 from ..fast.monitor import Progress
 from ..models import Model, Problem
 from ..models.problem import Result
-from ..solving.preparation import prepare
-from ..solving.scoring import Score
+from ..solving.preparation.prepare import prepare
+from ..solving.results.scoring import Score
 from ..solving.solve import MAX_ITER, Request, as_solution, check_settings
 from ..solving.threads import one_blas_thread
 from ..terms.cvxpy_form import describe, penalty_name

@@ -11,7 +11,7 @@ from ..loss.cost_model import steps_per_factorisation
 from ..loss.curvature import usable
 from ..loss.envelope import MoreauEnvelope
 from ..monitor import Monitor
-from ..proximal.certificate import Bound, Tangent, assumed_reach, dual_bound
+from ..proximal.certificate import LowerBound, Tangent, assumed_reach, dual_bound
 from .augmented import soft_cost
 from .dual import DualBound
 from .lagrangian import Evaluation, Factors, Lagrangian
@@ -62,11 +62,11 @@ class Certificate:
         common, cost = self.lagrangian.common, steps_per_factorisation(self.problem.data, False)
         return common is not None and not common.weight and cost <= 3 * self.monitor.n_iter
 
-    def _shared(self, plane: Linearization, factors: Factors, W: Array) -> Bound:
+    def _shared(self, plane: Linearization, factors: Factors, W: Array) -> LowerBound:
         """The least of ⟨gradient, w₀1ᵀ⟩ plus w₀'s ridge."""
         common, G = self.lagrangian.common, plane.gradient
         if common is None or common.weight:
-            return Bound(0.0 if common is None else -common.conjugate(G))
+            return LowerBound(0.0 if common is None else -common.conjugate(G))
         tangent = Tangent(0.0, G.mean(axis=1, keepdims=True) - G)
         reach = assumed_reach(W, self._h(W), self.problem.spread)
         rounding = self.loss.rounding(W).mean(axis=1, keepdims=True)

@@ -43,7 +43,7 @@ WORTHWHILE = {True: 6, False: 1000}
 """The same once rounds go unsolved, by whether the loss is quadratic and its envelope cheap."""
 
 
-class Round(NamedTuple):
+class InnerSolve(NamedTuple):
     """Where a round ended, twice what further steps would gain, and whether that is little."""
 
     factors: Factors
@@ -92,7 +92,7 @@ def run_factored(
             lagrangian.loss = _eased(problem, lagrangian, factors, struggling=True)
 
 
-def _round(lagrangian: Lagrangian, factors: Factors, scale: float, monitor: Monitor) -> Round:
+def _round(lagrangian: Lagrangian, factors: Factors, scale: float, monitor: Monitor) -> InnerSolve:
     """Descend to the accuracy that the multipliers can use."""
     start = lagrangian.evaluate(factors)
     preconditioner = Preconditioner(lagrangian, factors, start, scale)
@@ -110,7 +110,7 @@ def _round(lagrangian: Lagrangian, factors: Factors, scale: float, monitor: Moni
         target = max(MISS_SHARE * lagrangian.constraints.miss(point.at.constraints), FALL * first)
         if decrease <= target:
             break
-    return Round(factors.like(point.x).aligned(), point.at, decrease, decrease <= target)
+    return InnerSolve(factors.like(point.x).aligned(), point.at, decrease, decrease <= target)
 
 
 def _eased(

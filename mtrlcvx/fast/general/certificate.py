@@ -16,7 +16,7 @@ from ...models.problem import Result
 from ...terms.cvxpy_form import values_by_name
 from ..constraints.dykstra import nearest_factor
 from ..loss import Linearization
-from ..proximal.certificate import Bound, Tangent, assumed_reach, can_absorb, dual_bound
+from ..proximal.certificate import LowerBound, Tangent, assumed_reach, can_absorb, dual_bound
 from .places import Placed
 from .planes import Plane
 from .splitting import TreeSplitting, TreeStep
@@ -34,7 +34,7 @@ class Covariance(NamedTuple):
     cost: float
 
 
-def certify(splitting: TreeSplitting, iterate: TreeStep, tol: float) -> tuple[Result, Bound]:
+def certify(splitting: TreeSplitting, iterate: TreeStep, tol: float) -> tuple[Result, LowerBound]:
     if splitting.loss_step.rows is not None:
         splitting.loss_step.rows.prepare_certificate()
     result = _feasible(splitting, iterate)
@@ -115,20 +115,20 @@ def _bound(
     on_omega: Plane | None,
     objective: float,
     tol: float,
-) -> Bound:
+) -> LowerBound:
     problem, W, loss = splitting.problem, splitting.loss_step.W, splitting.loss_step.loss
     floor = loss.floor + sum(place.floor for place in splitting.places)
     floor += 0 if splitting.on_omega is None else splitting.on_omega.program.floor
     nears = zip(splitting.places, [*iterate.parts, W], strict=False)
     found = [place.tangents(near, budget=objective - floor) for place, near in nears]
     if any(own is None for own in found) or (problem.omega is not None and on_omega is None):
-        return Bound(-np.inf)
+        return LowerBound(-np.inf)
     tangents, parts = [own or [] for own in found], list(iterate.parts)
     on_sum, tied = tangents.pop() if problem.on_sum else [], []
     if splitting.lifting is not None:
         tied, _ = tangents.pop(splitting.tied), parts.pop(splitting.tied)
 
-    def bound_at(W: Array) -> Bound:
+    def bound_at(W: Array) -> LowerBound:
         plane = _tilted(loss.linearize(W), on_sum)
         if on_omega is not None:
             with_tied = _tilted(plane, tied)
@@ -143,11 +143,11 @@ def _bound(
         # No term could absorb a mismatch. Move to where the loss does, if it is curved enough.
         neediest = min(tangents, key=lambda own: any(can_absorb(t.term) for t in own))
         target = -sum((tangent.gradient for tangent in [*neediest, *on_sum]), 0 * W)
-        bound = Bound(
+        bound = LowerBound(
             *map(max, bound, bound_at(loss.prox(W, target, 1e-10 * splitting.metric[:, :1])))
         )
     # Nothing at all holds the coefficients of a component without terms within any reach.
-    return bound if all(tangents) or on_sum else Bound(bound.proved)
+    return bound if all(tangents) or on_sum else LowerBound(bound.proved)
 
 
 def _least(splitting: TreeSplitting, G: Array, on_omega: Plane) -> float:

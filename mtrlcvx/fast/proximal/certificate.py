@@ -32,7 +32,7 @@ class Tangent(NamedTuple):
         return cls(term.value(point) - float(np.sum(gradient * point)), gradient, term)
 
 
-class Bound(NamedTuple):
+class LowerBound(NamedTuple):
     """What is proved, and what holds if the optimum lies within `REACH`."""
 
     proved: float
@@ -46,7 +46,7 @@ def dual_bound(
     floor: float,
     reach: Array,
     rounding: Array | float = 0.0,
-) -> Bound:
+) -> LowerBound:
     """The bound from a plane below the loss, and the tangents of each component's terms.
 
     `floor` is the sum of all terms' least values, and `reach` is that of `assumed_reach`. A
@@ -69,7 +69,7 @@ def dual_bound(
         best = max(options, key=lambda pair: _mixed(pair[0], plane.offset + pair[1], floor))
         shrink, total = min(shrink, best[0]), total + best[1]
     bound = float(np.fmax(_mixed(shrink, total, floor), floor))
-    return Bound(floor, bound) if assumed else Bound(bound)
+    return LowerBound(floor, bound) if assumed else LowerBound(bound)
 
 
 def assumed_reach(W: Array, curvature: Array, spread: float) -> Array:

@@ -11,7 +11,7 @@ from ..loss import Linearization, ProfiledLoss
 from ..loss.cost_model import steps_per_factorisation
 from ..loss.curvature import usable
 from ..monitor import Monitor
-from .certificate import Bound, Tangent, assumed_reach, dual_bound
+from .certificate import LowerBound, Tangent, assumed_reach, dual_bound
 from .penalties import PenaltySum, Prox
 
 OUTLYING = 1e3
@@ -102,7 +102,7 @@ class CompositeObjective:
         tangents = list(map(PenaltySum.tangents, self.penalties, proxes))
         parts = np.array([prox.W for prox in proxes])
 
-        def bound_at(plane: Linearization, rounding: Array | float) -> Bound:
+        def bound_at(plane: Linearization, rounding: Array | float) -> LowerBound:
             reach = assumed_reach(W, self.h, self.problem.spread)
             return dual_bound(plane, tangents, parts, self._floor, reach, rounding)
 
@@ -114,9 +114,11 @@ class CompositeObjective:
             wanted = self.problem.gap(point.objective, bound.assumed) <= monitor.tol
         if wanted and monitor.n_iter >= self.next_correction + self._correction_cost:
             self.next_correction = 1.2 * monitor.n_iter
-            bound = Bound(*map(max, bound, bound_at(*self._corrected(W, tangents, unabsorbed))))
+            bound = LowerBound(
+                *map(max, bound, bound_at(*self._corrected(W, tangents, unabsorbed)))
+            )
         # Nothing at all holds the coefficients of a component without terms within any reach.
-        monitor.record(point, *(bound if all(tangents) else Bound(bound.proved)))
+        monitor.record(point, *(bound if all(tangents) else LowerBound(bound.proved)))
 
     def _flattened(self, W: Array, plane: Linearization) -> Iterator[Linearization]:
         """Under a norm on single entries, a task that lags need not shrink the others' planes."""

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import Array
-from ..exact.units import Units
-from ..fast.factored.augmented import soft_cost
-from ..fast.proximal.penalties import nearest_allowed
-from ..knowledge.compiled import MAX_TASKS_DENSE
-from ..models.omega import Omega
-from ..models.problem import Problem, Result
-from ..terms.cvxpy_form import penalty_name
-from ..terms.penalty import has_numpy_form
+from ...data import Array
+from ...exact.units import Units
+from ...fast.factored.augmented import soft_cost
+from ...fast.proximal.penalties import nearest_allowed
+from ...knowledge.compiled import MAX_TASKS_DENSE
+from ...models.omega import Omega
+from ...models.problem import Problem, Result
+from ...terms.cvxpy_form import penalty_name
+from ...terms.penalty import has_numpy_form
 
 VARIANCE_FLOOR = 1e-10
 """Ω's eigenvalues count as at least this, since those of a matrix are known only up to rounding."""
@@ -80,7 +80,7 @@ def loss_at(problem: Problem, scores: Array, costs: Array, by_cvxpy: bool = Fals
     loss: Any = problem.loss
     if hasattr(loss, "value") and not by_cvxpy:
         return float(costs @ loss.value(scores, problem.data.as_rows().y))
-    from ..exact.values import loss_value
+    from ...exact.values import loss_value
 
     return loss_value(problem, scores, costs)
 
@@ -90,7 +90,7 @@ def _on_w(
 ) -> tuple[float, float]:
     has_numpy = has_numpy_form(term)
     if by_cvxpy or not has_numpy:
-        from ..exact.values import value_on_w
+        from ...exact.values import value_on_w
 
         if found := value_on_w(problem, term, W, point.variables, solve):
             return found
@@ -120,7 +120,7 @@ def _on_omega(
     knowledge, R = problem.knowledge, point.factor
     by_cvxpy = by_cvxpy and len(R) <= MAX_TASKS_DENSE
     if knowledge.cvxpy_only or by_cvxpy:
-        from ..exact.values import value_on_omega
+        from ...exact.values import value_on_omega
 
         for term in knowledge.cvxpy_only:
             yield value_on_omega(problem, [term], R @ R.T, point.variables, solve) or (np.nan, 0.0)

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from ..knowledge.compiled import Knowledge
-from ..knowledge.feasibility import FeasibilityProblem
-from ..models import Problem
+from ...knowledge.compiled import Knowledge
+from ...knowledge.feasibility import FeasibilityProblem
+from ...models import Problem
 from .conflicts import explain
 from .margins import examine
 

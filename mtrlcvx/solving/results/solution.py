@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..data import Array, TaskIndex, as_matrix
-from ..errors import InputError, listing, unknown
-from ..knowledge.compiled import MAX_TASKS_DENSE
-from ..models.problem import SHARED
+from ...data import Array, TaskIndex, as_matrix
+from ...errors import InputError, listing, unknown
+from ...knowledge.compiled import MAX_TASKS_DENSE
+from ...models.problem import SHARED
 from . import display
 from .constraint_report import Entry
 

@@ -1,9 +1,9 @@
 """What happens to a problem before any route sees it."""
 
-from ..errors import InputError
-from ..fast import obstacle
-from ..models import Problem
-from .feasibility import settle_knowledge
+from ...errors import InputError
+from ...fast import obstacle
+from ...models import Problem
+from ..feasibility.settle import settle_knowledge
 from .limits import require_within_limits
 from .unbounded import require_finite_optimum
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..fast.constraints.feasibility_search import first_factor, search
-from ..fast.constraints.order_graph import OrderGraph
-from ..fast.general.omega_alone import can_be_met
-from ..knowledge.feasibility import FeasibilityProblem, Finding
+from ...fast.constraints.feasibility_search import first_factor, search
+from ...fast.constraints.order_graph import OrderGraph
+from ...fast.general.omega_alone import can_be_met
+from ...knowledge.feasibility import FeasibilityProblem, Finding
 
 DEFAULT_MARGIN = 0.1
 """The most that a default margin is, in units of the mean variance 1/K."""
@@ -92,6 +92,6 @@ class _Prober:
                 return finding
         elif can_be_met(self.hard, margin):
             return Finding(True)
-        from ..exact.feasibility import search_exact
+        from ...exact.feasibility import search_exact
 
         return search_exact(self.hard, margin)

@@ -4,18 +4,18 @@ from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..data.tasks import as_names, plain
-from ..errors import InfeasibleError, InputError
-from ..fast.constraints.order_graph import Link, OrderGraph
-from ..knowledge import Order
-from ..knowledge.compiled import Knowledge, compile_knowledge
-from ..knowledge.feasibility import FeasibilityProblem
-from ..knowledge.naming import show
-from ..knowledge.statement import Statement
-from ..terms.covariance import closed_form_factor
-from ..terms.cvxpy_form import describe
+from ...data.tasks import as_names, plain
+from ...errors import InfeasibleError, InputError
+from ...fast.constraints.order_graph import Link, OrderGraph
+from ...knowledge import Order
+from ...knowledge.compiled import Knowledge, compile_knowledge
+from ...knowledge.feasibility import FeasibilityProblem
+from ...knowledge.naming import show
+from ...knowledge.statement import Statement
+from ...terms.covariance import closed_form_factor
+from ...terms.cvxpy_form import describe
+from ..results.solution import Solution
 from .margins import examine, is_feasible, widest_margin
-from .solution import Solution
 
 SHOWN = 20
 

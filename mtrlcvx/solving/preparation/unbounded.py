@@ -7,10 +7,10 @@ for a count of 0 shrinks. A loss says so through `recession`.
 import numpy as np
 from scipy import sparse
 
-from ..data import Array, Matrix
-from ..errors import InputError, listing
-from ..models import Problem
-from ..terms import NonNegative
+from ...data import Array, Matrix
+from ...errors import InputError, listing
+from ...models import Problem
+from ...terms import NonNegative
 
 
 def require_finite_optimum(problem: Problem) -> None:

@@ -1,10 +1,10 @@
 """The sizes past which a route is refused at once."""
 
-from ..data.compression import compressed_rows
-from ..errors import InputError
-from ..fast.dispatch import engine_for
-from ..models import Problem
-from ..terms import NuclearBall, NuclearNorm, SharedSubspace
+from ...data.compression import compressed_rows
+from ...errors import InputError
+from ...fast.dispatch import engine_for
+from ...models import Problem
+from ...terms import NuclearBall, NuclearNorm, SharedSubspace
 
 MAX_COEFFICIENTS = 100_000_000
 MAX_TASKS_FULL_RANK = 1000

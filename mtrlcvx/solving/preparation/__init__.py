@@ -1,0 +1,1 @@
+"""What is refused before any route runs, and the choice of route."""

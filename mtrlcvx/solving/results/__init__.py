@@ -1,0 +1,1 @@
+"""The `Solution`, and the measures of a point that it reports."""

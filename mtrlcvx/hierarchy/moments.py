@@ -59,7 +59,11 @@ class ScaledRows:
             summing.data = (self.varying_columns * weights[:, None]).ravel()
             tasks = dense(summing @ data.X).reshape(data.n_tasks, len(self.varying), -1)
             total = dense(data.X.T @ (data.X * weights[:, None]))
-        return self._with_targets(tasks, total, targets, weights)
+        cross = self.task_products(weights * targets)
+        joint = np.empty((len(total) + 1,) * 2)
+        joint[:-1, :-1], joint[-1, -1] = total, weights @ targets**2
+        joint[-1, :-1] = joint[:-1, -1] = cross.sum(axis=0)
+        return Moments(np.concatenate([tasks, cross[:, self.varying, None]], axis=2), joint)
 
     def task_products(self, values: Array) -> Array:
         """Xᵀ values within each task, as K × d."""
@@ -70,13 +74,6 @@ class ScaledRows:
     def scores(self, coefficients: Array) -> Array:
         """Each observation's score, for coefficients of K × d."""
         return self.data.scores(coefficients.T, np.zeros(self.data.n_tasks))
-
-    def _with_targets(self, tasks: Array, total: Array, targets: Array, weights: Array) -> Moments:
-        cross = self.task_products(weights * targets)
-        joint = np.empty((len(total) + 1,) * 2)
-        joint[:-1, :-1], joint[-1, -1] = total, weights @ targets**2
-        joint[-1, :-1] = joint[:-1, -1] = cross.sum(axis=0)
-        return Moments(np.concatenate([tasks, cross[:, self.varying, None]], axis=2), joint)
 
     def _task_by_task(self, weights: Array) -> tuple[Array, Array]:
         data, size = self.data, self.data.n_features

@@ -12,7 +12,7 @@ Place = tuple[int, ...]
 
 WORTHWHILE = 3e-4
 """A smaller share of the cost is not worth the fits that chasing it would take."""
-ENOUGH_HELD_OUT = 25_000
+ENOUGH_HELD_OUT = 22_000
 """With this many observations held out, further folds hardly change what is chosen."""
 # For the default model's four penalties: the steps along their grids from the first value to a
 # typical one, and the moves. The score is sharp in the departures' size, and flat in the others.

@@ -111,6 +111,21 @@ def _determined_entries(shares: Array, freedom: float) -> float:
     return float(shares[0].size * (typical @ typical) / (typical @ typical + freedom))
 
 
+def _growth(shares: Array) -> Array:
+    """The gradient of log Σₖ tr Rₖ² in each log spread."""
+    squares = shares @ shares
+    second, third = np.einsum("kii->i", squares), np.einsum("kij,kij->i", squares, shares)
+    return 4 * (second - third) / (second.sum() or 1)
+
+
+def _as_if_own(gaussian: Gaussian, through_omega: Array) -> Array:
+    """Each Rₖ of the whole departure. δₖ's alone says nothing of it once δₖ is small."""
+    whole = gaussian.prior.own / np.sqrt(1 - through_omega).clip(1e-8)[:, None]
+    added = np.sqrt(through_omega)[:, None] * whole
+    widened = np.eye(len(whole)) + gaussian.information @ (added @ added.T)
+    return whole.T @ np.linalg.solve(widened, gaussian.information) @ whole
+
+
 def _tilt(hyperprior: Hyperprior, gaussian: Gaussian, information: Array, hessian: Array) -> Array:
     """What integrating out the shape's entries would add to the gradient.
 
@@ -126,16 +141,15 @@ def _tilt(hyperprior: Hyperprior, gaussian: Gaussian, information: Array, hessia
     shares = prior.own.T @ gaussian.information @ prior.own
     if not at.size:
         determined = _determined_entries(shares, hyperprior.freedom)
-    squares = shares @ shares
-    second, third = np.einsum("kii->i", squares), np.einsum("kij,kij->i", squares, shares)
-    of_shape = 4 * determined * (second - third) / (second.sum() or 1)
     related = prior.factor.var(axis=0).sum() * np.vecdot(prior.related, prior.related)
     through_omega = related / (related + np.vecdot(prior.own, prior.own)).clip(1e-300)
     # The intercept pays for the rates once, and so do the slopes between them.
     of_rates = KERNEL_COST * through_omega
     of_rates[1:] /= max(len(of_rates) - 1, 1)
-    tilt[hyperprior.own] = hyperprior.scales @ (of_shape - of_rates)
+    tilt[hyperprior.own] = hyperprior.scales @ (determined * _growth(shares) - of_rates)
+    if not len(hyperprior.related):
+        return tilt
     tilt[hyperprior.related] = hyperprior.scales[: len(hyperprior.related)] @ (
-        of_shape * through_omega + of_rates
+        determined * _growth(_as_if_own(gaussian, through_omega)) * through_omega + of_rates
     )
     return tilt

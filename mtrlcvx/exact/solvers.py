@@ -143,7 +143,7 @@ def _checked(problem: Any, solver: str) -> str:
             f"A semidefinite block of size {block} is too large for {solver}, which takes up to "
             f"{MAX_BLOCK[solver]}. Use " + ("the method 'fast'." if solver == "SCS" else "SCS.")
         )
-    if solver == "OSQP" and not problem.is_qp():
+    if solver == "OSQP" and (block or not problem.is_qp()):
         raise InputError(
             "OSQP solves only quadratic programs, and this is none. Use SCS or Clarabel."
         )

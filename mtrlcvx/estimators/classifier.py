@@ -11,9 +11,9 @@ from ..data import Array, Indices, Matrix, TaskData
 from ..errors import InputError
 from ..models import Model
 from ..selection.metrics import predictions
-from ..selection.pairwise import coupled, two_of
+from ..selection.one_vs_one import coupled, two_of
 from ..tables.schema import Schema
-from .classes import class_numbers, with_both_outcomes
+from .class_labels import class_numbers, with_both_outcomes
 from .inference import MultiTaskEstimator
 
 

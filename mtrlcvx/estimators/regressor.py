@@ -11,8 +11,8 @@ from ..data import Array, Indices, Matrix, TaskData, as_numbers
 from ..errors import InputError
 from ..hierarchy.intervals import Predictive, predictive
 from ..models import Model
-from ..selection.advice import advise_loss
 from ..selection.folds import N_FOLDS
+from ..selection.loss_advice import advise_loss
 from ..selection.metrics import predictions
 from ..selection.streaming import FoldedStatistics
 from ..tables.frames import as_pandas, as_weights, check_paired

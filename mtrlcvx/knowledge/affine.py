@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from .linear import Rows
+from .rows import Rows
 
 
 class Slack(NamedTuple):

@@ -13,10 +13,10 @@ from ..data import Array, Indices, TaskIndex, as_numbers
 from ..errors import InputError
 from ..terms.constraint import SOFT_WIDTH, Constraint, confidence_of
 from ..terms.cvxpy_form import describe, form_on_omega
-from .linear import Rows
 from .prior import NearPrior
-from .projected import Projected, SquaredDistance
+from .regions import Projected, SquaredDistance
 from .row_program import covariance_program, row_program
+from .rows import Rows
 from .statement import Statement, takes_margin
 
 MAX_ROWS, MAX_TERMS = 100_000, 2_000_000

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..data import Array
 from ..terms.constraint import confidence_of
 from .compiled import Knowledge, Region
-from .linear import Rows
+from .rows import Rows
 from .statement import takes_margin
 
 LEAST_MARGIN = 1e-6

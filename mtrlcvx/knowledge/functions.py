@@ -14,8 +14,8 @@ from ..data import TaskIndex
 from ..terms.constraint import SOFT_WIDTH, confidence_of
 from ..terms.cvxpy_form import Form, call_on_omega
 from .affine import affine_slack, read_scalars
-from .linear import Rows
 from .row_program import row_program
+from .rows import Rows
 
 MANY_ROWS = 2500
 """Past this many hard rows a function stays a program, which no engine takes row by row."""

@@ -10,7 +10,7 @@ from ..compiler.packing import packing
 from ..compiler.program import Block, Program
 from ..data import Indices
 from ..terms.constraint import SOFT_WIDTH
-from .linear import Rows
+from .rows import Rows
 
 
 def covariance_program(size: int) -> Program:

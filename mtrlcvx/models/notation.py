@@ -15,7 +15,7 @@ from ..terms import EqualColumns, NonNegative
 from ..terms.constraint import confidence_of
 from ..terms.cvxpy_form import describe, penalty_name
 from ..terms.latex import plain_text, text
-from .symbols import named_in, with_named_penalties
+from .named_penalties import named_in, with_named_penalties
 
 SHOWN = 8
 """The most terms on Ω that are listed."""

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..fast import obstacle
 from ..fast.monitor import Progress
 from ..models import EMTRL, Model
-from ..models.iterate import Callback, Iterate
+from ..models.callback import Callback, Iterate
 from ..models.omega import Omega
 from ..models.problem import Problem, Result
 from ..terms import FixedCovariance

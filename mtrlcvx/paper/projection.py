@@ -11,7 +11,7 @@ import numpy as np
 from ..data import Array, TaskIndex
 from ..errors import InputError
 from ..knowledge import Chain
-from ..models.iterate import Callback, Iterate
+from ..models.callback import Callback, Iterate
 from ..terms.cvxpy_form import describe
 
 MARGIN, SWEEPS = 1e-4, 100

@@ -9,8 +9,8 @@ from matplotlib.patches import Circle, Patch
 
 from ..data import Array
 from ..errors import InputError
-from ..knowledge.linear import Rows
-from ..models.iterate import Iterate
+from ..knowledge.rows import Rows
+from ..models.callback import Iterate
 from ..solving.projection import checked_knowledge, project_omega
 
 MAX_TASKS, GRID = 10, 161

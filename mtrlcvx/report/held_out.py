@@ -8,7 +8,7 @@ import numpy as np
 from ..data import Array, TaskData
 from ..errors import InputError
 from ..models import Ridge
-from ..selection.entrants import Classified, Entrant
+from ..selection.fit_predict import Classified, Entrant
 from ..selection.folds import ENOUGH_HELD_OUT, N_FOLDS, make_folds
 from ..selection.metrics import Predicted
 

@@ -11,7 +11,7 @@ from ..data import Array, TaskData, TaskIndex
 from ..errors import InputError, check_whole, listing
 from ..models import Model, Ridge
 from .default import default_model
-from .entrants import PER_TASK, POOLED, Entrant, has_several_classes
+from .fit_predict import PER_TASK, POOLED, Entrant, has_several_classes
 from .folds import Split, splits_for
 from .metrics import as_loss, check_metric
 from .tune import all_rows

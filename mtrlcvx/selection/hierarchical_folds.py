@@ -11,9 +11,9 @@ from ..hierarchy.convex import model_of, solve_model
 from ..hierarchy.fit import FittedHierarchy
 from ..hierarchy.gaussian import Prior
 from ..solving import Solution
-from .descent import descend
 from .folds import Fold, make_folds
 from .metrics import predictions, score
+from .pattern_search import descend
 from .shared_noise import shares_noise
 
 STRIDE, MAX_STRIDES = 2.0, 10

@@ -12,12 +12,12 @@ from ..errors import ConvergenceWarning, InputError, listing
 from ..models import Model
 from ..solving.scaling import Scaling
 from .choice import Choice
-from .descent import ENOUGH_HELD_OUT, search_default
+from .coordinate_search import CoordinateSearch
 from .folds import Fold, make_folds
 from .metrics import check_metric, own_metric
 from .path import Grid, Settings, compact, grid_steps
+from .pattern_search import ENOUGH_HELD_OUT, search_default
 from .penalty_grids import penalty_grids
-from .search import CoordinateSearch
 from .streaming import FoldedStatistics
 from .trials import Trials
 from .workers import Progress, reporting, workers

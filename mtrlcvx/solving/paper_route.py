@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..fast import solve_fast
 from ..fast.monitor import Progress
-from ..models.iterate import Callback
+from ..models.callback import Callback
 from ..models.problem import Problem, Result
 from ..paper import WStep, solve_paper
 from .results.scoring import score

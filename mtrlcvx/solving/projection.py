@@ -13,7 +13,7 @@ from ..fast.constraints.dykstra import nearest_factor, project_dykstra
 from ..fast.constraints.feasibility_restoration import restore
 from ..fast.general.omega_alone import project_compiled
 from ..knowledge.compiled import MAX_TASKS_DENSE, Knowledge
-from ..models.iterate import Callback
+from ..models.callback import Callback
 from ..paper import paper_orders, project_paper
 from ..terms.parameters import as_symmetric
 from ..tolerances import MET

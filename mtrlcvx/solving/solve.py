@@ -12,16 +12,16 @@ from ..fast import solve_fast
 from ..fast.dispatch import engine_for, require_engine
 from ..fast.monitor import Progress
 from ..models import Model, Problem
-from ..models.iterate import Callback
+from ..models.callback import Callback
 from ..models.problem import Result
 from ..paper import WStep, require_applicable
 from ..terms import FixedCovariance, NearSubspace, SharedSubspace
 from ..terms.parameters import check_number
+from .conic_fallback import with_conic_fallback
 from .paper_route import judged, measured_answer, paper_shortfall
 from .preparation.prepare import prepare
 from .results.constraint_report import take_account
 from .results.solution import Solution
-from .second_opinion import with_second_opinion
 from .threads import one_blas_thread
 from .warm_start import as_start
 
@@ -193,7 +193,7 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
             return solve_fast(problem, tol, limit or MAX_ITER, first, algorithm, progress)
 
         if max_iter is None and problem.is_convex and engine_for(problem) == "general":
-            answer, method = with_second_opinion(problem, tol, run, request.method == "auto")
+            answer, method = with_conic_fallback(problem, tol, run, request.method == "auto")
         else:
             answer = run(max_iter)
     solution = as_solution(problem, statements, answer, method, tol)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from ..data import Data
 from ..errors import InputError, listing
 from ..models import Model, Problem
+from ..models.named_penalties import named_in, with_named_penalties
 from ..models.problem import check_arguments
-from ..models.symbols import named_in, with_named_penalties
 from ..terms.cvxpy_form import distinct_names, penalty_name
 from ..terms.penalty import Weighted
 from .preparation.prepare import prepare

@@ -16,8 +16,8 @@ from ..fast.loss import profile_loss
 from ..knowledge.compiled import compile_knowledge
 from ..knowledge.statement import takes_margin
 from ..models import Model, Problem
+from ..models.named_penalties import named_in, with_named_penalties
 from ..models.problem import Result
-from ..models.symbols import named_in, with_named_penalties
 from ..solving.results.scoring import score
 from .suspect import Suspect, penalties
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import mtrlcvx as mx
+from mtrlcvx.selection.coordinate_search import CoordinateSearch
 from mtrlcvx.selection.penalty_grids import PenaltyGrid
-from mtrlcvx.selection.search import CoordinateSearch
 from mtrlcvx.terms import RowMaxima
 
 GRID = {"lambda1": [0.01, 0.1, 1], "lambda2": [0, 0.01, 0.1, 1]}

@@ -18,7 +18,7 @@ import numpy as np
 
 from ...data import Array
 from ...knowledge.compiled import Knowledge
-from ...models.iterate import Callback, Iterate
+from ...models.callback import Callback, Iterate
 from ..numerics.anderson import Anderson
 from .halfspaces import row_step
 

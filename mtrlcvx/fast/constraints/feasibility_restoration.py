@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from ...data import Array
 from ...knowledge.compiled import Knowledge, Region
-from ...knowledge.linear import Rows
+from ...knowledge.rows import Rows
 from ...tolerances import RESTORED, RESTORED_DISTANCE
 from .jacobian import Jacobian
 

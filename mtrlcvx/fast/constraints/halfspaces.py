@@ -9,7 +9,7 @@ from scipy.linalg import cholesky, solve_triangular
 
 from ...data import Array, Indices, Matrix
 from ...knowledge.feasibility import divisors
-from ...knowledge.linear import Rows
+from ...knowledge.rows import Rows
 from ...terms.constraint import SOFT_WIDTH
 from ...terms.soft import SoftPenalty
 from .feasibility_restoration import solve_bounded

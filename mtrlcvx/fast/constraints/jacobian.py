@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from ...data import Array, Matrix
-from ...knowledge.linear import Rows
+from ...knowledge.rows import Rows
 
 
 class Jacobian:

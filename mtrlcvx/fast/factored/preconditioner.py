@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ...data import Array
-from ...knowledge.linear import Rows
+from ...knowledge.rows import Rows
 from ..constraints.jacobian import Jacobian
 from ..numerics.linear import block_times, inverse
 from .lagrangian import Evaluation, Factors, Lagrangian

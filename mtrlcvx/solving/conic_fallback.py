@@ -17,7 +17,7 @@ SMALL_BLOCK, SMALL_ENTRIES = 50, 100_000
 ROUGH = 1e-3
 
 
-def with_second_opinion(
+def with_conic_fallback(
     problem: Problem, tol: float, run_fast: Callable[[int | None], Result], may_switch: bool
 ) -> tuple[Result, str]:
     """The result, and the route that found it. `run_fast` takes a limit on the iterations."""

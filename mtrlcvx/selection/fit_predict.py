@@ -11,7 +11,7 @@ from ..data import Array, TaskData
 from ..models import Model, Ridge, Shared
 from .default import choose, is_default
 from .metrics import Predicted, as_loss
-from .pairwise import coupled, two_of
+from .one_vs_one import coupled, two_of
 
 POOLED, PER_TASK = "pooled ridge", "per-task ridge"
 

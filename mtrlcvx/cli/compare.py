@@ -86,7 +86,7 @@ def compare(
     choice = ModelOptions(knowledge=knowledge, shared=shared, omega=omega, graph=graph)
     estimator = estimator_for(bare[DEFAULT], source, dataset)
     data = estimator.task_data(*dataset.rows)
-    choosing = estimator.choosing(dataset.schema) if dataset.schema else {}
+    choosing = estimator.choose_options(dataset.schema) if dataset.schema else {}
     with working("Comparing") as show:
         result = selection.compare(
             _entrants(bare, choice, dataset),

@@ -67,7 +67,7 @@ def interview(
     # The default model weighs the answers anew at each refit, so it starts from the table itself.
     is_default = estimator.posterior_ is not None
     model, data = (estimator.model, fitted.unscaled) if is_default else (fitted.model, fitted.data)
-    choosing = estimator.choosing(estimator.encoder_)
+    choosing = estimator.choose_options(estimator.encoder_)
     talk = Interview(model, data, _soft(strategy), choice.seed, choosing=choosing, **options)
     for answer in record.open(data.names):
         talk.answer(answer.question, answer.reply)

@@ -21,10 +21,10 @@ def price(fitted: TableFit, asked: bool | None) -> None:
         return
     with working("Pricing the statements"):
         if estimator.posterior_ is None:
-            start, options = estimator.scaled_solution_, estimator.solving()
+            start, options = estimator.scaled_solution_, estimator.solve_options()
             priced = price_knowledge(estimator.model_, fitted.data, start, **options).account
         else:
-            choosing = estimator.choosing(estimator.encoder_)
+            choosing = estimator.choose_options(estimator.encoder_)
             prices = price_by_evidence(fitted.unscaled, estimator.model, **choosing)
             priced = [replace(e, price=each) for e, each in zip(account, prices, strict=True)]
     estimator.solution_.account = priced

@@ -12,7 +12,7 @@ from ..hierarchy.posterior import Posterior
 from ..models import Model
 from ..selection.choice import row_scores
 from ..selection.default import choose
-from ..selection.tune import Source, all_rows
+from ..selection.tune import Source, whole_data
 from ..solving import Solution
 from ..solving.scaling import Scaling
 from ..tables.frames import as_pandas, as_weights, check_paired
@@ -138,17 +138,17 @@ class Estimator(Parameters, ABC):
         self._fit(model, encoder, data, cv)
 
     def _fit(self, model: Model, encoder: Schema, data: Source, cv: Any) -> None:
-        whole = all_rows(model, data)
-        choice = choose(data, model, cv=cv, **self.choosing(encoder))
-        solution = choice.solve_scaled(whole, **self.solving())
-        self._begin(encoder, data)
+        whole = whole_data(model, data)
+        choice = choose(data, model, cv=cv, **self.choose_options(encoder))
+        solution = choice.solve_scaled(whole, **self.solve_options())
+        self._reset(encoder, data)
         self.scaling_, self.posterior_ = choice.scaling, choice.posterior
         self.model_, self.trials_ = choice.model.replace(), choice.trials
         self.scaled_solution_: Solution | None = solution
         self.solution_ = choice.scaling.restore(solution)
         self.feature_spread_ = np.sqrt(whole.feature_moments()[1])
 
-    def _begin(self, encoder: Schema, data: Source) -> None:
+    def _reset(self, encoder: Schema, data: Source) -> None:
         """Forget an earlier fit, once the new one has succeeded."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)

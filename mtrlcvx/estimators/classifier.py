@@ -84,7 +84,7 @@ class Classifier(MultiTaskEstimator):
         for a, b in combinations(range(len(labels)), 2):
             pair = pairs[labels[a], labels[b]] = type(self)(**self.parameters)
             pair._fit_two(model, encoder, two_of(data, a, b), [labels[a], labels[b]], cv)
-        self._begin(encoder, data)
+        self._reset(encoder, data)
         self.labels_, self.pairs_, self.all_tasks_ = labels, pairs, list(data.names)
 
     def _fit_two(self, model: Model, encoder: Schema, data: TaskData, labels: Any, cv: Any) -> None:
@@ -130,7 +130,9 @@ def _platt(scores: Array, data: TaskData) -> float:
     total = data.weights.sum()
     targets = 0.5 + data.y * total / (2 * total + 4)
 
-    def slope(log_steepness: float) -> float:
+    def derivative(log_steepness: float) -> float:
         return float(data.weights * scores @ (expit(np.exp(log_steepness) * scores) - targets))
 
-    return float(np.exp(brentq(slope, -15, 15))) if slope(-15) < 0 < slope(15) else 1.0
+    return (
+        float(np.exp(brentq(derivative, -15, 15))) if derivative(-15) < 0 < derivative(15) else 1.0
+    )

@@ -138,7 +138,7 @@ class MultiTaskEstimator(Estimator):
         )
 
 
-def upper_share(level: Any) -> float:
+def upper_quantile(level: Any) -> float:
     """The quantile at which a central interval ends."""
     if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
@@ -146,7 +146,7 @@ def upper_share(level: Any) -> float:
 
 
 def _with_bounds(estimate: Array, error: Array, freedom: Array, level: float) -> dict[str, Array]:
-    reach = stdtrit(freedom, upper_share(level)) * error
+    reach = stdtrit(freedom, upper_quantile(level)) * error
     return {
         "estimate": estimate,
         "std_error": error,

@@ -114,7 +114,7 @@ class Parameters:
             model = model.replace(loss=self.loss)
         return with_knowledge(model, () if self.knowledge is None else self.knowledge)
 
-    def choosing(self, schema: Schema) -> dict[str, Any]:
+    def choose_options(self, schema: Schema) -> dict[str, Any]:
         """The options of `choose`, but for `cv`."""
         return {
             "task_attributes": _attributes(self.task_attributes, schema),
@@ -129,7 +129,7 @@ class Parameters:
             "max_iter": self.max_iter,
         }
 
-    def solving(self) -> dict[str, Any]:
+    def solve_options(self) -> dict[str, Any]:
         """The options of `solve`."""
         options = {"method": self.method, "tol": self.tol, "max_iter": self.max_iter}
         if callable(report := self.progress):

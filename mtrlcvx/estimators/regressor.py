@@ -18,7 +18,7 @@ from ..selection.streaming import FoldedStatistics
 from ..tables.frames import as_pandas, as_weights, check_paired
 from ..tables.schema import Schema
 from ..tables.values import as_floats
-from .inference import MultiTaskEstimator, upper_share
+from .inference import MultiTaskEstimator, upper_quantile
 from .task_rows import fixed_order, task_rows
 
 Chunks = Callable[[], Iterable[Sequence[Any]]]
@@ -73,7 +73,7 @@ class Regressor(MultiTaskEstimator):
         The last axis of the result has the lower one and the upper one.
         """
         self._posterior()
-        share, (features, tasks) = upper_share(level), self._encoded(X)
+        share, (features, tasks) = upper_quantile(level), self._encoded(X)
         found = self._predictive(features, tasks, self._scores(features, tasks), sample_weight)
         return np.stack([found.quantile(1 - share), found.quantile(share)], axis=-1)
 

@@ -18,7 +18,7 @@ from scipy import sparse
 from ..data import Array
 from ..models.problem import Problem, Result
 from ..solving.projection import project_omega
-from ..solving.results.constraint_report import TOUCHING, Entry, take_account
+from ..solving.results.constraint_report import TOUCHING, Entry, report_constraints
 from ..terms.constraint import confidence_of
 
 MAX_AXES = 24
@@ -74,7 +74,7 @@ def obeying(problem: Problem, factor: Array) -> Array | None:
 def account(problem: Problem, factor: Array, given: Sequence[Any] = ()) -> list[Entry]:
     """How each statement stands at Ω. As Ω is not a variable here, none has a multiplier."""
     at_omega = Result({}, np.zeros(0), factor=factor / np.linalg.norm(factor))
-    entries = take_account(problem, given or problem.knowledge.constraints, at_omega)
+    entries = report_constraints(problem, given or problem.knowledge.constraints, at_omega)
     touching = TOUCHING / len(factor)
     return [
         replace(

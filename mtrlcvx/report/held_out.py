@@ -36,7 +36,7 @@ class HeldOut:
     def of(cls, fitted: Any, X: Any, y: Any, sample_weight: Any) -> Self:
         """Tune and fit afresh without each fold, until enough rows have been held out."""
         model, data = fitted.requested_model(), fitted.task_data(X, y, sample_weight)
-        options = fitted.choosing(fitted.encoder_)
+        options = fitted.choose_options(fitted.encoder_)
         pooling = Entrant(Ridge(loss=model.loss, weighting="rows"), {}, pooled=True)
         metric = model.loss_term.metric.replace("huber", "mae")
         scores, rows, n_rows = [], [], 0

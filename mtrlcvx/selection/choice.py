@@ -13,7 +13,7 @@ from ..hierarchy.posterior import Posterior
 from ..models import Model
 from ..solving import Solution, solve
 from ..solving.scaling import Scaling
-from .path import compact
+from .path import summarised
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ class Choice:
 
     def solve_scaled(self, data: Data, **options: Any) -> Solution:
         """The same without the last step."""
-        return solve(self.model, self.scaling.apply(compact(self.model, data)), **options)
+        return solve(self.model, self.scaling.apply(summarised(self.model, data)), **options)
 
     def scores(self, solution: Solution, data: TaskData) -> Array:
         """The score of each observation, also in tasks that the solution has not seen."""

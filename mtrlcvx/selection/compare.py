@@ -14,7 +14,7 @@ from .default import default_model
 from .fit_predict import PER_TASK, POOLED, Entrant, has_several_classes
 from .folds import Split, splits_for
 from .metrics import as_loss, check_metric
-from .tune import all_rows
+from .tune import whole_data
 from .workers import Progress, reporting, workers
 
 
@@ -134,7 +134,7 @@ def _models(models: Any, data: TaskData, loss: Any) -> tuple[dict[str, Model], A
         raise InputError(f"The name {listing(sorted(taken))} is kept for a baseline.")
     given = [model for model in named.values() if model is not None]
     for model in given:
-        all_rows(model, data)
+        whole_data(model, data)
     if loss is None:
         classifies = any(model.loss_term.binary for model in given)
         loss = "logistic" if classifies else given[0].loss if given else "squared"

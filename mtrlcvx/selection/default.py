@@ -14,7 +14,7 @@ from ..solving.threads import one_blas_thread
 from .choice import Choice
 from .hierarchical import choose_hierarchy
 from .path import tunable_scales
-from .tune import Source, all_rows, tune
+from .tune import Source, tune, whole_data
 
 
 def default_model(loss: Any = "squared", knowledge: Sequence[Any] = ()) -> Model:
@@ -82,7 +82,7 @@ def choose(
     array([[2., 3.]])
     """
     model = default_model(loss) if model is None else model
-    whole = all_rows(model, data)
+    whole = whole_data(model, data)
     model = with_knowledge(model, knowledge)
     if standardize not in (True, False, "auto"):
         raise InputError(f"standardize must be True, False or 'auto', not {standardize!r}.")

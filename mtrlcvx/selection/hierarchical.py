@@ -25,7 +25,7 @@ from ..terms.covariance import closed_form_factor
 from .choice import Choice
 from .hierarchical_folds import cross_validated, is_misled, quantile_offset
 from .streaming import FoldedStatistics
-from .tune import Source, all_rows, scaled_folds
+from .tune import Source, scaled_folds, whole_data
 
 
 @dataclass(eq=False, kw_only=True)
@@ -70,7 +70,7 @@ def choose_hierarchy(
     seed: int,
 ) -> Choice | None:
     """Fit the hierarchy with the model's loss and knowledge. None if it cannot take them."""
-    whole, given = all_rows(model, data), getattr(model, "constraints", ())
+    whole, given = whole_data(model, data), getattr(model, "constraints", ())
     kind = likelihood_for(model.loss, model.loss_term)
     if (
         kind is None

@@ -13,7 +13,7 @@ from ..hierarchy.gaussian import Prior
 from ..solving import Solution
 from .folds import Fold, make_folds
 from .metrics import predictions, score
-from .pattern_search import descend
+from .pattern_search import pattern_search
 from .shared_noise import shares_noise
 
 STRIDE, MAX_STRIDES = 2.0, 10
@@ -57,7 +57,9 @@ def cross_validated(
 
     # Shared noise can leave a local minimum far from the best, so the walk starts from a scan.
     start = min(((n, 0) for n in range(0, -MAX_STRIDES, -3)), key=cost)
-    best = descend(cost, start, [(-1, 0), (0, -1)], lambda at: max(map(abs, at)) <= MAX_STRIDES)
+    best = pattern_search(
+        cost, start, [(-1, 0), (0, -1)], lambda at: max(map(abs, at)) <= MAX_STRIDES
+    )
     draft = replace(fitted.posterior, prior=widened(best))
     return FittedHierarchy.at_mode(draft, fitted.design), list(tried.values())
 

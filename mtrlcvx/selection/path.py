@@ -49,7 +49,7 @@ def solve_path(
     [(1, 1), (9, 0)]
     """
     steps = grid_steps(model, grid)
-    solutions = follow(partial(solve, data=compact(model, data), **options), model, steps, None)
+    solutions = follow(partial(solve, data=summarised(model, data), **options), model, steps, None)
     solved = sorted(zip(steps, solutions, strict=True), key=lambda pair: pair[0].place)
     return [(step.point, solution) for step, solution in solved]
 
@@ -129,7 +129,7 @@ def tunable_scales(model: Model) -> dict[str, str]:
     }
 
 
-def compact(model: Model, data: Data) -> Data:
+def summarised(model: Model, data: Data) -> Data:
     """Summarise the rows once, if every solve would otherwise do so."""
     if model.loss_term.quadratic and isinstance(data, TaskData) and prefers_statistics(data):
         return TaskStatistics.from_data(data)

@@ -12,7 +12,7 @@ Place = tuple[int, ...]
 
 WORTHWHILE = 3e-4
 """A smaller share of the cost is not worth the fits that chasing it would take."""
-ENOUGH_HELD_OUT = 22_000
+QUICK_HELD_OUT = 22_000
 """With this many observations held out, further folds hardly change what is chosen."""
 # For the default model's four penalties: the steps along their grids from the first value to a
 # typical one, and the moves. The score is sharp in the departures' size, and flat in the others.
@@ -20,7 +20,7 @@ TYPICAL = {"lambda1": 3, "lambda2": 4, "shared__alpha": 0, "shared__intercept": 
 MOVES = [(0, 0, -2, 0), (1, 1, 0, 0), (0, -1, 0, 0), (1, 0, 0, 0), (1, -1, 0, 0), (0, 0, 0, -3)]
 
 
-def descend(
+def pattern_search(
     cost: Callable[[Place], float],
     start: Place,
     moves: Sequence[Place],
@@ -54,4 +54,4 @@ def search_default(grids: dict[str, PenaltyGrid], cost: Callable[[Settings], flo
         )
 
     start = tuple(grids[name].first + steps for name, steps in TYPICAL.items())
-    return settings(descend(lambda place: cost(settings(place)), start, MOVES, allowed))
+    return settings(pattern_search(lambda place: cost(settings(place)), start, MOVES, allowed))

@@ -13,7 +13,7 @@ from ..solving.solve import solve_quietly
 from .folds import Fold
 from .metrics import as_cost, score
 from .path import PathStep, Settings, follow
-from .workers import Counter, Workers
+from .workers import Reporter, Workers
 
 
 class FoldScores(NamedTuple):
@@ -34,7 +34,7 @@ class Trials:
         metric: str,
         options: Settings,
         run: Workers,
-        report: Counter,
+        report: Reporter,
     ) -> None:
         self.model, self.folds, self.metric, self.options = model, folds, metric, options
         self.run, self.report = run, report

@@ -15,8 +15,8 @@ from .choice import Choice
 from .coordinate_search import CoordinateSearch
 from .folds import Fold, make_folds
 from .metrics import check_metric, own_metric
-from .path import Grid, Settings, compact, grid_steps
-from .pattern_search import ENOUGH_HELD_OUT, search_default
+from .path import Grid, Settings, grid_steps, summarised
+from .pattern_search import QUICK_HELD_OUT, search_default
 from .penalty_grids import penalty_grids
 from .streaming import FoldedStatistics
 from .trials import Trials
@@ -74,7 +74,7 @@ def tune(
     >>> tune(mx.L21(), data, grid={"alpha": [0.01, 0.1, 1.0]}).model.alpha
     0.01
     """
-    whole = all_rows(model, data)
+    whole = whole_data(model, data)
     scaling = scaling or Scaling.identity(whole)
     if grid is None and not model.unset:
         return Choice(model, scaling)
@@ -82,7 +82,7 @@ def tune(
     check_metric(metric, model.loss_term)
     folds = scaled_folds(model, data, scaling, cv, validation, seed)
     if quick and cv is None:
-        folds = folds[: math.ceil(ENOUGH_HELD_OUT / folds[0].test.n_rows)]
+        folds = folds[: math.ceil(QUICK_HELD_OUT / folds[0].test.n_rows)]
         options |= {"tol": QUICK_TOL}
     with workers(n_jobs) as run, reporting(progress) as report:
         trials = Trials(model, folds, metric, {"tol": TRIAL_TOL} | options, run, report)
@@ -102,7 +102,7 @@ def tune(
     return Choice(model.replace(**best), scaling, trials.rows)
 
 
-def all_rows(model: Model, data: Source) -> Data:
+def whole_data(model: Model, data: Source) -> Data:
     """Check the two arguments, and return the data that a final fit uses."""
     if not isinstance(model, Model):
         raise InputError(f"Expected a model, such as MTRL(), not {model!r}.")
@@ -116,7 +116,7 @@ def scaled_folds(
 ) -> list[Fold]:
     """At least one pair of training and held-out data, as the model sees them."""
     folds = [
-        Fold(scaling.apply(compact(model, fold.train)), scaling.apply(fold.test))
+        Fold(scaling.apply(summarised(model, fold.train)), scaling.apply(fold.test))
         for fold in _folds(model, data, cv, validation, seed)
     ]
     if not folds:
@@ -136,8 +136,8 @@ def _folds(
     model: Model, data: Source, cv: Any, validation: Data | None, seed: int
 ) -> Iterable[Fold]:
     if validation is not None:
-        train = all_rows(model, data)
-        if all_rows(model, validation).feature_names != train.feature_names:
+        train = whole_data(model, data)
+        if whole_data(model, validation).feature_names != train.feature_names:
             raise InputError(
                 "The validation data must have the training data's features, in order."
             )

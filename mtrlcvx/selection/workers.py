@@ -10,7 +10,7 @@ from ..errors import InputError
 
 Workers: TypeAlias = Callable[[Iterable[Callable[[], Any]]], Iterable[Any]]
 """Calls each job, and gives the results in the same order."""
-Counter: TypeAlias = Callable[[str, int, int | None], None]
+Reporter: TypeAlias = Callable[[str, int, int | None], None]
 """Is told what is being done, the count so far, and the total if it is known."""
 Progress: TypeAlias = bool | Callable[[str], None]
 
@@ -41,7 +41,7 @@ def workers(n_jobs: int | None) -> Iterator[Workers]:
 
 
 @contextmanager
-def reporting(progress: Progress) -> Iterator[Counter]:
+def reporting(progress: Progress) -> Iterator[Reporter]:
     """Pass the count to the caller's function, or to a bar."""
     if callable(progress):
         yield lambda what, done, total: progress(f"{what} {done}" + f" of {total}" * bool(total))

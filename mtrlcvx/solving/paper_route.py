@@ -11,7 +11,7 @@ from .results.scoring import score
 from .results.solution import Solution
 
 
-def measured_answer(
+def run_paper(
     problem: Problem,
     w_step: WStep,
     tol: float,
@@ -25,7 +25,7 @@ def measured_answer(
     return replace(answer, objective=score(problem, answer).objective)
 
 
-def judged(problem: Problem, solution: Solution, tol: float) -> Solution:
+def with_paper_verdict(problem: Problem, solution: Solution, tol: float) -> Solution:
     """Call it converged only if it is feasible and optimal, however still the iterates stand.
 
     A point with unmet margins can score below the optimum, so the gap is taken in either direction.

@@ -18,9 +18,9 @@ from ..paper import WStep, require_applicable
 from ..terms import FixedCovariance, NearSubspace, SharedSubspace
 from ..terms.parameters import check_number
 from .conic_fallback import with_conic_fallback
-from .paper_route import judged, measured_answer, paper_shortfall
+from .paper_route import paper_shortfall, run_paper, with_paper_verdict
 from .preparation.prepare import prepare
-from .results.constraint_report import take_account
+from .results.constraint_report import report_constraints
 from .results.solution import Solution
 from .threads import one_blas_thread
 from .warm_start import as_start
@@ -154,7 +154,7 @@ def as_solution(
         method=method,
         n_iter=answer.n_iter,
         history=np.array(answer.history, dtype=float).reshape(-1, 3),
-        account=take_account(problem, statements, answer),
+        account=report_constraints(problem, statements, answer),
         row_multipliers=[]
         if answer.multipliers is None
         else [answer.multipliers[at] for at in problem.knowledge.rows_by_owner()],
@@ -184,7 +184,7 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
         answer = _exact(problem, tol, max_iter, solver, solver_options)
     elif method == "paper":
         w_step = WStep(problem, algorithm, tol / 100, solver, solver_options)
-        answer = measured_answer(problem, w_step, tol, max_iter, progress, callback)
+        answer = run_paper(problem, w_step, tol, max_iter, progress, callback)
     else:
         require_engine(problem, algorithm)
         first = None if start is None else as_start(problem, statements, start)
@@ -197,7 +197,7 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
         else:
             answer = run(max_iter)
     solution = as_solution(problem, statements, answer, method, tol)
-    return judged(problem, solution, tol) if method == "paper" else solution
+    return with_paper_verdict(problem, solution, tol) if method == "paper" else solution
 
 
 def _exact(

@@ -11,7 +11,7 @@ from ..data import Array, Data
 from ..errors import listing
 from ..models import Model
 from ..models.problem import Result
-from ..solving.results.constraint_report import take_account
+from ..solving.results.constraint_report import report_constraints
 from ..solving.results.scoring import ON_OMEGA, Score, loss_at, score
 from ..terms.constraint import confidence_of
 from ..terms.cvxpy_form import describe
@@ -93,7 +93,7 @@ class Failure:
 
     def _broken_knowledge(self) -> Iterator[str]:
         allowed = self.judge.allowed_violation
-        account = take_account(self.judge.problem, self.statements, self.point)
+        account = report_constraints(self.judge.problem, self.statements, self.point)
         hard = (entry for entry in account if not confidence_of(entry.statement))
         broken = sorted((e for e in hard if e.slack < -allowed), key=lambda entry: entry.slack)
         for entry in broken[:SHOWN]:

@@ -61,7 +61,7 @@ class Entry:
         return f"{describe(self.statement)}: {', '.join(facts)}"
 
 
-def take_account(problem: Problem, given: Sequence[Any], answer: Result) -> list[Entry]:
+def report_constraints(problem: Problem, given: Sequence[Any], answer: Result) -> list[Entry]:
     """`given` are the user's own objects, and `problem` has them with their margins settled."""
     if not given or answer.factor is None:
         return []

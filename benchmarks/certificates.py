@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import warnings
 from collections import Counter
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,13 +102,19 @@ def objective(case: Case, solution: mx.Solution) -> float:
     total = sum(
         scale[k]
         * case.weights[k]
-        @ LOSSES[model.loss](X.astype(b.dtype) @ solution.W[:, k] + b[k], y)
+        @ LOSSES[model.loss](_scores(X, solution.W[:, k], solution.b[k]), y)
         for k, (X, y) in enumerate(zip(case.Xs, case.ys, strict=True))
     )
     if model.shared is not None:
         total += model.shared.alpha / 2 * np.sum(solution.shared_w**2)
         total += model.shared.intercept / 2 * np.sum((b - b.mean()) ** 2)
     return float(total + _penalty(case, solution))
+
+
+def _scores(X: Any, w: Any, b: float) -> Any:
+    """The first row's score is exact, since an offset of 1e12 is too much for extended precision."""
+    first = Fraction(b) + sum(Fraction(x) * Fraction(v) for x, v in zip(X[0], w, strict=True))
+    return (X.astype(np.longdouble) - X[0]) @ w + float(first)
 
 
 def _penalty(case: Case, solution: mx.Solution) -> float:

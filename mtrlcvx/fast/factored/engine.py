@@ -35,6 +35,8 @@ FALL, MISS_SHARE = 1e-5, 0.05
 """A round is solved once its decrease has fallen this far, or below this share of the miss."""
 IDLE_ROUNDS = 200
 """The rounds in which the gap must fall tenfold. It only creeps if Ω has no room at all."""
+NESTED = 8
+"""A round counts as this many if each of its steps solves for an envelope by Newton's method."""
 ENVELOPE = 15
 """The envelope's curvature over the penalty's. More saves rounds, and makes each of them harder."""
 STEEP = 1e6
@@ -75,8 +77,9 @@ def run_factored(
         gap = certificate.check(factors, at, np.hstack([unit_columns(factors.R), vectors]))
         if monitor.done:
             return
-        milestone, idle = (gap, 0) if 0 < gap < milestone / 10 else (milestone, idle + 1)
-        if idle == IDLE_ROUNDS:
+        effort = 1 if lagrangian.loss is loss or loss.is_quadratic else NESTED
+        milestone, idle = (gap, 0) if 0 < gap < milestone / 10 else (milestone, idle + effort)
+        if idle >= IDLE_ROUNDS and monitor.remaining > 1:
             monitor.max_iter = monitor.n_iter + 1
         constraints.update(at.constraints, solved)
         lagrangian.loss.refine(lagrangian.coefficients(factors)[1], gap)

@@ -112,7 +112,7 @@ def objective(case: Case, solution: mx.Solution) -> float:
 
 
 def _scores(X: Any, w: Any, b: float) -> Any:
-    """The first row's score is exact, since an offset of 1e12 is too much for extended precision."""
+    """The first row's score is exact: an offset of 1e12 is too much for extended precision."""
     first = Fraction(b) + sum(Fraction(x) * Fraction(v) for x, v in zip(X[0], w, strict=True))
     return (X.astype(np.longdouble) - X[0]) @ w + float(first)
 

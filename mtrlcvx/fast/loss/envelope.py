@@ -66,8 +66,8 @@ class MoreauEnvelope(ProfiledLoss):
 
     def _factorise(self) -> None:
         curvature, rho = self.loss.curvature(self.last, damping=0.1), self.rho[:, 0]
-        # Correlated features make the envelope flatter than its diagonal suggests.
         self.h = curvature.diagonal()
+        # Correlated features make the envelope flatter than its diagonal suggests.
         self.diagonal = DiagonalCurvature(0.6 * rho * self.h / (rho / 3 + self.h))
         if self.is_quadratic:
             self.centre, (self.value, self.gradient) = self.last, self.loss.evaluate(self.last)

@@ -33,6 +33,8 @@ class CompositeObjective:
         The curvature that the steps follow. It differs between rows only where the terms allow.
     delicate : bool
         Rounding may matter, so that the checks allow for it and mend the steep rows.
+    ill_scaled : bool
+        The features' sizes differ so much that the planes are corrected from the start.
     """
 
     def __init__(self, problem: Problem, loss: ProfiledLoss, start: Array) -> None:

@@ -291,9 +291,8 @@ class TaskData(Tasks):
 
     def take_tasks(self, tasks: Indices) -> Self:
         counts = self.counts[tasks]
-        keep = np.arange(counts.sum()) + (self.starts[tasks] - counts.cumsum() + counts).repeat(
-            counts
-        )
+        shifts = self.starts[tasks] - (counts.cumsum() - counts)
+        keep = np.arange(counts.sum()) + shifts.repeat(counts)
         names = tuple(self.names[k] for k in tasks)
         return self._keep(keep, np.arange(len(names)).repeat(counts), names)
 

@@ -11,8 +11,8 @@ from ..errors import InputError, unknown
 from ..hierarchy.roles import Attributes, ColumnFeatures
 from ..models import Model
 from ..selection.default import default_model, with_knowledge
-from ..selection.tune import TRIAL_TOL
-from ..selection.workers import Progress
+from ..selection.progress import Progress
+from ..selection.tune import TRIAL_TOL, check_model
 from ..solving.solve import check_settings
 from ..tables.schema import Schema
 
@@ -108,8 +108,7 @@ class Parameters:
                 )
         check_settings(self.method, self.tol, self.max_iter)
         model = default_model(self.usual_loss) if self.model is None else self.model
-        if not isinstance(model, Model):
-            raise InputError(f"Expected a model, such as MTRL(), not {model!r}.")
+        check_model(model)
         if self.loss != "auto":
             model = model.replace(loss=self.loss)
         return with_knowledge(model, () if self.knowledge is None else self.knowledge)

@@ -49,15 +49,12 @@ class MultiTaskRegressor(RegressorMixin, ColumnImportances, Regressor, _Tagged):
         predicted, targets = self.predict(X), self._targets(as_pandas(y))
         weights = as_weights(sample_weight, len(predicted))
         columns = zip(*(np.reshape(a, (len(a), -1)).T for a in (targets, predicted)), strict=True)
-        return float(
-            np.mean(
-                [
-                    r2_score(true[seen], found[seen], sample_weight=weights[seen])
-                    for true, found in columns
-                    if (seen := ~np.isnan(true)).sum() > 1
-                ]
-            )
-        )
+        by_column = [
+            r2_score(true[seen], found[seen], sample_weight=weights[seen])
+            for true, found in columns
+            if (seen := ~np.isnan(true)).sum() > 1
+        ]
+        return float(np.mean(by_column))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

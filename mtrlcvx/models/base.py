@@ -104,9 +104,14 @@ class Model(ABC):
     @property
     def tunable_values(self) -> dict[str, Any]:
         """The penalties that could be tuned, set or not, named as in `get_params`."""
-        own = {name: getattr(self, name) for name in _tunable_names(self)}
-        common = {} if self.shared is None else vars(self.shared)
-        return own | {f"shared__{name}": value for name, value in common.items()}
+        params = self.get_params()
+        return {name: params[name] for name in self.tunable_scales}
+
+    @property
+    def tunable_scales(self) -> dict[str, str]:
+        """How each of those follows the data: see `tunable`."""
+        common = {} if self.shared is None else _scales(self.shared)
+        return _scales(self) | {f"shared__{name}": scale for name, scale in common.items()}
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some parameters changed."""
@@ -169,11 +174,11 @@ class Composite(Model):
         return self.penalties if isinstance(self.penalties, Mapping) else {"W": self.penalties}
 
 
-def _tunable_names(owner: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(owner) if "scale" in field.metadata]
+def _scales(owner: Any) -> dict[str, str]:
+    return {f.name: f.metadata["scale"] for f in dataclasses.fields(owner) if "scale" in f.metadata}
 
 
 def _check_tunable(owner: Any) -> None:
-    for name in _tunable_names(owner):
+    for name in _scales(owner):
         if (value := getattr(owner, name)) is not None:
             check_number(value, name)

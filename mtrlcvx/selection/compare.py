@@ -14,8 +14,9 @@ from .default import default_model
 from .fit_predict import PER_TASK, POOLED, Entrant, has_several_classes
 from .folds import Split, splits_for
 from .metrics import as_loss, check_metric
+from .progress import Progress, reporting
 from .tune import whole_data
-from .workers import Progress, reporting, workers
+from .workers import workers
 
 
 @dataclass(eq=False)

@@ -13,7 +13,6 @@ from ..solving.scaling import Scaling
 from ..solving.threads import one_blas_thread
 from .choice import Choice
 from .hierarchical import choose_hierarchy
-from .path import tunable_scales
 from .tune import Source, tune, whole_data
 
 
@@ -132,7 +131,7 @@ def price_by_evidence(data: Source, model: KMTRL, **options: Any) -> list[float]
 
 def _all_unset(model: Model) -> bool:
     """Whether the model has penalties, and none has a value that depends on the data's units."""
-    sized = {name for name, scale in tunable_scales(model).items() if scale != "count"}
+    sized = {name for name, scale in model.tunable_scales.items() if scale != "count"}
     given = getattr(model, "epsilon", 0) or model.further_penalties
     return bool(sized) and sized <= set(model.unset) and not given
 

@@ -52,14 +52,11 @@ class Entrant:
             train = _as_one_task(train)
         if self.pooled or not is_default(model):
             options = options | {"task_attributes": None}
-        if model == Ridge(loss=model.loss, weighting="rows") and _has_endless_intercept(
-            model, train
-        ):
+        is_baseline = model == Ridge(loss=model.loss, weighting="rows")
+        if is_baseline and _has_unbounded_intercept(model, train):
             # This holds the intercept, and shares next to nothing.
-            model, options = (
-                model.replace(shared=Shared(1e6, 1e-4)),
-                options | {"standardize": True},
-            )
+            model = model.replace(shared=Shared(1e6, 1e-4))
+            options = options | {"standardize": True}
         choice = choose(train, model, **options)
         fit = choice.solve(train)
         if self.pooled or (choice.posterior is None and fit.shared_w is None):
@@ -77,7 +74,7 @@ def has_several_classes(*parts: TaskData) -> bool:
     return len(labels) > 2 and np.array_equal(labels, np.arange(len(labels)))
 
 
-def _has_endless_intercept(model: Model, data: TaskData) -> bool:
+def _has_unbounded_intercept(model: Model, data: TaskData) -> bool:
     """As in a task with one class, or with no count above 0."""
     loss = model.loss_term
     y = loss.targets(data.y)

@@ -122,12 +122,9 @@ def _units(data: TaskData) -> tuple[Indices, Indices]:
     _, first, unit = np.unique(data.origin, return_index=True, return_inverse=True)
     if data.shared_design:
         return np.zeros(len(first), dtype=np.intp), unit
-    # A row's successes and its failures are two observations.
-    return (
-        (data.task[first], unit)
-        if len(first) < data.n_rows
-        else (_strata(data), np.arange(data.n_rows))
-    )
+    if len(first) < data.n_rows:  # A row's successes and its failures are two observations.
+        return data.task[first], unit
+    return _strata(data), np.arange(data.n_rows)
 
 
 def _hold_out(

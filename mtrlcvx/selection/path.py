@@ -10,7 +10,7 @@ import numpy as np
 from ..data import Data, TaskData, TaskStatistics
 from ..errors import InputError, unknown
 from ..fast.loss.cost_model import prefers_statistics
-from ..models import Model, Shared
+from ..models import Model
 from ..solving import Solution, solve
 
 Settings: TypeAlias = dict[str, Any]
@@ -101,7 +101,7 @@ def grid_steps(model: Model, grid: Grid) -> list[PathStep]:
     for name in set(grid) - set(model.get_params()):
         raise unknown(f"parameter of {type(model).__name__}", name, model.get_params())
     # The parameter with the fewest values tends to matter least, so most steps are in it.
-    axes, scales = sorted(grid, key=lambda name: -len(grid[name])), tunable_scales(model)
+    axes, scales = sorted(grid, key=lambda name: -len(grid[name])), model.tunable_scales
     lines = [_strongest_first(grid[name], scales.get(name)) for name in axes]
     values, steps = {name: list(grid[name]) for name in grid}, []
     for ranks in np.ndindex(*map(len, lines)):
@@ -116,17 +116,6 @@ def _strongest_first(values: Sequence[Any], scale: str | None) -> list[int]:
     if scale is None:
         return list(range(len(values)))
     return np.argsort(values)[:: 1 if scale in ("radius", "count") else -1].tolist()
-
-
-def tunable_scales(model: Model) -> dict[str, str]:
-    """How each of the model's penalties follows the data, by its name in `get_params`."""
-    owners = {"": type(model)} | ({} if model.shared is None else {"shared__": Shared})
-    return {
-        prefix + field.name: field.metadata["scale"]
-        for prefix, owner in owners.items()
-        for field in dataclasses.fields(owner)
-        if "scale" in field.metadata
-    }
 
 
 def summarised(model: Model, data: Data) -> Data:

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..data import Array, Data, TaskData
 from ..models import Model
-from .path import tunable_scales
 
 STRONGER, WEAKER = 6, 22  # The values on either side of the one that a search starts from.
 FIRST_COUNT = 2
@@ -45,7 +44,7 @@ def penalty_grids(model: Model, data: Data) -> dict[str, PenaltyGrid]:
     }
     # One step changes the size of W by about the same factor, whatever the kind of penalty.
     ratio = {"quadratic": 10**-0.5, "norm": 10**-0.25, "radius": 10**0.25}
-    scales, steps = tunable_scales(model), np.arange(-STRONGER, WEAKER + 1)
+    scales, steps = model.tunable_scales, np.arange(-STRONGER, WEAKER + 1)
     grids = {}
     for name in model.unset:
         if scales[name] == "count":

@@ -13,7 +13,8 @@ from ..solving.solve import solve_quietly
 from .folds import Fold
 from .metrics import as_cost, score
 from .path import PathStep, Settings, follow
-from .workers import Reporter, Workers
+from .progress import Reporter
+from .workers import Workers
 
 
 class FoldScores(NamedTuple):

@@ -18,9 +18,10 @@ from .metrics import check_metric, own_metric
 from .path import Grid, Settings, grid_steps, summarised
 from .pattern_search import QUICK_HELD_OUT, search_default
 from .penalty_grids import penalty_grids
+from .progress import Progress, reporting
 from .streaming import FoldedStatistics
 from .trials import Trials
-from .workers import Progress, reporting, workers
+from .workers import workers
 
 Source: TypeAlias = Data | FoldedStatistics
 
@@ -102,10 +103,14 @@ def tune(
     return Choice(model.replace(**best), scaling, trials.rows)
 
 
-def whole_data(model: Model, data: Source) -> Data:
-    """Check the two arguments, and return the data that a final fit uses."""
+def check_model(model: Any) -> None:
     if not isinstance(model, Model):
         raise InputError(f"Expected a model, such as MTRL(), not {model!r}.")
+
+
+def whole_data(model: Model, data: Source) -> Data:
+    """Check the two arguments, and return the data that a final fit uses."""
+    check_model(model)
     if not isinstance(data, TaskData | TaskStatistics | FoldedStatistics):
         raise InputError(f"Expected TaskData or statistics, not a {type(data).__name__}.")
     return data.whole if isinstance(data, FoldedStatistics) else data

@@ -1,4 +1,4 @@
-"""Running trial fits on joblib's workers, and showing how far they are."""
+"""Running trial fits on joblib's workers."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,9 +10,6 @@ from ..errors import InputError
 
 Workers: TypeAlias = Callable[[Iterable[Callable[[], Any]]], Iterable[Any]]
 """Calls each job, and gives the results in the same order."""
-Reporter: TypeAlias = Callable[[str, int, int | None], None]
-"""Is told what is being done, the count so far, and the total if it is known."""
-Progress: TypeAlias = bool | Callable[[str], None]
 
 
 @contextmanager
@@ -38,22 +35,3 @@ def workers(n_jobs: int | None) -> Iterator[Workers]:
         as_they_come = "generator" if backend.supports_return_generator else "list"
         with Parallel(n_jobs, return_as=as_they_come) as parallel:
             yield lambda jobs: parallel(delayed(job)() for job in jobs)
-
-
-@contextmanager
-def reporting(progress: Progress) -> Iterator[Reporter]:
-    """Pass the count to the caller's function, or to a bar."""
-    if callable(progress):
-        yield lambda what, done, total: progress(f"{what} {done}" + f" of {total}" * bool(total))
-    elif progress:
-        from rich import progress as bars
-        from rich.console import Console
-
-        columns = "{task.description}", bars.BarColumn(), bars.MofNCompleteColumn()
-        with bars.Progress(*columns, bars.TimeElapsedColumn(), console=Console(stderr=True)) as bar:
-            line = bar.add_task("", total=None)
-            yield lambda what, done, total: bar.update(
-                line, description=what, completed=done, total=total
-            )
-    else:
-        yield lambda what, done, total: None

@@ -103,9 +103,8 @@ class Scaling:
             rows = data.as_rows()
             weights = rows.weights * weight[rows.task]
             if self.outliers is not None:
-                weights[np.isin(at[rows.task] + 1j * rows.y, self.outliers @ [1, 1j])] *= (
-                    OUTLIER_WEIGHT
-                )
+                pairs = at[rows.task] + 1j * rows.y  # As complex numbers, `isin` can match pairs.
+                weights[np.isin(pairs, self.outliers @ [1, 1j])] *= OUTLIER_WEIGHT
             return replace(
                 rows,
                 X=self.rows(rows.X),

@@ -28,10 +28,10 @@ def check_count(value: Any, name: str, most: int, of: str) -> None:
         )
 
 
-def as_symmetric(matrix: Any, what: str, n_tasks: int | None = None) -> Array:
+def as_symmetric(matrix: Any, what: str) -> Array:
     """Require a symmetric matrix with one row for each task."""
     array = as_numbers(matrix, what)
-    size = n_tasks or len(np.atleast_1d(array))
+    size = len(np.atleast_1d(array))
     if array.shape != (size, size):
         raise InputError(
             f"{what} must be {size} × {size}, a row and a column for each task, "
@@ -44,9 +44,9 @@ def as_symmetric(matrix: Any, what: str, n_tasks: int | None = None) -> Array:
     return (array + array.T) / 2
 
 
-def as_covariance(matrix: Any, what: str, n_tasks: int | None = None) -> Array:
+def as_covariance(matrix: Any, what: str) -> Array:
     """Require a matrix that is symmetric and, up to rounding, positive semidefinite."""
-    array = as_symmetric(matrix, what, n_tasks)
+    array = as_symmetric(matrix, what)
     values = np.linalg.eigvalsh(array)
     if values[0] < -1e-7 * np.abs(values).max():
         raise InputError(

@@ -17,11 +17,8 @@ def conic_size(problem: Problem) -> tuple[int, int]:
     """The exact route's largest semidefinite block, and its number of matrix entries."""
     (n_features, n_tasks), data = problem.shape, problem.data
     spectral = NuclearNorm | NuclearBall | SharedSubspace
-    block = (
-        n_features + n_tasks
-        if problem.omega or any(isinstance(t, spectral) for t in problem.terms)
-        else 0
-    )
+    is_semidefinite = problem.omega or any(isinstance(term, spectral) for term in problem.terms)
+    block = n_features + n_tasks if is_semidefinite else 0
     if problem.omega is not None and problem.omega.epsilon:
         block += problem.omega.size
     entries = data.n_entries

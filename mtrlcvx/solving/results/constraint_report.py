@@ -75,10 +75,8 @@ def report_constraints(problem: Problem, given: Sequence[Any], answer: Result) -
         allowed, binding = MET, total > noise and (soft or slack <= TOUCHING / size)
         if owner in knowledge.programs:  # Its slack is in units of its own.
             program = knowledge.programs[owner]
-            allowed, binding = (
-                FEASIBLE,
-                total > noise or (not soft and bool(program and program.has_cost)),
-            )
+            is_penalty = not soft and bool(program and program.has_cost)
+            allowed, binding = FEASIBLE, total > noise or is_penalty
         if soft and getattr(settled, "equality", False):  # It never holds to the last digit.
             allowed = SOFT_WIDTH / size
         margin = settled.margin if takes_margin(settled) else None

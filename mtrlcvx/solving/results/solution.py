@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ...data import Array, TaskIndex, as_matrix
+from ...data.products import own_scores
 from ...errors import InputError, listing, unknown
 from ...knowledge.compiled import MAX_TASKS_DENSE
 from ...models.problem import SHARED
@@ -165,11 +165,7 @@ class Solution:
         at = index.positions(tasks)
         if len(at) != X.shape[0]:
             raise InputError(f"There are {len(at)} task labels, but X has {X.shape[0]} rows.")
-        if not sparse.issparse(X):
-            return np.vecdot(X, self.W.T[at]) + self.b[at]
-        entries = X.tocoo()
-        products = entries.data * self.W[entries.col, at[entries.row]]
-        return np.bincount(entries.row, products, len(at)) + self.b[at]
+        return own_scores(X, self.W, at) + self.b[at]
 
     def to_frame(self, part: str = "W") -> Any:
         """A labelled DataFrame of "W", "b", "omega", "correlation", or a component by its name.

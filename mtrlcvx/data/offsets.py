@@ -5,7 +5,7 @@ from scipy import sparse
 
 from .arrays import Array, Indices, Matrix
 
-SAMPLE = 6
+SAMPLE = 6  # The rows of each task that are looked at, evenly spaced.
 NEAR = 0.01
 """A column has an offset if a sample of its rows lies within this share of the first."""
 

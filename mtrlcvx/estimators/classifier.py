@@ -124,7 +124,7 @@ class Classifier(MultiTaskEstimator):
 
 
 def _platt(scores: Array, data: TaskData) -> float:
-    """The likeliest steepness, with labels drawn in from 0 and 1 so that it is finite."""
+    """Platt scaling without an offset. Labels are drawn in from 0 and 1 to keep it finite."""
     from scipy.optimize import brentq
 
     total = data.weights.sum()

@@ -1,4 +1,4 @@
-"""The way back from a fitted estimator's plain data."""
+"""Rebuilding a fitted estimator from the plain data of its `to_state`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A list of constraints on Ω, compiled for the fast route into sparse rows and projections."""
+"""A list of constraints on Ω, compiled for the fast route into rows, projections and programs."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,7 @@
-"""The hard part of the knowledge, in the form in which its feasibility is decided."""
+"""The hard part of the knowledge, in the form in which its feasibility is decided.
+
+A margin is *open* if the search may choose it. An *owner* is a constraint's position in the list.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

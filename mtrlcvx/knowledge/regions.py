@@ -12,6 +12,7 @@ from ..data import Array
 from ..tolerances import RESTORED_DISTANCE
 
 PROBES = 3
+"""The pairs of far points whose projections are averaged to find a point inside the set."""
 
 
 class Projected(ConvexSet):

@@ -1,4 +1,8 @@
-"""Models in which the tasks share a subspace. L is the loss."""
+"""Models in which the tasks share a subspace. L is the loss.
+
+`IASO`, `CASO`, `SparseLowRank` and `Robust` are Eqs. 1 to 4 of Chen, "Multi-Task Learning via
+Structured Regularization". `Clustered` is after Jacob, Bach and Vert (2009).
+"""
 
 from dataclasses import dataclass
 

@@ -150,7 +150,7 @@ class Problem:
 
     @cached_property
     def spread(self) -> float:
-        """The size of the loss, which follows the units of y."""
+        """The loss of predicting by the tasks' means: the scale that tolerances are shares of."""
         means = self.data.target_moments()[0]
         within = float(self.task_spreads.sum())
         if self.loss.binary or within > 1e-24 * (means @ means):
@@ -168,7 +168,7 @@ class Problem:
 
     @cached_property
     def task_scales(self) -> Array:
-        """What the objective would be, were every task in the units of this one, times `LENIENCY`.
+        """For each task, the objective were all tasks in its units, times `LENIENCY`.
 
         A spread counts as small only as far as chance would not explain it, and that of a constant
         target not at all.

@@ -77,7 +77,7 @@ class MTFL(WithCovariance):
 
 @dataclass
 class MTRL(Model):
-    """`KMTRL` without knowledge, which is L + (λ₁/2)‖W‖² + (λ₂/2)‖W‖_*²."""
+    """`KMTRL` without knowledge, which is L + (λ₁/2)‖W‖² + (λ₂/2)‖W‖_*² (Zhang and Yeung)."""
 
     lambda1: float = tunable("quadratic")
     lambda2: float = tunable("quadratic")

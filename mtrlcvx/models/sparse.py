@@ -60,7 +60,10 @@ class L21(Model):
 
 @dataclass
 class Dirty(Model):
-    """L(P + Q) + α Σ over features of maxₖ|Pⱼₖ| + β Σ|Qⱼₖ|: common and private features."""
+    """L(P + Q) + α Σ over features of maxₖ|Pⱼₖ| + β Σ|Qⱼₖ|: common and private features.
+
+    This is the dirty model of Jalali, Ravikumar, Sanghavi and Ruan (2010).
+    """
 
     alpha: float = tunable("norm")
     beta: float = tunable("norm")
@@ -82,7 +85,10 @@ class RobustFeatures(Model):
 
 @dataclass
 class TemporalGroupLasso(Model):
-    """L + α Σ of row norms + smoothness Σ‖wₖ₊₁ − wₖ‖² + (ridge/2)‖W‖², for tasks in time order."""
+    """L + α Σ of row norms + smoothness Σ‖wₖ₊₁ − wₖ‖² + (ridge/2)‖W‖², for tasks in time order.
+
+    After Zhou, Yuan, Liu and Ye (2011).
+    """
 
     alpha: float = tunable("norm")
     smoothness: float = tunable("quadratic")
@@ -96,7 +102,10 @@ class TemporalGroupLasso(Model):
 
 @dataclass
 class FusedSparseGroupLasso(Model):
-    """L + α Σ|Wⱼₖ| + fusion Σ|Wⱼ,ₖ₊₁ − Wⱼₖ| + group Σ of row norms, for tasks in time order."""
+    """L + α Σ|Wⱼₖ| + fusion Σ|Wⱼ,ₖ₊₁ − Wⱼₖ| + group Σ of row norms, for tasks in time order.
+
+    After Zhou, Liu, Narayan and Ye (2012).
+    """
 
     alpha: float = tunable("norm")
     fusion: float = tunable("norm")

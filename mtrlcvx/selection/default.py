@@ -17,9 +17,9 @@ from .tune import Source, tune, whole_data
 
 
 def default_model(loss: Any = "squared", knowledge: Sequence[Any] = ()) -> Model:
-    """The request for the default model: MTRL or kMTRL round a shared component, all unset.
+    """MTRL or kMTRL with a shared component and no penalty set, which stands for the default.
 
-    `choose` answers it with `Hierarchical`. Set a penalty, and it is the model that it says.
+    `choose` fits `Hierarchical` in its place. Once a penalty is set, it is plain MTRL or kMTRL.
     """
     options: dict[str, Any] = {"loss": loss, "weighting": "rows", "shared": Shared()}
     return with_knowledge(MTRL(**options), knowledge)

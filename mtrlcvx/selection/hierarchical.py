@@ -30,7 +30,7 @@ from .tune import Source, scaled_folds, whole_data
 
 @dataclass(eq=False, kw_only=True)
 class HierarchicalChoice(Choice):
-    """`problem` is the data that was fitted, with the knowledge, and `given` that as it came."""
+    """`problem` holds the fitted data and the compiled knowledge, `given` the user's statements."""
 
     fitted: FittedHierarchy = field(repr=False)
     problem: Problem = field(repr=False)

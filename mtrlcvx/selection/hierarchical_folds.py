@@ -22,7 +22,7 @@ FOLD_TOL = 1e-3
 
 
 def is_misled(fitted: FittedHierarchy) -> bool:
-    """The marginal likelihood takes noise that the tasks share for evidence, K times over."""
+    """Whether the tasks share noise, which the marginal likelihood mistakes for signal."""
     data, posterior = fitted.design.data, fitted.posterior
     if not data.shared_design or data.n_tasks == 1 or not posterior.loss.residual:
         return False

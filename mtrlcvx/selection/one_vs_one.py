@@ -1,4 +1,4 @@
-"""Several classes, from a classifier for each pair of them."""
+"""Several classes, from a classifier for each pair of them: one-vs-one, with pairwise coupling."""
 
 from collections.abc import Iterable
 from dataclasses import replace

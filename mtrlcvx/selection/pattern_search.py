@@ -1,4 +1,4 @@
-"""A short search on held-out rows, for penalties that start near their best values."""
+"""Pattern search on a lattice, for penalties that start near their best values."""
 
 from collections.abc import Callable, Sequence
 from functools import cache

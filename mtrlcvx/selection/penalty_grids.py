@@ -9,7 +9,7 @@ from ..data import Array, Data, TaskData
 from ..models import Model
 
 STRONGER, WEAKER = 6, 22  # The values on either side of the one that a search starts from.
-FIRST_COUNT = 2
+FIRST_COUNT = 2  # The position in 1, 2, 3, … at which a rank or a number of clusters starts.
 
 
 @dataclass(frozen=True)

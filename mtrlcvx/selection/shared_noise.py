@@ -9,7 +9,8 @@ from ..terms.spectral import spectral_norm
 def shares_noise(data: TaskData, scores: Array) -> bool:
     """Whether the residuals are more correlated across tasks than chance would make them.
 
-    For independent noise, the top eigenvalue of their correlation matrix is near (1 + √(K/n))².
+    For independent noise, the top eigenvalue of their correlation matrix is near (1 + √(K/n))²,
+    the edge of the Marchenko–Pastur law.
     """
     residuals = np.zeros((data.X.shape[0], data.n_tasks))
     residuals[data.origin, data.task] = np.sqrt(data.weights) * (data.y - scores)

@@ -13,6 +13,7 @@ from ..errors import InputError, check_whole
 from .folds import N_FOLDS, Fold
 
 FIRST_ROWS = -1
+"""The fold number of each task's first row, which is never held out."""
 
 
 @dataclass

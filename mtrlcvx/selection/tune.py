@@ -26,6 +26,7 @@ from .workers import workers
 Source: TypeAlias = Data | FoldedStatistics
 
 TRIAL_TOL, QUICK_TOL = 1e-5, 1e-3
+"""Trial fits only rank the settings, so they stop at a wider gap than the final fit."""
 
 
 def tune(
@@ -59,7 +60,7 @@ def tune(
     scaling : Scaling, optional
         By default the data is used as it is.
     n_jobs : int, optional
-        Folds run in run on joblib's active backend, which may be Dask's.
+        Folds run on joblib's active backend, which may be Dask's.
     progress : bool or callable
         Show a bar, or call this with a few words after each fit.
     quick : bool

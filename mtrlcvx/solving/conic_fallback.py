@@ -14,7 +14,9 @@ from .preparation.limits import conic_size, fits_exact_route
 PATIENCE = 1000
 """The iterations after which a small problem goes to the solver. Most take a tenth of this."""
 SMALL_BLOCK, SMALL_ENTRIES = 50, 100_000
+"""Up to this `conic_size` a problem is small: the solver is then cheaper than more iterations."""
 ROUGH = 1e-3
+"""The tolerance of a conic solve that only looks for a proof that there is no optimum."""
 
 
 def with_conic_fallback(

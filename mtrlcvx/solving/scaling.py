@@ -14,7 +14,7 @@ from .results.solution import Solution
 
 CONSTANT = "(constant)"
 OUTLIER_WEIGHT = 1e-3
-"""Not 0, which could leave a task empty."""
+"""The factor on an outlier's weight. It is not 0, which could leave a task empty."""
 # Target columns whose spreads differ by more than this are taken to be in different units.
 DIFFERENT_UNITS = 10
 
@@ -26,7 +26,7 @@ class Scaling:
     Attributes
     ----------
     names : tuple
-        The tasks, in the order of the last two attributes.
+        The tasks, in the order of `task_weights` and `target_scale`.
     centre, transform : arrays
         A row x becomes (x − centre) · transform. The transform is a d × d matrix, or the vector
         of its diagonal.

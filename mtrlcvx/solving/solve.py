@@ -131,7 +131,7 @@ def check_settings(
 def as_solution(
     problem: Problem, statements: Sequence[Any], answer: Result, method: str, tol: float
 ) -> Solution:
-    """Dress a route's answer for the user. `statements` are the constraints as they were given."""
+    """A route's result for the user. `statements` are the constraints as they were given."""
     factor, rank = answer.factor, None
     for term in problem.terms:
         if isinstance(term, FixedCovariance):

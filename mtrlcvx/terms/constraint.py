@@ -13,9 +13,8 @@ SOFT_WIDTH = 0.3
 class Constraint(ABC):
     """A convex constraint on Ω.
 
-    Only `cvxpy` is required. If that form is affine, the constraint runs on the fast route as it
-    is. Any other runs on the exact route, or on the fast one if the class adds
-    ``project(omega, tasks)``, the nearest symmetric matrix that meets this constraint alone.
+    Only `cvxpy` is required, and the fast route compiles it. It uses ``project(omega, tasks)``
+    instead if the class has one: the nearest symmetric matrix that meets this constraint alone.
 
     Attributes
     ----------
@@ -35,7 +34,7 @@ class Constraint(ABC):
 
     @abstractmethod
     def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
-        """CVXPY constraints on the K × K expression `omega`. ``tasks[name]`` is a position."""
+        """Constraints and penalties on the K × K `omega`. ``tasks[name]`` is a position."""
 
 
 def confidence_of(constraint: Any) -> float:

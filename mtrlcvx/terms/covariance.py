@@ -118,9 +118,9 @@ class FixedCovariance(Weighted):
 
 
 def closed_form_factor(W: Array, epsilon: float = 0.0) -> Array:
-    """R with RRᵀ = (WᵀW + εI)^½ over its trace: the best Ω for W without constraints (Eq. 9).
+    """R with RRᵀ = (WᵀW + εI)^½ over its trace: the best Ω for W without constraints.
 
-    Every Ω is as good as another when W and ε are 0, and then this gives I/K.
+    This is Eq. 9 of Lin and Zhou. When W and ε are 0 every Ω is as good, and this gives I/K.
     """
     n_tasks = W.shape[1]
     if epsilon > 0:

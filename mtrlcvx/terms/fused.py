@@ -9,6 +9,7 @@ from ..data import Array
 from .penalty import Weighted
 
 FREE_ROUNDS = 30
+"""The rounds that change all jumps at once, which is quick but could cycle."""
 
 
 class FusedTasks(Weighted):

@@ -76,7 +76,10 @@ class RowMaxima(Weighted):
 
 
 def water_level(heights: Array, volume: Any, widths: Array | None = None) -> Array:
-    """The least level ≥ 0 above which the heights of each row hold at most `volume`."""
+    """The least level ≥ 0 above which the heights of each row hold at most `volume`.
+
+    It is the threshold of the projection onto the ℓ1 ball of that radius, found by sorting.
+    """
     if widths is None:
         heights, widths = np.sort(heights, axis=-1)[..., ::-1], np.ones(heights.shape[-1])
     else:

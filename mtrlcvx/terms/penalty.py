@@ -11,8 +11,8 @@ from .parameters import check_number
 class Penalty(ABC):
     """A convex, non-negative function of a d × K matrix, or a convex constraint on one.
 
-    Only `cvxpy` is required, and it puts the term on the exact route. For the fast route add
-    ``value(W)`` and one of
+    Only `cvxpy` is required, and the fast route compiles it. To give the term a NumPy form, which
+    is used instead, add ``value(W)`` and one of
 
     ``prox(V, step)``
         the W that minimises ``step * value(W) + ‖W − V‖² / 2``. For a constraint this is the
@@ -42,7 +42,7 @@ class Penalty(ABC):
         Proxes of different stages, applied in rising order, give the prox of the sum exactly.
     formula : str or None
         LaTeX for printing a model, with ``$W`` for the matrix and ``$name`` for an attribute.
-        Semicolons part the cost and the constraints.
+        Semicolons separate the cost and the constraints.
     convex : bool
         A term that is not has ``majorant(W)``, a convex term above it that touches it at W, and
         ``relaxation()``, a convex term below it. Its optimum may be only a local one.

@@ -6,8 +6,6 @@ is a step of ascent on the dual problem, so the steps can be lengthened and extr
 
 References
 ----------
-Boyle and Dykstra (1986), A method for finding projections onto the intersection of convex sets.
-
 Boyle and Dykstra (1986), A method for finding projections onto the intersection of convex sets in
 Hilbert spaces.
 """

@@ -17,6 +17,7 @@ MAX_SOLVER_TASKS = 200
 NEGLIGIBLE = 1e-4
 """A ceiling below this, in units of 1/K, counts as 0 unless an Ω is found under it."""
 PRECISION = 1e-4
+"""The relative step at which the search for the widest margin ends."""
 
 
 class Verdict(NamedTuple):

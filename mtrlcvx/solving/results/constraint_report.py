@@ -62,7 +62,7 @@ class Entry:
 
 
 def report_constraints(problem: Problem, given: Sequence[Any], answer: Result) -> list[Entry]:
-    """`given` are the user's own objects, and `problem` has them with their margins settled."""
+    """A solution's `account`. `given` are the user's objects, before margins were settled."""
     if not given or answer.factor is None:
         return []
     knowledge, size = problem.knowledge, len(answer.factor)

@@ -15,7 +15,6 @@ from .functions import (
     Absolute,
     AbsolutePower,
     Function,
-    GroupNorms,
     HuberFunction,
     NegativeEntropy,
     NegativeLog,
@@ -26,8 +25,9 @@ from .functions import (
     Softplus,
     Square,
 )
+from .groups import GroupNorms
 from .packing import packing
-from .spectral import OfEigenvalues, SingularValueSum
+from .spectral import Largest, OfEigenvalues, OfSingularValues, SingularValueSum
 
 ENTRYWISE: dict[Any, type[Separable]] = {
     "abs": Absolute,
@@ -88,6 +88,8 @@ def _of_affine(atom: Any, weights: Array) -> Recognised | None:
         return Recognised(function, packing(size).unpacking().T)
     if name == "normnuc":
         return Recognised(SingularValueSum(weights[0], argument.shape[-1]))
+    if name == "sigma_max":
+        return Recognised(OfSingularValues(Largest, weights[0], argument.shape[-1]))
     if name == "quadform":
         scale, convex, concave = decomp_quad(others[0].value)
         if not (factor := convex if convex.size else concave).size:

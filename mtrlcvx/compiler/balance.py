@@ -76,7 +76,7 @@ def _freedom(function: Function | None, size: int) -> tuple[Matrix, Matrix, Arra
     if isinstance(function, Semidefinite):
         packed = function.packing
         ends = picking(packed.first, packed.size), picking(packed.second, packed.size)
-        return identity, ends[0] + ends[1], ones
+        return identity, ends[0] + ends[1], np.where(packed.identity, np.sqrt(packed.size), 1)
     if isinstance(function, Exponential):
         return identity, picking(np.arange(size) // 3, size // 3), ones
     if not isinstance(function, SecondOrder):

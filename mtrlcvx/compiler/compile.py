@@ -74,7 +74,7 @@ def compile_form(
         return np.inf if np.isnan(value) else value
 
     floor = 0.0 if all(penalty.is_nonneg() for penalty in form.penalties) else -np.inf
-    exact = evaluate if expansion.cost.unknown else None
+    exact = evaluate if expansion.cost.unknown or expansion.auxiliary else None
     return Program(entries.shape[1], cost, constant, blocks, variables, exact, floor)
 
 

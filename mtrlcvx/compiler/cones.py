@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from ..data import Array, Matrix
-from .functions import NEWTON_STEPS, ConvexSet, group_means
+from .functions import NEWTON_STEPS, ConvexSet
+from .groups import group_means
 from .packing import packing
 from .positive_part import PositivePart
 

@@ -1,7 +1,7 @@
 """Take a CVXPY form apart: into affine expressions, recognised atoms, and constraints in cones."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
@@ -13,6 +13,7 @@ from ..terms.cvxpy_form import Form
 from .affine import flat, linear_parts, picking
 from .atoms import Recognised, recognise
 from .functions import Interval
+from .totals import with_totals_named
 
 
 @dataclass
@@ -23,6 +24,13 @@ class Sum:
     linear: list[tuple[Any, Array]] = field(default_factory=list)
     known: list[tuple[Recognised, Any]] = field(default_factory=list)
     unknown: list[tuple[Any, Array]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, scalars: list[Any], argument: Any) -> Self:
+        total = cls()
+        for scalar in scalars:
+            total.add(scalar, np.ones(1), argument)
+        return total
 
     def add(self, expression: Any, weights: Array, argument: Any) -> None:
         """Add Σ weights · expression, by handing the weights down through the affine atoms."""
@@ -55,7 +63,7 @@ class Expansion:
     ----------
     cost : Sum
         The penalties. Their unknown atoms have joined the linear part, as variables that the
-        `auxiliary` constraints hold above them.
+        `auxiliary` constraints hold above them. Those also define the variables for long sums.
     constraints : list
         CVXPY constraints on affine expressions.
     intervals, budgets : lists
@@ -63,13 +71,15 @@ class Expansion:
     """
 
     def __init__(self, form: Form, argument: Any) -> None:
-        self.argument, self.cost = argument, Sum()
+        self.argument, self.cost = argument, Sum.of(form.penalties, argument)
         self.constraints: list[Any] = []
         self.auxiliary: list[Any] = []
         self.intervals: list[tuple[Recognised, Any]] = []
         self.budgets: list[Sum] = []
-        for penalty in form.penalties:
-            self.cost.add(penalty, np.ones(1), argument)
+        penalties, equations = with_totals_named(form.penalties)
+        # Only if no atom loses its prox by it.
+        if equations and len((cost := Sum.of(penalties, argument)).known) == len(self.cost.known):
+            self.cost, self.auxiliary = cost, equations
         limits = list(form.constraints)
         for atom, weights in self.cost.unknown:
             self.cost.linear.append((_in_cones(atom, self.auxiliary), weights))
@@ -97,8 +107,7 @@ class Expansion:
         is_scalar = type(constraint) is cp.constraints.Inequality and constraint.size == 1
         if not is_scalar or not _depends_only_on(constraint, self.argument):
             return None
-        budget = Sum()
-        budget.add(constraint.expr, np.ones(1), self.argument)
+        budget = Sum.of([constraint.expr], self.argument)
         return budget if len(budget.known) == 1 and not budget.unknown else None
 
     def _items(self) -> list[Any]:

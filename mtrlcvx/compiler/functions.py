@@ -280,31 +280,3 @@ class Reciprocal(OnPositives):
             if (np.abs(change) <= 1e-9 * u).all():
                 break
         return u
-
-
-class GroupNorms(Function):
-    """Σ weightᵢ ‖uᵢ‖, over equally long groups uᵢ that follow each other."""
-
-    entrywise = False
-
-    def __init__(self, weights: Array) -> None:
-        self.weights = weights
-
-    def radius(self, budget: float) -> float:
-        return budget / self.weights.min()
-
-    def value(self, u: Array) -> float:
-        return float(self.weights @ np.linalg.norm(u.reshape(len(self.weights), -1), axis=1))
-
-    def prox(self, v: Array, step: Array) -> Array:
-        groups = v.reshape(len(self.weights), -1)
-        threshold = self.weights * step[:: groups.shape[1]]
-        lengths = np.sqrt(np.vecdot(groups, groups))
-        return (groups * (1 - threshold / np.maximum(lengths, threshold))[:, None]).ravel()
-
-    def pooled(self, values: Array) -> Array:
-        return group_means(values, len(values) // len(self.weights))
-
-
-def group_means(values: Array, length: int) -> Array:
-    return values.reshape(-1, length).mean(axis=1).repeat(length)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..data import Array
-from ..terms.spectral import scale_singular_values, singular_values, soft_threshold_factors
+from ..terms.spectral import scale_singular_values, soft_threshold_factors
 from .cones import Semidefinite
 from .functions import Absolute, Function, Separable
 
@@ -33,24 +33,50 @@ class OfEigenvalues(Function):
         return self.function, values, lambda u: self.packing.pack(vectors * u @ vectors.T)
 
 
-class SingularValueSum(Function):
-    """weight times the sum of the singular values, of a matrix with this many columns."""
+class Largest(Function):
+    """weight times the largest of numbers that are at least 0 and come in falling order."""
+
+    def __init__(self, weight: float) -> None:
+        self.weight = weight
+
+    def value(self, u: Array) -> float:
+        return self.weight * float(u[0])
+
+    def prox(self, v: Array, step: Array) -> Array:
+        # The cap is the level above which the numbers sum to step · weight.
+        caps = (np.cumsum(v) - self.weight * step[0]) / np.arange(1, len(v) + 1)
+        return np.minimum(v, max(caps.max(), 0))
+
+
+class OfSingularValues(Function):
+    """A weighted norm of the singular values, of a matrix with this many columns."""
 
     entrywise = False
 
-    def __init__(self, weight: float, n_columns: int) -> None:
-        self.weight, self.n_columns = weight, n_columns
+    def __init__(self, norm: type[Absolute | Largest], weight: float, n_columns: int) -> None:
+        self.function, self.weight, self.n_columns = norm(weight), weight, n_columns
 
     def radius(self, budget: float) -> float:
         return budget / self.weight
 
     def value(self, u: Array) -> float:
-        return self.weight * float(singular_values(u.reshape(self.n_columns, -1)).sum())
+        return self.function.value(np.linalg.svdvals(u.reshape(self.n_columns, -1)))
+
+    def prox(self, v: Array, step: Array) -> Array:
+        function, values, rebuild = self.diagonalised(v)
+        return rebuild(function.prox(values, step[: len(values)]))
+
+    def diagonalised(self, v: Array) -> tuple[Function, Array, Callable[[Array], Array]]:
+        left, values, right = np.linalg.svd(v.reshape(self.n_columns, -1), full_matrices=False)
+        return self.function, values, lambda u: (left * u @ right).ravel()
+
+
+class SingularValueSum(OfSingularValues):
+    """The nuclear norm, whose prox needs no whole decomposition."""
+
+    def __init__(self, weight: float, n_columns: int) -> None:
+        super().__init__(Absolute, weight, n_columns)
 
     def prox(self, v: Array, step: Array) -> Array:
         threshold, matrix = self.weight * float(step[0]), v.reshape(self.n_columns, -1)
         return scale_singular_values(matrix, lambda s: soft_threshold_factors(s, threshold)).ravel()
-
-    def diagonalised(self, v: Array) -> tuple[Function, Array, Callable[[Array], Array]]:
-        left, values, right = np.linalg.svd(v.reshape(self.n_columns, -1), full_matrices=False)
-        return Absolute(self.weight), values, lambda u: (left * u @ right).ravel()

@@ -60,6 +60,8 @@ ONE_FUNCTION = [
     lambda X: -cp.sum(cp.entr(X)),
     lambda X: cp.sum(cp.inv_pos(X)),
     lambda X: 2 * cp.normNuc(X),
+    lambda X: 2 * cp.sigma_max(X),
+    lambda X: cp.sigma_max(X) <= 0.8,
     lambda X: -cp.log_det(symmetric(X)),
     lambda X: cp.sum(cp.abs(X)) <= 2,
     lambda X: cp.sum_squares(X) + 3 * X[0, 0] <= 1,
@@ -113,3 +115,11 @@ def test_following_a_subspace_tends_to_the_true_projection(sign):
         error = positive_part(matrix) - vectors * values.clip(0) @ vectors.T
         assert np.linalg.norm(error) < 20 * 0.5**step
     assert positive_part.basis is not None
+
+
+@pytest.mark.parametrize("atom", [cp.sum_squares, lambda V: cp.sum(cp.norm(V, axis=0))])
+def test_a_mean_over_many_tasks_makes_no_dense_rows(atom):
+    X = cp.Variable((2, 300))
+    form = Form([atom(X - cp.mean(X, axis=1, keepdims=True))], [], [])
+    program = compile_form(form, X, sparse.eye_array(X.size, format="csr"), "the term")
+    assert sum(block.map.matrix.nnz for block in program.blocks) < 4 * X.size

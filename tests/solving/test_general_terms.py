@@ -250,3 +250,17 @@ def test_the_default_model_heeds_a_penalty_on_omega():
         return np.abs(np.triu(choice.solve(DATA).omega, 1)).max()
 
     assert off_diagonal(1.0) < 1e-6 < off_diagonal(1e-5)
+
+
+@stops_early
+def test_distances_from_the_mean_of_many_tasks_agree_with_the_exact_route():
+    def around_mean(W):
+        return 0.3 * cp.sum(cp.norm(W - cp.mean(W, axis=1, keepdims=True), axis=0))
+
+    data = mx.TaskData.from_arrays(XS.reshape(24, 5, D), YS.reshape(24, 5))
+    model = mx.ElasticNet(0.2, 0.1, penalties=[around_mean])
+    best, found = (mx.solve(model, data, method) for method in ("exact", "fast"))
+    assert found.objective == pytest.approx(best.objective, rel=2e-6)
+    assert (found.W == 0).any()
+    early = mx.solve(model, data, max_iter=3)
+    assert -np.inf < early.lower_bound <= best.objective <= early.objective < np.inf

@@ -32,7 +32,7 @@ def verify(
         Path | None,
         typer.Option(
             help="An answer of your own: a .mat or .npz file with W (features × tasks) and perhaps "
-            "b and omega, or a table of coefficients as `fit` writes it."
+            "b and omega, or a table of coefficients with the tasks' and features' names."
         ),
     ] = None,
 ) -> None:

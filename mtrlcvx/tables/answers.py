@@ -46,24 +46,35 @@ def _read_npz(path: Path) -> dict[str, Any]:
 def _read_coefficients(
     path: Path, tasks: Sequence[Hashable], features: Sequence[Hashable]
 ) -> dict[str, Any]:
-    """The layout that `fit` writes: a row for each task, with its name in the first column."""
-    table = Table(path, ["task", "intercept", *map(str, features)])
+    """A row for each task, as `fit` writes it, or else a row for each feature, as W has."""
+    table = Table(path, ["task", "intercept", *map(str, [*features, *tasks])])
+    table.name_row_labels("task")
     apart = {name: f"{name} (feature)" for name in ("task", "intercept")}
     columns = [apart.get(str(name), str(name)) for name in features]
-    label, intercept = table.get("task") or table.columns[0], table.get("intercept")
-    if missing := [name for name in columns if not table.get(name)]:
+    label = table.get("task") or table.columns[0]
+    if not (missing := [name for name in columns if not table.get(name)]):
+        columns += ["intercept"] * bool(table.get("intercept"))
+        frame = table.read([label], columns)
+        values = frame[columns].to_numpy()[_rows_of(tasks, "tasks", frame[label], path)].T
+    elif all(table.get(name) for name in map(str, tasks)):
+        frame = table.read([label], headings := list(map(str, tasks)))
+        columns += ["intercept"] * (len(frame) > len(features))
+        values = frame[headings].to_numpy()[_rows_of(columns, "features", frame[label], path)]
+    else:
         raise InputError(
-            f"{path} needs a row for each task, with its name and a column for each feature. "
-            f"It lacks {listing(missing)}."
+            f"{path} needs a row for each task, with its name and a column for each feature, or "
+            f"the other way round. It lacks {listing(missing)}."
         )
-    frame = table.read([label], columns + ([intercept] if intercept else []))
-    at = TaskNames(tasks).positions(frame[label])
-    if sorted(at) != list(range(len(tasks))):
-        raise InputError(
-            f"{path} must name each of the tasks {listing(tasks)} once in the column {label!r}, "
-            f"but it has {listing(frame[label])}."
-        )
-    frame = frame.iloc[np.argsort(at)]
-    return {"W": frame[columns].to_numpy().T} | (
-        {"b": frame[intercept].to_numpy()} if intercept else {}
+    return {"W": values[: len(features)]} | (
+        {"b": values[-1]} if len(values) > len(features) else {}
     )
+
+
+def _rows_of(names: Sequence[Hashable], kind: str, labels: Any, path: Path) -> Any:
+    at = TaskNames(names).positions(labels)
+    if sorted(at) != list(range(len(names))):
+        raise InputError(
+            f"{path} must name each of the {kind} {listing(names)} once in its column of names, "
+            f"but it has {listing(labels)}."
+        )
+    return np.argsort(at)

@@ -61,6 +61,12 @@ class Table:
         if twice := Counter(filter(None, self.source.header)) - Counter(self.columns):
             raise InputError(f"{path} has more than one column named {listing(twice)}.")
 
+    def name_row_labels(self, name: str) -> None:
+        """Name the first column if its heading is empty, as pandas and R leave that of labels."""
+        if not self.source.header[0] and not self.get(name):
+            self._positions = {name: 0} | self._positions
+            self.columns = list(self._positions)
+
     def get(self, name: str) -> str | None:
         """Give the column of this name, whatever its case and spaces, or None."""
         if name in self._positions:

@@ -70,7 +70,10 @@ def test_an_answer_from_a_file(command):
     W, b = table.iloc[:, 2:].to_numpy().T, table["intercept"].to_numpy()
     scipy.io.savemat("answer.mat", {"W": W, "b": b})
     np.savez("answer.npz", W=W)
-    for name in ("six.csv", "answer.mat", "answer.npz"):
+    labelled = table.set_index("task").rename_axis(None).iloc[::-1, ::-1]
+    labelled.to_csv("pandas.csv")
+    labelled.T.to_csv("turned.csv")
+    for name in ("six.csv", "answer.mat", "answer.npz", "pandas.csv", "turned.csv"):
         assert "VERIFIED: the candidate" in command(f"{RIDGE} --answer {name}").stdout
     assert "optimum for alpha=0.1," in command(f"{RIDGE}5 --answer answer.mat", 1).stdout
     assert "breaks b = 0" in command(f"{RIDGE} --no-intercept --answer answer.mat", 1).stdout

@@ -7,13 +7,18 @@ import numpy as np
 
 from ..data import Array, as_numbers
 from ..errors import InputError
+from ..fast import obstacle
 from ..fast.loss import profile_loss
 from ..models.omega import Omega
 from ..models.problem import SHARED, Problem, Result
+from ..solving.preparation.limits import MAX_LIFTED, conic_size
 from ..solving.results.scoring import VARIANCE_FLOOR, TermScore
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.covariance import closed_form_factor
+from .proposal import propose
 
+DIVERGED = 1e100
+"""Past this size, sums of squares of the scores can overflow."""
 UNFINISHED = (
     "The search for the best of what the candidate leaves open (Ω, b or the split of W) did not "
     "finish, so it may fail for that alone. Give omega and b if you have them."
@@ -40,13 +45,16 @@ class Candidate(NamedTuple):
 
     @classmethod
     def read(cls, problem: Problem, W: Any, b: Any, omega: Any) -> Self:
-        """Check the shapes. A DataFrame or Series with the data's names is put in their order."""
+        """Check the shapes. An axis that has the data's names is put in their order."""
         if W is None:
             raise InputError("A candidate needs W.")
         features, tasks = problem.data.feature_names, problem.data.names
         W = _shaped(W, "W", features, tasks)
+        if np.abs(W).max() > DIVERGED:
+            raise InputError(f"W holds {np.abs(W).max():.0e} in magnitude: its solver diverged.")
         if b is not None:
-            b = _shaped(b if np.ndim(b) == 1 else np.ravel(b), "b", tasks)
+            b = b.squeeze() if hasattr(b, "axes") and len(tasks) > 1 else np.ravel(b)
+            b = _shaped(b, "b", tasks)
         if omega is None or problem.omega is None:
             return cls(W, b, None)
         names = tuple(problem.knowledge.tasks)
@@ -73,24 +81,51 @@ class Candidate(NamedTuple):
         if components and b is not None and (omega is None or factor is not None):
             return Subject(Result(components, b, factor=factor), tuple(faults))
         known = Candidate(W, b, None if factor is None else _with_unit_trace(factor))
-        found, fault = known._completed(problem, tol)
+        if factor is None and _is_for_the_fast_route(problem):
+            found = known._proposed(problem, tol)
+        else:
+            found, fault = known._completed(problem, tol)
+            faults += [fault, *_trace_fault(factor)]
         finished = problem.overall_gap(found.objective, found.lower_bound) <= 10 * tol
-        return Subject(
-            found, (*faults, fault, *_trace_fault(factor)), "" if finished else UNFINISHED
-        )
+        return Subject(found, tuple(faults), "" if finished else UNFINISHED)
+
+    def _proposed(self, problem: Problem, tol: float) -> Result:
+        """With the rest from the fast route, except b, which only the loss decides."""
+        if (b := self.b) is None:
+            alone = replace(problem, components={"W": []}, omega=None)
+            b = self._completed(alone, tol)[0].b
+        return propose(_without_terms_on_all_of_w(problem), self.W, b, tol)
 
     def _completed(self, problem: Problem, tol: float) -> tuple[Result, TermScore]:
-        """With the rest from a conic solver. Terms that only W decides are left out of that."""
+        """With the rest from a conic solver."""
         from ..exact.completion import Given, complete
 
         given = {name: Given(x) for name, x in self._asdict().items() if x is not None}
-        terms = problem.components
-        terms = terms if len(terms) > 1 else {name: [] for name in terms}
-        found, missed = complete(replace(problem, components=terms, on_sum=()), given, tol)
-        first = next(iter(terms))
+        found, missed = complete(_without_terms_on_all_of_w(problem), given, tol)
+        first = next(iter(problem.components))
         found.components[first] = found.components[first] + (self.W - found.W)
         found.b = found.b if self.b is None else self.b
         return found, TermScore("the constraints together", 0.0, missed)
+
+
+def _without_terms_on_all_of_w(problem: Problem) -> Problem:
+    """W alone decides those, so they have no part in a search for the rest."""
+    terms = problem.components
+    terms = terms if len(terms) > 1 else {name: [] for name in terms}
+    return replace(problem, components=terms, on_sum=())
+
+
+def _is_for_the_fast_route(problem: Problem) -> bool:
+    """Past Clarabel's size, a conic search seldom reaches the tolerance in its time."""
+    from ..exact.solvers import CLARABEL_BLOCK
+
+    block = conic_size(_without_terms_on_all_of_w(problem))[0]
+    if block > MAX_LIFTED:
+        raise InputError(
+            "The search for what the candidate leaves open (Ω or the split of W) needs a matrix "
+            f"of size {block:,}, and the limit is {MAX_LIFTED:,}. Give omega if the model has one."
+        )
+    return block > CLARABEL_BLOCK and not obstacle(problem)
 
 
 def _factorised(matrix: Array) -> tuple[Array, TermScore]:
@@ -131,10 +166,21 @@ def _split_off_shared(
     return {omega.component: W - shared[:, None], SHARED: np.tile(shared[:, None], len(R))}
 
 
+def _labelled(frame: Any, axes: tuple[tuple[Any, ...], ...]) -> list[bool]:
+    """Which axes hold their names. The 0, 1, … that pandas gives by default are no names."""
+    return [
+        len(labels) == len(names)
+        and set(labels) == set(names)
+        and not (hasattr(labels, "step") and labels.step == 1)
+        for labels, names in zip(frame.axes, axes, strict=True)
+    ]
+
+
 def _shaped(values: Any, name: str, *axes: tuple[Any, ...]) -> Array:
-    labels = [set(axis) for axis in getattr(values, "axes", ())]
-    if labels == [set(names) for names in axes]:
-        values = values.loc[tuple(map(list, axes)) if len(axes) > 1 else list(axes[0])]
+    if hasattr(values, "axes") and values.ndim == len(axes):
+        values = max(values, values.T, key=lambda frame: sum(_labelled(frame, axes)))
+        for at in np.flatnonzero(_labelled(values, axes)):
+            values = values.reindex(**{("index", "columns")[at]: list(axes[at])})
     array, shape = as_numbers(values, name), tuple(map(len, axes))
     if array.shape != shape:
         turned = " It may be transposed: W is features × tasks." * (array.shape == shape[::-1])

@@ -77,6 +77,8 @@ def verify(
         judge = Judge(problem, request, _fast(problem, request, candidate))
         report, point, scores = _verify(judge, candidate)
         _note_shared_forms(report, judge)
+        if candidate:
+            report.notes += _unchecked_parts(problem, b, omega)
         statements = given.omega.terms if given.omega else ()
         _add_solution(report, judge, statements)
         if not report.ok:
@@ -141,6 +143,16 @@ def _exact_subject(judge: Judge) -> tuple[Subject, str]:
     judge.add_reference(solvers[0])
     note = f"Two different solvers: the answer of {own} is held against {solvers[0]}."
     return Subject(subject), note
+
+
+def _unchecked_parts(problem: Problem, b: Any, omega: Any) -> list[str]:
+    """So that a b or Ω under another name, in a file, does not pass for verified."""
+    missing = ["b"] * (b is None and problem.fit_intercept)
+    missing += ["omega"] * (omega is None and problem.omega is not None)
+    notes = [f"No {name} was given, so the best one for this W was taken." for name in missing]
+    if omega is not None and problem.omega is None:
+        notes.append("This model learns no Ω, so the given omega was not checked.")
+    return notes
 
 
 def _note_shared_forms(report: Report, judge: Judge) -> None:

@@ -16,13 +16,13 @@ from ..solving.results.scoring import ON_OMEGA, Score, loss_at, score
 from ..terms.constraint import confidence_of
 from ..terms.cvxpy_form import describe
 from .candidate import Candidate
+from .distortions import rearranged, rescaled, rounded
 from .judge import FALSE_BOUND, Judge, form_differences
 from .nearby import MATCH, nearby_problem
 from .report import Report
+from .screening import unscreened
 
 SHOWN = 3
-MAX_MATCHED = 2000
-"""Matching columns takes time in their number cubed."""
 NEARLY_THERE, SAME_DIRECTION = 0.9, 0.8
 """A point is on its way if it has made this share of the possible fall in the objective, or if
 it is a shorter W at this cosine to the optimum."""
@@ -43,14 +43,14 @@ class Failure:
     def hints(self, report: Report, doubt: str) -> list[str]:
         """Causes first, and then where the point differs from the optimum."""
         if doubt:
-            return [self._rearranged() or self._nearby() or doubt, *self._furthest()]
+            return [self._cause() or doubt, *self._furthest()]
         if slips := list(self._slips(report)):
             return slips
         broken = list(self._broken())
         if not self.candidate:
             unfinished = not self.judge.is_closed(self.point)
             causes = [f"It stopped early, at iteration {self.point.n_iter}."] * unfinished
-        elif cause := self._rearranged() or self._nearby() or self._only_b():
+        elif cause := self._cause() or self._only_b():
             causes = [cause]
         else:
             causes = [] if broken else list(self._early())
@@ -107,28 +107,15 @@ class Failure:
                 "every constraint on Ω holds."
             )
 
-    def _rearranged(self) -> str | None:
-        """Whether W holds the optimum's numbers in other places."""
-        from scipy.optimize import linear_sum_assignment
-        from scipy.spatial.distance import cdist
-
-        W, best, data = self.point.W, self._best.W, self.judge.problem.data
-        near = MATCH * np.linalg.norm(W - best)
-        if W.shape == W.T.shape and np.linalg.norm(W.T - best) < near:
-            return "W is transposed: its rows should be the features, and its columns the tasks."
-        sides = ("tasks", data.names, W.T, best.T), ("features", data.feature_names, W, best)
-        for kind, names, found, wanted in sides:
-            if len(names) <= MAX_MATCHED:
-                _, order = linear_sum_assignment(cdist(found, wanted, "sqeuclidean"))
-                if np.linalg.norm(found - wanted[order]) < near:
-                    held = listing(names[at] for at in order)
-                    return f"It is the optimum with the {kind} in another order: {held}."
-        return None
-
-    def _nearby(self) -> str | None:
+    def _cause(self) -> str | None:
         assert self.candidate is not None
-        has_b = self.candidate.b is not None
-        return nearby_problem(self.model, self.data, self.point, has_b, self._best)
+        W, best, has_b = self.candidate.W, self._best, self.candidate.b is not None
+        return (
+            rearranged(W, best.W, self.data)
+            or nearby_problem(self.model, self.data, self.point, has_b, best)
+            or rescaled(W, best.W)
+            or rounded(W, best.W)
+        )
 
     def _only_b(self) -> str | None:
         problem, best = self.judge.problem, self._best
@@ -158,10 +145,17 @@ class Failure:
         if not length and wanted:
             yield "W is all zeros, as at a solver's start or under a very heavy penalty."
         elif on_its_way and share < 1 and not confined:
-            yield (
-                f"It may merely have stopped early: it is feasible, {100 * (1 - share):.2g}% "
-                "of the way from W = 0 to the optimum is left, and no nearby problem explains it."
-            )
+            left = f"{100 * (1 - share):.2g}% of the way from W = 0 to the optimum is left"
+            if names := unscreened(self.model, self.data, self.point):
+                yield (
+                    f"No cause was found. It is feasible, and {left}. Other values of "
+                    f"{listing(names)} could not be ruled out, nor could too few iterations."
+                )
+            else:
+                yield (
+                    f"It may merely have stopped early: it is feasible, {left}, and no nearby "
+                    "problem explains it. Try more iterations, and else look for a bug."
+                )
 
     @cached_property
     def _errors(self) -> tuple[Array, Array]:

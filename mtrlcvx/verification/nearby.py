@@ -17,9 +17,11 @@ SOLVES = 3
 MATCH = 0.03
 """A point matches another if it is this much nearer to it than to the optimum. That leaves room
 for the candidate's own tolerance, and little for a coincidence."""
+CLOSE_MATCH = 0.005
+"""The same for a cause that a solver cut short can mimic: a further ridge, or a shorter W."""
 OWN_MATCH = 0.005
-"""It must also be within this share of its own size. Far from the optimum the first test is weak:
-a few gradient steps from 0 look much like a heavy ridge."""
+"""A match must also be within this share of its own size. Far from the optimum the first test is
+weak: a few gradient steps from 0 look much like a heavy ridge."""
 NEARER = 0.2
 """Where a penalty had to be guessed, three solves may come no closer than this."""
 ON_THE_WAY = 0.4
@@ -47,14 +49,16 @@ def nearby_problem(
         with suppress(InputError):  # Without a penalty, for instance, there may be no optimum.
             solution = solve_quietly(suspect.applied_to(model), data, tol=1e-8)
             found = offsets(solution)
-            same = _is_near(solution.W, point.W, OWN_MATCH) and all(map(_is_near, found, target))
+            same = _is_near(solution.W, point.W, OWN_MATCH)
+            same &= all(map(_is_near, found, target, [CLOSE_MATCH if suspect.added else MATCH] * 2))
             if same and solution.gap < 1e-6:
                 return suspect.sentence(model)
             if suspect.guessed and all(map(_is_near, found, target, [NEARER] * 2)):
                 nearly = suspect.sentence(model, "is far nearer to")
             step = found[1] - start
             reach = float(step @ (target[1] - start)) / (float(step @ step) or 1.0)
-            if suspect.factors and _is_near(start + reach * step, target[1], ON_THE_WAY):
+            on_the_way = _is_near(start + reach * step, target[1], ON_THE_WAY)
+            if suspect.factors and not suspect.settled and on_the_way:
                 ends = {name: (before.get(name, 1.0), x) for name, x in suspect.factors.items()}
                 factors = {name: max(a + reach * (b - a), 0.0) for name, (a, b) in ends.items()}
                 suspects.insert(0, replace(suspect, factors=factors))

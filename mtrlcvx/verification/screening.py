@@ -6,12 +6,14 @@ the penalties that the candidate suits best.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from ..data import Array, Data
+from ..errors import InputError
 from ..fast.loss import profile_loss
 from ..knowledge.compiled import compile_knowledge
 from ..knowledge.statement import takes_margin
@@ -19,13 +21,18 @@ from ..models import Model, Problem
 from ..models.named_penalties import named_in, with_named_penalties
 from ..models.problem import Result
 from ..solving.results.scoring import score
+from ..terms import ColumnNorms, L1Norm, NuclearNorm, RowNorms, SquaredNorm
 from .suspect import Suspect, penalties
 
 MOVES, STEP = 8, 1e-5
 PLAUSIBLE = 0.1
 """The share of the derivatives that a suspect may leave unexplained, and still be worth a solve."""
+EXACT = 1e-3
+"""One that leaves less than this comes before all that leave more, however simple they are."""
 PARSIMONY = 10
 """A suspect with one more free number must fit this many times better to come first."""
+COMMON = SquaredNorm, L1Norm, RowNorms, ColumnNorms, NuclearNorm
+"""The terms that a solver is apt to have besides the model's, or in their place."""
 
 
 def ranked_suspects(
@@ -40,7 +47,8 @@ def ranked_suspects(
         option = {"fit_intercept": (False, "a model with no intercept")}
         variants += [Suspect(variant.options | option) for variant in variants]
     (mismatch, _), *fits = (fit for x in variants for fit in _screened(x, model, data, point))
-    fits.sort(key=lambda fit: fit[0] * PARSIMONY ** len(set(fit[1].factors.values())))
+    fits += _with_other_terms(model, data, point)
+    fits.sort(key=lambda fit: (fit[0] > EXACT * mismatch, fit[0] * PARSIMONY ** fit[1].n_free))
     likely = [suspect for left, suspect in fits if left < PLAUSIBLE * mismatch][:2]
 
     known = _by_dual_norms(model, data, point)
@@ -53,14 +61,36 @@ def ranked_suspects(
     return [suspect for at, suspect in enumerate(ranked) if suspect not in ranked[:at]]
 
 
+def unscreened(model: Model, data: Data, point: Result) -> list[str]:
+    """The penalties of which no screen can tell the value that the point suits.
+
+    The screens need a smooth loss, and an objective that is linear in the penalty. Of several
+    components they see only the split that suits the model's penalties.
+    """
+    names = list(penalties(model))
+    if not hasattr(model.loss_term, "derivatives"):
+        return names
+    if len(point.components) > 1:
+        known = _by_dual_norms(model, data, point)
+        return names if set(names) - set(known) else []
+
+    def is_linear(name: str) -> bool:
+        at = [Suspect(factors={name: factor}) for factor in (1.0, 2.0, 3.0)]
+        low, middle, high = (_derivatives(x.applied_to(model), data, point) for x in at)
+        return bool(np.linalg.norm(low + high - 2 * middle) < 1e-5 * np.linalg.norm(high - low))
+
+    return [name for name in names if not is_linear(name)]
+
+
 def _each_and_all(factors: dict[str, float]) -> list[Suspect]:
     """A factor above 1 is certain, and comes first. One below may only show a component of 0."""
     off = {name: factor for name, factor in factors.items() if abs(factor - 1) > 1e-3}
     order = sorted(off, key=lambda name: (off[name] < 1, off[name]))
-    each, joint = [Suspect(factors={name: off[name]}) for name in order], [Suspect(factors=off)]
+    each = [Suspect(factors={name: off[name]}, settled=len(off) > 1) for name in order]
+    joint = [Suspect(factors=off, settled=True)]
     if len(off) < 2:
         return each
-    return joint + each if np.ptp([*off.values()]) < 1e-2 else each + joint
+    return joint + each if np.ptp([*off.values()]) < 1e-2 else each[:1] + joint + each[1:]
 
 
 def _guesses(model: Model, known: dict[str, float], smaller: Any) -> list[Suspect]:
@@ -81,8 +111,7 @@ def _screened(
         point = replace(point, b=0 * point.b)
 
     def derivatives(factors: dict[str, float]) -> Array:
-        problem = Problem.bind(replace(variant, factors=factors).applied_to(model), data)
-        return _derivatives(problem, point)
+        return _derivatives(replace(variant, factors=factors).applied_to(model), data, point)
 
     base, names = derivatives({}), list(penalties(model))
     yield float(np.linalg.norm(base)), variant
@@ -93,13 +122,38 @@ def _screened(
         if np.isfinite(A).all() and np.isfinite(base).all():
             steps = np.linalg.lstsq(A, -base)[0].clip(-1)
             found = {n: 1 + float(x) for group, x in zip(groups, steps, strict=True) for n in group}
-            # A fit that is better than the candidate's own accuracy is not better evidence.
-            left = max(np.linalg.norm(base + A @ steps), 1e-4 * np.linalg.norm(base))
-            yield float(left), replace(variant, factors=found)
+            yield _left(base + A @ steps, base), replace(variant, factors=found)
 
 
-def _derivatives(problem: Problem, point: Result) -> Array:
+def _with_other_terms(model: Model, data: Data, point: Result) -> Iterator[tuple[float, Suspect]]:
+    """Each common term that the model lacks, beside its penalties and in their place."""
+    if len(point.components) > 1 or not isinstance(model.penalties, list | tuple):
+        return
+    present = {type(term) for term in Problem.bind(model, data).terms}
+    variants = Suspect(), Suspect(factors=dict.fromkeys(penalties(model), 0.0))
+    bases = []
+    for variant in variants:
+        with suppress(InputError):  # Some models need their penalties.
+            bases.append(_derivatives(variant.applied_to(model), data, point))
+    for kind in (kind for kind in COMMON if kind not in present):
+        effect = _derivatives(Suspect(added=kind(1.0)).applied_to(model), data, point) - bases[0]
+        for variant, base in zip(variants, bases, strict=False):
+            if 0 < (weight := -float(base @ effect) / (float(effect @ effect) or 1.0)) < np.inf:
+                term = kind(float(f"{weight:.4g}"))
+                yield (
+                    _left(base + weight * effect, bases[0]),
+                    replace(variant, added=term, settled=True),
+                )
+
+
+def _left(remainder: Array, mismatch: Array) -> float:
+    """A fit that is better than the candidate's own accuracy is not better evidence."""
+    return float(max(np.linalg.norm(remainder), 1e-4 * np.linalg.norm(mismatch)))
+
+
+def _derivatives(model: Model, data: Data, point: Result) -> Array:
     """The objective's derivatives along random rescalings of each component's rows."""
+    problem = Problem.bind(model, data)
     rng, parts = np.random.default_rng(0), point.components
     if problem.omega is not None:  # Its own terms do not change along these moves.
         free = compile_knowledge((), list(problem.knowledge.tasks))

@@ -16,6 +16,13 @@ class Suspect:
     options: dict[str, tuple[Any, str]] = field(default_factory=dict)
     factors: dict[str, float] = field(default_factory=dict)
     guessed: bool = False  # No screen could estimate the factors.
+    settled: bool = False  # A secant could not better them.
+    added: Weighted | None = None  # A term that the model lacks.
+
+    @property
+    def n_free(self) -> int:
+        """How many numbers were fitted to the candidate. The choice of a term counts as one."""
+        return 2 if self.added else len(set(self.factors.values()))
 
     def applied_to(self, model: Model) -> Model:
         changes = {name: value for name, (value, _) in self.options.items()} | self._values(model)
@@ -26,10 +33,14 @@ class Suspect:
                 else term
                 for term in terms
             ]
+        if self.added:
+            changes["penalties"] = [*changes.get("penalties", ()), self.added]
         return model.replace(**changes)
 
     def sentence(self, model: Model, relation: str = "is") -> str:
         parts = [words for _, words in self.options.values()]
+        if self.added:
+            parts.append(f"a further term {penalty_name(self.added)}({self.added.weight:g})")
         parts += [f"{name}={value:g}" for name, value in self._values(model).items()]
         sentence, factors = (
             f"It {relation} the optimum for " + " and ".join(parts),

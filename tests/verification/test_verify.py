@@ -1,7 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 
 import mtrlcvx as mx
+from mtrlcvx.verification import judge, proposal
 from tests.solving import oracle
 
 DATA = mx.TaskData.from_arrays(*oracle.synthetic(0, 6, [9] * 5))
@@ -202,3 +205,67 @@ def test_rounding_is_allowed_for_on_a_larger_problem():
             model, data, **{name: np.char.mod("%.6g", x).astype(float) for name, x in parts.items()}
         )
         assert report.ok == ("looks rounded" in str(report)) == (factor == 1)
+
+
+WIDE = mx.TaskData.from_arrays(*oracle.synthetic(0, 4, [8] * 50))
+WIDE_ORDERS = [mx.Order((k, k + 1), (k, k + 2), margin=0.002) for k in range(0, 45, 3)]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        mx.KMTRL(0.1, 0.1, WIDE_ORDERS),
+        mx.KMTRL(0.1, 0.1, WIDE_ORDERS, shared=mx.Shared(0.1, 0.1)),
+        mx.Robust(1.0, 0.3),
+    ],
+)
+def test_the_fast_route_completes_a_large_candidate(model, monkeypatch):
+    monkeypatch.setattr(judge, "REFERENCE_BLOCK", 0)
+    W = mx.solve(model, WIDE).W
+    assert mx.verify(model, WIDE, W=W).ok
+    wrong = mx.verify(model, WIDE, W=1.01 * W)
+    assert "gap to the lower bound" in failed(wrong)
+    assert wrong.hints[0].startswith("W is 1.01 times")
+
+
+def test_a_proposal_that_is_cut_short_says_so(monkeypatch):
+    monkeypatch.setattr(judge, "REFERENCE_BLOCK", 0)
+    monkeypatch.setattr(proposal, "MAX_ITER", 2)
+    model = mx.KMTRL(0.1, 0.1, WIDE_ORDERS)
+    report = mx.verify(model, WIDE, W=mx.solve(model, WIDE).W)
+    assert failed(report)
+    assert "did not finish" in report.hints[0]
+
+
+def test_a_task_below_the_objectives_rounding_is_judged_or_named(monkeypatch):
+    Xs, ys = oracle.synthetic(0, 4, [30] * 3)
+    ys = [1e6 * ys[0], 1e-2 * ys[1], ys[2]]
+    data, model = mx.TaskData.from_arrays(Xs, ys), mx.Ridge(0.1)
+    fits = [Ridge(0.1 * 30 / 2).fit(X, y) for X, y in zip(Xs, ys, strict=True)]
+    W = np.column_stack([fit.coef_ for fit in fits])
+    assert mx.verify(model, data, W=W).ok
+    assert failed(mx.verify(model, data, W=W * [1, -1, 1])) == ["excess in the smallest tasks"]
+    monkeypatch.setattr(judge, "REFERENCE_ENTRIES", 0)
+    assert "too small beside the others" in str(mx.verify(model, data, W=W))
+
+
+def test_each_labelled_axis_of_a_candidate_is_read_by_its_names():
+    data = mx.TaskData.from_arrays(*oracle.synthetic(0, 3, [9] * 3), names=[2, 0, 1])
+    best = mx.solve(model := mx.Ridge(0.1), data, tol=1e-9)
+    W, b = best.to_frame("W").iloc[::-1, ::-1], best.to_frame("b").iloc[::-1]
+    only_tasks = pd.DataFrame(best.W, columns=[2, 0, 1]).iloc[:, ::-1]
+    for frame in (W, only_tasks, pd.DataFrame(best.W)):
+        assert mx.verify(model, data, W=frame, b=b).ok
+    assert mx.verify(MODEL, DATA, W=mx.solve(MODEL, DATA).to_frame("W").T).ok
+
+
+def test_the_report_says_which_parts_of_a_candidate_were_not_checked():
+    W = mx.solve(model := mx.Ridge(0.1), DATA).W
+    report = str(mx.verify(model, DATA, W=W, omega=np.eye(5)))
+    assert "No b was given" in report
+    assert "omega was not checked" in report
+
+
+def test_a_solver_that_diverged_is_named():
+    with pytest.raises(mx.InputError, match="diverged"):
+        mx.verify(mx.Ridge(0.1), DATA, W=np.full((6, 5), 1e200))

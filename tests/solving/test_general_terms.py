@@ -22,7 +22,7 @@ ORDER = mx.Order((0, 9), (0, 1), margin=0.01)
 stops_early = pytest.mark.filterwarnings("ignore::mtrlcvx.errors.ConvergenceWarning")
 
 
-def plain_optimum(on_omega, on_w, at=None):
+def plain_optimum(on_omega, on_w, at=None, **options):
     """The optimum or, for a solution, the objective and the violation at its point."""
     W, b, omega = cp.Variable((D, K)), cp.Variable(K), cp.Variable((K, K), symmetric=True)
     T = cp.Variable((D, D), symmetric=True)
@@ -37,7 +37,7 @@ def plain_optimum(on_omega, on_w, at=None):
     if at is not None:
         return objective.value, max([0, *(np.max(c.violation()) for c in constraints)])
     constraints += [cp.bmat([[omega, W.T], [W, T]]) >> 0, cp.trace(omega) == 1]
-    return cp.Problem(cp.Minimize(objective), constraints).solve("CLARABEL")
+    return cp.Problem(cp.Minimize(objective), constraints).solve("CLARABEL", **options)
 
 
 def model_of(on_omega, on_w, **options):
@@ -215,7 +215,8 @@ def reverse_huber(W, unit):
 
 @pytest.mark.parametrize("term", [k_support, feature_metric, reverse_huber])
 def test_a_term_in_cones_is_solved_in_any_units_of_y(term):
-    best = plain_optimum(None, lambda W: term(W, 1))
+    # CVXPY 1.6 takes quad_over_lin for a quadratic, and fails.
+    best = plain_optimum(None, lambda W: term(W, 1), use_quad_obj=term is not k_support)
     for unit in (1e-3, 1e3):
         data = mx.TaskData.from_arrays(XS, unit * YS)
         solution = mx.solve(model_of(None, partial(term, unit=unit)), data, max_iter=600)

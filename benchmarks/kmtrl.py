@@ -38,15 +38,17 @@ def school_rows(folder: Path) -> Iterator[list[Any]]:
 
 
 def many_task_rows() -> Iterator[list[Any]]:
-    for n_tasks, n_orders in ((1000, 500), (10_000, 500), (10_000, 5000)):
+    sizes = (1000, 500, 0.1), (10_000, 500, 0.1), (10_000, 5000, 0.1), (10_000, 5000, 0.001)
+    for n_tasks, n_orders, lambda2 in sizes:
         Xs, ys, W = related_tasks(n_tasks, 30, 20, seed=11)
-        problem = Xs, ys, (0.1, 0.1), true_orders(W, n_orders, 0.1 / n_tasks, seed=11)
+        problem = Xs, ys, (0.1, lambda2), true_orders(W, n_orders, 0.1 / n_tasks, seed=11)
         ours, solution = best_time(lambda problem=problem: fit(*problem, 1e-5), 3, budget=10)
         tracemalloc.start()
         fit(*problem, 1e-5)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        row = [n_tasks, n_orders, f"{ours:.2f} s", f"{solution.gap:.0e}", f"{peak / 1e9:.2f} GB"]
+        row = [n_tasks, n_orders, lambda2, f"{ours:.2f} s", f"{solution.gap:.0e}"]
+        row.append(f"{peak / 1e9:.2f} GB")
         if n_tasks > 1000:
             yield [*row, "not run", ""]
             continue
@@ -69,7 +71,7 @@ def main(folder: Path) -> None:
     )
     print_table(
         "kMTRL with many synthetic tasks, 30 features, about 20 rows a task, gap 1e-5",
-        ["tasks", "orders", "mtrlcvx", "gap", "arrays at peak", "SCS", "ratio"],
+        ["tasks", "orders", "λ₂", "mtrlcvx", "gap", "arrays at peak", "SCS", "ratio"],
         many_task_rows(),
     )
 

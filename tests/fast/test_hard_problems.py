@@ -31,6 +31,18 @@ def test_rows_that_nearly_determine_W_need_few_iterations(lambdas):
     assert mx.verify(model, data).ok
 
 
+def test_orders_that_raise_the_rank_far_above_that_of_W_are_certified():
+    Xs, ys, W = related_tasks(1500, 8, 6, seed=3)
+    model = mx.KMTRL(0.1, 0.001, true_orders(W, 750, 0.1 / 1500, seed=3))
+    data = mx.TaskData.from_arrays(Xs, ys)
+    solution = mx.solve(model, data, max_iter=1000)
+    assert solution.converged
+    assert solution.omega_factor.shape[1] > 12
+    with pytest.warns(mx.ConvergenceWarning):
+        early = mx.solve(model, data, max_iter=200)
+    assert (1 - 1e-4) * solution.objective < early.lower_bound <= solution.objective
+
+
 def test_many_tasks_are_certified_without_a_square_matrix():
     Xs, ys, W = related_tasks(6000, 4, 6, rank=2)
     model, data = mx.KMTRL(0.1, 0.01, true_orders(W, 10, 1e-5)), mx.TaskData.from_arrays(Xs, ys)

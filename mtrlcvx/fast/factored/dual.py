@@ -5,16 +5,22 @@ gradient in Ω, what is left to minimise is ⟨G, V⟩ + (λ₂/2) tr(VΩ⁻¹V�
 V and all covariances with trace 1 is minus the top eigenvalue of GᵀG/(2λ₂) + M.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ...data import Array
+from ...knowledge.rows import Rows
 from ...tolerances import ROUNDING
 from ..loss import Linearization
-from ..numerics.spectrum import Spectrum
+from ..numerics.spectrum import DENSE_UP_TO, Spectrum
 from .lagrangian import Evaluation, Lagrangian
 
 MAX_FITTED_FEATURES = 200
 """The second-order bound takes a d × d eigendecomposition, which is too dear beyond this."""
+HEADROOM = 1e-3, 1e-4, 3e-5
+"""How far below the level M is brought. Less gives away less, but magnifies the error in G."""
+POWER_STEPS = 400
 
 
 class DualBound:
@@ -31,16 +37,26 @@ class DualBound:
     ) -> None:
         lambda1, constraints = lagrangian.lambda1, lagrangian.constraints
         G = plane.gradient + lambda1 * V
+        offset = plane.offset - lambda1 / 2 * float(np.sum(V * V))
+
+        def fitted(multipliers: Array) -> float:
+            priced = at.constraints._replace(multipliers=multipliers)
+            spectrum = lagrangian.spectrum(at._replace(G=G, constraints=priced))
+            cost = _cost_of_fitting(spectrum, at.level, G, V, lambda1)
+            return offset + constraints.dual_offset(priced) - cost
+
+        self.fitted, multipliers = -np.inf, at.constraints.multipliers
+        if lambda1 and len(V) <= MAX_FITTED_FEATURES and not lagrangian.barrier:
+            self.fitted = fitted(multipliers)
+            if self.fitted == -np.inf and V.shape[1] > DENSE_UP_TO and at.level > 0:
+                self.fitted = max(map(fitted, _shrunk(constraints.rows, multipliers, at.level)))
         self.spectrum = lagrangian.spectrum(at._replace(G=G))
-        self.offset = plane.offset - lambda1 / 2 * float(np.sum(V * V))
-        self.offset += constraints.dual_offset(at.constraints)
-        self.barrier, self.fitted = lagrangian.barrier, -np.inf
+        self.offset = offset + constraints.dual_offset(at.constraints)
+        self.barrier = lagrangian.barrier
         if self.barrier:
             self.top = _top_with_barrier(np.linalg.eigvalsh(self.spectrum.dense()), self.barrier)
         else:
             self.top = self.spectrum.estimate(vectors)
-            if lambda1 and len(V) <= MAX_FITTED_FEATURES:
-                self.fitted = self.offset - _cost_of_fitting(self.spectrum, at.level, G, V, lambda1)
         self.estimate = max(self.offset - self.top, self.fitted)
 
     def proved(self, slack: float) -> float:
@@ -68,6 +84,22 @@ def _cost_of_fitting(spectrum: Spectrum, level: float, G: Array, V: Array, lambd
     room = 1 / np.sqrt(values.clip(1e-6 * values[-1] + 1e-300) + ROUNDING * values[-1])
     stretch = np.clip(-along / size, -1, room - 1)
     return level + float(stretch @ along + stretch**2 @ size / 2)
+
+
+def _shrunk(rows: Rows, multipliers: Array, level: float) -> Iterator[Array]:
+    """Multipliers whose M lies below the level, shrunk only around the tasks where it does not.
+
+    Rows that bind hard lift an eigenvalue of M to the level, in a direction with few tasks and
+    little of Ω's trace. For any x > 0, no eigenvalue exceeds the largest (|M|x)ₖ / xₖ (the
+    Collatz–Wielandt bound), and the power method makes these ratios tight in each neighbourhood.
+    """
+    size, x = abs(rows.combination(multipliers) / level), np.ones(rows.n_tasks)
+    for _ in range(POWER_STEPS):
+        x = (size @ x + 0.3 * x).clip(1e-100, 1e200) / 1.3  # The shift damps the eigenvalue −1.
+    ratios, worst = size @ x / x, np.zeros(len(rows))
+    np.maximum.at(worst, rows.row, np.maximum(ratios[rows.first], ratios[rows.second]))
+    for headroom in HEADROOM:
+        yield multipliers / np.maximum(worst / (1 - headroom), 1)
 
 
 def _top_with_barrier(values: Array, barrier: float) -> float:

@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data import Array
-from ..errors import listing
 from ..models.problem import Problem, Result
 from ..solving.preparation.limits import conic_size
 from ..solving.preparation.prepare import prepare
-from ..solving.results.scoring import Score, loss_at, score
+from ..solving.results.scoring import Score, score
 from ..solving.solve import Request
-from ..tolerances import FEASIBLE, UNRESOLVED
+from ..tolerances import FEASIBLE
 from .candidate import Subject
 from .report import Check, Report
+from .small_tasks import small_tasks, smallest_tasks
 
 if TYPE_CHECKING:
     from ..exact.route import ExactResult
@@ -23,8 +22,6 @@ REFERENCE_BLOCK, REFERENCE_ENTRIES, REFERENCE_SECONDS = 400, 3_000_000, 60.0
 """Past these sizes, or this time, a reference solver is used only if the caller names one."""
 VIOLATION, TWO_FORMS = "constraint violation", "NumPy form against CVXPY form"
 FALSE_BOUND = "bound above"
-AGREEMENT, UNJUDGED = 100, 1e-3
-"""A point may be this many times further off than two routes are apart, unless that allows this."""
 
 
 @dataclass
@@ -118,8 +115,13 @@ class Judge:
         elif not report.compared:
             why = "No reference" if self.references else "Too large for a reference solver"
             report.notes.append(f"{why}: judged by the certificate alone.")
+        optimum = self.optimum
         if not is_fast:
-            self._each_task(report, point.result)
+            report.checks += small_tasks(problem, point.result, optimum, tol)
+        results = [fast, *(found.result for found in self.references)]
+        others = [x for x in results if x and x is not optimum]
+        checks, report.unjudged = smallest_tasks(problem, point.result, optimum, others, tol)
+        report.checks += checks
         differences = form_differences(problem, scores).values()
         report.checks.append(Check(TWO_FORMS, float(np.max(list(differences))), tol))
         return report
@@ -141,50 +143,6 @@ class Judge:
             report.checks.append(
                 Check(f"{FALSE_BOUND} {solver}", gap(report.lower_bound, objective), tol)
             )
-
-    def _each_task(self, report: Report, point: Result) -> None:
-        """Judge the tasks that are too small to show in the objective, each on its own scale.
-
-        No bound covers those below the objective's rounding. They are judged as far as two routes
-        agree on them.
-        """
-        problem, optimum, tol = self.problem, self.optimum, self.request.tol
-        size, own = abs(optimum.objective), problem.task_scales
-        floor = UNRESOLVED * max(size, problem.spread) / tol
-        small, tiny = own + floor < size, own < min(floor, size)
-        if small.any() and problem.gap(optimum.objective, optimum.lower_bound) <= tol:
-            excess = _sag(problem, point, optimum, small / (own + floor))
-            report.checks.append(Check("excess on a task's own scale", excess, tol))
-        if not tiny.any():
-            return
-        results = [self.fast, *(found.result for found in self.references)]
-        others = [x for x in results if x and x is not optimum and x is not point]
-        apart = min((_sag(problem, x, optimum, tiny / own) for x in others), default=np.inf)
-        if (limit := tol + AGREEMENT * apart) < UNJUDGED:
-            excess = _sag(problem, point, optimum, tiny / own)
-            report.checks.append(Check("excess in the smallest tasks", excess, limit))
-        else:
-            names = listing(problem.data.names[at] for at in np.flatnonzero(tiny))
-            report.notes.append(
-                f"The tasks {names} are too small beside the others to be judged in full. "
-                "Put the targets in like units."
-            )
-
-
-def _sag(problem: Problem, first: Result, second: Result, factors: Array) -> float:
-    """How far the tasks' losses, with these factors, sag between two points.
-
-    Between two optima each task's loss is linear. Its sag between a point and the optimum is at
-    most the excess of the objective, so it is that task's part in the excess.
-    """
-    problem = problem.as_rows()
-    rows = problem.data.as_rows()
-    ends, costs = (
-        [rows.scores(x.W, x.b) for x in (first, second)],
-        problem.costs * factors[rows.task],
-    )
-    start, end, middle = (loss_at(problem, p, costs) for p in (*ends, np.mean(ends, axis=0)))
-    return max(start + end - 2 * middle, 0.0)
 
 
 def form_differences(problem: Problem, scores: tuple[Score, Score]) -> dict[str, float]:

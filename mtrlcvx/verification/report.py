@@ -1,8 +1,10 @@
 """What `verify` returns."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..errors import listing
 from ..solving import Solution
 from ..solving.results import display
 
@@ -41,6 +43,8 @@ class Report:
         The optimum: the reference solver's if it was compared, and otherwise the fast route's.
     hints : list of str
         What is wrong with a subject that fails, as far as that could be checked.
+    unjudged : list
+        The tasks that are too small beside the others to be judged in full. Rescale their targets.
     local : bool
         The model is not convex, and the checks are of the problem at the subject's own Θ.
     """
@@ -56,6 +60,7 @@ class Report:
     notes: list[str] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
     local: bool = False
+    unjudged: list[Hashable] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -66,6 +71,8 @@ class Report:
         if failed := ", ".join(check.name for check in self.checks if not check.ok):
             return f"NOT VERIFIED: {failed}."
         claim = "optimal locally, at its own Θ, but not proved global" if self.local else "optimal"
+        if self.unjudged:
+            claim += f", except that the tasks {listing(self.unjudged)} are too small to be judged"
         return f"VERIFIED: the {self.subject} is {claim}."
 
     def __bool__(self) -> bool:

@@ -53,8 +53,8 @@ def ranked_suspects(
 
     known = _by_dual_norms(model, data, point)
     if len(point.components) > 1:  # That screen saw the split that suits the model's penalties.
-        with_options = [suspect for suspect in likely if suspect.options]
-        likely = [*with_options, *_each_and_all(known), *likely]
+        with_options = [replace(suspect, settled=True) for suspect in likely if suspect.options]
+        likely = [*with_options[:1], *_each_and_all(known), *likely]
     guesses = _guesses(model, known, np.linalg.norm(point.W) < np.linalg.norm(best.W))
     rest = guesses + variants[1:] if has_b and point.b.any() else variants[1:] + guesses
     ranked = [*likely, *_other_knowledge(model), *rest]
@@ -73,6 +73,9 @@ def unscreened(model: Model, data: Data, point: Result) -> list[str]:
     if len(point.components) > 1:
         known = _by_dual_norms(model, data, point)
         return names if set(names) - set(known) else []
+    (mismatch, _), *fits = _screened(Suspect(), model, data, point)
+    if len(names) > 1 and any(left < EXACT * mismatch for left, _ in fits):
+        return names  # Some values suit it, and there may be too few equations to single them out.
 
     def is_linear(name: str) -> bool:
         at = [Suspect(factors={name: factor}) for factor in (1.0, 2.0, 3.0)]

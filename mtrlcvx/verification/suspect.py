@@ -26,15 +26,12 @@ class Suspect:
 
     def applied_to(self, model: Model) -> Model:
         changes = {name: value for name, (value, _) in self.options.items()} | self._values(model)
-        if terms := _listed(model):
-            changes["penalties"] = [
-                replace(term, weight=changes.pop(label))
-                if (label := _label(term)) in changes
-                else term
-                for term in terms
-            ]
-        if self.added:
-            changes["penalties"] = [*changes.get("penalties", ()), self.added]
+        terms = [
+            replace(term, weight=changes.pop(label)) if (label := _label(term)) in changes else term
+            for term in _listed(model)
+        ]
+        if terms := terms + ([self.added] if self.added else []):
+            changes["penalties"] = terms
         return model.replace(**changes)
 
     def sentence(self, model: Model, relation: str = "is") -> str:

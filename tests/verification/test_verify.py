@@ -246,7 +246,7 @@ def test_a_task_below_the_objectives_rounding_is_judged_or_named(monkeypatch):
     assert mx.verify(model, data, W=W).ok
     assert failed(mx.verify(model, data, W=W * [1, -1, 1])) == ["excess in the smallest tasks"]
     monkeypatch.setattr(judge, "REFERENCE_ENTRIES", 0)
-    assert "too small beside the others" in str(mx.verify(model, data, W=W))
+    assert "except that the tasks 1, 2 are too small" in mx.verify(model, data, W=W).verdict
 
 
 def test_each_labelled_axis_of_a_candidate_is_read_by_its_names():

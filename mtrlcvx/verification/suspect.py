@@ -54,7 +54,9 @@ class Suspect:
         """The penalties, to no more digits than it takes to match the candidate."""
         given, values = penalties(model), {}
         for name, factor in self.factors.items():
-            digits = max(3 + (factor > 3), 1 - math.floor(math.log10(abs(factor - 1) + 1e-9)))
+            digits = max(
+                3 + (factor > 3 or self.settled), 1 - math.floor(math.log10(abs(factor - 1) + 1e-9))
+            )
             values[name] = float(f"{factor * given[name]:.{digits}g}") if factor > 1e-5 else 0.0
         return values
 

@@ -1,7 +1,7 @@
 """The default model as a `Choice`."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,7 +23,7 @@ from ..solving.solve import check_settings
 from ..solving.threads import one_blas_thread
 from ..terms.covariance import closed_form_factor
 from .choice import Choice
-from .hierarchical_folds import cross_validated, is_misled, quantile_offset
+from .hierarchical_folds import cross_validated, is_misled, new_task_folds, quantile_offset
 from .streaming import FoldedStatistics
 from .tune import Source, scaled_folds, whole_data
 
@@ -88,7 +88,16 @@ def choose_hierarchy(
     if (fitted := fit_hierarchy(problem, _counts(data), kind, units, sources, attributes)) is None:
         return None
     records: list[dict[str, Any]] = []
-    if cv is not None or is_misled(fitted):
+    cv = list(cv) if isinstance(cv, Iterator) else cv
+    if (
+        isinstance(cv, list | tuple)
+        and data is whole
+        and whole.has_rows
+        and (folds := new_task_folds(fitted.design.data, cv))
+    ):
+        # New tasks cannot show how far a seen task should follow its own rows.
+        fitted, records = cross_validated(fitted, folds, departures=False)
+    elif cv is not None or is_misled(fitted):
         folds = scaled_folds(model, data, fitted.posterior.scaling, cv, None, seed)
         fitted, records = cross_validated(fitted, folds)
     if quantile.is_quantile(problem.loss):

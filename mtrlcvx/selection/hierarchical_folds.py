@@ -19,6 +19,8 @@ from .shared_noise import shares_noise
 STRIDE, MAX_STRIDES = 2.0, 10
 """Held-out rows move a standard deviation by this factor, at most this many times."""
 FOLD_TOL = 1e-3
+NO_WEIGHT = 1e-6
+"""More lets held-out rows shape the fit, and less keeps a quantile from converging."""
 
 
 def is_misled(fitted: FittedHierarchy) -> bool:
@@ -29,10 +31,25 @@ def is_misled(fitted: FittedHierarchy) -> bool:
     return shares_noise(data, fitted.design.scores(fitted.point.coefficients(posterior.prior)))
 
 
+def new_task_folds(data: TaskData, splits: Sequence[Any]) -> list[Fold]:
+    """The folds, if every split holds out only whole tasks. Otherwise there are none.
+
+    Those tasks stay in training with next to no weight, so their attributes alone predict them.
+    """
+    folds = []
+    for split in splits:
+        train, test = (np.isin(data.origin, rows) & (data.weights > 0) for rows in split)
+        if not (train.any() and test.any()) or np.isin(data.task[test], data.task[train]).any():
+            return []
+        weights = data.weights * np.where(train, 1, NO_WEIGHT)
+        folds.append(Fold(replace(data, weights=weights), data.subset(test)))
+    return folds
+
+
 def cross_validated(
-    fitted: FittedHierarchy, folds: list[Fold]
+    fitted: FittedHierarchy, folds: list[Fold], departures: bool = True
 ) -> tuple[FittedHierarchy, list[dict[str, Any]]]:
-    """Widen or narrow the prior of the common slopes, and of the departures, as the folds say."""
+    """Widen or narrow the prior of the common slopes, and perhaps the departures', as folds say."""
     prior, loss = fitted.posterior.prior, fitted.posterior.loss
     tried: dict[tuple[int, ...], dict[str, Any]] = {}
 
@@ -57,9 +74,8 @@ def cross_validated(
 
     # Shared noise can leave a local minimum far from the best, so the walk starts from a scan.
     start = min(((n, 0) for n in range(0, -MAX_STRIDES, -3)), key=cost)
-    best = pattern_search(
-        cost, start, [(-1, 0), (0, -1)], lambda at: max(map(abs, at)) <= MAX_STRIDES
-    )
+    moves = [(-1, 0), (0, -1)] if departures else [(-1, 0)]
+    best = pattern_search(cost, start, moves, lambda at: max(map(abs, at)) <= MAX_STRIDES)
     draft = replace(fitted.posterior, prior=widened(best))
     return FittedHierarchy.at_mode(draft, fitted.design), list(tried.values())
 

@@ -17,8 +17,8 @@ from ..solving import Solution
 from ..solving.scaling import Scaling
 from ..tables.frames import as_pandas, as_weights, check_paired
 from ..tables.schema import Schema
-from .parameters import Parameters
-from .task_rows import doubts_about_order, task_rows
+from .parameters import Parameters, attribute_names
+from .task_rows import doubts_about_attributes, doubts_about_order, task_rows
 
 
 class Estimator(Parameters, ABC):
@@ -64,8 +64,10 @@ class Estimator(Parameters, ABC):
         encoder = self._schema([(X, sample_weight)])
         data = self._rows(encoder, X, y, sample_weight, False)
         cv = list(self.cv.split(X, y, groups)) if hasattr(self.cv, "get_n_splits") else self.cv
+        wanted = attribute_names(self.task_attributes, encoder)
+        doubts = doubts_about_attributes(data, encoder, wanted) if self.model is None else []
         self._fit_rows(model, encoder, data, y, cv)
-        self.notes_ += doubts_about_order(model, data, X, encoder)
+        self.notes_ += doubts + doubts_about_order(model, data, X, encoder)
         return self
 
     def task_data(self, X: Any, y: Any, sample_weight: Any = None) -> TaskData:

@@ -28,12 +28,14 @@ def class_numbers(y: Any, known: list[Any] | None = None) -> tuple[Array, list[A
     if (missing := pd.isna(y)).any():
         raise InputError(f"y holds NaN at row {missing.argmax()}.")
     y = np.array(y.tolist()) if y.dtype == object else y
-    if y.dtype.kind in "fc" and not (np.isfinite(y).all() and (y.real % 1 == 0).all()):
+    if is_continuous(y):
         if not ((y >= 0) & (y <= 1)).all():
             raise InputError(
                 "Unknown label type: continuous. y must hold classes, or shares of successes from "
                 "0 to 1 with the trials as sample_weight."
             )
+        if known and len(known) > 2:
+            raise InputError(f"y holds shares of successes, but the classes are {listing(known)}.")
         return 2 * y.astype(float) - 1, [0, 1]
     labels = known or np.unique(y).tolist()
     if len(labels) > MAX_CLASSES:
@@ -44,6 +46,11 @@ def class_numbers(y: Any, known: list[Any] | None = None) -> tuple[Array, list[A
         raise InputError(f"y holds {listing(others)}, but the classes are {listing(labels)}.")
     numbers = np.array([position[label] for label in found.tolist()], float)[codes]
     return (2 * numbers - 1 if len(labels) == 2 else numbers), labels
+
+
+def is_continuous(y: Any) -> bool:
+    """Whether an array holds numbers that cannot be labels."""
+    return y.dtype.kind in "fc" and not (np.isfinite(y).all() and (y.real % 1 == 0).all())
 
 
 def with_both_outcomes(data: TaskData) -> TaskData:

@@ -1,13 +1,15 @@
 """The classifier."""
 
 import copy
+from collections.abc import Callable, Hashable, Sequence
 from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
-from ..data import Array, Indices, Matrix, TaskData
+from ..data import Array, Indices, Matrix, TaskData, TaskIndex
 from ..errors import InputError
 from ..models import Model
 from ..selection.metrics import predictions
@@ -34,6 +36,16 @@ class Classifier(MultiTaskEstimator):
         return self.all_tasks_ if hasattr(self, "pairs_") else super().tasks_
 
     @property
+    def coef_(self) -> Array:
+        self._require_two_classes("coef_")
+        return super().coef_
+
+    @property
+    def intercept_(self) -> Array:
+        self._require_two_classes("intercept_")
+        return super().intercept_
+
+    @property
     def n_iter_(self) -> int:
         return sum(each.solution_.n_iter for each in self._binary())
 
@@ -54,6 +66,29 @@ class Classifier(MultiTaskEstimator):
             return np.exp(scores)
         logits = scores * self.steepness_
         return expit(logits if self.multi_output_ else np.column_stack([-logits, logits]))
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """The common effects on the log odds or, among more classes, on those of each pair."""
+        return self._by_pair(lambda pair: MultiTaskEstimator.summary(pair, level))
+
+    def task_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """Each task's effects, as in `summary`. A pair omits tasks that showed neither class."""
+        return self._by_pair(lambda pair: MultiTaskEstimator.task_effects(pair, level))
+
+    def relatedness(self, tasks: Sequence[Hashable] | None = None) -> pd.DataFrame:
+        """How alike each two tasks are, from −1 to 1. Among more classes, the mean over pairs."""
+        if not hasattr(self, "pairs_"):
+            return super().relatedness(tasks)
+        every = self.tasks_
+        names = every if tasks is None else [every[k] for k in TaskIndex(every).positions(tasks)]
+        total = np.zeros((len(names), len(names)))
+        for pair in self._binary():
+            known = TaskIndex(pair.tasks_)
+            at = [k for k, name in enumerate(names) if name in known]
+            total[np.ix_(at, at)] += pair.relatedness([names[k] for k in at]).to_numpy()
+        np.fill_diagonal(total, len(self.pairs_))
+        index = pd.Index(names, tupleize_cols=False)
+        return pd.DataFrame(total / len(self.pairs_), index, index)
 
     def add_tasks(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if not hasattr(self, "pairs_"):
@@ -114,13 +149,17 @@ class Classifier(MultiTaskEstimator):
 
         return coupled(map(logits, self._binary()), len(tasks), len(self.labels_))
 
-    def _posterior(self) -> Any:
+    def _by_pair(self, table: Callable[[Self], pd.DataFrame]) -> pd.DataFrame:
+        if not hasattr(self, "pairs_"):
+            return table(self)
+        parts = {(b, a): table(pair) for (a, b), pair in self.pairs_.items()}
+        return pd.concat(parts, names=["for class", "against class"])
+
+    def _require_two_classes(self, attribute: str) -> None:
         if hasattr(self, "pairs_"):
-            raise InputError(
-                "With more than two classes there is a model for each pair of them. Ask one of "
-                "those in pairs_."
+            raise AttributeError(
+                f"With more than two classes, each of the classifiers in pairs_ has a {attribute}."
             )
-        return super()._posterior()
 
 
 def _platt(scores: Array, data: TaskData) -> float:

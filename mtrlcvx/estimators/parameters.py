@@ -116,7 +116,7 @@ class Parameters:
     def choose_options(self, schema: Schema) -> dict[str, Any]:
         """The options of `choose`, but for `cv`."""
         return {
-            "task_attributes": _attributes(self.task_attributes, schema),
+            "task_attributes": attribute_names(self.task_attributes, schema),
             "sources": _sources(schema),
             "standardize": self.standardize,
             "seed": _seed(self.random_state),
@@ -147,7 +147,8 @@ def _sources(schema: Schema) -> list[ColumnFeatures]:
     return found
 
 
-def _attributes(given: Any, schema: Schema) -> Attributes:
+def attribute_names(given: Any, schema: Schema) -> Attributes:
+    """`task_attributes`, with any columns checked and named."""
     if given is None or (isinstance(given, str) and given == "auto"):
         return given
     names: list[Any] = []

@@ -82,7 +82,21 @@ class Regressor(MultiTaskEstimator):
     ) -> Predictive:
         if weights is not None and not (weights := as_weights(weights, len(scores))).all():
             raise InputError(f"Row {weights.argmin()} has no weight, so it has no interval.")
-        return predictive(self._posterior(), features, tasks, scores, weights)
+        posterior = self._posterior()
+        if posterior.loss.residual and posterior.n_rows < 2:
+            raise InputError("One training row says nothing of the noise, so there is no interval.")
+        found = predictive(posterior, features, tasks, scores, weights)
+        return found._replace(variances=found.variances + self._level_variances(features, tasks))
+
+    def _level_variances(self, features: Matrix, tasks: Indices | None) -> Array:
+        """An unseen level has the known ones' mean effect, and is as uncertain as they vary."""
+        W = self.solution_.W if tasks is None else np.asarray(self.solution_.shared_w)
+        total = np.zeros((features.shape[0], *W.shape[1:]))
+        for column, span in zip(self.encoder_.columns, self.encoder_.spans.values(), strict=True):
+            if column.levels:
+                shares = features[:, span]  # The variance is 0 where these are one level's.
+                total += shares @ W[span] ** 2 - (shares @ W[span]) ** 2
+        return total.clip(0)
 
     def requested_model(self) -> Model:
         model = super().requested_model()

@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import r2_score
-from sklearn.utils import Tags
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
 
 from ..tables.frames import as_pandas, as_weights, check_paired
+from .class_labels import is_continuous
 from .classifier import Classifier
 from .importances import ColumnImportances
 from .regressor import Regressor
@@ -78,7 +80,7 @@ class MultiTaskClassifier(ClassifierMixin, ColumnImportances, Classifier, _Tagge
         losses is fitted to the training scores by Platt's method.
     pairs_ : dict
         With more than two classes, a classifier for each pair of them. These then hold the
-        coefficients and the posteriors.
+        coefficients and the posteriors, which `summary` and `task_effects` list pair by pair.
 
     Examples
     --------
@@ -91,14 +93,26 @@ class MultiTaskClassifier(ClassifierMixin, ColumnImportances, Classifier, _Tagge
     """
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose labels are all right. Missing labels are skipped."""
+        """The share of trials, or of rows with all labels right. Missing labels are skipped."""
         check_paired(X, y=y, sample_weight=sample_weight)
         predicted = self.predict(X)
+        weights = as_weights(sample_weight, len(predicted))
         if not self.multi_output_:
-            return float(super().score(X, y, sample_weight))
+            labels = column_or_1d(as_pandas(y))
+            check_consistent_length(labels, predicted)
+            seen = ~pd.isna(labels)
+            labels, predicted, weights = (
+                np.array(labels[seen].tolist()),
+                predicted[seen],
+                weights[seen],
+            )
+            if not is_continuous(labels):
+                return float(accuracy_score(labels, predicted, sample_weight=weights))
+            agreement = self._targets(labels) * np.where(predicted == self.labels_[1], 1, -1)
+            return float(np.average((1 + agreement) / 2, weights=weights))
         signs = self._targets(as_pandas(y))
         right = np.isnan(signs) | ((signs > 0) == (predicted == self.labels_[1]))
-        weights = as_weights(sample_weight, len(signs)) * ~np.isnan(signs).all(axis=1)
+        weights = weights * ~np.isnan(signs).all(axis=1)
         return float(np.average(right.all(axis=1), weights=weights))
 
     def __sklearn_tags__(self) -> Tags:

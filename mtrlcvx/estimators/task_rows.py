@@ -7,13 +7,16 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..data import Array, Matrix, TaskData
 from ..data.arrays import as_vector
 from ..errors import InputError, listing, tell
+from ..hierarchy.roles import Attributes
 from ..models import FusedSparseGroupLasso, Model, TemporalGroupLasso
 from ..tables.labels import TaskLabels
 from ..tables.schema import Schema
+from ..tables.task_names import NO_VALUE
 from ..terms import Constraint
 
 
@@ -31,6 +34,8 @@ def task_rows(
     labels = labels or TaskLabels([0], np.zeros(len(weights), dtype=np.intp))
     tasks = np.fromiter(labels.names, dtype=object)
     has_weight = np.bincount(labels.codes, weights) > 0
+    if len(targets) == len(weights):  # A rate is 0 / 0 where there was no exposure.
+        targets = np.where(np.isnan(targets.T) & (weights == 0), 0, targets.T).T
     targets, rows = as_vector(targets, "y", len(weights)), np.flatnonzero(has_weight[labels.codes])
     data = TaskData.from_rows(
         features if has_weight.all() else features[rows],
@@ -66,6 +71,34 @@ def doubts_about_order(model: Model, data: TaskData, X: Any, encoder: Schema) ->
         f"{listing(data.names)}. To fix the order, make the task column a pandas Categorical."
     )
     return [tell(message)]
+
+
+def doubts_about_attributes(data: TaskData, encoder: Schema, wanted: Attributes) -> list[str]:
+    """Warn of a column that only its gaps keep from being an attribute, or refuse a named one.
+
+    They are not filled, since a gap may mean something, such as a visit without the task's dose.
+    """
+    if not wanted or data.shared_design:
+        return []
+    messages, named = [], not isinstance(wanted, str)
+    for column in encoder.columns:
+        if not column.had_gaps or (named and column.name not in wanted):
+            continue
+        cells = data.X[:, encoder.spans[column.name]]
+        marks = np.array([name == f"{column.name}={NO_VALUE}" for name in column.feature_names])
+        # Each level counts as its position, and a number as itself.
+        values, gaps = cells @ np.arange(1.0, len(marks) + 1), cells @ marks > 0
+        found = pd.Series(np.where(gaps, np.nan, values)).groupby(data.task)
+        partial = (found.count() > 0) & (found.count() < found.size())
+        if partial.any() and found.nunique().max() == 1 and found.first().nunique() > 1:
+            message = (
+                f"Column {column.name!r} has one value in each task, but gaps in some of its rows, "
+                "so it is not a task attribute. To make it one, fill them with the task's value."
+            )
+            if named:
+                raise InputError(message)
+            messages.append(tell(message))
+    return messages
 
 
 def _goes_by_position(model: Model) -> bool:

@@ -44,6 +44,8 @@ def common_effects(fitted: Posterior) -> Effects:
         by_tasks[prior.varying] = True
         ratio, freedom[by_tasks] = _sandwich(posterior, loadings[by_tasks])
         variance[by_tasks] *= ratio
+    # The data says nothing of a feature that never varied.
+    variance[1:][scaling.transform == 0] = np.nan
     Z = rows[:, prior.varying]
     own, together = (np.sum((Z @ factor) ** 2, axis=1) for factor in (prior.own, prior.related))
     spread = fitted.noise * (own + together * prior.factor.var(axis=0).sum())

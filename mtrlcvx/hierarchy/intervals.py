@@ -36,7 +36,9 @@ class Predictive(NamedTuple):
         if self.posterior.loss.residual:
             return np.sqrt(self.noise + self.variances)
         mean = self.posterior.loss.inverse_link(self.scores)
-        excess = (1 + self.posterior.overdispersion) * np.exp(self.variances.clip(max=50)) - 1
+        # A new task's rate is log-normal. Counts cut the upper tail of a seen one's to a gamma's.
+        doubt = np.where(self.tasks < 0, np.exp(self.variances.clip(max=50)), 1 + self.variances)
+        excess = (1 + self.posterior.overdispersion) * doubt - 1
         return np.sqrt(self.noise * mean + excess * mean**2)
 
     def quantile(self, share: float) -> Array:

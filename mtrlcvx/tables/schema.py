@@ -21,6 +21,8 @@ from .numbers import decimal_mark
 from .task_names import TaskNames, first_spellings, look_alikes
 from .values import Notation
 
+NO_FEATURE = "X has no column to use as a feature. To fit intercepts alone, add a column of ones."
+
 
 @dataclass
 class Schema(Layout):
@@ -83,7 +85,7 @@ class Schema(Layout):
         found = [profile.conclude() for profile in profiles] or list(map(Column, features))
         notes = [note for each in profiles for note in (*each.notes, *map(warn, each.doubts))]
         if not (columns := list(filter(None, found))):
-            raise InputError(" ".join(["X has no column to use as a feature.", *notes]))
+            raise InputError(" ".join([NO_FEATURE, *notes]))
         names = first_spellings(list(tasks), dayfirst)
         for group in [names, *(list[Hashable](c.levels) for c in columns if c.levels)]:
             notes += map(warn, look_alikes(group))

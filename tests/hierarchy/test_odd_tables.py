@@ -1,0 +1,99 @@
+"""The default on synthetic tables with gaps, unseen levels, trials and several classes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GroupKFold
+
+import mtrlcvx as mx
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(not seen|did not see|lacks)")
+
+
+def fit(X, y, weights=None, **options):
+    return mx.MultiTaskRegressor(task_column="task", **options).fit(X, y, weights)
+
+
+@pytest.fixture
+def diets():
+    rng, task = np.random.default_rng(0), np.arange(12).repeat(6)
+    X = pd.DataFrame({"task": task, "x": rng.normal(size=72), "diet": np.array([*"abc"])[task % 3]})
+    return X, 10.0 * (task % 3) + X.x.to_numpy() + rng.normal(size=72)
+
+
+@pytest.mark.parametrize("n_levels", [2, 3])
+def test_an_unseen_level_is_as_uncertain_as_the_levels_differ(diets, n_levels):
+    X, y = (part[diets[0].task % 3 < n_levels] for part in diets)
+    new = pd.DataFrame({"task": 99, "x": 0.0, "diet": ["a", "z"]})
+    known, unseen = fit(X, y).predict(new, return_std=True)[1]
+    assert known < 2
+    assert unseen == pytest.approx(np.std(10 * np.arange(n_levels)), rel=0.15)
+
+
+@pytest.mark.parametrize("values", [[*"abc"], [1.0, 2.0, 4.0]])
+def test_gaps_that_hide_an_attribute_are_named(diets, values):
+    X, y = diets
+    X = X.assign(diet=pd.Series(np.array(values)[X.task % 3]).mask(X.index % 5 == 0))
+    with pytest.warns(UserWarning, match="'diet' has one value in each task, but gaps"):
+        fit(X, y)
+    with pytest.raises(mx.InputError, match="gaps"):
+        fit(X, y, task_attributes=["diet"])
+    for whole in (X.diet.mask(X.task == 0).groupby(X.task).transform("first"), X.x.mask(X.x > 1)):
+        assert not any("attribute" in note for note in fit(X.assign(diet=whole), y).notes_)
+
+
+def test_whole_tasks_can_be_held_out_in_cv(diets):
+    X, y = diets
+    shifted = y + 5 * np.random.default_rng(1).normal(size=12)[X.task]
+    fitted = mx.MultiTaskRegressor(task_column="task", cv=GroupKFold(4))
+    trials = fitted.fit(X, shifted, groups=X.task).trials_
+    assert (trials.departures == 1).all()
+    assert trials.rmse.min() * shifted.std() > 2  # A task's own rows would bring it down to 1.
+    assert np.std(fitted.predict(X) - shifted) < 1.2
+
+
+def test_what_the_data_cannot_show_is_not_called_certain(diets):
+    X, y = diets
+    errors = fit(X.assign(ones=1.0), y).summary().std_error
+    assert errors.index[errors.isna()].tolist() == ["ones"]
+    with pytest.raises(mx.InputError, match="One training row"):
+        fit(X[["task", "x"]][:1], y[:1]).predict_interval(X)
+
+
+def test_counts_that_are_all_zero_have_a_small_spread(diets):
+    X, y = diets
+    assert fit(X, 0 * y, loss="poisson").predict(X, return_std=True)[1].max() < 0.2
+
+
+def test_a_rate_without_exposure_is_left_out(diets):
+    X, y = diets
+    exposure, rate = 1.0 * (X.index != 3), np.abs(y).round()
+    found = fit(X, np.where(exposure, rate, np.nan), exposure, loss="poisson")
+    expected = fit(X[exposure > 0], rate[exposure > 0], loss="poisson")
+    np.testing.assert_allclose(found.predict(X), expected.predict(X), rtol=1e-5)
+
+
+def test_the_classifier_scores_trials_and_skips_missing_labels(diets):
+    X, y = diets
+    trials, wins = 5 + X.task.to_numpy(), (y / 5).clip(0, 5).round()
+    fitted = mx.MultiTaskClassifier(task_column="task").fit(X, wins / trials, trials)
+    right = np.where(fitted.predict(X) == 1, wins, trials - wins)
+    assert fitted.score(X, wins / trials, trials) == pytest.approx(right.sum() / trials.sum())
+    assert fitted.score(X, np.where(X.index < 9, np.nan, fitted.predict(X))) == 1
+
+
+def test_several_classes_have_tables_for_each_pair(diets):
+    X, y = diets
+    X, labels = X[["task", "x"]], np.array([*"pqr"])[np.digitize(y, [5, 10])]
+    fitted = mx.MultiTaskClassifier(task_column="task").fit(X, labels)
+    pd.testing.assert_frame_equal(
+        fitted.summary().xs(("r", "q")), fitted.pairs_["q", "r"].summary()
+    )
+    assert fitted.task_effects().index.names == ["for class", "against class", "task", "feature"]
+    related = fitted.relatedness([0, 3, 2])
+    assert related.loc[0, 0] == 1
+    assert related.loc[0, 3] > 0 > related.loc[0, 2]
+    with pytest.raises(AttributeError, match="pairs_"):
+        _ = fitted.coef_
+    with pytest.raises(mx.InputError, match="shares"):
+        fitted.add_tasks(X[:2].assign(task=99), [0.5, 0.5])

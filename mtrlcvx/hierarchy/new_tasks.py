@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..data import Array, Matrix, TaskData
+from ..errors import InputError, listing
 from . import quantile
 from .convex import components
 from .gaussian import Unknowns
@@ -41,6 +42,11 @@ def with_tasks(posterior: Posterior, data: TaskData) -> tuple[Posterior, dict[st
         target_scale=np.append(old.target_scale, ones * old.target_scale[0]),
     )
     data = scaling.apply(data)
+    if moving := posterior.roles.moving_attributes(data):
+        raise InputError(
+            f"The task attribute {listing(moving)} differs between rows of a new task, or has "
+            "gaps. Give each task one value."
+        )
     firsts = data.X[data.starts]
     if old.attributes is not None:
         scaling.attributes = sparse.vstack([old.attributes, posterior.roles.values(firsts)], "csr")

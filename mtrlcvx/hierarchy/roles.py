@@ -118,6 +118,11 @@ class FeatureRoles:
             found.append(block @ ranks[:, None] / ranks.std() if ordered else block)
         return found
 
+    def moving_attributes(self, scaled: TaskData) -> list[Hashable]:
+        """The features of attributes that differ between rows of one of these further tasks."""
+        moves = _moves_within_tasks(scaled, np.ones(scaled.n_features)) & (self.attribute >= 0)
+        return [scaled.feature_names[at] for at in np.flatnonzero(moves)]
+
     def values(self, rows: Matrix) -> Matrix:
         """These scaled rows' attributes, but for categories of very many levels. The rest is 0."""
         values = sparse.csr_array(rows * (self.has_few_levels & (self.attribute >= 0)))

@@ -42,6 +42,13 @@ def test_gaps_that_hide_an_attribute_are_named(diets, values):
         assert not any("attribute" in note for note in fit(X.assign(diet=whole), y).notes_)
 
 
+@pytest.mark.parametrize("first", ["b", None])
+def test_an_added_task_must_have_one_value_of_an_attribute(diets, first):
+    X, y = diets
+    with pytest.raises(mx.InputError, match=r"diet.* differs between rows of a new task"):
+        fit(X, y).add_tasks(X[:3].assign(task=99, diet=[first, "a", "a"]), y[:3])
+
+
 def test_whole_tasks_can_be_held_out_in_cv(diets):
     X, y = diets
     shifted = y + 5 * np.random.default_rng(1).normal(size=12)[X.task]

@@ -1,53 +1,129 @@
-"""One fit through the function, the estimator and the command line, and with BLAS threads."""
+"""Each feature through the function, the estimator and the command line, at two sizes."""
 
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 import mtrlcvx as mx
-from examples.papers.datasets import school
 
 from .synthetic import related_tasks
-from .timing import best_time, data_folder, print_table
+from .timing import best_time, print_table
 
-COMMAND = [sys.executable, "-m", "mtrlcvx"]
+SIZES = 100, 1000
+FEATURES = [f"x{j}" for j in range(8)]
+Call = Callable[[], Any]
 
 
-def timings(name: str, Xs: list[Any], ys: list[Any], folder: Path) -> list[str]:
-    tasks = np.repeat(np.arange(len(ys)), [len(y) for y in ys])
-    X, y = pd.DataFrame(np.vstack(Xs)).add_prefix("x").assign(task=tasks), np.concatenate(ys)
-    X.assign(y=y).to_csv(table := folder / "table.csv", index=False)
-    fit = [*COMMAND, "fit", str(table), "--task", "task", "--target", "y"]
-    given, model = ["--model", "mtrl", "--lambda1", "0.1", "--lambda2", "0.1"], mx.MTRL(0.1, 0.1)
-    calls = [
-        lambda: mx.solve(model, mx.TaskData.from_arrays(Xs, ys)),
-        lambda: mx.MultiTaskRegressor(model, task_column="task").fit(X, y),
-        lambda: subprocess.run([*fit, *given], check=True, capture_output=True),
-        lambda: mx.MultiTaskRegressor(task_column="task").fit(X, y),
-        lambda: subprocess.run(fit, check=True, capture_output=True),
+def synthetic_table(n_tasks: int) -> pd.DataFrame:
+    """About 20 rows a task, an attribute that moves the intercepts, and three kinds of target."""
+    Xs, ys, _ = related_tasks(n_tasks, len(FEATURES), 20, seed=41)
+    rng, task = np.random.default_rng(41), np.repeat(np.arange(n_tasks), [len(y) for y in ys])
+    place = rng.uniform(0, 6, n_tasks)[task]
+    y = np.concatenate(ys) + np.sin(place)
+    return pd.DataFrame(np.vstack(Xs), columns=FEATURES).assign(
+        task=task,
+        place=place,
+        y=y,
+        count=rng.poisson(np.exp(y / 2)),
+        grade=np.array(["low", "middle", "high"])[np.digitize(y, [-0.7, 0.7])],
+    )
+
+
+def command(*arguments: Any) -> Call:
+    line = [sys.executable, "-m", "mtrlcvx", *map(str, arguments)]
+    return partial(subprocess.run, line, check=True, capture_output=True)
+
+
+def calls(
+    n_tasks: int, folder: Path
+) -> Iterator[tuple[str, Call | None, Call | None, Call | None]]:
+    """Each feature as a function, an estimator and a command, where it has that interface."""
+    table = synthetic_table(n_tasks)
+    table.to_csv(path := folder / "table.csv", index=False)
+
+    def data(target: str = "y", features: list[str] = FEATURES) -> mx.TaskData:
+        return mx.TaskData.from_frame(table[["task", target, *features]], "task", target)
+
+    def columns(target: str = "y", features: list[str] = FEATURES) -> list[Any]:
+        return [path, "--task", "task", "--target", target, "--features", ",".join(features)]
+
+    def fit(target: str = "y", features: list[str] = FEATURES, **parameters: Any) -> Call:
+        kind = mx.MultiTaskClassifier if target == "grade" else mx.MultiTaskRegressor
+        X, y = table[["task", *features]], table[target]
+        return lambda: kind(task_column="task", **parameters).fit(X, y)
+
+    mtrl = ["--model", "mtrl", "--lambda1", "0.1", "--lambda2", "0.1"]
+    losses = [
+        ("squared", "y", []),
+        ("poisson", "count", ["--loss", "poisson"]),
+        ("huber", "y", ["--loss", "huber"]),
+        (mx.Quantile(0.9), "y", ["--quantile", "0.9"]),
     ]
-    seconds = [best_time(call, 3, budget=10)[0] for call in calls]
-    with threadpool_limits(1):
-        alone = best_time(calls[3], 3, budget=10)[0]
-    return [name, *(f"{each * 1e3:.0f} ms" for each in seconds), f"{seconds[3] / alone:.2f}"]
+    for loss, target, options in losses:
+        model, line = mx.MTRL(0.1, 0.1, loss=loss), ["fit", *columns(target), *options]
+        solve = partial(lambda model, target: mx.solve(model, data(target)), model, target)
+        yield f"`MTRL`, {loss}", solve, fit(target, model=model), command(*line, *mtrl)
+        choose = partial(lambda loss, target: mx.choose(data(target), loss=loss), loss, target)
+        yield f"default, {loss}", choose, fit(target, loss=loss), command(*line)
+    placed = [*FEATURES, "place"]
+    yield (
+        "default, an attribute",
+        lambda: mx.choose(data("y", placed)),
+        fit("y", placed),
+        command("fit", *columns("y", placed)),
+    )
+    yield "default, three classes", None, fit("grade"), command("fit", *columns("grade"))
+    box = mx.L21(0.1, penalties=[lambda W: [cp.abs(W) <= 0.5]])
+    yield "a function of W", lambda: mx.solve(box, data()), fit(model=box), None
+    sparse = mx.KMTRL(0.1, 0.1, [lambda omega: [0.05 * cp.sum(cp.abs(omega))]])
+    yield "a function of Ω", lambda: mx.solve(sparse, data()), fit(model=sparse), None
+
+    X, fitted = table[["task", *placed]], fit("y", placed)()
+    mx.save(fitted, saved := folder / "model.mtrl")
+    intervals = command("predict", saved, path, "--interval", "0.9")
+    yield "intervals", None, lambda: fitted.predict_interval(X), intervals
+    new = table[table["task"] < n_tasks // 10].assign(task=lambda rows: rows["task"] + n_tasks)
+    new.to_csv(more := folder / "new.csv", index=False)
+    yield (
+        "adding a tenth more tasks",
+        None,
+        lambda: fitted.add_tasks(new[X.columns], new["y"]),
+        command("add-tasks", saved, more, "--out", folder / "larger.mtrl"),
+    )
+    answer = mx.solve(ridge := mx.Ridge(0.1), data())
+    np.savez(stored := folder / "answer.npz", W=answer.W, b=answer.b)
+    yield (
+        "verifying a ridge fit",
+        lambda: mx.verify(ridge, data(), W=answer.W, b=answer.b),
+        None,
+        command("verify", *columns(), "--model", "ridge", "--alpha", "0.1", "--answer", stored),
+    )
 
 
-def rows(folder: Path) -> Iterator[list[str]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        yield timings("10 synthetic tasks", *related_tasks(10, 5, 20)[:2], Path(scratch))
-        yield timings("School, 15,362 rows", *school(folder), Path(scratch))
-        yield timings("5,000 synthetic tasks", *related_tasks(5000, 30, 20)[:2], Path(scratch))
+def rows() -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
+        for pair in zip(*map(calls, SIZES, [Path(small), Path(large)]), strict=True):
+            (name, *first), (_, *second) = pair
+            yield [
+                name,
+                *(
+                    " / ".join(f"{best_time(call, 3, budget=1.5)[0]:.2g}" for call in both)
+                    if both[0]
+                    else ""
+                    for both in zip(first, second, strict=True)
+                ),
+            ]
 
 
 if __name__ == "__main__":
-    header = ["data", "`solve`", "estimator", "command", "default estimator", "default command"]
-    print_table("Interfaces", [*header, "default ÷ one thread"], rows(data_folder(__doc__)))
-    seconds, _ = best_time(lambda: subprocess.run([*COMMAND, "--help"], capture_output=True))
-    print(f"\n`mtrlcvx --help` takes {seconds:.2f} s.")
+    title = "Seconds with {:,} / {:,} synthetic tasks".format(*SIZES)
+    print_table(title, ["", "function", "estimator", "command"], rows())
+    print(f"\n`mtrlcvx --help` takes {best_time(command('--help'))[0]:.2f} s.")

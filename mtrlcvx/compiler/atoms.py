@@ -11,10 +11,12 @@ from scipy import sparse
 from ..data import Array, Matrix
 from .affine import picking
 from .cones import Orthant
-from .functions import (
+from .functions import Function
+from .groups import GroupNorms
+from .packing import packing
+from .separable import (
     Absolute,
     AbsolutePower,
-    Function,
     HuberFunction,
     NegativeEntropy,
     NegativeLog,
@@ -25,8 +27,6 @@ from .functions import (
     Softplus,
     Square,
 )
-from .groups import GroupNorms
-from .packing import packing
 from .spectral import Largest, OfEigenvalues, OfSingularValues, SingularValueSum
 
 ENTRYWISE: dict[Any, type[Separable]] = {

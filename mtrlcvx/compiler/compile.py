@@ -11,8 +11,8 @@ from ..errors import InputError
 from ..terms.cvxpy_form import Form
 from .affine import Affine, NotCompiled, affine_map, picking, stacked
 from .atoms import Recognised
+from .canonical_form import Expansion, Sum
 from .cones import Exponential, Orthant, SecondOrder, Semidefinite
-from .expansion import Expansion, Sum
 from .functions import Function
 from .packing import packing
 from .program import Block, Program
@@ -21,6 +21,7 @@ from .sublevel import Sublevel
 SIGNS = {"Inequality": -1, "NonPos": -1, "NonNeg": 1, "Equality": 0, "Zero": 0}
 """The linear constraints: the sign that makes their expression ≥ 0, and 0 for an equation."""
 FEW_ROWS = 200
+"""Among this many rows, looking for repeats costs more than carrying them."""
 
 Part: TypeAlias = tuple[Function | None, Affine]
 

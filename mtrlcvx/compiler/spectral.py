@@ -8,7 +8,8 @@ from scipy.linalg import lapack
 from ..data import Array
 from ..terms.spectral import scale_singular_values, soft_threshold_factors
 from .cones import Semidefinite
-from .functions import Absolute, Function, Separable
+from .functions import Function
+from .separable import Absolute, Separable
 
 
 class OfEigenvalues(Function):

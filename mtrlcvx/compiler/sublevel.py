@@ -8,6 +8,7 @@ from ..data import Array
 from .functions import ConvexSet, Function
 
 BRACKETS = 200
+"""The multiplier is sought between e to the power of minus and plus this."""
 
 
 class Sublevel(ConvexSet):

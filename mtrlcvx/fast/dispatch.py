@@ -9,7 +9,7 @@ from ..errors import InputError, unknown
 from ..models.problem import SHARED, Problem
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.cvxpy_form import penalty_name
-from .general.places import compile_on_w, has_prox
+from .general.component_terms import compile_on_w, has_prox
 from .proximal.alternating import why_not_alternating
 from .proximal.engines import ENGINES
 

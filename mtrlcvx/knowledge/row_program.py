@@ -5,9 +5,9 @@ from scipy import sparse
 
 from ..compiler.affine import Affine
 from ..compiler.cones import Orthant, Semidefinite
-from ..compiler.functions import Softplus
 from ..compiler.packing import packing
 from ..compiler.program import Block, Program
+from ..compiler.separable import Softplus
 from ..data import Indices
 from ..terms.constraint import SOFT_WIDTH
 from .rows import Rows

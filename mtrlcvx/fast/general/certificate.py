@@ -17,8 +17,8 @@ from ...terms.cvxpy_form import values_by_name
 from ..constraints.dykstra import nearest_factor
 from ..loss import Linearization
 from ..proximal.certificate import LowerBound, Tangent, assumed_reach, can_absorb, dual_bound
-from .places import Placed
-from .planes import Plane
+from .component_terms import FeasiblePart
+from .minorants import Plane
 from .splitting import TreeSplitting, TreeStep
 
 LEAST_SHARE = 2e-13
@@ -48,7 +48,7 @@ def _feasible(splitting: TreeSplitting, iterate: TreeStep) -> Result:
     problem, places, names = splitting.problem, splitting.places, splitting.problem.components
     nears = [*iterate.parts, splitting.loss_step.W]
     found = [place.feasible(near) for place, near in zip(places, nears, strict=False)]
-    points = [point or Placed(near) for point, near in zip(found, nears, strict=False)]
+    points = [point or FeasiblePart(near) for point, near in zip(found, nears, strict=False)]
     feasible = all(found) and (not problem.on_sum or _make_sum(splitting, points))
     components = {name: point.W for name, point in zip(names, points, strict=False)}
     loss = splitting.loss_step.loss.linearize(np.sum(list(components.values()), axis=0))
@@ -66,7 +66,7 @@ def _feasible(splitting: TreeSplitting, iterate: TreeStep) -> Result:
     return result
 
 
-def _make_sum(splitting: TreeSplitting, points: list[Placed]) -> bool:
+def _make_sum(splitting: TreeSplitting, points: list[FeasiblePart]) -> bool:
     """Let W or a component take up the difference between the components' sum and W."""
     difference = points[-1].W - np.sum([point.W for point in points[:-1]], axis=0)
     last = len(points) - 1
@@ -125,7 +125,7 @@ def _bound(
         return LowerBound(-np.inf)
     tangents, parts = [own or [] for own in found], list(iterate.parts)
     on_sum, tied = tangents.pop() if problem.on_sum else [], []
-    if splitting.lifting is not None:
+    if splitting.cone is not None:
         tied, _ = tangents.pop(splitting.tied), parts.pop(splitting.tied)
 
     def bound_at(W: Array) -> LowerBound:

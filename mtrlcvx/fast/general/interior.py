@@ -18,8 +18,11 @@ from .graph import Graph, GraphPoint
 MARGINS = 0.3 * 0.2 ** np.arange(8)
 """The depths that are tried in turn, in the units of x."""
 STEPS, STEPS_TO_BOUNDARY = 10, 500
+"""A depth is soon given up for the next. The boundary is the last hope, and gets more steps."""
 STIFFENING = 20.0
+"""The factor on the linear inequalities' weight, from each depth to the next."""
 BISECTIONS = 6
+"""They find the anchor's share to within 30%, and each costs a test of every cone."""
 
 
 class Interior:

@@ -10,7 +10,7 @@ from ...compiler.program import Program
 from ...data import Array
 from .graph import Graph, GraphPoint
 from .interior import Interior
-from .planes import Plane, Planes
+from .minorants import Plane, Planes
 
 MAX_CHANGE, MAX_RANGE, CONTRAST = 5.0, 1e5, 5.0
 """The factors by which ρ may change at once, differ from its neighbour's, and vary by entry."""

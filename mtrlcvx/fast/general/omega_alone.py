@@ -4,16 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...compiler.functions import Square
 from ...compiler.packing import packing
+from ...compiler.separable import Square
 from ...data import Array
 from ...knowledge.compiled import Knowledge
 from ...knowledge.feasibility import FeasibilityProblem
 from ...terms.constraint import SOFT_WIDTH
-from ..numerics.anderson import Anderson
 from .nodes import CompiledNode, Movement
-
-PERIOD, SLOWDOWN = 25, 1.5
+from .pace import Pace
 
 
 def can_be_met(hard: FeasibilityProblem, margin: float) -> bool:
@@ -36,22 +34,19 @@ def project_compiled(
     node = CompiledNode(
         program.plus(Square(level / 2), size * packed.pack(matrix)), packed.identity, linked=False
     )
-    state, rho = node.first, node.base(level)
-    node.factorise(rho)
-    anderson, past, next_adaptation = Anderson(len(state)), None, float(PERIOD)
-    for count in range(max_iter):
+
+    def adapt(movement: Movement, _: bool) -> Array:
+        node.factorise(rho := node.adapted(pace.rho, level, movement))
+        return rho
+
+    state, pace = node.first, Pace(node.base(level), adapt)
+    node.factorise(pace.rho)
+    for _ in range(max_iter):
         node.prox(state, first := np.empty(len(state)))
-        change = node.project(2 * first - state) - first
-        if (residual := float(np.abs(change / node.graph.sizes).max()) / size) <= tol:
+        second = node.project(2 * first - state)
+        if (residual := float(np.abs((second - first) / node.graph.sizes).max()) / size) <= tol:
             break
-        if count < next_adaptation:
-            state = anderson.step(state + change, np.sqrt(rho) * change)
-            continue
-        now, next_adaptation = (first, rho * (state - first)), max(count + PERIOD, count * SLOWDOWN)
-        rho = node.adapted(rho, level, Movement.between(past, now, rho))
-        state, past = now[0] + now[1] / rho, now
-        node.factorise(rho)
-        anderson.reset()
+        state = pace.next_state(state, first, second)
     x = node.point.x
     x = node.interior.mixed(x, node.interior.share(x) or 0.0)
     return packed.unpack(x[: packed.length]) / size, residual

@@ -12,18 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiler.functions import Reciprocal
 from ...compiler.packing import packing
+from ...compiler.separable import Reciprocal
 from ...compiler.spectral import OfEigenvalues
 from ...data import Array
 from ...models.problem import Problem
 from ...terms import SquaredNorm
 from ..loss.curvature import usable
 from ..loss.profiled import ProfiledLoss
-from .lifting import Lifting
+from .component_terms import ComponentTerms, ProxNode, flat, unflat
 from .loss_step import LossStep
 from .nodes import CompiledNode, Movement, adapted
-from .places import Place, ProxNode, flat, unflat
+from .schur_cone import SchurCone
 
 MAX_CONTRAST = 100.0
 MAX_WORK_BY_TASK = 3e7
@@ -51,7 +51,7 @@ class TreeSplitting:
         units = np.sqrt(self.level / self.metric)
         listed = [*zip(problem.components.values(), parts, strict=True), (problem.on_sum, W)]
         self.places = [
-            Place(terms, part, units, problem.spread, by_task)
+            ComponentTerms(terms, part, units, problem.spread, by_task)
             for terms, part in listed[: len(parts) + bool(problem.on_sum)]
         ]
         self.loss_step = LossStep(loss, W, by_task)
@@ -62,7 +62,7 @@ class TreeSplitting:
         self.graphs: list[tuple[CompiledNode, slice]] = []
         for at, place in enumerate(self.places):
             self._add_place(at, place, listed[at][1])
-        self.lifting: Lifting | None = None
+        self.cone: SchurCone | None = None
         self.on_omega: CompiledNode | None = None
         self.tied = -1  # The component that Ω is tied to.
         if omega is not None:
@@ -92,11 +92,9 @@ class TreeSplitting:
             first[span] = node.project(v[span])
         if self.on_omega is not None:
             self.on_omega.prox(v[self.omega_span], first[self.omega_span])
-        if self.lifting is not None:
+        if self.cone is not None:
             omega, V, T = self.lifted
-            first[omega], projected, first[T] = self.lifting.project(
-                v[omega], self.matrix(v[V]), v[T]
-            )
+            first[omega], projected, first[T] = self.cone.project(v[omega], self.matrix(v[V]), v[T])
             first[V] = flat(projected)
         if (rows := self.loss_step.rows) is not None:
             rows.prox(v[self.row_span])
@@ -113,17 +111,17 @@ class TreeSplitting:
             node.prox(reflected[span], second[span])
         if self.on_omega is not None:
             second[self.omega_span] = self.on_omega.project(reflected[self.omega_span])
-        if self.lifting is not None:
-            second[T] = self.lifting.cost_prox(reflected[T])
+        if self.cone is not None:
+            second[T] = self.cone.cost_prox(reflected[T])
         return TreeStep(first, second, parts)
 
     def adapted(
         self, movement: Movement, cone_only: bool, gap: float
-    ) -> tuple[Array, Lifting | None]:
+    ) -> tuple[Array, SchurCone | None]:
         """A ρ under which the entries and their multipliers would have moved equally."""
-        rho, lifting = self.rho.copy(), self.lifting
-        if lifting is not None:
-            lifting = lifting.adapted(*map(movement.at, self.lifted), by_task=self.by_task)
+        rho, cone = self.rho.copy(), self.cone
+        if cone is not None:
+            cone = cone.adapted(*map(movement.at, self.lifted), by_task=self.by_task)
         if (rows := self.loss_step.rows) is not None:
             rows.reweigh(gap)
             rho[self.row_span] = rows.h
@@ -135,12 +133,12 @@ class TreeSplitting:
             rho[span] = node.adapted(rho[span], self.level, movement.at(span))
         if self.on_omega is not None:
             span = self.omega_span
-            level = self.omega_level if lifting is None else lifting.rhos[0]
+            level = self.omega_level if cone is None else cone.rhos[0]
             rho[span] = self.on_omega.adapted(rho[span], level, movement.at(span))
-        if lifting is not None:
-            for span, value in zip(self.lifted, lifting.rhos, strict=True):
+        if cone is not None:
+            for span, value in zip(self.lifted, cone.rhos, strict=True):
                 rho[span] = value
-        return rho, lifting
+        return rho, cone
 
     @property
     def spans(self) -> list[slice]:
@@ -170,7 +168,7 @@ class TreeSplitting:
         self._rhos.append(np.broadcast_to(rho, state.shape))
         return slice(start, start + len(state))
 
-    def _add_place(self, at: int, place: Place, part: Array) -> None:
+    def _add_place(self, at: int, place: ComponentTerms, part: Array) -> None:
         for function in place.proxed:
             span = self._add_edge(flat(part), self._base(function))
             self.proxed.append((function, span))
@@ -188,21 +186,21 @@ class TreeSplitting:
         if weight := omega.weight / 2 * omega.epsilon * omega.size:
             inverse = OfEigenvalues(Reciprocal(weight), omega.size)  # (λ₂ε/2) tr Ω⁻¹
             program = program.plus(inverse)
-        self.lifting = lifting = Lifting.starting_at(omega, V) if omega.weight else None
-        self.on_omega = node = CompiledNode(program, identity, lifting is not None)
+        self.cone = cone = SchurCone.starting_at(omega, V) if omega.weight else None
+        self.on_omega = node = CompiledNode(program, identity, cone is not None)
         self.omega_level: Array | float = (
-            problem.soft_unit / omega.size if lifting is None else lifting.rhos[0]
+            problem.soft_unit / omega.size if cone is None else cone.rhos[0]
         )
         state = node.first
-        if lifting is not None:
-            first_omega, first_rest = lifting.best_for(V)
+        if cone is not None:
+            first_omega, first_rest = cone.best_for(V)
             state = node.graph.map(np.concatenate([first_omega, node.start[len(identity) :]]))
         self.omega_span = span = self._add_edge(state, node.base(self.omega_level))
-        if lifting is not None:
+        if cone is not None:
             self.lifted = (
                 slice(span.start, span.start + len(identity)),
-                self._add_edge(flat(V), lifting.rhos[1]),
-                self._add_edge(first_rest, lifting.rhos[2]),
+                self._add_edge(flat(V), cone.rhos[1]),
+                self._add_edge(first_rest, cone.rhos[2]),
             )
             self.links.append((self.tied, self.lifted[1]))
 

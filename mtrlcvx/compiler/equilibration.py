@@ -21,6 +21,7 @@ from .program import Block, Program
 COST_WEIGHT = 0.1
 """The parts of a cost need not be equally large, so constraints count for more."""
 DAMPING, STEPS = 1e-3, 100
+"""For LSQR. The factors are rounded to powers of 2, so a rough solution does."""
 
 
 def balanced(program: Program) -> Program:

@@ -50,14 +50,14 @@ class ProxNode(Function):
         return np.tile(self.matrix(values).mean(axis=1), len(values) // self.n_features)
 
 
-class Placed(NamedTuple):
+class FeasiblePart(NamedTuple):
     """A matrix that meets a place's constraints, and the compiled terms' x there."""
 
     W: Array
     x: Array | None = None
 
 
-class Boxed(NamedTuple):
+class BoxedPlane(NamedTuple):
     """A plane, confined to a box that is known to hold the optimum. It can absorb a mismatch."""
 
     plane: Tangent
@@ -67,8 +67,10 @@ class Boxed(NamedTuple):
         return float(np.sum(self.radii * np.abs(G - self.plane.gradient))) - self.plane.offset
 
 
-class Place:
-    """The ridge joins the loss. A prox that constrains W is kept only if nothing else does.
+class ComponentTerms:
+    """The terms on one matrix, sorted into the nodes of the splitting.
+
+    The ridge joins the loss. A prox that constrains W is kept only if nothing else does.
 
     Attributes
     ----------
@@ -99,10 +101,10 @@ class Place:
             )
             self.compiled = CompiledNode(program, flat(start / units))
 
-    def feasible(self, near: Array) -> Placed | None:
+    def feasible(self, near: Array) -> FeasiblePart | None:
         """The point of the last steps. `near` serves if the place has only a ridge."""
         if (node := self.compiled) is None:
-            return Placed(self.proxed[0].last.W if self.proxed else near)
+            return FeasiblePart(self.proxed[0].last.W if self.proxed else near)
         if (share := node.interior.share(node.point.x)) is None:
             return None
         x = node.interior.mixed(node.point.x, share)
@@ -113,18 +115,18 @@ class Place:
         # A zero can be feasible and yet cost without limit, as the t in w²/t does.
         if node.interior.admits(sparser) and np.isfinite(node.program.value(sparser)):
             x = sparser
-        return Placed(unflat(x[: near.size], len(near)) * self.units, x)
+        return FeasiblePart(unflat(x[: near.size], len(near)) * self.units, x)
 
-    def shifted(self, point: Placed, change: Array) -> Placed | None:
+    def shifted(self, point: FeasiblePart, change: Array) -> FeasiblePart | None:
         """The point with a small change, if it is still feasible."""
         W, x = point.W + change, point.x
         if self.compiled is not None and x is not None:
             x = np.concatenate([flat(W / self.units), x[W.size :]])
-            return Placed(W, x) if self.compiled.interior.admits(x) else None
+            return FeasiblePart(W, x) if self.compiled.interior.admits(x) else None
         missed = (np.abs(nearest_allowed(t, W, self.spread) - W) / self.units for t in self.limits)
-        return Placed(W) if all(miss.max() <= MET_IN_SEARCH for miss in missed) else None
+        return FeasiblePart(W) if all(miss.max() <= MET_IN_SEARCH for miss in missed) else None
 
-    def value(self, point: Placed) -> float:
+    def value(self, point: FeasiblePart) -> float:
         total = self.ridge / 2 * float(np.sum(point.W**2))
         total += sum(node.sum.value(point.W) for node in self.proxed)
         if self.compiled is not None and point.x is not None:
@@ -150,7 +152,7 @@ class Place:
         radii = unflat(self.compiled.program.radii(max(budget, 0)), len(near)) * self.units
         return [
             *tangents,
-            own._replace(term=Boxed(own, radii)) if np.isfinite(radii).all() else own,
+            own._replace(term=BoxedPlane(own, radii)) if np.isfinite(radii).all() else own,
         ]
 
     def _constrains(self, term: Any, start: Array) -> bool:
@@ -170,8 +172,8 @@ def compile_on_w(term: Penalty, units: Array) -> Program:
     """The program of a term's CVXPY form, for an x that is W over the units."""
     import cvxpy as cp
 
-    from ...compiler.balance import balanced
     from ...compiler.compile import compile_form
+    from ...compiler.equilibration import balanced
 
     W = cp.Variable(units.shape, name="W")
     entries = sparse.diags_array(flat(units), format="csr")

@@ -18,7 +18,7 @@ OWN_SHARE, OWN_CHANGE = 0.18, 2.0
 """The power of its own ratio of movements that one row of Z follows, and the most at once."""
 
 
-class Lifting:
+class SchurCone:
     """Ω and T are packed vectors here. V is a matrix, the right way round for W.
 
     Attributes

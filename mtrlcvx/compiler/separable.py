@@ -1,0 +1,179 @@
+"""Sums of one convex function of each entry, with their proxes and conjugates."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from scipy.special import entr, expit, huber, wrightomega
+
+from ..data import Array, Matrix
+from .functions import NEWTON_STEPS, ConvexSet, Function, Interval
+
+
+class Separable(Function):
+    """Σ weightᵢ φ(uᵢ), with weights above 0. One number may stand for all of them."""
+
+    def __init__(self, weights: Any) -> None:
+        self.weights = weights
+
+    def value(self, u: Array) -> float:
+        return float(np.sum(self.weights * self.each(u)))
+
+    def prox(self, v: Array, step: Array) -> Array:
+        return self.each_prox(v, step * self.weights)
+
+    @abstractmethod
+    def each(self, u: Array) -> Array: ...
+
+    @abstractmethod
+    def each_prox(self, v: Array, step: Array) -> Array: ...
+
+
+class Absolute(Separable):
+    """φ(u) = |u|"""
+
+    def radius(self, budget: float) -> Array:
+        return budget / self.weights
+
+    def each(self, u: Array) -> Array:
+        return np.abs(u)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        return v - np.minimum(np.maximum(v, -step), step)
+
+    def conjugate(self, y: Array) -> float:
+        return 0.0
+
+    def dual_domain(self, size: int) -> tuple[ConvexSet, Matrix | None]:
+        return Interval(np.broadcast_to(self.weights, size)), None
+
+
+class Square(Separable):
+    """φ(u) = u²"""
+
+    def radius(self, budget: float) -> Array:
+        return np.sqrt(budget / self.weights)
+
+    def each(self, u: Array) -> Array:
+        return u * u
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        return v / (1 + 2 * step)
+
+    def conjugate(self, y: Array) -> float:
+        return float(np.sum(y * y / self.weights)) / 4
+
+    def dual_domain(self, size: int) -> None:
+        return None
+
+
+class AbsolutePower(Separable):
+    """φ(u) = |u|ᵖ, for p > 1"""
+
+    def __init__(self, weights: Array, p: float) -> None:
+        super().__init__(weights)
+        self.p = p
+
+    def radius(self, budget: float) -> Array:
+        return (budget / self.weights) ** (1 / self.p)
+
+    def each(self, u: Array) -> Array:
+        return np.abs(u) ** self.p
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        # Newton's method on log(r + step·p·rᵖ⁻¹) = log|v|, which is convex in s = log r.
+        power, factor = self.p - 1, np.log(step * self.p)
+        target = np.log(np.maximum(np.abs(v), 1e-300))
+        s = np.minimum(target, (target - factor) / power)
+        for _ in range(NEWTON_STEPS):
+            total = np.logaddexp(s, factor + power * s)
+            change = (total - target) / (power + (1 - power) * np.exp(s - total))
+            s = s - change
+            if np.abs(change).max() <= 1e-7:
+                break
+        return np.sign(v) * np.exp(s)
+
+
+class PositiveSide(Separable):
+    """φ(u) = max(u, 0)"""
+
+    def each(self, u: Array) -> Array:
+        return np.maximum(u, 0)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        return v - np.minimum(np.maximum(v, 0), step)
+
+
+class HuberFunction(Separable):
+    """φ(u) = u² for |u| up to a threshold, and linear beyond it."""
+
+    def __init__(self, weights: Array, threshold: float) -> None:
+        super().__init__(weights)
+        self.threshold = threshold
+
+    def each(self, u: Array) -> Array:
+        return 2 * huber(self.threshold, u)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        return v - 2 * step * np.clip(v / (1 + 2 * step), -self.threshold, self.threshold)
+
+
+class Softplus(Separable):
+    """φ(u) = log(1 + exp(u))"""
+
+    def each(self, u: Array) -> Array:
+        return np.logaddexp(0, u)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        # u + step·expit(u) is convex below 0 and concave above, so Newton's steps from 0 are safe.
+        u = np.clip(0.0, v - step, v)
+        for _ in range(NEWTON_STEPS):
+            share = expit(u)
+            change = (u + step * share - v) / (1 + step * share * (1 - share))
+            u = u - change
+            if np.abs(change).max() <= 1e-9:
+                break
+        return u
+
+
+class OnPositives(Separable):
+    """A function that is finite only for u > 0."""
+
+
+class NegativeLog(OnPositives):
+    """φ(u) = −log u"""
+
+    def each(self, u: Array) -> Array:
+        return -np.log(u)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        far = (np.abs(v) + np.sqrt(v * v + 4 * step)) / 2
+        return np.where(v > 0, far, step / far)
+
+
+class NegativeEntropy(OnPositives):
+    """φ(u) = u log u"""
+
+    def each(self, u: Array) -> Array:
+        return -entr(u)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        return step * wrightomega(v / step - 1 - np.log(step))
+
+
+class Reciprocal(OnPositives):
+    """φ(u) = 1/u"""
+
+    def each(self, u: Array) -> Array:
+        return 1 / u
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        # Newton's method on u²(u − v) = step, which is convex from this upper bound to the root.
+        root = np.cbrt(step)
+        u = np.where(v < -root, np.sqrt(step / np.maximum(-v, root)), np.maximum(v, 0) + root)
+        for _ in range(NEWTON_STEPS):
+            change = (u * u * (u - v) - step) / (u * (3 * u - 2 * v))
+            u = u - change
+            if (np.abs(change) <= 1e-9 * u).all():
+                break
+        return u

@@ -108,7 +108,7 @@ def test_classification(days):
 
 def test_sheet_goes_out_and_comes_back_once():
     run("--questions", "6", "--write-sheet", "sheet.xlsx")
-    sheet = pd.read_excel("sheet.xlsx", dtype=str)
+    sheet = pd.read_excel("sheet.xlsx", dtype=str, engine="openpyxl")
     sheet["answer"] = [*sheet["task4"][:4], "skip", None]
     sheet[::-1].to_excel("sheet.xlsx", index=False)
     assert "Read 5 answers" in run("--read-sheet", "sheet.xlsx")

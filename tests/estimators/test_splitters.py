@@ -35,7 +35,7 @@ def test_each_task_is_held_out_whole_and_once(visits):
 
 
 def test_scikit_learn_takes_the_split_by_time(visits):
-    X, y = visits[["patient", "day"]], visits.day.dt.dayofyear % 7 + 0.5
+    X, y = visits[["patient", "day"]], visits.day.dt.day_of_year % 7 + 0.5
     regressor = mx.MultiTaskRegressor(mx.Ridge(1.0), "patient")
     assert np.isfinite(cross_val_score(regressor, X, y, cv=mx.LatestRowsSplit("patient", "day")))
 

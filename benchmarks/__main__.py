@@ -15,7 +15,6 @@ ON_PUBLIC_DATA = (
     "l21_path",
     "prediction_path",
     "default_speed",
-    "interfaces",
 )
 
 if __name__ == "__main__":
@@ -23,6 +22,7 @@ if __name__ == "__main__":
     # Each runs in a process of its own, so that none inherits another's caches or memory.
     for arguments in [
         *([name, folder] for name in (*ON_PUBLIC_DATA, "answers_speed")),
+        ["interfaces"],
         ["streaming"],
         ["startup"],
     ]:

@@ -57,7 +57,8 @@ def test_tuning_in_threads_leaves_the_warning_filters_alone(data):
 
 def test_fits_that_overlap_give_back_the_blas_threads():
     def limits():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+        # A solver that an earlier test loaded may have brought a BLAS of its own.
+        return {pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]}
 
     with threadpool_limits(2, "blas"):
         first, second = one_blas_thread(), one_blas_thread()

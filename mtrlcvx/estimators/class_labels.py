@@ -9,8 +9,7 @@ from scipy import sparse
 
 from ..data import Array, TaskData, as_numbers
 from ..errors import InputError, listing
-
-MAX_CLASSES = 100
+from ..tables.targets import MAX_CLASSES
 
 
 def class_numbers(y: Any, known: list[Any] | None = None) -> tuple[Array, list[Any]]:

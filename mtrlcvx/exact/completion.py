@@ -6,7 +6,8 @@ import cvxpy as cp
 import numpy as np
 
 from ..data import Array
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from ..tolerances import MET
 from .formulation import Formulation
 from .route import solve_exact

@@ -11,7 +11,8 @@ import cvxpy as cp
 import numpy as np
 
 from ..data import Array
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from ..terms import Penalty
 from ..terms.penalty import FunctionOfW
 from .route import solve_exact

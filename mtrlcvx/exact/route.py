@@ -9,7 +9,8 @@ import numpy as np
 
 from ..data.compression import compress
 from ..errors import InfeasibleError, InputError
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from ..terms.cvxpy_form import values_by_name
 from ..tolerances import FEASIBLE
 from .covariance import read_factor

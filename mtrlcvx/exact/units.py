@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from ..data import Array
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 
 
 @dataclass(frozen=True)

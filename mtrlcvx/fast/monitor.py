@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from ..tolerances import BOUND_ABOVE_OBJECTIVE, ROUNDING
 
 Progress = Callable[[int, float], None]

@@ -13,7 +13,8 @@ Chen, Tang, Liu and Ye (2009), A convex formulation for learning shared structur
 from dataclasses import replace
 
 from ..data import Array
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from .dispatch import engine_for
 from .general.engine import run_general
 from .loss import profile_loss

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from ..terms import Penalty, SquaredNorm, SquaredNuclearNorm
 from ..terms.covariance import closed_form_factor
 from .dispatch import engine_for

@@ -8,7 +8,7 @@ import numpy as np
 from ..data import Array, TaskData
 from ..fast.monitor import Progress
 from ..models import Hierarchical, Problem
-from ..models.problem import Result
+from ..models.result import Result
 from ..solving import Solution
 from ..solving.solve import as_solution
 from ..terms.losses import LOSSES

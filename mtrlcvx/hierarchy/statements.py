@@ -16,7 +16,8 @@ import numpy as np
 from scipy import sparse
 
 from ..data import Array
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from ..solving.projection import project_omega
 from ..solving.results.constraint_report import TOUCHING, Entry, report_constraints
 from ..terms.constraint import confidence_of

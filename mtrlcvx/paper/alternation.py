@@ -17,7 +17,8 @@ from ..fast.monitor import Progress
 from ..models import EMTRL, Model
 from ..models.callback import Callback, Iterate
 from ..models.omega import Omega
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from ..terms import FixedCovariance
 from ..terms.covariance import closed_form_factor
 from ..terms.cvxpy_form import penalty_name

@@ -8,7 +8,8 @@ from ..errors import InputError, unknown
 from ..fast.loss import profile_loss
 from ..fast.monitor import Monitor
 from ..fast.proximal.engines import run_engine
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from ..terms import FixedCovariance, SquaredNorm
 from .systems import make_system, system_sizes
 

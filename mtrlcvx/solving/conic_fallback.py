@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from .preparation.limits import conic_size, fits_exact_route
 
 PATIENCE = 1000

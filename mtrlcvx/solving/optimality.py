@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..fast.loss import profile_loss
 from ..knowledge.compiled import MAX_TASKS_DENSE
 from ..models import Model, Problem
-from ..models.problem import Result
+from ..models.result import Result
 from ..terms.cvxpy_form import describe, distinct_names, penalty_name
 from ..terms.penalty import has_numpy_form
 from ..terms.soft import SoftPenalty

@@ -5,7 +5,8 @@ from dataclasses import replace
 from ..fast import solve_fast
 from ..fast.monitor import Progress
 from ..models.callback import Callback
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from ..paper import WStep, solve_paper
 from .results.scoring import score
 from .results.solution import Solution

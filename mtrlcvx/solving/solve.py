@@ -13,7 +13,7 @@ from ..fast.dispatch import engine_for, require_engine
 from ..fast.monitor import Progress
 from ..models import Model, Problem
 from ..models.callback import Callback
-from ..models.problem import Result
+from ..models.result import Result
 from ..paper import WStep, require_applicable
 from ..terms import FixedCovariance, NearSubspace, SharedSubspace
 from ..terms.parameters import check_number

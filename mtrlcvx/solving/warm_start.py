@@ -7,7 +7,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..knowledge.statement import Statement
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from .results.solution import Solution
 
 

@@ -10,7 +10,8 @@ from ..errors import InputError
 from ..fast import obstacle
 from ..fast.loss import profile_loss
 from ..models.omega import Omega
-from ..models.problem import SHARED, Problem, Result
+from ..models.problem import SHARED, Problem
+from ..models.result import Result
 from ..solving.preparation.limits import MAX_LIFTED, conic_size
 from ..solving.results.scoring import VARIANCE_FLOOR, TermScore
 from ..terms import EqualColumns, SquaredNorm

@@ -10,7 +10,7 @@ import numpy as np
 from ..data import Array, Data
 from ..errors import listing
 from ..models import Model
-from ..models.problem import Result
+from ..models.result import Result
 from ..solving.results.constraint_report import report_constraints
 from ..solving.results.scoring import ON_OMEGA, Score, loss_at, score
 from ..terms.constraint import confidence_of

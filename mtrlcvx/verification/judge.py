@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from ..solving.preparation.limits import conic_size
 from ..solving.preparation.prepare import prepare
 from ..solving.results.scoring import Score, score

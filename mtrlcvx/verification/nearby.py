@@ -9,7 +9,7 @@ import numpy as np
 from ..data import Array, Data
 from ..errors import InputError
 from ..models import Model
-from ..models.problem import Result
+from ..models.result import Result
 from ..solving.solve import solve_quietly
 from .screening import ranked_suspects
 

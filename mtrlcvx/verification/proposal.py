@@ -13,7 +13,8 @@ from ..fast.general.engine import run_general
 from ..fast.loss import Linearization, ProfiledLoss
 from ..fast.loss.curvature import Curvature, DiagonalCurvature
 from ..fast.monitor import Monitor
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from ..solving.results.scoring import loss_at
 
 MAX_ITER = 5000

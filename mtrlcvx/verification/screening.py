@@ -19,7 +19,7 @@ from ..knowledge.compiled import compile_knowledge
 from ..knowledge.statement import takes_margin
 from ..models import Model, Problem
 from ..models.named_penalties import named_in, with_named_penalties
-from ..models.problem import Result
+from ..models.result import Result
 from ..solving.results.scoring import score
 from ..terms import ColumnNorms, L1Norm, NuclearNorm, RowNorms, SquaredNorm
 from .suspect import Suspect, penalties

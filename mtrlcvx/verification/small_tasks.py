@@ -5,7 +5,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from ..data import Array
-from ..models.problem import Problem, Result
+from ..models.problem import Problem
+from ..models.result import Result
 from ..solving.results.scoring import loss_at
 from ..tolerances import UNRESOLVED
 from .report import Check

@@ -7,7 +7,7 @@ from ..errors import InputError, listing, unknown
 from ..fast import obstacle, solve_fast
 from ..fast.monitor import Progress
 from ..models import Model, Problem
-from ..models.problem import Result
+from ..models.result import Result
 from ..solving.preparation.prepare import prepare
 from ..solving.results.scoring import Score
 from ..solving.solve import MAX_ITER, Request, as_solution, check_settings

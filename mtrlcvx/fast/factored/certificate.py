@@ -3,7 +3,8 @@
 import numpy as np
 
 from ...data import Array
-from ...models.problem import SHARED, Problem, Result
+from ...models.problem import SHARED, Problem
+from ...models.result import Result
 from ...tolerances import UNRESOLVED
 from ..constraints.feasibility_restoration import restore
 from ..loss import Linearization

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...data import Array
-from ...models.problem import SHARED, Problem, Result
+from ...models.problem import SHARED, Problem
+from ...models.result import Result
 from ...terms import SquaredNuclearNorm
 from ...terms.covariance import closed_form_factor
 from ..loss import ProfiledLoss

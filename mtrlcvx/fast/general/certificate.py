@@ -12,7 +12,7 @@ from scipy.linalg import lapack, solve_triangular
 from ...compiler.packing import packing
 from ...data import Array
 from ...knowledge.row_program import row_kinds
-from ...models.problem import Result
+from ...models.result import Result
 from ...terms.cvxpy_form import values_by_name
 from ..constraints.dykstra import nearest_factor
 from ..loss import Linearization

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from ...data import Array
-from ...models.problem import Problem, Result
+from ...models.problem import Problem
+from ...models.result import Result
 from ..loss import ProfiledLoss, profile_loss
 from ..loss.profiled import ShiftedLoss
 from ..monitor import Monitor

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 
 from ...data import Array
-from ...models.problem import Problem, Result
+from ...models.problem import Problem
+from ...models.result import Result
 from ..loss import ProfiledLoss, profile_loss
 from ..loss.cost_model import steps_per_factorisation
 from ..monitor import Monitor

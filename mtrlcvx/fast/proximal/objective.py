@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from ...data import Array
-from ...models.problem import Problem, Result
+from ...models.problem import Problem
+from ...models.result import Result
 from ..loss import Linearization, ProfiledLoss
 from ..loss.cost_model import steps_per_factorisation
 from ..loss.curvature import usable

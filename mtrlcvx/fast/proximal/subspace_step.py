@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...models.problem import Problem, Result
+from ...models.problem import Problem
+from ...models.result import Result
 from ...terms import NearSubspace
 from ..loss import ProfiledLoss
 from .engines import quickest_engine

@@ -9,7 +9,8 @@ import numpy as np
 from ...data import Array
 from ...knowledge.compiled import Knowledge
 from ...knowledge.statement import takes_margin
-from ...models.problem import Problem, Result
+from ...models.problem import Problem
+from ...models.result import Result
 from ...terms.constraint import SOFT_WIDTH, confidence_of
 from ...terms.cvxpy_form import describe
 from ...terms.soft import SoftPenalty

@@ -14,7 +14,8 @@ from ...fast.factored.augmented import soft_cost
 from ...fast.proximal.penalties import nearest_allowed
 from ...knowledge.compiled import MAX_TASKS_DENSE
 from ...models.omega import Omega
-from ...models.problem import Problem, Result
+from ...models.problem import Problem
+from ...models.result import Result
 from ...terms.cvxpy_form import penalty_name
 from ...terms.penalty import has_numpy_form
 

@@ -196,6 +196,7 @@ def main() -> None:
     arguments = parser.parse_args()
     header = ["data", "default, s", "peer, s", "speed-up", "default's score", "peer's score"]
     warnings.simplefilter("ignore", mx.DataWarning)
+    warnings.filterwarnings("ignore", category=FutureWarning, module="sklearn")
     for part, title in parts.items():
         if arguments.only in (None, part.__name__):
             print_table(title, header, part(arguments.folder))

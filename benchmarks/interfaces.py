@@ -87,7 +87,7 @@ def calls(
     yield "a function of Ω", lambda: mx.solve(sparse, data()), fit(model=sparse), None
 
     X, fitted = table[["task", *placed]], fit("y", placed)()
-    mx.save(fitted, saved := folder / "model.mtrl")
+    mx.save_model(fitted, saved := folder / "model.mtrl")
     intervals = command("predict", saved, path, "--interval", "0.9")
     yield "intervals", None, lambda: fitted.predict_interval(X), intervals
     new = table[table["task"] < n_tasks // 10].assign(task=lambda rows: rows["task"] + n_tasks)
@@ -96,7 +96,7 @@ def calls(
         "adding a tenth more tasks",
         None,
         lambda: fitted.add_tasks(new[X.columns], new["y"]),
-        command("add-tasks", saved, more, "--out", folder / "larger.mtrl"),
+        command("add-tasks", saved, more, "--target", "y", "--out", folder / "larger.mtrl"),
     )
     answer = mx.solve(ridge := mx.Ridge(0.1), data())
     np.savez(stored := folder / "answer.npz", W=answer.W, b=answer.b)

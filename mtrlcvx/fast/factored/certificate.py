@@ -60,8 +60,10 @@ class Certificate:
     @property
     def _needs_correction(self) -> bool:
         """Without a ridge on w₀, only the loss can absorb the gradient in it."""
-        common, cost = self.lagrangian.common, steps_per_factorisation(self.problem.data, False)
-        return common is not None and not common.weight and cost <= 3 * self.monitor.n_iter
+        common = self.lagrangian.common
+        if common is None or common.weight:
+            return False
+        return steps_per_factorisation(self.problem.data, False) <= 3 * self.monitor.n_iter
 
     def _shared(self, plane: Linearization, factors: Factors, W: Array) -> LowerBound:
         """The least of ⟨gradient, w₀1ᵀ⟩ plus w₀'s ridge."""

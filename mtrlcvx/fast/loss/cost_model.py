@@ -47,7 +47,7 @@ def steps_per_factorisation(data: Data, quadratic: bool) -> float:
     """How many gradient steps cost as much as factorising the Hessian; inf if it would not fit."""
     n_blocks = 1 if quadratic and data.is_uniform else data.n_tasks
     size, forming, step = data.n_features, 0.0, pass_over_grams(n_blocks, data)
-    if not (quadratic and prefers_statistics(data)):
+    if data.has_rows and not (quadratic and prefers_statistics(data)):
         rows = data.as_rows()
         size = data.n_features if prefers_grams(rows) else int(rows.counts.max())
         forming, step = size * data.n_features * data.n_rows / data.n_tasks, pass_over_rows(rows)

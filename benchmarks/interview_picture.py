@@ -1,4 +1,4 @@
-"""Draw the README's picture: ``python -m benchmarks.readme_picture docs/images/interview.png``."""
+"""Draw docs/images/interview.png, or the same picture to another path."""
 
 import argparse
 

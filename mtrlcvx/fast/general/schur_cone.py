@@ -4,6 +4,7 @@ By the Schur complement, (λ₂K/2) tr T is then at least (λ₂/2) tr(VΩ⁻¹V
 cone is cheap in the norm ‖DZD‖ for any diagonal D, and the choice of D sets the splitting's steps.
 """
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,8 @@ from .nodes import Movement
 
 OWN_SHARE, OWN_CHANGE = 0.18, 2.0
 """The power of its own ratio of movements that one row of Z follows, and the most at once."""
+STEADY, HASTE = 3, 3
+"""After this many changes the same way, a side's further ones grow, to at most this many times."""
 
 
 class SchurCone:
@@ -25,10 +28,12 @@ class SchurCone:
     ----------
     scales : array
         The squares of D's entries: those for the rows of Ω, and then those for the rows of T.
+    streaks : pair of numbers
+        For each side, how often in a row its scales have risen, or minus how often fallen.
     """
 
-    def __init__(self, omega: Omega, scales: Array) -> None:
-        self.omega, self.size, self.scales = omega, omega.size, scales
+    def __init__(self, omega: Omega, scales: Array, streaks: Sequence[float] = (0, 0)) -> None:
+        self.omega, self.size, self.scales, self.streaks = omega, omega.size, scales, streaks
         self.packed, self.rest = packing(self.size), packing(len(scales) - self.size)
         self.weights, self.positive_part = np.sqrt(np.outer(scales, scales)), PositivePart()
         on_omega, on_rest = np.split(scales, [self.size])
@@ -73,16 +78,17 @@ class SchurCone:
             ).sum(axis=1)
             for a, b, c in zip(omega, V, T, strict=True)
         )
-        scales = self.scales.copy()
+        scales, streaks = self.scales.copy(), []
         sides = slice(self.size), slice(self.size, None)
-        for side, are_features in zip(
-            sides, (self.omega.over_features, not self.omega.over_features), strict=True
-        ):
+        features = self.omega.over_features, not self.omega.over_features
+        for side, are_features, streak in zip(sides, features, self.streaks, strict=True):
             movement = Movement(primal[side], dual[side])
-            scales[side] *= np.sqrt(movement.ratio())
+            way = np.sign(movement.ratio() - 1)
+            streaks.append(streak * (streak * way > 0) + way)
+            scales[side] *= movement.ratio() ** (np.clip(abs(streaks[-1]) - STEADY, 1, HASTE) / 2)
             if by_task or are_features:
                 scales[side] *= movement.contrasts(OWN_SHARE, OWN_CHANGE)
-        return type(self)(self.omega, scales)
+        return type(self)(self.omega, scales, streaks)
 
     def _assembled(self, omega: Array, V: Array, T: Array) -> Array:
         size = self.size

@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -65,7 +66,12 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_the_old_file(command):
     Path("scores.csv").write_text("old")
     arguments = f"-m mtrlcvx compare sales.csv {COLUMNS} --splits 10000 --out scores.csv".split()
     terminal = pexpect.spawn(
-        sys.executable, arguments, env=os.environ | {"TERM": "xterm"}, timeout=120
+        sys.executable,
+        arguments,
+        env=os.environ | {"TERM": "xterm"},
+        timeout=120,
+        # A shell's background job ignores Ctrl-C, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
         terminal.expect(r"fit \d+ of 30000")

@@ -1,5 +1,6 @@
 """The cones that CVXPY's atoms expand into, each with its projection."""
 
+import math
 from abc import abstractmethod
 from typing import Any
 
@@ -120,7 +121,7 @@ class Exponential(Cone):
         return np.tile([-1.0, 0.6, 1.3], size // 3)
 
     def dual_domain(self, size: int) -> tuple[ConvexSet, Matrix]:
-        polar = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -np.e]])
+        polar = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -math.e]])
         return self, sparse.kron(sparse.eye_array(size // 3), polar, format="csr")
 
     def holds(self, u: Array) -> bool:
@@ -130,7 +131,7 @@ class Exponential(Cone):
         triples = v.reshape(-1, 3)
         x, y, z = triples.T
         result = np.column_stack([np.minimum(x, 0), 0 * y, np.maximum(z, 0)])
-        inside, polar = _is_inside(x, y, z), _is_inside(y, x, -np.e * z)
+        inside, polar = _is_inside(x, y, z), _is_inside(y, x, -math.e * z)
         result[inside], result[polar] = triples[inside], 0
         curved = ~inside & ~polar & ((x > 0) | (y > 0))
         if curved.any():

@@ -7,11 +7,13 @@ Lagrangian method with semismooth Newton steps (Li, Sun and Toh, 2018).
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data import Array
+from ..fast.loss.smoothing import Smoothed
 from .gaussian import Gaussian, Prior, Unknowns
 from .moments import ScaledRows
 
@@ -80,42 +82,19 @@ def _newton(
     return Mode(point, scores, first, history)
 
 
-class _Envelope(NamedTuple):
-    """The least loss(z) + (z − p − step · multipliers)² / (2 step), as a function of p."""
-
-    loss: Any
-    multipliers: Array
-    step: float
-    quadratic: bool = False
-
-    def nearest(self, p: Array, y: Array) -> tuple[Array, Array]:
-        """That z, and a subgradient of the loss at it."""
-        moved = p + self.step * self.multipliers
-        z = self.loss.prox(moved, y, self.step)
-        return z, (moved - z) / self.step
-
-    def value(self, p: Array, y: Array) -> Array:
-        z, gradient = self.nearest(p, y)
-        return self.loss.value(z, y) + self.step / 2 * gradient**2
-
-    def derivatives(self, p: Array, y: Array) -> tuple[Array, Array]:
-        gradient, nudge = self.nearest(p, y)[1], 1e-4 * self.step
-        return gradient, ((self.nearest(p + nudge, y)[1] - gradient) / nudge).clip(0)
-
-
 def _augmented_lagrangian(
     loss: Any, design: ScaledRows, costs: Array, prior: Prior, point: Unknowns, stop: Stop
 ) -> Mode:
     y, history, n_steps = design.data.y, [], 0
-    envelope = _Envelope(loss, np.zeros(len(y)), 1.0)
+    envelope = Smoothed.first(loss, *np.ones((2, len(y))))
     for _ in range(MAX_ROUNDS):
         point, scores, gradient, inner = _newton(envelope, design, costs, prior, point, is_close)
-        z = envelope.nearest(scores, y)[0]
         values, n_steps = loss.value(scores, y), n_steps + len(inner)
         objective = float(costs @ values) + prior.penalty(point)
-        below = costs @ (values - loss.value(z, y) - gradient * (scores - z))
+        below = costs @ envelope.shortfall(scores, y)
         history.append((n_steps, objective, objective - below - (inner[-1][1] - inner[-1][2])))
         if stop(*history[-1]):
             break
-        envelope = _Envelope(loss, gradient, max(envelope.step / SHARPENING, 1e-5))
+        width = max(envelope.width / SHARPENING, 1e-5)
+        envelope = replace(envelope, multipliers=gradient).with_width(width)
     return Mode(point, scores, gradient, history)

@@ -40,6 +40,7 @@ class Smoothed:
     steps: Array
     width: float = FIRST_WIDTH
     usual: float = 1.0
+    quadratic = False
 
     @classmethod
     def first(cls, loss: Any, length: Array, size: Array) -> Self:

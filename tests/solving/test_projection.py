@@ -113,3 +113,8 @@ def test_stopping_early_warns(method):
 def test_bad_input_is_refused(arguments, message):
     with pytest.raises(mx.InputError, match=message):
         mx.project_omega(*arguments)
+
+
+def test_a_cap_on_the_eigenvalues_shares_out_the_excess():
+    matrix, cap = np.diag([1.0, 0, 0]), [lambda omega: [cp.lambda_max(omega) <= 0.5]]
+    assert mx.project_omega(matrix, cap) == pytest.approx(np.diag([0.5, 0.25, 0.25]), abs=1e-7)

@@ -128,3 +128,28 @@ def as_names(names: Any, count: int, kind: str) -> tuple[Hashable, ...]:
         repeated = [name for name, times in Counter(names).items() if times > 1]
         raise InputError(f"These {kind} names are repeated: {listing(repeated)}.")
     return names
+
+
+def ordered_by_labels(matrix: Any, names: Any, what: str) -> tuple[Any, Any]:
+    """A matrix over the tasks with its rows and columns in the order of `names`, and the names.
+
+    Only a DataFrame has labels, and its columns stand in for `names` that are None. An axis that
+    is merely numbered from 0 follows the other axis or, if both are so, the names.
+    """
+    if (columns := getattr(matrix, "columns", None)) is None:
+        return matrix, names
+    axes, numbered = (plain(matrix.index), plain(columns)), list(range(len(columns)))
+    labelled = [axis for axis in axes if axis != numbered]
+    if not labelled or len(matrix) != len(columns):
+        return matrix, columns if names is None else names
+    if set(labelled[0]) != set(numbered):
+        axes = labelled[0], labelled[-1]
+    wanted = as_names(axes[1] if names is None else names, len(columns), "task")
+    places = [TaskIndex(axis) for axis in axes]
+    for side, place in zip(("row", "column"), places, strict=True):
+        if missing := [name for name in wanted if name not in place]:
+            raise InputError(
+                f"{what} has no {side} labelled {listing(missing)}: its {side}s are "
+                f"{listing(place)}. To match them by position, pass its .to_numpy()."
+            )
+    return matrix.iloc[places[0].positions(wanted), places[1].positions(wanted)], wanted

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Array, TaskIndex
-from ..data.tasks import as_names
+from ..data.tasks import as_names, ordered_by_labels
 from ..errors import InputError
 from ..terms.constraint import Constraint, confidence_of
 from ..terms.parameters import as_covariance, check_number
@@ -19,8 +19,8 @@ from .naming import sentence
 class NearPrior(Constraint):
     """‖Ω − prior‖ ≤ radius in the Frobenius norm, with the prior scaled to trace 1.
 
-    The prior's rows follow `tasks`, which lists every task. By default they follow a DataFrame's
-    columns, or else the data.
+    A DataFrame is matched to the tasks by its labels. Any other prior's rows follow `tasks`, which
+    lists every task, or by default the data.
 
     Examples
     --------
@@ -36,10 +36,10 @@ class NearPrior(Constraint):
 
     def __post_init__(self) -> None:
         check_number(self.radius, "The radius", positive=not confidence_of(self))
-        prior = as_covariance(self.prior, "The prior")
+        ordered, names = ordered_by_labels(self.prior, self.tasks, "The prior")
+        prior = as_covariance(ordered, "The prior")
         if not prior.any():
             raise InputError("The prior is all zeros.")
-        names = getattr(self.prior, "columns", None) if self.tasks is None else self.tasks
         if names is not None:
             object.__setattr__(self, "tasks", as_names(names, len(prior), "task"))
         object.__setattr__(self, "prior", tuple(map(tuple, prior.tolist())))

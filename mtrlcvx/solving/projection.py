@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Array, as_matrix
-from ..data.tasks import as_names
+from ..data.tasks import as_names, ordered_by_labels
 from ..errors import ConvergenceWarning, InputError
 from ..fast.constraints.dykstra import nearest_factor, project_dykstra
 from ..fast.constraints.feasibility_restoration import restore
@@ -40,6 +40,7 @@ def project_omega(
     Parameters
     ----------
     matrix : symmetric K × K matrix
+        A DataFrame's rows and columns are matched to the tasks by their labels.
     constraints : list
         As for `KMTRL`. A soft one adds its penalty, times (0.3/K)², to half the squared distance.
         A function's penalties are added as they are.
@@ -48,7 +49,8 @@ def project_omega(
         CVXPY. "auto" is "fast" unless a term cannot be compiled. "paper" is Algorithm 2 of Lin and
         Zhou, which takes only hard orders, and does not find the nearest Ω.
     names : list, optional
-        The tasks. By default, a DataFrame's columns, or else 0 to K − 1.
+        The tasks, in the order of the result. By default, a DataFrame's columns, or else 0 to
+        K − 1.
     max_iter : int, optional
         A limit on the iterations. Hitting it gives a ConvergenceWarning.
     callback : callable, optional
@@ -84,7 +86,7 @@ def checked_knowledge(
     matrix: Any, constraints: Sequence[Any], names: Any
 ) -> tuple[Array, Knowledge]:
     """A symmetric matrix, and feasible knowledge of its tasks with the margins settled."""
-    names = getattr(matrix, "columns", None) if names is None else names
+    matrix, names = ordered_by_labels(matrix, names, "The matrix")
     matrix = as_matrix(matrix, "The matrix")
     if not 1 <= matrix.shape[0] <= MAX_TASKS_DENSE:
         raise InputError(f"project_omega takes from 1 to {MAX_TASKS_DENSE:,} tasks.")

@@ -118,3 +118,36 @@ def test_bad_input_is_refused(arguments, message):
 def test_a_cap_on_the_eigenvalues_shares_out_the_excess():
     matrix, cap = np.diag([1.0, 0, 0]), [lambda omega: [cp.lambda_max(omega) <= 0.5]]
     assert mx.project_omega(matrix, cap) == pytest.approx(np.diag([0.5, 0.25, 0.25]), abs=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("names", [list("abcd"), [3, 1, 0, 2]])
+def test_a_labelled_matrix_is_read_by_its_labels(seed, names):
+    matrix, random = symmetric(seed, 4) + np.eye(4) / 4, np.random.default_rng(seed)
+    said = [mx.Independent(tuple(names[:2]))]
+    expected = pd.DataFrame(mx.project_omega(matrix, said, names=names), names, names)
+    rows, columns = random.permutation(4), random.permutation(4)
+    shuffled = pd.DataFrame(matrix, names, names).iloc[rows, columns]
+    assert mx.project_omega(shuffled, said, names=names) == pytest.approx(expected.to_numpy())
+    by_columns = expected.iloc[columns, columns].to_numpy()
+    assert mx.project_omega(shuffled, said) == pytest.approx(by_columns)
+
+
+def test_a_labelled_prior_is_read_by_its_labels():
+    prior = pd.DataFrame(np.diag([0.5, 0.3, 0.2]), list("abc"), list("abc"))
+    near = mx.NearPrior(prior.iloc[[1, 2, 0], [2, 0, 1]], 1e-6, tasks=list("bac"))
+    found = mx.project_omega(np.eye(3), [near], names=list("abc"))
+    assert found == pytest.approx(prior.to_numpy(), abs=2e-6)
+
+
+def test_an_axis_without_labels_follows_the_other():
+    matrix = np.diag([0.7, 0.3])
+    for frame in pd.DataFrame(matrix, columns=["b", "a"]), pd.DataFrame(matrix, ["b", "a"]):
+        assert np.diag(mx.project_omega(frame, names=["a", "b"])) == pytest.approx([0.3, 0.7])
+    assert mx.project_omega(pd.DataFrame(matrix), names=["a", "b"]) == pytest.approx(matrix)
+
+
+@pytest.mark.parametrize(("index", "names"), [("ax", None), ("ab", ["a", "c"]), ("aa", None)])
+def test_labels_that_are_not_the_tasks_are_refused(index, names):
+    with pytest.raises(mx.InputError, match="has no row labelled"):
+        mx.project_omega(pd.DataFrame(np.eye(2), list(index), ["a", "b"]), names=names)

@@ -177,7 +177,7 @@ def _add_multipliers(splitting: TreeSplitting, plane: Plane, result: Result) -> 
     for kind, (_, multipliers) in zip(kinds, blocks, strict=False):
         result.multipliers[kind] = -multipliers
     for (function, _, owner, auxiliary), multipliers in blocks[len(kinds) :]:
-        if not auxiliary:
+        if owner >= 0 and not auxiliary:  # The term in epsilon belongs to no constraint.
             own = (
                 np.abs(multipliers).sum() if function is None else function.multiplier(multipliers)
             )

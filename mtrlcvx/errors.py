@@ -30,6 +30,10 @@ class InfeasibleError(InputError):
         self.largest_margin = largest_margin
 
 
+class NotCompiled(Exception):
+    """A term is convex, but only a conic solver can take it. The message says why."""
+
+
 class ConvergenceWarning(UserWarning):
     """A solver stopped before its answer was certified."""
 

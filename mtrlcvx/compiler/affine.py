@@ -1,152 +1,177 @@
-"""Affine CVXPY expressions as sparse matrices. Entries are numbered column after column."""
+"""Affine maps as sparse matrices, each with a bound on the rounding in its coefficients.
 
-import math
-from typing import Any, NamedTuple
+A sum of products that takes n roundings is off by at most n ε times the same sum of the products'
+absolute values (Higham, "Accuracy and Stability of Numerical Algorithms", 2002, section 3.1). That
+second sum is carried along as the *magnitude*. A coefficient within its error of 0 is dropped, and
+the dual bound pays for the error that remains (Jansson, Chaykin and Keil, 2007).
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ..data import Array, Matrix
+from ..data import Array, Indices, Matrix
 
-MAX_ENTRIES = 40_000_000
-REARRANGING = {
-    *("index", "special_index", "transpose", "reshape", "Promote", "broadcast_to", "upper_tri"),
-    *("Hstack", "Vstack", "Concatenate", "diag_vec", "diag_mat", "conj", "real"),
-    *("symmetric_wrap", "psd_wrap", "nsd_wrap", "nonneg_wrap", "nonpos_wrap", "hermitian_wrap"),
-}
-"""Atoms that only move entries about. Applied to the entries' numbers, they show where to."""
-
-
-class NotCompiled(Exception):
-    """The form is convex, but only a conic solver can take it. The message says why."""
+EPSILON = float(np.finfo(float).eps)
+DATA_ROUNDINGS = 16
+"""The roundings that the user's constants are taken to have had, as the entries of QQᵀ have. More
+would find more identities, and cost the bound more."""
 
 
 class Affine(NamedTuple):
-    """x ↦ matrix @ x + constant."""
+    """x ↦ matrix @ x + constant.
+
+    Attributes
+    ----------
+    magnitude : sparse matrix or None
+        What `matrix` would be if no summand had cancelled another. None stands for |matrix|.
+    roundings : int
+        The most that any coefficient has had. Its error is at most roundings · ε · magnitude.
+    constant_error : array or None
+        The error of the constant, beyond the roundings of its own size.
+    """
 
     matrix: Matrix
     constant: Array
+    magnitude: Matrix | None = None
+    roundings: int = DATA_ROUNDINGS
+    constant_error: Array | None = None
 
     def __call__(self, x: Array) -> Array:
         return self.matrix @ x + self.constant
 
-    def take(self, rows: Array) -> "Affine":
-        return Affine(self.matrix[rows], self.constant[rows])
+    def error(self, radius: Array | float) -> Array:
+        """For each row, the most by which it differs from the row as written, over |x| ≤ radius."""
+        radii = np.broadcast_to(radius, self.matrix.shape[1])
+        return self.roundings * EPSILON * (self._magnitude() @ radii) + self._constant_error()
+
+    def take(self, rows: Indices) -> "Affine":
+        """Only these rows."""
+        magnitude = None if self.magnitude is None else self.magnitude[rows]
+        error = None if self.constant_error is None else self.constant_error[rows]
+        return Affine(self.matrix[rows], self.constant[rows], magnitude, self.roundings, error)
+
+    def scaled(self, factor: float) -> "Affine":
+        if factor == 1:
+            return self
+        magnitude = None if self.magnitude is None else self.magnitude * abs(factor)
+        error = None if self.constant_error is None else self.constant_error * abs(factor)
+        parts = self.matrix * factor, self.constant * factor
+        return Affine(*parts, magnitude, self.roundings + 1, error)
+
+    def shifted(self, constant: Array) -> "Affine":
+        """The map plus a constant."""
+        error = self._error_of_sum(Affine(self.matrix, constant))
+        return self._replace(constant=self.constant + constant, constant_error=error)
+
+    def plus(self, other: "Affine") -> "Affine":
+        matrix, magnitude = self.matrix + other.matrix, None
+        overlap = matrix.nnz < self.matrix.nnz + other.matrix.nnz
+        if overlap or self.magnitude is not None or other.magnitude is not None:
+            magnitude = self._magnitude() + other._magnitude()
+        roundings = max(self.roundings, other.roundings) + overlap
+        error = self._error_of_sum(other)
+        return Affine(matrix, self.constant + other.constant, magnitude, roundings, error)
 
     def then(self, linear: Matrix) -> "Affine":
-        return Affine(sparse.csr_array(linear @ self.matrix), linear @ self.constant)
+        """x ↦ linear @ self(x)."""
+        linear = linear.tocsr()
+        matrix, magnitude, error, terms = linear @ self.matrix, None, None, 1
+        longest = int(np.diff(linear.indptr).max(initial=0))
+        if longest > 1 and matrix.nnz < np.diff(self.matrix.indptr)[linear.indices].sum():
+            terms = min(longest, int(np.bincount(self.matrix.indices).max()))
+        mixed = terms > 1 and min(linear.data.min(), self.matrix.data.min()) < 0
+        if mixed or self.magnitude is not None:
+            magnitude = abs(linear) @ self._magnitude()
+        if self.constant_error is not None or (longest > 1 and self.constant.any()):
+            error = abs(linear) @ self._constant_error(further=longest)
+        return Affine(matrix, linear @ self.constant, magnitude, self.roundings + terms, error)
 
-    def negated(self) -> "Affine":
-        return Affine(-self.matrix, -self.constant)
+    def in_columns(self, columns: Indices, width: int) -> "Affine":
+        """The same map of a longer vector, which holds x in these columns."""
+
+        def moved(matrix: Matrix) -> Matrix:
+            # SciPy sorts a matrix's entries in place, so no two may share their arrays.
+            parts = matrix.data.copy(), columns[matrix.indices], matrix.indptr.copy()
+            return sparse.csr_array(parts, shape=(matrix.shape[0], width))
+
+        magnitude = None if self.magnitude is None else moved(self.magnitude)
+        return self._replace(matrix=moved(self.matrix), magnitude=magnitude)
+
+    def in_units(self, units: Array) -> "Affine":
+        """x ↦ self(units · x), for positive units."""
+
+        def scaled(matrix: Matrix) -> Matrix:
+            matrix = matrix.copy()
+            matrix.data *= units[matrix.indices]
+            return matrix
+
+        magnitude = None if self.magnitude is None else scaled(self.magnitude)
+        return self._replace(matrix=scaled(self.matrix), magnitude=magnitude)
+
+    def without_rounding(self) -> "Affine":
+        """The map with an exact 0 for what cannot be told from 0, for an x with entries near 1.
+
+        That is a coefficient within its own error, and every coefficient of a row whose sum is
+        within the row's error. The second finds W(QQᵀ) − W, in which the user's QQᵀ has rounding
+        off its diagonal.
+        """
+        matrix, tolerance = self.matrix, self.roundings * EPSILON
+        if self.magnitude is None and self.constant_error is None:
+            matrix.eliminate_zeros()
+            return self
+        errors = self._constant_error()
+        if self.magnitude is not None:
+            ones, sizes = np.ones(matrix.shape[1]), abs(matrix)
+            row_errors = tolerance * (self.magnitude @ ones)
+            vanishes = sizes @ ones <= row_errors
+            errors = errors + np.where(vanishes, row_errors, 0)
+            # Most maps have no coefficient as small as the largest error, and need no comparison.
+            if sizes.data.min(initial=np.inf) <= row_errors.max(initial=0) < np.inf:
+                matrix = sparse.csr_array(matrix.multiply(sizes > tolerance * self.magnitude))
+                matrix.data[np.repeat(vanishes, np.diff(matrix.indptr))] = 0
+            matrix.eliminate_zeros()
+        constant = np.where(np.abs(self.constant) < errors, 0, self.constant)
+        # What is dropped adds to the error, and is at most as large again.
+        error = self._constant_error() + np.abs(self.constant - constant)
+        roundings = self.roundings * (1 if matrix is self.matrix else 2)
+        return Affine(matrix, constant, self.magnitude, roundings, error)
+
+    def _magnitude(self) -> Matrix:
+        return abs(self.matrix) if self.magnitude is None else self.magnitude
+
+    def _constant_error(self, further: int = 0) -> Array:
+        own = (self.roundings + further) * EPSILON * np.abs(self.constant)
+        return own if self.constant_error is None else own + self.constant_error
+
+    def _error_of_sum(self, other: "Affine") -> Array | None:
+        """The `constant_error` of the two maps' sum."""
+        is_plain = self.constant_error is None and other.constant_error is None
+        if is_plain and not (self.constant.any() and other.constant.any()):
+            return None
+        return self._constant_error() + other._constant_error()
 
 
 def stacked(maps: list[Affine]) -> Affine:
+    """One map with the rows of all."""
     if len(maps) == 1:
         return maps[0]
-    matrices, constants = zip(*maps, strict=True)
-    return Affine(sparse.vstack(matrices, format="csr"), np.concatenate(constants))
+    magnitude = error = None
+    if any(each.magnitude is not None for each in maps):
+        magnitude = sparse.vstack([each._magnitude() for each in maps], format="csr")
+    if any(each.constant_error is not None for each in maps):
+        error = np.concatenate([each._constant_error() for each in maps])
+    matrix = sparse.vstack([each.matrix for each in maps], format="csr")
+    constant = np.concatenate([each.constant for each in maps])
+    return Affine(matrix, constant, magnitude, max(each.roundings for each in maps), error)
 
 
-def affine_map(expression: Any, variables: dict[int, Matrix], width: int) -> Affine:
-    """The map of an affine expression, given the matrix of each variable by its id."""
-    if expression.is_constant():
-        return Affine(sparse.csr_array((expression.size, width)), flat(expression.value))
-    if not expression.args:
-        return Affine(variables[expression.id], np.zeros(expression.size))
-    parts, constant = linear_parts(expression)
-    matrix = None
-    for argument, jacobian in parts:
-        inner = affine_map(argument, variables, width)
-        if isinstance(jacobian, float):
-            part, shift = inner.matrix * jacobian, jacobian * inner.constant
-        else:
-            part, shift = inner.then(jacobian)
-        matrix, constant = part if matrix is None else matrix + part, constant + shift
-    return Affine(matrix, constant)
-
-
-def linear_parts(atom: Any) -> tuple[list[tuple[Any, Any]], Array]:
-    """An affine atom's Jacobian in each argument that varies, and its value when those are 0.
-
-    A Jacobian is a sparse matrix, or a number that stands for a multiple of the identity.
-    """
-    if atom.is_complex():
-        raise NotCompiled("it uses complex numbers")
-    varying = [at for at, argument in enumerate(atom.args) if not argument.is_constant()]
-    values = [
-        np.zeros(argument.shape) if at in varying else _dense(argument.value)
-        for at, argument in enumerate(atom.args)
-    ]
-    parts = [(atom.args[at], _jacobian(atom, at, values)) for at in varying]
-    if len(varying) == len(values) or type(atom).__name__ == "MulExpression":
-        return parts, np.zeros(atom.size)
-    return parts, flat(np.broadcast_to(_dense(atom.numeric(values)), atom.shape))
-
-
-def flat(value: Any) -> Array:
-    return np.ravel(_dense(value), order="F")
-
-
-def picking(columns: Array, width: int, values: Any = 1.0) -> Matrix:
+def picking(columns: Indices, width: int, values: Array | float = 1.0) -> Matrix:
     """The matrix whose row i holds one value, in `columns[i]`. A column of −1 leaves it empty."""
     used = columns >= 0
-    ends = np.concatenate([[0], np.cumsum(used)])
-    entries = np.broadcast_to(values, columns.shape)[used].astype(float)
-    return sparse.csr_array(
-        (entries, columns[used].astype(np.int32), ends.astype(np.int32)),
-        shape=(len(columns), width),
-    )
-
-
-def _jacobian(atom: Any, at: int, values: list[Array]) -> Any:
-    kind, shape = type(atom).__name__, atom.args[at].shape
-    size, factors = math.prod(shape), None
-    if kind in ("AddExpression", "NegExpression"):
-        factors = np.array(1.0 if kind == "AddExpression" else -1.0)
-    elif kind in ("multiply", "DivExpression"):
-        factors = values[1 - at] if kind == "multiply" else 1 / values[1]
-    if factors is not None:
-        if shape == atom.shape and factors.min() == factors.max():
-            return float(factors.flat[0])
-        numbers, factors = (np.broadcast_to(a, atom.shape) for a in (_numbered(shape), factors))
-        return picking(numbers.ravel("F"), size, factors.ravel("F"))
-    if kind in REARRANGING:
-        marked = [np.zeros(value.shape) for value in values]
-        marked[at] = _numbered(shape) + 1.0
-        return picking(flat(atom.numeric(marked)).astype(np.intp) - 1, size)
-    if kind == "Sum":
-        totals = _numbered(np.sum(values[0], axis=atom.axis, keepdims=True).shape)
-        return picking(np.broadcast_to(totals, shape).ravel("F"), atom.size).T
-    if kind in ("Trace", "trace") and len(shape) == 2:
-        return sparse.csr_array(np.eye(shape[0]).reshape(1, -1))
-    if kind == "MulExpression" and max(value.ndim for value in values) <= 2:
-        return _product_jacobian(values[1 - at], shape, on_left=at == 1)
-    return _differentiated(atom, at, values)
-
-
-def _product_jacobian(constant: Array, shape: tuple[int, ...], on_left: bool) -> Matrix:
-    """vec(CX) = (I ⊗ C) vec X, and vec(XC) = (Cᵀ ⊗ I) vec X."""
-    factor = sparse.csr_array(np.atleast_2d(constant if on_left else constant.T))
-    copies = math.prod(shape) // factor.shape[1]
-    if copies * factor.nnz > MAX_ENTRIES:
-        raise NotCompiled(f"a matrix product in it has over {MAX_ENTRIES:,} coefficients")
-    identity = sparse.eye_array(copies)
-    return sparse.kron(*((identity, factor) if on_left else (factor, identity)), format="csr")
-
-
-def _differentiated(atom: Any, at: int, values: list[Array]) -> Matrix:
-    """CVXPY's own gradient serves any affine atom, but it is slower."""
-    import cvxpy as cp
-
-    arguments = [cp.Constant(value) for value in values]
-    arguments[at] = cp.Variable(values[at].shape, value=values[at])
-    gradient = atom.copy(arguments).grad[arguments[at]]
-    return sparse.csr_array(gradient if sparse.issparse(gradient) else np.atleast_2d(gradient)).T
-
-
-def _numbered(shape: tuple[int, ...]) -> Array:
-    return np.arange(math.prod(shape)).reshape(shape, order="F")
-
-
-def _dense(value: Any) -> Array:
-    return np.asarray(value.toarray() if sparse.issparse(value) else value, dtype=float)
+    ends = np.zeros(len(columns) + 1, dtype=np.int32)
+    np.cumsum(used, out=ends[1:])
+    entries = (values * np.ones(len(columns)))[used]
+    parts = entries, columns[used].astype(np.int32), ends
+    return sparse.csr_array(parts, shape=(len(columns), width))

@@ -3,27 +3,31 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.affine_atom import AffAtom
-from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 
 from ..data import Array
+from ..terms import cvxpy_adapter as adapter
+from ..terms.cvxpy_adapter import kind
 from ..terms.cvxpy_form import Form
-from .affine import flat, linear_parts, picking
+from .affine import picking
 from .atoms import Recognised, recognise
 from .functions import Interval
+from .reading import flat, linear_parts
 from .totals import with_totals_named
 
 
 @dataclass
 class Sum:
-    """A convex scalar as a constant, weighted affine expressions, and weighted atoms."""
+    """A convex scalar as a constant, weighted affine expressions, and weighted atoms.
+
+    `domain` holds the constraints of the atoms, or entries of atoms, whose weight is 0.
+    """
 
     constant: float = 0.0
     linear: list[tuple[Any, Array]] = field(default_factory=list)
     known: list[tuple[Recognised, Any]] = field(default_factory=list)
     unknown: list[tuple[Any, Array]] = field(default_factory=list)
+    domain: list[Any] = field(default_factory=list)
 
     @classmethod
     def of(cls, scalars: list[Any], argument: Any) -> Self:
@@ -35,10 +39,10 @@ class Sum:
     def add(self, expression: Any, weights: Array, argument: Any) -> None:
         """Add Σ weights · expression, by handing the weights down through the affine atoms."""
         if not weights.any():
-            return
-        if expression.is_affine():
+            self.domain += adapter.domain_of(expression)
+        elif expression.is_affine():
             self.linear.append((expression, weights))
-        elif isinstance(expression, AffAtom):
+        elif kind(expression) in adapter.LINEAR_OPERATORS:
             parts, constant = linear_parts(expression)
             self.constant += float(weights @ constant)
             for inner, jacobian in parts:
@@ -52,6 +56,7 @@ class Sum:
             hasattr(known[0].function, "conjugate") or _depends_only_on(expression, argument)
         ):
             self.known.append(known)
+            self.domain += [] if weights.all() else adapter.domain_of(expression)
         else:
             self.unknown.append((expression, weights))
 
@@ -80,10 +85,12 @@ class Expansion:
         # Only if no atom loses its prox by it.
         if equations and len((cost := Sum.of(penalties, argument)).known) == len(self.cost.known):
             self.cost, self.auxiliary = cost, equations
-        limits = list(form.constraints)
+        limits = [*form.constraints, *self.cost.domain]
         for atom, weights in self.cost.unknown:
-            self.cost.linear.append((_in_cones(atom, self.auxiliary), weights))
-            limits += _domain(atom)
+            bound, cones = adapter.in_cones(atom)
+            self.cost.linear.append((bound, weights))
+            self.auxiliary += cones
+            limits += adapter.domain_of(atom)
         for constraint in limits:
             self._add_constraint(constraint)
         required = {v.id for v in _variables([*form.variables, *self.constraints])}
@@ -100,11 +107,14 @@ class Expansion:
             self.intervals.append(interval)
         elif (budget := self._as_budget(constraint)) is not None:
             self.budgets.append(budget)
+            for limit in budget.domain:
+                self._add_constraint(limit)
         else:
-            self.constraints.append(_in_cones(constraint, self.constraints))
+            affine, cones = adapter.in_cones(constraint)
+            self.constraints += [*cones, affine]
 
     def _as_budget(self, constraint: Any) -> Sum | None:
-        is_scalar = type(constraint) is cp.constraints.Inequality and constraint.size == 1
+        is_scalar = kind(constraint) == "<=" and constraint.size == 1
         if not is_scalar or not _depends_only_on(constraint, self.argument):
             return None
         budget = Sum.of([constraint.expr], self.argument)
@@ -115,29 +125,11 @@ class Expansion:
         return [*inner, *(e for e, _ in self.cost.linear), *self.constraints, *self.auxiliary]
 
 
-def _in_cones(item: Any, constraints: list[Any]) -> Any:
-    """The item with new variables for its atoms. The constraints on those join `constraints`."""
-    canonical, further = Dcp2Cone().canonicalize_tree(item, False)
-    for constraint in further:
-        is_conic = all(argument.is_affine() for argument in constraint.args)
-        constraints.append(constraint if is_conic else _in_cones(constraint, constraints))
-    return canonical
-
-
-def _domain(expression: Any) -> list[Any]:
-    """The inequalities without which an expression's value would mean nothing."""
-    if expression.is_affine():
-        return []
-    own = [c for c in expression._domain() if c.variables() and c.is_dcp()]
-    own = [c for c in own if type(c) is not cp.constraints.Equality]
-    return own + [c for argument in expression.args for c in _domain(argument)]
-
-
 def _as_interval(constraint: Any) -> tuple[Recognised, Any] | None:
-    if type(constraint) is not cp.constraints.Inequality:
+    if kind(constraint) != "<=":
         return None
     lower, upper = constraint.args
-    is_interval = type(lower) is cp.abs and lower.args[0].is_affine() and upper.is_constant()
+    is_interval = kind(lower) == "abs" and lower.args[0].is_affine() and upper.is_constant()
     if not is_interval or lower.shape != constraint.shape:
         return None
     radius = flat(np.broadcast_to(flat(upper.value).reshape(upper.shape, order="F"), lower.shape))

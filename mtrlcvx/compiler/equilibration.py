@@ -33,7 +33,7 @@ def balanced(program: Program) -> Program:
         *(_freedom(block.function, len(block.map.constant)) for block in program.blocks),
         strict=True,
     )
-    maps = [block.map.then(turn) for block, turn in zip(program.blocks, turns, strict=True)]
+    maps = [_turned(block, turn) for block, turn in zip(program.blocks, turns, strict=True)]
     cost = Affine(sparse.csr_array(program.cost[None]), np.zeros(1))
     known = np.concatenate(
         [*(_known_sizes(*pair, n_given) for pair in zip(program.blocks, maps, strict=True)), [0]]
@@ -60,11 +60,12 @@ def balanced(program: Program) -> Program:
     ends = np.cumsum([len(each.constant) for each in maps])
     blocks = [
         _rescaled(*parts, units)
-        for parts in zip(program.blocks, turns, np.split(sizes, ends), strict=False)
+        for parts in zip(program.blocks, maps, turns, np.split(sizes, ends), strict=False)
     ]
     return replace(
         program,
         cost=program.cost * units,
+        cost_rows=tuple(row.in_units(units) for row in program.cost_rows),
         blocks=blocks,
         variables=lambda x: program.variables(x * units),
         evaluate=lambda x: program.value(x * units),
@@ -102,10 +103,24 @@ def _known_sizes(block: Block, rows: Affine, n_given: int) -> Array:
     return np.where(given > 0, given, telling * np.abs(constant))
 
 
-def _rescaled(block: Block, turn: Matrix, sizes: Array, units: Array) -> Block:
-    rows = Affine(block.map.matrix @ sparse.diags_array(units, format="csr"), block.map.constant)
+def _turned(block: Block, turn: Matrix) -> Affine:
+    """A second-order cone's rows with (t + x₀, t − x₀) in the place of (t, x₀)."""
+    if not isinstance(block.function, SecondOrder):
+        return block.map
+    rows = block.map.then(turn)
+    if rows.magnitude is None:
+        return rows
+    # CVXPY writes x² ≤ yz with t = y + z and x₀ = y − z. Both hold the same rounded y and z, so
+    # what cancels exactly here leaves no error, however different the two factors' sizes are.
+    kept = rows.matrix != 0
+    rows = rows._replace(magnitude=sparse.csr_array(rows.magnitude.multiply(kept)))
+    if rows.constant_error is not None:
+        rows = rows._replace(constant_error=rows.constant_error * (rows.constant != 0))
+    return rows
+
+
+def _rescaled(block: Block, turned: Affine, turn: Matrix, sizes: Array, units: Array) -> Block:
+    rows = turned.in_units(units)
     if isinstance(block.function, SecondOrder | Semidefinite):
-        rows = rows.then(
-            turn.T @ sparse.diags_array(1 / (sizes * turn.power(2).sum(axis=1))) @ turn
-        )
+        rows = rows.then(turn.T * (1 / (sizes * turn.power(2).sum(axis=1))))
     return block._replace(map=rows)

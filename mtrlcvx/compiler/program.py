@@ -39,6 +39,8 @@ class Program:
         The penalties as they were written. In cones they are only bounded from above.
     floor : float
         0 if no part of the sum can be negative, and otherwise −inf.
+    cost_rows : tuple of Affine
+        Single rows that sum to the cost and the constant, and know the rounding in them.
     """
 
     n_given: int
@@ -48,6 +50,7 @@ class Program:
     variables: Callable[[Array], list[Any]] = lambda x: []
     evaluate: Callable[[Array], float] | None = None
     floor: float = 0.0
+    cost_rows: tuple[Affine, ...] = ()
 
     @classmethod
     def joined(cls, programs: Sequence[Self]) -> Self:
@@ -57,14 +60,10 @@ class Program:
             [sum(program.cost[:n_given] for program in programs)]
             + [program.cost[n_given:] for program in programs]
         )
-        blocks, places = [], list(_places(programs))
+        places, blocks, rows = list(_places(programs)), [], []
         for program, place in zip(programs, places, strict=True):
-            for block in program.blocks:
-                matrix, constant = block.map
-                # SciPy sorts a matrix's entries in place, so no two may share their arrays.
-                parts = matrix.data.copy(), place[matrix.indices], matrix.indptr.copy()
-                placed = sparse.csr_array(parts, shape=(len(constant), len(cost)))
-                blocks.append(block._replace(map=Affine(placed, constant)))
+            blocks += [b._replace(map=b.map.in_columns(place, len(cost))) for b in program.blocks]
+            rows += [row.in_columns(place, len(cost)) for row in program.cost_rows]
 
         def variables(x: Array) -> list[Any]:
             return [
@@ -75,7 +74,7 @@ class Program:
             return sum(p.value(x[place]) for p, place in zip(programs, places, strict=True))
 
         offset, floor = sum(p.constant for p in programs), sum(p.floor for p in programs)
-        return cls(n_given, cost, offset, blocks, variables, evaluate, floor)
+        return cls(n_given, cost, offset, blocks, variables, evaluate, floor, tuple(rows))
 
     def plus(self, function: Function, centre: Array | None = None, owner: int = -1) -> Self:
         """With a further function of the given entries, less a centre."""
@@ -90,6 +89,10 @@ class Program:
     @property
     def width(self) -> int:
         return len(self.cost)
+
+    def cost_error(self, radius: Array | float) -> float:
+        """The most by which ⟨cost, x⟩ + constant differs from what was written, over |x| ≤ radius."""
+        return sum(float(row.error(radius)[0]) for row in self.cost_rows)
 
     def equations(self) -> Affine:
         """The map that must be 0."""
@@ -114,7 +117,7 @@ class Program:
     def radii(self, budget: float) -> Array:
         """Limits on the given entries' sizes where the value is at most `budget`, or inf."""
         radii = np.full(self.width, np.inf)
-        for function, (matrix, constant), *_ in self.blocks:
+        for function, (matrix, constant, *_), *_ in self.blocks:
             if function is not None:
                 single = np.diff(matrix.indptr) == 1
                 at, limits = (

@@ -9,6 +9,8 @@ from typing import Any
 
 import cvxpy as cp
 
+from ..terms.cvxpy_adapter import kind, replaced
+
 FEWEST = 20
 """With fewer entries or uses than this, the dense rows cost less than the further variables."""
 
@@ -19,13 +21,13 @@ def with_totals_named(penalties: list[Any]) -> tuple[list[Any], list[Any]]:
     uses: Counter[int] = Counter()
 
     def visit(node: Any, copies: int) -> None:
-        is_long = type(node).__name__ == "Sum" and node.args[0].size >= FEWEST * node.size
+        is_long = kind(node) == "sum" and node.args[0].size >= FEWEST * node.size
         if is_long and node.is_affine() and not node.is_constant():
             totals[id(node)] = node
             uses[id(node)] += copies
             return
         for argument in node.args:
-            visit(argument, copies * max(node.size // argument.size, 1))
+            visit(argument, copies * max(node.size // max(argument.size, 1), 1))
 
     for penalty in penalties:
         visit(penalty, 1)
@@ -33,4 +35,4 @@ def with_totals_named(penalties: list[Any]) -> tuple[list[Any], list[Any]]:
     if not named:
         return penalties, []
     equations = [variable == totals[key] for key, variable in named.items()]
-    return [penalty.tree_copy(named) for penalty in penalties], equations
+    return [replaced(penalty, lambda node: named.get(id(node))) for penalty in penalties], equations

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..data import Array, TaskIndex
 from ..knowledge import Order
-from ..knowledge.affine import affine_slack
 from ..knowledge.compiled import has_projection
 from ..knowledge.orders import in_order
 from ..terms import Constraint
 from ..terms.constraint import SOFT_WIDTH, confidence_of
+from ..terms.cvxpy_adapter import linear_slack
 from ..terms.cvxpy_form import Form, describe, form_on_omega
 
 
@@ -96,13 +96,13 @@ def _softened(constraint: Any, omega: Any, tasks: TaskIndex, weight: float) -> F
     # To CVXPY, every expression in a constant Ω is affine, so ask with a variable.
     nearest = cp.Variable(omega.shape, symmetric=True)
     form = form_on_omega(constraint, nearest, tasks)
-    if has_projection(constraint) or form.variables or not all(map(affine_slack, form.constraints)):
+    if has_projection(constraint) or form.variables or not all(map(linear_slack, form.constraints)):
         distance = weight * cp.sum_squares((omega - nearest) / width) / 2
         return form._replace(penalties=[*form.penalties, distance])
     form = form_on_omega(constraint, omega, tasks)
     costs = [
         weight * cp.sum(cp.logistic(-sign * slack / width))
-        for slack, equality in filter(None, map(affine_slack, form.constraints))
+        for slack, equality in filter(None, map(linear_slack, form.constraints))
         for sign in ((1, -1) if equality else (1,))
     ]
     return Form([*form.penalties, *costs], [], [])

@@ -4,8 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..compiler.affine import NotCompiled
-from ..errors import InputError, unknown
+from ..errors import InputError, NotCompiled, unknown
 from ..models.problem import SHARED, Problem
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.cvxpy_form import penalty_name

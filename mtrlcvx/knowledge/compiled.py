@@ -7,12 +7,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..compiler.affine import NotCompiled
 from ..compiler.program import Program
 from ..data import Array, Indices, TaskIndex, as_numbers
-from ..errors import InputError
+from ..errors import InputError, NotCompiled
 from ..terms.constraint import SOFT_WIDTH, Constraint, confidence_of
-from ..terms.cvxpy_form import describe, form_on_omega
+from ..terms.cvxpy_form import call_on_omega, describe
 from .prior import NearPrior
 from .regions import Projected, SquaredDistance
 from .row_program import covariance_program, row_program
@@ -149,7 +148,9 @@ def _has_penalties(constraint: Any, tasks: TaskIndex) -> bool:
         return False
     import cvxpy as cp
 
-    return bool(form_on_omega(constraint, cp.Variable((len(tasks),) * 2), tasks).penalties)
+    return bool(
+        call_on_omega(constraint, cp.Variable((len(tasks),) * 2), tasks).checked().penalties
+    )
 
 
 def _statement_rows(constraints: Sequence[Any], tasks: TaskIndex) -> Rows:

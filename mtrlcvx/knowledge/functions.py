@@ -1,19 +1,23 @@
 """Compile a user's function or class on Ω: into sparse rows where it is linear, else a program."""
 
+import math
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ..compiler.affine import stacked
+from ..compiler.affine import DATA_ROUNDINGS, EPSILON, stacked
 from ..compiler.compile import compile_form
 from ..compiler.packing import packing
 from ..compiler.program import Program
+from ..compiler.reading import weighted_entries
 from ..data import TaskIndex
+from ..errors import InputError
 from ..terms.constraint import SOFT_WIDTH, confidence_of
+from ..terms.cvxpy_adapter import kind, linear_slack
 from ..terms.cvxpy_form import Form, call_on_omega
-from .affine import affine_slack, read_scalars
 from .row_program import row_program
 from .rows import Rows
 
@@ -29,7 +33,7 @@ def compile_function(term: Any, tasks: TaskIndex, owner: int, soft_unit: float) 
     size, confidence = len(tasks), confidence_of(term)
     omega = cp.Variable((size, size), symmetric=True, name="_omega")
     returned = call_on_omega(term, omega, tasks)
-    rows, others = read_scalars(returned.items, omega, returned.name)
+    rows, others = _scalar_rows(returned.items, omega, returned.name)
     form = returned._replace(items=others).checked()
 
     def compiled(form: Form, argument: Any = omega) -> Program:
@@ -39,7 +43,7 @@ def compile_function(term: Any, tasks: TaskIndex, owner: int, soft_unit: float) 
     linear = (
         not form.variables
         and not hasattr(term, "project")
-        and all(map(affine_slack, form.constraints))
+        and all(map(linear_slack, form.constraints))
     )
     if confidence and not linear:
         whole, true = returned.checked(), cp.Variable((size, size), symmetric=True)
@@ -68,7 +72,8 @@ def _as_rows(program: Program, size: int) -> Rows:
     """The rows of a program that has only equations and inequalities."""
     if not program.blocks:
         return Rows.from_lists(size, [], [])
-    matrix, constant = stacked([block.map for block in program.blocks])
+    slacks = stacked([block.map for block in program.blocks])
+    matrix, constant = slacks.matrix, slacks.constant
     entries, packed = sparse.coo_array(matrix), packing(size)
     coefficients = size * packed.weights[entries.col] * entries.data
     terms = [entries.row, packed.first[entries.col], packed.second[entries.col], coefficients]
@@ -77,4 +82,42 @@ def _as_rows(program: Program, size: int) -> Rows:
     heads[:, 1] = np.concatenate(
         [np.full(len(block.map.constant), block.function is None) for block in program.blocks]
     )
-    return Rows.from_lists(size, np.column_stack(terms), heads)
+    rows = Rows.from_lists(size, np.column_stack(terms), heads)
+    return replace(rows, error=slacks.error(size))  # No entry of the packed KΩ is above K.
+
+
+def _scalar_rows(items: list[Any], omega: Any, name: str) -> tuple[Rows, list[Any]]:
+    """The rows of the items that are weighted sums of single entries, and the other items.
+
+    Checking and compiling 80 of these would take about as long as the whole solve.
+    """
+    terms: list[tuple[int, int, int, float]] = []
+    heads: list[tuple[float, bool, float, int]] = []
+    errors, others = [], []
+    for item in items:
+        relation = kind(item)
+        read = weighted_entries(item.expr, omega) if relation in ("<=", ">= 0", "==") else None
+        if read is None:
+            others.append(item)
+            continue
+        (entries, constants), sign = read, -1 if relation == "<=" else 1
+        bound = -sign * sum(constants)
+        if bound == -np.inf and relation != "==":
+            continue  # As in `omega[0, 1] <= limit`, with inf for "no limit".
+        # Ω[i, j] and Ω[j, i] are one entry. Each gets the sum of its weights, and of their sizes.
+        totals: dict[tuple[int, int], tuple[float, float]] = {}
+        for i, j, weight in entries:
+            total, size = totals.get(key := (min(i, j), max(i, j)), (0.0, 0.0))
+            totals[key] = total + sign * weight, size + abs(weight)
+        tolerance = (DATA_ROUNDINGS + len(entries) + len(constants)) * EPSILON
+        constant_size = sum(map(abs, constants))
+        error = tolerance * (constant_size + sum(size for _, size in totals.values()))
+        if not math.isfinite(error):
+            raise InputError(f"{name} holds NaN or inf.")
+        kept = [(*key, a) for key, (a, size) in totals.items() if abs(a) > tolerance * size]
+        is_rounding = abs(bound) <= (tolerance * constant_size if kept else error)
+        terms += [(len(heads), *entry) for entry in kept]
+        heads.append((0.0 if is_rounding else bound, relation == "==", 0.0, 0))
+        errors.append(2 * error)  # What is dropped is at most as large again.
+    rows = Rows.from_lists(omega.shape[0], terms, heads)
+    return replace(rows, error=np.array(errors, dtype=float)), others

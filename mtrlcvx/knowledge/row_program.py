@@ -28,11 +28,11 @@ def row_program(rows: Rows, soft_unit: float) -> Program:
     columns = packed.place[rows.first, rows.second]
     coefficients = rows.coefficient / (size * packed.weights[columns])
     matrix = sparse.csr_array((coefficients, (rows.row, columns)), shape=(len(rows), packed.length))
-    blocks = []
+    slacks, blocks = Affine(matrix, -rows.bound, constant_error=rows.error), []
     for kind in row_kinds(rows):
-        slack, owner = Affine(matrix, -rows.bound).take(kind), int(rows.owner[kind[0]])
+        slack, owner = slacks.take(kind), int(rows.owner[kind[0]])
         if rows.confidence[kind[0]]:
-            scaled = Affine(*(part * (-size / SOFT_WIDTH) for part in slack))
+            scaled = slack.scaled(-size / SOFT_WIDTH)
             blocks.append(Block(Softplus(soft_unit * rows.confidence[kind]), scaled, owner))
         else:
             blocks.append(Block(None if rows.equality[kind[0]] else Orthant(), slack, owner))

@@ -12,7 +12,7 @@ from scipy import sparse
 from ..data import Array, Indices, Matrix
 
 PER_TERM = ("row", "first", "second", "coefficient")
-PER_ROW = ("bound", "equality", "confidence", "owner")
+PER_ROW = ("bound", "equality", "confidence", "owner", "error")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,9 @@ class Rows:
     bound, equality, confidence, owner : arrays
         For each row: cᵢ; whether it is an equation; its confidence, or 0 if it is hard; and the
         position of the statement that it comes from.
+    error : array
+        For each row, the most by which rounding in reading it has changed its slack, at any Ω ⪰ 0
+        with trace 1. It is 0 for the built-in statements.
     """
 
     n_tasks: int
@@ -37,6 +40,7 @@ class Rows:
     equality: NDArray[np.bool_]
     confidence: Array
     owner: Indices
+    error: Array
 
     @classmethod
     def from_lists(
@@ -45,13 +49,13 @@ class Rows:
         terms: Sequence[tuple[int, int, int, float]] | Array,
         rows: Sequence[tuple[float, bool, float, int]] | Array,
     ) -> Self:
-        """Build from tables with the columns `PER_TERM` and `PER_ROW`."""
+        """Build from tables with the columns `PER_TERM` and, but for the error, `PER_ROW`."""
         term_table, row_table = (np.array(t, dtype=float).reshape(-1, 4).T for t in (terms, rows))
         row, first, second = term_table[:3].astype(np.intp)
         bound, equality, confidence, owner = row_table.copy()
         return cls(
             *(n_tasks, row, first, second, term_table[3].copy()),
-            *(bound, equality > 0, confidence, owner.astype(np.intp)),
+            *(bound, equality > 0, confidence, owner.astype(np.intp), np.zeros(len(bound))),
         )
 
     def __len__(self) -> int:

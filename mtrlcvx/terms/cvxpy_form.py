@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import is_dataclass
 from numbers import Real
-from operator import is_not
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +13,6 @@ from ..errors import InputError
 from .constraint import Constraint
 from .penalty import FunctionOfW, Penalty
 
-CORRELATION_ATOMS = {"power", "Power", "PowerApprox", "geo_mean", "GeoMean", "GeoMeanApprox"}
-
 
 class Form(NamedTuple):
     """What a term returned: convex scalars, constraints, and the variables that it made."""
@@ -23,6 +20,14 @@ class Form(NamedTuple):
     penalties: list[Any]
     constraints: list[Any]
     variables: list[Any]
+
+    @classmethod
+    def of(cls, items: list[Any], variables: list[Any]) -> "Form":
+        """Sort items into penalties and constraints."""
+        import cvxpy as cp
+
+        penalties = [item for item in items if isinstance(item, cp.Expression)]
+        return cls(penalties, [i for i in items if isinstance(i, cp.Constraint)], variables)
 
     @property
     def cost(self) -> Any:
@@ -41,55 +46,76 @@ class Returned(NamedTuple):
     on_omega: bool
 
     def checked(self) -> Form:
-        import cvxpy as cp
+        """The items, sorted and rewritten into equal ones that CVXPY handles soundly."""
+        from .cvxpy_rewriting import rewritten
+
+        for item in self.items:
+            self._require_well_formed(item)
+        own = self._own_variables()
+        try:
+            items = [part for item in self.items for part in rewritten(item)]
+        except ValueError as error:
+            raise InputError(f"{self.name} has a part without a value: {error}") from error
+        for item in items:
+            self._require_convex(item)
+        return Form.of(items, own)
+
+    def for_solver(self) -> Form:
+        """The checked form, with an exact 0 for what cancels to rounding."""
+        from .cvxpy_rewriting import without_cancellation
+
+        penalties, constraints, variables = self.checked()
+        items = without_cancellation([*penalties, *constraints], self.argument)
+        return Form.of(items, variables)
+
+    def _own_variables(self) -> list[Any]:
+        from .cvxpy_adapter import is_continuous
 
         given = {variable.id for variable in self.argument.variables()}
-        own: dict[int, Any] = {}
-        for item in self.items:
-            if fault := self._fault(item):
-                raise InputError(f"{self.name} {fault}")
-            own |= {v.id: v for v in item.variables() if v.id not in given}
+        own = {v.id: v for item in self.items for v in item.variables() if v.id not in given}
         for variable in own.values():
             if variable.id < self.born:
                 raise InputError(
                     f"{self.name} uses the CVXPY variable {variable.name()!r}, which was made "
                     "outside it and so could be shared by mistake. Make it inside the function."
                 )
-            if any(variable.attributes[kind] for kind in ("boolean", "integer", "complex")):
+            if not is_continuous(variable) or variable.is_complex():
                 raise InputError(f"{self.name} makes a variable that is not real and continuous.")
-        items = list(map(_well_shaped, self.items))
-        return Form(
-            [item for item in items if isinstance(item, cp.Expression)],
-            [kept for item in items if isinstance(item, cp.Constraint) for kept in _limits(item)],
-            [own[key] for key in sorted(own)],
-        )
+        return [own[key] for key in sorted(own)]
 
-    def _fault(self, item: Any) -> str | None:
+    def _require_well_formed(self, item: Any) -> None:
         import cvxpy as cp
 
         if not isinstance(item, cp.Constraint | cp.Expression):
-            return (
-                "must return CVXPY constraints and convex scalar penalties, "
+            raise InputError(
+                f"{self.name} must return CVXPY constraints and convex scalar penalties, "
                 f"but it returned an object of type {type(item).__name__}."
             )
-        is_penalty = isinstance(item, cp.Expression)
-        if is_penalty and not item.is_scalar():
-            return f"returned a penalty of shape {item.shape}. Sum it to a scalar."
+        if isinstance(item, cp.Expression) and not item.is_scalar():
+            raise InputError(
+                f"{self.name} returned a penalty of shape {item.shape}. Sum it to a scalar."
+            )
         if any(parameter.value is None for parameter in item.parameters()):
-            return "uses a CVXPY parameter that has no value."
+            raise InputError(f"{self.name} uses a CVXPY parameter that has no value.")
+
+    def _require_convex(self, item: Any) -> None:
+        import cvxpy as cp
+
+        from .cvxpy_adapter import kind, nodes
+
+        is_penalty = isinstance(item, cp.Expression)
         if item.is_convex() if is_penalty else item.is_dcp():
-            return None
-        atoms = {atom.__name__ for part in item.args for atom in part.atoms()}
-        atoms |= {type(item).__name__} if is_penalty else set()
-        kind = "penalty" if is_penalty else "constraint"
-        fault = f"returned a {kind} that is not convex by CVXPY's rules"
-        fault += f". It is built from {', '.join(sorted(atoms))}." if atoms else "."
-        if self.on_omega and not is_penalty and atoms & CORRELATION_ATOMS:
+            return
+        atoms = [node for node in nodes(item) if node.args and isinstance(node, cp.Expression)]
+        names = ", ".join(sorted({type(atom).__name__ for atom in atoms}))
+        fault = f"returned a {'penalty' if is_penalty else 'constraint'} that is not convex by "
+        fault += f"CVXPY's rules. It is built from {names}." if names else "CVXPY's rules."
+        if self.on_omega and not is_penalty and {"power", "geo_mean"} & set(map(kind, atoms)):
             fault += (
                 " A lower limit on a correlation is not convex. With EqualVariances(), the "
                 "correlation is K times Ω's entry, and a limit on that is."
             )
-        return fault
+        raise InputError(f"{self.name} {fault}")
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
@@ -107,26 +133,6 @@ def values_by_name(variables: list[Any]) -> dict[str, Any]:
     return {name: np.array(v.value) for name, v in zip(names, variables, strict=True)}
 
 
-def _limits(item: Any) -> list[Any]:
-    """A constraint without the entries that say nothing: those of x ≤ inf and of −inf ≤ x."""
-    import cvxpy as cp
-
-    dense = (leaf for leaf in item.constants() if isinstance(leaf.value, np.ndarray | float))
-    endless = [leaf for leaf in dense if np.isinf(leaf.value).any()]
-    if not endless or type(item) is not cp.constraints.Inequality:
-        return [item]
-    finite = {
-        id(leaf): cp.Constant(np.where(np.isinf(leaf.value), 0, leaf.value)) for leaf in endless
-    }
-    ones = {id(variable): cp.Constant(np.ones(variable.shape)) for variable in item.variables()}
-    with np.errstate(all="ignore"):
-        given, cleaned = (item.expr.tree_copy(swaps).value for swaps in (ones, ones | finite))
-    kept = np.ravel(given != -np.inf)
-    if not np.array_equal(np.ravel(given)[kept], np.ravel(cleaned)[kept]):
-        return [item]  # An entry that nothing meets, which is refused where it is compiled.
-    return [cp.vec(item.expr.tree_copy(finite), order="C")[kept] <= 0] if kept.any() else []
-
-
 def describe(term: Any) -> str:
     """A short name for a statement, a user's class or a function."""
     if type(term).__str__ is not object.__str__ or is_dataclass(term):
@@ -136,12 +142,12 @@ def describe(term: Any) -> str:
 
 def form_on_omega(term: Any, omega: Any, tasks: TaskIndex) -> Form:
     """The form of a statement, a `Constraint` or a function, at a CVXPY expression for Ω."""
-    return call_on_omega(term, omega, tasks).checked()
+    return call_on_omega(term, omega, tasks).for_solver()
 
 
 def form_on_w(term: Penalty, W: Any) -> Form:
     """The form of a penalty, at a CVXPY expression for W."""
-    return _call(penalty_name(term), lambda: term.cvxpy(W), W, on_omega=False).checked()
+    return call_on_w(term, W).for_solver()
 
 
 def form_in_units(term: Penalty, W: Any, unit: float) -> tuple[float, Form]:
@@ -153,7 +159,7 @@ def form_in_units(term: Penalty, W: Any, unit: float) -> tuple[float, Form]:
         factors.append(factor)
         return found
 
-    form = _call(penalty_name(term), call, W, on_omega=False).checked()
+    form = _call(penalty_name(term), call, W, on_omega=False).for_solver()
     return factors[0], form
 
 
@@ -161,10 +167,14 @@ def penalty_name(term: Penalty) -> str:
     return describe(term.function) if isinstance(term, FunctionOfW) else type(term).__name__
 
 
-def call_on_omega(term: Any, omega: Any, tasks: TaskIndex) -> Returned:
-    from cvxpy.atoms.affine.wraps import symmetric_wrap
+def call_on_w(term: Penalty, W: Any) -> Returned:
+    return _call(penalty_name(term), lambda: term.cvxpy(W), W, on_omega=False)
 
-    omega = omega if omega.is_symmetric() else symmetric_wrap(omega)  # Some atoms insist on it.
+
+def call_on_omega(term: Any, omega: Any, tasks: TaskIndex) -> Returned:
+    from .cvxpy_adapter import as_symmetric
+
+    omega = as_symmetric(omega)  # Some atoms insist on it.
     if isinstance(term, Constraint):
         return _call(describe(term), lambda: term.cvxpy(omega, tasks), omega, on_omega=True)
     if not callable(term) or isinstance(term, type):
@@ -199,13 +209,3 @@ def _flattened(found: Any) -> Iterator[Any]:
     else:
         is_number = isinstance(found, Real) and not isinstance(found, bool)
         yield cp.Constant(found) if is_number else found
-
-
-def _well_shaped(item: Any) -> Any:
-    """CVXPY's `upper_tri` is a column with a flat value, so a sum with it would get a wrong one."""
-    import cvxpy as cp
-
-    arguments = list(map(_well_shaped, item.args))
-    if any(map(is_not, arguments, item.args)):
-        item = item.copy(arguments)
-    return cp.reshape(item, item.shape, order="F") if type(item) is cp.upper_tri else item

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mtrlcvx.compiler.affine import affine_map
 from mtrlcvx.compiler.compile import compile_form
 from mtrlcvx.compiler.cones import Exponential
 from mtrlcvx.compiler.positive_part import PositivePart
+from mtrlcvx.compiler.reading import affine_map
 from mtrlcvx.terms.cvxpy_form import Form
+from mtrlcvx.terms.cvxpy_rewriting import rewritten
 
 RNG = np.random.default_rng(0)
 A, B, POINT = RNG.normal(size=(2, 3)), RNG.normal(size=(4, 5)), RNG.normal(size=(3, 4))
@@ -77,8 +78,7 @@ ONE_FUNCTION = [
 def test_a_recognised_functions_prox_is_cvxpys(make):
     X = cp.Variable((3, 4))
     item = make(X)
-    is_penalty = isinstance(item, cp.Expression)
-    form = Form([item], [], []) if is_penalty else Form([], [item], [])
+    form = Form.of(rewritten(item), [])
     (block,) = compile_form(form, X, IDENTITY, "the term").blocks
     v = block.map(POINT.ravel("F"))
     u = block.map.matrix @ cp.vec(X, order="F") + block.map.constant
@@ -87,6 +87,7 @@ def test_a_recognised_functions_prox_is_cvxpys(make):
         # The linear part is a further entry of u, which the projection moves by itself.
         assert found[:-1] @ found[:-1] + 3 * found[-1] == pytest.approx(1)
         return
+    form = Form.of([item], [])
     objective = cp.sum_squares(u - v) / 2 + 0.7 * form.cost
     cp.Problem(cp.Minimize(objective), form.constraints).solve("SCS", eps=1e-10)
     assert found == pytest.approx(u.value, abs=1e-6)

@@ -12,7 +12,7 @@ from ...compiler.functions import Function, Zero
 from ...compiler.program import Block, Program
 from ...data import Array
 from ...terms import Penalty, SquaredNorm
-from ...terms.cvxpy_form import form_on_w, penalty_name
+from ...terms.cvxpy_form import call_on_w, penalty_name
 from ...tolerances import MET_IN_SEARCH
 from ..proximal.certificate import Tangent
 from ..proximal.penalties import PenaltySum, nearest_allowed
@@ -177,7 +177,7 @@ def compile_on_w(term: Penalty, units: Array) -> Program:
 
     W = cp.Variable(units.shape, name="W")
     entries = sparse.diags_array(flat(units), format="csr")
-    return balanced(compile_form(form_on_w(term, W), W, entries, penalty_name(term)))
+    return balanced(compile_form(call_on_w(term, W).checked(), W, entries, penalty_name(term)))
 
 
 def _link(units: Array) -> Program:

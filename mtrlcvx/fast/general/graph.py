@@ -54,7 +54,7 @@ class Graph:
         narrow.data[np.repeat(counts > NARROW, counts)] = 0
         narrow.eliminate_zeros()
         self._transposed = sparse.csr_array(narrow.T)
-        border, self._constants = stacked([self.map.take(self._wide), self.equations])
+        border, self._constants, *_ = stacked([self.map.take(self._wide), self.equations])
         self._system = SaddlePointSystem(narrow, border)
 
     def pooled(self, values: Array) -> Array:

@@ -115,7 +115,7 @@ class CompiledNode:
 
     def zeros(self) -> Array:
         """The entries of x that the last proxes set to exactly 0."""
-        matrix, constant = self.graph.map
+        matrix, constant, *_ = self.graph.map
         single = (np.diff(matrix.indptr) == 1) & (constant == 0) & (self._proxed[1] == 0)
         single[self.graph.spans[0]] = False
         return matrix.indices[matrix.indptr[:-1][single]]

@@ -1,0 +1,342 @@
+"""Every use of CVXPY's internals, so that a new CVXPY can break this file only.
+
+Other modules rely on CVXPY's documented interface, and on an expression being a tree whose
+children are its `args`. They learn what a node is from `kind`, which goes by the exact class: a
+subclass or a new atom has no kind, and is left to CVXPY's own canonicalisation.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine import add_expr, binary_operators, diag, index, unary_operators, wraps
+from cvxpy.atoms.affine.concatenate import Concatenate
+from cvxpy.atoms.affine.hstack import Hstack
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.sum import Sum
+from cvxpy.atoms.affine.trace import Trace
+from cvxpy.atoms.affine.vstack import Vstack
+from cvxpy.atoms.elementwise.power import Power, PowerApprox
+from cvxpy.atoms.pnorm import Pnorm, PnormApprox
+from cvxpy.atoms.quad_form import QuadForm, decomp_quad
+from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
+from cvxpy.transforms.partial_optimize import PartialProblem
+from scipy import sparse
+
+from ..data import Array, Indices, Matrix
+from ..errors import NotCompiled
+
+Node: TypeAlias = Any
+"""A CVXPY expression or constraint."""
+
+Kind: TypeAlias = Literal[
+    "variable", "constant", "parameter",
+    "index", "upper_tri", "rearrangement", "add", "negate", "multiply", "divide", "matmul", "sum",
+    "trace", "cumsum", "convolution",
+    "abs", "logistic", "log", "entr", "power", "maximum", "huber", "norm1", "pnorm", "geo_mean",
+    "quad_over_lin", "quad_form", "log_det", "tr_inv", "von_neumann_entr", "normNuc", "sigma_max",
+    "lambda_max", "matrix_frac", "indicator", "partial_optimize",
+    "<=", ">= 0", "==", "PSD", "SOC", "ExpCone",
+]  # fmt: skip
+
+_CLASSES: dict[Kind, list[type]] = {
+    "variable": [cp.Variable],
+    "constant": [cp.Constant],
+    "parameter": [cp.Parameter],
+    "index": [index.index],
+    "upper_tri": [cp.upper_tri],
+    "rearrangement": [
+        *(index.special_index, cp.transpose, cp.reshape, Promote, cp.broadcast_to),
+        *(Hstack, Vstack, Concatenate, diag.diag_vec, diag.diag_mat, cp.conj, cp.real),
+        *(wraps.symmetric_wrap, wraps.hermitian_wrap, wraps.psd_wrap, wraps.nsd_wrap),
+        *(wraps.nonneg_wrap, wraps.nonpos_wrap),
+    ],
+    "add": [add_expr.AddExpression],
+    "negate": [unary_operators.NegExpression],
+    "multiply": [cp.multiply],
+    "divide": [binary_operators.DivExpression],
+    "matmul": [binary_operators.MulExpression],
+    "sum": [Sum],
+    "trace": [Trace],
+    "cumsum": [cp.cumsum],
+    "convolution": [cp.conv, cp.convolve, cp.kron],
+    "abs": [cp.abs],
+    "logistic": [cp.logistic],
+    "log": [cp.log],
+    "entr": [cp.entr],
+    "power": [Power, PowerApprox],
+    "maximum": [cp.maximum],
+    "huber": [type(cp.huber(0))],
+    "norm1": [cp.norm1],
+    "pnorm": [Pnorm, PnormApprox],
+    "geo_mean": [type(cp.geo_mean(np.ones(2)))],
+    "quad_over_lin": [cp.quad_over_lin],
+    "quad_form": [QuadForm],
+    "log_det": [cp.log_det],
+    "tr_inv": [cp.tr_inv],
+    "von_neumann_entr": [cp.von_neumann_entr],
+    "normNuc": [cp.normNuc],
+    "sigma_max": [cp.sigma_max],
+    "lambda_max": [cp.lambda_max, cp.lambda_sum_largest],
+    "matrix_frac": [cp.MatrixFrac],
+    "indicator": [cp.transforms.indicator],
+    "partial_optimize": [PartialProblem],
+    "<=": [cp.constraints.Inequality],
+    ">= 0": [cp.constraints.NonNeg],
+    "==": [cp.constraints.Equality, cp.constraints.Zero],
+    "PSD": [cp.constraints.PSD],
+    "SOC": [cp.constraints.SOC],
+    "ExpCone": [cp.constraints.ExpCone],
+}
+_KINDS = {cls: name for name, classes in _CLASSES.items() for cls in classes}
+
+REARRANGEMENTS = frozenset({"index", "upper_tri", "rearrangement"})
+"""The kinds that only select, repeat or move entries."""
+PRODUCTS = frozenset({"multiply", "divide", "matmul", "convolution"})
+"""The kinds that are linear in one argument, and take their coefficients from the other."""
+LINEAR_OPERATORS = REARRANGEMENTS | PRODUCTS | {"add", "negate", "sum", "trace", "cumsum"}
+SYMMETRIC_ARGUMENT = {"lambda_max": 0, "matrix_frac": 1}
+"""The kinds whose cone form constrains an argument to be symmetric, and its position."""
+
+
+def kind(node: Node) -> Kind | None:
+    """What a node is, or None if it is not known exactly."""
+    return _KINDS.get(type(node))
+
+
+def nodes(root: Node) -> Iterator[Node]:
+    """The root and everything below it."""
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        if kind(node) == "partial_optimize":
+            objective, constraints = unwrapped(node)
+            pending += [objective, *constraints]
+        else:
+            pending += node.args
+
+
+def with_arguments(node: Node, arguments: list[Node]) -> Node:
+    """The same operation on other arguments. With its own arguments, it is the node itself."""
+    unchanged = all(new is old for new, old in zip(arguments, node.args, strict=True))
+    return node if unchanged else node.copy(arguments)
+
+
+def replaced(node: Node, replacement: Callable[[Node], Node | None]) -> Node:
+    """The tree with each topmost node replaced for which `replacement` gives something."""
+    if (new := replacement(node)) is not None:
+        return new
+    return with_arguments(node, [replaced(argument, replacement) for argument in node.args])
+
+
+def applied(atom: Node, values: list[Any]) -> Array:
+    """The atom's value, for these values of its arguments."""
+    value = dense(atom.numeric(values))
+    return value.reshape(atom.shape) if value.size == atom.size else value + np.zeros(atom.shape)
+
+
+def value_or_inf(scalar: Node) -> float:
+    """The value at the variables' values. Outside its domain an atom gives NaN, or raises."""
+    try:
+        with np.errstate(all="ignore"):
+            value = float(np.sum(scalar.value))
+    except (ValueError, AssertionError):
+        return np.inf
+    return np.inf if np.isnan(value) else value
+
+
+def dense(value: Any) -> Array:
+    """A CVXPY value, which may be a number or a sparse matrix, as an array."""
+    return np.asarray(value.toarray() if sparse.issparse(value) else value, dtype=float)
+
+
+def assign(variable: Node, value: Array) -> None:
+    """Set a variable's value, even if it misses the variable's sign or bounds by rounding."""
+    variable.save_value(value)
+
+
+def as_symmetric(matrix: Node) -> Node:
+    """The same expression, which CVXPY now takes to be symmetric."""
+    return matrix if matrix.is_symmetric() else wraps.symmetric_wrap(matrix)
+
+
+def structure(variable: Node) -> Literal["full", "symmetric", "diagonal", "other"]:
+    """Which entries of a variable are free."""
+    attributes = variable.attributes
+    if variable.is_complex() or attributes["sparsity"] not in (None, False):
+        return "other"
+    if attributes["diag"] or attributes["symmetric"] or attributes["PSD"] or attributes["NSD"]:
+        return "other" if variable.ndim != 2 else "diagonal" if attributes["diag"] else "symmetric"
+    return "full"
+
+
+def is_continuous(variable: Node) -> bool:
+    return not (variable.attributes["boolean"] or variable.attributes["integer"])
+
+
+# The arguments of atoms that are not among their `args`.
+
+
+def exponent(atom: Node) -> float:
+    """The p of a "power" or a "pnorm"."""
+    return float(atom.p.value if kind(atom) == "power" else atom.p)
+
+
+def huber_threshold(atom: Node) -> float:
+    return float(np.asarray(atom.M.value).item())
+
+
+def is_approximated(atom: Node) -> bool:
+    """Whether a "von_neumann_entr" was asked to be replaced by a quadrature."""
+    return bool(atom.quad_approx)
+
+
+def entry_picked(atom: Node) -> tuple[int, int]:
+    """The row and column of a scalar "index" into a matrix."""
+    return atom.key[0].start, atom.key[1].start
+
+
+def reduced_groups(atom: Node) -> Indices:
+    """For a sum or norm along axes: row i lists the argument's entries that make up its entry i.
+
+    Entries are numbered column after column.
+    """
+    argument = atom.args[0]
+    numbers = np.arange(argument.size).reshape(argument.shape, order="F")
+    if atom.axis is not None and argument.ndim:
+        axes = np.atleast_1d(atom.axis)
+        numbers = np.moveaxis(numbers, axes, np.arange(-len(axes), 0))
+    return numbers.reshape(atom.size, -1, order="F")
+
+
+def cone_entries(cone: Node) -> Indices:
+    """For an "SOC" ‖xᵢ‖ ≤ tᵢ: row i lists the entries of its second argument that make up xᵢ."""
+    t, x = cone.args
+    return np.arange(x.size).reshape(t.size, -1, order="F" if cone.axis else "C")
+
+
+def unwrapped(node: Node) -> tuple[Node, list[Node]]:
+    """An "indicator" or a "partial_optimize" as an expression and the constraints that it holds."""
+    if kind(node) == "indicator":
+        return cp.Constant(0.0), list(node.args)
+    return node.args[0].objective.expr, list(node.args[0].constraints)
+
+
+# Constraints and domains.
+
+
+class Slack(NamedTuple):
+    """An affine expression that a constraint holds at 0 or, without `equality`, at or above 0."""
+
+    expression: Node
+    equality: bool
+
+
+def linear_slack(constraint: Node) -> Slack | None:
+    """The slack of an affine equation or inequality, and None for any other constraint."""
+    name = kind(constraint)
+    if name not in ("<=", ">= 0", "=="):
+        return None
+    expression = constraint.expr
+    if not expression.is_affine() or expression.is_complex():
+        return None
+    return Slack(-expression if name == "<=" else expression, name == "==")
+
+
+def domain_of(node: Node) -> list[Node]:
+    """The convex constraints without which an atom in the tree has no value, whatever its weight.
+
+    One that CVXPY's rules do not accept is left out. It says that a convex argument is not
+    negative, which the rules have already required of that argument's sign.
+    """
+    found = []
+    for atom in nodes(node):
+        if not isinstance(atom, cp.atoms.atom.Atom) or kind(atom) in LINEAR_OPERATORS:
+            continue
+        found += [] if kind(atom) == "lambda_max" else atom._domain()
+        at = SYMMETRIC_ARGUMENT.get(kind(atom) or "")
+        if at is not None and not (matrix := atom.args[at]).is_symmetric():
+            found.append(matrix == cp.swapaxes(matrix, -2, -1))
+    return [item for item in found if item.variables() and item.is_dcp()]
+
+
+# CVXPY's own transformations.
+
+
+def in_cones(node: Node) -> tuple[Node, list[Node]]:
+    """The node with a new variable for each atom, and cone constraints that bound the variables.
+
+    Raises
+    ------
+    NotCompiled
+        If CVXPY needs to know the solver for this, or has no cone form of an atom.
+    """
+    try:
+        canonical, pending = Dcp2Cone().canonicalize_tree(node, False)
+    except Exception as error:
+        raise NotCompiled(f"CVXPY gives no cone form of it ({error})") from error
+    if not _is_affine(canonical):
+        raise NotCompiled("CVXPY gives no cone form of one of its atoms")
+    constraints = []
+    for constraint in pending:
+        if not _is_affine(constraint):
+            constraint, further = in_cones(constraint)
+            constraints += further
+        constraints.append(constraint)
+    return canonical, constraints
+
+
+def _is_affine(node: Node) -> bool:
+    return all(
+        part.is_affine() for part in (node.args if isinstance(node, cp.Constraint) else [node])
+    )
+
+
+def gradient_matrix(atom: Node, at: int, values: list[Any]) -> Matrix:
+    """A linear operator's matrix in the argument `at`, by CVXPY's gradient, checked at one point.
+
+    Raises
+    ------
+    NotCompiled
+        If CVXPY has no gradient for it, or one that does not give the operator's value.
+    """
+    point = np.random.default_rng(0).uniform(1, 2, atom.args[at].shape)
+    arguments = [cp.Constant(value) for value in values]
+    arguments[at] = cp.Variable(point.shape, value=point)
+    try:
+        operator = atom.copy(arguments)
+        gradient = operator.grad[arguments[at]]
+        matrix = sparse.csr_array(
+            gradient.T if sparse.issparse(gradient) else np.atleast_2d(gradient).T
+        )
+        missed = matrix @ point.ravel("F") - dense(operator.value).ravel("F")
+    except Exception as error:
+        raise NotCompiled(f"CVXPY gives no matrix of {type(atom).__name__} ({error})") from error
+    if (np.abs(missed) > 1e-9 * (abs(matrix) @ point.ravel("F"))).any():
+        raise NotCompiled(f"CVXPY's matrix of {type(atom).__name__} does not give its value")
+    return matrix
+
+
+def sparse_root(matrix: Matrix) -> Matrix | None:
+    """An R with RᵀR equal to a sparse matrix, or None if that is not positive semidefinite."""
+    scale, positive, negative = decomp_quad(sparse.csc_array(matrix))
+    return None if negative.size else sparse.csr_array(positive.T) * np.sqrt(scale)
+
+
+def semidefinite_sizes(problem: Any) -> list[int]:
+    """The size of each semidefinite block that a solver will see."""
+    sizes = [v.shape[-1] for v in problem.variables() if v.attributes["PSD"] or v.attributes["NSD"]]
+    for root in [problem.objective, *problem.constraints]:
+        for node in nodes(root):
+            if kind(node) in ("normNuc", "sigma_max", "matrix_frac"):
+                sizes.append(sum(node.args[0].shape))
+            elif kind(node) in ("PSD", "lambda_max", "log_det"):
+                sizes.append(node.args[0].shape[-1])
+    return sizes
+
+
+def first_columns(data: dict[str, Any]) -> tuple[dict[int, int], int]:
+    """From `get_problem_data`: where each variable starts in the solver's x, by id, and x's size."""
+    compiled = data[cp.settings.PARAM_PROB]
+    return compiled.var_id_to_col, compiled.x.size

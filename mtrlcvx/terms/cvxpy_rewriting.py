@@ -1,0 +1,243 @@
+"""Rewrite a term into an equal one, where CVXPY's canonicalisation or value would be wrong.
+
+- xᵀPx becomes ‖Rx‖², since CVXPY's own factor of P drops the directions that are in small units.
+- A product with 0 becomes 0, and the domain of its other factor becomes constraints.
+- The constraints inside an indicator or a partial minimisation join the term's own.
+- Empty pieces and infinite limits are left out.
+
+`without_cancellation` also zeroes what cancels to rounding, before a conic solver sees it.
+"""
+
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from ..data import Array, Matrix
+from . import cvxpy_adapter as adapter
+from .cvxpy_adapter import Node, dense, kind
+
+EPSILON = float(np.finfo(float).eps)
+CANCELLED = 64 * EPSILON
+"""A sum that is this small a share of its summands' sizes is taken to be 0."""
+LARGEST_DENSE = 500
+"""A sparse matrix up to this size is factorised as a dense one, which reveals its rank better."""
+MIXED_UNITS = 1e6
+"""A quadratic form whose diagonal spans more than this is not safe with CVXPY's own factor."""
+
+
+def rewritten(item: Node) -> list[Node]:
+    """A penalty or constraint as a list of them that says the same."""
+    lifted: list[Node] = []
+
+    def rewrite(node: Node) -> Node:
+        if kind(node) in ("indicator", "partial_optimize"):
+            node, constraints = adapter.unwrapped(node)
+            lifted.extend(part for constraint in constraints for part in rewritten(constraint))
+            return rewrite(node)
+        if not node.args:
+            return node
+        if isinstance(node, cp.Expression) and not node.size:
+            return cp.Constant(np.zeros(node.shape))
+        node = adapter.with_arguments(node, [rewrite(argument) for argument in node.args])
+        return _simplified(node, lifted) if isinstance(node, cp.Expression) else node
+
+    if isinstance(item, cp.Constraint):
+        is_empty = any(not argument.size for argument in item.args[:1])
+        return [] if is_empty else [*_without_infinite_limits(rewrite(item)), *lifted]
+    return [rewrite(item), *lifted]
+
+
+def with_parameter_values(item: Node) -> Node:
+    """The item with a constant in the place of each part that depends on Parameters alone."""
+
+    def value(node: Node) -> Node | None:
+        is_fixed = isinstance(node, cp.Expression) and node.is_constant()
+        return cp.Constant(node.value) if is_fixed and node.parameters() else None
+
+    return adapter.replaced(item, value)
+
+
+def _simplified(atom: Node, lifted: list[Node]) -> Node:
+    """An atom whose arguments are already rewritten. Constraints that it implies join `lifted`."""
+    name, first = kind(atom), atom.args[0]
+    if name == "upper_tri":
+        # It is a column with a flat value, so a sum with it would get a wrong value.
+        return cp.reshape(atom, atom.shape, order="F")
+    if name == "power" and not atom.parameters() and adapter.exponent(atom) == 1:
+        return first
+    if name == "quad_form" and not atom.is_complex():
+        return _as_sum_of_squares(atom)
+    if not first.size and atom.is_constant():
+        return cp.Constant(adapter.applied(atom, [argument.value for argument in atom.args]))
+    if name in adapter.PRODUCTS and not all(argument.is_affine() for argument in atom.args):
+        # By CVXPY's rules, a product with a curved factor is affine only if the other is 0.
+        if atom.is_affine() and any(argument.is_zero() for argument in atom.args):
+            lifted += adapter.domain_of(atom)
+            return cp.Constant(np.zeros(atom.shape))
+    return atom
+
+
+def _as_sum_of_squares(atom: Node) -> Node:
+    """xᵀPx as ±‖Rx‖². With D² the diagonal of ±P, R is a Cholesky factor of ±D⁻¹PD⁻¹ times D.
+
+    This scaling all but minimises the condition number (van der Sluis, 1969). An indefinite form
+    is left as it is, to be refused.
+    """
+    x, P = atom.args[0], atom.args[1].value
+    if x.is_complex() or np.iscomplexobj(P):
+        return atom
+    P = P.astype(float) if sparse.issparse(P) and x.size > LARGEST_DENSE else dense(P)
+    if not np.isfinite(abs(P).max()):
+        return atom
+    sign = 1.0 if P.diagonal().sum() >= 0 else -1.0
+    diagonal = sign * P.diagonal()
+    scales = np.sqrt(np.where(diagonal > 0, diagonal, diagonal.max() or 1.0))
+    if atom.args[1].parameters() and (scales.max() / scales.min()) ** 2 < MIXED_UNITS:
+        return atom  # The user may yet change the Parameter, in a problem from `to_cvxpy`.
+    # A diagonal entry that is only rounding can make the scaled matrix indefinite.
+    for units in (scales, np.full(x.size, scales.max())):
+        scaled = P * (sign / units) * (1 / units)[:, None]
+        if (root := _root(scaled)) is None:
+            continue
+        if not root.shape[0]:
+            return cp.Constant(0.0)
+        if not x.is_affine():  # R has entries of both signs, which CVXPY's rules would refuse.
+            scaled_x = cp.multiply(units.reshape(x.shape), x)
+            return sign * cp.quad_form(scaled_x, (scaled + scaled.T) / 2, assume_PSD=True)
+        squares = cp.sum_squares((root * units) @ x)
+        return squares if sign > 0 else -squares
+    return atom
+
+
+def _root(matrix: Any) -> Array | Matrix | None:
+    """An R with RᵀR = matrix, whose diagonal is at most 1, or None if the matrix is indefinite."""
+    if sparse.issparse(matrix):
+        return adapter.sparse_root(matrix)
+    factor, pivots, rank, _ = lapack.dpstrf(matrix, tol=max(len(matrix) * EPSILON, CANCELLED))
+    root = np.triu(factor)[:rank, np.argsort(pivots)]
+    is_whole = rank == len(matrix) or np.abs(matrix - root.T @ root).max() <= np.sqrt(EPSILON)
+    return root if is_whole else None
+
+
+def _without_infinite_limits(item: Node) -> list[Node]:
+    """A constraint without the entries that say nothing: those of x ≤ inf and of −inf ≤ x."""
+    if kind(item) != "<=":
+        return [item]
+    leaves = (node for node in adapter.nodes(item) if kind(node) in ("constant", "parameter"))
+    endless = [n for n in leaves if not sparse.issparse(n.value) and np.isinf(n.value).any()]
+    if not endless:
+        return [item]
+    finite = {id(n): cp.Constant(np.where(np.isinf(n.value), 0, n.value)) for n in endless}
+    ones = {id(variable): cp.Constant(np.ones(variable.shape)) for variable in item.variables()}
+
+    def swapped(swaps: dict[int, Node]) -> Node:
+        return adapter.replaced(item.expr, lambda node: swaps.get(id(node)))
+
+    with np.errstate(all="ignore"):
+        given, cleaned = (np.ravel(swapped(swaps).value) for swaps in (ones, ones | finite))
+    kept = given != -np.inf
+    if not np.array_equal(given[kept], cleaned[kept]):
+        return [item]  # An entry that nothing meets, which is refused where it is compiled.
+    return [cp.vec(swapped(finite), order="C")[kept] <= 0] if kept.any() else []
+
+
+class _Sample(NamedTuple):
+    """An affine expression's linear part at a random point, and its constant.
+
+    Each comes with its size: the same sum, over the absolute values of the summands.
+    """
+
+    linear: Array
+    linear_size: Array
+    constant: Array
+    constant_size: Array
+
+
+def without_cancellation(items: list[Node], argument: Node) -> list[Node]:
+    """The items with an exact 0 for each entry of an affine expression that cancels to rounding.
+
+    A conic solver's rows are scaled to one size, which would turn 10⁻¹⁷ w = 0 into w = 0. An entry
+    that vanishes at a random point vanishes everywhere, with probability 1. The compiler finds the
+    same entries in another way, from their coefficients.
+    """
+    rng, samples = np.random.default_rng(0), dict[int, _Sample | None]()
+
+    def sample(node: Node) -> _Sample | None:
+        if id(node) not in samples:
+            is_leaf = node is argument or kind(node) == "variable"
+            samples[id(node)] = _random(node, rng) if is_leaf else _sampled(node, sample)
+        return samples[id(node)]
+
+    def cleaned(node: Node) -> Node:
+        if node is argument or not node.args:
+            return node
+        if kind(node) in ("<=", "==") and (found := sample(node.expr)) is not None:
+            if (difference := _zeroed(node.expr, found)) is node.expr:
+                return node
+            return difference <= 0 if kind(node) == "<=" else difference == 0
+        if (found := sample(node)) is not None:
+            return _zeroed(node, found)
+        arguments = [cleaned(part) for part in node.args]
+        at = adapter.SYMMETRIC_ARGUMENT.get(kind(node) or "")
+        if at is not None and node.args[at].ndim == 2 and _is_symmetric(sample(node.args[at])):
+            arguments[at] = adapter.as_symmetric(arguments[at])
+        return adapter.with_arguments(node, arguments)
+
+    with np.errstate(all="ignore"):
+        return [cleaned(item) for item in items]
+
+
+def _random(variable: Node, rng: np.random.Generator) -> _Sample | None:
+    if variable.is_complex():
+        return None
+    point = np.asarray(rng.uniform(1, 2, variable.shape))
+    if variable.ndim == 2 and variable.is_symmetric():
+        point = (point + point.T) / 2
+    return _Sample(point, point, 0 * point, 0 * point)
+
+
+def _sampled(atom: Node, sample: Any) -> _Sample | None:
+    """The sample of a linear operator from those of its arguments. None if it is not affine."""
+    name = kind(atom)
+    if name not in adapter.LINEAR_OPERATORS or atom.is_constant() or atom.is_complex():
+        return None
+    parts: list[Any] = []
+    for argument in atom.args:
+        if not argument.is_constant():
+            parts.append(sample(argument))
+        elif name in adapter.PRODUCTS:
+            factor = argument.value if name == "matmul" else dense(argument.value)
+            parts.append((factor, abs(factor)) * 2)
+        else:
+            value = dense(argument.value)
+            parts.append((np.zeros(value.shape), np.zeros(value.shape), value, np.abs(value)))
+    if any(part is None for part in parts):
+        return None
+    linear, size, constant, constant_size = (
+        adapter.applied(atom, list(values)) for values in zip(*parts, strict=True)
+    )
+    return _Sample(linear, np.abs(size), constant, np.abs(constant_size))
+
+
+def _zeroed(expression: Node, sample: _Sample) -> Node:
+    cancelled = (np.abs(sample.linear) <= CANCELLED * sample.linear_size) & (sample.linear_size > 0)
+    if not cancelled.any() or not np.isfinite(sample.linear_size).all():
+        return expression
+    is_real = np.abs(sample.constant) > CANCELLED * (sample.constant_size + sample.linear_size)
+    constant = np.where(is_real | ~np.isfinite(sample.constant), sample.constant, 0)
+    if (
+        expression.parameters()
+        and not (sample.linear + sample.constant - constant)[cancelled].any()
+    ):
+        return expression  # Nothing is rounded, and the user may yet change a Parameter.
+    return cp.multiply(1.0 * ~cancelled, expression) + np.where(cancelled, constant, 0)
+
+
+def _is_symmetric(sample: _Sample | None) -> bool:
+    if sample is None:
+        return False
+    value, size = sample.linear + sample.constant, sample.linear_size + sample.constant_size
+    return bool((np.abs(value - value.T) <= CANCELLED * (size + size.T)).all())

@@ -63,9 +63,8 @@ def compile_form(
             adapter.assign(v, (matrices[v.id] @ x).reshape(v.shape, order="F"))
 
     def variables(x: Array) -> list[Any]:
-        if named := [v for v in made if not v.name().startswith("_")]:
-            assign(x)
-        return named
+        assign(x)
+        return made
 
     def evaluate(x: Array) -> float:
         assign(x)

@@ -91,7 +91,7 @@ class Program:
         return len(self.cost)
 
     def cost_error(self, radius: Array | float) -> float:
-        """The most by which ⟨cost, x⟩ + constant differs from what was written, over |x| ≤ radius."""
+        """The most that rounding has changed ⟨cost, x⟩ + constant, over |x| ≤ radius."""
         return sum(float(row.error(radius)[0]) for row in self.cost_rows)
 
     def equations(self) -> Affine:

@@ -59,7 +59,7 @@ def linear_parts(atom: Node) -> tuple[list[tuple[Node, Matrix | float]], Array]:
 def weighted_entries(
     expression: Node, matrix: Node
 ) -> tuple[list[tuple[int, int, float]], list[float]] | None:
-    """A scalar as its terms (i, j, weight) in matrix[i, j] and its constants, if it is that simple."""
+    """A scalar as weights (i, j, weight) on matrix[i, j] and constants, if it is that simple."""
 
     def number(node: Node) -> float | None:
         is_number = kind(node) == "constant" and node.shape == () and node.is_real()
@@ -94,7 +94,8 @@ def flat(value: Array | Matrix | float) -> Array:
 
 def _jacobian(atom: Node, at: int, values: list[Array]) -> Matrix | float:
     name, shape = kind(atom), atom.args[at].shape
-    size, factors = math.prod(shape), None
+    size = math.prod(shape)
+    factors: Array | None = None
     if name in ("add", "negate"):
         factors = np.array(1.0 if name == "add" else -1.0)
     elif name in ("multiply", "divide"):

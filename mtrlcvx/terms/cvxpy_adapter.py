@@ -17,6 +17,7 @@ from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.trace import Trace
 from cvxpy.atoms.affine.vstack import Vstack
+from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.atoms.elementwise.power import Power, PowerApprox
 from cvxpy.atoms.pnorm import Pnorm, PnormApprox
 from cvxpy.atoms.quad_form import QuadForm, decomp_quad
@@ -175,6 +176,19 @@ def is_continuous(variable: Node) -> bool:
     return not (variable.attributes["boolean"] or variable.attributes["integer"])
 
 
+def is_entrywise(atom: Node) -> bool:
+    return isinstance(atom, Elementwise)
+
+
+def magnitude(expression: Node) -> Array:
+    """The size of each entry's summands at the variables' values, which rounding is relative to."""
+    if kind(expression) not in LINEAR_OPERATORS or expression.is_complex():
+        return np.abs(dense(expression.value))
+    if any(argument.is_complex() or not argument.size for argument in expression.args):
+        return np.abs(dense(expression.value))
+    return np.abs(applied(expression, [magnitude(argument) for argument in expression.args]))
+
+
 # The arguments of atoms that are not among their `args`.
 
 
@@ -250,7 +264,7 @@ def domain_of(node: Node) -> list[Node]:
     One that CVXPY's rules do not accept is left out. It says that a convex argument is not
     negative, which the rules have already required of that argument's sign.
     """
-    found = []
+    found: list[Node] = []
     for atom in nodes(node):
         if not isinstance(atom, cp.atoms.atom.Atom) or kind(atom) in LINEAR_OPERATORS:
             continue
@@ -337,6 +351,6 @@ def semidefinite_sizes(problem: Any) -> list[int]:
 
 
 def first_columns(data: dict[str, Any]) -> tuple[dict[int, int], int]:
-    """From `get_problem_data`: where each variable starts in the solver's x, by id, and x's size."""
+    """From `get_problem_data`: each variable's start in the solver's x, by id, and x's size."""
     compiled = data[cp.settings.PARAM_PROB]
     return compiled.var_id_to_col, compiled.x.size

@@ -73,11 +73,38 @@ def _simplified(atom: Node, lifted: list[Node]) -> Node:
     if not first.size and atom.is_constant():
         return cp.Constant(adapter.applied(atom, [argument.value for argument in atom.args]))
     if name in adapter.PRODUCTS and not all(argument.is_affine() for argument in atom.args):
-        # By CVXPY's rules, a product with a curved factor is affine only if the other is 0.
-        if atom.is_affine() and any(argument.is_zero() for argument in atom.args):
-            lifted += adapter.domain_of(atom)
-            return cp.Constant(np.zeros(atom.shape))
+        return _without_zero_weights(atom, lifted)
     return atom
+
+
+def _without_zero_weights(product: Node, lifted: list[Node]) -> Node:
+    """Keep only the domain of what a product weighs by 0. At its edge, 0 · inf has no value."""
+    at = int(product.args[0].is_constant())
+    factor, weights = product.args[at], product.args[1 - at]
+    if not weights.is_constant() or weights.parameters() or kind(product) == "divide":
+        return product
+    if weights.is_zero():
+        lifted += adapter.domain_of(factor)
+        return cp.Constant(np.zeros(product.shape))
+    is_entrywise = kind(product) == "multiply" or (kind(product) == "matmul" and factor.ndim == 1)
+    if not is_entrywise or weights.shape != factor.shape:
+        return product
+    if (used := dense(weights.value) != 0).all():
+        return product
+
+    def at_one(node: Node) -> Node:
+        """The node with its unused entries taken at 1, which is inside every atom's domain."""
+        if kind(node) == "negate":
+            return -at_one(node.args[0])
+        if not adapter.is_entrywise(node) or not (domain := adapter.domain_of(node)):
+            return node
+        moved = node.copy([cp.multiply(1.0 * used, x) + 1.0 * ~used for x in node.args])
+        if moved.curvature != node.curvature:
+            return node
+        lifted.extend(domain)
+        return moved
+
+    return adapter.with_arguments(product, [weights, at_one(factor)][:: 1 if at else -1])
 
 
 def _as_sum_of_squares(atom: Node) -> Node:

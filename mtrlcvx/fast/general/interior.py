@@ -125,5 +125,5 @@ class Interior:
     def _meets_equations(self, x: Array, tol: float = MET_IN_SEARCH) -> bool:
         return all(
             (np.abs(matrix @ x + constant) <= tol * (abs(matrix) @ (np.abs(x) + self.unit))).all()
-            for matrix, constant in self.equations
+            for matrix, constant, *_ in self.equations
         )

@@ -118,7 +118,7 @@ class Classifier(MultiTaskEstimator):
         pairs = {}
         for a, b in combinations(range(len(labels)), 2):
             pair = pairs[labels[a], labels[b]] = type(self)(**self.parameters)
-            pair._fit_two(model, encoder, two_of(data, a, b), [labels[a], labels[b]], cv)
+            pair._fit_two(model, encoder, two_of(data, a, b, model), [labels[a], labels[b]], cv)
         self._reset(encoder, data)
         self.labels_, self.pairs_, self.all_tasks_ = labels, pairs, list(data.names)
 

@@ -85,7 +85,8 @@ def _attempt(
     assert form.units is not None
     conic = pose(form)
     with np.errstate(all="ignore"):  # A point may lie a rounding error outside an atom's domain.
-        ended, unit = run(conic, solver, accuracy, options, form.sizes), form.units.objective
+        ended = run(conic, solver, accuracy, options, form.sizes, form.variables)
+    unit = form.units.objective
     if not ended.has_point:
         return ExactResult(Result({}, np.empty(0)), ended, form)
     # The atoms' own values are exact, but NaN or wild where such an error matters to them.

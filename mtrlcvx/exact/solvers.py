@@ -10,7 +10,9 @@ import numpy as np
 from ..data import Array
 from ..errors import InputError, unknown
 from ..tolerances import FEASIBLE, MET, REPAIRED
+from .change_of_basis import orthogonalised
 from .cone_program import ConeProgram, PrimalDual
+from .scs_call import solve_with_scs
 
 MAX_BLOCK = {"CLARABEL": 130, "SCS": 1500}
 CLARABEL_BLOCK = 50
@@ -76,8 +78,11 @@ def run(
     accuracy: float,
     options: dict[str, Any] | None = None,
     sizes: Sequence[tuple[Any, Array | float]] = (),
+    own_variables: Sequence[Any] = (),
 ) -> SolverRun:
     """Solve in place. `sizes` gives some variables with the expected size of their entries.
+
+    `own_variables` are those that users' terms made, which may be nearly dependent.
 
     `Problem.solve` is avoided. It warns of what is measured here, and silencing a warning would
     change the filters of every thread.
@@ -89,7 +94,11 @@ def run(
     verbose = options.pop("verbose", False)
 
     def call(data: dict[str, Any], options: dict[str, Any]) -> Any:
-        raw = chain.solve_via_data(problem, data, False, verbose, dict(options))
+        if solver == "SCS":
+            settings = chain.solver.parse_solver_options(dict(options))
+            raw = solve_with_scs(data, settings | {"verbose": verbose})
+        else:
+            raw = chain.solve_via_data(problem, data, False, verbose, dict(options))
         _pass_on_interrupt(solver, raw)
         return raw
 
@@ -102,7 +111,8 @@ def run(
             return _unmeasured(problem, solver, chain.invert(call(data, options), inverse))
         program = ConeProgram.read(data)
         rows, columns = program.natural_scales(known := _known_sizes(data, sizes))
-        program = program.in_units(rows, columns)
+        is_own = _known_sizes(data, [(variable, 1.0) for variable in own_variables]) > 0
+        program, basis = orthogonalised(program.in_units(rows, columns), np.flatnonzero(is_own))
         raw = call(program.written_into(data), options)
     except InputError:
         raise
@@ -128,7 +138,7 @@ def run(
         moved = PrimalDual(point.x + move.x, point.y, move.s)
         if (left := program.violation(moved, known)) < violation:
             point, violation = moved, left
-    x, y = point.x * columns, point.y / rows
+    x, y = (basis @ point.x) * columns, point.y / rows
     problem.unpack(chain.invert(_with(raw, x=x, y=y, z=y), inverse))  # Clarabel's z is y.
     figures = constant + program.objective(point.x), constant + bound, violation
     return SolverRun(solver, found.status, n_iter, *figures)

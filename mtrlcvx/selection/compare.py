@@ -10,6 +10,7 @@ import numpy as np
 from ..data import Array, TaskData, TaskIndex
 from ..errors import InputError, check_whole, listing
 from ..models import Model, Ridge
+from ..solving.task_order import require_no_term_by_position
 from .default import default_model
 from .fit_predict import PER_TASK, POOLED, Entrant, has_several_classes
 from .folds import Split, splits_for
@@ -103,6 +104,7 @@ def compare(
                 f"The model {name!r} has knowledge of the tasks, so whole ones cannot be held out. "
                 "Give that knowledge as task attributes, which a new task brings along."
             )
+        require_no_term_by_position(named[name], data, "Whole tasks are to be held out")
     splits = splits_for(data, hold_out, time, train_share, n_splits, seed)
     runs = [(name, split) for split in range(len(splits)) for name in named]
     jobs = (

@@ -38,7 +38,8 @@ class Entrant:
         if not (own.binary and has_several_classes(train, test)):
             return Predicted.of_rows(self._scores(train, test), test, as_loss(loss), own)
         classes = np.unique(train.y[train.weights > 0])
-        logits = (self._scores(two_of(train, *pair), test) for pair in combinations(classes, 2))
+        pairs = (two_of(train, a, b, self.model) for a, b in combinations(classes, 2))
+        logits = (self._scores(rows, test) for rows in pairs)
         chances = np.exp(coupled(logits, test.n_rows, len(classes)))
         # A class that training never saw has no chance, for which it pays dearly but finitely.
         right = np.sum(chances, axis=1, where=test.y[:, None] == classes).clip(1e-15, 1 - 1e-15)

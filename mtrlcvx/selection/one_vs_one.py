@@ -8,11 +8,15 @@ import numpy as np
 from scipy.special import log_softmax
 
 from ..data import Array, TaskData
+from ..models import Model
+from ..solving.task_order import require_no_term_by_position
 
 
-def two_of(data: TaskData, a: int, b: int) -> TaskData:
-    """The rows of two classes, as −1 and +1."""
+def two_of(data: TaskData, a: int, b: int, model: Model | None = None) -> TaskData:
+    """The rows of two classes, as −1 and +1. A `model` is to be fitted to them."""
     rows = data.subset(np.isin(data.y, (a, b)) & (data.weights > 0))
+    if model is not None and rows.n_tasks < data.n_tasks:
+        require_no_term_by_position(model, data, "A task has no rows in some pair of classes")
     return replace(rows, y=np.where(rows.y == b, 1.0, -1.0))
 
 

@@ -10,12 +10,10 @@ import numpy as np
 
 from ..models.problem import Problem
 from ..models.result import Result
-from .preparation.limits import conic_size, fits_exact_route
+from .preparation.limits import fits_exact_route, is_quick_to_solve, least_conic_size
 
 PATIENCE = 1000
 """The iterations after which a small problem goes to the solver. Most take a tenth of this."""
-SMALL_BLOCK, SMALL_ENTRIES = 50, 100_000
-"""Up to this `conic_size` a problem is small: the solver is then cheaper than more iterations."""
 ROUGH = 1e-3
 """The tolerance of a conic solve that only looks for a proof that there is no optimum."""
 
@@ -28,13 +26,12 @@ def with_conic_fallback(
     def is_closed(result: Result) -> bool:
         return problem.gap(result.objective, result.lower_bound) <= tol
 
-    block, entries = conic_size(problem)
-    is_small = block <= SMALL_BLOCK and entries <= SMALL_ENTRIES
+    is_small = is_quick_to_solve(*least_conic_size(problem))
     result = run_fast(PATIENCE if is_small else None)
     if is_closed(result):
         return result, "fast"
     is_lost = not np.isfinite(result.objective - result.lower_bound)
-    if (is_small and may_switch) or (is_lost and fits_exact_route(problem)):
+    if ((is_small and may_switch) or is_lost) and fits_exact_route(problem):
         from ..exact.route import solve_exact
 
         # This raises, by name, if the solver proves the problem infeasible or unbounded.

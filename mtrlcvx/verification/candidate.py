@@ -12,7 +12,7 @@ from ..fast.loss import profile_loss
 from ..models.omega import Omega
 from ..models.problem import SHARED, Problem
 from ..models.result import Result
-from ..solving.preparation.limits import MAX_LIFTED, conic_size
+from ..solving.preparation.limits import MAX_LIFTED, conic_size, is_quick_to_solve
 from ..solving.results.scoring import VARIANCE_FLOOR, TermScore
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.covariance import closed_form_factor
@@ -118,15 +118,13 @@ def _without_terms_on_all_of_w(problem: Problem) -> Problem:
 
 def _is_for_the_fast_route(problem: Problem) -> bool:
     """Past Clarabel's size, a conic search seldom reaches the tolerance in its time."""
-    from ..exact.solvers import CLARABEL_BLOCK
-
-    block = conic_size(_without_terms_on_all_of_w(problem))[0]
+    block, entries = conic_size(_without_terms_on_all_of_w(problem))
     if block > MAX_LIFTED:
         raise InputError(
             "The search for what the candidate leaves open (Ω or the split of W) needs a matrix "
             f"of size {block:,}, and the limit is {MAX_LIFTED:,}. Give omega if the model has one."
         )
-    return block > CLARABEL_BLOCK and not obstacle(problem)
+    return not is_quick_to_solve(block, entries) and not obstacle(problem)
 
 
 def _factorised(matrix: Array) -> tuple[Array, TermScore]:

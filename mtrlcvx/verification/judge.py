@@ -1,13 +1,14 @@
 """Find the optimum by independent means, and hold a point against them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..models.problem import Problem
 from ..models.result import Result
-from ..solving.preparation.limits import conic_size
+from ..solving.preparation.limits import conic_size, is_quick_to_solve
 from ..solving.preparation.prepare import prepare
 from ..solving.results.scoring import Score, score
 from ..solving.solve import Request
@@ -38,19 +39,22 @@ class Judge:
     def allowed_violation(self) -> float:
         return max(FEASIBLE, self.request.tol / 10)
 
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """The conic problem's largest semidefinite block, and its number of nonzeros."""
+        return conic_size(self.problem)
+
     @property
     def is_affordable(self) -> bool:
         """Whether a conic solver is to be used."""
-        block, entries = conic_size(self.problem)
+        block, entries = self.size
         small = block <= REFERENCE_BLOCK and entries <= REFERENCE_ENTRIES
         return small or self.fast is None or self.request.solver is not None
 
     @property
     def is_small(self) -> bool:
         """Whether further conic solves are quick and accurate."""
-        from ..exact.solvers import CLARABEL_BLOCK
-
-        return self.is_affordable and conic_size(self.problem)[0] <= CLARABEL_BLOCK
+        return is_quick_to_solve(*self.size)
 
     @property
     def optimum(self) -> Result:
@@ -73,7 +77,7 @@ class Judge:
         from ..exact.solvers import solvers_for
 
         named = [self.request.solver.upper()] if self.request.solver else []
-        return list(dict.fromkeys(named + solvers_for(conic_size(self.problem)[0])))
+        return list(dict.fromkeys(named + solvers_for(self.size[0])))
 
     def solved_by(self, solver: str | None, options: dict[str, Any] | None = None) -> "ExactResult":
         from ..exact.route import solve_exact

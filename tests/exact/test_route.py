@@ -1,5 +1,10 @@
 """The exact route finds its own scale, and names what it cannot solve."""
 
+import ctypes
+import os
+import signal
+import sys
+import threading
 import warnings
 from types import SimpleNamespace
 
@@ -7,6 +12,7 @@ import cvxpy as cp
 import numpy as np
 import osqp
 import pytest
+import scs
 
 import mtrlcvx as mx
 from mtrlcvx.exact import feasibility
@@ -166,3 +172,37 @@ def test_an_inaccurate_run_proves_no_conflict(ended, monkeypatch):
     )
     finding = feasibility.search_exact(hard, 0.01)
     assert (finding.met, finding.ceiling) == (False, np.inf)
+
+
+@pytest.mark.parametrize("cost", [cp.sum_squares, cp.norm1])
+def test_own_variables_may_be_nearly_dependent(cost):
+    def near_a_trend(years):
+        basis = np.vander(years, 3).T
+        return mx.Ridge(0.1, penalties=[lambda W: [cost(W - cp.Variable((3, 3)) @ basis)]])
+
+    data = mx.TaskData.from_arrays(*oracle.synthetic(0, 3, [9] * 6))
+    raw, centred = (mx.solve(near_a_trend(np.arange(6) + t), data, "exact") for t in (2010, -2.5))
+    assert raw.objective == pytest.approx(centred.objective, rel=1e-6)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It sends a POSIX signal.")
+def test_ctrl_c_while_scs_factorises_is_passed_on(monkeypatch):
+    class Forgetful:
+        """Like SCS's set-up, it swallows the signal through a handler that Python did not set."""
+
+        def __init__(self, *given, **settings):
+            ctypes.CDLL(None).signal(signal.SIGINT, ctypes.c_void_p(int(signal.SIG_IGN)))
+            for _ in range(5):
+                if stopped.wait(0.05):
+                    break
+                os.kill(os.getpid(), signal.SIGINT)
+                stopped.wait(0.5)
+
+    stopped, handler = threading.Event(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    monkeypatch.setattr(scs, "SCS", Forgetful)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            mx.solve(mx.Lasso(0.1), DATA, solver="SCS")
+    finally:
+        stopped.set()
+        signal.signal(signal.SIGINT, handler)

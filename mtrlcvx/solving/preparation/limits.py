@@ -11,10 +11,11 @@ MAX_TASKS_FULL_RANK = 1000
 MAX_LIFTED = 2500
 MAX_EXACT_BLOCK = 1500
 MAX_EXACT_ENTRIES = 30_000_000
+QUICK_BLOCK, QUICK_ENTRIES = 50, 100_000
 
 
-def conic_size(problem: Problem) -> tuple[int, int]:
-    """The exact route's largest semidefinite block, and its number of matrix entries."""
+def least_conic_size(problem: Problem) -> tuple[int, int]:
+    """The part of `conic_size` that the loss and the built-in blocks take. It needs no CVXPY."""
     (n_features, n_tasks), data = problem.shape, problem.data
     spectral = NuclearNorm | NuclearBall | SharedSubspace
     is_semidefinite = problem.omega or any(isinstance(term, spectral) for term in problem.terms)
@@ -24,7 +25,21 @@ def conic_size(problem: Problem) -> tuple[int, int]:
     entries = data.n_entries
     if problem.loss.quadratic:
         entries = min(entries, compressed_rows(data) * n_features)
-    return block, entries + n_features * n_tasks
+    return block, len(problem.components) * entries
+
+
+def conic_size(problem: Problem) -> tuple[int, int]:
+    """The exact route's largest semidefinite block, and about how many nonzeros its matrix has."""
+    from ...exact.size import size_of_terms
+
+    block, entries = least_conic_size(problem)
+    terms_block, terms_entries = size_of_terms(problem)
+    return max(block, terms_block), entries + terms_entries
+
+
+def is_quick_to_solve(block: int, entries: int) -> bool:
+    """Whether Clarabel solves a problem of this `conic_size` accurately, in about a second."""
+    return block <= QUICK_BLOCK and entries <= QUICK_ENTRIES
 
 
 def fits_exact_route(problem: Problem) -> bool:
@@ -40,7 +55,7 @@ def require_within_limits(problem: Problem, method: str) -> None:
         )
     if method == "exact":
         block, entries = conic_size(problem)
-        if not fits_exact_route(problem):
+        if block > MAX_EXACT_BLOCK or entries > MAX_EXACT_ENTRIES:
             gigabytes = (400 * block**2 + 200 * entries) / 1e9
             raise InputError(
                 f"This problem is too large for the exact route: a semidefinite block of size "

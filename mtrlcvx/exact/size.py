@@ -1,0 +1,68 @@
+"""Estimate the size of the cone program that CVXPY would build, without building it.
+
+A term can be far larger than the data: the equation W = AURᵀ has a coefficient for every pair of
+an entry of W and an entry of U.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from ..knowledge.statement import Statement
+from ..models.problem import Problem
+from ..terms.cvxpy_form import Form, form_on_omega, form_on_w
+from .solvers import largest_block
+
+
+def size_of_terms(problem: Problem) -> tuple[int, int]:
+    """The terms' largest semidefinite block, and about how many nonzero coefficients they have."""
+    forms = list(_forms(problem))
+    constraints = [item for form in forms for item in form.constraints]
+    penalties = [item for form in forms for item in form.penalties]
+    block = largest_block(cp.Problem(cp.Minimize(sum(penalties)), constraints))
+    nonzeros = sum(_count(item)[1] for item in [*penalties, *constraints])
+    return block, int(nonzeros) + len(problem.knowledge.rows.row)
+
+
+def _forms(problem: Problem) -> Iterator[Form]:
+    """Those of all terms but the built-in statements, whose coefficients are already listed."""
+    for term in problem.terms:
+        yield form_on_w(term, cp.Variable(problem.shape))
+    tasks = problem.knowledge.tasks
+    for term in problem.knowledge.constraints:
+        if not isinstance(term, Statement):
+            yield form_on_omega(term, cp.Variable((len(tasks),) * 2, symmetric=True), tasks)
+
+
+def _count(node: Any) -> tuple[float, float]:
+    """The mean number of variables in an entry of the node, and the nonzeros of the cones below.
+
+    A constraint or a nonlinear atom writes its arguments into a cone. To what is above it, such an
+    atom is a new variable.
+    """
+    if not node.args:
+        return float(isinstance(node, cp.Variable)), 0.0
+    counts = [_count(argument) for argument in node.args]
+    widths, below = [width for width, _ in counts], sum(cones for _, cones in counts)
+    if not any(widths):
+        return 0.0, below
+    if not isinstance(node, cp.atoms.atom.Atom) or not node.is_atom_affine():
+        written = sum(part.size * width for part, width in zip(node.args, widths, strict=True))
+        return 1.0, below + written
+    width = sum(widths) if isinstance(node, cp.AddExpression) else max(widths)
+    if isinstance(node, cp.Sum):
+        width *= node.args[0].size / max(node.size, 1)
+    elif isinstance(node, cp.MulExpression) and not isinstance(node, cp.multiply):
+        left, right = node.args
+        factor = right if widths[0] else left
+        inner = left.shape[-1] if left.shape else 1
+        width *= inner * _density(factor.value)
+    return min(width, sum(variable.size for variable in node.variables())), below
+
+
+def _density(matrix: Any) -> float:
+    nonzeros = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+    return nonzeros / max(float(np.prod(np.shape(matrix))), 1.0)

@@ -1,0 +1,105 @@
+"""Refuse to drop tasks under a term that refers to tasks by their position.
+
+After a task is dropped, ``W[:, 0] == W[:, 1]`` would tie two other tasks, and a penalty on
+neighbours would join tasks that are not neighbours.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import terms
+from ..data import Array, Data, TaskIndex
+from ..errors import InputError
+from ..knowledge import NearPrior
+from ..knowledge.statement import Statement
+from ..models import Model
+from ..terms.covariance import LearntCovariance
+from ..terms.cvxpy_form import describe, form_on_omega, form_on_w
+from ..terms.penalty import FunctionOfW
+
+POSITION_FREE = (
+    *(terms.L1Norm, terms.SquaredNorm, terms.NonNegative, terms.EqualColumns),
+    *(terms.RowNorms, terms.RowMaxima, terms.ColumnNorms, terms.KroneckerGaussian),
+    *(terms.NuclearNorm, terms.NuclearBall, terms.SquaredNuclearNorm),
+    *(terms.SharedSubspace, terms.NearSubspace, NearPrior),
+)
+"""Built-in terms that treat all tasks alike, or hold a matrix that is checked against the tasks."""
+PROBE_SIZES = 1.0, 1e9, -1e9
+"""A hinge such as pos(W − 1000) shows its weights only at large arguments."""
+
+
+def require_no_term_by_position(model: Model, data: Data, reason: str) -> None:
+    """Raise unless every term treats all tasks alike or finds them by name.
+
+    `reason` is a clause that says why tasks are about to be dropped.
+    """
+    model = model.replace(**dict.fromkeys(model.unset, 1))
+    for term, on_omega in _terms_over_tasks(model, data):
+        known = type(term) in POSITION_FREE or isinstance(term, Statement)
+        if not known and not _is_permutation_invariant(term, on_omega, data):
+            name = type(term).__name__ if isinstance(term, terms.Penalty) else describe(term)
+            raise InputError(
+                f"{reason}, and {name} in {type(model).__name__} may refer to tasks by position, "
+                "so it would act on other tasks than you meant."
+            )
+
+
+def _terms_over_tasks(model: Model, data: Data) -> Iterator[tuple[Any, bool]]:
+    """Each term on W or on the tasks' Ω, and whether it is the latter."""
+    for component in [*model.components(data).values(), model.further_penalties]:
+        for term in component:
+            if not isinstance(term, LearntCovariance):
+                if not (isinstance(term, terms.Penalty) and term.vanishes):
+                    yield term, False
+            elif not term.over_features:
+                yield from ((constraint, True) for constraint in term.constraints)
+
+
+def _is_permutation_invariant(term: Any, on_omega: bool, data: Data) -> bool:
+    """Whether reordering the tasks only reorders the entries of each part of the CVXPY form.
+
+    It is tried at random points, with a swap and a rotation, which generate all permutations. A
+    form with variables of its own has no value at a point, and counts as not invariant.
+    """
+    size, rng = data.n_tasks, np.random.default_rng(0)
+    point = rng.uniform(1, 2, (size if on_omega else data.n_features, size))
+    point = point @ point.T if on_omega else point
+
+    def values_in_order(order: Array) -> Array:
+        import cvxpy as cp
+
+        moved = point[np.ix_(order, order)] if on_omega else point[:, order]
+        argument = cp.Variable(moved.shape, symmetric=on_omega)
+        if on_omega:
+            form = form_on_omega(term, argument, TaskIndex([data.names[k] for k in order]))
+        else:
+            penalty = term if isinstance(term, terms.Penalty) else FunctionOfW(term)
+            form = form_on_w(penalty, argument)
+        if form.variables:
+            return np.array([np.nan])
+        values = [np.empty(0)]
+        for factor in PROBE_SIZES:
+            argument.value = factor * moved
+            with np.errstate(all="ignore"):
+                values += [x for item in form.penalties + form.constraints for x in _parts(item)]
+        return np.nan_to_num(np.concatenate(values))
+
+    same = np.arange(size)
+    given = values_in_order(same)
+    others = map(values_in_order, [np.r_[same[:2][::-1], same[2:]], np.roll(same, 1)])
+    return all(x.shape == given.shape and np.allclose(x, given, 1e-9, 0) for x in others)
+
+
+def _parts(node: Any) -> Iterator[Array]:
+    """The sorted entries of every subexpression that depends on a variable."""
+    import cvxpy as cp
+
+    if isinstance(node, cp.constraints.Inequality | cp.constraints.Equality):
+        node = node.expr  # The difference of the sides pairs each entry with its own limit.
+    if node.variables():
+        if isinstance(node, cp.Expression):
+            yield np.sort(np.real(node.value), axis=None)
+        for argument in node.args:
+            yield from _parts(argument)

@@ -47,4 +47,6 @@ def search_exact(hard: FeasibilityProblem, margin: float) -> Finding:
     if below:
         multipliers[rows.equality] -= below[0].dual_value
     others[list(ties)] = [np.sum(tie.dual_value) for tie in ties.values()]
-    return hard.refutation(margin, ended.lower_bound / n_tasks, multipliers / hard.sizes, others)
+    multipliers /= hard.sizes
+    excess = ended.lower_bound / n_tasks - rows.rounding_cost(multipliers)
+    return hard.refutation(margin, excess, multipliers, others) if excess > 0 else Finding(False)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ..data import Array, Indices, Matrix
+from ..tolerances import ROUNDING
 
 PER_TERM = ("row", "first", "second", "coefficient")
 PER_ROW = ("bound", "equality", "confidence", "owner", "error")
@@ -112,6 +113,15 @@ class Rows:
     def violation(self, slack: Array) -> Array:
         """By how much each row is missed."""
         return np.where(self.equality, np.abs(slack), np.maximum(-slack, 0))
+
+    def rounding_cost(self, multipliers: Array) -> float:
+        """The most by which rounding can change Σ μᵢ(⟨Aᵢ, Ω⟩ − cᵢ), at any Ω ⪰ 0 with trace 1.
+
+        It counts each row's `error`, and that of forming the sum. A proof by these multipliers
+        must subtract it (Jansson, Chaykin and Keil, 2007).
+        """
+        summands = self._sum(np.abs(self.coefficient)) + np.abs(self.bound)
+        return float(np.abs(multipliers) @ (self.error + ROUNDING * summands))
 
     def combination(self, multipliers: Array) -> Matrix:
         """Σ μᵢAᵢ as a sparse matrix. It is overwritten by the next call."""

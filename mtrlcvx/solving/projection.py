@@ -13,12 +13,14 @@ from ..fast.constraints.dykstra import nearest_factor, project_dykstra
 from ..fast.constraints.feasibility_restoration import restore
 from ..fast.general.omega_alone import project_compiled
 from ..knowledge.compiled import MAX_TASKS_DENSE, Knowledge
+from ..knowledge.rows import Rows
 from ..models.callback import Callback
 from ..paper import paper_orders, project_paper
 from ..terms.parameters import as_symmetric
-from ..tolerances import MET
+from ..tolerances import FEASIBLE, MET
 from .feasibility.conflicts import check_knowledge
 from .feasibility.settle import settled
+from .preparation.limits import is_quick_to_solve
 from .solve import check_settings
 from .threads import one_blas_thread
 
@@ -46,8 +48,9 @@ def project_omega(
         A function's penalties are added as they are.
     method : {"auto", "fast", "exact", "paper"}
         "fast" is Dykstra's method, or splitting for terms that have no projection. "exact" is
-        CVXPY. "auto" is "fast" unless a term cannot be compiled. "paper" is Algorithm 2 of Lin and
-        Zhou, which takes only hard orders, and does not find the nearest Ω.
+        CVXPY. "auto" is "fast", unless a term cannot be compiled or the splitting does not finish
+        on a small matrix. "paper" is Algorithm 2 of Lin and Zhou, which takes only hard orders,
+        and does not find the nearest Ω.
     names : list, optional
         The tasks, in the order of the result. By default, a DataFrame's columns, or else 0 to
         K − 1.
@@ -67,6 +70,7 @@ def project_omega(
     check_settings(method, TOL, max_iter, callback=callback)
     with one_blas_thread():
         matrix, knowledge = checked_knowledge(matrix, constraints, names)
+        may_switch = method == "auto" and max_iter is None and not knowledge.obstacles
         if method == "auto":
             method = "exact" if knowledge.obstacles else "fast"
         if callback and (method == "exact" or knowledge.programs):
@@ -77,7 +81,14 @@ def project_omega(
         routes: dict[str, Any] = {"fast": _fast, "exact": _exact, "paper": _paper}
         watch = {"callback": callback} if callback else {}
         omega, shortfall = routes[method](matrix, knowledge, max_iter or MAX_ITER[method], **watch)
-    if shortfall:
+        if (
+            shortfall
+            and may_switch
+            and knowledge.programs
+            and is_quick_to_solve(len(matrix), matrix.size)
+        ):
+            method, (omega, shortfall) = "exact", _exact(matrix, knowledge, MAX_ITER["exact"])
+    if shortfall := shortfall or _rounding_that_binds(knowledge.rows, omega):
         warnings.warn(f"The {method} projection {shortfall}.", ConvergenceWarning, stacklevel=2)
     return omega
 
@@ -130,6 +141,15 @@ def _paper(
     rows = knowledge.rows
     reversed_orders = np.count_nonzero(rows.slack(omega) + rows.bound < -MET)
     return omega, f"left {reversed_orders} orders reversed" if reversed_orders else ""
+
+
+def _rounding_that_binds(rows: Rows, omega: Array) -> str:
+    """A warning's words, if a hard linear constraint binds whose coefficients are too inexact."""
+    binds = (rows.confidence == 0) & (rows.slack(omega) <= rows.error + MET * rows.sizes)
+    owners = np.unique(rows.owner[binds & (rows.error > FEASIBLE * rows.sizes)])
+    if not owners.size:
+        return ""
+    return f"is uncertain: the coefficients of constraints[{owners[0]}] cancel nearly to rounding"
 
 
 def _onto_constraints(R: Array, knowledge: Knowledge) -> Array:

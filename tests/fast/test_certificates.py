@@ -37,7 +37,7 @@ def test_the_judge_sees_a_false_bound(monkeypatch):
 
 
 @pytest.mark.parametrize("alpha", [0, 1e-16])
-@pytest.mark.parametrize("apart", [1e-4, 1e-6, 1e-8, 1e-10])
+@pytest.mark.parametrize("apart", [1e-4, 1e-6, 1e-8, 1e-10, 1e-11])
 @pytest.mark.parametrize("summarised", [False, True])
 @pytest.mark.filterwarnings("ignore::mtrlcvx.errors.ConvergenceWarning")
 def test_gram_matrices_of_nearly_collinear_columns_give_no_false_bound(alpha, apart, summarised):

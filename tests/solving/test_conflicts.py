@@ -257,3 +257,15 @@ def test_dropping_by_inconsistency(seed):
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(mx.InputError, match=message):
         mx.drop_conflicts(*arguments)
+
+
+@pytest.mark.parametrize("seed", [1, 3, 4])
+def test_a_row_of_rounding_that_is_kept_proves_no_conflict(monkeypatch, seed):
+    monkeypatch.setattr("mtrlcvx.fast.constraints.feasibility_search.MAX_ROUNDS", 2)
+    monkeypatch.setattr("mtrlcvx.compiler.affine.Affine.without_rounding", lambda self: self)
+    Q = np.linalg.qr(np.random.default_rng(seed).normal(size=(3, 3)))[0]
+
+    def identity(omega):
+        return [cp.diag(Q.T @ (Q @ omega @ Q.T) @ Q) == cp.diag(omega)]
+
+    assert mx.drop_conflicts([mx.Sign((0, 1)), identity], range(3)).dropped == []

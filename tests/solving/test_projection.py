@@ -7,6 +7,7 @@ import pytest
 
 import mtrlcvx as mx
 from formulations import omega_projection
+from mtrlcvx.solving import projection
 from tests.solving.oracle import as_statements, feasible_orders
 from tests.solving.statements import NAMES, Truthful, consistent_orders, posed
 
@@ -151,3 +152,19 @@ def test_an_axis_without_labels_follows_the_other():
 def test_labels_that_are_not_the_tasks_are_refused(index, names):
     with pytest.raises(mx.InputError, match="has no row labelled"):
         mx.project_omega(pd.DataFrame(np.eye(2), list(index), ["a", "b"]), names=names)
+
+
+def test_a_binding_constraint_that_nearly_cancels_warns():
+    def at_most(limit):
+        return [lambda omega: [1e12 * omega[0, 1] + omega[0, 1] - 1e12 * omega[1, 0] <= limit]]
+
+    matrix = np.array([[0.5, 0.3], [0.3, 0.5]])
+    assert mx.project_omega(matrix, at_most(0.4)) == pytest.approx(matrix)
+    with pytest.warns(mx.ConvergenceWarning, match=r"constraints\[0\] cancel"):
+        mx.project_omega(matrix, at_most(0.1))
+
+
+def test_a_splitting_that_does_not_finish_is_followed_by_the_exact_projection(monkeypatch):
+    monkeypatch.setitem(projection.MAX_ITER, "fast", 2)
+    matrix, cap = np.diag([1.0, 0, 0]), [lambda omega: [cp.lambda_max(omega) <= 0.5]]
+    assert mx.project_omega(matrix, cap) == pytest.approx(np.diag([0.5, 0.25, 0.25]), abs=1e-7)

@@ -64,7 +64,7 @@ def search(hard: FeasibilityProblem, margin: float, R: Array) -> tuple[Finding, 
             if (at := point.at).worst <= met:
                 return Finding(True), at.R
         R = at.R
-        if (excess := _excess(at)) > 0:
+        if (excess := _excess(at) - hard.rows.rounding_cost(at.multipliers)) > 0:
             blame = np.zeros(len(hard.knowledge.constraints))
             blame[[region.owner for region in hard.regions]] = at.distances
             before, finding = (

@@ -42,7 +42,8 @@ class OrderGraph:
         other = np.where(counts[row] == 2, self.node.take(term + 1, mode="clip"), self.zero)
         scale = rows.coefficient[term]
         high, low = np.where(scale > 0, [one, other], [other, one])
-        step = rows.bound[row] / np.abs(scale)
+        # A bound that may be all rounding must not make a cycle strict.
+        step = np.where(np.abs(rows.bound) > rows.error, rows.bound, 0)[row] / np.abs(scale)
         forth, back = step >= 0, rows.equality[row] & (step <= 0)
         self.high = np.concatenate([high[forth], low[back]])
         self.low = np.concatenate([low[forth], high[back]])

@@ -3,6 +3,7 @@
 Put planes below the loss, the ridge and the constraints' cost. With G the gradient in V and −M the
 gradient in Ω, what is left to minimise is ⟨G, V⟩ + (λ₂/2) tr(VΩ⁻¹Vᵀ) − ⟨M, Ω⟩, and its minimum over
 V and all covariances with trace 1 is minus the top eigenvalue of GᵀG/(2λ₂) + M.
+The bound is then lowered by what rounding in the constraints can have added: `Rows.rounding_cost`.
 """
 
 from collections.abc import Iterator
@@ -52,6 +53,7 @@ class DualBound:
                 self.fitted = max(map(fitted, _shrunk(constraints.rows, multipliers, at.level)))
         self.spectrum = lagrangian.spectrum(at._replace(G=G))
         self.offset = offset + constraints.dual_offset(at.constraints)
+        self.rounding_cost = constraints.rows.rounding_cost(multipliers)
         self.barrier = lagrangian.barrier
         if self.barrier:
             self.top = _top_with_barrier(np.linalg.eigvalsh(self.spectrum.dense()), self.barrier)
@@ -66,7 +68,7 @@ class DualBound:
             top = self.spectrum.upper_bound(self.top, slack + ROUNDING * abs(self.top))
             bound = max(self.offset - top, self.fitted)
         # Multipliers that have run away leave the bound a small difference of huge numbers.
-        return bound - ROUNDING * (abs(self.offset) + abs(self.top))
+        return bound - self.rounding_cost - ROUNDING * (abs(self.offset) + abs(self.top))
 
 
 def _cost_of_fitting(spectrum: Spectrum, level: float, G: Array, V: Array, lambda1: float) -> float:

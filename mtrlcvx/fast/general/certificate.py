@@ -38,7 +38,9 @@ def certify(splitting: TreeSplitting, iterate: TreeStep, tol: float) -> tuple[Re
     if splitting.loss_step.rows is not None:
         splitting.loss_step.rows.prepare_certificate()
     result = _feasible(splitting, iterate)
-    plane = None if splitting.on_omega is None else splitting.on_omega.plane()
+    node, omega = splitting.on_omega, splitting.problem.omega
+    # Ω ⪰ 0 has trace 1, so no entry of x = svec(KΩ) exceeds K.
+    plane = None if node is None or omega is None else node.plane(given_radius=omega.size)
     if plane is not None:
         _add_multipliers(splitting, plane, result)
     return result, _bound(splitting, iterate, plane, result.objective, tol)

@@ -54,11 +54,11 @@ class Interior:
 
     def admits(self, x: Array) -> bool:
         """Whether any point is feasible."""
-        return self._meets_equations(x) and self.contains(x)
+        return self.meets_equations(x) and self.contains(x)
 
     def share(self, x: Array) -> float | None:
         """About the least share of the anchor that makes x feasible, or None if there is none."""
-        if not self._meets_equations(x):
+        if not self.meets_equations(x):
             return None
         if self.contains(x):
             return 0.0
@@ -87,7 +87,7 @@ class Interior:
         Long chains of inequalities must weigh heavily to be met soon, but that holds back any
         other variable that they touch. So a search with such weights runs beside one without.
         """
-        if self._meets_equations(start, ROUNDING) and self._holds(self.map(start), MARGINS[1]):
+        if self.meets_equations(start, ROUNDING) and self._holds(self.map(start), MARGINS[1]):
             return start
         lengths = [span.stop - span.start for span in self.spans]
         linear = np.repeat([region.entrywise for region in self.regions], lengths)
@@ -100,7 +100,7 @@ class Interior:
                 point, found = self._approach(graph, states[at], margin, limit)
                 if found:
                     self.slack = 0.0 if margin else MET_IN_SEARCH
-                    return point.x if self._meets_equations(point.x) else None
+                    return point.x if self.meets_equations(point.x) else None
                 states[at] = point.u
         return None
 
@@ -122,7 +122,8 @@ class Interior:
             state = state + change if margin else anderson.step(state + change, weights * change)
         return point, False
 
-    def _meets_equations(self, x: Array, tol: float = MET_IN_SEARCH) -> bool:
+    def meets_equations(self, x: Array, tol: float = MET_IN_SEARCH) -> bool:
+        """Whether each equation holds to this share of its summands."""
         return all(
             (np.abs(matrix @ x + constant) <= tol * (abs(matrix) @ (np.abs(x) + self.unit))).all()
             for matrix, constant, *_ in self.equations

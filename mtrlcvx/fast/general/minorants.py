@@ -1,8 +1,27 @@
-"""A plane below a program, as a function of Ω or W alone, from the splitting's multipliers.
+"""An affine minorant of a program, as a function of Ω or W alone, from any multipliers.
 
-By Fenchel's inequality, any multipliers give a plane in all of x. It must be level in the terms'
-own variables, or it would fall without limit there. The multipliers for which it is form the
-domain of a second program, so they are restored just as a point is.
+The program is F(x) = cᵀx + Σ fᵢ(Aᵢx + bᵢ), where an equation has the indicator of 0 as its fᵢ. By
+Fenchel's inequality, any multipliers y give
+
+    F(x) ≥ gᵀx + Σ (bᵢᵀyᵢ − fᵢ*(yᵢ)),    g = c + Aᵀy.
+
+x holds the given entries, Ω or W, and then the terms' own variables. In those g must be 0, or the
+minorant would fall without limit. The y with that property and a finite f*(y) form the domain of a
+second program, so they are restored just as a feasible point is.
+
+The stored c, A and b differ by rounding from those of the terms as written, and the own part of g
+is 0 only to rounding. A large y magnifies both errors. Over a box |x| ≤ r that holds the optimum,
+with Δ the difference from the terms as written, the minorant is therefore lowered by
+
+    max |Δcᵀx| + |y|ᵀ max |ΔAx + Δb| + |g_own|ᵀ r_own.
+
+So a row that is all rounding costs more than it can gain (Jansson, Chaykin and Keil, 2007). For Ω
+the box follows from the trace. For other variables see `RADIUS`.
+
+References
+----------
+Jansson, Chaykin and Keil (2007), Rigorous error bounds for the optimal value in semidefinite
+programming.
 """
 
 from functools import cached_property
@@ -14,8 +33,17 @@ from scipy import sparse
 from ...compiler.affine import Affine, picking
 from ...compiler.program import Block, Program
 from ...data import Array
+from ...tolerances import ROUNDING
 from .graph import Graph, GraphPoint
 from .interior import Interior
+
+RADIUS = 100.0
+"""Where no limit on an entry of x is known, the box reaches this many times the sum of its present
+size and its unit. A wider box costs digits of the gap. Outside it, the minorant still holds for
+coefficients that differ from the given ones in their last digits."""
+STATIONARY = 1e-12
+"""The share of its summands that may be left of g in an own variable. More could hide a direction
+in which nearly dependent variables lower the cost, far outside the box."""
 
 
 class Plane(NamedTuple):
@@ -36,8 +64,14 @@ class Planes:
         self.own_rows = np.flatnonzero(np.repeat(self.on_own, lengths))
         self.interior: Interior | None = None
 
-    def below(self, point: GraphPoint, proxed: Array, subgradients: Array) -> Plane | None:
-        """`subgradients` are the functions' at `proxed`. None means that no plane was found."""
+    def below(
+        self, point: GraphPoint, proxed: Array, subgradients: Array, given_radius: float | None
+    ) -> Plane | None:
+        """The minorant for the point's multipliers, or None if they could not be restored.
+
+        `subgradients` are the functions' at `proxed`. `given_radius` is a limit on the size of the
+        given entries, if one is known.
+        """
         graph, program = self.graph, self.graph.program
         y, of_equations = subgradients.copy(), point.of_equations
         y[graph.spans[0]] = 0
@@ -56,12 +90,31 @@ class Planes:
             else:
                 offset += function.value(proxed[span]) - y[span] @ proxed[span]
         gradient = program.cost + y @ graph.map.matrix + of_equations @ graph.equations.matrix
+        radius = RADIUS * (np.abs(point.x) + graph.columns)
+        if given_radius is not None:
+            radius[: program.n_given] = given_radius
+        offset -= np.abs(gradient[program.n_given :]) @ radius[program.n_given :]
+        offset -= self._rounding_cost(y, of_equations, radius)
         parts, by_block = iter(graph.spans), []
         for block in program.blocks:
             if block.function is None:
                 own, of_equations = np.split(of_equations, [len(block.map.constant)])
             by_block.append(own if block.function is None else y[next(parts)])
         return Plane(float(offset), gradient[: program.n_given], by_block)
+
+    def _rounding_cost(self, y: Array, of_equations: Array, radius: Array) -> float:
+        """The most by which rounding has raised the plane anywhere in the box |x| ≤ radius."""
+        graph, program = self.graph, self.graph.program
+        cost = program.cost_error(radius)
+        for multipliers, rows in (y, graph.map), (of_equations, graph.equations):
+            summands = abs(rows.matrix) @ radius + np.abs(rows.constant)
+            cost += np.abs(multipliers) @ (rows.error(radius) + ROUNDING * summands)
+        if self.interior is not None and self.interior.slack:
+            # The multipliers' domain has no interior, and they may lie just outside it.
+            rows, outside = graph.map.take(self.own_rows), self.interior.slack * self.interior.unit
+            summands = abs(rows.matrix) @ radius + np.abs(rows.constant)
+            cost += outside * self._units[: len(summands)] @ summands
+        return float(cost)
 
     def _restored(self, dual: Array) -> Array | None:
         x = dual / self._units
@@ -70,8 +123,10 @@ class Planes:
             typical = np.exp(np.mean(np.log(self.graph.rho * self.graph.sizes**2)))
             unit = max(float(np.sqrt(x @ x / max(len(x), 1))), typical / 10)
             self.interior = Interior(self._program(), x, unit)
-        share = self.interior.share(x)
-        return None if share is None else self._units * self.interior.mixed(x, share)
+        if (share := self.interior.share(x)) is None:
+            return None
+        x = self.interior.mixed(x, share)
+        return self._units * x if self.interior.meets_equations(x, STATIONARY) else None
 
     @cached_property
     def _units(self) -> Array:

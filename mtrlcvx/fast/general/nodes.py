@@ -108,10 +108,10 @@ class CompiledNode:
         parts = [adapted(f, rho[at], base[at], movement.at(at)) for f, at in self.pieces]
         return np.concatenate(parts)
 
-    def plane(self) -> Plane | None:
+    def plane(self, given_radius: float | None = None) -> Plane | None:
         """A plane below the program, from the last steps."""
         v, out = self._proxed
-        return self.planes.below(self.point, out, (v - out) / self.step)
+        return self.planes.below(self.point, out, (v - out) / self.step, given_radius)
 
     def zeros(self) -> Array:
         """The entries of x that the last proxes set to exactly 0."""

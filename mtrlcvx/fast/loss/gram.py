@@ -59,9 +59,13 @@ class GramLoss(ProfiledLoss):
         return self.hessian
 
     def rounding(self, W: Array) -> Array:
-        natural = np.sqrt(self.task_values)
-        terms = np.minimum(np.sum(self._lengths * np.abs(W), axis=0), FORGIVEN * natural)
-        return ROUNDING * self._lengths * (natural + terms)
+        natural, terms = np.sqrt(self.task_values), np.sum(self._lengths * np.abs(W), axis=0)
+        allowed = ROUNDING * (natural + np.minimum(terms, FORGIVEN * natural))
+        error = np.finfo(float).eps * terms
+        if (unresolved := error > allowed).any():
+            # The gradient can now vanish by chance. Only a definite H keeps its error harmless.
+            allowed = np.where(unresolved & self._is_singular, allowed - error, allowed)
+        return self._lengths * allowed
 
     def around(self, W: Array) -> ProfiledLoss:
         cancels = np.sum(self.diagonals * W * W) > FORGIVEN**2 * self.at_zero
@@ -85,6 +89,14 @@ class GramLoss(ProfiledLoss):
             np.sqrt(self.diagonals),
             np.outer(feature_sizes(self.statistics), np.sqrt(self.hessian.mass)),
         )
+
+    @cached_property
+    def _is_singular(self) -> Array:
+        """A mask of the tasks whose H, scaled to a unit diagonal, is singular up to rounding."""
+        roots = np.sqrt(np.where(self.diagonals > 0, self.diagonals, 1.0)).T
+        scaled = self.hessian.blocks / roots[:, :, None] / roots[:, None, :]
+        np.einsum("kii->ki", scaled)[:] = 1  # A feature that the task lacks has no gradient.
+        return np.linalg.eigvalsh(scaled)[:, 0] < ROUNDING
 
     def _allowance(self, W: Array) -> float:
         return ROUNDING / 4 * (self.at_zero + float(np.sum(self.diagonals * W * W)))

@@ -51,7 +51,10 @@ class ProfiledLoss(ABC):
 
     @abstractmethod
     def rounding(self, W: Array) -> Array:
-        """By how much rounding may have changed each entry of the gradient."""
+        """The size below which each entry of the gradient counts as 0, as it may be rounding.
+
+        It is negative where the gradient is too inexact for a computed 0 to be believed.
+        """
 
     def around(self, W: Array) -> "ProfiledLoss":
         """The loss as a function of a change in W, if possible also of one below W's last digit."""

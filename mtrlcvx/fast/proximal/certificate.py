@@ -61,7 +61,7 @@ def dual_bound(
         options = [pair for pair in options if _mixed(*pair, floor) > -np.inf]
         if not options or np.ndim(rounding):
             slack = rounding + ROUNDING * sum(np.abs(tangent.gradient) for tangent in own)
-            left = mismatch - np.clip(mismatch, -slack, slack)
+            left = np.maximum(np.abs(mismatch) - slack, 0)
             if not options or not left.any():
                 assumed |= bool(left.any())
                 offset += float(np.sum(mismatch * part)) - float(np.linalg.norm(reach * left))
@@ -90,7 +90,7 @@ def _absorbed_by(
         return 1.0, -np.inf
     gradient, others = own.gradient - mismatch, offset - own.offset
     if np.ndim(rounding):
-        forgiven = np.clip(gradient, -rounding, rounding)
+        forgiven = np.sign(gradient) * np.clip(rounding, 0, np.abs(gradient))
         gradient, others = gradient - forgiven, others - float(np.sum(forgiven * part))
     if hasattr(own.term, "dual_norm"):
         return 1 / max(own.term.dual_norm(gradient), 1.0), others

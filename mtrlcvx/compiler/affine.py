@@ -83,9 +83,9 @@ class Affine(NamedTuple):
             terms = min(longest, int(np.bincount(self.matrix.indices).max()))
         mixed = terms > 1 and min(linear.data.min(), self.matrix.data.min()) < 0
         if mixed or self.magnitude is not None:
-            magnitude = abs(linear) @ self._magnitude()
+            magnitude = _absolute(linear) @ self._magnitude()
         if self.constant_error is not None or (longest > 1 and self.constant.any()):
-            error = abs(linear) @ self._constant_error(further=longest)
+            error = _absolute(linear) @ self._constant_error(further=longest)
         return Affine(matrix, linear @ self.constant, magnitude, self.roundings + terms, error)
 
     def in_columns(self, columns: Indices, width: int) -> "Affine":
@@ -110,6 +110,12 @@ class Affine(NamedTuple):
         magnitude = None if self.magnitude is None else scaled(self.magnitude)
         return self._replace(matrix=scaled(self.matrix), magnitude=magnitude)
 
+    def in_basis(self, basis: Matrix) -> "Affine":
+        """z ↦ self(basis @ z)."""
+        roundings = self.roundings + int(np.bincount(basis.indices).max())
+        magnitude = self._magnitude() @ abs(basis)
+        return self._replace(matrix=self.matrix @ basis, magnitude=magnitude, roundings=roundings)
+
     def without_rounding(self) -> "Affine":
         """The map with an exact 0 for what cannot be told from 0, for an x with entries near 1.
 
@@ -123,7 +129,7 @@ class Affine(NamedTuple):
             return self
         errors = self._constant_error()
         if self.magnitude is not None:
-            ones, sizes = np.ones(matrix.shape[1]), abs(matrix)
+            ones, sizes = np.ones(matrix.shape[1]), _absolute(matrix)
             row_errors = tolerance * (self.magnitude @ ones)
             vanishes = sizes @ ones <= row_errors
             errors = errors + np.where(vanishes, row_errors, 0)
@@ -139,7 +145,7 @@ class Affine(NamedTuple):
         return Affine(matrix, constant, self.magnitude, roundings, error)
 
     def _magnitude(self) -> Matrix:
-        return abs(self.matrix) if self.magnitude is None else self.magnitude
+        return _absolute(self.matrix) if self.magnitude is None else self.magnitude
 
     def _constant_error(self, further: int = 0) -> Array:
         own = (self.roundings + further) * EPSILON * np.abs(self.constant)
@@ -165,6 +171,12 @@ def stacked(maps: list[Affine]) -> Affine:
     matrix = sparse.vstack([each.matrix for each in maps], format="csr")
     constant = np.concatenate([each.constant for each in maps])
     return Affine(matrix, constant, magnitude, max(each.roundings for each in maps), error)
+
+
+def _absolute(matrix: Matrix) -> Matrix:
+    """`abs` would first sort the entries, which takes longer."""
+    parts = np.abs(matrix.data), matrix.indices.copy(), matrix.indptr
+    return sparse.csr_array(parts, shape=matrix.shape)
 
 
 def picking(columns: Indices, width: int, values: Array | float = 1.0) -> Matrix:

@@ -17,6 +17,7 @@ from .affine import Affine, picking, stacked
 from .cones import Exponential, Orthant, SecondOrder, Semidefinite
 from .functions import Function
 from .program import Block, Program
+from .whitening import whitening
 
 COST_WEIGHT = 0.1
 """The parts of a cost need not be equally large, so constraints count for more."""
@@ -29,6 +30,7 @@ def balanced(program: Program) -> Program:
     n_given, n_own = program.n_given, program.width - program.n_given
     if not n_own or not program.blocks:
         return program
+    program = whitened(program)
     turns, bases, lengths = zip(
         *(_freedom(block.function, len(block.map.constant)) for block in program.blocks),
         strict=True,
@@ -69,6 +71,23 @@ def balanced(program: Program) -> Program:
         blocks=blocks,
         variables=lambda x: program.variables(x * units),
         evaluate=lambda x: program.value(x * units),
+    )
+
+
+def whitened(program: Program) -> Program:
+    """The same function of the given entries, with no nearly parallel columns of own variables."""
+    if program.width < program.n_given + 2 or not program.blocks:
+        return program
+    matrix = sparse.vstack([block.map.matrix for block in program.blocks], format="csr")
+    if (basis := whitening(matrix, np.arange(program.n_given, program.width))) is None:
+        return program
+    return replace(
+        program,
+        cost=program.cost @ basis,
+        cost_rows=tuple(row.in_basis(basis) for row in program.cost_rows),
+        blocks=[block._replace(map=block.map.in_basis(basis)) for block in program.blocks],
+        variables=lambda z: program.variables(basis @ z),
+        evaluate=lambda z: program.value(basis @ z),
     )
 
 

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..compiler.affine import DATA_ROUNDINGS, EPSILON, stacked
 from ..compiler.compile import compile_form
+from ..compiler.equilibration import whitened
 from ..compiler.packing import packing
 from ..compiler.program import Program
 from ..compiler.reading import weighted_entries
@@ -38,7 +39,9 @@ def compile_function(term: Any, tasks: TaskIndex, owner: int, soft_unit: float) 
 
     def compiled(form: Form, argument: Any = omega) -> Program:
         entries = packing(size).unpacking() / size
-        return compile_form(form, argument, entries, returned.name, owner, distinct=not confidence)
+        return whitened(
+            compile_form(form, argument, entries, returned.name, owner, distinct=not confidence)
+        )
 
     linear = (
         not form.variables

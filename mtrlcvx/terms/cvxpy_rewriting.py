@@ -133,7 +133,8 @@ def _as_sum_of_squares(atom: Node) -> Node:
             return cp.Constant(0.0)
         if not x.is_affine():  # R has entries of both signs, which CVXPY's rules would refuse.
             scaled_x = cp.multiply(units.reshape(x.shape), x)
-            return sign * cp.quad_form(scaled_x, (scaled + scaled.T) / 2, assume_PSD=True)
+            # Under `pos` it goes into cones. CVXPY's quadratic objectives need an affine x.
+            return sign * cp.pos(cp.quad_form(scaled_x, (scaled + scaled.T) / 2, assume_PSD=True))
         squares = cp.sum_squares((root * units) @ x)
         return squares if sign > 0 else -squares
     return atom

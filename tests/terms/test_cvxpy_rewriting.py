@@ -1,0 +1,131 @@
+"""Awkward spellings of a term, on both routes, against a plain spelling solved by Clarabel."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from cvxpy.transforms.partial_optimize import partial_optimize
+from scipy import sparse
+
+import mtrlcvx as mx
+from mtrlcvx.terms.cvxpy_rewriting import rewritten
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.normal(size=(12, 3)), RNG.normal(size=(12, 4))
+DATA, YEARS = mx.TaskData.from_matrix(X, Y), np.arange(2010.0, 2014)
+MASK = np.array([0.0, 1, 2])
+
+
+def by_clarabel(term):
+    W = cp.Variable((3, 4))
+    items = term(W)
+    costs = [item for item in items if not isinstance(item, cp.Constraint)]
+    objective = cp.sum_squares(X @ W - Y) / 12 + 0.05 * cp.sum_squares(W) + sum(costs)
+    constraints = [item for item in items if isinstance(item, cp.Constraint)]
+    return cp.Problem(cp.Minimize(objective), constraints).solve("CLARABEL")
+
+
+def parameter(value):
+    return cp.Parameter(np.shape(value), nonneg=True, value=value)
+
+
+def envelope(W):
+    V = cp.Variable(W.shape)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(W - V) + 0.2 * cp.norm1(V)))
+    return [partial_optimize(problem, opt_vars=[V])]
+
+
+def trend(times):
+    return lambda W: [cp.sum_squares(W - cp.Variable((3, 3)) @ np.vander(times, 3).T)]
+
+
+class Doubled(cp.abs):
+    """An atom that only looks like a known one."""
+
+    def numeric(self, values):
+        return 2 * np.abs(values[0])
+
+
+SPELLINGS = {
+    "power 1": (lambda W: [cp.sum(cp.power(W, 1))], lambda W: [cp.sum(W)]),
+    "empty pieces": (
+        lambda W: [cp.norm1(cp.vstack([W[3:], W])) / 9 + cp.sum_squares(W[:0]), W[:, 4:] >= 1],
+        lambda W: [cp.norm1(W) / 9],
+    ),
+    "indicator": (
+        lambda W: [cp.sum(W) + 2 * cp.transforms.indicator([W >= -0.1])],
+        lambda W: [cp.sum(W), W >= -0.1],
+    ),
+    "partial minimum": (envelope, lambda W: [cp.sum(cp.huber(W, 0.1))]),
+    "array threshold": (
+        lambda W: [cp.sum(cp.huber(W, np.array([0.1])))],
+        lambda W: [cp.sum(cp.huber(W, 0.1))],
+    ),
+    "a weight of 0": (lambda W: [0 * cp.sum(cp.inv_pos(W - 1))], lambda W: [W >= 1]),
+    "a Parameter of 0": (lambda W: [-parameter(0.0) * cp.sum(cp.sqrt(W))], lambda W: [W >= 0]),
+    "some weights of 0": (
+        lambda W: [MASK @ -cp.log(W[:, 0] - 1)],
+        lambda W: [MASK[1:] @ -cp.log(W[1:, 0] - 1), W[0, 0] >= 1],
+    ),
+    "a function of a Parameter": (
+        lambda W: [cp.max(cp.sqrt(parameter(4.0)) * W)],
+        lambda W: [2 * cp.max(W)],
+    ),
+    "a tuple of axes": (
+        lambda W: [MASK @ cp.norm1(W, axis=(1,)) / 9],
+        lambda W: [cp.norm1(np.diag(MASK) @ W) / 9],
+    ),
+    "three dimensions": (
+        lambda W: [cp.sum(cp.norm1(cp.reshape(W, (3, 2, 2), order="F"), axis=1)[1:, 0]) / 9],
+        lambda W: [cp.norm1(W[1:, :2]) / 9],
+    ),
+    "an eigenvalue needs symmetry": (
+        lambda W: [cp.lambda_max(W[:, :3]) / 9],
+        lambda W: [cp.lambda_max(W[:, :3] + W[:, :3].T) / 18, W[:, :3] == W[:, :3].T],
+    ),
+    "a quadratic form of a convex argument": (
+        lambda W: [cp.quad_form(cp.abs(W[0]), np.ones((4, 4)) + np.eye(4))],
+        lambda W: [cp.norm1(W[0]) ** 2 + cp.sum_squares(W[0])],
+    ),
+}
+
+
+@pytest.mark.parametrize("method", ["auto", "exact"])
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_a_spelling_has_the_optimum_of_the_plain_one(name, method):
+    awkward, plain = SPELLINGS[name]
+    found = mx.solve(mx.Ridge(0.1, penalties=[awkward], fit_intercept=False), DATA, method)
+    assert found.objective == pytest.approx(by_clarabel(plain), rel=1e-5)
+
+
+def test_own_variables_may_be_nearly_dependent():
+    found = mx.solve(mx.Ridge(0.1, penalties=[trend(YEARS)], fit_intercept=False), DATA, "fast")
+    assert found.objective == pytest.approx(by_clarabel(trend(YEARS - 2011)), rel=1e-5)
+
+
+def support_function(W):
+    x = cp.Variable(4)
+    return [cp.suppfunc(x, [cp.abs(x) <= 0.1])(W[0])]
+
+
+def test_what_cannot_be_compiled_takes_the_exact_route():
+    found = mx.solve(mx.Ridge(0.1, penalties=[support_function], fit_intercept=False), DATA)
+    assert found.method == "exact"
+    assert found.objective == pytest.approx(by_clarabel(lambda W: [cp.norm1(W[0]) / 10]), rel=1e-5)
+
+
+def test_a_subclass_of_an_atom_is_not_taken_for_it():
+    with pytest.raises(mx.InputError, match="cannot be compiled"):
+        mx.solve(mx.Ridge(0.1, penalties=[lambda W: cp.sum(Doubled(W))]), DATA, "fast")
+
+
+@pytest.mark.parametrize(("size", "rank"), [(5, 5), (5, 2), (600, 600)])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_quadratic_form_keeps_each_direction_whatever_its_unit(size, rank, sign):
+    units = 10 ** RNG.uniform(-6, 6, size)
+    root = (sparse.eye_array(rank, size) * 2 + sparse.eye_array(rank, size, k=1)) * units
+    x = cp.Variable(size, value=RNG.normal(size=size) / units)
+    wrap = cp.psd_wrap if sign > 0 else lambda P: P
+    (found,) = rewritten(cp.quad_form(x, wrap(sparse.csc_array(sign * root.T @ root))))
+    assert found.is_convex() if sign > 0 else found.is_concave()
+    assert "quad_over_lin" in str(found)
+    assert found.value == pytest.approx(sign * np.sum((root @ x.value) ** 2), rel=1e-10)

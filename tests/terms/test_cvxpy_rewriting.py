@@ -38,6 +38,11 @@ def trend(times):
     return lambda W: [cp.sum_squares(W - cp.Variable((3, 3)) @ np.vander(times, 3).T)]
 
 
+def support_function(W):
+    x = cp.Variable(4)
+    return [cp.suppfunc(x, [cp.abs(x) <= 0.1])(W[0])]
+
+
 class Doubled(cp.abs):
     """An atom that only looks like a known one."""
 
@@ -56,6 +61,7 @@ SPELLINGS = {
         lambda W: [cp.sum(W), W >= -0.1],
     ),
     "partial minimum": (envelope, lambda W: [cp.sum(cp.huber(W, 0.1))]),
+    "support function": (support_function, lambda W: [cp.norm1(W[0]) / 10]),
     "array threshold": (
         lambda W: [cp.sum(cp.huber(W, np.array([0.1])))],
         lambda W: [cp.sum(cp.huber(W, 0.1))],
@@ -71,7 +77,7 @@ SPELLINGS = {
         lambda W: [2 * cp.max(W)],
     ),
     "a tuple of axes": (
-        lambda W: [MASK @ cp.norm1(W, axis=(1,)) / 9],
+        lambda W: [MASK @ cp.sum(cp.abs(W), axis=(1,)) / 9],
         lambda W: [cp.norm1(np.diag(MASK) @ W) / 9],
     ),
     "three dimensions": (
@@ -102,15 +108,13 @@ def test_own_variables_may_be_nearly_dependent():
     assert found.objective == pytest.approx(by_clarabel(trend(YEARS - 2011)), rel=1e-5)
 
 
-def support_function(W):
-    x = cp.Variable(4)
-    return [cp.suppfunc(x, [cp.abs(x) <= 0.1])(W[0])]
-
-
 def test_what_cannot_be_compiled_takes_the_exact_route():
-    found = mx.solve(mx.Ridge(0.1, penalties=[support_function], fit_intercept=False), DATA)
+    def in_power_cones(W):
+        return [cp.pnorm(W[0], 3, approx=False) / 10]
+
+    found = mx.solve(mx.Ridge(0.1, penalties=[in_power_cones], fit_intercept=False), DATA)
     assert found.method == "exact"
-    assert found.objective == pytest.approx(by_clarabel(lambda W: [cp.norm1(W[0]) / 10]), rel=1e-5)
+    assert found.objective == pytest.approx(by_clarabel(in_power_cones), rel=1e-5)
 
 
 def test_a_subclass_of_an_atom_is_not_taken_for_it():

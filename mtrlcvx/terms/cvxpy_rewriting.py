@@ -8,6 +8,7 @@
 `without_cancellation` also zeroes what cancels to rounding, before a conic solver sees it.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -66,8 +67,11 @@ def _simplified(atom: Node, lifted: list[Node]) -> Node:
     if name == "upper_tri":
         # It is a column with a flat value, so a sum with it would get a wrong value.
         return cp.reshape(atom, atom.shape, order="F")
-    if name == "power" and not atom.parameters() and adapter.exponent(atom) == 1:
-        return first
+    if name == "power" and atom.is_dcp() and adapter.exponent(atom) in (0, 1):
+        return first if adapter.exponent(atom) else cp.Constant(np.ones(atom.shape))
+    if name in ("add", "multiply") and any(map(_is_sparse, atom.args)):
+        # Few atoms can take the sparse value that the result might have.
+        return atom.copy([cp.Constant(dense(x.value)) if _is_sparse(x) else x for x in atom.args])
     if name == "quad_form" and not atom.is_complex():
         return _as_sum_of_squares(atom)
     if not first.size and atom.is_constant():
@@ -75,6 +79,10 @@ def _simplified(atom: Node, lifted: list[Node]) -> Node:
     if name in adapter.PRODUCTS and not all(argument.is_affine() for argument in atom.args):
         return _without_zero_weights(atom, lifted)
     return atom
+
+
+def _is_sparse(node: Node) -> bool:
+    return kind(node) == "constant" and sparse.issparse(node.value)
 
 
 def _without_zero_weights(product: Node, lifted: list[Node]) -> Node:
@@ -183,6 +191,12 @@ class _Sample(NamedTuple):
     constant: Array
     constant_size: Array
 
+    @property
+    def cancelled(self) -> Array:
+        """The entries whose linear part has summands, and cannot be told from 0."""
+        size = self.linear_size
+        return (np.abs(self.linear) <= CANCELLED * size) & (size > 0) & (size < np.inf)
+
 
 def without_cancellation(items: list[Node], argument: Node) -> list[Node]:
     """The items with an exact 0 for each entry of an affine expression that cancels to rounding.
@@ -191,23 +205,31 @@ def without_cancellation(items: list[Node], argument: Node) -> list[Node]:
     that vanishes at a random point vanishes everywhere, with probability 1. The compiler finds the
     same entries in another way, from their coefficients.
     """
-    rng, samples = np.random.default_rng(0), dict[int, _Sample | None]()
+    sample, sample_own = _sampler(argument, 1.0), _sampler(argument, 0.0)
+    given = {variable.id for variable in argument.variables()}
 
-    def sample(node: Node) -> _Sample | None:
-        if id(node) not in samples:
-            is_leaf = node is argument or kind(node) == "variable"
-            samples[id(node)] = _random(node, rng) if is_leaf else _sampled(node, sample)
-        return samples[id(node)]
+    def own_as_zero(node: Node) -> Node | None:
+        is_own = kind(node) == "variable" and node.id not in given
+        return cp.Constant(np.zeros(node.shape)) if is_own else node if node is argument else None
+
+    def zeroed(expression: Node, found: _Sample) -> Node:
+        # A variable of the term's own is free to grow, so its rounding matters even beside W.
+        ids = {variable.id for variable in expression.variables()}
+        own = sample_own(expression) if ids - given and ids & given else None
+        if own is not None and own.cancelled.any():
+            without = adapter.replaced(expression, own_as_zero)
+            expression = _where(own.cancelled, without, expression)
+        return _zeroed(expression, found)
 
     def cleaned(node: Node) -> Node:
         if node is argument or not node.args:
             return node
         if kind(node) in ("<=", "==") and (found := sample(node.expr)) is not None:
-            if (difference := _zeroed(node.expr, found)) is node.expr:
+            if (difference := zeroed(node.expr, found)) is node.expr:
                 return node
             return difference <= 0 if kind(node) == "<=" else difference == 0
         if (found := sample(node)) is not None:
-            return _zeroed(node, found)
+            return zeroed(node, found)
         arguments = [cleaned(part) for part in node.args]
         at = adapter.SYMMETRIC_ARGUMENT.get(kind(node) or "")
         if at is not None and node.args[at].ndim == 2 and _is_symmetric(sample(node.args[at])):
@@ -218,16 +240,33 @@ def without_cancellation(items: list[Node], argument: Node) -> list[Node]:
         return [cleaned(item) for item in items]
 
 
-def _random(variable: Node, rng: np.random.Generator) -> _Sample | None:
+def _sampler(argument: Node, size: float) -> Callable[[Node], _Sample | None]:
+    """Samples at one random point, where the argument has this size and other variables size 1."""
+    rng, samples = np.random.default_rng(0), dict[int, _Sample | None]()
+
+    def sample(node: Node) -> _Sample | None:
+        if id(node) in samples:
+            return samples[id(node)]
+        if node is argument or kind(node) == "variable":
+            found = _random(node, size if node is argument else 1.0, rng)
+        else:
+            found = _sampled(node, sample)
+        samples[id(node)] = found
+        return found
+
+    return sample
+
+
+def _random(variable: Node, size: float, rng: np.random.Generator) -> _Sample | None:
     if variable.is_complex():
         return None
-    point = np.asarray(rng.uniform(1, 2, variable.shape))
+    point = np.asarray(size * rng.uniform(1, 2, variable.shape))
     if variable.ndim == 2 and variable.is_symmetric():
         point = (point + point.T) / 2
     return _Sample(point, point, 0 * point, 0 * point)
 
 
-def _sampled(atom: Node, sample: Any) -> _Sample | None:
+def _sampled(atom: Node, sample: Callable[[Node], _Sample | None]) -> _Sample | None:
     """The sample of a linear operator from those of its arguments. None if it is not affine."""
     name = kind(atom)
     if name not in adapter.LINEAR_OPERATORS or atom.is_constant() or atom.is_complex():
@@ -251,8 +290,7 @@ def _sampled(atom: Node, sample: Any) -> _Sample | None:
 
 
 def _zeroed(expression: Node, sample: _Sample) -> Node:
-    cancelled = (np.abs(sample.linear) <= CANCELLED * sample.linear_size) & (sample.linear_size > 0)
-    if not cancelled.any() or not np.isfinite(sample.linear_size).all():
+    if not (cancelled := sample.cancelled).any():
         return expression
     is_real = np.abs(sample.constant) > CANCELLED * (sample.constant_size + sample.linear_size)
     constant = np.where(is_real | ~np.isfinite(sample.constant), sample.constant, 0)
@@ -261,7 +299,11 @@ def _zeroed(expression: Node, sample: _Sample) -> Node:
         and not (sample.linear + sample.constant - constant)[cancelled].any()
     ):
         return expression  # Nothing is rounded, and the user may yet change a Parameter.
-    return cp.multiply(1.0 * ~cancelled, expression) + np.where(cancelled, constant, 0)
+    return _where(cancelled, np.where(cancelled, constant, 0), expression)
+
+
+def _where(mask: Array, chosen: Node, otherwise: Node) -> Node:
+    return cp.multiply(1.0 * mask, chosen) + cp.multiply(1.0 * ~mask, otherwise)
 
 
 def _is_symmetric(sample: _Sample | None) -> bool:

@@ -39,7 +39,9 @@ def complete(problem: Problem, given: dict[str, Given], tol: float) -> tuple[Res
         ]
 
     form = Formulation(problem, units)
-    missed = least_room(form.problem.constraints, lambda more: within(form, more), form.sizes)
+    missed = least_room(
+        form.problem.constraints, lambda more: within(form, more), form.sizes, form.variables
+    )
     room, limit = 1.001 * missed + MET, {"time_limit": SECONDS}
     loss = None
     if "b" in given and not any(np.any(part.room) for part in given.values()):

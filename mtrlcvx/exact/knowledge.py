@@ -94,11 +94,11 @@ def _softened(constraint: Any, omega: Any, tasks: TaskIndex, weight: float) -> F
     """
     width = SOFT_WIDTH / len(tasks)
     # To CVXPY, every expression in a constant Ω is affine, so ask with a variable.
-    nearest = cp.Variable(omega.shape, symmetric=True)
+    nearest = cp.Variable(omega.shape, symmetric=True, name="_omega")
     form = form_on_omega(constraint, nearest, tasks)
     if has_projection(constraint) or form.variables or not all(map(linear_slack, form.constraints)):
         distance = weight * cp.sum_squares((omega - nearest) / width) / 2
-        return form._replace(penalties=[*form.penalties, distance])
+        return Form([*form.penalties, distance], form.constraints, [*form.variables, nearest])
     form = form_on_omega(constraint, omega, tasks)
     costs = [
         weight * cp.sum(cp.logistic(-sign * slack / width))

@@ -39,10 +39,12 @@ def solve_exact(
     solver: str | None = None,
     options: dict[str, Any] | None = None,
     pose: Callable[[Formulation], Any] = lambda form: form.problem,
+    confirm: Callable[[Result], Result] = lambda result: result,
 ) -> ExactResult:
     """Solve again, more tightly and in the units of the last point, while the gap is above `tol`.
 
-    The gap is the solver's own, measured from its iterates. `pose` may alter the CVXPY problem.
+    The gap is the solver's own, measured from its iterates. `pose` may alter the CVXPY problem,
+    and `confirm` may correct what is claimed of each attempt's point.
     """
     short = (
         replace(problem, data=compress(problem.data.as_rows()))
@@ -60,15 +62,16 @@ def solve_exact(
         if solver is None and patience == PATIENCE[-1]:
             chosen = "SCS"  # Where Clarabel has twice fallen short, SCS often does not.
         limits = ({"max_iter": patience} if chosen in MEASURED else {}) | options
-        attempts.append(
-            found := _attempt(problem, form, pose, chosen, max(accuracy, FINEST), limits)
-        )
+        found = _attempt(problem, form, pose, chosen, max(accuracy, FINEST), limits)
+        attempts.append(found := found._replace(result=confirm(found.result)))
         gap = _gaps(problem, found)[0]
         if gap <= tol or _at_callers_limit(found.run, patience, options):
             break
         accuracy *= _tightening(found.run, gap / tol)
         form = _in_units_of(found, short)
-    best = min(attempts, key=lambda found: (*_gaps(problem, found), not found.run.has_point))
+    best = min(
+        attempts, key=lambda x: (*_gaps(problem, x), x.result.objective, not x.run.has_point)
+    )
     if not best.run.has_point:
         raise _failure(form, [found.run for found in attempts])
     return best

@@ -13,7 +13,8 @@ from scipy import sparse
 
 from ..knowledge.statement import Statement
 from ..models.problem import Problem
-from ..terms.cvxpy_form import Form, form_on_omega, form_on_w
+from ..terms.cvxpy_adapter import LINEAR_OPERATORS, kind
+from ..terms.cvxpy_form import Form, call_on_omega, call_on_w
 from .solvers import largest_block
 
 
@@ -30,11 +31,12 @@ def size_of_terms(problem: Problem) -> tuple[int, int]:
 def _forms(problem: Problem) -> Iterator[Form]:
     """Those of all terms but the built-in statements, whose coefficients are already listed."""
     for term in problem.terms:
-        yield form_on_w(term, cp.Variable(problem.shape))
+        yield call_on_w(term, cp.Variable(problem.shape)).checked()
     tasks = problem.knowledge.tasks
     for term in problem.knowledge.constraints:
         if not isinstance(term, Statement):
-            yield form_on_omega(term, cp.Variable((len(tasks),) * 2, symmetric=True), tasks)
+            omega = cp.Variable((len(tasks),) * 2, symmetric=True)
+            yield call_on_omega(term, omega, tasks).checked()
 
 
 def _count(node: Any) -> tuple[float, float]:
@@ -49,13 +51,13 @@ def _count(node: Any) -> tuple[float, float]:
     widths, below = [width for width, _ in counts], sum(cones for _, cones in counts)
     if not any(widths):
         return 0.0, below
-    if not isinstance(node, cp.atoms.atom.Atom) or not node.is_atom_affine():
+    if (name := kind(node)) not in LINEAR_OPERATORS:
         written = sum(part.size * width for part, width in zip(node.args, widths, strict=True))
         return 1.0, below + written
-    width = sum(widths) if isinstance(node, cp.AddExpression) else max(widths)
-    if isinstance(node, cp.Sum):
+    width = sum(widths) if name == "add" else max(widths)
+    if name == "sum":
         width *= node.args[0].size / max(node.size, 1)
-    elif isinstance(node, cp.MulExpression) and not isinstance(node, cp.multiply):
+    elif name == "matmul":
         left, right = node.args
         factor = right if widths[0] else left
         inner = left.shape[-1] if left.shape else 1

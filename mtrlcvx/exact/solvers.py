@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from ..data import Array
+from ..data import Array, Indices
 from ..errors import InputError, unknown
+from ..terms.cvxpy_adapter import first_columns, semidefinite_sizes
 from ..tolerances import FEASIBLE, MET, REPAIRED
 from .change_of_basis import orthogonalised
 from .cone_program import ConeProgram, PrimalDual
@@ -49,16 +50,7 @@ class SolverRun(NamedTuple):
 
 def largest_block(problem: Any) -> int:
     """The size of the largest semidefinite block that a solver will see."""
-    sizes = [0, *(v.shape[0] for v in problem.variables() if v.attributes["PSD"])]
-    nodes = [problem.objective, *problem.constraints]
-    while nodes:
-        node = nodes.pop()
-        if isinstance(node, cp.normNuc | cp.sigma_max | cp.MatrixFrac):
-            sizes.append(sum(node.args[0].shape))
-        elif isinstance(node, cp.constraints.PSD | cp.lambda_max | cp.log_det):
-            sizes.append(node.args[0].shape[0])
-        nodes += node.args
-    return max(sizes)
+    return max(semidefinite_sizes(problem), default=0)
 
 
 def solvers_for(block: int) -> list[str]:
@@ -111,8 +103,8 @@ def run(
             return _unmeasured(problem, solver, chain.invert(call(data, options), inverse))
         program = ConeProgram.read(data)
         rows, columns = program.natural_scales(known := _known_sizes(data, sizes))
-        is_own = _known_sizes(data, [(variable, 1.0) for variable in own_variables]) > 0
-        program, basis = orthogonalised(program.in_units(rows, columns), np.flatnonzero(is_own))
+        candidates = _columns_of(data, own_variables)
+        program, basis = orthogonalised(program.in_units(rows, columns), candidates)
         raw = call(program.written_into(data), options)
     except InputError:
         raise
@@ -182,12 +174,20 @@ def _pass_on_interrupt(solver: str, raw: Any) -> None:
 
 
 def _known_sizes(data: dict[str, Any], sizes: Sequence[tuple[Any, Array | float]]) -> Array:
-    compiled = data[cp.settings.PARAM_PROB]
-    known = np.zeros(compiled.x.size)
+    starts, n_columns = first_columns(data)
+    known = np.zeros(n_columns)
     for variable, size in sizes:
-        if (start := compiled.var_id_to_col.get(variable.id)) is not None:
+        if (start := starts.get(variable.id)) is not None:
             known[start : start + variable.size] = np.broadcast_to(size, variable.shape).ravel("F")
     return known
+
+
+def _columns_of(data: dict[str, Any], variables: Sequence[Any]) -> Indices:
+    """Their positions in the solver's x. A symmetric variable has fewer than it has entries."""
+    starts, n_columns = first_columns(data)
+    edges = np.sort([*starts.values(), n_columns])
+    is_chosen = np.isin(edges[:-1], [starts[v.id] for v in variables if v.id in starts])
+    return np.flatnonzero(is_chosen.repeat(np.diff(edges)))
 
 
 def _iterate(solver: str, raw: Any, program: ConeProgram) -> PrimalDual:

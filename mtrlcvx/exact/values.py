@@ -1,10 +1,10 @@
-"""The value of a term at a point, by its CVXPY form.
+"""The value of a term at a point, by its CVXPY form as it was written.
 
-A term's own variables take the values that are `known` by name, or else their best ones. That
+A term's own variables take the values that are known for them, or else their best ones. That
 takes a solver, so without `solve` the value is then None.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cvxpy as cp
@@ -12,17 +12,20 @@ import numpy as np
 
 from ..data import Array
 from ..errors import InputError
+from ..knowledge.statement import Statement
 from ..models.problem import Problem
 from ..terms import Penalty
-from ..terms.cvxpy_form import Form, form_in_units
+from ..terms.constraint import confidence_of
+from ..terms.cvxpy_adapter import domain_of
+from ..terms.cvxpy_form import Form, call_on_omega, call_on_w, form_in_units
 from ..tolerances import FEASIBLE, MET
+from .evaluation import Assignment, Value, evaluate
 from .knowledge import KnowledgeForm
+from .known_variables import KnownVariables
 from .solvers import run
 
 SECONDS = 15.0
 """The limit on each solve that only measures a point."""
-Value = tuple[float, float]
-"""A term's cost, and the most by which the point misses its constraints."""
 
 
 def loss_value(problem: Problem, scores: Array, costs: Array) -> float:
@@ -31,35 +34,58 @@ def loss_value(problem: Problem, scores: Array, costs: Array) -> float:
 
 
 def value_on_w(
-    problem: Problem, term: Penalty, W: Array, known: Mapping[str, Array], solve: bool = True
+    problem: Problem,
+    term: Penalty,
+    W: Array,
+    units: Array,
+    known: KnownVariables,
+    solve: bool = True,
 ) -> Value | None:
+    """Distances are measured in the `units` of W's entries."""
+
     def pose(scaled: Any, unit: float) -> Form:
         factor, form = form_in_units(term, scaled, unit)
         return form._replace(penalties=[factor * form.cost])
 
-    return _at_known(pose, W, known) or (_at_best(pose, W, problem.spread) if solve else None)
+    point = Assignment(cp.Variable(W.shape), W, units)
+    found = _at_known(call_on_w(term, point.variable).items, point, known)
+    return found or (_at_best(pose, point, problem.spread) if solve else None)
 
 
 def value_on_omega(
-    problem: Problem, terms: list[Any], omega: Array, known: Mapping[str, Array], solve: bool = True
+    problem: Problem, terms: list[Any], omega: Array, known: KnownVariables, solve: bool = True
 ) -> Value | None:
-    """The costs of the terms are summed."""
+    """The costs of the terms are summed. Distances are shares of Ω's trace."""
+    tasks = problem.knowledge.tasks
 
-    def pose(scaled: Any, unit: float) -> Form:
-        whole = KnowledgeForm(terms, unit * scaled, problem.knowledge.tasks, problem.soft_unit)
-        return Form([whole.cost], whole.constraints, [])
+    def pose(scaled: Any, unit: float, terms: list[Any] = terms) -> Form:
+        whole = KnowledgeForm(terms, unit * scaled, tasks, problem.soft_unit)
+        own = [variable for _, form in whole.forms for variable in form.variables]
+        return Form([whole.cost], whole.constraints, own)
 
-    found = _at_known(pose, omega, known)
-    return found or (_at_best(pose, omega, problem.spread) if solve else None)
+    point, items, ours = Assignment(cp.Variable(omega.shape, symmetric=True), omega, 1.0), [], []
+    for term in terms:
+        if isinstance(term, Statement) or confidence_of(term):
+            ours.append(term)  # A soft term's penalty is not what the user wrote.
+        else:
+            items += call_on_omega(term, point.variable, tasks).items
+    if ours:
+        form = pose(point.variable, 1.0, ours)
+        items += [*form.penalties, *form.constraints]
+    found = _at_known(items, point, known)
+    return found or (_at_best(pose, point, problem.spread) if solve else None)
 
 
 def least_room(
-    constraints: list[Any], within: Callable[[Any], list[Any]], sizes: Sequence[tuple[Any, Any]]
+    constraints: list[Any],
+    within: Callable[[Any], list[Any]],
+    sizes: Sequence[tuple[Any, Any]],
+    own_variables: Sequence[Any],
 ) -> float:
     """The least room for which the constraints `within(room)` agree with the others, or inf."""
     room = cp.Variable()
     conic = cp.Problem(cp.Minimize(room), [*constraints, *within(room), room >= 0])
-    ended = run(conic, None, MET, {"time_limit": SECONDS}, sizes)
+    ended = run(conic, None, MET, {"time_limit": SECONDS}, sizes, own_variables)
     if not ended.has_point and ended.status != cp.INFEASIBLE:
         raise InputError(
             f"{ended.solver} could not measure a point: it ended with {ended.status!r}."
@@ -70,39 +96,34 @@ def least_room(
     return max(ended.objective if ended.status == cp.OPTIMAL else ended.lower_bound, 0.0)
 
 
-def _at_known(
-    pose: Callable[[Any, float], Form], point: Array, known: Mapping[str, Array]
-) -> Value | None:
-    variable = cp.Variable(point.shape, value=point)
-    form = pose(variable, 1.0)
-    items = [*form.penalties, *form.constraints]
-    own = {other.id: other for item in items for other in item.variables() if other is not variable}
-    for other in own.values():
-        if other.name() not in known or np.shape(known[other.name()]) != other.shape:
+def _at_known(items: list[Any], point: Assignment, known: KnownVariables) -> Value | None:
+    made = {v.id: v for item in items for v in item.variables() if v is not point.variable}
+    own = [(made[key], known.take(made[key])) for key in sorted(made)]
+    assignments = [point]
+    for variable, value in own:
+        if value is None:
             return None
-        other.save_value(np.asarray(known[other.name()]))
-    limits = [*form.constraints, *(item for other in own.values() for item in other.domain)]
-    with np.errstate(all="ignore"):
-        cost = float(np.sum(form.cost.value))
-        missed = float(np.max([np.max(item.violation(), initial=0) for item in limits], initial=0))
-    return (
-        (cost, missed) if np.isfinite(cost + missed) and (not own or missed <= FEASIBLE) else None
-    )
+        assignments.append(Assignment(variable, value, np.abs(value) + np.max(point.units)))
+    found = evaluate(items, assignments)
+    # Other values of its own variables might still meet the term.
+    return None if found and own and found.distance > FEASIBLE else found
 
 
-def _at_best(pose: Callable[[Any, float], Form], point: Array, cost_unit: float) -> Value:
+def _at_best(pose: Callable[[Any, float], Form], at: Assignment, cost_unit: float) -> Value:
     """Find how far the point is from the term's domain, and then the least cost that near to it.
 
     To hold the point fixed would be infeasible wherever it misses an equation by rounding.
     """
+    point = at.value
     unit, variable = float(np.abs(point).max()) or 1.0, cp.Variable(point.shape)
     form, sizes = pose(variable, unit), [(variable, 1.0)]
+    own = form.variables
 
     def within(room: Any) -> list[Any]:
         return [variable - point / unit <= room, point / unit - variable <= room]
 
     with np.errstate(all="ignore"):
-        missed = least_room([*form.constraints, *form.cost.domain], within, sizes)
+        missed = least_room([*form.constraints, *domain_of(form.cost)], within, sizes, own)
         cost = np.inf
         for _ in range(2 * np.isfinite(missed)):  # The second time in the cost's own units.
             near = [*form.constraints, *within(1.001 * missed + MET)]
@@ -112,9 +133,10 @@ def _at_best(pose: Callable[[Any, float], Form], point: Array, cost_unit: float)
                 MET,
                 {"time_limit": SECONDS},
                 sizes,
+                own,
             )
             cost = cost_unit * ended.objective if ended.has_point else cost
             if not ended.has_point or not 1e-12 < abs(ended.objective) < 1e-3:
                 break
             cost_unit = abs(cost)
-    return cost, unit * missed
+    return Value(cost, unit * missed / float(np.max(at.units)), unit * missed)

@@ -9,7 +9,7 @@ import numpy as np
 from ..data import Data
 from ..errors import ConvergenceWarning, InputError, check_whole, unknown
 from ..fast import solve_fast
-from ..fast.dispatch import engine_for, require_engine
+from ..fast.dispatch import require_engine
 from ..fast.monitor import Progress
 from ..models import Model, Problem
 from ..models.callback import Callback
@@ -17,7 +17,8 @@ from ..models.result import Result
 from ..paper import WStep, require_applicable
 from ..terms import FixedCovariance, NearSubspace, SharedSubspace
 from ..terms.parameters import check_number
-from .conic_fallback import with_conic_fallback
+from .confirmation import DISPUTED, confirmed, is_disputed
+from .conic_fallback import solve_confirmed, with_conic_fallback
 from .paper_route import paper_shortfall, run_paper, with_paper_verdict
 from .preparation.prepare import prepare
 from .results.constraint_report import report_constraints
@@ -159,7 +160,7 @@ def as_solution(
         if answer.multipliers is None
         else [answer.multipliers[at] for at in problem.knowledge.rows_by_owner()],
         subspace_rank=rank,
-        variables=answer.variables,
+        variables={name: x for name, x in answer.variables.items() if not name.startswith("_")},
         assumption=answer.assumption,
         omega_over_features=bool(problem.omega and problem.omega.over_features),
     )
@@ -181,7 +182,8 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
     problem, method = prepare(given, method)
     statements = () if given.omega is None else given.omega.terms
     if method == "exact":
-        answer = _exact(problem, tol, max_iter, solver, solver_options)
+        limit = {} if max_iter is None else {"max_iter": max_iter}
+        answer = solve_confirmed(problem, tol, solver, limit | (solver_options or {}))
     elif method == "paper":
         w_step = WStep(problem, algorithm, tol / 100, solver, solver_options)
         answer = run_paper(problem, w_step, tol, max_iter, progress, callback)
@@ -190,34 +192,25 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
         first = None if start is None else as_start(problem, statements, start)
 
         def run(limit: int | None) -> Result:
-            return solve_fast(problem, tol, limit or MAX_ITER, first, algorithm, progress)
+            found = solve_fast(problem, tol, limit or MAX_ITER, first, algorithm, progress)
+            return confirmed(problem, found, tol)
 
-        if max_iter is None and problem.is_convex and engine_for(problem) == "general":
+        if max_iter is None and problem.is_convex:
             answer, method = with_conic_fallback(problem, tol, run, request.method == "auto")
         else:
             answer = run(max_iter)
+            if is_disputed(answer) and request.method == "auto" and problem.is_convex:
+                answer, method = with_conic_fallback(problem, tol, lambda _: answer, True)
     solution = as_solution(problem, statements, answer, method, tol)
     return with_paper_verdict(problem, solution, tol) if method == "paper" else solution
-
-
-def _exact(
-    problem: Problem,
-    tol: float,
-    max_iter: int | None,
-    solver: str | None,
-    options: dict[str, Any] | None,
-) -> Result:
-    from ..exact.route import solve_exact
-
-    if max_iter is not None:
-        options = {"max_iter": max_iter} | (options or {})
-    return solve_exact(problem, tol, solver, options).result
 
 
 def _shortfall(solution: Solution, tol: float) -> str:
     if solution.method == "paper":
         return paper_shortfall(solution)
     stopped = f"The {solution.method} route stopped after {solution.n_iter} iterations"
+    if solution.assumption.startswith(DISPUTED):
+        return f"{stopped}. {solution.assumption}"
     if not np.isfinite(solution.objective):
         return f"{stopped} at a point that does not meet the constraints."
     if solution.local:

@@ -50,7 +50,8 @@ def to_cvxpy(model: Model, data: Data, parameters: bool = False) -> CvxpyProblem
     problem = prepare(bound, "exact")[0]
     form = Formulation(_with_parameters(problem, model) if parameters else problem)
     names = distinct_names(variable.name() for variable in form.variables)
-    variables = dict(zip(names, form.variables, strict=True))
+    made = zip(names, form.variables, strict=True)
+    variables = {name: variable for name, variable in made if not name.startswith("_")}
     variables |= form.components | {"W": form.W, "b": form.b}
     return CvxpyProblem(
         form.problem, variables | ({} if form.omega is None else {"omega": form.omega})

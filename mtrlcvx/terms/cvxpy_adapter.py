@@ -21,6 +21,7 @@ from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.atoms.elementwise.power import Power, PowerApprox
 from cvxpy.atoms.pnorm import Pnorm, PnormApprox
 from cvxpy.atoms.quad_form import QuadForm, decomp_quad
+from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from cvxpy.transforms.partial_optimize import PartialProblem
 from scipy import sparse
@@ -134,6 +135,15 @@ def replaced(node: Node, replacement: Callable[[Node], Node | None]) -> Node:
 def applied(atom: Node, values: list[Any]) -> Array:
     """The atom's value, for these values of its arguments."""
     value = dense(atom.numeric(values))
+    return value.reshape(atom.shape) if value.size == atom.size else value + np.zeros(atom.shape)
+
+
+def numeric_value(atom: Node, values: list[Any]) -> Array:
+    """`applied` for values that may be complex. It raises NotImplementedError if there is none."""
+    if isinstance(atom, SuppFuncAtom):
+        raise NotImplementedError("A support function has a value only through a solver.")
+    value = atom.numeric(values)
+    value = np.asarray(value.toarray() if sparse.issparse(value) else value)
     return value.reshape(atom.shape) if value.size == atom.size else value + np.zeros(atom.shape)
 
 
@@ -258,14 +268,15 @@ def linear_slack(constraint: Node) -> Slack | None:
     return Slack(-expression if name == "<=" else expression, name == "==")
 
 
-def domain_of(node: Node) -> list[Node]:
+def domain_of(node: Node, below: bool = True) -> list[Node]:
     """The convex constraints without which an atom in the tree has no value, whatever its weight.
 
     One that CVXPY's rules do not accept is left out. It says that a convex argument is not
-    negative, which the rules have already required of that argument's sign.
+    negative, which the rules have already required of that argument's sign. Without `below`, only
+    the node's own atom counts.
     """
     found: list[Node] = []
-    for atom in nodes(node):
+    for atom in nodes(node) if below else [node]:
         if not isinstance(atom, cp.atoms.atom.Atom) or kind(atom) in LINEAR_OPERATORS:
             continue
         found += [] if kind(atom) == "lambda_max" else atom._domain()

@@ -17,7 +17,7 @@ from ..terms.constraint import confidence_of
 from ..terms.cvxpy_form import describe
 from .candidate import Candidate
 from .distortions import rearranged, rescaled, rounded
-from .judge import FALSE_BOUND, Judge, form_differences
+from .judge import BELOW_BOUND, FALSE_BOUND, Judge, form_differences
 from .nearby import MATCH, nearby_problem
 from .report import Report
 from .screening import unscreened
@@ -79,6 +79,12 @@ class Failure:
             yield (
                 f"{report.solver} found a point below the fast route's bound, so a NumPy form "
                 "differs from its CVXPY form. check_term tries each part of a term."
+            )
+        elif any(check.name == BELOW_BOUND for check in report.checks):
+            yield (
+                f"It is feasible, yet its objective of {report.objective:.9g} is below the fast "
+                "route's proved bound. So that route has misread a term and its bound is false, "
+                "or else the point gains this much from missing a constraint within the tolerance."
             )
 
     def _broken(self) -> Iterator[str]:

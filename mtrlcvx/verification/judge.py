@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 REFERENCE_BLOCK, REFERENCE_ENTRIES, REFERENCE_SECONDS = 400, 3_000_000, 60.0
 """Past these sizes, or this time, a reference solver is used only if the caller names one."""
 VIOLATION, TWO_FORMS = "constraint violation", "NumPy form against CVXPY form"
-FALSE_BOUND = "bound above"
+FALSE_BOUND, BELOW_BOUND = "bound above", "objective below the proved bound"
 
 
 @dataclass
@@ -113,6 +113,10 @@ class Judge:
             # The bound is itself short of the optimum by up to tol / 50.
             report.checks.append(Check("gap to the lower bound", gap, 1.02 * tol))
             report.notes += [fast.assumption] * bool(fast.assumption)
+        if fast is not None and not fast.assumption and violation <= self.allowed_violation:
+            shortfall = problem.overall_gap(fast.lower_bound, report.objective)
+            if np.isfinite(fast.lower_bound) and shortfall > tol:
+                report.checks.append(Check(BELOW_BOUND, shortfall, tol))
         for found in self.references:
             self._compare(report, found)
         if not report.compared and not bounded:

@@ -269,3 +269,13 @@ def test_the_report_says_which_parts_of_a_candidate_were_not_checked():
 def test_a_solver_that_diverged_is_named():
     with pytest.raises(mx.InputError, match="diverged"):
         mx.verify(mx.Ridge(0.1), DATA, W=np.full((6, 5), 1e200))
+
+
+def test_a_term_that_is_far_larger_than_the_data_leaves_the_verdict_to_the_bound():
+    rng = np.random.default_rng(0)
+    X, factor = rng.normal(size=(5, 10)), rng.normal(size=(10, 10))
+    data = mx.TaskData.from_matrix(X, rng.normal(size=(5, 400)))
+    model = mx.Hierarchical(0.1, np.ones(10), factor, factor, rng.normal(size=(400, 100)))
+    report = mx.verify(model, data)
+    assert report.ok
+    assert "judged by the certificate alone" in report.notes[0]

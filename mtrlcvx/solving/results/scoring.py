@@ -4,15 +4,18 @@ No engine's own record of them is used. Each term is scored by its NumPy form or
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...data import Array
+from ...exact.known_variables import KnownVariables
 from ...exact.units import Units
 from ...fast.factored.augmented import soft_cost
 from ...fast.proximal.penalties import nearest_allowed
 from ...knowledge.compiled import MAX_TASKS_DENSE
+from ...knowledge.statement import Statement
 from ...models.omega import Omega
 from ...models.problem import Problem
 from ...models.result import Result
@@ -27,7 +30,8 @@ ON_OMEGA = "the terms on Ω"
 class TermScore(NamedTuple):
     """A term's cost, and how far the point is outside its constraints.
 
-    The violation is a share of `unit`, which is W's largest entry, or Ω's trace.
+    The violation is a distance, as a share of the size of W or of Ω's trace. Times `unit`, it is
+    the amount by which the constraint is missed as it is written.
     """
 
     name: str
@@ -48,30 +52,47 @@ class Score(NamedTuple):
         return float(np.max([term.violation for term in self.terms]))
 
 
-def score(problem: Problem, point: Result, by_cvxpy: bool = False, solve: bool = True) -> Score:
+class _Method(NamedTuple):
+    """The arguments of `score` that say how terms are to be evaluated."""
+
+    by_cvxpy: bool
+    solve: bool
+    known: KnownVariables
+
+
+def score(
+    problem: Problem,
+    point: Result,
+    by_cvxpy: bool = False,
+    solve: bool = True,
+    variables_in_order: bool = False,
+) -> Score:
     """Score by the NumPy forms where there are any or, `by_cvxpy`, by the CVXPY forms.
 
-    A CVXPY form with variables of its own needs a solver. Without `solve`, the NumPy form stands
-    in for it, or else the cost is NaN.
+    A CVXPY form with variables of its own needs a solver, unless the point has their values.
+    Without `solve`, the NumPy form stands in for it, or else the cost is NaN. With
+    `variables_in_order`, the point has those of every term, so even unnamed ones can be matched.
     """
     problem = problem.as_rows()
+    how = _Method(by_cvxpy, solve, KnownVariables(point.variables, variables_in_order))
     # Where W should be 0, a solver's noise is not to be measured against itself.
-    size = max(float(np.abs(point.W).max()), 0.01 * Units.guess(problem).W)
+    natural = Units.guess(problem)
+    size = max(float(np.abs(point.W).max()), 0.01 * natural.W)
+    units = np.maximum(np.abs(point.W).max(axis=1, keepdims=True), natural.entries).clip(max=size)
     scores = problem.data.as_rows().scores(point.W, point.b)
     terms = [TermScore("the loss", loss_at(problem, scores, problem.costs, by_cvxpy))]
     placed = [(name, own, point.components[name]) for name, own in problem.components.items()]
     for place, own, part in [*placed, ("W", list(problem.on_sum), point.W)]:
         for term in own:
-            cost, missed = _on_w(problem, term, part, point, by_cvxpy, solve)
             name = penalty_name(term) + (f" on {place}" if len(placed) > 1 else "")
-            terms.append(TermScore(name, cost, missed / size, size))
+            terms.append(_on_w(problem, name, term, part, units, how))
     if problem.intercept_ridge:
         cost = problem.intercept_ridge / 2 * float(len(point.b) * point.b.var())
         terms.append(TermScore("the penalty on b", cost))
     if problem.omega is not None:
         terms.append(_covariance(problem.omega, point))
         if problem.omega.terms:
-            costs, misses = zip(*_on_omega(problem, point, by_cvxpy, solve), strict=True)
+            costs, misses = zip(*_on_omega(problem, point, how), strict=True)
             terms.append(TermScore(ON_OMEGA, sum(costs), float(np.max(misses))))
     return Score(terms)
 
@@ -86,19 +107,32 @@ def loss_at(problem: Problem, scores: Array, costs: Array, by_cvxpy: bool = Fals
     return loss_value(problem, scores, costs)
 
 
+def written_on_omega(problem: Problem) -> list[int]:
+    """The positions of the terms on Ω that are known only by the user's CVXPY expressions."""
+    knowledge = problem.knowledge
+    projected = {region.owner for region in knowledge.regions}
+    return [
+        at
+        for at, term in enumerate(knowledge.constraints)
+        if not isinstance(term, Statement) and at not in projected
+    ]
+
+
 def _on_w(
-    problem: Problem, term: Any, W: Array, point: Result, by_cvxpy: bool, solve: bool
-) -> tuple[float, float]:
-    has_numpy = has_numpy_form(term)
-    if by_cvxpy or not has_numpy:
+    problem: Problem, name: str, term: Any, W: Array, units: Array, how: _Method
+) -> TermScore:
+    has_numpy, size = has_numpy_form(term), float(units.max())
+    if how.by_cvxpy or not has_numpy:
         from ...exact.values import value_on_w
 
-        if found := value_on_w(problem, term, W, point.variables, solve):
-            return found
+        if found := value_on_w(problem, term, W, units, how.known, how.solve):
+            cost, distance, residual = found
+            unit = residual / distance if 0 < distance < np.inf else size
+            return TermScore(name, cost, distance, unit)
     if not has_numpy:
-        return np.nan, 0.0
+        return TermScore(name, np.nan)
     allowed = nearest_allowed(term, W, problem.spread) if hasattr(term, "prox") else W
-    return term.value(W), float(np.abs(allowed - W).max())
+    return TermScore(name, term.value(W), float(np.abs(allowed - W).max()) / size, size)
 
 
 def _covariance(omega: Omega, point: Result) -> TermScore:
@@ -113,23 +147,25 @@ def _covariance(omega: Omega, point: Result) -> TermScore:
     return TermScore("the covariance", cost, float(abs(np.sum(R * R) - 1)))
 
 
-def _on_omega(
-    problem: Problem, point: Result, by_cvxpy: bool, solve: bool
-) -> Iterator[tuple[float, float]]:
+def _on_omega(problem: Problem, point: Result, how: _Method) -> Iterator[tuple[float, float]]:
     """Costs and violations that together cover all the terms on Ω."""
     assert point.factor is not None
-    knowledge, R = problem.knowledge, point.factor
-    by_cvxpy = by_cvxpy and len(R) <= MAX_TASKS_DENSE
-    if knowledge.cvxpy_only or by_cvxpy:
+    knowledge, R, written = problem.knowledge, point.factor, written_on_omega(problem)
+    by_cvxpy = how.by_cvxpy and len(R) <= MAX_TASKS_DENSE
+    if written or by_cvxpy:
         from ...exact.values import value_on_omega
 
-        for term in knowledge.cvxpy_only:
-            yield value_on_omega(problem, [term], R @ R.T, point.variables, solve) or (np.nan, 0.0)
-        alone = set(map(id, knowledge.cvxpy_only))
-        rest = [term for term in knowledge.constraints if id(term) not in alone]
-        if by_cvxpy and (found := value_on_omega(problem, rest, R @ R.T, {}, solve)):
-            yield found
+        omega, terms = R @ R.T, dict(enumerate(knowledge.constraints))
+        for at in written:
+            found = value_on_omega(problem, [terms.pop(at)], omega, how.known, how.solve)
+            yield (found.cost, found.distance) if found else (np.nan, 0.0)
+        rest, unknown = list(terms.values()), KnownVariables({})
+        if by_cvxpy and (found := value_on_omega(problem, rest, omega, unknown, how.solve)):
+            yield found.cost, found.distance
             return
+        knowledge = replace(
+            knowledge, rows=knowledge.rows.take(~np.isin(knowledge.rows.owner, written))
+        )
     rows = knowledge.rows
     missed = rows.violation(rows.slack_at_factor(R)) / rows.sizes
     yield soft_cost(knowledge, problem.soft_unit, R), missed[rows.confidence == 0].max(initial=0)

@@ -74,8 +74,8 @@ class Solution:
 
     @property
     def proved(self) -> bool:
-        """Whether `lower_bound` is a proof, and rests on no `assumption`."""
-        return not self.assumption
+        """Whether `lower_bound` is a proof: it is finite, and rests on no `assumption`."""
+        return not self.assumption and self.lower_bound > -np.inf
 
     @cached_property
     def omega(self) -> Array | None:

@@ -1,0 +1,83 @@
+"""Judge a route's answer by the terms as the user wrote them.
+
+Both routes solve a translation of those terms: a compiled program, or CVXPY's cone program. A
+duality gap speaks only of the translation. So the objective and the constraints are computed again
+from the user's own expressions, and an answer on which the two disagree is never converged.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import InputError
+from ..models.problem import Problem
+from ..models.result import Result
+from ..terms.penalty import has_numpy_form
+from ..tolerances import FEASIBLE, ROUNDING
+from .results.scoring import Score, loss_at, score, written_on_omega
+
+ALLOWED_DISTANCE = 10 * FEASIBLE
+"""A route measures feasibility in units of its own, which are known only to about this factor."""
+DISPUTED = "The terms as written disagree with the form that was solved"
+
+
+def confirmed(problem: Problem, answer: Result, tol: float) -> Result:
+    """The answer itself if the user's terms agree with it.
+
+    Otherwise it gets their objective, which is inf if it breaks one, and an `assumption` that
+    says so. A problem with only built-in terms has no translation to check.
+    """
+    has_written_terms = written_on_omega(problem) or not all(map(has_numpy_form, problem.terms))
+    if not has_written_terms or not np.isfinite(answer.objective):
+        return answer
+    try:
+        found = score(problem, answer, variables_in_order=True)
+        if answer.variables and _disagreement(problem, answer, found, tol):
+            # Their own variables may have been matched wrongly, so solve for the best ones.
+            found = score(problem, replace(answer, variables={}))
+    except InputError as error:
+        return _disputed(answer, np.inf, str(error).rstrip("."))
+    if (reason := _disagreement(problem, answer, found, tol)) is None:
+        return answer
+    is_feasible = found.violation <= ALLOWED_DISTANCE and np.isfinite(found.objective)
+    return _disputed(answer, found.objective if is_feasible else np.inf, reason)
+
+
+def is_disputed(answer: Result) -> bool:
+    return answer.assumption.startswith(DISPUTED)
+
+
+def _disagreement(problem: Problem, answer: Result, found: Score, tol: float) -> str | None:
+    for term in found.terms:
+        if not term.violation <= ALLOWED_DISTANCE:
+            return f"the answer breaks {term.name} by {term.violation * term.unit:.3g}"
+    # A solver's epigraph variables need not be tight, so the objective may be as low as the bound.
+    lowest, highest = answer.lower_bound, answer.objective
+    excess = np.max([found.objective - highest, lowest - found.objective])
+    allowed = max(tol, FEASIBLE)
+    if problem.overall_gap(highest, highest - excess) <= allowed:
+        return None
+    if problem.overall_gap(highest, highest - excess + _rounding(problem, answer)) <= allowed:
+        return None
+    return f"they give the objective {found.objective:.9g}, and it gave {answer.objective:.9g}"
+
+
+def _rounding(problem: Problem, answer: Result) -> float:
+    """What rounding in the scores can do to the loss. It matters where X has large offsets."""
+    problem = problem.as_rows()
+    rows = problem.data.as_rows()
+    scores = rows.scores(answer.W, answer.b)
+    summands = replace(rows, X=abs(rows.X)).scores(np.abs(answer.W), np.abs(answer.b))
+    moved = scores + ROUNDING * summands * np.sign(scores - rows.y)
+    return abs(loss_at(problem, moved, problem.costs) - loss_at(problem, scores, problem.costs))
+
+
+def _disputed(answer: Result, objective: float, reason: str) -> Result:
+    """The bound belongs to the translation, and so is dropped."""
+    return replace(
+        answer,
+        objective=objective,
+        lower_bound=-np.inf,
+        stationary=False,
+        assumption=f"{DISPUTED}: {reason}.",
+    )

@@ -9,7 +9,7 @@ entry of x in its own unit. That does not change when the constraint is rescaled
 estimated by finite differences in a few random directions.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -30,6 +30,9 @@ STEP, DIRECTIONS = 1e-6, 4
 ROUNDING_NOISE = 1e-12
 """In those differences every intermediate result gets this relative error. A constraint that is
 an identity, and is missed by rounding alone, then has a slope to be measured against."""
+MAX_CONDITION = 100.0
+"""Near a pole, as that of 1/x, the slope is so steep that any violation would seem near. So an atom
+with a domain may change by at most this many times the step, relative to its value."""
 NEGLIGIBLE = 1e-11
 """A distance that is below this in one direction is not measured in the others."""
 INSIDE = 1e-30
@@ -60,7 +63,7 @@ class Assignment(NamedTuple):
 
 def evaluate(items: Sequence[Node], point: Sequence[Assignment]) -> Value | None:
     """The value of penalties and constraints, or None if CVXPY's atoms give none at this point."""
-    at = _Evaluator({part.variable.id: part.value for part in point})
+    at = _Evaluator(point)
     try:
         with np.errstate(all="ignore"):
             cost = sum(float(np.sum(at.value(x).real)) for x in items if _is_penalty(x))
@@ -72,7 +75,7 @@ def evaluate(items: Sequence[Node], point: Sequence[Assignment]) -> Value | None
                 residuals.append((limit, at.residual(limit)))
             if not np.isfinite(cost) or not all(np.isfinite(r).all() for _, r in residuals):
                 return None
-            return Value(cost, *_furthest([x for x in residuals if x[1].any()], at, point))
+            return Value(cost, *_furthest([x for x in residuals if x[1].any()], at))
     except (ValueError, TypeError, AssertionError, NotImplementedError, cp.SolverError):
         return None
 
@@ -81,18 +84,13 @@ def _is_penalty(item: Node) -> bool:
     return isinstance(item, cp.Expression)
 
 
-def _furthest(
-    missed: list[tuple[Node, Array]], at: "_Evaluator", point: Sequence[Assignment]
-) -> tuple[float, float]:
+def _furthest(missed: list[tuple[Node, Array]], at: "_Evaluator") -> tuple[float, float]:
     """The largest distance from a missed constraint, and the residual there."""
-    rng, furthest = np.random.default_rng(0), (0.0, 0.0)
-    nearby: list[_Evaluator] = []
+    furthest = 0.0, 0.0
     for limit, residual in missed:
         squares = np.zeros(residual.shape)
         for n in range(DIRECTIONS):
-            if n == len(nearby):
-                nearby.append(_Evaluator({x.variable.id: _moved(x, rng) for x in point}, rng))
-            squares += np.nan_to_num(nearby[n].change_from(at, limit) / STEP, posinf=0) ** 2
+            squares += np.nan_to_num(at.nearby(n).change_from(at, limit) / STEP, posinf=0) ** 2
             distances = np.where(residual > 0, residual / np.sqrt(squares / (n + 1)), 0)
             if distances.max() < NEGLIGIBLE:
                 break
@@ -112,16 +110,32 @@ class _Evaluator:
 
     Attributes
     ----------
+    noise, centre
+        For a finite difference: the source of its rounding errors, and the point that it is from.
     implied : list
         The constraints of the domains and the indicators that were met on the way.
     """
 
     def __init__(
-        self, variables: Mapping[int, Array], noise: np.random.Generator | None = None
+        self,
+        point: Sequence[Assignment],
+        noise: np.random.Generator | None = None,
+        centre: "_Evaluator | None" = None,
     ) -> None:
-        self.variables, self.noise = variables, noise
+        self.point, self.noise, self.centre = point, noise, centre
+        self.variables = {part.variable.id: part.value for part in point}
+        self._nearby: list[_Evaluator] = []
+        self._spectra: dict[int, tuple[Array, Array]] = {}
         self.implied: list[Node] = []
         self._known: dict[int, tuple[Node, Any]] = {}  # The node is kept so that its id stays.
+
+    def nearby(self, n: int) -> "_Evaluator":
+        """The evaluator one step away, in the nth random direction."""
+        while n >= len(self._nearby):
+            rng = np.random.default_rng(len(self._nearby))
+            moved = [part._replace(value=_moved(part, rng)) for part in self.point]
+            self._nearby.append(_Evaluator(moved, rng, self))
+        return self._nearby[n]
 
     def value(self, node: Node) -> Any:
         if id(node) not in self._known:
@@ -137,19 +151,39 @@ class _Evaluator:
             value = self._dense(limit.expr)
             excess = np.abs(value) if name == "==" else value.real * (1 if name == "<=" else -1)
             return np.atleast_1d(np.maximum(excess, 0))
-        values = [self._dense(argument) for argument in limit.args]
         if name == "PSD":
-            found = -np.linalg.eigvalsh(_hermitian_part(values[0]))
-        else:
-            found = limit.copy([cp.Constant(value) for value in values]).violation()
+            return np.maximum(-self._spectrum(limit)[0], 0)
+        values = [self._dense(argument) for argument in limit.args]
+        found = limit.copy([cp.Constant(value) for value in values]).violation()
         return np.atleast_1d(np.max(found, initial=0))
 
     def change_from(self, other: "_Evaluator", limit: Node) -> Array:
         """How much the constraint's function differs, in the shape of `residual`."""
         if kind(limit) in ENTRYWISE:
             return np.atleast_1d(np.abs(self._dense(limit.expr) - other._dense(limit.expr)))
+        if kind(limit) == "PSD":
+            change = self._dense(limit.args[0]) - other._dense(limit.args[0])
+            vectors = other._spectrum(limit)[1]
+            return np.linalg.norm(np.swapaxes(vectors, -1, -2).conj() @ change @ vectors, axis=-1)
         changes = (np.abs(self._dense(part) - other._dense(part)).max() for part in limit.args)
         return np.atleast_1d(max(changes))
+
+    def _spectrum(self, limit: Node) -> tuple[Array, Array]:
+        """The eigenvalues of a semidefinite constraint's matrix M, and V that makes VᵀMV diagonal.
+
+        Each row and column is first divided by its unit, so that a large one cannot hide the rest.
+        """
+        if id(limit) not in self._spectra:
+            matrix = _hermitian_part(self._dense(limit.args[0]))
+            change = self.nearby(0)._dense(limit.args[0]) - matrix
+            sizes = (
+                np.abs(np.diagonal(matrix, 0, -2, -1))
+                + np.abs(np.diagonal(change, 0, -2, -1)) / STEP
+            )
+            units = np.sqrt(np.where(sizes > 0, sizes, sizes.max() or 1.0))[..., None]
+            values, vectors = np.linalg.eigh(matrix / units / np.swapaxes(units, -1, -2))
+            self._spectra[id(limit)] = values, vectors / units
+        return self._spectra[id(limit)]
 
     def _dense(self, node: Node) -> Array:
         value = self.value(node)
@@ -158,6 +192,8 @@ class _Evaluator:
     def _computed(self, node: Node) -> Any:
         name = kind(node)
         if name == "variable":
+            if node.id not in self.variables:
+                raise ValueError("A variable has no value.")
             return self.variables[node.id]
         if name == "indicator":
             self.implied += unwrapped(node)[1]
@@ -193,7 +229,12 @@ class _Evaluator:
             ]
             if np.isfinite(found := numeric_value(atom, clipped)).all():
                 break
-        return found
+        if self.centre is None or not domain:
+            return found
+        middle = self.centre.value(atom)
+        # A logarithm passes through 0, so its changes are absolute.
+        most = MAX_CONDITION * STEP * (np.abs(middle) + (not atom.is_nonneg()))
+        return np.clip(found, middle - most, middle + most)
 
 
 def _hermitian_part(matrix: Array) -> Array:
@@ -201,7 +242,9 @@ def _hermitian_part(matrix: Array) -> Array:
 
 
 def _made_definite(matrix: Array) -> Array:
-    """The matrix plus the least multiple of I that lifts its eigenvalues above rounding."""
-    values = np.linalg.eigvalsh(matrix)
-    floor = 1e-15 * len(matrix) * np.abs(values).max() + INSIDE
-    return matrix + max(floor - values.min(), 0) * np.eye(matrix.shape[-1])
+    """The matrix plus the least multiple of its diagonal that makes it safely definite."""
+    # In a semidefinite matrix, Mᵢᵢ is the largest of Mᵢⱼ² / Mⱼⱼ.
+    diagonal = np.abs(np.diag(matrix))
+    sizes = (np.abs(matrix) ** 2 / np.maximum.outer(diagonal, diagonal + INSIDE)).max(1) + INSIDE
+    least = np.linalg.eigvalsh(matrix / np.sqrt(np.outer(sizes, sizes)))[0]
+    return matrix + max(1e-15 * len(matrix) ** 2 - least, 0) * np.diag(sizes)

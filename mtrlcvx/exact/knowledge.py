@@ -12,7 +12,7 @@ from ..knowledge.compiled import has_projection
 from ..knowledge.orders import in_order
 from ..terms import Constraint
 from ..terms.constraint import SOFT_WIDTH, confidence_of
-from ..terms.cvxpy_adapter import linear_slack
+from ..terms.cvxpy_adapter import kind, linear_slack
 from ..terms.cvxpy_form import Form, describe, form_on_omega
 
 
@@ -78,7 +78,7 @@ def slack_at(constraint: Any, omega: Array, tasks: TaskIndex) -> float:
     """
     variable = cp.Variable(omega.shape, value=omega)
     slacks = [
-        -np.max(item.expr.value if type(item) is cp.constraints.Inequality else item.violation())
+        -np.max(item.expr.value if kind(item) == "<=" else item.violation())
         if all(other is variable for other in item.variables())
         else 0.0
         for item in form_on_omega(constraint, variable, tasks).constraints

@@ -11,6 +11,7 @@ from ..data.compression import compress
 from ..errors import InfeasibleError, InputError
 from ..models.problem import Problem
 from ..models.result import Result
+from ..terms.cvxpy_adapter import value_or_inf
 from ..terms.cvxpy_form import values_by_name
 from ..tolerances import FEASIBLE
 from .covariance import read_factor
@@ -18,9 +19,12 @@ from .formulation import Formulation
 from .solvers import MEASURED, SolverRun, default_solver, run
 from .units import Units
 
-PATIENCE = 2000, 10_000, 100_000
-"""Each attempt's limit of iterations. An early stop lets better units speed up the next."""
-ROUGH_ACCURACY, ROUGH_PATIENCE = 1e-3, 100
+PATIENCE = 2001, 10_001, 100_001
+"""Each attempt's limit of iterations. An early stop lets better units speed up the next.
+
+SCS looks for Ctrl-C in its first iteration and in every 25th, so the last must be one of those.
+"""
+ROUGH_ACCURACY, ROUGH_PATIENCE = 1e-3, 101
 """For the solve that only finds the units, on which a first-order method's pace depends."""
 FINEST = 1e-13
 
@@ -60,6 +64,13 @@ def solve_exact(
     accuracy = tol / 10
     for patience in PATIENCE:
         if solver is None and patience == PATIENCE[-1]:
+            if chosen == "CLARABEL":
+                # The sizes of an atom's epigraph variables are guessed, and the guess can be poor.
+                plain = Formulation(short, Units.guess(short))
+                found = _attempt(problem, plain, pose, chosen, tol / 10, options, rescale=False)
+                attempts.append(found := found._replace(result=confirm(found.result)))
+                if _gaps(problem, found)[0] <= tol:
+                    break
             chosen = "SCS"  # Where Clarabel has twice fallen short, SCS often does not.
         limits = ({"max_iter": patience} if chosen in MEASURED else {}) | options
         found = _attempt(problem, form, pose, chosen, max(accuracy, FINEST), limits)
@@ -84,18 +95,20 @@ def _attempt(
     solver: str,
     accuracy: float,
     options: dict[str, Any],
+    rescale: bool = True,
 ) -> ExactResult:
     assert form.units is not None
     conic = pose(form)
     with np.errstate(all="ignore"):  # A point may lie a rounding error outside an atom's domain.
-        ended = run(conic, solver, accuracy, options, form.sizes, form.variables)
+        ended = run(conic, solver, accuracy, options, form.sizes, form.variables, rescale)
     unit = form.units.objective
     if not ended.has_point:
         return ExactResult(Result({}, np.empty(0)), ended, form)
     # The atoms' own values are exact, but NaN or wild where such an error matters to them.
     room = abs(ended.objective - ended.lower_bound) + FEASIBLE * abs(ended.objective)
-    sound = ended.lower_bound - room <= conic.value <= ended.objective + room
-    ended = ended._replace(objective=conic.value if sound else ended.objective)
+    value = value_or_inf(conic.objective.expr)
+    sound = ended.lower_bound - room <= value <= ended.objective + room
+    ended = ended._replace(objective=value if sound else ended.objective)
     # Falling below the bound shows by how much the point gains from what it misses.
     bound = ended.objective - abs(ended.objective - ended.lower_bound)
     result = Result(
@@ -148,9 +161,10 @@ def _at_callers_limit(ended: SolverRun, patience: int, options: dict[str, Any]) 
 def _failure(form: Formulation, runs: list[SolverRun]) -> InputError:
     """Name the cause only if a solver has a full certificate of it, and no other contradicts it."""
     statuses = {ended.status for ended in runs} & {cp.UNBOUNDED, cp.INFEASIBLE}
-    if statuses == {cp.UNBOUNDED}:
-        falling = [name for name, term in form.forms[1:] if not term.cost.is_nonneg()]
-        falling = [name for name in falling if name != "the covariance"] or [form.forms[0][0]]
+    falling = [name for name, term in form.forms if not term.cost.is_nonneg()]
+    falling = [name for name in falling if name != "the covariance"]
+    if statuses == {cp.UNBOUNDED} and falling:
+        falling = [name for name in falling if name != form.forms[0][0]] or falling
         return InputError(
             f"The objective has no lower limit: {' or '.join(falling)} falls without end. "
             "Add a penalty or a constraint that holds it."

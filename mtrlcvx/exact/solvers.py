@@ -1,6 +1,7 @@
 """Call a solver through CVXPY, and measure its answer instead of trusting its status."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ CLARABEL_BLOCK = 50
 SPELLINGS = {"SCS": {"max_iter": "max_iters", "time_limit": "time_limit_secs"}}
 MEASURED = ("SCS", "CLARABEL", "OSQP")
 """The solvers whose iterates are read. Any other that CVXPY has is taken at its word."""
-REPAIRABLE, REPAIR_STEPS = 1e-5, 500
+REPAIRABLE, REPAIR_STEPS = 1e-5, 501
 """A point that is further from feasible than this is better solved again than moved."""
 
 
@@ -71,10 +72,12 @@ def run(
     options: dict[str, Any] | None = None,
     sizes: Sequence[tuple[Any, Array | float]] = (),
     own_variables: Sequence[Any] = (),
+    rescale: bool = True,
 ) -> SolverRun:
     """Solve in place. `sizes` gives some variables with the expected size of their entries.
 
-    `own_variables` are those that users' terms made, which may be nearly dependent.
+    `own_variables` are those that users' terms made, which may be nearly dependent. Without
+    `rescale`, the rows and columns of the cone program stay as CVXPY wrote them.
 
     `Problem.solve` is avoided. It warns of what is measured here, and silencing a warning would
     change the filters of every thread.
@@ -103,6 +106,8 @@ def run(
             return _unmeasured(problem, solver, chain.invert(call(data, options), inverse))
         program = ConeProgram.read(data)
         rows, columns = program.natural_scales(known := _known_sizes(data, sizes))
+        if not rescale:
+            rows, columns = np.ones(len(rows)), np.ones(len(columns))
         candidates = _columns_of(data, own_variables)
         program, basis = orthogonalised(program.in_units(rows, columns), candidates)
         raw = call(program.written_into(data), options)
@@ -131,7 +136,8 @@ def run(
         if (left := program.violation(moved, known)) < violation:
             point, violation = moved, left
     x, y = (basis @ point.x) * columns, point.y / rows
-    problem.unpack(chain.invert(_with(raw, x=x, y=y, z=y), inverse))  # Clarabel's z is y.
+    with suppress(AssertionError, ValueError):  # Last, it evaluates atoms that may have no value.
+        problem.unpack(chain.invert(_with(raw, x=x, y=y, z=y), inverse))  # Clarabel's z is y.
     figures = constant + program.objective(point.x), constant + bound, violation
     return SolverRun(solver, found.status, n_iter, *figures)
 

@@ -97,6 +97,8 @@ def least_room(
 
 
 def _at_known(items: list[Any], point: Assignment, known: KnownVariables) -> Value | None:
+    if not known.unused:
+        return evaluate(items, [point])
     made = {v.id: v for item in items for v in item.variables() if v is not point.variable}
     own = [(made[key], known.take(made[key])) for key in sorted(made)]
     assignments = [point]

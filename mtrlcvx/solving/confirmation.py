@@ -27,8 +27,7 @@ def confirmed(problem: Problem, answer: Result, tol: float) -> Result:
     Otherwise it gets their objective, which is inf if it breaks one, and an `assumption` that
     says so. A problem with only built-in terms has no translation to check.
     """
-    has_written_terms = written_on_omega(problem) or not all(map(has_numpy_form, problem.terms))
-    if not has_written_terms or not np.isfinite(answer.objective):
+    if not has_written_terms(problem) or not np.isfinite(answer.objective):
         return answer
     try:
         found = score(problem, answer, variables_in_order=True)
@@ -41,6 +40,11 @@ def confirmed(problem: Problem, answer: Result, tol: float) -> Result:
         return answer
     is_feasible = found.violation <= ALLOWED_DISTANCE and np.isfinite(found.objective)
     return _disputed(answer, found.objective if is_feasible else np.inf, reason)
+
+
+def has_written_terms(problem: Problem) -> bool:
+    """Whether some term is known only by the user's CVXPY expressions."""
+    return bool(written_on_omega(problem)) or not all(map(has_numpy_form, problem.terms))
 
 
 def is_disputed(answer: Result) -> bool:

@@ -96,7 +96,9 @@ def _parts(node: Any) -> Iterator[Array]:
     """The sorted entries of every subexpression that depends on a variable."""
     import cvxpy as cp
 
-    if isinstance(node, cp.constraints.Inequality | cp.constraints.Equality):
+    from ..terms.cvxpy_adapter import kind
+
+    if kind(node) in ("<=", "=="):
         node = node.expr  # The difference of the sides pairs each entry with its own limit.
     if node.variables():
         if isinstance(node, cp.Expression):

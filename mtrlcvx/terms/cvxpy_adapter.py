@@ -142,7 +142,9 @@ def numeric_value(atom: Node, values: list[Any]) -> Array:
     """`applied` for values that may be complex. It raises NotImplementedError if there is none."""
     if isinstance(atom, SuppFuncAtom):
         raise NotImplementedError("A support function has a value only through a solver.")
-    value = atom.numeric(values)
+    # By default CVXPY solves with a fraction near the exponent, but evaluates with the exponent.
+    is_rounded = type(atom) is PowerApprox and atom.p_used is not None
+    value = np.power(values[0], float(atom.p_used)) if is_rounded else atom.numeric(values)
     value = np.asarray(value.toarray() if sparse.issparse(value) else value)
     return value.reshape(atom.shape) if value.size == atom.size else value + np.zeros(atom.shape)
 
@@ -278,6 +280,9 @@ def domain_of(node: Node, below: bool = True) -> list[Node]:
     found: list[Node] = []
     for atom in nodes(node) if below else [node]:
         if not isinstance(atom, cp.atoms.atom.Atom) or kind(atom) in LINEAR_OPERATORS:
+            continue
+        if kind(atom) == "geo_mean" and not all(atom.w):  # A small weight was rounded to 0.
+            found.append(atom._aligned_arg()[np.flatnonzero(atom.w)] >= 0)
             continue
         found += [] if kind(atom) == "lambda_max" else atom._domain()
         at = SYMMETRIC_ARGUMENT.get(kind(atom) or "")

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..data import TaskIndex
 from ..errors import InputError
@@ -130,7 +131,8 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 
 def values_by_name(variables: list[Any]) -> dict[str, Any]:
     names = distinct_names(variable.name() for variable in variables)
-    return {name: np.array(v.value) for name, v in zip(names, variables, strict=True)}
+    values = (v.value.toarray() if sparse.issparse(v.value) else v.value for v in variables)
+    return dict(zip(names, map(np.array, values), strict=True))
 
 
 def describe(term: Any) -> str:

@@ -148,7 +148,7 @@ class Judge:
         report.compared = True
         difference = max(above, gap(objective, report.objective))
         report.checks.append(Check(f"difference from {solver}", difference, tol))
-        if report.lower_bound is not None:
+        if report.lower_bound is not None and report.lower_bound > -np.inf:
             report.checks.append(
                 Check(f"{FALSE_BOUND} {solver}", gap(report.lower_bound, objective), tol)
             )

@@ -8,6 +8,7 @@ from ..fast import obstacle, solve_fast
 from ..fast.monitor import Progress
 from ..models import Model, Problem
 from ..models.result import Result
+from ..solving.confirmation import has_written_terms
 from ..solving.preparation.prepare import prepare
 from ..solving.results.scoring import Score
 from ..solving.solve import MAX_ITER, Request, as_solution, check_settings
@@ -102,7 +103,7 @@ def _verify(
     if candidate:
         name, point = "candidate", candidate.as_point(problem, request.tol / 10)
         note = _references_for_a_candidate(judge)
-    elif fast is not None and request.method != "exact":
+    elif fast is not None and request.method != "exact" and not _gives_way(judge):
         name, point, note = "fast answer", Subject(fast), None
         if judge.is_affordable:
             judge.add_reference(request.solver)
@@ -113,6 +114,13 @@ def _verify(
         report = allowing_for_rounding(report, judge, candidate)
     report.notes += [note] if note else []
     return report, point, scores
+
+
+def _gives_way(judge: Judge) -> bool:
+    """Whether the method "auto" would turn from the unfinished fast route to the exact one."""
+    is_free = judge.request.method == "auto" and judge.request.max_iter is None
+    is_written = has_written_terms(judge.problem)
+    return is_free and is_written and judge.is_small and not judge.is_closed(judge.fast)
 
 
 def _references_for_a_candidate(judge: Judge) -> str | None:

@@ -117,3 +117,25 @@ mx.solve(mx.KMTRL(0.1, 0.1, [mx.NearPrior(np.eye(3) / 3, 0.1)], nonnegative=True
 sys.exit("cvxpy" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("least", [1e-3, 1e-9, 0.0])
+def test_a_violation_is_seen_next_to_a_pole_and_in_mixed_units(least):
+    X, units = cp.Variable((2, 2), symmetric=True), np.diag([1e-4, 1e6])
+    point = Assignment(X, np.diag([least, 1 - least]), 1.0)
+    for limit in (
+        cp.matrix_frac(units @ np.ones(2), units @ X @ units) <= 8,
+        units @ X @ units >> 0.1 * units @ units,
+    ):
+        assert evaluate([limit], [point]).distance > 1e-4
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        lambda W: [cp.sum(cp.power(W, np.e))],
+        lambda W: [cp.geo_mean(cp.hstack([W[0, :2], W[1, 0] - 10]), [np.pi, 1, 1e-4]) >= 0.1],
+    ],
+)
+def test_exponents_that_cvxpy_rounds_cause_no_dispute(term):
+    assert mx.solve(mx.Ridge(0.1, penalties=[term]), DATA, "exact").converged

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Array
+from ..terms.proxes import group_soft_threshold, row_norms
 from .functions import ConvexSet, Function
 
 
@@ -20,13 +21,12 @@ class GroupNorms(Function):
         return budget / self.weights.min()
 
     def value(self, u: Array) -> float:
-        return float(self.weights @ _lengths(u.reshape(len(self.weights), -1)))
+        return float(self.weights @ row_norms(u.reshape(len(self.weights), -1)))
 
     def prox(self, v: Array, step: Array) -> Array:
         groups = v.reshape(len(self.weights), -1)
         threshold = self.weights * step[:: groups.shape[1]]
-        lengths = _lengths(groups)
-        return (groups * (1 - threshold / np.maximum(lengths, threshold))[:, None]).ravel()
+        return group_soft_threshold(groups, threshold[:, None]).ravel()
 
     def pooled(self, values: Array) -> Array:
         return group_means(values, len(values) // len(self.weights))
@@ -48,10 +48,10 @@ class Balls(ConvexSet):
 
     def project(self, v: Array, margin: Any) -> Array:
         groups, radii = v.reshape(len(self.limits), -1), self._inner(len(v), margin)
-        return (groups * (radii / np.maximum(_lengths(groups), radii))[:, None]).ravel()
+        return (groups * (radii / np.maximum(row_norms(groups), radii))[:, None]).ravel()
 
     def contains(self, u: Array, margin: Any) -> bool:
-        lengths = _lengths(u.reshape(len(self.limits), -1))
+        lengths = row_norms(u.reshape(len(self.limits), -1))
         return bool((lengths <= self._inner(len(u), margin)).all())
 
     def pooled(self, values: Array) -> Array:
@@ -60,10 +60,6 @@ class Balls(ConvexSet):
     def _inner(self, size: int, margin: Any) -> Array:
         margins = np.broadcast_to(margin, size)[:: size // len(self.limits)]
         return np.maximum(self.limits - margins, 0.1 * self.limits)
-
-
-def _lengths(groups: Array) -> Array:
-    return np.sqrt(np.vecdot(groups, groups))
 
 
 def group_means(values: Array, length: int) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import entr, expit, huber, wrightomega
 
 from ..data import Array, Matrix
+from ..terms.proxes import soft_threshold
 from .functions import NEWTON_STEPS, ConvexSet, Function, Interval
 
 
@@ -39,7 +40,7 @@ class Absolute(Separable):
         return np.abs(u)
 
     def each_prox(self, v: Array, step: Array) -> Array:
-        return v - np.minimum(np.maximum(v, -step), step)
+        return soft_threshold(v, step)
 
     def conjugate(self, y: Array) -> float:
         return 0.0

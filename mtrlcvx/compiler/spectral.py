@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..data import Array
+from ..terms.proxes import l1_ball_threshold
 from ..terms.spectral import scale_singular_values, soft_threshold_factors
 from .cones import Semidefinite
 from .functions import Function
@@ -44,9 +45,7 @@ class Largest(Function):
         return self.weight * float(u[0])
 
     def prox(self, v: Array, step: Array) -> Array:
-        # The cap is the level above which the numbers sum to step · weight.
-        caps = (np.cumsum(v) - self.weight * step[0]) / np.arange(1, len(v) + 1)
-        return np.minimum(v, max(caps.max(), 0))
+        return np.minimum(v, l1_ball_threshold(v, self.weight * step[0]))
 
 
 class OfSingularValues(Function):

@@ -3,7 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from ..errors import InputError
@@ -11,7 +11,9 @@ from ..errors import InputError
 Array: TypeAlias = NDArray[Any]  # Of float64, unless a docstring says that it is a mask.
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
-Matrix: TypeAlias = Any  # An Array or a SciPy CSR array.
+Matrix: TypeAlias = Any  # An Array or a SciPy CSR array. SciPy ships no types.
+MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
+"""What a user may pass as a matrix: nested lists, an array, a DataFrame or any sparse matrix."""
 
 
 def as_numbers(values: Any, what: str, allow_nan: bool = False) -> Array:

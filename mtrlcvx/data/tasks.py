@@ -3,12 +3,16 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from ..errors import InputError, listing, unknown
 from .arrays import Array, Indices
+
+TaskName: TypeAlias = Hashable
+Names: TypeAlias = Iterable[Hashable]
+"""The names of tasks or features as a user may pass them: a list, an array or a pandas Index."""
 
 
 class TaskIndex(dict[Hashable, int]):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data import Array
 from .penalty import Penalty, Weighted
+from .proxes import soft_threshold
 
 
 class SquaredNorm(Weighted):
@@ -45,8 +46,7 @@ class L1Norm(Weighted):
         return self.weight * float(np.abs(W).sum())
 
     def prox(self, V: Array, step: Any) -> Array:
-        threshold = step * self.weight
-        return V - np.minimum(np.maximum(V, -threshold), threshold)
+        return soft_threshold(V, step * self.weight)
 
     def dual_norm(self, G: Array) -> float:
         return float(np.abs(G).max()) / self.weight

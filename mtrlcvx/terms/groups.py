@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data import Array
 from .penalty import Weighted
+from .proxes import group_soft_threshold, l1_ball_threshold, row_norms
 
 
 class RowNorms(Weighted):
@@ -20,13 +21,13 @@ class RowNorms(Weighted):
         return self.weight * cp.sum(cp.norm(W, 2, axis=1))
 
     def value(self, W: Array) -> float:
-        return self.weight * float(_row_norms(W).sum())
+        return self.weight * float(row_norms(W).sum())
 
     def prox(self, V: Array, step: Any) -> Array:
-        return _shrink_rows(V, step * self.weight)
+        return group_soft_threshold(V, step * self.weight)
 
     def dual_norm(self, G: Array) -> float:
-        return float(_row_norms(G).max()) / self.weight
+        return float(row_norms(G).max()) / self.weight
 
 
 class ColumnNorms(Weighted):
@@ -41,13 +42,13 @@ class ColumnNorms(Weighted):
         return self.weight * cp.sum(cp.norm(W, 2, axis=0))
 
     def value(self, W: Array) -> float:
-        return self.weight * float(_row_norms(W.T).sum())
+        return self.weight * float(row_norms(W.T).sum())
 
     def prox(self, V: Array, step: float) -> Array:
-        return _shrink_rows(V.T, step * self.weight).T
+        return group_soft_threshold(V.T, step * self.weight).T
 
     def dual_norm(self, G: Array) -> float:
-        return float(_row_norms(G.T).max()) / self.weight
+        return float(row_norms(G.T).max()) / self.weight
 
 
 class RowMaxima(Weighted):
@@ -66,32 +67,10 @@ class RowMaxima(Weighted):
 
     def prox(self, V: Array, step: Any) -> Array:
         if np.shape(step)[1:] == V.shape[1:]:
-            cap = water_level(np.abs(V), self.weight, 1 / step)
+            cap = l1_ball_threshold(V, self.weight, 1 / step)
         else:
-            cap = water_level(np.abs(V), step * self.weight)
+            cap = l1_ball_threshold(V, step * self.weight)
         return np.minimum(np.maximum(V, -cap), cap)
 
     def dual_norm(self, G: Array) -> float:
         return float(np.abs(G).sum(axis=1).max()) / self.weight
-
-
-def water_level(heights: Array, volume: Any, widths: Array | None = None) -> Array:
-    """The least level ≥ 0 above which the heights of each row hold at most `volume`.
-
-    It is the threshold of the projection onto the ℓ1 ball of that radius, found by sorting.
-    """
-    if widths is None:
-        heights, widths = np.sort(heights, axis=-1)[..., ::-1], np.ones(heights.shape[-1])
-    else:
-        order = np.argsort(-heights, axis=-1)
-        heights, widths = (np.take_along_axis(part, order, -1) for part in (heights, widths))
-    levels = (np.cumsum(widths * heights, axis=-1) - volume) / np.cumsum(widths, axis=-1)
-    return np.maximum(levels.max(axis=-1, keepdims=True), 0)
-
-
-def _row_norms(W: Array) -> Array:
-    return np.sqrt(np.einsum("ij,ij->i", W, W))[:, None]
-
-
-def _shrink_rows(V: Array, threshold: Any) -> Array:
-    return V * (1 - threshold / np.maximum(_row_norms(V), threshold))

@@ -64,6 +64,11 @@ class Loss(ABC):
         """The name of the metric by which held-out rows are scored, unless another is asked for."""
         return "log_loss" if self.binary else "rmse"
 
+    @property
+    def has_link(self) -> bool:
+        """Whether the class has a link function of its own, in place of the identity."""
+        return type(self).link is not Loss.link
+
     def link(self, mean: Array) -> Array:
         """The score that stands for a prediction on the target's scale."""
         return mean

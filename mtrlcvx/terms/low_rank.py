@@ -8,9 +8,9 @@ import numpy as np
 from ..data import Array
 from ..errors import InputError
 from .entrywise import SquaredNorm
-from .groups import water_level
 from .parameters import check_number
 from .penalty import Penalty, Weighted
+from .proxes import l1_ball_threshold
 from .spectral import scale_singular_values, singular_values, soft_threshold_factors, spectral_norm
 from .subspace import SubspaceRidge
 
@@ -59,7 +59,7 @@ class NuclearBall(Penalty):
 
     def prox(self, V: Array, step: float) -> Array:
         return scale_singular_values(
-            V, lambda s: soft_threshold_factors(s, water_level(s, self.radius).item())
+            V, lambda s: soft_threshold_factors(s, l1_ball_threshold(s, self.radius).item())
         )
 
     def conjugate(self, G: Array) -> float:

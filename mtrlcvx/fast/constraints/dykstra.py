@@ -17,6 +17,7 @@ import numpy as np
 from ...data import Array
 from ...knowledge.compiled import Knowledge
 from ...models.callback import Callback, Iterate
+from ...terms.proxes import simplex_threshold
 from ..numerics.anderson import Anderson
 from .halfspaces import row_step
 
@@ -75,7 +76,7 @@ def nearest_factor(matrix: Array) -> Array:
     """R for the Ω = RRᵀ with trace 1 that is nearest to a symmetric matrix."""
     values, vectors = np.linalg.eigh(matrix)
     values -= values[-1]  # Beside a huge eigenvalue, the trace of 1 would be lost in rounding.
-    shift = np.max((np.cumsum(values[::-1]) - 1) / np.arange(1, len(values) + 1))
+    shift = simplex_threshold(values, 1.0)
     kept = values > shift
     return vectors[:, kept] * np.sqrt(values[kept] - shift)
 

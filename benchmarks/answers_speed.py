@@ -10,8 +10,8 @@ import numpy as np
 
 import mtrlcvx as mx
 from examples.papers.datasets import school_reference
+from tests.problems.interviews import clusters, synthetic
 
-from .answers_problems import clusters, synthetic
 from .timing import data_folder, print_table
 
 

@@ -16,9 +16,9 @@ import cvxpy as cp
 
 import mtrlcvx as mx
 from examples.papers.datasets import school_reference
+from tests.problems.own_formulations import formulations
+from tests.problems.synthetic import related_tasks
 
-from .own_formulations import formulations
-from .synthetic import related_tasks
 from .timing import best_time, data_folder, print_table
 
 SECONDS = 40.0

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 import mtrlcvx as mx
+from tests.problems.synthetic import related_tasks
 
-from .synthetic import related_tasks
 from .timing import best_time, print_table
 
 SIZES = 100, 1000

@@ -6,9 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import mtrlcvx as mx
-
-from .answers import FIRST_SEED, FIXED_MODEL
-from .answers_problems import Case, synthetic
+from tests.problems.interviews import FIRST_SEED, FIXED_MODEL, Case, synthetic
 
 N_PROBLEMS, N_ANSWERS = 20, 40
 BY_GROUP = [task for group in range(3) for task in range(group, 12, 3)]

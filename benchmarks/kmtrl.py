@@ -9,9 +9,9 @@ from typing import Any
 
 import mtrlcvx as mx
 from examples.papers.datasets import school_reference
+from tests.problems.synthetic import related_tasks, true_orders
 
 from .baselines import scs_kmtrl
-from .synthetic import related_tasks, true_orders
 from .timing import best_time, data_folder, print_table
 
 GRID = list(itertools.product((0.001, 0.01, 0.1), (0.001, 0.01, 0.1, 1, 10, 100)))

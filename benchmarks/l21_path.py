@@ -15,8 +15,8 @@ from scipy import sparse
 
 import mtrlcvx as mx
 from examples.papers.datasets import yahoo
+from tests.problems.synthetic import wide_problem
 
-from .synthetic import wide_problem
 from .timing import best_time, data_folder, print_table
 
 

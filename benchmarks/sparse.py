@@ -14,8 +14,8 @@ from scipy import sparse
 
 import mtrlcvx as mx
 from examples.papers.datasets import YAHOO, newsgroups, yahoo
+from tests.problems.synthetic import wide_problem
 
-from .synthetic import wide_problem
 from .timing import best_time, data_folder, print_table
 
 PEERS = {"scikit-learn": sklearn.linear_model.MultiTaskLasso, "skglm": skglm.MultiTaskLasso}

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import mtrlcvx as mx
-from benchmarks import certificates
 from mtrlcvx.terms import FusedTasks, L1Norm, NonNegative
+from tests.problems import badly_scaled
 from tests.solving import oracle
 
 Xs, ys = oracle.synthetic(0, 4, [30, 40, 25])
@@ -22,7 +22,7 @@ def by_cvxpy(model, data):
 
 @pytest.mark.parametrize("seed", [*range(3, 30), 36, 58, 111, 127])
 def test_badly_scaled_problems_are_certified_and_no_bound_is_false(seed):
-    assert certificates.judge(certificates.draw(seed)) == "certified"
+    assert badly_scaled.judge(badly_scaled.draw(seed)) == "certified"
 
 
 def test_the_judge_sees_a_false_bound(monkeypatch):
@@ -33,7 +33,7 @@ def test_the_judge_sees_a_false_bound(monkeypatch):
         return replace(found, lower_bound=found.objective * (1 + 1e-7))
 
     monkeypatch.setattr(mx, "solve", boastful)
-    assert certificates.judge(certificates.draw(0)) == "false bound"
+    assert badly_scaled.judge(badly_scaled.draw(0)) == "false bound"
 
 
 @pytest.mark.parametrize("alpha", [0, 1e-16])

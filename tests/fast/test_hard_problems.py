@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression, LogisticRegression, MultiTaskLasso
 
 import mtrlcvx as mx
-from benchmarks.synthetic import related_tasks, true_orders
 from mtrlcvx.fast.numerics.spectrum import Spectrum
 from mtrlcvx.terms import ColumnNorms, FusedTasks
+from tests.problems.synthetic import related_tasks, true_orders
 from tests.solving import oracle
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.answers_problems import synthetic
+from tests.problems.interviews import synthetic
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import mtrlcvx as mx
-from benchmarks.answers import FIRST_SEED, FIXED_MODEL, SOFT_RANDOM, errors
-from benchmarks.answers_problems import STRUCTURES
+from tests.problems.interviews import FIRST_SEED, FIXED_MODEL, SOFT_RANDOM, STRUCTURES, errors
 
 
 def mean_fall(structure, model=FIXED_MODEL, n_seeds=8, **options):

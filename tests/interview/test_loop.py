@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
 import mtrlcvx as mx
-from benchmarks.answers_problems import clusters, synthetic
+from tests.problems.interviews import clusters, synthetic
 
 MODEL = mx.MTRL(0.01, 0.02)
 

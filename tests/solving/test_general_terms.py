@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import mtrlcvx as mx
-from benchmarks.own_formulations import formulations
 from mtrlcvx.terms import L1Norm
+from tests.problems.own_formulations import formulations
 
 K, D = 10, 6
 RNG = np.random.default_rng(5)

@@ -1,17 +1,20 @@
-"""The problems on which a simulated expert's answers are measured."""
+"""Synthetic problems on which a simulated expert's answers are measured."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import mtrlcvx as mx
-from examples.papers import datasets
 from mtrlcvx.data import Array
 
 N_FEATURES, N_ROWS = 10, 8
+# The interview's constants were chosen on seeds below this one.
+FIRST_SEED = 2000
+FIXED_MODEL = mx.MTRL(0.01, 0.02)
+SOFT_RANDOM = mx.RandomQuestions(hard=False, triples=True)
 
 
 @dataclass(frozen=True)
@@ -88,24 +91,12 @@ def synthetic(
     return Case(seed, mx.TaskData.from_arrays(Xs, np.sign(ys)), W, misclassified, "logistic")
 
 
-def imtrl_synthetic(folder: Path, seed: int) -> Case:
-    """The iMTRL authors' 25 rows a task, split anew into halves. The error is the test RMSE."""
-    *parts, W = datasets.imtrl_synthetic(folder)
-    pooled = mx.TaskData.from_rows(
-        *(np.concatenate([getattr(part, name) for part in parts]) for name in ("X", "y", "task"))
-    )
-    train, test = mx.split_tasks(pooled, 0.52, seed=seed)
-    return Case(seed, train, W, partial(mx.score, data=test, metric="rmse"))
-
-
-def school(folder: Path, seed: int) -> Case:
-    """Train on 20% of the pupils. The expert knows MTRL's fit to 80%, and the rest is the test."""
-    raw = mx.TaskData.from_arrays(*datasets.school(folder))
-    X, y = ((part - part.mean(axis=0)) / part.std(axis=0) for part in (raw.X, raw.y))
-    seen, test = mx.split_tasks(mx.TaskData.from_rows(X, y, raw.task), 0.8, seed=seed)
-    train, _ = mx.split_tasks(seen, 0.25, seed=seed)
-    known = mx.solve(mx.MTRL(0.01, 0.03), seen).W
-    return Case(seed, train, known, partial(mx.score, data=test, metric="rmse"))
+def errors(case: Case, model: Any, total: int, error_rate: float = 0, **options: Any) -> Array:
+    """The error at the start and after each quarter of the questions, asked in eight batches."""
+    interview = mx.Interview(model, case.data, seed=case.seed, **options)
+    expert = mx.SimulatedExpert.from_weights(case.known, error_rate=error_rate, seed=case.seed)
+    curve = mx.learning_curve(interview, expert, case.error, total, total // 8)
+    return np.interp(np.linspace(0, total, 5), curve["questions"], curve["error"])
 
 
 STRUCTURES: dict[str, Callable[[int], Case]] = {

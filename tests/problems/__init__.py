@@ -1,0 +1,1 @@
+"""Seeded generators of synthetic problems, for the tests and the benchmarks."""

@@ -26,9 +26,8 @@ def add_tasks(
     from ..errors import count, listing
     from ..storage import kinds
     from ..storage.model_file import load_model, save_model
-    from .later_rows import labelled_rows
-    from .origin import Origin, attributes_of
     from .outputs import check_outputs
+    from .saved_model import Origin, attributes_of, labelled_rows
 
     check_outputs([(out, kinds.MODEL)], [table, task_table], overwrite)
     estimator = load_model(model, plain=True)

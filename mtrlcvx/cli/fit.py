@@ -36,10 +36,9 @@ def fit(
     from ..storage import kinds
     from ..storage.staging import together
     from ..storage.writing import write_table
-    from .fit_tables import account_table, by_pair, coefficient_table
+    from .fit_outputs import account_table, by_pair, coefficient_table, price
     from .fitting import fit_table
     from .outputs import check_outputs
-    from .pricing import price
     from .summary import describe_fit
 
     inputs = source.table, source.task_table, choice.knowledge, choice.omega, choice.graph

@@ -16,10 +16,9 @@ from ..storage.model_file import save_model
 from ..tables.dataset import Dataset
 from .choosing import configured, has_words, loss_for, named_model, stated_loss
 from .console import killable, say, working
-from .inputs import attributes_for, open_dataset
+from .inputs import attributes_for, open_dataset, should_stream
 from .options import DataOptions, ModelOptions
-from .origin import Origin
-from .streaming import should_stream
+from .saved_model import Origin
 
 
 @dataclass

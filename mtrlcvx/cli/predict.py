@@ -35,9 +35,9 @@ def predict(
     from ..storage.writing import write_table
     from ..tables.matlab import is_matlab
     from .inputs import matlab_from
-    from .later_rows import table_for
     from .outputs import check_outputs
     from .predictions import predict_matlab, predict_table
+    from .saved_model import table_for
     from .summary import describe_classes
 
     check_outputs([(out, kinds.PREDICTIONS)], [model, table, task_table], overwrite)

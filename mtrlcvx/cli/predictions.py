@@ -11,10 +11,10 @@ from ..errors import InputError, listing
 from ..tables.cells import as_text
 from ..tables.matlab import MatlabDataset
 from ..tables.new_rows import in_notation_of, new_rows
+from ..tables.table_dataset import as_amounts
 from ..tables.tables import Table
-from ..tables.targets import as_amounts
 from ..tables.values import Notation
-from .origin import Origin
+from .saved_model import Origin
 
 
 def predict_table(

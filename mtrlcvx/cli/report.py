@@ -35,9 +35,8 @@ def report(
     from ..report.page import write_report
     from ..storage import kinds
     from ..storage.model_file import load_model
-    from .later_rows import labelled_rows
-    from .origin import Origin
     from .outputs import check_outputs
+    from .saved_model import Origin, labelled_rows
 
     page = out or model.with_suffix(".html")
     check_outputs([(page, kinds.PAGE)], [model, table], overwrite)

@@ -41,7 +41,7 @@ def verify(
     The answer is the fast route's, that of --method, or your own. In place of the table, give a
     Python file that defines `model`, and perhaps `data` and an answer `W`, `b`, `omega`. It is run.
     """
-    from ..tables.answers import read_answer
+    from ..tables.coefficients import read_answer
     from .summary import describe_model, describe_penalties
 
     is_python = source.table.suffix.lower() == ".py"

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..data import Array, TaskData, as_numbers
 from ..errors import InputError, listing
-from ..tables.targets import MAX_CLASSES
+from ..tables.table_dataset import MAX_CLASSES
 
 
 def class_numbers(y: Any, known: list[Any] | None = None) -> tuple[Array, list[Any]]:

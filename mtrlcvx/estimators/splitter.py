@@ -9,8 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from ..data import Indices
 from ..errors import InputError
-from ..selection.folds import deal
-from ..selection.holdout import latest_rows
+from ..selection.folds import deal, latest_rows
 from ..tables.schema import Schema
 from ..tables.times import row_times
 from ..tables.values import Notation

@@ -3,9 +3,8 @@
 from .expert import SimulatedExpert, learning_curve
 from .inconsistency import Inconsistency
 from .informative import Informative
-from .loop import Interview
+from .loop import Interview, Round
 from .questions import Answer, Question
-from .rounds import Round
 from .strategy import RandomQuestions, Strategy
 
 __all__ = [

@@ -13,8 +13,7 @@ from ..data import Array
 from ..errors import InputError
 from ..terms.covariance import closed_form_factor
 from .questions import Question
-from .rounds import factor_of
-from .strategy import InterviewState, RandomQuestions, Strategy
+from .strategy import InterviewState, RandomQuestions, Strategy, factor_of
 
 MAX_TASKS = 3000
 LEAF_SIZE = 64

@@ -8,8 +8,7 @@ import numpy as np
 from ..data import Array, TaskIndex
 from ..data.arrays import Indices
 from .questions import Question
-from .rounds import factor_of
-from .strategy import InterviewState, Strategy, sample_triples
+from .strategy import InterviewState, Strategy, factor_of, sample_triples
 
 # These were chosen on synthetic problems, with other seeds than those of benchmarks/answers.py.
 ERROR_SCALE = 0.5

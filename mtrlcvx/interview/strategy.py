@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from ..data import Data
+from ..data import Array, Data
 from ..data.arrays import Indices
 from ..solving import Solution
 from .known_orders import KnownOrders
@@ -97,3 +97,9 @@ def sample_comparisons(n_tasks: int, rng: np.random.Generator) -> Indices:
 def _sample_cells(shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Indices, ...]:
     count = int(np.prod(shape))
     return np.unravel_index(rng.choice(count, min(count, SAMPLE_SIZE), replace=False), shape)
+
+
+def factor_of(fit: Solution) -> Array:
+    """R with Ω = RRᵀ, which every fit of an interview has."""
+    assert fit.omega_factor is not None
+    return fit.omega_factor

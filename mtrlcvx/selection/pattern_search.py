@@ -1,57 +1,98 @@
-"""Pattern search on a lattice, for penalties that start near their best values."""
+"""Pattern search: derivative-free minimisation over the points of an integer lattice.
 
+From the best point x, try x + m, x + 2m, … for a direction m while the cost falls, or else −m.
+Sweep over a fixed set of directions until none improves x. With the axes as directions, this is
+coordinate search. Kolda, Lewis and Torczon (2003), "Optimization by direct search", survey the
+family. Here an evaluation is a cross-validation, so no point is evaluated twice.
+"""
+
+import itertools
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import TypeAlias
 
-import numpy as np
-
-from .path import Settings
-from .penalty_grids import PenaltyGrid
-
-Place = tuple[int, ...]
+Point: TypeAlias = tuple[int, ...]
+Direction: TypeAlias = Sequence[int]
 
 WORTHWHILE = 3e-4
-"""A smaller share of the cost is not worth the fits that chasing it would take."""
-QUICK_HELD_OUT = 22_000
-"""With this many observations held out, further folds hardly change what is chosen."""
-# For the default model's four penalties: the steps along their grids from the first value to a
-# typical one, and the moves. The score is sharp in the departures' size, and flat in the others.
-TYPICAL = {"lambda1": 3, "lambda2": 4, "shared__alpha": 0, "shared__intercept": 4}
-MOVES = [(0, 0, -2, 0), (1, 1, 0, 0), (0, -1, 0, 0), (1, 0, 0, 0), (1, -1, 0, 0), (0, 0, 0, -3)]
+"""A smaller relative gain is not worth the fits that chasing it would take."""
+
+
+class PatternSearch:
+    """A search in progress, whose best point so far is `best`.
+
+    Parameters
+    ----------
+    cost : callable
+        The function to minimise, which is never negative.
+    start : tuple of int
+        The first point.
+    allowed : callable
+        Whether a point is in the domain, which must be bounded.
+    resolution : float
+        A step is *flat* if its cost is within this share of the best cost.
+    max_flat : int
+        A line search gives up after this many flat steps. More than 1 can cross a plateau.
+    """
+
+    def __init__(
+        self,
+        cost: Callable[[Point], float],
+        start: Point,
+        allowed: Callable[[Point], bool],
+        resolution: float = WORTHWHILE,
+        max_flat: int = 1,
+    ) -> None:
+        self.cost, self.best, self.allowed = cache(cost), start, allowed
+        self.resolution, self.max_flat = resolution, max_flat
+
+    def descend(self, directions: Sequence[Direction], max_sweeps: int | None = None) -> None:
+        """Search along each direction, or else its opposite, until a sweep improves nothing."""
+        for _ in itertools.islice(itertools.count(), max_sweeps):
+            before = self.best
+            for direction in directions:
+                if not self.line_search(direction):
+                    self.line_search([-step for step in direction])
+            if self.best == before:
+                return
+
+    def line_search(
+        self, direction: Direction, max_rises: int = 1, max_flat_at_start: int = 0
+    ) -> bool:
+        """Step from `best` along a direction, and return whether a better point was found.
+
+        It stops at the edge of the domain, or once `max_rises` steps since the last improvement
+        were worse than the best or `max_flat` were flat. Until the first improvement,
+        `max_flat_at_start` may allow more flat steps.
+        """
+        start = point = self.best
+        rises, flat, max_flat = 0, 0, max(self.max_flat, max_flat_at_start)
+        while rises < max_rises and flat < max_flat:
+            point = tuple(at + step for at, step in zip(point, direction, strict=True))
+            if not self.allowed(point):
+                break
+            lowest, cost = self.cost(self.best), self.cost(point)
+            if cost < lowest * (1 - self.resolution):
+                self.best, rises, flat, max_flat = point, 0, 0, self.max_flat
+            elif cost > lowest * (1 + self.resolution):
+                rises += 1
+            else:
+                flat += 1
+        return self.best != start
 
 
 def pattern_search(
-    cost: Callable[[Place], float],
-    start: Place,
-    moves: Sequence[Place],
-    allowed: Callable[[Place], bool],
-) -> Place:
-    """Repeat each move, or else its opposite, while that pays. Go round until none does."""
-    cost, best, idle, turn = cache(cost), start, 0, 0
-    while idle < len(moves):
-        before = best
-        for sign in (1, -1):
-            move = sign * np.array(moves[turn % len(moves)])
-            while allowed(further := tuple((best + move).tolist())):
-                if cost(best) - WORTHWHILE * abs(cost(best)) <= cost(further):
-                    break
-                best = further
-            if best != before:
-                break
-        idle, turn = (idle + 1 if best == before else 1), turn + 1
-    return best
+    cost: Callable[[Point], float],
+    start: Point,
+    directions: Sequence[Direction],
+    allowed: Callable[[Point], bool],
+) -> Point:
+    """Descend from `start` to a point that no step along the directions improves.
 
-
-def search_default(grids: dict[str, PenaltyGrid], cost: Callable[[Settings], float]) -> Settings:
-    """The penalties of `default_model`, where the hierarchy cannot take the data."""
-
-    def settings(place: Place) -> Settings:
-        return {name: grids[name].values[at] for name, at in zip(TYPICAL, place, strict=True)}
-
-    def allowed(place: Place) -> bool:
-        return all(
-            0 <= at < len(grids[name].values) for name, at in zip(TYPICAL, place, strict=True)
-        )
-
-    start = tuple(grids[name].first + steps for name, steps in TYPICAL.items())
-    return settings(pattern_search(lambda place: cost(settings(place)), start, MOVES, allowed))
+    >>> def bowl(at): return 1 + (at[0] - 3) ** 2 + (at[1] + 2) ** 2
+    >>> pattern_search(bowl, (0, 0), [(1, 0), (0, 1)], lambda at: max(map(abs, at)) < 9)
+    (3, -2)
+    """
+    search = PatternSearch(cost, start, allowed)
+    search.descend(directions)
+    return search.best

@@ -2,31 +2,33 @@
 
 import math
 import warnings
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..data import Data, TaskData, TaskStatistics
 from ..errors import ConvergenceWarning, InputError, listing
 from ..models import Model
+from ..solving import Solution
 from ..solving.scaling import Scaling
+from ..solving.solve import solve_quietly
 from .choice import Choice
-from .coordinate_search import CoordinateSearch
 from .folds import Fold, make_folds
-from .metrics import check_metric, own_metric
-from .path import Grid, Settings, grid_steps, summarised
-from .pattern_search import QUICK_HELD_OUT, search_default
-from .penalty_grids import penalty_grids
-from .progress import Progress, reporting
+from .metrics import as_cost, check_metric, own_metric, score
+from .path import Grid, PathStep, Settings, follow, grid_steps, summarised
+from .penalty_search import penalty_grids, search_from_strong, search_from_typical
+from .progress import Progress, Reporter, reporting
 from .streaming import FoldedStatistics
-from .trials import Trials
-from .workers import workers
+from .workers import Workers, workers
 
 Source: TypeAlias = Data | FoldedStatistics
 
 TRIAL_TOL, QUICK_TOL = 1e-5, 1e-3
 """Trial fits only rank the settings, so they stop at a wider gap than the final fit."""
+QUICK_HELD_OUT = 22_000
+"""With this many observations held out, further folds hardly change what is chosen."""
 
 
 def tune(
@@ -89,9 +91,9 @@ def tune(
     with workers(n_jobs) as run, reporting(progress) as report:
         trials = Trials(model, folds, metric, {"tol": TRIAL_TOL} | options, run, report)
         if quick:
-            best = search_default(penalty_grids(model, scaling.apply(whole)), trials.cost)
+            best = search_from_typical(penalty_grids(model, scaling.apply(whole)), trials.cost)
         elif grid is None:
-            best = CoordinateSearch(penalty_grids(model, scaling.apply(whole)), trials.cost).run()
+            best = search_from_strong(penalty_grids(model, scaling.apply(whole)), trials.cost)
         else:
             best = _best_of_grid(model, grid, trials)
     if failed := sum(not row["converged"] for row in trials.rows):
@@ -156,6 +158,84 @@ def _folds(
     return data.folds() if isinstance(data, FoldedStatistics) else make_folds(data, cv, seed)
 
 
-def _best_of_grid(model: Model, grid: Grid, trials: Trials) -> Settings:
+def _best_of_grid(model: Model, grid: Grid, trials: "Trials") -> Settings:
     steps = grid_steps(model, grid)
     return steps[np.argmin(trials.costs(steps, total=len(steps) * len(trials.folds)))].point
+
+
+class FoldScores(NamedTuple):
+    """One fold's scores along a path, whether each fit converged, and the last solution."""
+
+    scores: list[float]
+    converged: list[bool]
+    last: Solution
+
+
+class Trials:
+    """The folds, the solutions to start their next fits from, and a record of every trial."""
+
+    def __init__(
+        self,
+        model: Model,
+        folds: list[Fold],
+        metric: str,
+        options: Settings,
+        run: Workers,
+        report: Reporter,
+    ) -> None:
+        self.model, self.folds, self.metric, self.options = model, folds, metric, options
+        self.run, self.report = run, report
+        self.starts: list[Solution | None] = [None] * len(folds)
+        self.lowest = np.inf
+        self.rows: list[dict[str, Any]] = []
+
+    def cost(self, point: Settings) -> float:
+        """Try one more point of a search, whose length is not known."""
+        return self.costs([PathStep(point)], total=None)[0]
+
+    def costs(self, steps: Sequence[PathStep], total: int | None) -> list[float]:
+        """Follow a path on every fold. `total` is the number of fits to report."""
+        jobs = (
+            partial(_score_path, self.model, fold, steps, start, self.metric, self.options)
+            for fold, start in zip(self.folds, self.starts, strict=True)
+        )
+        by_fold: list[FoldScores] = []
+        for fold_scores in self.run(jobs):
+            by_fold.append(fold_scores)
+            done = len(self.rows) * len(self.folds) + len(by_fold) * len(steps)
+            self.report("tuning, fit", done, total)
+        scores = self._mean_scores(by_fold)
+        converged = np.all([fold_scores.converged for fold_scores in by_fold], axis=0).tolist()
+        for step, value, certified in zip(steps, scores, converged, strict=True):
+            self.rows.append(step.point | {self.metric: value, "converged": certified})
+        costs = [as_cost(value, self.metric) for value in scores]
+        # A search goes on from its best point, so that is the nearest start for what follows.
+        if costs[-1] <= self.lowest:
+            self.lowest, self.starts = costs[-1], [fold_scores.last for fold_scores in by_fold]
+        return costs
+
+    def _mean_scores(self, by_fold: list[FoldScores]) -> list[float]:
+        scores = np.array([fold_scores.scores for fold_scores in by_fold])
+        defined = ~np.isnan(scores).any(axis=1)
+        if not defined.any():
+            raise InputError(
+                f"The held-out rows are too few to give {self.metric!r}: no task has two different "
+                "targets among them. Use fewer folds, or another metric."
+            )
+        sizes = np.array([fold.test.mass.sum() for fold in self.folds])
+        return np.average(scores[defined], axis=0, weights=sizes[defined]).tolist()
+
+
+def _score_path(
+    model: Model,
+    fold: Fold,
+    steps: Sequence[PathStep],
+    start: Solution | None,
+    metric: str,
+    options: Settings,
+) -> FoldScores:
+    scores, converged = [], []
+    for solution in follow(partial(solve_quietly, data=fold.train, **options), model, steps, start):
+        scores.append(score(solution, fold.test, metric, model.loss))
+        converged.append(solution.converged)
+    return FoldScores(scores, converged, solution)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import mtrlcvx as mx
-from mtrlcvx.cli import streaming
+from mtrlcvx.cli import inputs
 from mtrlcvx.tables import table_dataset, tables
 
 COLUMNS = "--task kiosk --target sales"
@@ -152,14 +152,14 @@ def test_a_streamed_fit_is_the_fit_in_memory(command, sales, monkeypatch, name, 
     command(f"{line} --out whole")
 
     monkeypatch.setattr(tables, "CHUNK_CELLS", 9 * 35)
-    monkeypatch.setattr(streaming, "SMALL_CELLS", 100)
-    for module in (table_dataset, streaming):
+    monkeypatch.setattr(inputs, "SMALL_CELLS", 100)
+    for module in (table_dataset, inputs):
         monkeypatch.setattr(module, "MAX_CELLS_IN_MEMORY", 100)
     assert "Read 79 rows" in command(f"{line} --out streamed").stderr
     assert solution("streamed").objective == pytest.approx(solution("whole").objective, rel=1e-5)
     np.testing.assert_allclose(solution("streamed").W, solution("whole").W, rtol=1e-2, atol=1e-3)
     assert "at most 100 are held in memory" in command(f"{line} --no-stream", 2).stderr
-    monkeypatch.setattr(streaming, "MAX_SUMS", 400)
+    monkeypatch.setattr(inputs, "MAX_SUMS", 400)
     assert "the limit is 400" in command(line, 2).stderr
 
 

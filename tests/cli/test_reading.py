@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import mtrlcvx as mx
-from mtrlcvx.cli import streaming
+from mtrlcvx.cli import inputs
 from mtrlcvx.tables import table_dataset, tables
 
 FIT = "--task kiosk --target sales --model ridge --alpha 0.1 --out model"
@@ -146,7 +146,7 @@ def test_a_partitioned_folder_keeps_its_keys_as_written(fitted, sales):
 )
 def test_the_loss_is_chosen_from_all_targets(command, sales, monkeypatch, first, last, loss):
     monkeypatch.setattr(tables, "CHUNK_CELLS", 1)
-    for module in (streaming, table_dataset):
+    for module in (inputs, table_dataset):
         monkeypatch.setattr(module, "SMALL_CELLS", 10)
     sales.assign(sales=[*np.resize(first, 40), *np.resize(last, 40)]).to_csv("t.csv", index=False)
     command(f"fit t.csv {FIT} --shared-alpha 1 --shared-intercept 1")
@@ -155,7 +155,7 @@ def test_the_loss_is_chosen_from_all_targets(command, sales, monkeypatch, first,
 
 def test_limits_count_a_feature_for_each_level(command, sales, monkeypatch):
     sales.assign(till=[f"t{n % 20}" for n in sales.index]).to_csv("t.csv", index=False)
-    monkeypatch.setattr(streaming, "MAX_SUMS", 5000)
+    monkeypatch.setattr(inputs, "MAX_SUMS", 5000)
     error = command(f"fit t.csv {FIT} --stream", 2).stderr
     assert f"they are {8 * 26**2:,}, and the limit is 5,000" in error
     monkeypatch.setattr(table_dataset, "MAX_CELLS_IN_MEMORY", 2000)

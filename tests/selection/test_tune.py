@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 import mtrlcvx as mx
-from mtrlcvx.selection.coordinate_search import CoordinateSearch
-from mtrlcvx.selection.penalty_grids import PenaltyGrid
 from mtrlcvx.terms import RowMaxima
 
 GRID = {"lambda1": [0.01, 0.1, 1], "lambda2": [0, 0.01, 0.1, 1]}
@@ -29,15 +27,6 @@ def test_a_validation_set_picks_the_best_point_of_the_grid(data):
         assert found == pytest.approx(errors[first, second], rel=2e-3)
     assert len(errors) == 12
     assert (choice.model.lambda1, choice.model.lambda2) == min(errors, key=errors.get)
-
-
-def test_the_search_follows_a_valley_past_a_plateau():
-    grids = dict.fromkeys("ab", PenaltyGrid(list(range(30)), first=2))
-
-    def cost(at):
-        return 1 + min((at["a"] - 13) ** 2 + (at["b"] - 6) ** 2, 80)
-
-    assert CoordinateSearch(grids, cost).run() == {"a": 13, "b": 6}
 
 
 @pytest.mark.parametrize("name", mx.models.MODELS)

@@ -1,5 +1,6 @@
 """The values that a search may give each penalty. They follow the scale of the data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,9 +8,21 @@ import numpy as np
 
 from ..data import Array, Data, TaskData
 from ..models import Model
+from .path import Settings
+from .pattern_search import PatternSearch, Point, pattern_search
 
 STRONGER, WEAKER = 6, 22  # The values on either side of the one that a search starts from.
 FIRST_COUNT = 2  # The position in 1, 2, 3, … at which a rank or a number of clusters starts.
+
+RESOLUTION = 1e-4
+"""Trial fits are not accurate enough to resolve a smaller relative difference in the score."""
+MAX_SWEEPS = 3
+"""Further sweeps over the penalties cost fits, and gain little along a narrow valley."""
+# For `search_from_typical`: how many grid steps a typical value of each penalty lies from `first`,
+# and the directions to search in. The score is sensitive to the size of the tasks' own
+# coefficients, which λ₁ and λ₂ set together, and much less so to the other penalties.
+TYPICAL = {"lambda1": 3, "lambda2": 4, "shared__alpha": 0, "shared__intercept": 4}
+MOVES = [(0, 0, -2, 0), (1, 1, 0, 0), (0, -1, 0, 0), (1, 0, 0, 0), (1, -1, 0, 0), (0, 0, 0, -3)]
 
 
 @dataclass(frozen=True)
@@ -22,6 +35,54 @@ class PenaltyGrid:
     values: list[float] | list[int]
     first: int
     joint: bool = True
+
+
+class _Lattice:
+    """The product of several grids. A point of it holds a position in each."""
+
+    def __init__(self, grids: dict[str, PenaltyGrid], cost: Callable[[Settings], float]) -> None:
+        self._grids, self._cost = grids, cost
+
+    def settings(self, point: Point) -> Settings:
+        pairs = zip(self._grids.items(), point, strict=True)
+        return {name: grid.values[at] for (name, grid), at in pairs}
+
+    def contains(self, point: Point) -> bool:
+        pairs = zip(self._grids.values(), point, strict=True)
+        return all(0 <= at < len(grid.values) for grid, at in pairs)
+
+    def cost(self, point: Point) -> float:
+        return self._cost(self.settings(point))
+
+
+def search_from_strong(
+    grids: dict[str, PenaltyGrid], cost: Callable[[Settings], float]
+) -> Settings:
+    """Find a local minimum of `cost` on the grids, starting from strong penalties.
+
+    All penalties are first weakened together. Then each moves alone, two grid steps at a time and
+    at last one. The steps are short, so that each fit is a good warm start for the next.
+    """
+    lattice, start = _Lattice(grids, cost), tuple(grid.first for grid in grids.values())
+    search = PatternSearch(lattice.cost, start, lattice.contains, RESOLUTION, max_flat=2)
+    # Strong penalties all give W = 0, so a flat cost at the start is no sign of a minimum.
+    together = [2 * grid.joint for grid in grids.values()]
+    search.line_search(together, max_rises=2, max_flat_at_start=5)
+    for stride in (2, 1):
+        search.descend((stride * np.eye(len(grids), dtype=int)).tolist(), MAX_SWEEPS)
+    return lattice.settings(search.best)
+
+
+def search_from_typical(
+    grids: dict[str, PenaltyGrid], cost: Callable[[Settings], float]
+) -> Settings:
+    """A shorter search for the four penalties of MTRL with a shared component.
+
+    It serves where the data is too wide for the mixed model, and so each fit is costly.
+    """
+    lattice = _Lattice({name: grids[name] for name in TYPICAL}, cost)
+    start = tuple(grids[name].first + steps for name, steps in TYPICAL.items())
+    return lattice.settings(pattern_search(lattice.cost, start, MOVES, lattice.contains))
 
 
 def penalty_grids(model: Model, data: Data) -> dict[str, PenaltyGrid]:

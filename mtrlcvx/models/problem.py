@@ -149,16 +149,16 @@ class Problem:
         return rows.weights * rows.task_scale(self.weighting)[rows.task]
 
     @cached_property
-    def spread(self) -> float:
+    def null_loss(self) -> float:
         """The loss of predicting by the tasks' means: the scale that tolerances are shares of."""
         means = self.data.target_moments()[0]
-        within = float(self.task_spreads.sum())
+        within = float(self.task_null_losses.sum())
         if self.loss.binary or within > 1e-24 * (means @ means):
             return within
         return len(means) * float(np.var(means)) or 1.0  # Every task's target is constant.
 
     @cached_property
-    def task_spreads(self) -> Array:
+    def task_null_losses(self) -> Array:
         """The loss of predicting each task's mean target, or about 1 for labels."""
         means, scatter = self.data.target_moments()
         if not self.loss.quadratic:
@@ -176,8 +176,8 @@ class Problem:
         n_tasks, freedom = self.data.n_tasks, self.data.effective_counts - 1
         # A variance with ν degrees of freedom falls below x times its mean about xᵛᐟ² of the time.
         chance = (CHANCE / n_tasks) ** (2 / freedom.clip(0.1))
-        varies = self.task_spreads > 1e-24 * self.data.target_moments()[0] ** 2
-        return np.where(varies, LENIENCY * n_tasks * self.task_spreads / chance, np.inf)
+        varies = self.task_null_losses > 1e-24 * self.data.target_moments()[0] ** 2
+        return np.where(varies, LENIENCY * n_tasks * self.task_null_losses / chance, np.inf)
 
     def gap(self, objective: float, lower_bound: float) -> float:
         """The `overall_gap` or, if that is more, the gap on the scale of the smallest task.
@@ -203,10 +203,18 @@ class Problem:
 
     def _size(self, objective: float) -> float:
         """An objective near 0 is known only up to rounding, so 1e-7 of the spread is its floor."""
-        return max(abs(objective), 1e-7 * self.spread)
+        return max(abs(objective), 1e-7 * self.null_loss)
 
     def _unresolved(self, objective: float) -> float:
-        return UNRESOLVED * max(abs(objective), self.spread)
+        return UNRESOLVED * max(abs(objective), self.null_loss)
+
+    @property
+    def spread(self) -> float:
+        return self.null_loss
+
+    @property
+    def task_spreads(self) -> Array:
+        return self.task_null_losses
 
     def as_rows(self) -> Self:
         """The problem with rows for its data, also if it was given statistics."""
@@ -215,7 +223,7 @@ class Problem:
     @property
     def soft_unit(self) -> float:
         """The weight of a soft statement with confidence 1: the loss of one typical row."""
-        return self.spread / float(self.data.mass.sum())
+        return self.null_loss / float(self.data.mass.sum())
 
 
 def check_arguments(model: Model, data: Data) -> None:

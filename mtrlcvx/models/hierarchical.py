@@ -9,7 +9,7 @@ import numpy as np
 from ..data import Array, TaskIndex, as_matrix
 from ..data.tasks import Tasks
 from ..errors import InputError
-from ..terms.gaussian import KroneckerGaussian
+from ..terms import KroneckerGaussian
 from ..terms.parameters import check_number
 from .base import Component, Model
 

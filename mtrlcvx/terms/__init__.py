@@ -1,21 +1,23 @@
-"""Losses, penalties and constraints: the parts that models are made of.
+"""Losses, penalties and constraints: the terms that models are made of.
 
-Each term has a CVXPY form, and may have a NumPy form. The two share parameters, never arithmetic.
+Each term has a CVXPY form, and may have a NumPy form, whose methods `protocols` lists. The two
+forms share parameters and never arithmetic, so that each is a check on the other.
+
+Throughout, W is the d × K matrix of coefficients, with a row for each feature and a column wₖ for
+each task. ‖W‖ is the Frobenius norm, and ‖W‖_* the nuclear norm, the sum of the singular values.
 """
 
 from .constraint import Constraint
 from .covariance import FeatureCovariance, FixedCovariance, SquaredNuclearNorm, TaskCovariance
-from .entrywise import L1Norm, NonNegative, SquaredNorm
+from .entrywise import L1Norm, NonNegative
 from .fused import FusedTasks
-from .gaussian import KroneckerGaussian
-from .graph import GraphSmoothness
 from .groups import ColumnNorms, RowMaxima, RowNorms
 from .loss import Loss
 from .losses import HingeLoss, Huber, LogisticLoss, PoissonLoss, Quantile, SquaredLoss
-from .low_rank import NearSubspace, NuclearBall, NuclearNorm, SharedSubspace
+from .low_rank import NuclearBall, NuclearNorm
 from .penalty import Penalty
-from .shared import EqualColumns
-from .subspace import SubspaceRidge
+from .quadratic import EqualColumns, GraphSmoothness, KroneckerGaussian, SquaredNorm
+from .subspace import NearSubspace, SharedSubspace, SubspaceRidge
 
 __all__ = [
     "ColumnNorms",

@@ -1,19 +1,24 @@
 """The base class of constraints on the task covariance Ω."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import TypeAlias
 
 from ..data import TaskIndex
+from .cvxpy_types import CvxpyForm, Expression
 from .parameters import check_number
 
 SOFT_WIDTH = 0.3
-"""The slack over which a soft statement's penalty curves, in units of the mean variance 1/K."""
+"""The width w of a soft constraint's penalty log(1 + exp(−slack / w)), in units of 1/K.
+
+1/K is the mean of Ω's diagonal. A smaller width is closer to a hinge, and harder to optimise.
+"""
 
 
 class Constraint(ABC):
-    """A convex constraint on Ω.
+    """A convex constraint on the covariance Ω.
 
-    Only `cvxpy` is required, and the fast route compiles it. It uses ``project(omega, tasks)``
+    A subclass needs only `cvxpy`, which the fast route compiles. It uses ``project(omega, tasks)``
     instead if the class has one: the nearest symmetric matrix that meets this constraint alone.
 
     Attributes
@@ -23,23 +28,29 @@ class Constraint(ABC):
 
     Examples
     --------
-    >>> class LargestVariance(Constraint):
+    >>> import mtrlcvx as mx
+    >>> class LargestVariance(mx.Constraint):
     ...     def __init__(self, task): self.task = task
     ...     def cvxpy(self, omega, tasks):
     ...         k = tasks[self.task]
     ...         return [omega[k, k] >= omega[j, j] for j in tasks.values() if j != k]
+    >>> model = mx.KMTRL(0.1, 0.1, [LargestVariance("north")])
     """
 
     confidence: float | None = None
 
     @abstractmethod
-    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+    def cvxpy(self, omega: Expression, tasks: TaskIndex) -> CvxpyForm:
         """Constraints and penalties on the K × K `omega`. ``tasks[name]`` is a position."""
 
 
-def confidence_of(constraint: Any) -> float:
-    """A constraint's weight if it is soft, and 0 if it is hard."""
-    if (confidence := getattr(constraint, "confidence", None)) is None:
+OmegaTerm: TypeAlias = Constraint | Callable[[Expression], CvxpyForm]
+"""A term on Ω: a `Constraint`, or a function from a CVXPY Ω to penalties and constraints."""
+
+
+def confidence_of(term: object) -> float:
+    """The weight of a soft `Constraint`. It is 0 for a hard one, and for a plain function."""
+    if not isinstance(term, Constraint) or term.confidence is None:
         return 0.0
-    check_number(confidence, "The confidence", positive=True)
-    return float(confidence)
+    check_number(term.confidence, "The confidence", positive=True)
+    return float(term.confidence)

@@ -1,24 +1,40 @@
-"""The penalty (λ₂/2) tr(W Ω⁻¹ Wᵀ), for a task covariance Ω that is learnt or given."""
+"""The penalty (weight/2) tr(W Ω⁻¹ Wᵀ), for a task covariance Ω that is learnt or given.
+
+It is jointly convex in W and Ω. Over all Ω ⪰ 0 with trace 1 it is least at (WᵀW)^½ / tr (WᵀW)^½,
+where it equals (weight/2) ‖W‖_*², with ‖W‖_* the sum of the singular values.
+
+References
+----------
+Zhang and Yeung (2010), A convex formulation for learning task relationships in multi-task learning.
+Argyriou, Evgeniou and Pontil (2008), Convex multi-task feature learning.
+Lin and Zhou (2016), Interactive multi-task relationship learning.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from ..data import Array
+from .constraint import OmegaTerm
+from .cvxpy_types import CvxpyForm, Expression
 from .parameters import as_covariance, check_number
 from .penalty import Weighted
+from .protocols import Step
 from .spectral import scale_singular_values, singular_values, soft_threshold_factors, spectral_norm
 
 
 @dataclass(frozen=True)
 class LearntCovariance:
-    """Among a component's terms, this declares the variable Ω, and the terms on it."""
+    """Declares the variable Ω, with its constraints, when listed among a component's terms.
+
+    It is no `Penalty`, because it is a function of both W and Ω.
+    """
 
     weight: float
-    constraints: Sequence[Any] = ()
+    constraints: Sequence[OmegaTerm] = ()
     epsilon: float = 0.0
     over_features: ClassVar[bool]
     gram: ClassVar[str]
@@ -35,26 +51,72 @@ class LearntCovariance:
 
 
 class TaskCovariance(LearntCovariance):
-    """(weight/2) tr(Ω⁻¹(WᵀW + εI)), over K × K matrices Ω ⪰ 0 with trace 1, and terms on Ω."""
+    """(weight/2) tr(Ω⁻¹(WᵀW + εI)), over K × K matrices Ω ⪰ 0 with trace 1, and terms on Ω.
+
+    Parameters
+    ----------
+    weight : float
+        The factor on the penalty, at least 0.
+    constraints : list
+        Terms on Ω: statements such as `Order`, other `Constraint` objects, or functions of Ω.
+    epsilon : float
+        ε. Above 0, it keeps Ω invertible.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> from mtrlcvx.terms import L1Norm, TaskCovariance
+    >>> sparse_mtrl = mx.Composite([L1Norm(0.1), TaskCovariance(0.5)])
+    """
 
     over_features = False
     gram = r"$W^\top $W"
 
 
 class FeatureCovariance(LearntCovariance):
-    """(weight/2) tr(Ω⁻¹(WWᵀ + εI)), over d × d matrices Ω ⪰ 0 with trace 1, and terms on Ω."""
+    """(weight/2) tr(Ω⁻¹(WWᵀ + εI)), over d × d matrices Ω ⪰ 0 with trace 1, and terms on Ω.
+
+    Parameters
+    ----------
+    weight : float
+        The factor on the penalty, at least 0.
+    constraints : list
+        Terms on Ω: statements such as `Order`, other `Constraint` objects, or functions of Ω.
+    epsilon : float
+        ε. Above 0, it keeps Ω invertible.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> from mtrlcvx.terms import FeatureCovariance, L1Norm
+    >>> sparse_mtfl = mx.Composite([L1Norm(0.1), FeatureCovariance(0.5)])
+    """
 
     over_features = True
     gram = r"$W $W^\top"
 
 
 class SquaredNuclearNorm(Weighted):
-    """(weight/2) ‖W‖_*², which is (weight/2) tr(WΩ⁻¹Wᵀ) at the best Ω ⪰ 0 with trace 1."""
+    """(weight/2) ‖W‖_*², which is (weight/2) tr(WΩ⁻¹Wᵀ) at the best Ω ⪰ 0 with trace 1.
+
+    Parameters
+    ----------
+    weight : float
+        The factor on the penalty, at least 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mtrlcvx.terms import SquaredNuclearNorm
+    >>> SquaredNuclearNorm(2.0).value(np.diag([3.0, 1.0]))
+    16.0
+    """
 
     degree = 2
+    constrains = False
     formula = r"\frac{$weight}{2} \|$W\|_*^2"
 
-    def cvxpy(self, W: Any) -> Any:
+    def cvxpy(self, W: Expression) -> CvxpyForm:
         import cvxpy as cp
 
         return self.weight / 2 * cp.square(cp.normNuc(W))
@@ -62,9 +124,10 @@ class SquaredNuclearNorm(Weighted):
     def value(self, W: Array) -> float:
         return self.weight / 2 * float(singular_values(W).sum()) ** 2
 
-    def prox(self, V: Array, step: float) -> Array:
+    def prox(self, V: Array, step: Step) -> Array:
         def factors(values: Array) -> Array:
-            # The threshold is step · weight · ‖W‖_*, and W keeps some number of the top values.
+            # The singular values σ are soft-thresholded by θ = step · weight · Σ max(σ − θ, 0).
+            # Solve that for each number of values that are kept: θ is the largest solution.
             totals = np.cumsum(np.sort(values)[::-1])
             kept = np.arange(1, len(values) + 1)
             return soft_threshold_factors(values, np.max(totals / (kept + 1 / step / self.weight)))
@@ -77,9 +140,24 @@ class SquaredNuclearNorm(Weighted):
 
 @dataclass(frozen=True, eq=False)
 class FixedCovariance(Weighted):
-    """(weight/2) tr(W Ω⁻¹ Wᵀ) for a given Ω. If Ω is singular, W's rows must lie in its range."""
+    """(weight/2) tr(W Ω⁻¹ Wᵀ) for a given Ω. If Ω is singular, W's rows must lie in its range.
 
-    omega: Any
+    Parameters
+    ----------
+    weight : float
+        The factor on the penalty, at least 0.
+    omega : array of K × K
+        Ω, which is symmetric and positive semidefinite.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mtrlcvx.terms import FixedCovariance
+    >>> FixedCovariance(2.0, np.diag([1.0, 4.0])).value(np.array([[1.0, 2.0]]))
+    2.0
+    """
+
+    omega: Array
     degree = 2
     formula = r"\frac{$weight}{2} \operatorname{tr}($W \Omega^{-1} $W^\top)"
 
@@ -91,16 +169,21 @@ class FixedCovariance(Weighted):
         return values[kept], vectors[:, kept]
 
     @property
+    def constrains(self) -> bool:  # type: ignore[override]
+        return self.factor.shape[1] < self.factor.shape[0]
+
+    @property
     def factor(self) -> Array:
         """R with Ω = RRᵀ."""
         values, vectors = self.spectrum
         return vectors * np.sqrt(values)
 
-    def cvxpy(self, W: Any) -> Any:
+    def cvxpy(self, W: Expression) -> CvxpyForm:
         import cvxpy as cp
 
         if self.factor.size == 0:
             return [W == 0]
+        # W = URᵀ needs no inverse of Ω. R is scaled to norm 1, which conic solvers prefer.
         size = np.linalg.norm(self.factor, 2)
         U = cp.Variable((W.shape[0], self.factor.shape[1]))
         return [self.weight / 2 / size**2 * cp.sum_squares(U), U @ (self.factor.T / size) == W]
@@ -109,7 +192,7 @@ class FixedCovariance(Weighted):
         values, vectors = self.spectrum
         return self.weight / 2 * float(np.sum((W @ vectors) ** 2 / values))
 
-    def prox(self, V: Array, step: float) -> Array:
+    def prox(self, V: Array, step: Step) -> Array:
         values, vectors = self.spectrum
         return (V @ vectors * (values / (values + step * self.weight))) @ vectors.T
 

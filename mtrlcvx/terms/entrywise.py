@@ -1,43 +1,39 @@
-"""Penalties that treat each coefficient by itself."""
+"""Terms that are separable over the entries of W (features × tasks)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..data import Array
+from .cvxpy_types import CvxpyForm, Expression
 from .penalty import Penalty, Weighted
+from .protocols import Step
 from .proxes import soft_threshold
 
 
-class SquaredNorm(Weighted):
-    """(weight/2) ‖W‖², the ridge penalty."""
-
-    rowwise, degree = True, 2
-    formula = r"\frac{$weight}{2} \|$W\|^2"
-
-    def cvxpy(self, W: Any) -> Any:
-        import cvxpy as cp
-
-        return self.weight / 2 * cp.sum_squares(W)
-
-    def value(self, W: Array) -> float:
-        return self.weight / 2 * float(np.sum(W * W))
-
-    def gradient(self, W: Array) -> Array:
-        return self.weight * W
-
-    def conjugate(self, G: Array) -> float:
-        return float(np.sum(G * G)) / (2 * self.weight)
-
-
 class L1Norm(Weighted):
-    """weight Σ |Wᵢⱼ|, which sets single coefficients to 0."""
+    """weight · Σ |Wⱼₖ|, the lasso's penalty, which sets single coefficients to 0.
+
+    Its prox is soft thresholding, and its dual norm is the largest magnitude over the weight.
+
+    Parameters
+    ----------
+    weight : float
+        The factor on the penalty, at least 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mtrlcvx.terms import L1Norm
+    >>> L1Norm(1.0).prox(np.array([[3.0, -0.5]]), step=1.0)
+    array([[2., 0.]])
+    """
 
     rowwise, entrywise, degree, stage = True, True, 1, 1
+    constrains = False
     formula = r"$weight \sum_{jk} |${W}_{jk}|"
 
-    def cvxpy(self, W: Any) -> Any:
+    def cvxpy(self, W: Expression) -> CvxpyForm:
         import cvxpy as cp
 
         return self.weight * cp.sum(cp.abs(W))
@@ -45,7 +41,7 @@ class L1Norm(Weighted):
     def value(self, W: Array) -> float:
         return self.weight * float(np.abs(W).sum())
 
-    def prox(self, V: Array, step: Any) -> Array:
+    def prox(self, V: Array, step: Step) -> Array:
         return soft_threshold(V, step * self.weight)
 
     def dual_norm(self, G: Array) -> float:
@@ -54,16 +50,25 @@ class L1Norm(Weighted):
 
 @dataclass(frozen=True)
 class NonNegative(Penalty):
-    """The constraint W ≥ 0."""
+    """The constraint W ≥ 0, for each entry. Its prox sets negative entries to 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mtrlcvx.terms import NonNegative
+    >>> NonNegative().prox(np.array([[3.0, -0.5]]), step=1.0)
+    array([[3., 0.]])
+    """
 
     rowwise, entrywise, degree, stage = True, True, 1, 2
+    constrains = True
     formula = r"$W \ge 0"
 
-    def cvxpy(self, W: Any) -> Any:
+    def cvxpy(self, W: Expression) -> CvxpyForm:
         return [W >= 0]
 
     def value(self, W: Array) -> float:
         return 0.0
 
-    def prox(self, V: Array, step: Any) -> Array:
+    def prox(self, V: Array, step: Step) -> Array:
         return np.maximum(V, 0)

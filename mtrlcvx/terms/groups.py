@@ -1,21 +1,42 @@
-"""Norms that set whole rows (features) or whole columns (tasks) of W to 0."""
+"""Mixed norms, which set whole rows (features) or whole columns (tasks) of W to 0.
 
-from typing import Any
+References
+----------
+Yuan and Lin (2006), Model selection and estimation in regression with grouped variables.
+Turlach, Venables and Wright (2005), Simultaneous variable selection.
+"""
 
 import numpy as np
 
 from ..data import Array
+from .cvxpy_types import CvxpyForm, Expression
 from .penalty import Weighted
+from .protocols import Step
 from .proxes import group_soft_threshold, l1_ball_threshold, row_norms
 
 
 class RowNorms(Weighted):
-    """weight Σ over features of the row's 2-norm: the ℓ2,1 norm."""
+    """weight · Σⱼ ‖W[j, :]‖, the ℓ2,1 norm: a group lasso with a group for each feature.
+
+    Parameters
+    ----------
+    weight : float
+        The factor on the penalty, at least 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mtrlcvx.terms import RowNorms
+    >>> RowNorms(2.5).prox(np.array([[3.0, 4.0], [1.0, 1.0]]), step=1.0)
+    array([[1.5, 2. ],
+           [0. , 0. ]])
+    """
 
     rowwise, degree, stage = True, 1, 3
+    constrains = False
     formula = r"$weight \sum_j \|${W}_{j,:}\|"
 
-    def cvxpy(self, W: Any) -> Any:
+    def cvxpy(self, W: Expression) -> CvxpyForm:
         import cvxpy as cp
 
         return self.weight * cp.sum(cp.norm(W, 2, axis=1))
@@ -23,7 +44,7 @@ class RowNorms(Weighted):
     def value(self, W: Array) -> float:
         return self.weight * float(row_norms(W).sum())
 
-    def prox(self, V: Array, step: Any) -> Array:
+    def prox(self, V: Array, step: Step) -> Array:
         return group_soft_threshold(V, step * self.weight)
 
     def dual_norm(self, G: Array) -> float:
@@ -31,12 +52,26 @@ class RowNorms(Weighted):
 
 
 class ColumnNorms(Weighted):
-    """weight Σ over tasks of the column's 2-norm: the ℓ1,2 norm."""
+    """weight · Σₖ ‖W[:, k]‖, the ℓ1,2 norm: a group lasso with a group for each task.
+
+    Parameters
+    ----------
+    weight : float
+        The factor on the penalty, at least 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mtrlcvx.terms import ColumnNorms
+    >>> ColumnNorms(1.0).value(np.array([[3.0, 0.0], [4.0, 1.0]]))
+    6.0
+    """
 
     degree = 1
+    constrains = False
     formula = r"$weight \sum_k \|${W}_{:,k}\|"
 
-    def cvxpy(self, W: Any) -> Any:
+    def cvxpy(self, W: Expression) -> CvxpyForm:
         import cvxpy as cp
 
         return self.weight * cp.sum(cp.norm(W, 2, axis=0))
@@ -44,7 +79,7 @@ class ColumnNorms(Weighted):
     def value(self, W: Array) -> float:
         return self.weight * float(row_norms(W.T).sum())
 
-    def prox(self, V: Array, step: float) -> Array:
+    def prox(self, V: Array, step: Step) -> Array:
         return group_soft_threshold(V.T, step * self.weight).T
 
     def dual_norm(self, G: Array) -> float:
@@ -52,12 +87,29 @@ class ColumnNorms(Weighted):
 
 
 class RowMaxima(Weighted):
-    """weight Σ over features of the row's largest magnitude: the ℓ1,∞ norm."""
+    """weight · Σⱼ maxₖ |Wⱼₖ|, the ℓ1,∞ norm.
+
+    By Moreau's decomposition its prox is V less V's projection onto an ℓ1 ball, row by row. That
+    clips each row at the projection's threshold.
+
+    Parameters
+    ----------
+    weight : float
+        The factor on the penalty, at least 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mtrlcvx.terms import RowMaxima
+    >>> RowMaxima(2.0).prox(np.array([[3.0, 2.0, 1.0]]), step=1.0)
+    array([[1.5, 1.5, 1. ]])
+    """
 
     rowwise, entry_steps, degree, stage = True, True, 1, 3
+    constrains = False
     formula = r"$weight \sum_j \max_k |${W}_{jk}|"
 
-    def cvxpy(self, W: Any) -> Any:
+    def cvxpy(self, W: Expression) -> CvxpyForm:
         import cvxpy as cp
 
         return self.weight * cp.sum(cp.max(cp.abs(W), axis=1))
@@ -65,8 +117,9 @@ class RowMaxima(Weighted):
     def value(self, W: Array) -> float:
         return self.weight * float(np.abs(W).max(axis=1).sum())
 
-    def prox(self, V: Array, step: Any) -> Array:
-        if np.shape(step)[1:] == V.shape[1:]:
+    def prox(self, V: Array, step: Step) -> Array:
+        if isinstance(step, np.ndarray) and step.shape[1:] == V.shape[1:]:
+            # A step for each entry makes it a weighted ℓ1 ball.
             cap = l1_ball_threshold(V, self.weight, 1 / step)
         else:
             cap = l1_ball_threshold(V, step * self.weight)

@@ -1,4 +1,4 @@
-"""The little LaTeX that terms' formulas use: users' words put into it, and plain text out of it."""
+"""Escape users' words for LaTeX, and turn the LaTeX of a term's `formula` into Unicode text."""
 
 import re
 import unicodedata
@@ -43,6 +43,7 @@ def plain_text(latex: str) -> str:
 
 
 def _unicode(latex: str) -> str:
+    """Replace commands, subscripts, superscripts and fractions."""
     latex = re.sub(r"\\operatorname\{(\w+)\}", r"\1", latex)
     latex = re.sub(r"\\(?!frac)([A-Za-z]+|[| ])", lambda found: _sign(found[1]), latex)
     latex = re.sub(r"([_^])(?:\{([^{}]*)\}|(.))", _script, latex)
@@ -59,6 +60,7 @@ def _sign(command: str) -> str:
 
 
 def _script(found: re.Match[str]) -> str:
+    """A subscript or superscript in Unicode's small letters, or in brackets if it lacks one."""
     kind, letters = found[1], found[2] or found[3] or ""
     if all(ord(letter) in SCRIPTS[kind] for letter in letters):
         return letters.translate(SCRIPTS[kind])

@@ -1,25 +1,30 @@
-"""The base class of losses ℓ(p, y) of a score p and a target y."""
+"""The base class of losses ℓ(p, y), for a target y and a score p = x·w + b."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from ..data import Array
 from ..errors import InputError, listing
+from .cvxpy_types import Expression
 
 
 class Loss(ABC):
-    """A loss that is convex in the score.
+    """A loss ℓ(p, y) that is convex in the score p, which is the linear predictor x·w + b.
 
-    Only `cvxpy` is required. For the fast route add ``value(p, y)`` and one of these. All three
-    work entry by entry.
+    A subclass needs only `cvxpy`. For the fast route add ``value(p, y)`` and one of these. All
+    three work entry by entry.
 
     ``derivatives(p, y)``
         for a smooth loss: the first and second derivatives in p.
     ``prox(v, y, step)``
-        for a loss with a kink: the p that minimises ``step * value(p, y) + (p − v)² / 2``. There
-        is a step for each entry.
+        for a nonsmooth loss: the p that minimises step · ℓ(p, y) + (p − v)²/2. There is a step
+        for each entry.
+
+    As in a generalised linear model, a loss carries its link function (`link`, `inverse_link`) and
+    the domain of its targets (`targets`, `sample`). By default they are the identity and all real
+    numbers. Beyond these methods and the attributes below, a subclass may use any name for itself.
 
     Attributes
     ----------
@@ -30,21 +35,24 @@ class Loss(ABC):
     residual : bool
         It depends on p − y alone, so that y may be centred.
     degree : int or None
-        n if ``value(c * p, c * y) == c**n * value(p, y)``. The exact route uses it to rescale.
+        n if ℓ(cp, cy) = cⁿ ℓ(p, y) for c > 0. The exact route uses it to rescale.
     score_name : str
-        What the score is, if the link makes it differ from the prediction.
+        What the score is, such as "the log-odds", if the link is not the identity.
     least : float or None
-        The least value for every target, if that is known. Otherwise it is searched for.
+        The infimum over p, if it is the same for every target. None has it found numerically.
     formula : str or None
         LaTeX in p and y for printing a model, with ``$name`` for an attribute.
 
     Examples
     --------
-    >>> import cvxpy as cp, numpy as np
-    >>> class Absolute(Loss):
+    >>> import cvxpy as cp
+    >>> import numpy as np
+    >>> import mtrlcvx as mx
+    >>> class Absolute(mx.Loss):
     ...     def cvxpy(self, p, y, costs): return costs @ cp.abs(p - y)
     ...     def value(self, p, y): return np.abs(p - y)
     ...     def prox(self, v, y, step): return v - np.clip(v - y, -step, step)
+    >>> model = mx.Ridge(0.1, loss=Absolute())
     """
 
     binary: ClassVar[bool] = False
@@ -56,7 +64,7 @@ class Loss(ABC):
     formula: ClassVar[str | None] = None
 
     @abstractmethod
-    def cvxpy(self, p: Any, y: Array, costs: Array) -> Any:
+    def cvxpy(self, p: Expression, y: Array, costs: Array) -> Expression:
         """Σ costsᵢ ℓ(pᵢ, yᵢ) as a CVXPY expression."""
 
     @property
@@ -70,11 +78,11 @@ class Loss(ABC):
         return type(self).link is not Loss.link
 
     def link(self, mean: Array) -> Array:
-        """The score that stands for a prediction on the target's scale."""
+        """The link function: the score whose prediction is `mean`."""
         return mean
 
     def inverse_link(self, p: Array) -> Array:
-        """The prediction on the target's scale, for a score."""
+        """The inverse of the link: the prediction, on the target's scale, for a score."""
         return p
 
     def targets(self, y: Array) -> Array:
@@ -92,9 +100,16 @@ class Loss(ABC):
         return rng.choice([-1.0, 1.0], size) if self.binary else rng.normal(size=size)
 
     def dispersion(self, mean: Array, y: Array) -> Array:
-        """Each target's distance from its task's mean, in the units of the loss."""
+        """Each target's loss when it is predicted by its task's `mean`, or the size of that.
+
+        The sum is the null loss, which only sets the scale of tolerances. So a squared residual
+        serves by default, and 1 for a label.
+        """
         return np.ones(len(y)) if self.binary else (y - mean) ** 2
 
     def recession(self, y: Array) -> Array:
-        """+1 or −1 where the loss falls for ever as the score goes that way, and 0 elsewhere."""
+        """For each target, the sign of a direction in p along which the loss decreases for ever.
+
+        It is 0 where the loss has a minimiser. These directions reveal separable data.
+        """
         return np.zeros(len(y))

@@ -2,7 +2,6 @@
 
 import math
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from ..data import Array, as_numbers
 from ..errors import InputError
 
 
-def check_number(value: Any, name: str, positive: bool = False, signed: bool = False) -> None:
+def check_number(value: object, name: str, positive: bool = False, signed: bool = False) -> None:
     """Require a finite number, by default one that is not negative."""
     if not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, not {value!r}.")
@@ -20,7 +19,7 @@ def check_number(value: Any, name: str, positive: bool = False, signed: bool = F
         raise InputError(f"{name} must be above 0.")
 
 
-def check_count(value: Any, name: str, most: int, of: str) -> None:
+def check_count(value: object, name: str, most: int, of: str) -> None:
     """Require a whole number from 1 to `most`, the number of `of`."""
     if not isinstance(value, Integral) or not 1 <= int(value) <= most:
         raise InputError(
@@ -28,8 +27,8 @@ def check_count(value: Any, name: str, most: int, of: str) -> None:
         )
 
 
-def as_symmetric(matrix: Any, what: str) -> Array:
-    """Require a symmetric matrix with one row for each task."""
+def as_symmetric(matrix: object, what: str) -> Array:
+    """Require a matrix that is symmetric up to rounding, and return its symmetric part."""
     array = as_numbers(matrix, what)
     size = len(np.atleast_1d(array))
     if array.shape != (size, size):
@@ -44,7 +43,7 @@ def as_symmetric(matrix: Any, what: str) -> Array:
     return (array + array.T) / 2
 
 
-def as_covariance(matrix: Any, what: str) -> Array:
+def as_covariance(matrix: object, what: str) -> Array:
     """Require a matrix that is symmetric and, up to rounding, positive semidefinite."""
     array = as_symmetric(matrix, what)
     values = np.linalg.eigvalsh(array)

@@ -1,4 +1,9 @@
-"""The NumPy form of a soft linear statement's penalty: weight · log(1 + exp(−slack / width))."""
+"""The penalty of soft linear constraints on Ω, in NumPy: Σ weightᵢ · log(1 + exp(−sᵢ / width)).
+
+The slack sᵢ of a constraint is positive where it holds. The penalty is a softplus, or smoothed
+hinge: near 0 for a large slack, and linear in a large violation. Its negative derivative plays the
+part of the constraint's Lagrange multiplier, and its conjugate is a binary entropy.
+"""
 
 from typing import NamedTuple
 
@@ -10,7 +15,7 @@ from .constraint import SOFT_WIDTH
 
 
 class SoftPenalty(NamedTuple):
-    """The penalties of some rows, each as a function of its slack. `size` is that of Ω."""
+    """The penalties of some linear constraints, with a weight for each. Ω is `size` × `size`."""
 
     weights: Array
     size: int
@@ -21,21 +26,22 @@ class SoftPenalty(NamedTuple):
 
     @property
     def steepest(self) -> Array:
-        """The limit of each row's multiplier, far on the wrong side."""
+        """The supremum of each multiplier, which it nears as the violation grows."""
         return self.weights / self.width
 
     def values(self, slack: Array) -> Array:
+        """Each constraint's penalty."""
         return self.weights * np.logaddexp(0, -slack / self.width)
 
     def multipliers(self, slack: Array) -> Array:
-        """Minus the first derivatives."""
+        """The negative first derivatives in the slack."""
         return self.steepest * expit(-slack / self.width)
 
     def curvature(self, multipliers: Array) -> Array:
-        """The second derivatives, where the multipliers are these."""
+        """The second derivatives in the slack, as a function of the multipliers."""
         return multipliers * (1 - multipliers / self.steepest) / self.width
 
     def offset(self, multipliers: Array) -> float:
-        """The largest c for which the penalties' sum is at least c − multipliers · slack."""
+        """The largest c for which c − multipliers · slack is an affine minorant of the sum."""
         share = multipliers / self.steepest
         return float(self.weights @ (entr(share) + entr((1 - share).clip(0))))

@@ -1,4 +1,8 @@
-"""Functions of a matrix's singular values."""
+"""Norms and proxes that act on a matrix through its singular values.
+
+The prox of a function of the singular values keeps the singular vectors, and applies that
+function's prox to the values (Parikh and Boyd, 2014, Proximal algorithms, section 6.7).
+"""
 
 from collections.abc import Callable
 
@@ -9,10 +13,12 @@ from ..data import Array
 
 
 def singular_values(W: Array) -> Array:
+    """The singular values, from the largest down."""
     return np.linalg.svd(W, compute_uv=False)
 
 
 def spectral_norm(W: Array) -> float:
+    """The largest singular value, from the smaller of the two Gram matrices."""
     gram = W @ W.T if W.shape[0] <= W.shape[1] else W.T @ W
     return float(np.sqrt(max(np.linalg.eigvalsh(gram)[-1], 0)))
 
@@ -24,16 +30,16 @@ def scale_singular_values(V: Array, factors: Callable[[Array], Array]) -> Array:
     squares, vectors, _ = lapack.dsyevd(V @ V.T)
     values = np.sqrt(np.maximum(squares, 0))
     scale = factors(values)
-    # The Gram matrix is several times quicker than an SVD, but blurs small singular values.
-    # That matters only if those are not all treated alike.
-    blurred = np.count_nonzero(values < 1e-4 * values[-1])
-    if blurred and (scale[blurred - 1] != scale[0] or 0 < scale[0] > 0.99 * scale[-1]):
+    # The eigenvalues of VVᵀ are several times quicker than an SVD, but squaring loses the digits
+    # of small singular values. The SVD is needed only if the result depends on those digits.
+    inaccurate = np.count_nonzero(values < 1e-4 * values[-1])
+    if inaccurate and (scale[inaccurate - 1] != scale[0] or 0 < scale[0] > 0.99 * scale[-1]):
         vectors, values, _ = np.linalg.svd(V, full_matrices=False)
         scale = factors(values)
     kept = vectors[:, scale > 0]
     return (kept * scale[scale > 0]) @ (kept.T @ V)
 
 
-def soft_threshold_factors(values: Array, threshold: float) -> Array:
+def soft_threshold_factors(values: Array, threshold: float | Array) -> Array:
     """The factors that lower each singular value by `threshold`, stopping at 0."""
-    return 1 - threshold / np.maximum(values, max(threshold, 1e-300))
+    return 1 - threshold / np.maximum(values, np.maximum(threshold, 1e-300))

@@ -1,4 +1,4 @@
-"""A simulated expert, and learning curves against the number of questions."""
+"""A simulated expert, and the curve of a fit's error against the number of questions asked."""
 
 from collections.abc import Callable
 from typing import Any, Self
@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..data import TaskIndex, as_numbers
+from ..data import ArrayLike, Names, TaskIndex, as_numbers
 from ..data.tasks import as_names
 from ..errors import InputError, check_whole
 from ..solving import Solution
@@ -17,18 +17,22 @@ from .questions import Question
 
 
 class SimulatedExpert:
-    """Answers questions from a reference Ω. Call it with a question to get its reply.
+    """Answers questions from a reference task covariance Ω.
+
+    Call it with a question. It replies with the pair of tasks whose entry of Ω is the larger.
 
     Parameters
     ----------
     omega : array or DataFrame of K × K
+        The covariance that it takes for the truth.
     names : list, optional
         The tasks of its rows. The default is a DataFrame's columns, or else 0 to K − 1.
     error_rate : float
-        The chance that a reply is the wrong way round.
+        The probability that a reply is the wrong way round.
     skip_below : float
         It skips a question whose entries differ by at most this share of Ω's mean variance.
     seed : int
+        Seeds its errors.
 
     Examples
     --------
@@ -39,8 +43,8 @@ class SimulatedExpert:
 
     def __init__(
         self,
-        omega: Any,
-        names: Any = None,
+        omega: ArrayLike | pd.DataFrame,
+        names: Names | None = None,
         *,
         error_rate: float = 0.0,
         skip_below: float = 0.0,
@@ -51,14 +55,29 @@ class SimulatedExpert:
         if error_rate > 1:
             raise InputError(f"error_rate is a chance, from 0 to 1, not {error_rate}.")
         self.omega = as_symmetric(omega, "omega")
-        names = getattr(omega, "columns", None) if names is None else names
+        if names is None and isinstance(omega, pd.DataFrame):
+            names = omega.columns
         self.tasks = TaskIndex(as_names(names, len(self.omega), "task"))
         self.error_rate, self.skip_below = error_rate, skip_below
         self.rng = np.random.default_rng(seed)
 
     @classmethod
-    def from_weights(cls, W: Any, names: Any = None, **options: Any) -> Self:
-        """An expert who knows the true d × K matrix W, and answers from its closed-form Ω."""
+    def from_weights(cls, W: ArrayLike, names: Names | None = None, **options: Any) -> Self:
+        """An expert who knows the true coefficients, and answers from Ω = (WᵀW)^½ / tr (WᵀW)^½.
+
+        Parameters
+        ----------
+        W : array of d × K
+            The coefficients, with a column for each task.
+        names, **options
+            As for the class.
+
+        Examples
+        --------
+        >>> expert = SimulatedExpert.from_weights([[1, 1, -1], [2, 1, 0]])
+        >>> expert(Question((0, 1), (0, 2)))
+        'first'
+        """
         factor = closed_form_factor(as_numbers(W, "W"))
         return cls(factor @ factor.T, names, **options)
 
@@ -78,9 +97,20 @@ def learning_curve(
     total: int = 40,
     batch: int = 5,
 ) -> pd.DataFrame:
-    """Put `total` questions to the expert, `batch` at a time, and measure each refit.
+    """Put questions to an expert in batches, and measure the error after each refit.
 
-    This is the paper's Algorithm 4. Its scheme kMTRL-a-b is ``batch=a, total=b``.
+    This is Algorithm 4 of Lin and Zhou. Their scheme kMTRL-a-b is ``batch=a, total=b``.
+
+    Parameters
+    ----------
+    interview : Interview
+        It chooses the questions, and keeps the answers.
+    expert : callable
+        Gives the reply to a question, as a `SimulatedExpert` does.
+    error : callable
+        Gives the error of a solution, for example on test data.
+    total, batch : int
+        The number of questions in all, and between two refits.
 
     Returns
     -------

@@ -1,4 +1,9 @@
-"""The query strategy of Lin and Zhou: their Definition 2 and Algorithm 3."""
+"""The query strategy of Lin and Zhou: their Definition 2 and Algorithm 3.
+
+It compares the learnt task covariance Ω with Ω̂ = (WᵀW)^½ / tr (WᵀW)^½, which is the optimal one
+for the same W without constraints. It asks about the two entries whose difference changes most from
+one to the other. K tasks give about K⁴/8 such questions, so the best are found by branch and bound.
+"""
 
 import heapq
 from collections.abc import Iterator
@@ -15,24 +20,30 @@ from ..terms.covariance import closed_form_factor
 from .questions import Question
 from .strategy import InterviewState, RandomQuestions, Strategy, factor_of
 
-MAX_TASKS = 3000
-LEAF_SIZE = 64
-ROUNDING = 1e-12
+MAX_TASKS = 3000  # Ω and Ω̂ are held as dense K × K matrices.
+LEAF_SIZE = 64  # Shorter spans are compared in full, which costs less than branching on them.
+ROUNDING = 1e-12  # Ω and Ω̂ count as equal if no entry differs by this much.
 
-Span: TypeAlias = tuple[int, int]
+Span: TypeAlias = tuple[int, int]  # The start and the end of a range of sorted entries.
 Ranked: TypeAlias = tuple[tuple[int, int], tuple[int, int], float]
 
 
 @dataclass(frozen=True)
 class Inconsistency(Strategy):
-    """Ask where the learnt Ω and the closed form Ω̂ of its W disagree most.
+    """The paper's strategy: ask where the learnt Ω and the closed form Ω̂ of its W disagree most.
 
-    At an optimum with ε = 0 and no binding constraint, Ω = Ω̂ and every score is 0, which the
-    paper leaves open. The questions are then drawn at random, and their `score` is 0.
+    At an optimum with ε = 0 and no binding constraint, Ω = Ω̂ and every score is 0. The paper does
+    not cover that case. The questions are then drawn at random, and their `score` is 0.
+
+    Parameters
+    ----------
+    hard : bool
+        Answers become constraints, as in the paper. Otherwise they become penalties.
 
     Examples
     --------
-    >>> with_soft_answers = Inconsistency(hard=False)
+    >>> Inconsistency().hard, Inconsistency(hard=False).hard
+    (True, False)
     """
 
     hard: bool = True
@@ -51,7 +62,7 @@ class Inconsistency(Strategy):
         )
         count, exhausted = 64, np.abs(omega - estimate).max() < ROUNDING
         while not exhausted:
-            # A longer list repeats the shorter one, whose questions are no longer open.
+            # Each list starts with the previous one. The interview skips those repeats.
             ranked = most_inconsistent(omega, estimate, count)
             yield from (Question.at((*a, *b), names, score) for a, b, score in ranked)
             count, exhausted = 4 * count, len(ranked) < count
@@ -69,7 +80,7 @@ def most_inconsistent(omega: Array, estimate: Array, count: int) -> list[Ranked]
     Returns
     -------
     list of (pair, pair, score)
-        At most `count`, by position.
+        At most `count` comparisons. A pair holds two tasks' positions.
 
     Examples
     --------
@@ -92,17 +103,19 @@ def most_inconsistent(omega: Array, estimate: Array, count: int) -> list[Ranked]
 
 
 def _largest(x: Array, y: Array, sign: int, count: int) -> Array:
-    """Rows (size, e, f) of the largest scores of one sign, for x in rising order.
+    """The `count` largest scores of one sign, as rows (|score|, e, f) for entries e and f.
 
-    This is branch and bound over pairs of spans of entries. With δ = x − y, the size is
-    δ[e] − δ[f], so the extremes of δ in two spans bound every size between them.
+    x and y list the entries of Ω and Ω̂, sorted by x. With δ = x − y, |score| = δ[e] − δ[f]. For e
+    in one span of entries and f in another, that is at most the first span's largest δ less the
+    second's smallest. Best-first branch and bound halves the pair of spans with the highest such
+    bound, until no bound exceeds the scores already found.
     """
-    shift = x - y
+    delta = x - y
 
     @cache
     def extremes(span: Span) -> tuple[float, float, float, float]:
         part = slice(*span)
-        return shift[part].min(), shift[part].max(), y[part].min(), y[part].max()
+        return delta[part].min(), delta[part].max(), y[part].min(), y[part].max()
 
     def bound(upper: Span, lower: Span) -> float:
         (_, most, y_least, _), (least, _, _, y_most) = extremes(upper), extremes(lower)
@@ -110,21 +123,21 @@ def _largest(x: Array, y: Array, sign: int, count: int) -> Array:
         can_disagree = x[upper[1] - 1] > x[lower[0]] and y_least < y_most
         return most - least if sign > 0 or can_disagree else 0.0
 
-    best, needed = np.empty((0, 3)), 0.0
+    best, threshold = np.empty((0, 3)), 0.0
     everything = (0, len(x))
     queue = [(-bound(everything, everything), everything, everything)]
-    while queue and -queue[0][0] > needed:
+    while queue and -queue[0][0] > threshold:
         _, upper, lower = heapq.heappop(queue)
         if max(upper[1] - upper[0], lower[1] - lower[0]) > LEAF_SIZE:
             for spans in product(_halves(upper), _halves(lower)):
                 heapq.heappush(queue, (-bound(*spans), *spans))
             continue
         e, f = np.mgrid[slice(*upper), slice(*lower)]
-        sizes = shift[e] - shift[f]
-        kept = (sizes > needed) & (np.sign(x[e] - x[f]) * np.sign(y[e] - y[f]) == sign)
+        sizes = delta[e] - delta[f]
+        kept = (sizes > threshold) & (np.sign(x[e] - x[f]) * np.sign(y[e] - y[f]) == sign)
         best = np.vstack([best, np.column_stack([sizes[kept], e[kept], f[kept]])])
         best = best[np.argsort(-best[:, 0], kind="stable")[:count]]
-        needed = best[-1, 0] if len(best) == count else 0.0
+        threshold = best[-1, 0] if len(best) == count else 0.0
     return best
 
 

@@ -1,9 +1,8 @@
-"""What is known about the order of Ω's entries, so that no settled question is asked."""
+"""What is known of the order of Ω's entries, so that no question is asked needlessly."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from itertools import pairwise
-from typing import Any
 
 from ..knowledge import Bound, Chain, Independent, Sign, Similar
 from ..knowledge.statement import Pair
@@ -11,7 +10,10 @@ from .questions import Question, question_of
 
 
 class KnownOrders:
-    """A graph with an edge from each entry of Ω, or number, to those known to be no larger.
+    """A directed graph in which an edge u → v means that u ≥ v is known.
+
+    A node is an entry of Ω, as the set of its two tasks, or a number that bounds an entry. By
+    transitivity, the order of two entries is known if a path leads from one to the other.
 
     Attributes
     ----------
@@ -19,7 +21,7 @@ class KnownOrders:
         Each pair of tasks, once for each comparison that it is part of.
     """
 
-    def __init__(self, knowledge: Iterable[Any], asked: Iterable[Question]) -> None:
+    def __init__(self, knowledge: Iterable[object], asked: Iterable[Question]) -> None:
         self.compared: list[Pair] = []
         self._asked = set(asked)
         self._edges: dict[Hashable, set[Hashable]] = defaultdict(set)
@@ -42,11 +44,15 @@ class KnownOrders:
         self._asked.add(question)
 
     def reserve(self, question: Question) -> None:
-        """Close a question, and those that either answer to it would settle."""
+        """Close a question, and also those that either answer to it would settle.
+
+        Edges in both directions stand for the answer that is yet to come.
+        """
         self._compare(question.first, question.second, both_ways=True)
         self._reached.clear()
 
-    def _add(self, statement: Any) -> None:
+    def _add(self, statement: object) -> None:
+        """Add a statement's edges. Other kinds of knowledge order no entries, and are ignored."""
         match statement:
             case Chain():
                 for more, less in statement.orders():
@@ -77,6 +83,7 @@ class KnownOrders:
             self._edges[upper].add(frozenset(pair))
 
     def _below(self, entry: Hashable) -> set[Hashable]:
+        """The nodes that can be reached from an entry, by breadth-first search."""
         if entry not in self._reached:
             reached, frontier = set(), {entry}
             while frontier:

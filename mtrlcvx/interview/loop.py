@@ -1,4 +1,8 @@
-"""The loop of asking, answering and refitting."""
+"""Interactive multi-task relationship learning (iMTRL, by Lin and Zhou).
+
+A strategy chooses questions about the task covariance Ω, the answers become statements about Ω, and
+the model is fitted again with them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,14 +29,16 @@ STRATEGIES = {"auto": Informative(), "inconsistency": Inconsistency(), "random":
 
 @dataclass(frozen=True)
 class Round:
-    """One refit of an interview.
+    """What one refit of an interview changed. `Interview.history` lists them.
 
     Attributes
     ----------
     n_answers : int
         The answers so far, without skips.
     objective : float
+        The new fit's objective.
     converged : bool
+        Whether the new fit is certified as optimal.
     weight_change, omega_change : float
         How far W and Ω moved, as a share of the larger of their old and new Frobenius norms.
     overruled : tuple of Answer
@@ -49,8 +55,9 @@ class Round:
 
     @classmethod
     def between(cls, old: Solution, new: Solution, answers: Sequence[Answer]) -> Self:
-        """Compare two fits. Ω is read only through its factor."""
+        """Compare the fits before and after a refit with these answers."""
         before, after, tasks = factor_of(old), factor_of(new), TaskIndex(new.names)
+        # ‖RRᵀ − SSᵀ‖² = ‖RᵀR‖² + ‖SᵀS‖² − 2‖RᵀS‖², which needs no K × K matrix.
         sizes = [np.sum((R.T @ R) ** 2) for R in (before, after)]
         moved = max(sum(sizes) - 2 * np.sum((before.T @ after) ** 2), 0)
         weight_size = max(np.linalg.norm(old.W), np.linalg.norm(new.W))
@@ -87,9 +94,13 @@ class Interview:
         not set are tuned once, before the first question. The default model weighs the answers
         anew at each refit.
     data : TaskData or TaskStatistics
+        The training data, with at least three tasks.
     strategy : {"auto", "inconsistency", "random"} or Strategy
-        The last two are the paper's strategy and its baseline, whose answers are hard.
+        "auto" is `Informative`, whose answers are soft: penalties that the data can outweigh. The
+        other two are the strategy of Lin and Zhou and their baseline, whose answers are hard
+        constraints.
     seed : int
+        Seeds the choice of questions, and the folds of any tuning.
     choosing : dict, optional
         Passed to `choose`.
     **options
@@ -141,7 +152,7 @@ class Interview:
         self.history: list[Round] = []
         self._log: list[Answer] = []
         self._known: KnownOrders | None = None
-        self._fitted: list[Answer] = []
+        self._fitted_answers: list[Answer] = []
 
     @property
     def answers(self) -> list[Answer]:
@@ -161,7 +172,7 @@ class Interview:
         return drop_conflicts([*known, *made], self.data.names).kept[len(known) :]
 
     @property
-    def knowledge(self) -> list[Any]:
+    def knowledge(self) -> list[object]:
         """The model's own knowledge, and then `statements`."""
         return [*self._fits.start.constraints, *self.statements]
 
@@ -193,7 +204,7 @@ class Interview:
 
     @property
     def known(self) -> KnownOrders:
-        """What may still be asked, given the knowledge, the answers and the pending questions."""
+        """The known orders among Ω's entries, which tell what may still be asked."""
         if self._known is None:
             self._known = self._known_with(self.pending)
             for question in self.pending if self.strategy.independent else ():
@@ -205,7 +216,18 @@ class Interview:
         return not self._known_with([]).is_open(question)
 
     def ask(self, count: int = 5) -> list[Question]:
-        """Choose up to `count` new questions. The list is empty when none is left."""
+        """Choose new questions, and add them to `pending`.
+
+        Parameters
+        ----------
+        count : int
+            The most to choose.
+
+        Returns
+        -------
+        list of Question
+            It is empty when no question is left.
+        """
         check_whole(count, "The number of questions")
         self.refit()
         batch: list[Question] = []
@@ -222,6 +244,7 @@ class Interview:
         question : Question
             It need not be one that `ask` chose.
         reply : {"first", "second", "same", "skip"}
+            The pair that is the more related, a tie, or no opinion.
         sureness : {"guess", "likely", "certain"}
             A soft answer counts half, once or twice.
 
@@ -254,15 +277,16 @@ class Interview:
 
         Reading `solution` or asking for questions does this by itself.
         """
-        if (answers := self._telling()) == self._fitted:
+        if (answers := self._unskipped()) == self._fitted_answers:
             return None
         before = self._fits.fit
         self._fits.refit(self.knowledge)
         self.history.append(Round.between(before, self._fits.fit, answers))
-        self._fitted = answers
+        self._fitted_answers = answers
         return self.history[-1]
 
     def _take(self, count: int) -> list[Question]:
+        """Take up to `count` open questions from one pass over the strategy's proposals."""
         known, taken = self.known, []
         for question in self.strategy.questions(self):
             if known.is_open(question):
@@ -275,13 +299,15 @@ class Interview:
         return taken
 
     def _check_tasks(self, question: Question) -> None:
+        """Refuse a question that names an unknown task."""
         self._tasks.positions([*question.first, *question.second])
 
     def _known_with(self, pending: list[Question]) -> KnownOrders:
-        knowledge = [*self._fits.start.constraints, *map(hard_statement, self._telling())]
+        """The orders that the knowledge and the answers imply, with `pending` counted as asked."""
+        knowledge = [*self._fits.start.constraints, *map(hard_statement, self._unskipped())]
         return KnownOrders(knowledge, [*pending, *(answer.question for answer in self._log)])
 
-    def _telling(self) -> list[Answer]:
+    def _unskipped(self) -> list[Answer]:
         return [answer for answer in self.answers if answer.reply != "skip"]
 
     def _statements(self, answer: Answer) -> list[Statement]:

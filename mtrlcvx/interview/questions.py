@@ -1,4 +1,4 @@
-"""Questions, answers, and the ways in which a person writes an answer."""
+"""Questions about the tasks, their answers, and reading an answer that a person has typed."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -11,20 +11,21 @@ from ..knowledge.statement import Pair
 REPLIES = ("first", "second", "same", "skip")
 SHORTCUTS = {"1": "first", "2": "second", "=": "same", "s": "skip"}
 SURENESS = {"guess": 0.5, "likely": 1.0, "certain": 2.0}
-"""The factor on an answer's confidence."""
+"""How sure the expert is, and the factor that this puts on the weight of a soft answer."""
 
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """Which of two pairs of tasks is the more related?
+    """Which of two pairs of tasks is the more related, and so has the larger entry of Ω?
 
     Two questions are equal if they compare the same pairs, in whatever order.
 
-    Attributes
+    Parameters
     ----------
     first, second : pairs of task names
-    score : float or None
-        What the strategy that chose the question thought of it.
+        The pairs to compare. They may have a task in common.
+    score : float, optional
+        The value by which a strategy ranked the question.
 
     Examples
     --------
@@ -84,6 +85,15 @@ class Question:
 class Answer:
     """A reply to a question, and how sure the expert was.
 
+    Parameters
+    ----------
+    question : Question
+        What was asked.
+    reply : {"first", "second", "same", "skip"}
+        The pair that is the more related, a tie, or no opinion.
+    sureness : {"guess", "likely", "certain"}
+        A soft answer counts half, once or twice.
+
     Examples
     --------
     >>> question = Question(("oak", "ash"), ("oak", "elm"))
@@ -115,7 +125,7 @@ class Answer:
 
 
 def question_of(statement: object) -> Question | None:
-    """The question that a statement answers, if it is such an answer."""
+    """The question that an `Order` or a `Similar` of two pairs answers, and otherwise None."""
     match statement:
         case Order((a, b), (c, d)) | Similar((a, b), (c, d)) if a != b and c != d:
             return Question((a, b), (c, d))

@@ -1,4 +1,8 @@
-"""Turning an answer into statements about Ω."""
+"""Turning an answer into statements about the task covariance Ω.
+
+A *hard* statement is a constraint. A *soft* one is a penalty on its violation, weighted by its
+*confidence*. A statement's *margin* is the amount by which its inequality should hold.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,7 +18,8 @@ from .questions import SURENESS, Answer
 # seeds than those of benchmarks/answers.py.
 ORDER_MARGIN, ORDER_CONFIDENCE = 0.5, 0.2
 SIGN_MARGIN, SIGN_CONFIDENCE = 0.7, 0.3
-# An answer has its full pull on data this noisy, with this few features and this many tasks.
+# An answer has its full weight if the objective is at least this share of the null loss, with at
+# most this many features and at least this many tasks. Otherwise it is scaled down.
 FULL_UNEXPLAINED, FULL_FEATURES, FULL_TASKS = 0.06, 10, 12
 
 
@@ -25,58 +30,74 @@ def hard_statement(answer: Answer) -> Statement:
 
 @dataclass(frozen=True)
 class SoftAnswers:
-    """Makes answers into bounded pulls on Ω, which the data or other answers can outweigh.
+    """Turns answers into soft statements, which the data or other answers can outweigh.
 
-    A hard order stops at a tie, though entries that an expert tells apart are seldom close. Hence
-    the margin. An order alone is also met by making the other pair opposed, whereas the likelier
-    reason for the answer is that the chosen pair is related. Hence the sign.
+    "Pair P is more related than pair Q" becomes two. The first is Ω[P] ≥ Ω[Q] + margin. Without the
+    margin a tie would satisfy it, though entries that an expert can tell apart are seldom close.
+    The second is Ω[P] ≥ margin. The order alone could be met by making Ω[Q] negative, whereas the
+    likelier reason for the answer is that P's tasks are related.
 
     Attributes
     ----------
-    trust, reach, sign_share : float
-        Factors of at most 1: on every confidence, on every margin, and on the sign's confidence.
+    confidence_scale, margin_scale, sign_scale : float
+        Factors of at most 1: on every confidence, on every margin, and on the confidence of the
+        second statement.
     """
 
     n_tasks: int
-    trust: float
-    reach: float
-    sign_share: float
+    confidence_scale: float
+    margin_scale: float
+    sign_scale: float
 
     @classmethod
-    def for_fit(cls, fit: Solution, spread: float) -> Self:
-        """Suit the pulls to a fit without knowledge, whose intercepts alone would lose `spread`."""
+    def for_fit(cls, fit: Solution, null_loss: float) -> Self:
+        """Scale the statements to suit a fit without knowledge.
+
+        `null_loss` is the loss of the model that has only intercepts.
+        """
         n_features, n_tasks = fit.W.shape
         # With many features, unrelated tasks have covariances near 0, far short of a full margin.
-        reach = min(FULL_FEATURES / n_features, 1)
-        # Confidence is measured in `spread`, which overstates the noise of a nearly exact fit.
-        noisiness = np.clip(fit.objective / spread / FULL_UNEXPLAINED, 1e-12, 1)
+        margin_scale = min(FULL_FEATURES / n_features, 1)
+        # A confidence is in units of the null loss, which overstates the noise of a close fit.
+        noise_scale = np.clip(fit.objective / null_loss / FULL_UNEXPLAINED, 1e-12, 1)
         # Among few tasks, nearly every pair is chosen at some time, so being chosen says little.
-        sign_share = min((n_tasks - 2) / (FULL_TASKS - 2), 1)
+        sign_scale = min((n_tasks - 2) / (FULL_TASKS - 2), 1)
         if fit.shared_w is not None:
-            # Ω is then about deviations from the mean, whose covariances are mostly below 0.
-            sign_share *= reach**2
-        return cls(n_tasks, float(noisiness) * max(reach**0.5, 0.5), reach, sign_share)
+            # Ω then describes deviations from the mean task, whose covariances are mostly negative.
+            sign_scale *= margin_scale**2
+        return cls(
+            n_tasks, float(noise_scale) * max(margin_scale**0.5, 0.5), margin_scale, sign_scale
+        )
 
     @classmethod
     def for_default(cls, n_tasks: int) -> Self:
-        """The default model weighs the answers by the evidence, so only their ratios matter."""
+        """No scaling: the mixed model sets the answers' weight by the marginal likelihood."""
         return cls(n_tasks, 1.0, 1.0, 1.0)
 
     def statements(self, answer: Answer) -> list[Statement]:
-        trust = self.trust * SURENESS[answer.sureness]
+        """The soft statements for an answer that is not a skip."""
+        confidence_scale = self.confidence_scale * SURENESS[answer.sureness]
         chosen, other = answer.ordered
         if answer.reply == "same":
-            return [Similar(chosen, other, confidence=_readable(trust * ORDER_CONFIDENCE))]
+            return [
+                Similar(chosen, other, confidence=_two_digits(confidence_scale * ORDER_CONFIDENCE))
+            ]
         return [
-            Order(chosen, other, **self._pull(ORDER_MARGIN, trust * ORDER_CONFIDENCE)),
-            Sign(chosen, 1, **self._pull(SIGN_MARGIN, trust * self.sign_share * SIGN_CONFIDENCE)),
+            Order(
+                chosen, other, **self._strength(ORDER_MARGIN, confidence_scale * ORDER_CONFIDENCE)
+            ),
+            Sign(
+                chosen,
+                1,
+                **self._strength(SIGN_MARGIN, confidence_scale * self.sign_scale * SIGN_CONFIDENCE),
+            ),
         ]
 
-    def _pull(self, margin: float, confidence: float) -> dict[str, float]:
-        margin *= self.reach / self.n_tasks
-        return {"margin": _readable(margin), "confidence": _readable(confidence)}
+    def _strength(self, margin: float, confidence: float) -> dict[str, float]:
+        margin *= self.margin_scale / self.n_tasks
+        return {"margin": _two_digits(margin), "confidence": _two_digits(confidence)}
 
 
-def _readable(number: float) -> float:
-    """Two digits, since people read and edit these in the knowledge file."""
+def _two_digits(number: float) -> float:
+    """Round to two significant digits, since people read and edit the knowledge file."""
     return float(f"{number:.2g}")

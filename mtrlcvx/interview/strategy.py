@@ -1,4 +1,4 @@
-"""The base class of strategies, and the one that asks at random."""
+"""What a strategy for choosing questions must offer, and the one that asks at random."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -14,6 +14,7 @@ from .known_orders import KnownOrders
 from .questions import Question
 
 SAMPLE_SIZE = 2**14
+"""The tuples of tasks drawn at a time. More find better questions, and take longer to score."""
 
 
 class InterviewState(Protocol):
@@ -32,12 +33,13 @@ class InterviewState(Protocol):
 
 
 class Strategy(ABC):
-    """A way to choose questions. Only `questions` is required.
+    """A way to choose questions. A subclass needs only the method `questions`.
 
     Attributes
     ----------
     hard : bool
-        Answers become hard constraints, as in the paper, and not soft ones.
+        Answers become constraints, as in the paper. Otherwise they become penalties, which the data
+        can outweigh.
     independent : bool
         A batch leaves out any question that the answers before it in the batch could settle.
 
@@ -55,22 +57,32 @@ class Strategy(ABC):
 
     @abstractmethod
     def questions(self, interview: InterviewState) -> Iterable[Question]:
-        """Questions, best first. The interview takes those that are open until it has enough."""
+        """Propose questions, best first.
+
+        The interview skips those whose answers are known, and stops reading once it has enough.
+
+        Parameters
+        ----------
+        interview : Interview
+            Its `data`, its current `fit` and its random generator `rng` may guide the choice.
+        """
 
 
 @dataclass(frozen=True)
 class RandomQuestions(Strategy):
-    """Ask at random. With the defaults, this is the paper's baseline.
+    """Ask at random. With the defaults, this is the baseline of Lin and Zhou.
 
     Parameters
     ----------
     hard : bool
+        Answers become constraints. Otherwise they become penalties.
     triples : bool
         Ask only "Is A more related to B or to C?", and not about any two pairs.
 
     Examples
     --------
-    >>> used_like_the_default = RandomQuestions(hard=False, triples=True)
+    >>> RandomQuestions(hard=False, triples=True)
+    RandomQuestions(hard=False, triples=True)
     """
 
     hard: bool = True
@@ -83,23 +95,24 @@ class RandomQuestions(Strategy):
 
 
 def sample_triples(n_tasks: int, rng: np.random.Generator) -> Indices:
-    """Distinct rows (a, b, a, c), shuffled. Up to 25 tasks, these are all that there are."""
+    """Distinct random rows (a, b, a, c) of task positions. Up to 25 tasks, it gives them all."""
     a, b, c = _sample_cells((n_tasks,) * 3, rng)
     return np.column_stack([a, b, a, c])[(b < c) & (a != b) & (a != c)]
 
 
 def sample_comparisons(n_tasks: int, rng: np.random.Generator) -> Indices:
-    """Distinct rows (a, b, c, d), shuffled. Up to 11 tasks, these are all that there are."""
+    """Distinct random rows (a, b, c, d) of task positions. Up to 11 tasks, it gives them all."""
     a, b, c, d = cells = _sample_cells((n_tasks,) * 4, rng)
     return np.column_stack(cells)[(a < b) & (c < d) & (a * n_tasks + b < c * n_tasks + d)]
 
 
 def _sample_cells(shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Indices, ...]:
+    """Indices of up to `SAMPLE_SIZE` cells of an array, drawn without replacement."""
     count = int(np.prod(shape))
     return np.unravel_index(rng.choice(count, min(count, SAMPLE_SIZE), replace=False), shape)
 
 
 def factor_of(fit: Solution) -> Array:
-    """R with Ω = RRᵀ, which every fit of an interview has."""
+    """The factor R of Ω = RRᵀ. Every model that an interview accepts has one."""
     assert fit.omega_factor is not None
     return fit.omega_factor

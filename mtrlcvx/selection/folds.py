@@ -1,23 +1,35 @@
-"""Splitting data. Folds are drawn within tasks, so that every task is trained on."""
+"""Splitting rows into training and held-out sets.
+
+Random splits and folds are stratified by task, and also by class for binary labels, so that every
+task has rows to train on. To judge forecasts, hold out each task's latest rows instead, and to
+judge predictions for new tasks, whole tasks.
+
+An *observation* is one target value. A row of the input gives several if the design is shared by
+the tasks, or if it counts successes and failures. They are always held out together.
+"""
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..data import Array, Data, Indices, TaskData
+from ..data import Array, ArrayLike, Data, Indices, TaskData
 from ..data.arrays import Mask, as_vector
 from ..errors import InputError, check_whole, unknown
 
 N_FOLDS = 5
-# With a larger W, only as many of the folds are used as it takes to hold out enough observations.
+# If W has more entries than the first number, fits are costly. Then only as many folds are used as
+# it takes to hold out the second number of observations.
 COSTLY_COEFFICIENTS, ENOUGH_HELD_OUT = 200_000, 1000
 
 Split: TypeAlias = Callable[[TaskData], tuple[TaskData, TaskData]]
+"""Divides data into a training set and a test set."""
+CrossValidation: TypeAlias = int | Iterable[Sequence[ArrayLike]] | None
+"""A number of folds, pairs of training and test row numbers, or None for the default."""
 
 
 class Fold(NamedTuple):
@@ -30,8 +42,21 @@ class Fold(NamedTuple):
 def split_tasks(data: TaskData, train_share: float, seed: int = 0) -> tuple[TaskData, TaskData]:
     """Draw the same share of every task's rows for training, and keep the rest for testing.
 
-    Each task trains on at least one row and, with binary labels, on each class that it has. A
-    task with no row left over is absent from the test data. A shared design is split by row.
+    Each task trains on at least one row and, with binary labels, on each class that it has. A task
+    with no row left over is absent from the test data. A shared design is split by row.
+
+    Parameters
+    ----------
+    data : TaskData
+        The rows to split.
+    train_share : float
+        The share to train on, between 0 and 1.
+    seed : int
+        Seeds the draw.
+
+    Returns
+    -------
+    train, test : TaskData
 
     Examples
     --------
@@ -41,7 +66,7 @@ def split_tasks(data: TaskData, train_share: float, seed: int = 0) -> tuple[Task
     (array([3, 3]), array([2, 2]))
     """
     check_share(train_share)
-    groups, unit = _units(data)
+    groups, unit = _sampling_units(data)
     sizes = np.bincount(groups)
     rank = _shuffled_positions(groups, seed) - (np.cumsum(sizes) - sizes)[groups]
     split = _hold_out(data, (rank >= np.maximum(np.round(train_share * sizes), 1)[groups])[unit])
@@ -51,9 +76,17 @@ def split_tasks(data: TaskData, train_share: float, seed: int = 0) -> tuple[Task
 
 
 def splits_for(
-    data: TaskData, hold_out: str, time: Any, train_share: float, n_splits: int, seed: int
+    data: TaskData,
+    hold_out: str,
+    time: ArrayLike | None,
+    train_share: float,
+    n_splits: int,
+    seed: int,
 ) -> list[Split]:
-    """The splits of `compare`. Each is made only when it is called, since it copies the rows."""
+    """The splits of `compare`, which hold out random "rows", the "latest" rows or whole "tasks".
+
+    Each is a function to be called when it is needed, since a split copies the rows.
+    """
     if hold_out not in (ways := ("rows", "latest", "tasks")):
         raise unknown("value of hold_out", hold_out, ways)
     if time is not None and hold_out != "latest":
@@ -67,11 +100,14 @@ def splits_for(
     else:
         task = data.task * (not data.shared_design)
         masks = [latest_rows(task, _times(data, time), train_share)]
-    return [partial(_apart, held=held) for held in masks]
+    return [partial(_split_by_mask, held=held) for held in masks]
 
 
-def make_folds(data: TaskData, cv: Any, seed: int) -> Iterator[Fold]:
-    """`cv` is as for `tune`. Given rows are counted as in the input."""
+def make_folds(data: TaskData, cv: CrossValidation, seed: int) -> Iterator[Fold]:
+    """The folds that `cv` describes, except any that would hold nothing out.
+
+    Row numbers in `cv` refer to the user's input, before `TaskData` sorted it by task.
+    """
     if cv is None:
         costly = data.n_features * data.n_tasks > COSTLY_COEFFICIENTS
         enough = math.ceil(N_FOLDS * ENOUGH_HELD_OUT / data.n_rows) if costly else N_FOLDS
@@ -80,29 +116,31 @@ def make_folds(data: TaskData, cv: Any, seed: int) -> Iterator[Fold]:
         masks = ((np.isin(data.origin, train), np.isin(data.origin, test)) for train, test in cv)
         splits = (_hold_out(data, ~train, test) for train, test in masks)
     else:
-        groups, unit = _units(data)
+        groups, unit = _sampling_units(data)
         fold = deal(groups, cv, seed)[unit]
         splits = (_hold_out(data, fold == number) for number in np.unique(fold))
     return (Fold(*split) for split in splits if split is not None)
 
 
-def deal(groups: Indices, n_folds: Any, seed: int) -> Indices:
-    """Give each row a fold, spreading every group evenly over them."""
+def deal(groups: Indices, n_folds: int, seed: int) -> Indices:
+    """Give each row a fold number at random, so that every group is divided evenly."""
     check_whole(n_folds, "The number of folds", 2)
     return _shuffled_positions(groups, seed) % n_folds
 
 
-def _times(data: TaskData, time: Any) -> Array:
+def _times(data: TaskData, time: ArrayLike | None) -> Array:
+    """Each observation's time as a number. By default it is its row number in the input."""
     if time is None:
         return data.origin.astype(float)
     if (time := np.asarray(time)).dtype.kind in "mM":
         time = (time - time[0]) / np.timedelta64(1, "s")
-    # The last rows may have had no target or no weight.
+    # The input may end in rows that were dropped for having no target or no weight.
     n_rows = max(np.size(time), data.origin.max() + 1)
     return as_vector(time, "time", n_rows)[data.origin]
 
 
-def _apart(data: TaskData, held: Mask) -> tuple[TaskData, TaskData]:
+def _split_by_mask(data: TaskData, held: Mask) -> tuple[TaskData, TaskData]:
+    """The rows outside and inside the mask, without those of weight 0."""
     return data.subset(~held & (data.weights > 0)), data.subset(held & (data.weights > 0))
 
 
@@ -112,13 +150,16 @@ def _shuffled_positions(groups: Indices, seed: int) -> Indices:
 
 
 def _strata(data: TaskData) -> Indices:
-    """The tasks, each divided in two if the targets are labels."""
+    """Each observation's stratum: its task and, if the target has two values, its class."""
     labels = np.unique(data.y)
     return 2 * data.task + (data.y > labels[0]) if len(labels) == 2 else data.task
 
 
-def _units(data: TaskData) -> tuple[Indices, Indices]:
-    """The group of each unit that is drawn as a whole, and the unit of each observation."""
+def _sampling_units(data: TaskData) -> tuple[Indices, Indices]:
+    """The stratum of each sampling unit, and the unit of each observation.
+
+    A unit is the observations that come from one row of the input.
+    """
     _, first, unit = np.unique(data.origin, return_index=True, return_inverse=True)
     if data.shared_design:
         return np.zeros(len(first), dtype=np.intp), unit
@@ -130,20 +171,23 @@ def _units(data: TaskData) -> tuple[Indices, Indices]:
 def _hold_out(
     data: TaskData, held: Mask, scored: Mask | None = None
 ) -> tuple[TaskData, TaskData] | None:
-    """Split by a mask, except for strata that would be left without training rows."""
+    """Hold out the rows in `held`, except in a stratum that would have no training row left.
+
+    The test set may be narrowed further to `scored`. If it is empty, the result is None.
+    """
     strata = _strata(data)
     held = held & (np.bincount(strata, data.weights * ~held) > 0)[strata]
     scored = (held if scored is None else held & scored) & (data.weights > 0)
     return (data.take(~held), data.subset(scored)) if scored.any() else None
 
 
-def check_share(train_share: Any) -> None:
+def check_share(train_share: object) -> None:
     if not isinstance(train_share, Real) or not 0 < float(train_share) < 1:
         raise InputError(f"train_share must lie between 0 and 1, not {train_share!r}.")
 
 
 def latest_rows(task: Indices, time: Array, train_share: float) -> Mask:
-    """Each task's rows after its first `train_share`.
+    """Mask the rows to hold out: in each task, those after its earliest `train_share`.
 
     Rows of one time stay together. Each task trains on its first time and is tested on its last,
     unless it has only one.
@@ -166,7 +210,10 @@ def latest_rows(task: Indices, time: Array, train_share: float) -> Mask:
 
 
 def whole_tasks(task: Indices, train_share: float, n_splits: int, seed: int) -> Iterator[Mask]:
-    """For each split, the rows of the next tasks in one shuffled circle of them.
+    """Yield a mask for each split, which holds out a share 1 − `train_share` of the tasks.
+
+    The tasks are shuffled once, and each split takes the next ones, wrapping around at the end. So
+    no task is held out twice before all have been held out once.
 
     Examples
     --------

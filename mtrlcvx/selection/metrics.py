@@ -1,8 +1,12 @@
-"""How well a solution predicts held-out data, for each task and overall."""
+"""Metrics of how well a solution predicts held-out data, for each task and overall.
+
+A row's *score* is its linear predictor xᵀw + b. Its *mean* is the prediction on the target's scale,
+which the loss's inverse link gives. All averages use the rows' weights.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import kl_div
@@ -12,31 +16,46 @@ from ..data.arrays import Mask
 from ..errors import InputError, unknown
 from ..models import Model, Ridge
 from ..solving import Solution
-from ..terms import Loss
+from ..terms import Huber, Loss, Quantile
+from ..terms.protocols import EvaluableLoss
 
-# Each row's error, from its prediction on the target's scale.
-ERRORS: dict[str, Callable[[Array, Array, Any], Array]] = {
+# Metrics that average an error of each row, as functions of the mean, the target and the loss.
+ROW_ERRORS: dict[str, Callable[[Array, Array, Loss], Array]] = {
     "mae": lambda mean, y, _: np.abs(mean - y),
     "deviance": lambda mean, y, _: 2 * kl_div(y, mean),
-    **dict.fromkeys(("huber", "pinball"), lambda mean, y, loss: loss.value(mean, y)),
+    **dict.fromkeys(("huber", "pinball"), lambda mean, y, loss: _values(loss, mean, y)),
 }
+# Metrics that take a parameter from the fitted loss, which must therefore be of this type.
+PARAMETRIC_LOSSES = {"huber": Huber, "pinball": Quantile}
+# Metrics that average a classification loss of the score and the label ±1.
 MARGIN_LOSSES = {"log_loss": "logistic", "hinge": "hinge"}
-METRICS = ("rmse", "task_rmse", "nmse", *ERRORS, "auc", *MARGIN_LOSSES, "blend")
+METRICS = ("rmse", "task_rmse", "nmse", *ROW_ERRORS, "auc", *MARGIN_LOSSES, "blend")
 
 
-def score(solution: Solution, data: Data, metric: str = "rmse", loss: Any = None) -> float:
-    """One figure for all tasks. The data may hold any of the solution's tasks.
+def score(
+    solution: Solution, data: Data, metric: str = "rmse", loss: str | Loss | None = None
+) -> float:
+    """Measure a solution's predictions by one figure for all tasks.
 
     Parameters
     ----------
+    solution : Solution
+        The fit to judge.
+    data : TaskData or TaskStatistics
+        Held-out data, of any of the solution's tasks. Statistics give only the squared errors.
     metric : str
         "rmse", "mae", "log_loss", "hinge", "deviance" (Poisson's), "huber" and "pinball" are over
-        all rows. "nmse" is the mean squared error over the variance of all targets. "task_rmse"
-        and "auc" are means over the tasks, the latter over those with both classes. "blend" is
-        the log loss plus 1 − AUC.
+        all rows. "nmse" is the mean squared error divided by the variance of all targets.
+        "task_rmse" and "auc" are means over the tasks, the latter over those with both classes.
+        "blend" is the log loss plus 1 − AUC.
     loss : str or Loss, optional
         The loss that was fitted. Its link puts errors on the target's scale, and it gives "huber"
         its threshold and "pinball" its quantile.
+
+    Returns
+    -------
+    float
+        Lower is better, except for "auc".
 
     Examples
     --------
@@ -45,26 +64,47 @@ def score(solution: Solution, data: Data, metric: str = "rmse", loss: Any = None
     >>> round(score(solution, mx.TaskData.from_arrays([[[2]]], [[5]])), 3)
     3.0
     """
-    return Predicted.by(solution, data, loss or _implied(metric)).score(metric)
+    return Predicted.by(solution, data, loss or _default_loss(metric)).score(metric)
 
 
-def task_scores(solution: Solution, data: Data, metric: str = "rmse", loss: Any = None) -> Array:
-    """The metric within each of the data's tasks, and NaN where it is undefined."""
-    return Predicted.by(solution, data, loss or _implied(metric)).task_scores(metric)
+def task_scores(
+    solution: Solution, data: Data, metric: str = "rmse", loss: str | Loss | None = None
+) -> Array:
+    """Measure a solution's predictions within each task.
+
+    Parameters
+    ----------
+    solution, data, metric, loss
+        As for `score`.
+
+    Returns
+    -------
+    array
+        The metric for each of the data's tasks, and NaN where it is undefined.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> X = [[[0], [1]], [[0], [1]]]
+    >>> solution = mx.solve(mx.Ridge(1e-9), mx.TaskData.from_arrays(X, [[0, 1], [0, 2]]))
+    >>> task_scores(solution, mx.TaskData.from_arrays(X, [[0, 1], [3, 5]])).round(3)
+    array([0., 3.])
+    """
+    return Predicted.by(solution, data, loss or _default_loss(metric)).task_scores(metric)
 
 
 @dataclass(eq=False)
 class Predicted:
-    """Held-out data, and what was predicted for it.
+    """Held-out data with its predictions, from which any metric can be computed.
 
     Attributes
     ----------
     loss : Loss
         It gives "huber" its threshold and "pinball" its quantile.
     scores, means : arrays or None
-        One for each row, before and after the inverse link. Statistics have no rows.
+        One for each row, before and after the inverse link. Statistics have no rows, so None.
     squared_errors : array of K
-        On the target's scale.
+        Each task's weighted sum of (mean − y)².
     """
 
     data: Data
@@ -74,7 +114,8 @@ class Predicted:
     squared_errors: Array
 
     @classmethod
-    def by(cls, solution: Solution, data: Data, loss: Any) -> Self:
+    def by(cls, solution: Solution, data: Data, loss: str | Loss) -> Self:
+        """Predict the data by a solution that was fitted with this loss."""
         if isinstance(data, TaskData):
             return cls.of_rows(predictions(solution, data), data, as_loss(loss))
         return cls(
@@ -83,11 +124,15 @@ class Predicted:
 
     @classmethod
     def of_rows(cls, scores: Array, data: TaskData, loss: Loss, fitted: Loss | None = None) -> Self:
-        """`fitted` is the loss that gave the scores, if they are judged by another."""
+        """Wrap scores that are already computed.
+
+        `fitted` is the loss whose link turns them into means, if that is not `loss`.
+        """
         means = (fitted or loss).inverse_link(scores)
         return cls(data, loss, scores, means, data.task_totals((means - data.y) ** 2))
 
     def score(self, metric: str) -> float:
+        """The metric over all tasks, as the function `score` defines it."""
         mass = self.data.mass
         if metric == "blend":
             return self.score("log_loss") + float(np.nan_to_num(1 - self.score("auc")))
@@ -103,6 +148,7 @@ class Predicted:
         return float(np.average(by_task, weights=mass))
 
     def task_scores(self, metric: str) -> Array:
+        """The metric within each task."""
         check_metric(metric, self.loss)
         data, scores, means = self.data, self.scores, self.means
         if metric in ("rmse", "task_rmse"):
@@ -114,55 +160,64 @@ class Predicted:
             return self.task_scores("log_loss") + 1 - self.task_scores("auc")
         if scores is None or means is None or not isinstance(data, TaskData):
             raise InputError(f"The metric {metric!r} needs the rows, and not only statistics.")
-        if metric in ERRORS:
-            return data.task_totals(ERRORS[metric](means, data.y, self.loss)) / data.mass
+        if metric in ROW_ERRORS:
+            return data.task_totals(ROW_ERRORS[metric](means, data.y, self.loss)) / data.mass
         if not np.isin(data.y, (-1, 0, 1)).all():
             raise InputError(f"The metric {metric!r} needs rows with labels 0 and 1, or -1 and 1.")
         signs = np.where(data.y > 0, 1.0, -1.0)
         if metric == "auc":
             spans = map(data.span, range(data.n_tasks))
             return np.array([_auc(scores[at], signs[at] > 0, data.weights[at]) for at in spans])
-        measure: Any = as_loss(MARGIN_LOSSES[metric])
-        return data.task_totals(measure.value(scores, signs)) / data.mass
+        return data.task_totals(_values(as_loss(MARGIN_LOSSES[metric]), scores, signs)) / data.mass
 
 
-def _implied(metric: str) -> str:
+def _values(loss: Loss, p: Array, y: Array) -> Array:
+    assert isinstance(loss, EvaluableLoss)  # Only built-in losses serve as metrics.
+    return loss.value(p, y)
+
+
+def _default_loss(metric: str) -> str:
+    """The loss to assume if none is given. The Poisson deviance needs the log link."""
     return "poisson" if metric == "deviance" else "squared"
 
 
-def as_loss(loss: Any) -> Loss:
+def as_loss(loss: str | Loss) -> Loss:
+    """The `Loss` that a name stands for."""
     return Ridge(loss=loss).loss_term
 
 
 def check_metric(metric: str, loss: Loss) -> None:
+    """Refuse a metric that is unknown, or that needs a parameter which this loss lacks."""
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS)
-    if metric in ("huber", "pinball") and metric != loss.metric:
+    if metric in PARAMETRIC_LOSSES and not isinstance(loss, PARAMETRIC_LOSSES[metric]):
         raise InputError(
             f"The metric {metric!r} takes its parameter from the loss, but that is {loss}."
         )
 
 
 def own_metric(model: Model, data: Data) -> str:
-    """The model's loss on held-out rows.
+    """The metric to tune by if none is given: the one that matches the model's loss.
 
-    Among many labels the log loss sees little but the common ones, so there AUC is added.
+    For a matrix of labels the log loss is dominated by the common labels, so 1 − AUC is added.
     """
     metric = model.loss_term.metric
-    return "blend" if metric == "log_loss" and getattr(data, "shared_design", False) else metric
+    is_label_matrix = metric == "log_loss" and isinstance(data, TaskData) and data.shared_design
+    return "blend" if is_label_matrix else metric
 
 
 def as_cost(value: float, metric: str) -> float:
-    """The figure as something to minimise."""
+    """A metric's value as something to minimise."""
     return 1 - value if metric == "auc" else value
 
 
 def predictions(solution: Solution, data: TaskData) -> Array:
-    """The score of each observation."""
+    """The linear predictor xᵀw + b of each observation."""
     return data.scores(*_coefficients(solution, data))
 
 
 def _coefficients(solution: Solution, data: Data) -> tuple[Array, Array]:
+    """W and b for the data's tasks, which are matched to the solution's by name."""
     if data.n_features != len(solution.W):
         raise InputError(
             f"The data has {data.n_features} features, but the model has {len(solution.W)}."
@@ -172,8 +227,17 @@ def _coefficients(solution: Solution, data: Data) -> tuple[Array, Array]:
 
 
 def _auc(scores: Array, positive: Mask, weights: Array) -> float:
+    """The area under the ROC curve, as the weighted Mann–Whitney statistic.
+
+    It is the chance that a positive row scores above a negative one, with a tie counted as half.
+    """
     # scikit-learn's roc_auc_score spends a millisecond a task on checking its input.
     _, level = np.unique(scores, return_inverse=True)
-    hits, misses = np.bincount(level, weights * positive), np.bincount(level, weights * ~positive)
-    pairs = hits.sum() * misses.sum()
-    return float(hits @ (misses.cumsum() - misses / 2) / pairs) if pairs else float("nan")
+    positives, negatives = (
+        np.bincount(level, weights * positive),
+        np.bincount(level, weights * ~positive),
+    )
+    pairs = positives.sum() * negatives.sum()
+    return (
+        float(positives @ (negatives.cumsum() - negatives / 2) / pairs) if pairs else float("nan")
+    )

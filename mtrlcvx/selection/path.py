@@ -1,4 +1,4 @@
-"""Solving one model at many settings of its penalties, each from the last solution."""
+"""Regularisation paths: solving one model on a grid of penalties, with warm starts."""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,14 +14,26 @@ from ..models import Model
 from ..solving import Solution, solve
 
 Settings: TypeAlias = dict[str, Any]
+"""Values for some of a model's parameters, by name."""
 Grid: TypeAlias = Mapping[str, Sequence[Any]]
+"""The values to try for each parameter. Every combination is a point of the grid."""
 
-FINE = 0.25
-"""Up to this relative step in a penalty, the path is nearly straight."""
+MAX_EXTRAPOLATED_STEP = 0.25
+"""Up to this relative change in a penalty, the solution is nearly linear in it."""
 
 
 class PathStep(NamedTuple):
-    """A point of a path, the axis along which it is reached, and its place in the user's grid."""
+    """One solve of a path.
+
+    Attributes
+    ----------
+    point : dict
+        The parameters' values.
+    axis : int
+        The grid is walked by nested loops, numbered from the outermost. This one has just advanced.
+    place : tuple of int
+        The values' positions in the user's lists, by which the results are put back in order.
+    """
 
     point: Settings
     axis: int = 0
@@ -31,15 +43,23 @@ class PathStep(NamedTuple):
 def solve_path(
     model: Model, data: Data, grid: Grid, **options: Any
 ) -> list[tuple[Settings, Solution]]:
-    """Solve at every point of a grid, with warm starts.
+    """Solve at every point of a grid, each time starting from a neighbour's solution.
 
     Parameters
     ----------
+    model : Model
+        It gives every parameter that the grid does not.
+    data : TaskData or TaskStatistics
+        The training data.
     grid : dict
-        The values to try for each parameter. Their order is kept in the result, with the last
-        parameter changing fastest.
+        The values to try for each parameter.
     **options
         Passed to `solve`.
+
+    Returns
+    -------
+    list of (dict, Solution)
+        Each point and its solution, in the grid's order with the last parameter changing fastest.
 
     Examples
     --------
@@ -57,23 +77,28 @@ def solve_path(
 def follow(
     solver: Callable[..., Solution], model: Model, steps: Sequence[PathStep], start: Solution | None
 ) -> Iterator[Solution]:
-    """Solve at each step, from the solution one value back along the step's axis."""
+    """Yield the solution at each step, warm-started from its predecessor along the step's axis."""
+    # starts[axis] is the solution at the first point since that loop last advanced.
     starts = [start] * (1 + max(step.axis for step in steps))
-    trail: list[tuple[Settings, Solution]] = []
+    last_two: list[tuple[Settings, Solution]] = []
     for point, axis, _ in steps:
         first = starts[axis]
-        if len(trail) == 2 and first is trail[1][1]:
-            first = _extrapolated(trail[0], trail[1], point)
+        if len(last_two) == 2 and first is last_two[1][1]:
+            first = _extrapolated(last_two[0], last_two[1], point)
         solution = solver(model.replace(**point), start=first)
         starts[axis:] = [solution] * (len(starts) - axis)
-        trail = [*trail[-1:], (point, solution)]
+        last_two = [*last_two[-1:], (point, solution)]
         yield solution
 
 
 def _extrapolated(
     before: tuple[Settings, Solution], last: tuple[Settings, Solution], point: Settings
 ) -> Solution:
-    """On a fine path in one penalty, go on along the line through the last two solutions."""
+    """A warm start by the secant rule, W = W₁ + (W₁ − W₀)(α − α₁)/(α₁ − α₀).
+
+    Entries that are 0 in W₁ stay 0. Unless a single penalty α moves on by a small step, in a model
+    without Ω, the start is simply the last solution.
+    """
     (old, earlier), (recent, solution) = before, last
     moving = [name for name in point if not (old[name] is recent[name] is point[name])]
     values = [settings[name] for name in moving for settings in (old, recent, point)]
@@ -83,7 +108,7 @@ def _extrapolated(
     if (
         solution.omega_factor is not None
         or not 0 < second / (first or np.inf) < 2
-        or abs(second) > FINE * values[1]
+        or abs(second) > MAX_EXTRAPOLATED_STEP * values[1]
     ):
         return solution
     components = {
@@ -94,7 +119,7 @@ def _extrapolated(
 
 
 def grid_steps(model: Model, grid: Grid) -> list[PathStep]:
-    """A grid's points, from strong penalties to weak ones."""
+    """Check a grid, and list its points in solving order, from strong penalties to weak."""
     lists = grid.values() if isinstance(grid, Mapping) else ()
     if not lists or not all(np.ndim(values) == 1 and len(values) for values in lists):
         raise InputError(f"grid must give a list of values for each parameter, not {grid!r}.")
@@ -113,13 +138,14 @@ def grid_steps(model: Model, grid: Grid) -> list[PathStep]:
 
 
 def _strongest_first(values: Sequence[Any], scale: str | None) -> list[int]:
+    """The values' positions, strongest first: a large weight, but a small radius or rank."""
     if scale is None:
         return list(range(len(values)))
     return np.argsort(values)[:: 1 if scale in ("radius", "count") else -1].tolist()
 
 
 def summarised(model: Model, data: Data) -> Data:
-    """Summarise the rows once, if every solve would otherwise do so."""
+    """Replace the rows by their sufficient statistics, if each solve would otherwise do so."""
     if model.loss_term.quadratic and isinstance(data, TaskData) and prefers_statistics(data):
         return TaskStatistics.from_data(data)
     return data

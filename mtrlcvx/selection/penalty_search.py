@@ -1,17 +1,22 @@
-"""The values that a search may give each penalty. They follow the scale of the data."""
+"""Searching for a model's penalties on geometric grids whose ranges follow the data's scale.
+
+Rescaling the features or the target rescales the grids, so the search tries the same models.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from ..data import Array, Data, TaskData
 from ..models import Model
+from ..terms import Loss
+from ..terms.protocols import EvaluableLoss
 from .path import Settings
 from .pattern_search import PatternSearch, Point, pattern_search
 
-STRONGER, WEAKER = 6, 22  # The values on either side of the one that a search starts from.
+# A grid has this many values on either side of the one that a search starts from.
+N_STRONGER, N_WEAKER = 6, 22
 FIRST_COUNT = 2  # The position in 1, 2, 3, … at which a rank or a number of clusters starts.
 
 RESOLUTION = 1e-4
@@ -27,9 +32,16 @@ MOVES = [(0, 0, -2, 0), (1, 1, 0, 0), (0, -1, 0, 0), (1, 0, 0, 0), (1, -1, 0, 0)
 
 @dataclass(frozen=True)
 class PenaltyGrid:
-    """A penalty's values from strong to weak, and the position to start from.
+    """The values that a search may give one penalty.
 
-    With `joint`, it takes part when all penalties are first weakened together.
+    Attributes
+    ----------
+    values : list
+        From the strongest regularisation to the weakest.
+    first : int
+        The position of the value to start from.
+    joint : bool
+        Whether it takes part in the first stage, in which all penalties are weakened together.
     """
 
     values: list[float] | list[int]
@@ -86,18 +98,28 @@ def search_from_typical(
 
 
 def penalty_grids(model: Model, data: Data) -> dict[str, PenaltyGrid]:
-    """A grid for each unset penalty, starting where it leaves little of W."""
+    """A grid for each unset penalty, whose starting value shrinks W nearly to 0.
+
+    That value depends on the kind of penalty, which `tunable` declares. Let g be the loss's
+    gradient at W = 0, h its curvature for one row, and v the sum of the features' variances.
+
+    - A "norm" starts at the largest norm of a row or a column of g, where W = 0 is about optimal.
+    - A "quadratic" penalty starts at 100·h·v.
+    - A "radius", which bounds a norm of W, starts at a tenth of the length of a Newton step from 0.
+    - A "count", such as a rank, starts at 3.
+    """
     gradients, curvature = _loss_at_zero(model.loss_term, data)
     gradients = gradients * data.task_scale(model.weighting)
     gradient = max(float(np.linalg.norm(gradients, axis=axis).max()) for axis in (0, 1)) or 1.0
     per_row = curvature / data.mass.mean()
     variance = float(data.feature_moments()[1].sum()) or 1.0
-    # At a ridge of per_row · variance, the prior lets the features explain as much as the noise.
+    # A ridge of h·v is the Gaussian prior under which signal and noise have equal variances.
     first = {
         "quadratic": 100 * per_row * variance,
         "norm": gradient,
         "radius": 0.1 * gradient / (curvature * variance / data.n_features),
     }
+    # tr Ω = 1 multiplies the effect of λ₂ by Ω's rank. An intercept's feature has variance 1.
     special = {
         "lambda2": first["quadratic"] / min(data.n_tasks, data.n_features),
         "shared__alpha": first["quadratic"] / 10,
@@ -105,29 +127,31 @@ def penalty_grids(model: Model, data: Data) -> dict[str, PenaltyGrid]:
     }
     # One step changes the size of W by about the same factor, whatever the kind of penalty.
     ratio = {"quadratic": 10**-0.5, "norm": 10**-0.25, "radius": 10**0.25}
-    scales, steps = model.tunable_scales, np.arange(-STRONGER, WEAKER + 1)
+    scales, steps = model.tunable_scales, np.arange(-N_STRONGER, N_WEAKER + 1)
     grids = {}
     for name in model.unset:
         if scales[name] == "count":
             grids[name] = _counts(min(data.n_tasks, data.n_features))
         else:
             values = special.get(name, first[scales[name]]) * ratio[scales[name]] ** steps
-            grids[name] = PenaltyGrid(values.tolist(), STRONGER)
+            grids[name] = PenaltyGrid(values.tolist(), N_STRONGER)
     return grids
 
 
 def _counts(most: int) -> PenaltyGrid:
+    """1, 2, 3, … up to `most`, in steps that grow to 30%."""
     values = np.unique(np.round(1.3 ** np.arange(40)).clip(max=most)).astype(int).tolist()
     return PenaltyGrid(values, min(FIRST_COUNT, len(values) - 1), joint=False)
 
 
-def _loss_at_zero(loss: Any, data: Data) -> tuple[Array, float]:
-    """Roughly, each task's gradient and a row's curvature at W = 0, with free intercepts."""
+def _loss_at_zero(loss: Loss, data: Data) -> tuple[Array, float]:
+    """Estimate each task's gradient and the mean ∂²ℓ/∂p², at W = 0 with free intercepts."""
     if isinstance(data, TaskData) and loss.binary:
         return data.cross_products() / (np.ptp(data.y) or 1), 0.25
-    if not isinstance(data, TaskData) or loss.quadratic or not hasattr(loss, "value"):
+    if not isinstance(data, TaskData) or loss.quadratic or not isinstance(loss, EvaluableLoss):
         return 2 * data.cross_products(), 2.0
-    # Differences over a typical error, since a loss with a kink has no curvature of its own.
+    # A nonsmooth loss has no useful second derivative, so take central differences with a step of
+    # one typical residual.
     means, scatter = data.target_moments()
     scores = means[data.task] if loss.residual else loss.link(data.y * 0 + (means.mean() or 1))
     step = (np.sqrt(scatter.sum() / data.mass.sum()) or 1.0) if loss.residual else 1.0

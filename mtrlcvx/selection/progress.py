@@ -1,17 +1,18 @@
-"""Showing how far a search or a comparison is."""
+"""Reporting the progress of a search or a comparison."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
 
 Reporter: TypeAlias = Callable[[str, int, int | None], None]
-"""Is told what is being done, the count so far, and the total if it is known."""
+"""Called with the activity's name, the count so far, and the total if it is known."""
 Progress: TypeAlias = bool | Callable[[str], None]
+"""The user's choice: nothing, a bar, or a function that takes a line of text."""
 
 
 @contextmanager
 def reporting(progress: Progress) -> Iterator[Reporter]:
-    """Pass the count to the caller's function, or to a bar."""
+    """Yield a reporter that calls the user's function, draws a bar, or does nothing."""
     if callable(progress):
         yield lambda what, done, total: progress(f"{what} {done}" + f" of {total}" * bool(total))
     elif progress:

@@ -1,4 +1,8 @@
-"""Setting penalties by cross-validation, or on a validation set."""
+"""Choosing penalties by cross-validation, or on a validation set.
+
+`tune` makes the folds, `Trials` scores a setting of the penalties on them, and either a given grid
+or a search from `penalty_search` says which settings to try.
+"""
 
 import math
 import warnings
@@ -15,7 +19,7 @@ from ..solving import Solution
 from ..solving.scaling import Scaling
 from ..solving.solve import solve_quietly
 from .choice import Choice
-from .folds import Fold, make_folds
+from .folds import CrossValidation, Fold, make_folds
 from .metrics import as_cost, check_metric, own_metric, score
 from .path import Grid, PathStep, Settings, follow, grid_steps, summarised
 from .penalty_search import penalty_grids, search_from_strong, search_from_typical
@@ -24,9 +28,10 @@ from .streaming import FoldedStatistics
 from .workers import Workers, workers
 
 Source: TypeAlias = Data | FoldedStatistics
+"""What can be tuned on: rows, sufficient statistics, or statistics gathered fold by fold."""
 
 TRIAL_TOL, QUICK_TOL = 1e-5, 1e-3
-"""Trial fits only rank the settings, so they stop at a wider gap than the final fit."""
+"""Trial fits only rank the settings, so they stop at a wider duality gap than the final fit."""
 QUICK_HELD_OUT = 22_000
 """With this many observations held out, further folds hardly change what is chosen."""
 
@@ -36,7 +41,7 @@ def tune(
     data: Source,
     *,
     grid: Grid | None = None,
-    cv: Any = None,
+    cv: CrossValidation = None,
     validation: Data | None = None,
     metric: str | None = None,
     scaling: Scaling | None = None,
@@ -46,29 +51,41 @@ def tune(
     quick: bool = False,
     **options: Any,
 ) -> Choice:
-    """Set the model's unset penalties to what predicts held-out rows best.
+    """Set the model's unset penalties to the values that predict held-out rows best.
 
     Parameters
     ----------
+    model : Model
+        Penalties that it sets are kept, unless `grid` names them.
+    data : TaskData, TaskStatistics or FoldedStatistics
+        The training data. `TaskStatistics` cannot be split, so they need `validation`.
     grid : dict, optional
-        Try exactly these values of each parameter, instead of searching.
+        Try every combination of these values, instead of searching.
     cv : int, or pairs of training and test rows, optional
-        The number of folds, each with a part of every task. By default 5, of which a W with over
-        200,000 entries uses only enough to hold out 1,000 observations.
+        The number of folds, each with a part of every task. The default is 5. If W has over 200,000
+        entries, it uses only enough of the 5 to hold out 1,000 observations.
     validation : TaskData, optional
         Fit to all of `data` and score on this, instead of cross-validating.
     metric : str, optional
         As for `score`. By default the model's own loss, and "blend" for a matrix of labels.
     scaling : Scaling, optional
-        By default the data is used as it is.
+        Applied to the data before every fit. By default the data is used as it is.
     n_jobs : int, optional
-        Folds run on joblib's active backend, which may be Dask's.
+        The number of folds to fit at once, on joblib's active backend, which may be Dask's.
     progress : bool or callable
         Show a bar, or call this with a few words after each fit.
+    seed : int
+        Seeds the assignment of rows to folds.
     quick : bool
-        For `default_model` alone: start from typical values, and use fewer and rougher fits.
+        Start from typical values, and use fewer and less accurate fits. It is only for MTRL or
+        kMTRL with a shared component and no penalty set.
     **options
         Passed to `solve`.
+
+    Returns
+    -------
+    Choice
+        The `model` with its penalties set, and the table of `trials`.
 
     Examples
     --------
@@ -106,7 +123,7 @@ def tune(
     return Choice(model.replace(**best), scaling, trials.rows)
 
 
-def check_model(model: Any) -> None:
+def check_model(model: object) -> None:
     if not isinstance(model, Model):
         raise InputError(f"Expected a model, such as MTRL(), not {model!r}.")
 
@@ -120,9 +137,14 @@ def whole_data(model: Model, data: Source) -> Data:
 
 
 def scaled_folds(
-    model: Model, data: Source, scaling: Scaling, cv: Any, validation: Data | None, seed: int
+    model: Model,
+    data: Source,
+    scaling: Scaling,
+    cv: CrossValidation,
+    validation: Data | None,
+    seed: int,
 ) -> list[Fold]:
-    """At least one pair of training and held-out data, as the model sees them."""
+    """The folds, scaled and ready to fit. It is an error if there is none."""
     folds = [
         Fold(scaling.apply(summarised(model, fold.train)), scaling.apply(fold.test))
         for fold in _folds(model, data, cv, validation, seed)
@@ -141,8 +163,9 @@ def scaled_folds(
 
 
 def _folds(
-    model: Model, data: Source, cv: Any, validation: Data | None, seed: int
+    model: Model, data: Source, cv: CrossValidation, validation: Data | None, seed: int
 ) -> Iterable[Fold]:
+    """The validation set as a single fold, or else the folds of cross-validation."""
     if validation is not None:
         train = whole_data(model, data)
         if whole_data(model, validation).feature_names != train.feature_names:
@@ -172,7 +195,10 @@ class FoldScores(NamedTuple):
 
 
 class Trials:
-    """The folds, the solutions to start their next fits from, and a record of every trial."""
+    """Cross-validates settings of the penalties, and records each as a row of `rows`.
+
+    `starts` holds each fold's solution at the best setting so far, as a warm start for the next.
+    """
 
     def __init__(
         self,
@@ -190,11 +216,11 @@ class Trials:
         self.rows: list[dict[str, Any]] = []
 
     def cost(self, point: Settings) -> float:
-        """Try one more point of a search, whose length is not known."""
+        """The held-out cost of one setting, in a search whose length is not known beforehand."""
         return self.costs([PathStep(point)], total=None)[0]
 
     def costs(self, steps: Sequence[PathStep], total: int | None) -> list[float]:
-        """Follow a path on every fold. `total` is the number of fits to report."""
+        """The held-out cost at each step of a path. The progress bar counts to `total`."""
         jobs = (
             partial(_score_path, self.model, fold, steps, start, self.metric, self.options)
             for fold, start in zip(self.folds, self.starts, strict=True)
@@ -215,6 +241,7 @@ class Trials:
         return costs
 
     def _mean_scores(self, by_fold: list[FoldScores]) -> list[float]:
+        """Average over the folds in which the metric is defined, weighted by held-out size."""
         scores = np.array([fold_scores.scores for fold_scores in by_fold])
         defined = ~np.isnan(scores).any(axis=1)
         if not defined.any():
@@ -234,6 +261,7 @@ def _score_path(
     metric: str,
     options: Settings,
 ) -> FoldScores:
+    """Solve along a path on a fold's training rows, and score each fit on its held-out rows."""
     scores, converged = [], []
     for solution in follow(partial(solve_quietly, data=fold.train, **options), model, steps, start):
         scores.append(score(solution, fold.test, metric, model.loss))

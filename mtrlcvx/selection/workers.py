@@ -1,20 +1,28 @@
-"""Running trial fits on joblib's workers."""
+"""Running independent fits in parallel, through joblib."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
 from operator import call
-from typing import Any, TypeAlias
+from typing import Protocol, TypeVar
 
 from ..errors import InputError
 
-Workers: TypeAlias = Callable[[Iterable[Callable[[], Any]]], Iterable[Any]]
-"""Calls each job, and gives the results in the same order."""
+T = TypeVar("T")
+
+
+class Workers(Protocol):
+    def __call__(self, jobs: Iterable[Callable[[], T]], /) -> Iterable[T]:
+        """Call each job, and give the results in the same order."""
 
 
 @contextmanager
 def workers(n_jobs: int | None) -> Iterator[Workers]:
-    """The active joblib backend, such as Dask's, or else processes that end with the block."""
+    """Yield a function that runs jobs on `n_jobs` workers.
+
+    They are those of the active joblib backend, such as Dask's. With joblib's default backend, they
+    are processes of our own, which end with the block.
+    """
     from joblib import Parallel, delayed, effective_n_jobs
     from joblib.externals.loky import ProcessPoolExecutor
     from joblib.parallel import LokyBackend, get_active_backend

@@ -1,4 +1,8 @@
-"""The command line. Commands import what is slow to load inside, so that help is instant."""
+"""The command line. `app` lists the commands, and each has a module of its name.
+
+A command's module imports NumPy, pandas and the rest of the package only inside its functions, so
+that ``--help`` is instant. The other modules are imported in that way, and may import anything.
+"""
 
 import atexit
 import gc
@@ -9,11 +13,12 @@ from typing import cast
 
 def main() -> None:
     """Run the ``mtrlcvx`` command."""
-    # Imports make many objects and free none, so collecting among them is a quarter of a short run.
+    # Imports create many objects and free none. At the usual threshold, garbage collection among
+    # them, and again at exit, takes a quarter of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     from .app import app
 
-    # Whatever the locale: predictions are UTF-8 like the files, and formulas have Greek letters.
+    # UTF-8 in every locale: redirected predictions must match our files, and formulas have Greek.
     cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     app(prog_name="mtrlcvx")

@@ -37,7 +37,7 @@ def add_tasks(
         say(*dataset.describe())
         grown = estimator.add_tasks(*rows)
     grown.encoder_ = replace(trained, tasks=grown.encoder_.tasks)
-    # No one table holds all of its rows any more.
+    # No single table holds all the training rows now, so the model names none.
     origin = Origin(outcomes=Origin.of(estimator).outcomes, attributes=attributes_of(dataset))
     grown.origin_ = vars(origin)
     save_model(grown, out, overwrite=True)

@@ -1,4 +1,4 @@
-"""The commands, in the order that the help lists them."""
+"""The Typer application, with the commands in the order that the help lists them."""
 
 from collections import Counter
 from importlib.metadata import version
@@ -9,7 +9,7 @@ from typer.core import TyperCommand
 
 from .add_tasks import add_tasks
 from .compare import compare
-from .console import plainly
+from .console import with_plain_errors
 from .demo import demo
 from .fit import fit
 from .interview import interview
@@ -37,7 +37,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (demo, fit, predict, add_tasks, compare, verify, interview, report, models):
-    app.command(cls=_Command)(with_groups(plainly(command)))
+    app.command(cls=_Command)(with_groups(with_plain_errors(command)))
 
 
 def _show_version(wanted: bool) -> None:

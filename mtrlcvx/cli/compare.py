@@ -12,6 +12,7 @@ from .console import say, working
 from .options import DataOptions, ModelOptions, Overwrite
 
 if TYPE_CHECKING:
+    from ..data import Array
     from ..models import Model
     from ..tables.dataset import Dataset
 
@@ -82,14 +83,14 @@ def compare(
         description = read_whole(dataset)
     say(*description)
     chosen = stated or loss_for(dataset.rows.y)
-    bare = {name: named_model(name, chosen) for name in [DEFAULT, *listed(model or ())]}
+    unconfigured = {name: named_model(name, chosen) for name in [DEFAULT, *listed(model or ())]}
     choice = ModelOptions(knowledge=knowledge, shared=shared, omega=omega, graph=graph)
-    estimator = estimator_for(bare[DEFAULT], source, dataset)
+    estimator = estimator_for(unconfigured[DEFAULT], source, dataset)
     data = estimator.task_data(*dataset.rows)
     choosing = estimator.choose_options(dataset.schema) if dataset.schema else {}
     with working("Comparing") as show:
         result = selection.compare(
-            _entrants(bare, choice, dataset),
+            _models_to_compare(unconfigured, choice, dataset),
             data,
             loss=chosen,
             hold_out=hold_out.value,
@@ -108,8 +109,8 @@ def compare(
         write_table(result.per_task.reset_index(), out)
 
 
-def _times(dataset: "Dataset", name: str) -> Any:
-    """The column need not be a feature, so it is read by itself."""
+def _times(dataset: "Dataset", name: str) -> "Array":
+    """Each training row's time. The column need not be a feature, so it is read separately."""
     from ..errors import InputError
     from ..tables.table_dataset import TableDataset
     from ..tables.times import row_times
@@ -123,18 +124,21 @@ def _times(dataset: "Dataset", name: str) -> Any:
         return row_times(column, name, Notation(table.decimal, table.options.dayfirst))
 
 
-def _entrants(
-    bare: dict[str, "Model"], choice: ModelOptions, dataset: "Dataset"
+def _models_to_compare(
+    unconfigured: dict[str, "Model"], choice: ModelOptions, dataset: "Dataset"
 ) -> dict[str, "Model"]:
-    """Each model with the files that it takes. One that can use knowledge runs both ways."""
+    """Give each model the options that apply to it.
+
+    A model that can use the knowledge is listed twice: without it, and with it.
+    """
     from ..models import KMTRL, MTRL
     from .choosing import MATRICES, configured, own_options
 
-    entrants = {}
-    for name, model in bare.items():
+    models = {}
+    for name, model in unconfigured.items():
         unused: dict[str, Any] = dict.fromkeys(set(MATRICES) - own_options(model).keys())
         own = replace(choice, **unused)
-        entrants[name] = configured(model, replace(own, knowledge=None), dataset)
+        models[name] = configured(model, replace(own, knowledge=None), dataset)
         if choice.knowledge and isinstance(model, MTRL | KMTRL):
-            entrants[f"{name} with knowledge"] = configured(model, own, dataset)
-    return entrants
+            models[f"{name} with knowledge"] = configured(model, own, dataset)
+    return models

@@ -1,4 +1,7 @@
-"""What the person at the terminal sees. Results go to standard output, all else to the errors."""
+"""Messages, spinners and errors at the terminal.
+
+Results go to standard output and all else to standard error, so that results can be piped.
+"""
 
 import functools
 import signal
@@ -6,17 +9,17 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import typer
 
 from ..errors import InputError
 
+# Exit codes. The first means that `verify` found the answer wrong.
 MISMATCH, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 def say(*lines: str) -> None:
-    """Tell the person something that is not the result."""
+    """Print messages, as opposed to results, on standard error."""
     for line in lines:
         typer.echo(line, err=True)
 
@@ -45,7 +48,7 @@ def working(activity: str, shown: bool = True) -> Iterator[Callable[[str], None]
 
 @contextmanager
 def killable() -> Iterator[None]:
-    """Let Ctrl-C end the process outright, as Python cannot hear it inside a conic solver.
+    """Let Ctrl-C kill the process, since Python handles no signal while a conic solver runs.
 
     Nothing is cleaned up then, so write no file in this block.
     """
@@ -56,11 +59,11 @@ def killable() -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
 
 
-def plainly(command: Callable[..., None]) -> Callable[..., None]:
+def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
     """Make a command show warnings and bad input as sentences, without a traceback."""
 
     @functools.wraps(command)
-    def run(**arguments: Any) -> None:
+    def run(**arguments: object) -> None:
         warn_once = functools.cache(lambda text: say(f"Warning: {text}"))
         try:
             with warnings.catch_warnings():
@@ -68,7 +71,7 @@ def plainly(command: Callable[..., None]) -> Callable[..., None]:
                 warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
                 command(**arguments)
         except BrokenPipeError:
-            raise  # The reader has left, as `head` does. Typer ends quietly on that.
+            raise  # The pipe's reader, such as `head`, has closed it. Typer exits quietly.
         except (InputError, OSError, MemoryError) as error:
             say(f"Error: {_as_sentence(error)}")
             raise typer.Exit(BAD_INPUT) from error

@@ -27,10 +27,10 @@ def demo(
         typer.echo(f"Wrote {', '.join(map(str, paths))}. The data is synthetic. Try:")
         typer.echo(NEXT_STEPS.format(*paths))
     else:
-        _walk_through()
+        _run_demo()
 
 
-def _walk_through() -> None:
+def _run_demo() -> None:
     from . import example
     from .verify import checked
 
@@ -46,7 +46,9 @@ def _walk_through() -> None:
     typer.echo(f"\nTypical error (RMSE) on {example.NEW_DAYS} new days for each kiosk:\n")
     for way, error in errors.items():
         typer.echo(f"  {error:5.1f}  {way}")
-    typer.echo(f"\nThe last model also learns how the kiosks relate. {_relatives(informed)}")
+    typer.echo(
+        f"\nThe last model also learns how the kiosks relate. {_describe_relatedness(informed)}"
+    )
 
     typer.echo("\nIs that fit truly the optimum? An independent solver checks it:\n")
     data = informed.scaling_.apply(example.example_data())
@@ -58,7 +60,7 @@ def _walk_through() -> None:
 
 
 def _fit_four_ways() -> tuple[dict[str, float], Any]:
-    """Each way's error on the new days, and the estimator that has the knowledge."""
+    """The test RMSE of each of four models, and the fitted estimator that uses the knowledge."""
     from sklearn.metrics import root_mean_squared_error
 
     from ..estimators import MultiTaskRegressor
@@ -80,8 +82,8 @@ def _fit_four_ways() -> tuple[dict[str, float], Any]:
     return errors, informed
 
 
-def _relatives(estimator: Any) -> str:
-    """How related the first task is to each of the others."""
+def _describe_relatedness(estimator: Any) -> str:
+    """The learnt correlation of the first task with each of the others, as text."""
     (first, _), *others = estimator.relatedness().iloc[0].items()
     listed = ", ".join(f"{name} {value:+z.1f}" for name, value in others)
     return f"From -1 to 1, to {first}:\n\n  {listed}"

@@ -1,4 +1,4 @@
-"""The interview at the terminal, and the return of a filled sheet."""
+"""Collecting an interview's answers, at the terminal or from a filled spreadsheet."""
 
 import sys
 from pathlib import Path
@@ -18,7 +18,7 @@ HELP = (
     "Type 1 or 2, = if they are about equal, or s to skip. Add ? if you guess, or ! if you are",
     "certain. Type u to undo, q to quit, or ? to see this again.",
 )
-MARKS = {"?": "guess", "!": "certain"}
+SURENESS_MARKS = {"?": "guess", "!": "certain"}
 
 
 class Dialogue:
@@ -32,19 +32,20 @@ class Dialogue:
         """Go on until `total` questions are answered, none is left, or the person quits."""
         say("", *HELP)
         while self.n_answered < total:
-            if (question := self._next(min(batch, total - self.n_answered))) is None:
+            if (question := self._next_question(min(batch, total - self.n_answered))) is None:
                 say("", NONE_LEFT)
                 break
             first, second = question.options
             heading = typer.style(f"[{self.n_answered + 1}/{total}] {question}", bold=True)
             say("", heading, f"  1  {first}", f"  2  {second}")
-            if not self._hear(question):
+            if not self._read_reply(question):
                 break
         refit(self.interview)
         if self.n_answered:
             say(f"Your answers are saved. To use them, give `fit` --knowledge {self.record.path}")
 
-    def _next(self, batch: int) -> Question | None:
+    def _next_question(self, batch: int) -> Question | None:
+        """The next question still worth asking. When the batch is used up, refit for a new one."""
         interview = self.interview
         while interview.pending and interview.is_settled(interview.pending[0]):
             interview.pending.pop(0)
@@ -53,7 +54,7 @@ class Dialogue:
             interview.ask(batch)
         return next(iter(interview.pending), None)
 
-    def _hear(self, question: Question) -> bool:
+    def _read_reply(self, question: Question) -> bool:
         """Read until a reply is understood. Return whether to go on."""
         while True:
             typer.echo("> ", nl=False, err=True)
@@ -73,8 +74,8 @@ class Dialogue:
 
     def _answer(self, question: Question, text: str) -> None:
         sureness = "likely"
-        if text[-1] in MARKS and text not in question.options:
-            text, sureness = text[:-1], MARKS[text[-1]]
+        if text[-1] in SURENESS_MARKS and text not in question.options:
+            text, sureness = text[:-1], SURENESS_MARKS[text[-1]]
         statements = self.interview.answer(question, read_reply(text, question), sureness)
         self.record.add([(question, statements)])
         self.n_answered += 1
@@ -87,7 +88,7 @@ class Dialogue:
         say(f"Took back: {self.interview.undo()}")
 
 
-def take_sheet(interview: Interview, record: AnswerFile, path: Path) -> None:
+def add_sheet_answers(interview: Interview, record: AnswerFile, path: Path) -> None:
     """Add a sheet's answers, except those that the knowledge file already has."""
     answers = read_answers(path, interview.data.names)
     stated = set(map(question_of, interview.knowledge))

@@ -15,7 +15,7 @@ from ..storage.writing import write_table
 FILES = ("sales.csv", "new.csv", "knowledge.csv")
 TASK, TARGET = "kiosk", "sales"
 TRAINING_DAYS, NEW_DAYS = 10, 50
-# Each feature's mean and spread.
+# Each feature's mean and standard deviation.
 FEATURES = {
     "temperature": (18, 6),
     "sunshine": (7, 2),
@@ -24,7 +24,7 @@ FEATURES = {
     "tourists": (200, 50),
     "commuters": (500, 100),
 }
-# The change in sales for one spread of each feature, by where a kiosk stands.
+# The change in sales for one standard deviation of each feature, by where a kiosk stands.
 OUTDOORS, INDOORS = (12, 9, -6, -5, 8, 0), (-5, -6, 4, -5, 0, 12)
 KIOSKS = dict.fromkeys(("beach", "pier", "park", "zoo"), OUTDOORS) | dict.fromkeys(
     ("station", "mall", "cinema", "airport"), INDOORS
@@ -41,14 +41,14 @@ KNOWLEDGE = (
 def example_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
     """Draw the days to learn from, and new days to test on."""
     rng = np.random.default_rng(0)
-    mean, spread = np.array(list(FEATURES.values())).T
+    mean, sd = np.array(list(FEATURES.values())).T
     n_days = TRAINING_DAYS + NEW_DAYS
     frames = []
     for kiosk, effects in KIOSKS.items():
         standard = rng.normal(size=(n_days, len(FEATURES)))
         own_effects = effects + rng.normal(0, 1, len(FEATURES))
         sales = rng.normal(120, 10) + standard @ own_effects + rng.normal(0, 8, n_days)
-        features = dict(zip(FEATURES, (mean + spread * standard).round(1).T, strict=True))
+        features = dict(zip(FEATURES, (mean + sd * standard).round(1).T, strict=True))
         frames.append(pd.DataFrame({TASK: kiosk, **features, TARGET: sales.round(1)}))
     days = pd.concat(frames, ignore_index=True)
     is_past = days.index % n_days < TRAINING_DAYS
@@ -56,7 +56,7 @@ def example_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def example_data(binary: bool = False) -> TaskData:
-    """The days to learn from. With `binary`, the target is whether the day was a good one."""
+    """The training days. With `binary`, the target is whether sales beat the kiosk's median."""
     days = example_tables()[0]
     if binary:
         days = days.assign(

@@ -1,4 +1,9 @@
-"""What each statement costs a fit, if that is asked for or quick to find."""
+"""What `fit` reports besides the model: the statements' prices, and its two tables.
+
+A solution's *account* says how each statement of knowledge stands. A statement's *price* is what
+the fit would gain without it: in the objective or, for the mixed model, in the log marginal
+likelihood. Finding it takes a refit.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,9 +16,9 @@ from ..solving import Solution, price_knowledge
 from .console import working
 from .fitting import TableFit
 
-# Statements are priced unasked only if the refits have this many coefficients in all, or fewer.
+# Without --prices, they are found only if the refits have at most this many coefficients in all.
 QUICK_REFITS = 40_000
-# The default model takes a whole fit for each statement, which costs about this many warm refits.
+# The mixed model is fitted anew for each statement, at the cost of about this many warm refits.
 WHOLE_FIT = 10
 
 
@@ -35,6 +40,7 @@ def price(fitted: TableFit, asked: bool | None) -> None:
 
 
 def _is_quick(fitted: TableFit) -> bool:
+    """Whether pricing is cheap enough to do without being asked."""
     solution, is_default = fitted.estimator.solution_, fitted.estimator.posterior_ is not None
     n_refits = sum(WHOLE_FIT if is_default else entry.binding for entry in solution.account)
     quick = solution.converged and solution.method == "fast" and not fitted.streamed
@@ -50,12 +56,14 @@ def by_pair(estimator: Any, table: Callable[[Solution], pd.DataFrame]) -> pd.Dat
 
 
 def account_table(solution: Solution) -> pd.DataFrame:
+    """A row for each statement of the solution's account."""
     columns = ["statement", "met", "binding", "slack", "multiplier", "price"]
     rows = [[getattr(entry, name) for name in columns] for entry in solution.account]
     return pd.DataFrame(rows, columns=columns).astype({"statement": str, "price": float})
 
 
 def coefficient_table(solution: Solution) -> pd.DataFrame:
+    """A row for each task, with its intercept and a column for each feature."""
     own = {"task": list(solution.names), "intercept": solution.b}
     features = [
         f"{name} (feature)" if name in own else str(name) for name in solution.feature_names

@@ -1,9 +1,8 @@
-"""From the options that name a file and its columns, to its rows."""
+"""Opening the table that a command's options name, and deciding whether to stream its rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -18,13 +17,14 @@ from ..tables.task_table import JoinedTable, read_task_table
 from .choosing import has_words, loss_for
 from .options import Columns, DataOptions, FileOptions
 
+# Streaming keeps a Gram matrix XᵀX for each task. This limits their entries, or sums, in all.
 MAX_SUMS = 100_000_000
-# The sums are kept for each fold of cross-validation, and for all rows.
+# About this many copies of them are held, for the folds of cross-validation and for all rows.
 COPIES = 7
 
 
 def open_dataset(source: DataOptions) -> Dataset:
-    """Open the training rows."""
+    """Open the training rows, joined to the task table if one is given."""
     if is_matlab(source.table):
         for name in filter(vars(source).get, [*vars(Columns()), "task_attributes", "task_table"]):
             name = name.replace("_", "-")
@@ -50,20 +50,29 @@ def open_dataset(source: DataOptions) -> Dataset:
 
 
 def attribute_names(source: DataOptions) -> list[str]:
+    """The columns that --task-attributes names, without its keywords "auto" and "none"."""
     return [name for name in source.task_attributes or () if name not in ("auto", "none")]
 
 
 def attributes_for(source: DataOptions, dataset: Dataset) -> str | list[str] | None:
-    """The estimators' `task_attributes`."""
+    """--task-attributes as the estimators' parameter `task_attributes`."""
     if (named := attribute_names(source)) and isinstance(dataset, TableDataset):
         return dataset.table.select(named)
     return None if "none" in (source.task_attributes or ()) else "auto"
 
 
 def task_table_from(
-    path: Path, tasks: list[str], options: FileOptions, text: list[str], wanted: Sequence[Any] = ()
+    path: Path,
+    tasks: list[str],
+    options: FileOptions,
+    text: list[str],
+    wanted: Sequence[Hashable] = (),
 ) -> pd.DataFrame:
-    """Given `wanted`, only those columns are kept, and under those spellings."""
+    """Read the file of --task-table, whose columns `tasks` name the task.
+
+    Columns in `text` are not parsed as numbers. Given `wanted`, only those columns are kept, and
+    under those spellings.
+    """
     if not tasks:
         raise InputError("A task table needs a long table, with --task, for its rows to match.")
     table = table_from(path, tasks, replace(options, sheet=None))
@@ -76,6 +85,7 @@ def task_table_from(
 
 
 def table_from(path: Path, expected: Iterable[str], options: FileOptions) -> Table:
+    """Check the reading options, and open a table whose header should hold `expected`."""
     if options.decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be a point or a comma, not {options.decimal!r}.")
     try:
@@ -89,6 +99,7 @@ def table_from(path: Path, expected: Iterable[str], options: FileOptions) -> Tab
 
 
 def matlab_from(path: Path, options: FileOptions) -> MatlabDataset:
+    """Open a .mat file, or a folder of them, with the variables that --variables names."""
     variables = listed(filter(None, [options.variables]))
     if len(variables) > 3:
         raise InputError(
@@ -103,9 +114,11 @@ def listed(entries: Iterable[str]) -> list[str]:
 
 
 def should_stream(dataset: Dataset, loss: object, asked: bool | None) -> bool:
-    """Stream if asked to, or if the table is large and its sums would be smaller than its rows.
+    """Whether to fit from per-task Gram matrices, gathered by chunks, and not hold the rows.
 
-    Sizes count encoded features. A loss of None is judged by all the targets.
+    Only the squared loss allows it. `asked` is --stream. Without it, a table is streamed if it is
+    large and its encoded rows would take more memory than the matrices. A `loss` of None is still
+    to be chosen from the targets.
     """
     if asked is False or not isinstance(dataset, TableDataset):
         return False
@@ -122,10 +135,10 @@ def should_stream(dataset: Dataset, loss: object, asked: bool | None) -> bool:
     if not asked and n_cells <= min(max(SMALL_CELLS, COPIES * n_sums), MAX_CELLS_IN_MEMORY):
         return False
     if n_sums > MAX_SUMS:
-        way_out = ", or leave out --stream" if n_cells <= MAX_CELLS_IN_MEMORY else ""
+        remedy = ", or leave out --stream" if n_cells <= MAX_CELLS_IN_MEMORY else ""
         raise InputError(
             f"Streaming keeps tasks × features² sums, with a feature for each level of a category. "
             f"Here they are {n_sums:,}, and the limit is {MAX_SUMS:,}. Choose fewer "
-            f"--features{way_out}."
+            f"--features{remedy}."
         )
     return True

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..interview import Strategy
 
 
-class Choosing(StrEnum):
+class StrategyName(StrEnum):
     AUTO = "auto"
     INCONSISTENCY = "inconsistency"
     RANDOM = "random"
@@ -26,7 +26,7 @@ def interview(
     choice: ModelOptions,
     questions: Annotated[int, typer.Option(help="How many questions to ask.", min=1)] = 20,
     batch: Annotated[int, typer.Option(help="The questions between two refits.", min=1)] = 5,
-    strategy: Annotated[Choosing, typer.Option(help="How to choose them.")] = Choosing.AUTO,
+    strategy: Annotated[StrategyName, typer.Option(help="How to choose them.")] = StrategyName.AUTO,
     write_sheet: Annotated[
         Path | None, typer.Option(help="Write the questions to a spreadsheet instead of asking.")
     ] = None,
@@ -46,13 +46,13 @@ def interview(
     from ..storage.answer_file import AnswerFile
     from ..storage.questions import write_questions
     from ..storage.staging import together
-    from .dialogue import NONE_LEFT, Dialogue, take_sheet
+    from .dialogue import NONE_LEFT, Dialogue, add_sheet_answers
     from .fitting import fit_table, solve_options
     from .outputs import check_outputs
 
     record = AnswerFile(choice.knowledge or Path("knowledge.csv"))
     inputs = source.table, source.task_table, read_sheet, choice.omega, choice.graph
-    # These two are added to, and not replaced.
+    # These two files are appended to, so they may exist already.
     check_outputs(
         [(record.path, kinds.KNOWLEDGE), (record.skip_path, kinds.QUESTIONS)], inputs, True
     )
@@ -64,21 +64,23 @@ def interview(
     fitted = fit_table(source, replace(_as_kmtrl(choice), knowledge=known))
     estimator, options = fitted.estimator, solve_options(choice)
     fitted.require_one_problem()
-    # The default model weighs the answers anew at each refit, so it starts from the table itself.
+    # The mixed model estimates its variances again at each refit, so it needs unscaled data.
     is_default = estimator.posterior_ is not None
     model, data = (estimator.model, fitted.unscaled) if is_default else (fitted.model, fitted.data)
     choosing = estimator.choose_options(estimator.encoder_)
-    talk = Interview(model, data, _soft(strategy), choice.seed, choosing=choosing, **options)
+    session = Interview(
+        model, data, _soft_strategy(strategy), choice.seed, choosing=choosing, **options
+    )
     for answer in record.open(data.names):
-        talk.answer(answer.question, answer.reply)
+        session.answer(answer.question, answer.reply)
 
     if read_sheet:
-        take_sheet(talk, record, read_sheet)
+        add_sheet_answers(session, record, read_sheet)
     elif not write_sheet:
-        Dialogue(talk, record).run(questions, batch)
-    asked = talk.ask(questions) if write_sheet else []
+        Dialogue(session, record).run(questions, batch)
+    asked = session.ask(questions) if write_sheet else []
     if out:
-        estimator.model = estimator.model.replace(constraints=talk.knowledge)
+        estimator.model = estimator.model.replace(constraints=session.knowledge)
         fitted.fit()
     with together():
         if write_sheet:
@@ -109,12 +111,12 @@ def _as_kmtrl(choice: ModelOptions) -> ModelOptions:
     )
 
 
-def _soft(strategy: Choosing) -> "Strategy":
-    """Answers are always soft here, so that no slip can leave a file that `fit` refuses."""
+def _soft_strategy(strategy: StrategyName) -> "Strategy":
+    """The strategy, with answers as penalties: constraints could conflict, and stop `fit`."""
     from ..interview import Inconsistency, Informative, RandomQuestions
 
     return {
-        Choosing.AUTO: Informative(),
-        Choosing.INCONSISTENCY: Inconsistency(hard=False),
-        Choosing.RANDOM: RandomQuestions(hard=False, triples=True),
+        StrategyName.AUTO: Informative(),
+        StrategyName.INCONSISTENCY: Inconsistency(hard=False),
+        StrategyName.RANDOM: RandomQuestions(hard=False, triples=True),
     }[strategy]

@@ -1,6 +1,7 @@
 """Options that several commands share, in groups.
 
-A command takes a group as one parameter, and `with_groups` spreads its fields out for Typer.
+A group is a dataclass, which a command takes as one parameter. `with_groups` shows its fields to
+Typer as separate options.
 """
 
 import dataclasses
@@ -15,8 +16,10 @@ from typing import Annotated, Any
 import typer
 
 
-def _panel(title: str) -> Callable[..., Any]:
-    def option(help: str, *names: str, **settings: Any) -> Any:
+def _panel(title: str) -> Callable[..., object]:
+    """A maker of options that the help lists under this title."""
+
+    def option(help: str, *names: str, **settings: Any) -> object:
         return typer.Option(*names, help=help, rich_help_panel=title, **settings)
 
     return option
@@ -61,7 +64,7 @@ class Method(StrEnum):
 
 @dataclass(frozen=True)
 class FileOptions:
-    """What a file may leave open."""
+    """How to read a file, where the file itself need not show it."""
 
     sheet: Annotated[str | None, _reading("The sheet of an Excel workbook.")] = None
     decimal: Annotated[str | None, _reading("The decimal mark: a point or a comma.")] = None
@@ -79,7 +82,7 @@ class FileOptions:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """The columns that say what happened in a row."""
+    """The columns of a row's outcome: its target, and the target's weight, exposure or trials."""
 
     target: Annotated[
         Names, _columns("The column to predict. Without --task, give one for each task.")
@@ -107,7 +110,7 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Columns(Outcomes, Inputs):
-    """The part that each column plays."""
+    """The role of each column."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,7 +146,7 @@ class PenaltyOptions:
     rank: Annotated[int | None, _penalty("The size of the shared subspace.")] = None
     n_clusters: Annotated[int | None, _penalty("The number of groups of tasks.")] = None
     shared_alpha: Annotated[Number, _penalty("On the shared component.")] = None
-    shared_intercept: Annotated[Number, _penalty("On the spread of the intercepts.")] = None
+    shared_intercept: Annotated[Number, _penalty("On the variance of the intercepts.")] = None
 
 
 @dataclass(frozen=True)
@@ -177,14 +180,19 @@ class ModelOptions(PenaltyOptions):
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the fields of its dataclass parameters as parameters of its own."""
+    """Wrap a command, so that Typer sees each field of its dataclass parameters as an option.
+
+    The wrapper gathers the options back into the dataclasses before it calls the command.
+    """
     parameters = inspect.signature(command, eval_str=True).parameters.values()
-    groups: dict[str, Any] = {
-        p.name: p.annotation for p in parameters if dataclasses.is_dataclass(p.annotation)
+    groups: dict[str, type] = {
+        p.name: p.annotation
+        for p in parameters
+        if isinstance(p.annotation, type) and dataclasses.is_dataclass(p.annotation)
     }
 
     @functools.wraps(command)
-    def spread(**given: Any) -> None:
+    def flattened(**given: object) -> None:
         for name, group in groups.items():
             given[name] = group(**{field: given.pop(field) for field in _fields(group)})
         command(**given)
@@ -194,10 +202,10 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         for p in parameters
         for field in (_fields(p.annotation).values() if p.name in groups else [p])
     ]
-    vars(spread)["__signature__"] = inspect.Signature(flat)
-    spread.__annotations__ = {p.name: p.annotation for p in flat}
-    return spread
+    vars(flattened)["__signature__"] = inspect.Signature(flat)
+    flattened.__annotations__ = {p.name: p.annotation for p in flat}
+    return flattened
 
 
-def _fields(group: Any) -> dict[str, inspect.Parameter]:
+def _fields(group: type) -> dict[str, inspect.Parameter]:
     return dict(inspect.signature(group).parameters)

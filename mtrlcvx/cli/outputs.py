@@ -1,4 +1,4 @@
-"""The check on a command's outputs, which comes before any work."""
+"""Checking a command's output paths before it does any work."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +10,10 @@ from ..storage.kinds import FileKind
 def check_outputs(
     outputs: Iterable[tuple[Path | None, FileKind]], inputs: Iterable[Path | None], overwrite: bool
 ) -> None:
-    """Even with `overwrite`, no output may replace another file of this run."""
+    """Refuse a path that cannot be written, or that holds a file of another kind.
+
+    `overwrite` allows the latter. Even then, no output may replace an input or another output.
+    """
     taken = {path.resolve() for path in inputs if path}
     for path, kind in outputs:
         if path is None:

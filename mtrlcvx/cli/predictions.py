@@ -1,4 +1,4 @@
-"""A fitted estimator's predictions for the rows of a file."""
+"""The output of `predict`: a fitted estimator's predictions for the rows of a file."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data import Array
 from ..errors import InputError, listing
 from ..tables.cells import as_text
+from ..tables.frames import Frame
 from ..tables.matlab import MatlabDataset
 from ..tables.new_rows import in_notation_of, new_rows
-from ..tables.table_dataset import as_amounts
+from ..tables.table_dataset import as_nonnegative
 from ..tables.tables import Table
 from ..tables.values import Notation
 from .saved_model import Origin
@@ -24,7 +26,10 @@ def predict_table(
     level: float | None = None,
     exposure: str | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """Yield the task, the columns in `keep` and the predictions, a chunk of rows at a time."""
+    """Yield the task, the columns in `keep` and the predictions, a chunk of rows at a time.
+
+    `level` is the coverage of a prediction interval, if one is wanted.
+    """
     estimator, n_rows = copy.copy(estimator), 0
     estimator.encoder_ = in_notation_of(table, estimator.encoder_)
     n_outputs = len(estimator.tasks_) if estimator.multi_output_ else 1
@@ -32,8 +37,10 @@ def predict_table(
     shown = table.select(keep) + ([size] if size else [])
     for X, copied in new_rows(table, estimator.encoder_, shown, n_outputs):
         with table.at():
-            sizes = as_amounts(copied[size], "a number", Notation(table.decimal)) if size else None
-            predicted = _predicted(estimator, X, level, sizes)
+            sizes = None
+            if size:
+                sizes = as_nonnegative(copied[size], "a number", Notation(table.decimal)).to_numpy()
+            predicted = _output_columns(estimator, X, level, sizes)
         if taken := [name for name in predicted if name in copied]:
             raise InputError(f"The output has its own {listing(taken)}. Rename that column.")
         n_rows += len(X)
@@ -45,7 +52,7 @@ def predict_table(
 def predict_matlab(estimator: Any, dataset: MatlabDataset, level: float | None) -> pd.DataFrame:
     """The task, where rows have one, and the predictions."""
     tasks = {} if dataset.row_tasks is None else {"task": dataset.row_tasks}
-    return pd.DataFrame(tasks | _predicted(estimator, dataset.rows.X, level, None))
+    return pd.DataFrame(tasks | _output_columns(estimator, dataset.rows.X, level, None))
 
 
 def _size_column(estimator: Any, table: Table, exposure: str | None) -> str | None:
@@ -60,24 +67,30 @@ def _size_column(estimator: Any, table: Table, exposure: str | None) -> str | No
     return None
 
 
-def _predicted(estimator: Any, X: Any, level: float | None, sizes: Any) -> dict[str, np.ndarray]:
+def _output_columns(
+    estimator: Any, X: Frame, level: float | None, sizes: Array | None
+) -> dict[str, np.ndarray]:
+    """The predicted columns by name, with a set for each task if the table is wide.
+
+    `sizes` is each row's exposure or trials, by which a predicted rate becomes a count.
+    """
     outcomes = Origin.of(estimator).outcomes
     if sizes is None and (outcomes.get("exposure") or outcomes.get("trials")):
         sizes = np.ones(len(X))
     if hasattr(estimator, "predict_proba"):
         if level is not None:
             raise InputError("A class has no interval. Its probability says how sure it is.")
-        results = _classes(estimator, X, sizes)
+        results = _class_columns(estimator, X, sizes)
     else:
         results = {"prediction": estimator.predict(X)}
         if level is not None:
-            # Without exposure nothing is counted, whatever the rate's interval.
+            # At an exposure of 0 the count is 0, so any valid weight will do.
             weights = None if sizes is None else np.where(sizes > 0, sizes, 1)
             bounds = estimator.predict_interval(X, level, weights)
             results |= {"lower": bounds[..., 0], "upper": bounds[..., 1]}
         if sizes is not None:
-            # Rounding makes whole counts of the bounds, which were divided by the exposure.
-            results = {what: _times(rates, sizes).round(10) for what, rates in results.items()}
+            # The bounds were whole counts before division by the exposure. Rounding restores them.
+            results = {what: _as_counts(rates, sizes).round(10) for what, rates in results.items()}
     if not estimator.multi_output_:
         return results
     return {
@@ -87,19 +100,21 @@ def _predicted(estimator: Any, X: Any, level: float | None, sizes: Any) -> dict[
     }
 
 
-def _classes(estimator: Any, X: Any, trials: Any) -> dict[str, np.ndarray]:
-    labels, chances = estimator.predict(X), estimator.predict_proba(X)
+def _class_columns(estimator: Any, X: Frame, trials: Array | None) -> dict[str, np.ndarray]:
+    """The predicted class, or the expected successes in the trials, and the probabilities."""
+    labels, probabilities = estimator.predict(X), estimator.predict_proba(X)
     # Labels that were read from a file as the numbers 0.0 and 1.0 were written as 0 and 1.
     labels = labels.astype(int) if labels.dtype.kind == "f" and not (labels % 1).any() else labels
     if hasattr(estimator, "pairs_"):
         names = (f"probability_{as_text(label)}" for label in estimator.labels_)
-        return {"prediction": labels, **dict(zip(names, chances.T, strict=True))}
-    chance = chances if estimator.multi_output_ else chances[:, 1]
+        return {"prediction": labels, **dict(zip(names, probabilities.T, strict=True))}
+    probability = probabilities if estimator.multi_output_ else probabilities[:, 1]
     return {
-        "prediction": labels if trials is None else _times(chance, trials),
-        "probability": chance,
+        "prediction": labels if trials is None else _as_counts(probability, trials),
+        "probability": probability,
     }
 
 
-def _times(rates: np.ndarray, sizes: Any) -> np.ndarray:
-    return (rates.T * np.asarray(sizes)).T
+def _as_counts(rates: np.ndarray, sizes: Array) -> np.ndarray:
+    """Each row's rates times its exposure or trials."""
+    return (rates.T * sizes).T

@@ -9,7 +9,7 @@ import typer
 from .console import say, working
 from .options import FileOptions, ModelFile, Outcomes, Overwrite
 
-# A larger training table is scored only if it is named, as the refits take more than seconds.
+# Scoring refits the model, so a larger training table is used only if the user names it.
 QUICK_BYTES = 20_000_000
 
 

@@ -1,4 +1,7 @@
-"""What a saved model remembers of its table, so that later commands need not be told again."""
+"""What a saved model records of its training table, and reading later tables in the same way.
+
+With this record, `predict`, `add-tasks` and `report` need not be told the columns' roles again.
+"""
 
 import hashlib
 import os
@@ -18,22 +21,26 @@ from ..tables.task_table import JoinedTable
 from .inputs import matlab_from, table_from, task_table_from
 from .options import FileOptions, Outcomes
 
-# With the size, this many of the first bytes tell a table from another of the same name.
-FINGERPRINTED = 2**20
+# A table's fingerprint is its size and a hash of this many first bytes, so it is quick to check.
+FINGERPRINT_BYTES = 2**20
 
 
 @dataclass
 class Origin:
-    """An estimator keeps its fields as `origin_`. One that was fitted in Python has none.
+    """Where a model's training rows came from, and how they were read.
+
+    An estimator that a command fitted keeps these fields as the dict `origin_`.
 
     Attributes
     ----------
     table : str
-        The training table's path, from the model's folder.
+        The training table's path, relative to the model file's folder.
+    fingerprint : str
+        Tells whether the file at that path is still the same.
     reading, outcomes : dict
-        The fields of its `FileOptions` and `Outcomes`.
+        The fields of the command's `FileOptions` and `Outcomes`.
     attributes : DataFrame or None
-        What the task table said of each task.
+        The tasks' attributes, if they came from a task table.
     """
 
     table: str = ""
@@ -44,6 +51,7 @@ class Origin:
 
     @classmethod
     def of_table(cls, dataset: Dataset, reading: FileOptions, model: Path) -> Self:
+        """The origin of a model that was fitted to this dataset, and is to be saved at `model`."""
         origin = cls(
             Path(os.path.relpath(dataset.path.resolve(), model.resolve().parent)).as_posix(),
             _fingerprint(dataset.path),
@@ -59,16 +67,17 @@ class Origin:
 
     @classmethod
     def of(cls, estimator: Any) -> Self:
+        """An estimator's origin. It is empty for one that was fitted in Python."""
         return cls(**getattr(estimator, "origin_", {}))
 
     def training_table(self, model: Path) -> Path | None:
-        """The table, if it is still where it was and as it was."""
+        """The training table's path, unless the file has been moved or changed."""
         path = Path(os.path.normpath(model.resolve().parent / self.table))
         return path if self.fingerprint and self.fingerprint == _fingerprint(path) else None
 
 
 def attributes_of(dataset: Dataset) -> pd.DataFrame | None:
-    """The columns of the task table that were used. A model file should hold no others."""
+    """The task table's columns that are features. The others must not leak into a model file."""
     if not (isinstance(dataset, TableDataset) and isinstance(dataset.table, JoinedTable)):
         return None
     return dataset.table.attributes.filter(dataset.roles.features)
@@ -78,7 +87,7 @@ def _fingerprint(path: Path) -> str:
     if not path.is_file():
         return ""
     with path.open("rb") as file:
-        return f"{path.stat().st_size} {hashlib.sha256(file.read(FINGERPRINTED)).hexdigest()}"
+        return f"{path.stat().st_size} {hashlib.sha256(file.read(FINGERPRINT_BYTES)).hexdigest()}"
 
 
 def table_for(estimator: Any, path: Path, reading: FileOptions, task_table: Path | None) -> Table:
@@ -99,7 +108,10 @@ def labelled_rows(
     given: Outcomes,
     task_table: Path | None = None,
 ) -> tuple[Dataset, Batch]:
-    """Rows with targets. The estimator's schema is adapted to how this file writes them."""
+    """Read a table with targets, by the roles of training except for those `given`.
+
+    The estimator's schema is changed to this file's decimal mark and order of dates.
+    """
     if is_matlab(path):
         return (matlab := matlab_from(path, reading)), matlab.rows
     outcomes = Origin.of(estimator).outcomes | {k: v for k, v in vars(given).items() if v}

@@ -1,4 +1,4 @@
-"""The command that holds an answer against an independent solver."""
+"""The command that checks a solution against an independent solver."""
 
 import runpy
 import sys
@@ -41,25 +41,27 @@ def verify(
     The answer is the fast route's, that of --method, or your own. In place of the table, give a
     Python file that defines `model`, and perhaps `data` and an answer `W`, `b`, `omega`. It is run.
     """
-    from ..tables.coefficients import read_answer
+    from ..tables.coefficients import read_candidate
     from .summary import describe_model, describe_penalties
 
     is_python = source.table.suffix.lower() == ".py"
     if data and not is_python:
         raise InputError(f"A second file, {data}, is taken only after a Python file.")
-    defined = _run(source.table) if is_python else {}
-    candidate = {name: defined.get(name) for name in ("W", "b", "omega") if "W" in defined}
+    defined = _run_python_file(source.table) if is_python else {}
+    candidate: dict[str, Any] = {
+        name: defined.get(name) for name in ("W", "b", "omega") if "W" in defined
+    }
     own = bool(answer or candidate)
     if own and (choice.standardize or choice.method is not Method.AUTO):
         raise InputError(
             "An answer of your own is checked as it is: drop --standardize and --method."
         )
     if is_python:
-        model, rows = _from_formulation(defined, source, choice, data, own)
+        model, rows = _from_python_file(defined, source, choice, data, own)
     else:
         model, rows = _from_table(source, choice, None, own)
     if answer:
-        candidate = read_answer(answer, rows.names, rows.feature_names)
+        candidate = read_candidate(answer, rows.names, rows.feature_names)
     elif candidate:
         say(f"{source.table} defines W, so that answer is checked. If it is none, rename it.")
     typer.echo("; ".join(filter(None, [describe_model(model), describe_penalties(model, ())])))
@@ -72,7 +74,7 @@ def verify(
 def checked(
     model: "Model", data: "Data", choice: ModelOptions, solver: str | None = None, **candidate: Any
 ) -> "Report":
-    """Verify a candidate, or else the route that the options name."""
+    """Verify the candidate W, b and omega or, without one, the solution by --method."""
     from .. import solving, verification
     from .fitting import solve_options
 
@@ -95,12 +97,13 @@ def checked(
 def _from_table(
     source: DataOptions, choice: ModelOptions, own_model: "Model | None", own_answer: bool
 ) -> tuple["Model", "Data"]:
+    """The model with its penalties tuned, and the table's data as that model sees it."""
     from .fitting import fit_table
 
-    # This fit only sets the penalties, so the limits that are under test must not hamper it.
-    unhampered = replace(choice, method=Method.AUTO, max_iter=None)
-    unhampered = replace(unhampered, standardize=False) if own_answer else unhampered
-    fitted = fit_table(source, unhampered, own_model=own_model)
+    # This fit only tunes the penalties, so it ignores the method and the limit under test.
+    tuning = replace(choice, method=Method.AUTO, max_iter=None)
+    tuning = replace(tuning, standardize=False) if own_answer else tuning
+    fitted = fit_table(source, tuning, own_model=own_model)
     _require_penalties(fitted.estimator.model.unset, own_answer)
     return fitted.model, fitted.data
 
@@ -110,13 +113,17 @@ def _require_penalties(unset: list[str], own_answer: bool) -> None:
         raise InputError(f"An answer is checked at given penalties, so set {listing(unset)}.")
 
 
-def _from_formulation(
-    defined: dict[str, Any],
+def _from_python_file(
+    defined: dict[str, object],
     source: DataOptions,
     choice: ModelOptions,
     table: Path | None,
     own_answer: bool,
 ) -> tuple["Model", "Data"]:
+    """The model that a Python file defines, with its penalties tuned, and the data for it.
+
+    The data is the table if one is given, or else the file's own, or else the synthetic example.
+    """
     from ..data import TaskData, TaskStatistics
     from ..models import Model
     from ..selection import choose
@@ -143,8 +150,8 @@ def _from_formulation(
     return tuned.model, tuned.scaling.apply(data)
 
 
-def _run(path: Path) -> dict[str, Any]:
-    """Run a formulation, and give its names. A fault in it is named with its line."""
+def _run_python_file(path: Path) -> dict[str, object]:
+    """Run the file, and return its global variables. An exception is reported with its line."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     # As under `python FILE`, it may import the files beside it.

@@ -82,7 +82,7 @@ def doubts_about_attributes(data: TaskData, encoder: Schema, wanted: Attributes)
         return []
     messages, named = [], not isinstance(wanted, str)
     for column in encoder.columns:
-        if not column.had_gaps or (named and column.name not in wanted):
+        if not column.had_missing or (named and column.name not in wanted):
             continue
         cells = data.X[:, encoder.spans[column.name]]
         marks = np.array([name == f"{column.name}={NO_VALUE}" for name in column.feature_names])

@@ -13,7 +13,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from numbers import Real
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -117,7 +117,7 @@ def make_folds(data: TaskData, cv: CrossValidation, seed: int) -> Iterator[Fold]
         splits = (_hold_out(data, ~train, test) for train, test in masks)
     else:
         groups, unit = _sampling_units(data)
-        fold = deal(groups, cv, seed)[unit]
+        fold = deal(groups, cast(int, cv), seed)[unit]  # `deal` refuses anything else.
         splits = (_hold_out(data, fold == number) for number in np.unique(fold))
     return (Fold(*split) for split in splits if split is not None)
 

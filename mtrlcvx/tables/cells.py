@@ -1,10 +1,10 @@
-"""A cell as text, and the error that points at a cell."""
+"""A table's cells as text, and the error that names a faulty cell."""
 
 import re
 import unicodedata
+from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from ..errors import InputError
 MISSING = frozenset(
     ("", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NaT", "<NA>", "NULL", "null", "None")
 ) | {".", "?"}
-"""How a value that is not known may be written."""
+"""The spellings of a missing value."""
 
 _SHEET_ERRORS = {"#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
 _FORMULA_START = r"'*[=+\-@\t\r]"
@@ -25,9 +25,9 @@ _FORMULA_START = r"'*[=+\-@\t\r]"
 class CellError(InputError):
     """A cell that cannot be used. `problem` completes a sentence whose subject is its value."""
 
-    row: Any
-    column: Any
-    value: Any
+    row: Hashable
+    column: Hashable
+    value: object
     problem: str
 
     def __str__(self) -> str:
@@ -37,14 +37,17 @@ class CellError(InputError):
 
 
 def cell_error(values: pd.Series, at_fault: Array, problem: str) -> CellError:
-    """Make the error for the first cell of a mask."""
+    """The error for the first of the values that the mask `at_fault` marks."""
     ((row, value),) = values.iloc[[at_fault.argmax()]].to_dict().items()
     column = values.name.item() if isinstance(values.name, np.generic) else values.name
     return CellError(row, column, value, problem)
 
 
-def check_computed(cells: pd.Series, text: list[str], also: str | None = None) -> None:
-    """A formula that failed must not pass for a task or a level."""
+def refuse_formula_errors(cells: pd.Series, text: list[str], also: str | None = None) -> None:
+    """Refuse a spreadsheet error such as #REF!, which would pass for a task or a category.
+
+    `text` holds the cells as text, and `also` is one more spelling to refuse.
+    """
     if found := (_SHEET_ERRORS | {also}).intersection(text):
         failed = np.array([cell in found for cell in text])
         raise cell_error(cells, failed, "is a formula's error. Mend it, or empty the cell.")
@@ -60,8 +63,14 @@ def escaped(text: str) -> str:
     return f"'{text}" if runs else text
 
 
-def as_text(cell: Any) -> str:
-    """Give one cell as text, without surrounding spaces or the apostrophe of `escaped`."""
+def as_text(cell: object) -> str:
+    """One cell as text that is the same whichever file format stored it.
+
+    A missing value is "". Surrounding spaces and the apostrophe that `escaped` adds are removed.
+
+    >>> as_text(7.0), as_text(" north "), as_text(None)
+    ('7', 'north', '')
+    """
     if isinstance(cell, bytes):  # Older Parquet writers store text so.
         cell = cell.decode(errors="backslashreplace")
     elif not isinstance(cell, str):
@@ -77,33 +86,40 @@ def as_text(cell: Any) -> str:
 
 
 def distinct(values: pd.Series) -> tuple[Indices, pd.Series]:
-    """Each row's position among the distinct cells, and those under their first rows' labels."""
+    """Factorise a column, so that each distinct cell is parsed only once.
+
+    Returns each row's position among the distinct cells, and those cells. Each keeps the row label
+    of its first occurrence, so that an error can name that row.
+    """
     try:
         codes = pd.factorize(values, use_na_sentinel=False)[0]
     except (TypeError, NotImplementedError) as error:
         raise InputError(f"Column {values.name!r} must hold numbers or text: {error}") from None
+    # Codes are given in order of appearance, so a new cell is where their running maximum rises.
     return codes, values.iloc[np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))]
 
 
 def as_texts(cells: pd.Series) -> list[str]:
+    """`as_text` of each cell."""
     return list(map(as_text, cells.tolist()))
 
 
 def texts(values: pd.Series) -> pd.Series:
-    """Give a column as text, with "" for an empty cell."""
+    """A whole column as text, with its index, and with "" for an empty cell."""
     codes, cells = distinct(values)
     return pd.Series(as_texts(cells), name=values.name).take(codes).set_axis(values.index)
 
 
 def matches(pattern: re.Pattern[str], text: list[str]) -> Array:
-    """Mask the cells that have this form."""
+    """Mask the cells that match the pattern in full."""
     return np.fromiter(map(bool, map(pattern.fullmatch, text)), bool, len(text))
 
 
 def is_missing(text: list[str]) -> Array:
+    """Mask the cells that spell a missing value."""
     return np.fromiter(map(MISSING.__contains__, text), bool, len(text))
 
 
-def name_key(name: Any) -> str:
-    """Give the form in which a file's column names are compared."""
+def name_key(name: object) -> str:
+    """A column name in lower case and with single spaces, as names are compared."""
     return " ".join(as_text(name).casefold().split())

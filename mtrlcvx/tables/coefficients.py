@@ -1,25 +1,30 @@
-"""Somebody's W, b and Ω, from a .mat or .npz file or from a table of coefficients."""
+"""Reading a candidate solution for `verify`, from a .mat or .npz file or a table."""
 
 import zipfile
 from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
+from ..data import Array, Indices
 from ..errors import InputError, listing
 from .formats.mat import read_mat
 from .tables import Table
 from .task_names import TaskNames
 
-PARTS = {"w": "W", "b": "b", "omega": "omega"}
+# The variables of a candidate, by their names in lower case.
+VARIABLES = {"w": "W", "b": "b", "omega": "omega"}
 
 
-def read_answer(
+def read_candidate(
     path: Path, tasks: Sequence[Hashable], features: Sequence[Hashable]
-) -> dict[str, Any]:
-    """The arguments of `verify`. Arrays go by position, and a table by its names."""
+) -> dict[str, Array]:
+    """Read W, and b and omega if the file has them, as keyword arguments of `verify`.
+
+    Arrays must be in the order of `tasks` and `features`. A table is matched to them by name.
+    """
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     if (read := {".mat": read_mat, ".npz": _read_npz}.get(path.suffix.lower())) is None:
@@ -27,30 +32,35 @@ def read_answer(
     held = read(path)
     # Of "w" and "W", the exact spelling is taken.
     names = sorted(
-        (name for name in held if name.lower() in PARTS), key=lambda name: name in PARTS.values()
+        (name for name in held if name.lower() in VARIABLES),
+        key=lambda name: name in VARIABLES.values(),
     )
-    found = {PARTS[name.lower()]: held[name] for name in names}
+    found = {VARIABLES[name.lower()]: held[name] for name in names}
     if "W" not in found:
         raise InputError(f"{path} must hold W, and may hold b and omega. It has {listing(held)}.")
     return {name: x.toarray() if sparse.issparse(x) else x for name, x in found.items()}
 
 
-def _read_npz(path: Path) -> dict[str, Any]:
+def _read_npz(path: Path) -> dict[str, Array | None]:
+    """The arrays by name. Those that are no part of a candidate are not loaded, and are None."""
     try:
         with np.load(path, allow_pickle=False) as held:
-            return {name: held[name] if name.lower() in PARTS else None for name in held}
+            return {name: held[name] if name.lower() in VARIABLES else None for name in held}
     except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged, or is not a .npz file of numbers.") from error
 
 
 def _read_coefficients(
     path: Path, tasks: Sequence[Hashable], features: Sequence[Hashable]
-) -> dict[str, Any]:
-    """A row for each task, as `fit` writes it, or else a row for each feature, as W has."""
+) -> dict[str, Array]:
+    """W and perhaps b, from a table with a row for each task or a row for each feature.
+
+    The first layout is the one that `fit --coefficients` writes.
+    """
     table = Table(path, ["task", "intercept", *map(str, [*features, *tasks])])
     table.name_row_labels("task")
-    apart = {name: f"{name} (feature)" for name in ("task", "intercept")}
-    columns = [apart.get(str(name), str(name)) for name in features]
+    renamed = {name: f"{name} (feature)" for name in ("task", "intercept")}
+    columns = [renamed.get(str(name), str(name)) for name in features]
     label = table.get("task") or table.columns[0]
     if not (missing := [name for name in columns if not table.get(name)]):
         columns += ["intercept"] * bool(table.get("intercept"))
@@ -70,7 +80,8 @@ def _read_coefficients(
     )
 
 
-def _rows_of(names: Sequence[Hashable], kind: str, labels: Any, path: Path) -> Any:
+def _rows_of(names: Sequence[Hashable], kind: str, labels: pd.Series, path: Path) -> Indices:
+    """The row of each name in a column of labels, which must list each exactly once."""
     at = TaskNames(names).positions(labels)
     if sorted(at) != list(range(len(names))):
         raise InputError(

@@ -1,4 +1,8 @@
-"""One column of a schema, and how it becomes features."""
+"""One column of a schema, and its encoding as numeric features.
+
+A number, date or duration is one feature, with mean imputation and, if training had missing values,
+an indicator of them. A category is one-hot encoded.
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -13,27 +17,27 @@ from .cells import MISSING, as_text, as_texts, distinct, texts
 from .task_names import NO_VALUE, TaskNames
 from .values import Kind, Notation, as_floats
 
-# Indicators of more levels are sparse: slower to compute with, but their size follows the rows.
+# With more levels the indicators are sparse: slower to compute with, but one entry for each row.
 MAX_DENSE_LEVELS = 50
 
 
 @dataclass
 class Column:
-    """What was learnt about one input column, as plain data.
+    """What training found out about one input column.
 
     Attributes
     ----------
     mean : float
-        For all but categories: it stands in for a missing value.
+        The training mean, which is imputed for a missing value. A category has none.
     flagged : bool
-        Training had missing values, so a second feature marks them.
+        Training had missing values, so a second feature indicates them.
     levels, shares : lists
-        For categories: their names, sorted, and their shares of the training rows. Each is a
-        feature, except that two levels need only one.
+        For a category: its values, sorted, and their shares of the training rows. Each level has an
+        indicator feature, except that two levels need only one.
     order : list
         The levels of an ordered category, from the lowest. It is empty for any other column.
     decimal, dayfirst
-        The notation of training, which serves where later cells do not show their own.
+        The `Notation` of the training cells, which is assumed where new cells are ambiguous.
     """
 
     name: Hashable
@@ -61,18 +65,19 @@ class Column:
         return len(self.levels) > MAX_DENSE_LEVELS
 
     @property
-    def had_gaps(self) -> bool:
+    def had_missing(self) -> bool:
         return self.flagged or NO_VALUE in self.levels
 
     def is_empty(self, values: pd.Series) -> bool:
+        """Whether every value is missing."""
         gaps = {""} if self.kind == "category" else MISSING
         return as_text(values.iloc[0]) in gaps and bool(texts(values).isin(gaps).all())
 
     def encode(self, values: pd.Series, dense: bool) -> Matrix:
-        """The features, with a row for each value. Only indicators heed `dense`."""
+        """The features, with a row for each value. A category's are sparse unless `dense`."""
         if self.kind == "category":
             return self._indicators(values, dense)
-        # Format 1 calls a duration a date.
+        # Model files of format 1 recorded a duration's kind as "date".
         kind = "duration" if self.kind == "date" and values.dtype.kind == "m" else self.kind
         numbers = as_floats(values, kind, self.notation)
         missing = np.isnan(numbers)
@@ -88,9 +93,11 @@ class Column:
 
     @property
     def _first_level(self) -> int:
+        """The first level that has a feature. Of exactly two, the first is the reference."""
         return int(len(self.levels) == 2)
 
     def _indicators(self, values: pd.Series, dense: bool) -> Matrix:
+        """One-hot rows. An unseen level gets the training shares, and so the average effect."""
         codes, cells = distinct(values)
         found = [text or NO_VALUE for text in as_texts(cells)]
         position = TaskNames(self.levels).positions(found)
@@ -99,6 +106,7 @@ class Column:
                 f"Column {self.name!r} holds {listing(unseen)}, which training did not see. "
                 "Such rows get the average of the known categories."
             )
+        # An unseen level has the position −1, which selects the last row.
         table = sparse.vstack([sparse.eye_array(len(self.levels)), [self.shares]], format="csr")
         table = table[:, self._first_level :]
         return (table.toarray() if dense else table)[position[codes]]

@@ -1,13 +1,13 @@
-"""Dates, periods and durations as numbers of days.
+"""Parsing dates, periods and durations into numbers of days.
 
-pandas parses them. The patterns here only decide what it is shown, since it would also take
-"May" or "3" for a date, and would settle 01/02/2024 by a guess.
+pandas does the parsing, but it would also take "May" or "3" for a date, and would guess whether
+01/02/2024 has its day first. So regular expressions first pick the cells that are surely dates, and
+those are rewritten in ISO 8601's order.
 """
 
 import re
 from datetime import date, timedelta
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,12 +24,15 @@ _NAME = (
     r"|(sept?|nov|dec)(ember)?)\.?"
 )
 _TIME = r"((T|,? +(at )?|:(?=\d\d:\d\d:))(?P<time>\d\d?[:.]\d\d.*|(?<=T)\d\d.*))?"
-# With points, only two digits a part tell a date from a version such as 1.2.10.
+# A date such as 01/02/2024, whose groups "month" and "day" may be the other way round. With points
+# as separators it needs two-digit parts or a full year, lest a version such as 1.2.10 match.
 _EITHER_ORDER = re.compile(
     r"(?P<month>\d\d?)([-/]|(?<=\d\d)\.(?=\d\d\.)|\. ?(?=\d+\. ?[12]\d{3}))"
     rf"(?P<day>\d\d?)([-/]|\. ?){_ANY_Y}{_TIME}"
 )
-_SPELLINGS = (
+# In order: 2024-01-31, 01/02/2024, 31 Jan 2024, Jan 31 2024, Wed Jan 31 12:00:00 2024, 2024 Jan,
+# 20240131, Jan 2024, 2024-01, 01/2024, 2024Q1, Q1 2024 and 2024-W05.
+_DATE_FORMATS = (
     rf"(?P<year>\d{{4}})[-/.年](?P<month>\d\d?)[-/.月]{_D}日?({_TIME}|/[-\d]{{10}})",
     _EITHER_ORDER.pattern,
     rf"{_WEEKDAY}{_D}[- /]?{_NAME}[- /,]*{_ANY_Y}{_TIME}",
@@ -44,18 +47,19 @@ _SPELLINGS = (
     rf"(?=Q[1-4](\D|\d{{4}})|[1-4]Q)Q?(?P<quarter>[1-4])Q?[- /]?{_ANY_Y}",
     rf"{_Y}-?W(?P<week>0[1-9]|[1-4]\d|5[0-3])",
 )
-_FORMS = [re.compile(spelling, re.IGNORECASE) for spelling in _SPELLINGS]
-# One pattern passes over a column of other text much sooner than a dozen.
-_DATE = re.compile(re.sub(r"\((\?P<\w+>|(?!\?))", "(?:", "|".join(_SPELLINGS)), re.IGNORECASE)
+_FORMS = [re.compile(spelling, re.IGNORECASE) for spelling in _DATE_FORMATS]
+# All formats in one pattern without capturing groups, which rejects other text much faster.
+_DATE = re.compile(re.sub(r"\((\?P<\w+>|(?!\?))", "(?:", "|".join(_DATE_FORMATS)), re.IGNORECASE)
 _UNIT = r"\d+(\.\d+)? ?(weeks?|days?|hours?|hrs?|h|minutes?|mins?|seconds?|secs?)"
+# Such as 12:30, 1 day 02:00:00, 3 hours, 1h 30m and ISO 8601's PT1H30M.
 _DURATION = re.compile(
     rf"-?(\d+ days?,? \+?)?\d+:[0-5]\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?|-?{_UNIT}(,? {_UNIT})*"
     r"|\d+h ?\d+m(in)?( ?\d+s)?|-?P(?=.*\d)(\d+D|(\d+D)?T(\d+H)?(\d+M)?([\d.]+S)?)"
 )
 
 
-def days(values: Any) -> Array:
-    """Stored dates or periods as days since 1970 in UTC, and stored durations as days."""
+def days(values: pd.Series) -> Array:
+    """A column of dates or periods as days since 1970 in UTC, or one of durations as days."""
     if isinstance(values.dtype, pd.PeriodDtype):
         values = values.dt.start_time
     if values.dtype.kind != "m":
@@ -64,29 +68,36 @@ def days(values: Any) -> Array:
 
 
 def parse_dates(text: list[str], dayfirst: bool | None) -> tuple[Array, Array]:
-    """The cells as days or NaN, and a mask of those that look like dates."""
-    alike, values = matches(_DATE, text), np.full(len(text), np.nan)
-    if plain := [_iso(cell, dayfirst) for cell in compress(text, alike)]:
+    """Each cell as days since 1970 or NaN, and a mask of the cells that look like dates.
+
+    A cell can look like a date and still be NaN, if it is impossible or ambiguous.
+    """
+    matched, values = matches(_DATE, text), np.full(len(text), np.nan)
+    if plain := [_iso(cell, dayfirst) for cell in compress(text, matched)]:
         parsed = pd.to_datetime(pd.Series(plain), format="mixed", errors="coerce", utc=True)
-        values[alike] = days(parsed)
-    # Beside 1972, as among dates of birth, the year 65 can hardly be 2065.
+        values[matched] = days(parsed)
+    # If some dates precede 2000, as dates of birth do, a two-digit year read as after 2040 may well
+    # be of the last century. It is left unread.
     if (values < 30 * 365).any():
         late = np.flatnonzero(values > 70 * 365)
         values[[at for at in late if has_short_year(text[at])]] = np.nan
-    return values, alike
+    return values, matched
 
 
 def parse_durations(text: list[str]) -> tuple[Array, Array]:
-    """Like `parse_dates`. A time of day is the time since midnight."""
-    alike, values = matches(_DURATION, text), np.full(len(text), np.nan)
-    if plain := list(map(_plain_duration, compress(text, alike))):
-        values[alike] = days(pd.to_timedelta(pd.Series(plain), errors="coerce"))
-    return values, alike
+    """Each cell in days or NaN, and a mask of the cells that look like durations.
+
+    A time of day is read as the time since midnight.
+    """
+    matched, values = matches(_DURATION, text), np.full(len(text), np.nan)
+    if plain := list(map(_plain_duration, compress(text, matched))):
+        values[matched] = days(pd.to_timedelta(pd.Series(plain), errors="coerce"))
+    return values, matched
 
 
 def day_is_first(text: list[str]) -> bool | None:
-    """The order of day and month, if a date such as 13/01/2024 shows it."""
-    dates = list(map(_in_order, filter(None, map(_EITHER_ORDER.fullmatch, text))))
+    """Whether the day precedes the month, if a date such as 13/01/2024 shows it, or else None."""
+    dates = list(map(_numbers_as_written, filter(None, map(_EITHER_ORDER.fullmatch, text))))
     firsts, seconds, lasts = (set(part) for part in zip(*dates or [(0, 0, 0)], strict=True))
     # 24/01/13, 24/01/14 and 24/01/15 are likelier three days of 2024 than one day of three years.
     if max(seconds) <= 12 and max(lasts) <= 31 and len(lasts) > len(firsts):
@@ -98,7 +109,7 @@ def is_ambiguous(cell: str) -> bool:
     """Whether the cell is one date with the day first, and another with the month or year first."""
     if not (found := _EITHER_ORDER.fullmatch(cell)):
         return False
-    first, second, last = _in_order(found)
+    first, second, last = _numbers_as_written(found)
     return second <= 12 and first != second and (first <= 12 or last <= 31)
 
 
@@ -107,20 +118,25 @@ def has_short_year(cell: str) -> bool:
 
 
 def names_zone(cell: str) -> bool:
-    """Letters such as CST stand for several zones, and pandas 2 would drop them."""
+    """Whether a time ends in letters such as CST, which can stand for several time zones.
+
+    Such a cell is refused, since pandas 2 would silently drop the zone.
+    """
     return cell[-3:].isalpha() and ":" in cell and cell[-3:].upper() not in ("UTC", "GMT")
 
 
-def _in_order(found: re.Match[str]) -> tuple[int, ...]:
+def _numbers_as_written(found: re.Match[str]) -> tuple[int, ...]:
     return tuple(map(int, found.group("month", "day", "year")))
 
 
 def _parts(cell: str) -> dict[str, str]:
+    """The year, month, day and so on, by the first format that the cell matches."""
     return next((found.groupdict("") for form in _FORMS if (found := form.fullmatch(cell))), {})
 
 
 def _iso(cell: str, dayfirst: bool | None) -> str | None:
-    """Put a date in ISO's order, and give a period its first day."""
+    """The date in ISO 8601's order, or None if it is ambiguous. A period gives its first day."""
+    # A quick test for YYYY-MM-DD, with or without a time, which needs no rewriting.
     if cell[4:14:3] in ("--", "--T:", "-- :") and (cell[:4] + cell[-2:]).isdecimal():
         return cell
     if names_zone(cell):
@@ -145,7 +161,7 @@ def _iso(cell: str, dayfirst: bool | None) -> str | None:
 
 
 def _plain_duration(cell: str) -> str:
-    """Spell it as pandas does: with seconds, 24 hours, and its own names for the units."""
+    """Respell a duration for pandas: with seconds, a 24-hour clock and its names for units."""
     if found := re.fullmatch(r"(0?\d|1[0-2])(:[\d:.]+) ?([ap])m", cell.lower()):
         cell = f"{int(found[1]) % 12 + 12 * (found[3] == 'p')}{found[2]}"
     cell = re.sub(r"(hr|min|sec)s", r"\1", re.sub("weeks?", "W", cell))

@@ -1,14 +1,27 @@
-"""Whatever is passed for X, y and the weights, as pandas or SciPy holds it."""
+"""Converting an estimator's X, y and weights to the types of pandas, NumPy and SciPy."""
 
-from typing import Any
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data import Array
+from ..data import Array, ArrayLike
 from ..data.arrays import as_vector
 from ..errors import InputError, tell
+
+Frame: TypeAlias = pd.DataFrame | sparse.csr_array
+"""X after `as_table`. A dense array has become a DataFrame whose columns are positions."""
+_Indexed: TypeAlias = pd.DataFrame | pd.Series
+
+
+@runtime_checkable
+class _ArrowStream(Protocol):
+    """A table that offers Arrow's C stream interface, such as a reader of record batches."""
+
+    schema: object
+
+    def __arrow_c_stream__(self) -> object: ...
 
 
 def as_pandas(values: Any) -> Any:
@@ -18,16 +31,19 @@ def as_pandas(values: Any) -> Any:
     import narwhals
 
     found = narwhals.from_native(values, pass_through=True, allow_series=True)
-    if found is values and hasattr(values, "__arrow_c_stream__") and hasattr(values, "schema"):
+    if found is values and isinstance(values, _ArrowStream):
         found = narwhals.from_arrow(values, backend="pyarrow")
     if isinstance(found, narwhals.LazyFrame):
         found = found.collect()
     return values if found is values else found.to_pandas()
 
 
-def as_table(X: Any) -> tuple[Any, bool]:
-    """A DataFrame or a sparse matrix that is not empty, and whether its columns have names."""
-    X = as_pandas(X)
+def as_table(given: object) -> tuple[Frame, bool]:
+    """X as a DataFrame or a sparse matrix, and whether its columns came with names.
+
+    It must have two dimensions, and at least one row and one column.
+    """
+    X = as_pandas(given)
     if not (named := isinstance(X, pd.DataFrame)):
         X = X if sparse.issparse(X) else _as_array(X)
     # The wording is scikit-learn's, which its users and its own checks know.
@@ -45,7 +61,8 @@ def as_table(X: Any) -> tuple[Any, bool]:
     return (X if named else pd.DataFrame(X, copy=False)), named
 
 
-def as_weights(weights: Any, n_rows: int) -> Array:
+def as_weights(weights: ArrayLike | None, n_rows: int) -> Array:
+    """A weight of 0 or more for each row. None means 1, and a number stands for all rows."""
     if weights is None:
         return np.ones(n_rows)
     if np.ndim(np.asarray(weights)) == 0:
@@ -56,10 +73,13 @@ def as_weights(weights: Any, n_rows: int) -> Array:
     return weights
 
 
-def check_paired(X: Any, **others: Any) -> None:
-    """Rows are paired by position, so object if pandas indexes would pair them otherwise."""
+def check_paired(X: object, **others: object) -> None:
+    """Check that pairing rows by position, as we do, agrees with any pandas indexes.
+
+    The same labels in another order are an error, and different labels give a warning.
+    """
     for name, other in others.items():
-        if not all(isinstance(part, pd.DataFrame | pd.Series) for part in (X, other)):
+        if not (isinstance(X, _Indexed) and isinstance(other, _Indexed)):
             continue
         if len(X) != len(other) or X.index.equals(other.index):
             continue
@@ -72,12 +92,12 @@ def check_paired(X: Any, **others: Any) -> None:
         tell(f"X and {name} have different indexes, which are ignored. {by_position}")
 
 
-def _as_array(X: Any) -> Array:
-    if np.ma.isMaskedArray(X):
+def _as_array(X: ArrayLike) -> Array:
+    if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(float), np.nan)
     try:
         array = np.asarray(X)
     except ValueError as error:
         raise InputError(f"The rows of X must have one length: {error}") from None
-    # Numbers stay numbers beside text.
+    # NumPy would turn the numbers in a list that also holds text into strings.
     return np.asarray(X, dtype=object) if array.dtype.kind in "OUS" else array

@@ -1,4 +1,9 @@
-"""Type inference: deciding what a column is from all of its cells, a chunk at a time."""
+"""Type inference: deciding whether a column holds numbers, dates, durations or categories.
+
+Every cell counts, and the rows may come in chunks. If all filled cells parse as one kind, the
+column has that kind. If at least half look like it but some do not parse, the first of those is an
+error, so that a typo cannot turn numbers into categories. Any other column is categorical.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -9,27 +14,40 @@ import pandas as pd
 
 from ..data import Array
 from ..errors import InputError, count
-from .cells import CellError, as_texts, check_computed, distinct, is_missing
+from .cells import CellError, as_texts, distinct, is_missing, refuse_formula_errors
 from .column import Column
 from .dates import day_is_first, is_ambiguous
 from .task_names import NO_VALUE
 from .values import AMBIGUOUS, Kind, Notation, as_floats, parse, stored_kind, unreadable
 
-MAX_LEVELS = 1000
-# A date comes first, as 20240131 is also a number.
+MAX_LEVELS = 1000  # Text with more distinct values is taken for an identifier, and left out.
+# The kinds in order of precedence. A date comes first, as 20240131 is also a number.
 KINDS: tuple[Kind, ...] = ("date", "number", "duration")
 HOW_TO_DECLARE = "give it the dtype 'category' or, in a command, add --categorical {!r}."
 
 
 class MixedChunks(InputError):
-    """A column of categories, of which some chunks came as numbers and lost their spelling."""
+    """A categorical column of which some chunks were parsed as numbers, so that 007 became 7.
+
+    A reader of files catches this, and reads the column again as text.
+    """
 
     column: Hashable
 
 
 @dataclass
-class _Evidence:
-    """The case for one kind: the cells that look like it, and the sum of those that are."""
+class _Tally:
+    """How well a column's cells fit one kind.
+
+    Attributes
+    ----------
+    n_alike, n_read : int
+        The cells that look like this kind, and those that parse as it.
+    total, mass : float
+        The weighted sum of the parsed values and the sum of their weights, for the mean.
+    fault : CellError or None
+        The error for the first filled cell that did not parse.
+    """
 
     n_alike: int = 0
     n_read: int = 0
@@ -45,32 +63,42 @@ class _Evidence:
 
 
 class ColumnProfile:
-    """Running counts for one column. The conclusion does not depend on how the rows are cut.
+    """Running counts for one column. The conclusion does not depend on how the rows are chunked.
 
-    `notes` says what was concluded, and `doubts` what was left out or filled in.
+    Attributes
+    ----------
+    n_rows, n_filled, n_typed : int
+        All cells, those that are not missing, and those whose dtype gave their kind.
+    levels : dict
+        The total weight of each distinct text, in case the column proves categorical.
+    declared : CategoricalDtype or None
+        The column's dtype, if the user made it categorical.
+    notes, warnings : lists of str
+        What was concluded, and what was left out or imputed.
     """
 
     def __init__(self, name: Hashable, notation: Notation) -> None:
         self.name, self.notation = name, notation
-        self.n_rows = self.n_filled = self.n_stored = 0
-        self.evidence: dict[Kind, _Evidence] = defaultdict(_Evidence)
+        self.n_rows = self.n_filled = self.n_typed = 0
+        self.tallies: dict[Kind, _Tally] = defaultdict(_Tally)
         self.levels: dict[str, float] = defaultdict(float)
         self.notes: list[str] = []
-        self.doubts: list[str] = []
+        self.warnings: list[str] = []
         self.declared: pd.CategoricalDtype | None = None
-        # Chunks of dates such as 01/02/2024 wait here, until a later one shows their order.
-        self._waiting: list[tuple[pd.Series, list[str], Array, Array]] = []
+        # Chunks with dates such as 01/02/2024 wait until a later one shows if the day is first.
+        self._ambiguous_chunks: list[tuple[pd.Series, list[str], Array, Array]] = []
 
     def add(self, values: pd.Series, weights: Array) -> None:
+        """Count one chunk of the column."""
         self.n_rows += len(values)
         if (kind := stored_kind(values)) is not None:
             numbers = as_floats(values, kind)
             if kind != "number" or not _may_be_dates(numbers):
-                self._add_stored(numbers, kind, weights)
+                self._add_typed(numbers, kind, weights)
                 return
         codes, cells = distinct(values)
         text, counts, mass = as_texts(cells), np.bincount(codes), np.bincount(codes, weights)
-        check_computed(cells, text)
+        refuse_formula_errors(cells, text)
         if isinstance(values.dtype, pd.CategoricalDtype):
             self.declared = values.dtype
         if self.declared is not None or len(self.levels) <= MAX_LEVELS:
@@ -79,29 +107,29 @@ class ColumnProfile:
         if self.declared is None:
             self.notation = self.notation.otherwise(Notation(dayfirst=day_is_first(text)))
             if self.notation.dayfirst is None and any(map(is_ambiguous, text)):
-                self._waiting.append((cells, text, counts, mass))
+                self._ambiguous_chunks.append((cells, text, counts, mass))
             else:
-                self._add_written(cells, text, counts, mass)
+                self._add_text(cells, text, counts, mass)
 
     def kind(self) -> Kind:
-        """The kind of all cells. If it is only that of most, the first stray one is an error."""
-        while self._waiting:
-            self._add_written(*self._waiting.pop(0))
+        """The column's kind, by the rule at the top of this module."""
+        while self._ambiguous_chunks:
+            self._add_text(*self._ambiguous_chunks.pop(0))
         if self.declared is not None:
             return "category"
         for kind in KINDS:
-            if 2 * self.evidence[kind].n_alike >= self.evidence[kind].n_read == self.n_filled > 0:
+            if 2 * self.tallies[kind].n_alike >= self.tallies[kind].n_read == self.n_filled > 0:
                 return kind
-        kind = max(reversed(KINDS), key=lambda kind: self.evidence[kind].n_alike)
-        if 2 * self.evidence[kind].n_alike < self.n_filled:
+        kind = max(reversed(KINDS), key=lambda kind: self.tallies[kind].n_alike)
+        if 2 * self.tallies[kind].n_alike < self.n_filled:
             return "category"
         if self.n_filled:
             mixed = InputError(f"Column {self.name!r} holds a {kind} in only some of its chunks.")
-            raise self.evidence[kind].fault or mixed
+            raise self.tallies[kind].fault or mixed
         return "number"
 
     def conclude(self) -> Column | None:
-        """The column, or None if it is left out."""
+        """The column's encoding, or None if it is left out of the features."""
         try:
             kind = self.kind()
         except CellError as error:
@@ -111,39 +139,42 @@ class ColumnProfile:
             raise CellError(error.row, self.name, error.value, f"{error.problem} {hint}") from None
         if kind == "category":
             return self._categories()
-        if not (evidence := self.evidence[kind]).mass:
+        if not (tally := self.tallies[kind]).mass:
             return self._left_out("it is empty.")
-        if kind != "number" or self.n_filled > self.n_stored:
+        if kind != "number" or self.n_filled > self.n_typed:
             reading = "numbers" if kind == "number" else "a number of days"
             self.notes.append(f"Column {self.name!r} is read as {reading}.")
         if n_missing := self.n_rows - self.n_filled:
-            self.doubts.append(
+            self.warnings.append(
                 f"Column {self.name!r} lacks {count(n_missing, 'value')}. Its mean stands in, "
                 "and a further feature marks those rows."
             )
-        mean = evidence.total / evidence.mass
+        mean = tally.total / tally.mass
         return Column(self.name, kind, mean, n_missing > 0, **self.notation._asdict())
 
-    def _add_stored(self, numbers: Array, kind: Kind, weights: Array) -> None:
+    def _add_typed(self, numbers: Array, kind: Kind, weights: Array) -> None:
+        """Count a chunk whose dtype gives its kind, so that nothing needs parsing."""
         if (missing := np.isnan(numbers)).any():
             self.levels[NO_VALUE] += float(weights[missing].sum())
             numbers, weights = numbers[~missing], weights[~missing]
         self.n_filled += len(numbers)
-        self.n_stored += len(numbers)
-        self.evidence[kind].add(numbers, weights, len(numbers), len(numbers))
+        self.n_typed += len(numbers)
+        self.tallies[kind].add(numbers, weights, len(numbers), len(numbers))
 
-    def _add_written(self, cells: pd.Series, text: list[str], counts: Array, mass: Array) -> None:
+    def _add_text(self, cells: pd.Series, text: list[str], counts: Array, mass: Array) -> None:
+        """Try each kind on a chunk's distinct cells, which have these counts and weights."""
         filled = ~is_missing(text)
         self.n_filled += int(counts[filled].sum())
         for kind in KINDS:
             numbers, alike = parse(cells, text, kind, self.notation)
-            evidence, read = self.evidence[kind], np.isfinite(numbers)
-            evidence.add(numbers[read], mass[read], counts[read].sum(), counts[alike].sum())
-            if evidence.fault is None and (unread := filled & ~read).any():
-                evidence.fault = unreadable(cells, unread, kind, self.notation)
+            tally, read = self.tallies[kind], np.isfinite(numbers)
+            tally.add(numbers[read], mass[read], counts[read].sum(), counts[alike].sum())
+            if tally.fault is None and (unread := filled & ~read).any():
+                tally.fault = unreadable(cells, unread, kind, self.notation)
 
     def _categories(self) -> Column | None:
-        if self.n_stored:
+        """The column as a category, or None if it is constant or looks like an identifier."""
+        if self.n_typed:
             error = MixedChunks(
                 f"Column {self.name!r} holds categories, but some chunks store them as numbers. "
                 "Give it the dtype 'category' or str in every chunk."
@@ -168,7 +199,7 @@ class ColumnProfile:
         return column
 
     def _left_out(self, reason: str) -> Column | None:
-        self.doubts.append(f"Column {self.name!r} is left out: {reason}")
+        self.warnings.append(f"Column {self.name!r} is left out: {reason}")
         return None
 
 

@@ -1,4 +1,4 @@
-"""Each row's task, from one column or several."""
+"""Each row's task, read from one column or from the combination of several."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import date, time, timedelta
@@ -10,17 +10,24 @@ import pandas as pd
 
 from ..data import Indices
 from ..data.tasks import as_names, plain
-from .cells import as_text, cell_error, check_computed, distinct
+from .cells import as_text, cell_error, distinct, refuse_formula_errors
 from .task_names import JOINT, TaskNames
 
 SAVED_AS_TEXT = (date, time, timedelta, Number, pd.Period, pd.Interval)
-"""Names that keep their type in a fit. A model file holds their text, by which they are found."""
+"""Types that a task's name keeps in memory. A model file stores such a name as its text."""
 
 
 class TaskLabels(NamedTuple):
-    """The distinct task names in order of appearance, and each row's position among them.
+    """The rows' tasks, factorised.
 
-    `declared` is the categories of a column that has them.
+    Attributes
+    ----------
+    names : list
+        The distinct task names, in order of first appearance.
+    codes : array of int
+        Each row's position in `names`.
+    declared : list
+        The categories of a categorical column, in their order. Some may have no rows.
     """
 
     names: list[Hashable]
@@ -31,17 +38,17 @@ class TaskLabels(NamedTuple):
         """Each name's position among the known tasks, or −1 for a new one."""
         return TaskNames(known).positions(self.names)
 
-    def respelt(self, known: TaskNames) -> "TaskLabels":
-        """The same, with each known task under its known name."""
-        names = known.respelt(self.names)
+    def with_known_names(self, known: TaskNames) -> "TaskLabels":
+        """The same labels, with each known task spelt as in `known`. Spellings of one merge."""
+        names = known.with_known_names(self.names)
         position = {name: at for at, name in enumerate(dict.fromkeys(names))}
         codes = np.array([position[name] for name in names], dtype=np.intp)[self.codes]
-        declared = known.respelt(list(self.declared))
+        declared = known.with_known_names(list(self.declared))
         return TaskLabels(list(position), codes, list(dict.fromkeys(declared)))
 
 
 def task_labels(columns: Sequence[pd.Series]) -> TaskLabels:
-    """Several columns make a task of each combination, named like "north / tea"."""
+    """Factorise the task columns. With several, a task is a combination, like "north / tea"."""
     first, *others = map(_of_column, columns)
     for other in others:
         codes, pairs = pd.factorize(first.codes * len(other.names) + other.codes)
@@ -56,12 +63,13 @@ def _of_column(values: pd.Series) -> TaskLabels:
     if (empty := cells.isna().to_numpy()).any():
         hint = "To take the one above, use ffill() or, in a command, --fill-down."
         raise cell_error(cells, empty, f"is missing, so the row has no task. {hint}")
-    check_computed(cells, list(map(str, cells)), also="#N/A")
-    declared = plain(getattr(values.dtype, "categories", ()))
+    refuse_formula_errors(cells, list(map(str, cells)), also="#N/A")
+    declared = plain(values.cat.categories if isinstance(values.dtype, pd.CategoricalDtype) else ())
     return TaskLabels(list(map(_name, plain(list(cells)))), codes, list(map(_name, declared)))
 
 
 def _name(cell: Hashable) -> Hashable:
+    """A cell as a task's name: 7.0 becomes 7, and a type that cannot be saved becomes text."""
     if isinstance(cell, float) and cell.is_integer():
         return int(cell)
     return cell if isinstance(cell, (str, tuple, *SAVED_AS_TEXT)) else as_text(cell)

@@ -1,9 +1,9 @@
-"""Where a table's columns are: by name, by position or in the index, and which hold the task."""
+"""Finding a table's columns by name, by position or in its index, the task's among them."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,16 @@ from scipy import sparse
 from ..data.tasks import as_names
 from ..errors import InputError, listing, unknown
 from .cells import cell_error
-from .frames import as_table
+from .frames import Frame, as_table
 from .labels import TaskLabels, task_labels
+
+TaskColumn: TypeAlias = Hashable | list[Hashable]
+"""The name or position of the column that holds the task, a list of several, or None."""
 
 
 @dataclass
 class Layout:
-    """The part of a schema that needs no look at the cells.
+    """Which columns a table has and which hold the task: the part of a schema that ignores types.
 
     Attributes
     ----------
@@ -31,16 +34,21 @@ class Layout:
     """
 
     inputs: list[Hashable]
-    task: Any
+    task: TaskColumn
     named: bool
 
     @staticmethod
-    def of(table: Any, named: bool, task_column: Any, part: str = "task") -> "Layout":
+    def of(table: Frame, named: bool, task_column: TaskColumn, part: str = "task") -> "Layout":
+        """The layout of a table from `as_table`. Errors call the sought column by `part`."""
         width = table.shape[1]
-        inputs = list(as_names(getattr(table, "columns", None), width, "column"))
-        several = isinstance(task_column, list | tuple) and task_column not in inputs
+        inputs = list(as_names(None if sparse.issparse(table) else table.columns, width, "column"))
+        # A tuple may also be the name of one column of a MultiIndex.
+        if isinstance(task_column, list | tuple) and task_column not in inputs:
+            wanted = list(task_column)
+        else:
+            wanted = [] if task_column is None else [task_column]
         tasks = []
-        for task in task_column if several else [task_column] * (task_column is not None):
+        for task in wanted:
             if task in inputs:
                 tasks.append(inputs[inputs.index(task)])
             elif named and task in table.index.names:
@@ -58,8 +66,8 @@ class Layout:
         return Layout(inputs, tasks if len(tasks) > 1 else next(iter(tasks), None), named)
 
     @staticmethod
-    def task_labels(X: Any, task_column: Any) -> TaskLabels:
-        """Read only the task."""
+    def task_labels(X: object, task_column: TaskColumn) -> TaskLabels:
+        """Read each row's task from X, without looking at the other columns."""
         if task_column is None:
             raise InputError("task_column must name the column that holds the tasks.")
         table, named = as_table(X)
@@ -75,8 +83,11 @@ class Layout:
         """The columns that new rows must have, the task's first."""
         return list(dict.fromkeys(self.task_columns + self.inputs))
 
-    def aligned(self, table: Any, named: bool, owner: str = "the model") -> Any:
-        """The table, with its columns under their training names."""
+    def aligned(self, table: Frame, named: bool, owner: str = "the model") -> Frame:
+        """The table with every needed column under its training name, and none left in the index.
+
+        Columns are matched by name if both tables have names, and otherwise by position.
+        """
         if not (named and self.named):
             if table.shape[1] != len(self.inputs):
                 raise InputError(
@@ -94,7 +105,7 @@ class Layout:
             )
         return table.reset_index(absent) if absent else table
 
-    def task_cells(self, table: Any) -> list[pd.Series]:
+    def task_cells(self, table: Frame) -> list[pd.Series]:
         """The task's columns of an aligned table."""
         return [
             pd.Series(table[:, [self.inputs.index(name)]].toarray().ravel(), name=name)
@@ -103,13 +114,13 @@ class Layout:
             for name in self.task_columns
         ]
 
-    def labels(self, table: Any, whole: bool = False) -> TaskLabels:
-        """The tasks of an aligned table. With `whole`, a number must be a whole one."""
+    def labels(self, table: Frame, whole: bool = False) -> TaskLabels:
+        """The tasks of an aligned table. With `whole`, a fractional number is refused as a name."""
         labels = task_labels(columns := self.task_cells(table))
-        if whole and (parted := [isinstance(name, float) for name in labels.names]).count(True):
+        if whole and (fractional := [isinstance(name, float) for name in labels.names]).count(True):
             problem = (
                 "is not a name or a whole number. Is this the task column, and did it pass any "
                 "scaler unchanged?"
             )
-            raise cell_error(columns[0], np.array(parted)[labels.codes], problem)
+            raise cell_error(columns[0], np.array(fractional)[labels.codes], problem)
         return labels

@@ -1,19 +1,20 @@
-"""Training rows from MATLAB files, laid out as MALSAR and the multi-label collections do."""
+"""Training rows from MATLAB files, in the layouts of MALSAR and of the multi-label collections."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data import as_matrix, as_numbers
+from ..data import Array, Indices, Matrix, as_matrix, as_numbers
 from ..errors import InputError, listing, unknown
 from .dataset import Batch, Dataset
 from .formats.mat import read_mat
 from .formats.source import visible_files
+from .frames import Frame
 
+# The names under which published data sets keep the features, the targets and perhaps the tasks.
 USUAL_VARIABLES = (
     ("x", "y", "task_indexes"),
     ("X", "Y"),
@@ -31,10 +32,14 @@ def is_matlab(path: Path) -> bool:
 
 
 class MatlabDataset(Dataset):
-    """Cell arrays with a cell for each task, two or three matrices, or a folder with a file a task.
+    """The rows of a .mat file or of a folder of them, in one of three layouts.
 
-    Tasks are numbered from 0. `variables` names the features and, if wanted, the targets and then
-    the tasks of stacked rows.
+    - Each task has its own X and y, in the cells of two cell arrays or in a file of its own.
+    - All rows are stacked in one X and one y, and a third variable gives their tasks.
+    - The tasks share one X, and are the columns of Y.
+
+    `variables` names the features, then perhaps the targets, then perhaps that third variable.
+    Tasks are numbered from 0, unless that variable numbers each row's.
     """
 
     def __init__(self, path: Path, variables: Sequence[str] = ()) -> None:
@@ -47,15 +52,16 @@ class MatlabDataset(Dataset):
         if len(found) == 3 and (path.is_dir() or _is_cell_array(found[0][0])):
             raise InputError(f"{path} holds its tasks apart, so name only two --variables.")
         if len(found) == 3:
-            self.rows = self._stacked(*(matrix for (matrix,) in found))
+            self.rows = self._from_stacked_rows(*(matrix for (matrix,) in found))
         elif path.is_dir():
-            self.rows = self._long(*found)
+            self.rows = self._from_parts(*found)
         elif _is_cell_array(found[0][0]):
-            self.rows = self._long(*(list(cells.ravel()) for (cells,) in found))
+            self.rows = self._from_parts(*(list(cells.ravel()) for (cells,) in found))
         else:
-            self.rows = self._wide(*(matrix for (matrix,) in found))
+            self.rows = self._from_shared_design(*(matrix for (matrix,) in found))
 
-    def _long(self, Xs: list[Any], ys: list[Any] | None = None) -> Batch:
+    def _from_parts(self, Xs: list[Matrix], ys: list[Matrix] | None = None) -> Batch:
+        """Stack the tasks' own matrices."""
         Xs = [as_matrix(X, f"{self.variables[0]} of task {k}") for k, X in enumerate(Xs)]
         self._n_features = Xs[0].shape[1]
         if ys is not None and len(ys) != len(Xs):
@@ -78,8 +84,8 @@ class MatlabDataset(Dataset):
         y = [as_numbers(y, f"{self.variables[1]} of task {k}").ravel() for k, y in enumerate(ys)]
         return Batch(X, np.concatenate(y))
 
-    def _stacked(self, X: Any, y: Any, tasks: Any) -> Batch:
-        """`tasks` is each row's task or, in Argyriou's layout, each task's first row from 1."""
+    def _from_stacked_rows(self, X: Matrix, y: Array, tasks: Array) -> Batch:
+        """`tasks` gives each row's task or, as in Argyriou's data, each task's first row from 1."""
         X, y = as_matrix(X, self.variables[0]), as_numbers(y, self.variables[1]).ravel()
         X, tasks = X if X.shape[0] == len(y) else X.T, as_numbers(tasks, self.variables[2]).ravel()
         counts = np.diff(tasks, append=len(y) + 1)
@@ -93,18 +99,20 @@ class MatlabDataset(Dataset):
         self._n_features = X.shape[1]
         return Batch(self._with_tasks(X, tasks.astype(int)), y)
 
-    def _with_tasks(self, X: Any, tasks: np.ndarray) -> Any:
+    def _with_tasks(self, X: Matrix, tasks: Indices) -> Frame:
+        """X with a last column that holds the task."""
         self.row_tasks, self.names = tasks, np.unique(tasks).tolist()
         if sparse.issparse(X):
             self.task_column = self._n_features
             return sparse.hstack([X, tasks[:, None]], format="csr")
         self.task_column = "task"
-        return _named(X).assign(task=tasks)
+        return _with_column_names(X).assign(task=tasks)
 
-    def _wide(self, X: Any, Y: Any = None) -> Batch:
+    def _from_shared_design(self, X: Matrix, Y: Matrix | None = None) -> Batch:
+        """One X for all tasks, and a matrix of targets in either orientation."""
         X = as_matrix(X, self.variables[0])
         self.task_column, self._n_features = None, X.shape[1]
-        X = X if sparse.issparse(X) else _named(X)
+        X = X if sparse.issparse(X) else _with_column_names(X)
         if Y is None:
             return Batch(X, None)
         Y = as_numbers(Y.toarray() if sparse.issparse(Y) else Y, self.variables[1], allow_nan=True)
@@ -124,7 +132,7 @@ class MatlabDataset(Dataset):
         ]
 
 
-def _usual_variables(contents: dict[str, Any], path: Path) -> Sequence[str]:
+def _usual_variables(contents: dict[str, Matrix], path: Path) -> Sequence[str]:
     for pair in USUAL_VARIABLES:
         if contents.keys() >= set(pair):
             return pair
@@ -134,15 +142,15 @@ def _usual_variables(contents: dict[str, Any], path: Path) -> Sequence[str]:
     )
 
 
-def _variable(contents: dict[str, Any], name: str, path: Path) -> Any:
+def _variable(contents: dict[str, Matrix], name: str, path: Path) -> Matrix:
     if name not in contents:
         raise InputError(f"{path}: {unknown('variable', name, contents)}")
     return contents[name]
 
 
-def _is_cell_array(value: Any) -> bool:
+def _is_cell_array(value: Matrix) -> bool:
     return value.dtype == object and value.size > 0
 
 
-def _named(X: np.ndarray) -> pd.DataFrame:
+def _with_column_names(X: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(X, columns=[f"x{j}" for j in range(X.shape[1])])

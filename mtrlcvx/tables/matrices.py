@@ -1,4 +1,4 @@
-"""Symmetric matrices over the tasks: a covariance Ω, or the weights of a graph."""
+"""Reading a symmetric matrix over the tasks: a covariance Ω, or the edge weights of a graph."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from os import PathLike
@@ -29,11 +29,12 @@ def from_entries(entries: Iterable[Entry], names: Sequence[Hashable]) -> pd.Data
 def read_matrix(path: str | PathLike[str], names: Sequence[Hashable]) -> pd.DataFrame:
     """Read a square table headed by task names, or a list with task1, task2 and value."""
     table = Table(path, ["task1", "task2", *map(as_text, names)])
-    read = _listed if table.get("task1") else _square
+    read = _from_edge_list if table.get("task1") else _from_square_table
     return read(table, TaskNames(names))
 
 
-def _listed(table: Table, tasks: TaskNames) -> pd.DataFrame:
+def _from_edge_list(table: Table, tasks: TaskNames) -> pd.DataFrame:
+    """A row for each entry. Without a column "value" or "weight", every entry is 1."""
     value = table.get("value") or table.get("weight")
     frame = table.read(["task1", "task2"], [value] if value else [])
     entries = []
@@ -46,7 +47,8 @@ def _listed(table: Table, tasks: TaskNames) -> pd.DataFrame:
     return from_entries(entries, tasks.names)
 
 
-def _square(table: Table, tasks: TaskNames) -> pd.DataFrame:
+def _from_square_table(table: Table, tasks: TaskNames) -> pd.DataFrame:
+    """The last K columns, whose rows are in the order of their headings. An empty cell is 0."""
     columns = table.columns[-len(tasks.names) :]
     matrix = table.read(numbers=columns).fillna(0.0)
     if matrix.shape != (len(tasks.names), len(tasks.names)):

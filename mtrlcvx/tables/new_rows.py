@@ -1,4 +1,4 @@
-"""The rows of a file, as a schema that was learnt elsewhere takes them."""
+"""Reading the rows of a new file for a schema that was learnt from another."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from .values import Notation
 
 
 def in_notation_of(table: Table, schema: Schema) -> Schema:
-    """Let the file's own decimal mark and order of dates replace those of training."""
+    """The schema with this file's decimal mark and order of dates, where the file shows them."""
     if not schema.named:
         raise InputError("This model's features have no names, so it cannot find them in a table.")
     decimal = table.decimal_in(
@@ -37,7 +37,11 @@ def in_notation_of(table: Table, schema: Schema) -> Schema:
 def new_rows(
     table: Table, schema: Schema, keep: Sequence[str], n_outputs: int
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    """Yield X under the schema's names, and the task and the columns in `keep` as text."""
+    """Yield two frames for each chunk of rows: X, and the columns to copy to the output.
+
+    X has the schema's column names. The copied columns are the task's and those in `keep`, as text.
+    `n_outputs` is the number of predictions for each row, which helps to size the chunks.
+    """
     table.may_end_in_totals = True
     own_names = {table.find(str(name)): name for name in schema.needed}
     tasks = list(own_names)[: len(schema.task_columns)]

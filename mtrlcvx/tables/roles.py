@@ -1,4 +1,4 @@
-"""Which column of a file plays which part, and which rows lack a part that they need."""
+"""The roles of a file's columns: task, target, weight, exposure, trials or feature."""
 
 import re
 from collections import Counter
@@ -13,10 +13,11 @@ from .tables import Table
 
 
 class Roles:
-    """A long table has task columns, and a wide one a target column for each task.
+    """The columns in each role, found from the command's options and checked for conflicts.
 
-    Each list may hold names, several names with commas, or patterns such as ``q_*``. The features
-    are all columns that play no other part, unless `features` lists them.
+    A *long* table has one target, and columns that name each row's task. A *wide* one has a target
+    column for each task. Each argument may hold names, several names with commas, or patterns such
+    as ``q_*``. The features are all columns without another role, unless `features` lists them.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class Roles:
             )
 
     def describe(self) -> str:
+        """A sentence that says what is predicted from what."""
         if self.tasks:
             layout = f"{self.targets[0]!r} for each {' and '.join(map(repr, self.tasks))}"
         elif len(self.targets) > 1:
@@ -71,7 +73,10 @@ class Roles:
 def with_tasks_as_text(
     frames: Iterable[pd.DataFrame], tasks: Sequence[str], fill_down: bool
 ) -> Iterator[pd.DataFrame]:
-    """Give the task columns as text, in which an empty cell is NaN or else the one above it."""
+    """Yield each chunk with its task columns as text, and NaN for an empty cell.
+
+    With `fill_down`, an empty cell takes the task above it, also across chunks.
+    """
     above: dict[str, str] = {}
     for frame in frames:
         frame = frame.copy(deep=False)
@@ -85,7 +90,7 @@ def with_tasks_as_text(
 
 
 def is_subtotal(tasks: pd.Series) -> Array:
-    """Mask the rows named "Subtotal", and a lone "north Total" beside a task "north"."""
+    """Mask a spreadsheet's subtotal rows: "Subtotal", or one "north Total" beside "north"."""
     uses, labels = tasks.value_counts().to_dict(), []
     for label in (label for label in uses if "total" in label.lower()):
         group = re.sub(r"(?i)\b(sub-?)?total\b", "", label).strip(" :")

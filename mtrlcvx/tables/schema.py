@@ -1,4 +1,4 @@
-"""The schema: what each column of a table is, and the features that the table gives."""
+"""The schema: each column's type, learnt from training rows, and the encoding of a table by it."""
 
 import itertools
 from collections.abc import Callable, Hashable, Iterable
@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data import Matrix, as_matrix
+from ..data import ArrayLike, Matrix, as_matrix
 from ..errors import InputError, tell
 from .column import Column
-from .frames import as_table, as_weights
+from .frames import Frame, as_table, as_weights
 from .inference import ColumnProfile
 from .labels import TaskLabels
-from .layout import Layout
+from .layout import Layout, TaskColumn
 from .numbers import decimal_mark
 from .task_names import TaskNames, first_spellings, look_alikes
 from .values import Notation
@@ -26,18 +26,18 @@ NO_FEATURE = "X has no column to use as a feature. To fit intercepts alone, add 
 
 @dataclass
 class Schema(Layout):
-    """What was learnt about a table. An estimator keeps it as `encoder_`.
+    """How to turn a table into features and task labels. An estimator keeps it as `encoder_`.
 
     Attributes
     ----------
     columns : list of Column
-        Those that give features.
+        The input columns that give features, each with its encoding.
     notes : list of str
-        What was decided about the columns.
+        Sentences for the user on how each column was read, or why it was left out.
     tasks : list
         The tasks in the order of their first rows, each as it was first spelt.
     dayfirst : bool or None
-        The order of day and month in a task's name, if it was stated.
+        Whether the day precedes the month in a task that is named by a date, if that was stated.
 
     Examples
     --------
@@ -56,13 +56,17 @@ class Schema(Layout):
     @classmethod
     def learn(
         cls,
-        chunks: Iterable[tuple[Any, Any]],
-        task_column: Any,
+        chunks: Iterable[tuple[object, ArrayLike | None]],
+        task_column: TaskColumn,
         dayfirst: bool | None = None,
         decimal: str | None = None,
         warn: Callable[[str], str] = tell,
     ) -> Self:
-        """Infer the schema from pairs of a table and its row weights."""
+        """Infer the schema in one pass over chunks, each a table and its row weights.
+
+        `dayfirst` and `decimal` give the `Notation`, if it is known. `warn` is called with each
+        warning, and returns the text to keep in `notes`.
+        """
         layout, mass = None, 0.0
         profiles: list[ColumnProfile] = []
         tasks: dict[Hashable, None] = {}
@@ -83,7 +87,7 @@ class Schema(Layout):
         if layout is None or not mass:
             raise InputError("There are no rows, or every sample weight is zero.")
         found = [profile.conclude() for profile in profiles] or list(map(Column, features))
-        notes = [note for each in profiles for note in (*each.notes, *map(warn, each.doubts))]
+        notes = [note for each in profiles for note in (*each.notes, *map(warn, each.warnings))]
         if not (columns := list(filter(None, found))):
             raise InputError(" ".join([NO_FEATURE, *notes]))
         names = first_spellings(list(tasks), dayfirst)
@@ -100,6 +104,7 @@ class Schema(Layout):
 
     @property
     def needed(self) -> list[Hashable]:
+        """The columns that new rows must have: the task's, and then those that give features."""
         return [*self.task_columns, *(column.name for column in self.columns)]
 
     @property
@@ -123,21 +128,27 @@ class Schema(Layout):
         """The memory of an encoded row, in floats. A sparse entry also holds its position."""
         return 2 * len(self.columns) if self.is_sparse else len(self.names)
 
-    def encode(self, X: Any) -> tuple[Matrix, TaskLabels | None]:
+    def encode(self, X: object) -> tuple[Matrix, TaskLabels | None]:
         """The features, and the task labels if there is a task column."""
         return self._encoded(self.aligned(*as_table(X)))
 
-    def transform(self, X: Any, owner: str = "the model") -> tuple[Matrix, TaskLabels | None]:
-        """`encode` for new rows. A few gaps are as in training, but a column of gaps is not."""
+    def transform(self, X: object, owner: str = "the model") -> tuple[Matrix, TaskLabels | None]:
+        """`encode` for new rows, with a warning about a column that is wholly missing.
+
+        Missing values raise no warning of their own where training had some, so an empty column
+        would otherwise pass unnoticed. `owner` names the estimator in errors.
+        """
         table = self.aligned(*as_table(X), owner)
         if not sparse.issparse(table) and len(table) > 1:
             for column in self.columns:
-                if column.had_gaps and column.is_empty(table[column.name]):
+                if column.had_missing and column.is_empty(table[column.name]):
                     tell(f"Column {column.name!r} is empty in all of these {len(table):,} rows.")
         return self._encoded(table)
 
-    def _encoded(self, table: Any) -> tuple[Matrix, TaskLabels | None]:
-        labels = None if self.task is None else self.labels(table).respelt(self._known_tasks)
+    def _encoded(self, table: Frame) -> tuple[Matrix, TaskLabels | None]:
+        labels = (
+            None if self.task is None else self.labels(table).with_known_names(self._known_tasks)
+        )
         if sparse.issparse(table):
             is_feature = [name not in self.task_columns for name in self.inputs]
             if self.names == list(itertools.compress(self.inputs, is_feature)):

@@ -1,4 +1,8 @@
-"""Training rows from a table. One pass over all of them finds the schema and the targets."""
+"""Training rows from a table, in memory or streamed.
+
+A first pass over all rows infers the schema and the target's type. Rows without a task or a target,
+and rows of subtotals, are left out and reported.
+"""
 
 from collections import deque
 from collections.abc import Hashable, Iterator
@@ -20,37 +24,44 @@ from .values import Notation, as_floats
 MAX_CELLS_IN_MEMORY = 200_000_000
 # The first pass keeps a table of up to this many cells, which saves reading it again.
 SMALL_CELLS = 10_000_000
-# Enough values to tell classes from measurements, and few enough to hold.
+# A target with more distinct values is not taken for classes, so no more of them are kept.
 MAX_CLASSES = 100
 
 
 class TableDataset(Dataset):
-    """A table whose columns have roles.
+    """The training rows of a table whose columns have the given roles.
+
+    Parameters
+    ----------
+    known : Schema, optional
+        A saved model's schema. It is used as it is, and the first pass looks only at the targets.
 
     Attributes
     ----------
     n_rows : int
-        The rows to learn from: an estimate, until the schema is found.
+        The number of training rows. It is an estimate until the first pass has run.
     keeps_labels : bool
-        Set it if a target with two values will not be streamed. The first pass then keeps the rows.
+        Set this if a target with two values will be fitted in memory. The first pass then keeps the
+        rows for as long as it has seen no third value, which saves a second reading.
     """
 
     def __init__(self, table: Table, roles: Roles, known: Schema | None = None) -> None:
-        """With a `known` schema, the first pass only looks at the targets."""
         self._known = known
         table.may_end_in_totals = True
         self.table, self.path, self.roles = table, table.path, roles
-        self.task_column = roles.tasks if len(roles.tasks) > 1 else next(iter(roles.tasks), None)
+        tasks = list[Hashable](roles.tasks)
+        self.task_column = tasks if len(tasks) > 1 else next(iter(tasks), None)
         self.n_rows = table.source.n_rows
-        self._text = {*roles.tasks, *roles.categorical} & set(roles.used)
-        others = set(table.columns).difference(self._text, roles.excluded)
+        self._text_columns = {*roles.tasks, *roles.categorical} & set(roles.used)
+        others = set(table.columns).difference(self._text_columns, roles.excluded)
         self._notation = Notation(table.decimal_in(others), table.options.dayfirst)
-        self._text |= table.starting_with_words().intersection(roles.used)
-        self._wanted_whole = self.keeps_labels = False
+        self._text_columns |= table.starting_with_words().intersection(roles.used)
+        self._needs_all_rows = self.keeps_labels = False
         self._kept: list[pd.DataFrame] | None = None
 
     @cached_property
     def schema(self) -> Schema:
+        """The schema of X. Reading this for the first time runs the first pass."""
         if self._known:
             with self.table.at():
                 deque(self._first_pass(), maxlen=0)
@@ -69,12 +80,12 @@ class TableDataset(Dataset):
                     )
                     categories = {str(column.name) for column in schema.columns if column.levels}
                 except MixedChunks as mixed:
-                    if mixed.column in self._text:
+                    if mixed.column in self._text_columns:
                         raise
                     categories = {str(mixed.column)}
-            if categories <= self._text:
+            if categories <= self._text_columns:
                 return schema
-            self._text |= categories
+            self._text_columns |= categories
 
     @cached_property
     def names(self) -> list[Hashable]:  # type: ignore[override]
@@ -84,7 +95,7 @@ class TableDataset(Dataset):
 
     @property
     def target_values(self) -> pd.Series:
-        """The distinct values of all targets, or enough to show that they are no classes."""
+        """The targets' distinct values, or over `MAX_CLASSES` of them if there are more."""
         _ = self.schema
         with self.table.at():
             return self._targets.values
@@ -97,7 +108,8 @@ class TableDataset(Dataset):
 
     @cached_property
     def rows(self) -> Batch:  # type: ignore[override]
-        self._wanted_whole = True
+        """All rows in memory. The size is checked before and after the encoding is known."""
+        self._needs_all_rows = True
         self._check_size()
         _ = self.schema
         self._check_size()
@@ -122,14 +134,14 @@ class TableDataset(Dataset):
             )
 
     def _first_pass(self) -> Iterator[tuple[pd.DataFrame, pd.Series | None]]:
-        """Yield X and the weights, while looking at the targets and keeping what will be needed."""
+        """Yield X and the weights by chunks, profile the targets, and keep the rows if they fit."""
         roles, n_rows = self.roles, 0
         self._targets = Targets(roles, self._notation)
         self._kept = [] if self.n_cells <= MAX_CELLS_IN_MEMORY else None
         for frame in self._frames():
             n_rows += len(frame)
             self._targets.add(frame)
-            wanted = self._wanted_whole or (self.keeps_labels and len(self._targets.seen) <= 2)
+            wanted = self._needs_all_rows or (self.keeps_labels and len(self._targets.seen) <= 2)
             if n_rows * len(roles.used) > (MAX_CELLS_IN_MEMORY if wanted else SMALL_CELLS):
                 self._kept = None
             if self._kept is not None:
@@ -139,14 +151,14 @@ class TableDataset(Dataset):
         self._check_left_out()
 
     def _frames(self, growth: float = 1) -> Iterator[pd.DataFrame]:
-        """The rows that have a task and a target."""
+        """Yield the usable rows by chunks. `growth` is as for `Table.chunks`."""
         roles, n_rows = self.roles, 0
         self._left_out: dict[str, tuple[int, int]] = {}
-        frames = self.table.chunks(roles.used, self._text, self._notation.decimal, growth)
+        frames = self.table.chunks(roles.used, self._text_columns, self._notation.decimal, growth)
         for frame in with_tasks_as_text(frames, roles.tasks, self.table.options.fill_down):
-            for name in self._text.intersection(roles.categorical, roles.features):
+            for name in self._text_columns.intersection(roles.categorical, roles.features):
                 frame[name] = frame[name].astype("category")
-            unknown = np.all([_is_unknown(frame[name]) for name in roles.targets], axis=0)
+            unknown = np.all([_is_missing(frame[name]) for name in roles.targets], axis=0)
             frame = self._without(frame, unknown, "no target")
             frame = self._without(
                 frame, frame[roles.tasks].isna().to_numpy().any(axis=1), "no task"
@@ -159,6 +171,7 @@ class TableDataset(Dataset):
                 yield frame
 
     def _without(self, frame: pd.DataFrame, lacking: np.ndarray, reason: str) -> pd.DataFrame:
+        """Drop the masked rows, and record their count and the first one under `reason`."""
         if not lacking.any():
             return frame
         n_rows, first = self._left_out.get(reason, (0, frame.index[lacking.argmax()]))
@@ -166,10 +179,12 @@ class TableDataset(Dataset):
         return frame[~lacking]
 
     def _check_left_out(self) -> None:
+        """Refuse a table with no usable row, or with no task in over a third of its rows."""
         if not self.n_rows:
             raise InputError(" ".join([f"{self.path} has no rows to learn from.", *self._notes()]))
         n_unnamed, first = self._left_out.get("no task", (0, 0))
-        # Even groups of two rows would lose half. Few tables lack a third of their tasks by chance.
+        # If only each group's first row names its task, at least half of the rows lack one. Few
+        # other tables lack as many as a third.
         if 2 * n_unnamed > self.n_rows:
             raise InputError(
                 f"{self.path} has no task in {n_unnamed:,} of {n_unnamed + self.n_rows:,} rows, "
@@ -191,12 +206,16 @@ class TableDataset(Dataset):
         ]
 
 
-def _is_unknown(values: pd.Series) -> pd.Series:
+def _is_missing(values: pd.Series) -> pd.Series:
     return values.isna() if values.dtype.kind in "biuf" else texts(values).isin(MISSING)
 
 
 class Targets:
-    """Show it every chunk with `add`. Only then does it know whether the target is words."""
+    """Parses the targets and the weights of a table's rows.
+
+    Pass every chunk to `add` first, since only all rows tell whether the target is categorical.
+    `seen` collects its distinct values.
+    """
 
     def __init__(self, roles: Roles, notation: Notation) -> None:
         self.roles, self.notation = roles, notation
@@ -208,37 +227,38 @@ class Targets:
             self._profile.add(frame[self._profile.name], np.ones(len(frame)))
         for name in self.roles.targets:
             if len(self.seen) <= MAX_CLASSES:
-                values = frame[name] if is_single else self._typed(frame[name])
+                values = frame[name] if is_single else self._parsed(frame[name])
                 self.seen |= dict.fromkeys(values.dropna().unique()[: MAX_CLASSES + 1].tolist())
 
     @property
     def values(self) -> pd.Series:
-        """The distinct values, or some more than `MAX_CLASSES` of them."""
-        return self._typed(pd.Series(list(self.seen), dtype=object)).dropna().drop_duplicates()
+        """The distinct values, parsed, or over `MAX_CLASSES` of them if there are more."""
+        return self._parsed(pd.Series(list(self.seen), dtype=object)).dropna().drop_duplicates()
 
     def weights(self, frame: pd.DataFrame) -> pd.Series | None:
         names = self.roles.weights
-        return as_amounts(frame[names[0]], "a weight", self.notation) if names else None
+        return as_nonnegative(frame[names[0]], "a weight", self.notation) if names else None
 
     def with_weights(
         self, frame: pd.DataFrame
     ) -> tuple[pd.Series | pd.DataFrame, pd.Series | None]:
-        """y and the weights. Counts become rates, weighted by their exposure or trials."""
-        y = pd.DataFrame({name: self._typed(frame[name]) for name in self.roles.targets})
+        """y and the row weights. A count over an exposure or trials n becomes y/n, of weight n."""
+        y = pd.DataFrame({name: self._parsed(frame[name]) for name in self.roles.targets})
         weights = self.weights(frame)
         for name in self.roles.exposure + self.roles.trials:
-            sizes = as_amounts(frame[name], "a number", self.notation)
+            sizes = as_nonnegative(frame[name], "a number", self.notation)
             y = _rates(y, sizes, at_most_1=bool(self.roles.trials))
             weights = sizes if weights is None else weights * sizes
         return (y if y.shape[1] > 1 else y.iloc[:, 0]), weights
 
-    def _typed(self, values: pd.Series) -> pd.Series:
+    def _parsed(self, values: pd.Series) -> pd.Series:
         if (kind := self._profile.kind()) == "category":
             return texts(values)
         return pd.Series(as_floats(values, kind, self.notation), values.index, name=values.name)
 
 
-def as_amounts(values: pd.Series, what: str, notation: Notation) -> pd.Series:
+def as_nonnegative(values: pd.Series, what: str, notation: Notation) -> pd.Series:
+    """Parse a column that must hold numbers of 0 or more. An error calls them `what`."""
     amounts = as_floats(values, usual=notation)
     if not (amounts >= 0).all():
         raise cell_error(values, ~(amounts >= 0), f"is not {what} of 0 or more.")

@@ -1,4 +1,4 @@
-"""Reading a file's table by column name, whole or in chunks."""
+"""A table in a file of any format, read by column name, whole or in chunks."""
 
 import itertools
 import re
@@ -19,8 +19,8 @@ from .formats import ReadOptions, open_source
 from .numbers import SAMPLE_CELLS, decimal_mark, has_words
 from .values import Notation, as_floats
 
-CHUNK_CELLS = 2_000_000
-LEAST_ROWS = 20
+CHUNK_CELLS = 2_000_000  # Larger chunks are read faster, and take more memory.
+LEAST_ROWS = 20  # However wide the table, a chunk or a sample has this many rows.
 
 
 class Table:
@@ -31,17 +31,18 @@ class Table:
     path : path
         The file.
     expect : collection of str
-        Names that the header may hold. They tell which separator, sheet and row it has.
+        Names that the header is likely to hold. They help to find its separator, sheet and row.
     options : ReadOptions, optional
+        The sheet, the encoding and the notation, where the user has stated them.
 
     Attributes
     ----------
     columns : list of str
         The names in the header.
     notes : set of str
-        What reading has chosen or passed over so far, as sentences.
+        Sentences for the user on what reading has chosen or skipped so far.
     may_end_in_totals : bool
-        Set it to pass over a last row that is labelled "Total".
+        Set it to skip a last row that is labelled "Total".
     """
 
     def __init__(
@@ -62,7 +63,7 @@ class Table:
             raise InputError(f"{path} has more than one column named {listing(twice)}.")
 
     def name_row_labels(self, name: str) -> None:
-        """Name the first column if its heading is empty, as pandas and R leave that of labels."""
+        """Name the first column if its heading is empty, as pandas and R write row labels."""
         if not self.source.header[0] and not self.get(name):
             self._positions = {name: 0} | self._positions
             self.columns = list(self._positions)
@@ -95,7 +96,10 @@ class Table:
 
     @contextmanager
     def at(self, row: object = None) -> Iterator[None]:
-        """Add the file to a cell's error inside the block and, given a row, to any other."""
+        """A context that adds the file's name to a `CellError`.
+
+        Given a row, it adds the file and that row to any other `InputError` too.
+        """
         try:
             yield
         except CellError as error:
@@ -109,22 +113,29 @@ class Table:
             raise InputError(f"{self.path}, row {row}: {error}") from error
 
     def decimal_in(self, names: Iterable[str]) -> str | None:
-        """The decimal mark, as given or as these columns' first rows prove it."""
+        """The decimal mark that the user gave, or else the one that these columns show."""
         columns = [self._positions[name] for name in names]
         return self.options.decimal or decimal_mark(self._sample[columns])
 
     @cached_property
     def decimal(self) -> str | None:
+        """`decimal_in` for all columns."""
         return self.decimal_in(self.columns)
 
     def starting_with_words(self) -> set[str]:
-        """The columns that are probably best read as text. This decides nothing of their kind."""
+        """The columns whose first rows hold words or categories.
+
+        Reading them as text from the start saves a second pass. It does not decide their type.
+        """
         first = self._sample.iloc[:LEAST_ROWS]
         columns = zip(self.source.header, first.dtypes, first.to_numpy(object).T, strict=True)
         return {name for name, dtype, cells in columns if dtype == "category" or has_words(cells)}
 
     def dayfirst_in(self, name: str) -> bool | None:
-        """The order of day and month, as given or as the column shows it, however far down."""
+        """Whether the day precedes the month in a column's dates, or None if nothing tells.
+
+        Unless the user said so, it reads on for as long as the dates are ambiguous.
+        """
         if self.options.dayfirst is None:
             first = [self._sample[self._positions[name]]] if name in self._positions else []
             rest = (frame[name] for frame in self.chunks([name], [name], None))
@@ -150,10 +161,11 @@ class Table:
     def chunks(
         self, names: Sequence[str], text: Collection[str], decimal: str | None, growth: float = 1
     ) -> Iterator[pd.DataFrame]:
-        """Yield these columns as the file holds them, indexed by row number.
+        """Yield the named columns a chunk of rows at a time, indexed by row number.
 
-        Those in `text` keep their spelling. Chunks are shorter by `growth`, which is the factor
-        by which the caller will widen them.
+        Columns in `text` keep their spelling, and others may be parsed with the mark `decimal`.
+        `growth` is the factor by which the caller's encoding will widen a chunk. Chunks are shorter
+        by that factor, so that memory stays bounded.
         """
         at = [self._positions[name] for name in names]
         n_rows = max(int(CHUNK_CELLS / len(self.source.header) / max(growth, 1)), LEAST_ROWS)
@@ -168,6 +180,7 @@ class Table:
 
     @cached_property
     def _sample(self) -> pd.DataFrame:
+        """The first rows as text, with the columns labelled by position."""
         every = range(len(self.source.header))
         frames = self.source.frames(every, every, None, SAMPLE_CELLS // len(every) + LEAST_ROWS)
         sample = next(frames, pd.DataFrame(columns=every))
@@ -178,7 +191,7 @@ class Table:
 
 
 def _ends_in_totals(frame: pd.DataFrame) -> bool:
-    """Tell a closing row of totals from a category that is called "Total" throughout."""
+    """Whether the last row starts with a label such as "Total", which no other row has."""
     first = frame.iloc[-1].first_valid_index()
     if first is None:
         return False

@@ -1,4 +1,9 @@
-"""Finding a task or a category again, however a file or a data frame has spelt its name."""
+"""Matching the names of tasks or categories across files that spell them differently.
+
+A spreadsheet turns 007 into 7, and each format writes dates in its own way. So a name that has no
+exact match is compared by a *canonical key*: a date's day, a number's value, or text in lower case.
+A key that two known names share matches neither.
+"""
 
 import math
 import re
@@ -17,16 +22,17 @@ from .dates import day_is_first, is_ambiguous, parse_dates
 from .values import AMBIGUOUS
 
 NO_VALUE = "(missing)"
+"""The level of a category that stands for an empty cell."""
 JOINT = " / "
-"""It stands between the parts of a task that several columns name."""
+"""The separator in the name of a task that several columns define, as in "north / tea"."""
 
-_CODE = re.compile(r"[-+]?\d{1,20}(\.\d{0,8})?")
+_NUMERIC_CODE = re.compile(r"[-+]?\d{1,20}(\.\d{0,8})?")
 
 
 class TaskNames:
-    """Finds a name by its text or else, where only one fits, by its meaning.
+    """A list of known names, in which others are looked up by text or else by canonical key.
 
-    1, 1.0 and 001 mean the same. So do a date's spellings and types, and a word's letter cases.
+    1, 1.0 and 001 match. So do a date's spellings and types, and a word's letter cases.
 
     Examples
     --------
@@ -47,22 +53,22 @@ class TaskNames:
             text.append(as_text(name))
             found.append(self._by_name.get(name, self._by_text.get(text[-1], -1)))
         if -1 in found:
-            order = _first_known(self.dayfirst, day_is_first(_parts(text)), self._own_order)
-            for at, meanings in enumerate(_readings(text, order)):
-                known = (self._by_meaning[key] for key in meanings if key in self._by_meaning)
+            order = _first_known(self.dayfirst, day_is_first(_parts(text)), self._known_dayfirst)
+            for at, keys in enumerate(_key_pairs(text, order)):
+                known = (self._by_key[key] for key in keys if key in self._by_key)
                 found[at] = next(known, -1) if found[at] < 0 else found[at]
                 if found[at] < 0 and order is None and is_ambiguous(text[at]) and self._has_dates:
                     raise InputError(f"{text[at]!r} {AMBIGUOUS}")
         return np.array(found, dtype=np.intp)
 
-    def respelt(self, names: list[Hashable]) -> list[Hashable]:
-        """The names as they are known. A new one stays as it is."""
+    def with_known_names(self, names: list[Hashable]) -> list[Hashable]:
+        """Each name as the known name that it matches. One that matches none stays as it is."""
         places = zip(names, self.positions(names).tolist(), strict=True)
         return [name if at < 0 else self.names[at] for name, at in places]
 
     def get(self, text: str) -> Hashable:
         """The task that the text names, or the text itself if there is none."""
-        return self.respelt([text])[0]
+        return self.with_known_names([text])[0]
 
     def find(self, text: str) -> Hashable:
         """The task that the text names, which must exist."""
@@ -71,19 +77,22 @@ class TaskNames:
         return self.names[at]
 
     @cached_property
-    def _own_order(self) -> bool | None:
+    def _known_dayfirst(self) -> bool | None:
+        """Whether the day comes first in the known names, if they are dates."""
         return _first_known(day_is_first(_parts(self._by_text)), self.dayfirst)
 
     @cached_property
-    def _by_meaning(self) -> dict[tuple[Hashable, ...], int]:
-        readings = _readings(list(self._by_text), self._own_order)
-        uses = Counter(key for meanings in readings for key in set(meanings))
-        places = zip(readings, self._by_text.values(), strict=True)
-        return {key: at for meanings, at in places for key in meanings if uses[key] == 1}
+    def _by_key(self) -> dict[tuple[Hashable, ...], int]:
+        """The position for each canonical key that belongs to only one known name."""
+        key_pairs = _key_pairs(list(self._by_text), self._known_dayfirst)
+        uses = Counter(key for keys in key_pairs for key in set(keys))
+        places = zip(key_pairs, self._by_text.values(), strict=True)
+        return {key: at for keys, at in places for key in keys if uses[key] == 1}
 
     @cached_property
     def _has_dates(self) -> bool:
-        return all(isinstance(meaning[0], float) for meaning in self._by_meaning or [("",)])
+        """Whether all known names are dates."""
+        return all(isinstance(key[0], float) for key in self._by_key or [("",)])
 
 
 def first_spellings(names: list[Hashable], dayfirst: bool | None) -> list[Hashable]:
@@ -100,7 +109,7 @@ def first_spellings(names: list[Hashable], dayfirst: bool | None) -> list[Hashab
 
 
 def look_alikes(names: Iterable[Hashable]) -> list[str]:
-    """Warn of the names that differ only as a slip of the hand would make them.
+    """A warning for each group of names that differ only in case, spaces or the like.
 
     >>> look_alikes(["North", "north.", "A+", "A-"])
     ["'North', 'north.' are kept apart. If they are one, spell them alike."]
@@ -108,8 +117,8 @@ def look_alikes(names: Iterable[Hashable]) -> list[str]:
     words = [name for name in names if isinstance(name, str) and name not in MISSING]
     text = [unicodedata.normalize("NFKC", word).rstrip(".") for word in words]
     groups: dict[str, list[str]] = {}
-    for word, meaning in zip(words, _meanings(text, day_is_first(text)), strict=True):
-        groups.setdefault(str(meaning).replace(" ", ""), []).append(word)
+    for word, key in zip(words, _canonical_keys(text, day_is_first(text)), strict=True):
+        groups.setdefault(str(key).replace(" ", ""), []).append(word)
     return [
         f"{listing(group)} are kept apart. If they are one, spell them alike."
         for group in groups.values()
@@ -122,24 +131,25 @@ def _first_known(*orders: bool | None) -> bool | None:
 
 
 def _parts(text: Iterable[str]) -> list[str]:
+    """The distinct parts of names that several columns may have been joined to make."""
     return list(dict.fromkeys(part for name in text for part in name.split(JOINT)))
 
 
-def _readings(text: list[str], dayfirst: bool | None) -> list[tuple[tuple[Hashable, ...], ...]]:
-    """Two keys for each name, as midnight in a time zone is both an instant and a date."""
+def _key_pairs(text: list[str], dayfirst: bool | None) -> list[tuple[tuple[Hashable, ...], ...]]:
+    """Two keys for each name: midnight in a time zone may mean that instant, or just the date."""
     dates = [re.sub(r"[ T]00:00:00[-+]\d\d:?\d\d", "", name) for name in text]
-    keys = _meanings(text + dates, dayfirst)
+    keys = _canonical_keys(text + dates, dayfirst)
     return list(zip(keys, keys[len(text) :], strict=False))
 
 
-def _meanings(text: list[str], dayfirst: bool | None) -> list[tuple[Hashable, ...]]:
-    """A key for each name, in which a date is its day and all else is text in one form."""
+def _canonical_keys(text: list[str], dayfirst: bool | None) -> list[tuple[Hashable, ...]]:
+    """A key for each name, with an item for each part: a date's day, or else normalised text."""
     parts = _parts(text)
     keys: dict[str, Hashable] = {}
     for part, day in zip(parts, parse_dates(parts, dayfirst)[0].tolist(), strict=True):
         if not math.isnan(day):
             keys[part] = day
-        elif _CODE.fullmatch(part):
+        elif _NUMERIC_CODE.fullmatch(part):
             keys[part] = str(Decimal(part).normalize())
         else:
             keys[part] = NO_VALUE if part in MISSING else " ".join(part.casefold().split())

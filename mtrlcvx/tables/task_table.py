@@ -1,4 +1,4 @@
-"""A second table with a row for each task, whose columns are joined to the first table's rows."""
+"""A task table, which has a row of attributes for each task, and its join to the main table."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +15,10 @@ from .values import Notation, as_floats
 
 
 def read_task_table(table: Table, tasks: Sequence[str], text: Iterable[str] = ()) -> pd.DataFrame:
-    """The other columns, indexed by task. They are numbers where they can be and are not `text`."""
+    """Read the attributes, indexed by the task that the columns `tasks` name.
+
+    A column is parsed as numbers if it can be, unless `text` lists it.
+    """
     keys = [table.find(name) for name in tasks]
     frame = table.read(text=table.columns)
     frame = frame.mask(frame == "").dropna(how="all")
@@ -27,17 +30,20 @@ def read_task_table(table: Table, tasks: Sequence[str], text: Iterable[str] = ()
     for row in frame.index[pd.Series(labels.codes).duplicated()]:
         raise InputError(f"{table.path}, row {row}: this task already has a row.")
     for name in set(attributes) - set(map(table.get, text)):
-        # What is not plainly numbers is left for the schema to judge, as in the first table.
+        # Other columns stay text, and the schema infers their type as for the main table.
         with suppress(InputError):
             attributes[name] = as_floats(attributes[name], usual=Notation(table.decimal))
     return attributes.set_axis(labels.names)
 
 
 class JoinedTable(Table):
-    """A table whose rows also have their task's attributes, in the columns that it lacks."""
+    """The left join of a table with its tasks' attributes, made a chunk at a time.
+
+    A column that the table already has is not replaced. A task without attributes gets NaN.
+    """
 
     def __init__(self, table: Table, tasks: Sequence[str], attributes: pd.DataFrame) -> None:
-        vars(self).update(vars(table))
+        vars(self).update(vars(table))  # Take over the open file, and do not open it again.
         self._tasks = [table.find(name) for name in tasks]
         self._names = TaskNames(attributes.index, table.options.dayfirst)
         self.attributes = attributes.infer_objects()

@@ -1,9 +1,9 @@
-"""The order of a table's rows in time."""
+"""Each row's time, for splits that hold out the latest rows."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..data import Array
 from ..errors import InputError
@@ -14,14 +14,18 @@ from .layout import Layout
 from .values import Notation, as_floats
 
 
-def row_times(X: Any, column: Hashable, notation: Notation) -> Array:
-    """A number for each row that grows with time. Without a column, it is the row's position."""
+def row_times(X: object, column: Hashable, notation: Notation) -> Array:
+    """A number for each row that grows with time.
+
+    The column may hold numbers, dates, durations or ordered categories. Without a column, the
+    number is the row's position.
+    """
     table, named = as_table(X)
     if column is None:
         return np.arange(table.shape[0], dtype=float)
     layout = Layout.of(table, named, column, "time")
     (values,) = layout.task_cells(layout.aligned(table, named))
-    if getattr(values.dtype, "ordered", False):
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
         times = values.cat.codes.where(values.notna()).to_numpy(float)
     else:
         (profile := ColumnProfile(column, notation)).add(values, np.ones(len(values)))

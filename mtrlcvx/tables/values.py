@@ -1,4 +1,4 @@
-"""A column's cells as floats, whether they are stored or written, or the cell that is at fault."""
+"""Converting a column of numbers, dates or durations to floats, or naming the faulty cell."""
 
 import re
 from typing import Literal, NamedTuple
@@ -29,13 +29,21 @@ AMBIGUOUS = (
 
 
 class Notation(NamedTuple):
-    """What written numbers and dates may leave open. None is not known."""
+    """How a file writes numbers and dates. None means that it is not known.
+
+    Attributes
+    ----------
+    decimal : {".", ","} or None
+        The decimal mark.
+    dayfirst : bool or None
+        Whether 01/02/2024 is in February.
+    """
 
     decimal: str | None = None
     dayfirst: bool | None = None
 
     def otherwise(self, other: "Notation") -> "Notation":
-        """Fill what is open from another."""
+        """This notation, with whatever it does not know taken from the other."""
         dayfirst = other.dayfirst if self.dayfirst is None else self.dayfirst
         return Notation(self.decimal or other.decimal, dayfirst)
 
@@ -44,7 +52,7 @@ UNKNOWN = Notation()
 
 
 def stored_kind(values: pd.Series) -> Kind | None:
-    """The kind that the column's type states, or None for text and objects."""
+    """The kind that the column's dtype gives, or None if its cells must be parsed."""
     if values.dtype.kind == "c":
         raise InputError(f"Complex data not supported: column {values.name!r} is complex.")
     if values.dtype.kind in "biuf":
@@ -87,7 +95,7 @@ def as_floats(values: pd.Series, kind: Kind = "number", usual: Notation = UNKNOW
 
 
 def unreadable(cells: pd.Series, unread: Array, kind: Kind, notation: Notation) -> CellError:
-    """Make the error for the first cell that is not of this kind."""
+    """The error for the first cell in the mask `unread`, with its likely cause and a remedy."""
     cell, problem = as_text(cells.iloc[unread.argmax()]), f"is not a {kind}"
     if kind == "date" and notation.dayfirst is None and is_ambiguous(cell):
         return cell_error(cells, unread, AMBIGUOUS)

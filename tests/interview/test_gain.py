@@ -1,7 +1,6 @@
-"""A short form of the answers benchmark, and its simulated expert."""
+"""A short form of the answers benchmark."""
 
 import numpy as np
-import pytest
 
 import mtrlcvx as mx
 from tests.problems.interviews import FIRST_SEED, FIXED_MODEL, SOFT_RANDOM, STRUCTURES, errors
@@ -46,19 +45,3 @@ def test_answers_about_unrelated_tasks_do_no_harm():
 
 def test_answers_help_classification():
     assert mean_fall("clusters, two classes", mx.MTRL(0.001, 0.005, loss="logistic"), 4) > 0.02
-
-
-def test_simulated_expert_errs_and_skips_as_told():
-    omega = [[2, 1, 0.1, 0], [1, 2, 0, 0], [0.1, 0, 2, 0], [0, 0, 0, 2]]
-    expert = mx.SimulatedExpert(omega, list("abcd"), error_rate=0.2, skip_below=0.1)
-    replies = [expert(mx.Question(("a", "b"), ("a", "c"))) for _ in range(2000)]
-    assert replies.count("second") / 2000 == pytest.approx(0.2, abs=0.03)
-    assert expert(mx.Question(("a", "c"), ("a", "d"))) == "skip"
-
-
-def test_curve_counts_questions_and_answers(case):
-    replies = iter(["first", "skip", "same"] * 3)
-    interview = mx.Interview(FIXED_MODEL, case.data)
-    curve = mx.learning_curve(interview, lambda _: next(replies), case.error, total=7, batch=3)
-    assert curve[["questions", "answers"]].to_numpy().tolist() == [[0, 0], [3, 2], [6, 4], [7, 5]]
-    assert curve["error"].iloc[-1] == case.error(interview.solution)

@@ -88,3 +88,16 @@ def test_the_other_losses_are_scored_on_the_targets_scale(weighted, loss, metric
     assert mx.score(solution, data, metric, loss) == pytest.approx(overall)
     each = by_task(expected, data, predicted)
     assert mx.task_scores(solution, data, metric, loss) == pytest.approx(each)
+
+
+@pytest.mark.parametrize("metric", ["huber", "pinball"])
+def test_a_loss_is_recognised_by_its_type_and_not_by_its_attributes(data, metric):
+    class Own(mx.Loss):
+        q = threshold = 0.3
+
+        def cvxpy(self, p, y, costs):
+            return costs @ (p - y) ** 2
+
+    Own.metric = metric
+    with pytest.raises(mx.InputError, match="takes its parameter from the loss"):
+        mx.score(mx.solve(mx.Ridge(1), data), data, metric, Own())

@@ -1,4 +1,4 @@
-"""The raw rows of a file. A library reads each format, and is loaded only for that format."""
+"""Readers of file formats. Each wraps a library, which is imported only when it is needed."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from ...errors import InputError
 from .source import Source
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-# Formats that are not read, and the way out of each.
+# Formats that are not read: what each is and how to convert it, and its extensions.
 REFUSED = {
     "a file of Apple Numbers. Export it as .xlsx": (".numbers",),
     "a file of R. Write it with write.csv or arrow::write_parquet": (".rds", ".rda", ".rdata"),
@@ -25,7 +25,17 @@ REFUSED = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a file may leave open."""
+    """What the user may state about a file, because the file itself need not show it.
+
+    Attributes
+    ----------
+    sheet, encoding : str
+        The sheet of a workbook, and the encoding of a text file.
+    decimal, dayfirst
+        The `Notation` of numbers and dates.
+    fill_down : bool
+        A row with an empty task cell belongs to the task of the row above.
+    """
 
     sheet: str | None = None
     decimal: str | None = None

@@ -1,4 +1,4 @@
-"""CSV and its relatives, compressed or not."""
+"""Delimited text such as CSV and TSV, compressed or not."""
 
 import csv
 import io
@@ -7,27 +7,29 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 import pandas as pd
 import pyarrow
 
 from ...errors import InputError, listing
 from ..cells import MISSING, as_text
-from .source import HEADER_SEARCH_ROWS, Grid, Source, locate_header
+from .source import HEADER_SEARCH_ROWS, Source, locate_header
 
 SEPARATORS = (",", ";", "\t", "|")
 ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-TYPICAL_COMPRESSION = 3
+TYPICAL_COMPRESSION = 3  # Only for estimating the number of rows from the file's size.
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", "")
 ENCRYPTED = 1  # The first bit of a ZIP member's flags.
 
 
 class Delimited(Source):
+    """A text table, whose separator and header row are found from its first lines."""
+
     def __init__(self, path: Path, expect: Collection[str], encoding: str) -> None:
         self.path, self.encoding = path, encoding
         self._unpack = UNPACKERS.get(path.suffix.lower())
@@ -38,7 +40,7 @@ class Delimited(Source):
         size = path.stat().st_size * (TYPICAL_COMPRESSION if self._unpack else 1)
         self.n_rows = size * len(grid) // sum(len(",".join(row)) + 1 for row in grid)
 
-    def rows(self, separator: str, limit: int | None = None) -> Grid:
+    def rows(self, separator: str, limit: int | None = None) -> list[list[str]]:
         """Give the file's rows as they are written, with whatever stands above the header."""
         with self._open() as file:
             reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
@@ -72,19 +74,22 @@ class Delimited(Source):
                 yield frame.dropna(how="all") if frame[0].hasnans else frame
 
     def check(self, frame: pd.DataFrame, columns: Sequence[int]) -> None:
-        """Two stray quotes make one cell of all that lies between them."""
+        """Refuse a cell in which two stray quotes have enclosed several rows of the file."""
         for at, column in frame.select_dtypes(exclude=["number", "bool"]).items():
             has_lines = column.astype(str).str.contains("\n", regex=False).to_numpy()
             for row in column.index[has_lines]:
-                if self._holds_rows(column[row], at):
+                if self._swallows_rows(column[row], at):
                     raise InputError(
                         f"{self.path}, row {row}: the quote that opens column {at + 1} is closed "
                         "only in a later row, so the rows between would be lost. Remove it, or "
                         'write the cell as """like this".'
                     )
 
-    def _holds_rows(self, cell: str, at: int) -> bool:
-        """Tell a note of several lines from the end of one row of numbers and the next ones."""
+    def _swallows_rows(self, cell: str, at: int) -> bool:
+        """Whether a cell of several lines, in column `at`, looks like rows and not like a note.
+
+        Its first line must have the fields to complete a row, and its second those to start one.
+        """
         first, *later = [line.split(self.separator) for line in re.split(r"\n+", cell)]
         width = len(self.header)
         least = at + 1 if len(later) == 1 else width
@@ -101,6 +106,7 @@ class Delimited(Source):
 
     @contextmanager
     def _open(self) -> Iterator[io.TextIOWrapper]:
+        """Open the file as text, and turn any failure to read it into an `InputError`."""
         try:
             stream = self._unpack(self.path) if self._unpack else self.path.open("rb")
             with io.TextIOWrapper(stream, self.encoding) as file:
@@ -119,7 +125,8 @@ class Delimited(Source):
             raise InputError(f"{self.path} cannot be read: {error}") from error
 
 
-def _only_member(path: Path) -> Any:
+def _only_member(path: Path) -> IO[bytes]:
+    """Open the one text table that a ZIP archive must hold."""
     with zipfile.ZipFile(path) as archive:
         files = [
             member
@@ -136,7 +143,11 @@ def _only_member(path: Path) -> Any:
         return archive.open(files[0])
 
 
-UNPACKERS: dict[str, Any] = {".zip": _only_member, ".xz": lzma.open} | {
-    suffix: partial(pyarrow.input_stream, compression=codec)
-    for suffix, codec in ARROW_CODECS.items()
+UNPACKERS: dict[str, Callable[[Path], IO[bytes]]] = {
+    ".zip": _only_member,
+    ".xz": lzma.LZMAFile,
+    **{
+        suffix: partial(pyarrow.input_stream, compression=codec)
+        for suffix, codec in ARROW_CODECS.items()
+    },
 }

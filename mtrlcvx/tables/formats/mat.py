@@ -1,17 +1,17 @@
-"""The variables of a MATLAB file, of any version."""
+"""Reading the variables of a MATLAB file, of any version."""
 
 import zlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from ...data import Matrix
 from ...errors import InputError
 
 
-def read_mat(path: Path) -> dict[str, Any]:
-    """Give matrices as arrays or sparse arrays, and cell arrays as arrays of objects."""
+def read_mat(path: Path) -> dict[str, Matrix]:
+    """The variables by name, as dense or sparse arrays. A cell array is an array of objects."""
     from scipy.io.matlab import MatReadError, loadmat, matfile_version
 
     with path.open("rb") as file:
@@ -27,14 +27,15 @@ def read_mat(path: Path) -> dict[str, Any]:
     return {name: value for name, value in contents.items() if not name.startswith(("__", "#"))}
 
 
-def _read_hdf5(path: Path) -> dict[str, Any]:
+def _read_hdf5(path: Path) -> dict[str, Matrix]:
+    """Read format 7.3, which is HDF5 and which SciPy does not read."""
     import h5py
 
-    def value(node: Any) -> Any:
+    def value(node: h5py.Dataset | h5py.Group) -> Matrix:
         if "MATLAB_sparse" in node.attrs:
             parts = tuple(np.asarray(node.get(part, ())) for part in ("data", "ir", "jc"))
             return sparse.csc_array(parts, (int(node.attrs["MATLAB_sparse"]), len(parts[2]) - 1))
-        # Structures, text and empty arrays hold no rows.
+        # Structures, text and empty arrays cannot be training data, so they are not read.
         if (
             isinstance(node, h5py.Group)
             or node.attrs.get("MATLAB_class") == b"char"

@@ -15,11 +15,14 @@ from ...errors import InputError, listing
 from ..cells import as_text
 from .source import Source, visible_files
 
-NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+NO_KEY = "__HIVE_DEFAULT_PARTITION__"  # How a partition's folder spells a missing value.
 
 
 class Parquet(Source):
-    """A folder such as shop=007 gives its files a further column, which stays as it is written."""
+    """Parquet files with the same columns, read one after another.
+
+    With Hive partitioning, a folder such as shop=007 gives its files a further column, as text.
+    """
 
     def __init__(self, path: Path) -> None:
         self.files = visible_files(path, "**/*") if path.is_dir() else [path]
@@ -30,7 +33,7 @@ class Parquet(Source):
             with _open(file) as opened:
                 names = list(opened.schema_arrow.names)
                 self.n_rows += opened.metadata.num_rows
-            names += [key for key in self._keys(file) if key not in names]
+            names += [key for key in self._partition_keys(file) if key not in names]
             self._names = self._names or names
             if odd := set(names) ^ set(self._names):
                 raise InputError(f"{self.files[0]} and {file} differ in the column {listing(odd)}.")
@@ -43,7 +46,7 @@ class Parquet(Source):
         first_row = 1
         for file in self.files:
             with _open(file) as opened:
-                keys, held = self._keys(file), set(opened.schema_arrow.names)
+                keys, held = self._partition_keys(file), set(opened.schema_arrow.names)
                 stored = [self._names[at] for at in columns if self._names[at] in held]
                 # Each thread would keep memory of its own, so the peak would grow with the machine.
                 for batch in opened.iter_batches(n_rows, columns=stored, use_threads=False):
@@ -57,12 +60,14 @@ class Parquet(Source):
                     first_row += len(frame)
                     yield frame
 
-    def _keys(self, file: Path) -> dict[str, str]:
+    def _partition_keys(self, file: Path) -> dict[str, str]:
+        """The column names and values that the folders above a file spell out."""
         folders = (part.partition("=") for part in file.relative_to(self.path).parent.parts)
         return {key: unquote(value).replace(NO_KEY, "") for key, sign, value in folders if sign}
 
 
 def _series(array: pyarrow.Array, exact: bool) -> pd.Series:
+    """An Arrow column for pandas. With `exact`, integers beside nulls do not become floats."""
     series = array.to_pandas(integer_object_nulls=exact, date_as_object=False)
     return series.map(str, na_action="ignore") if pyarrow.types.is_nested(array.type) else series
 

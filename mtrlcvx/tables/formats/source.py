@@ -1,10 +1,9 @@
-"""What every format provides: a header, and the rows below it."""
+"""The interface that each format's reader offers, and helpers that the readers share."""
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -13,32 +12,36 @@ from ..cells import as_text, name_key
 
 HEADER_SEARCH_ROWS = 50
 
-Grid = list[list[Any]]
+Grid = Sequence[Sequence[object]]
+"""A file's cells row by row, including any rows above the header."""
 
 
 class Source(ABC):
+    """An open file: its header, and the rows below it."""
+
     header: list[str]
     n_rows: int
-    """Estimated without reading them."""
+    """The number of rows. It may be an estimate, since they have not been read."""
     notes: Sequence[str] = ()
 
     def check(self, frame: pd.DataFrame, columns: Sequence[int]) -> None:  # noqa: B027
-        """Object if a frame whose columns will be used has lost some of the file's contents."""
+        """Raise an error if reading has silently lost data in these columns of a chunk."""
 
     @abstractmethod
     def frames(
         self, columns: Sequence[int], text: Collection[int], decimal: str | None, n_rows: int
     ) -> Iterator[pd.DataFrame]:
-        """Yield at least these columns, labelled by position and indexed by row number.
+        """Yield at least these columns, `n_rows` rows at a time.
 
-        Columns in `text` keep every digit. Others may come as floats, where that is faster.
+        Columns are labelled by position, and rows by their number in the file. Columns in `text`
+        keep their spelling. Others may be parsed as floats with the mark `decimal`.
         """
 
 
 class InMemory(Source):
     """A format that can only be read whole."""
 
-    def __init__(self, header: Sequence[Any], body: pd.DataFrame) -> None:
+    def __init__(self, header: Sequence[object], body: pd.DataFrame) -> None:
         self.header, self.n_rows = list(map(as_text, header)), len(body)
         self.body = body.set_axis(range(len(header)), axis="columns")
 
@@ -48,8 +51,12 @@ class InMemory(Source):
         return (self.body.iloc[at : at + n_rows] for at in range(0, len(self.body), n_rows))
 
 
-def locate_header(grids: dict[str, Grid], expect: Collection[str]) -> tuple[str, int]:
-    """Among ways to see a file, find the row with the most expected names, then the most words."""
+def locate_header(grids: Mapping[str, Grid], expect: Collection[str]) -> tuple[str, int]:
+    """Find the header among several readings of a file, one for each separator or sheet.
+
+    It is the row with the most expected names, and among those the one with the most words. Returns
+    the key of its grid and its position there.
+    """
     wanted = set(map(name_key, expect))
 
     def likeness(place: tuple[str, int]) -> tuple[int, int]:
@@ -64,7 +71,10 @@ def locate_header(grids: dict[str, Grid], expect: Collection[str]) -> tuple[str,
 
 
 def visible_files(folder: Path, pattern: str) -> list[Path]:
-    """A folder's files, with task2 before task10, and without such as .DS_Store or _SUCCESS."""
+    """A folder's files in natural order (task2 before task10), without hidden or marker files.
+
+    Those are the likes of .DS_Store and _SUCCESS.
+    """
     files = [
         file
         for file in folder.glob(pattern)

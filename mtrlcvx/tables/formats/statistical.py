@@ -1,4 +1,4 @@
-"""The files of Weka, Stata and SPSS."""
+"""Readers for the files of Weka (ARFF), Stata and SPSS."""
 
 from collections.abc import Callable
 from functools import partial
@@ -26,7 +26,11 @@ def _arff(path: Path) -> pd.DataFrame:
 
 
 def _labelled(read: Callable[..., pd.DataFrame], path: Path) -> pd.DataFrame:
-    """A column is a category if every value has a label. A scale with labelled ends is numbers."""
+    """Read a Stata or SPSS file, whose numeric codes may have value labels.
+
+    A column is categorical only if every value has a label. So a rating scale with labels only at
+    its ends stays numeric.
+    """
     frame, labels = (read(path, convert_categoricals=convert) for convert in (False, True))
     for name, column in labels.select_dtypes("category").items():
         if all(isinstance(level, str) for level in column.cat.categories):
@@ -48,6 +52,7 @@ READERS: dict[str, tuple[str, Callable[[Path], pd.DataFrame]]] = {
 
 
 def read_statistical(path: Path) -> InMemory:
+    """Read the whole file with the reader for its extension."""
     what, read = READERS[path.suffix.lower()]
     try:
         frame = read(path)

@@ -1,4 +1,4 @@
-"""One sheet of an Excel or OpenDocument workbook."""
+"""Reading one sheet of an Excel or OpenDocument workbook."""
 
 from collections.abc import Collection, Sequence
 from contextlib import closing
@@ -15,7 +15,10 @@ MAX_WORKBOOK_BYTES = 100_000_000
 
 
 class Workbook(InMemory):
-    """The sheet that is named, or else the visible one whose header fits best."""
+    """The named sheet, or else the visible one whose header best matches the expected names.
+
+    A merged cell's value is copied to all the cells that it covers.
+    """
 
     def __init__(self, path: Path, expect: Collection[str], name: str | None) -> None:
         if path.stat().st_size > MAX_WORKBOOK_BYTES:
@@ -46,31 +49,36 @@ class Workbook(InMemory):
             if in_body and (last_j == j or pd.notna(grid[i]).sum() > 1):
                 grid[i : last_i + 1, j : last_j + 1] = grid[i, j]
         body = pd.DataFrame(grid[top + 1 :], range(top + 2, len(grid) + 1), dtype=object)
-        self._gaps = body.isna()
+        self._empty = body.isna()
         super().__init__(
             grid[top].tolist(), body.mask(body == "").dropna(how="all").infer_objects()
         )
 
     def check(self, frame: pd.DataFrame, columns: Sequence[int]) -> None:
-        """A program that writes a formula does not compute it, so its cell seems empty."""
-        columns = [at for at in columns if self._gaps[at].any()]
+        """Refuse a formula that has no stored value, which would pass for a missing value.
+
+        Libraries that write formulas do not compute them. Only openpyxl shows such a cell's
+        formula, and it is slow, so it is consulted only for columns with empty cells.
+        """
+        columns = [at for at in columns if self._empty[at].any()]
         if not columns or self.path.suffix.lower() not in (".xlsx", ".xlsm"):
             return
         import openpyxl
 
-        gaps, first = self._gaps.to_numpy(), self._gaps.index[0]
+        gaps, first = self._empty.to_numpy(), self._empty.index[0]
         with closing(openpyxl.load_workbook(self.path, read_only=True)) as book:
-            rows = book[self.sheet].iter_rows(first, self._gaps.index[-1], 1, max(columns) + 1)
+            rows = book[self.sheet].iter_rows(first, self._empty.index[-1], 1, max(columns) + 1)
             for row, (cells, empty) in enumerate(zip(rows, gaps, strict=False), first):
                 for at in (at for at in columns if empty[at] and cells[at].data_type == "f"):
                     raise InputError(
                         f"{self.path}, row {row}, column {self.header[at]!r}: this formula has no "
                         "stored value. Open the workbook in a spreadsheet program, and save it."
                     )
-        self._gaps.loc[:, columns] = False
+        self._empty.loc[:, columns] = False
 
 
 def _cells(sheet: calamine.CalamineSheet, limit: int | None = None) -> Grid:
+    """The first `limit` rows, with None for an empty cell and an error as its text."""
     rows = sheet.to_python(False, limit, preserve_errors=True, empty_as_none=True)
     error = calamine.CellError
     return [[cell.value if type(cell) is error else cell for cell in row] for row in rows]

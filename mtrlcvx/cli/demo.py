@@ -31,6 +31,7 @@ def demo(
 
 
 def _run_demo() -> None:
+    """Print the example, the errors of four models on it, and a check of the last fit."""
     from . import example
     from .verify import checked
 

@@ -73,6 +73,7 @@ class Dialogue:
                 return True
 
     def _answer(self, question: Question, text: str) -> None:
+        """Record a typed reply. A final ? or ! gives its sureness, unless it is part of a name."""
         sureness = "likely"
         if text[-1] in SURENESS_MARKS and text not in question.options:
             text, sureness = text[:-1], SURENESS_MARKS[text[-1]]
@@ -81,6 +82,7 @@ class Dialogue:
         self.n_answered += 1
 
     def _undo(self) -> None:
+        """Take back the last answer of this run, in the interview and in the file."""
         if not self.n_answered:
             raise InputError(f"Nothing to undo. To change older answers, edit {self.record.path}.")
         self.record.undo()

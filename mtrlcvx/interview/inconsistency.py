@@ -50,6 +50,7 @@ class Inconsistency(Strategy):
     independent = False
 
     def questions(self, interview: InterviewState) -> Iterator[Question]:
+        """Yield the questions in the order of Definition 2, and random ones after those."""
         names = interview.data.names
         if len(names) > MAX_TASKS:
             raise InputError(

@@ -48,6 +48,7 @@ class Informative(Strategy):
     """
 
     def questions(self, interview: InterviewState) -> Iterator[Question]:
+        """Yield the best open question, then score the rest again as if it had been asked."""
         data, known = interview.data, interview.known
         compared = TaskIndex(data.names).positions([t for pair in known.compared for t in pair])
         candidates = Candidates(
@@ -98,8 +99,9 @@ class Candidates:
         # Ω[a, b] + Ω[a, c]
         self.closeness = 2 * np.einsum("qr,qr->q", anchor, R[self.c]) + self.difference
 
-        self.prior_variance = 1 / (1 + mass / mass.mean())
+        self.prior_variance = 1 / (1 + mass / mass.mean())  # uₖ before any question.
         self.task_uses = np.bincount(compared.ravel(), minlength=n_tasks)
+        # Number the distinct pairs that occur, so that counting their uses needs no K × K matrix.
         pairs = np.sort(np.vstack([rows[:, :2], rows[:, 2:], compared]), axis=1)
         _, ids = np.unique(pairs @ [n_tasks, 1], return_inverse=True)
         self.pair_ids = ids[: 2 * len(rows)].reshape(2, -1)

@@ -69,12 +69,14 @@ class KnownOrders:
                 self._bound(pair, *((0, None) if sign > 0 else (None, 0)))
 
     def _compare(self, more: Pair, less: Pair, both_ways: bool = False) -> None:
+        """Add the edge Ω[more] ≥ Ω[less] and, with `both_ways`, its reverse."""
         self.compared += [more, less]
         self._edges[frozenset(more)].add(frozenset(less))
         if both_ways:
             self._edges[frozenset(less)].add(frozenset(more))
 
     def _bound(self, pair: Pair, lower: float | None, upper: float | None) -> None:
+        """Add the edges for lower ≤ Ω[pair] ≤ upper."""
         if lower is not None:
             self._numbers.add(lower)
             self._edges[frozenset(pair)].add(lower)

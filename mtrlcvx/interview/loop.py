@@ -311,6 +311,7 @@ class Interview:
         return [answer for answer in self.answers if answer.reply != "skip"]
 
     def _statements(self, answer: Answer) -> list[Statement]:
+        """An answer as a constraint or as penalties, as the strategy prescribes."""
         if answer.reply == "skip":
             return []
         if self.strategy.hard:

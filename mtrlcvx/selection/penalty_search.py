@@ -1,6 +1,6 @@
 """Searching for a model's penalties on geometric grids whose ranges follow the data's scale.
 
-Rescaling the features or the target rescales the grids, so the search tries the same models.
+So the user need not give a range, in whatever units the features and the target are.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ FIRST_COUNT = 2  # The position in 1, 2, 3, … at which a rank or a number of c
 RESOLUTION = 1e-4
 """Trial fits are not accurate enough to resolve a smaller relative difference in the score."""
 MAX_SWEEPS = 3
-"""Further sweeps over the penalties cost fits, and gain little along a narrow valley."""
+"""More sweeps over the penalties would follow a narrow valley further, and cost more fits."""
 # For `search_from_typical`: how many grid steps a typical value of each penalty lies from `first`,
 # and the directions to search in. The score is sensitive to the size of the tasks' own
 # coefficients, which λ₁ and λ₂ set together, and much less so to the other penalties.
@@ -101,10 +101,11 @@ def penalty_grids(model: Model, data: Data) -> dict[str, PenaltyGrid]:
     """A grid for each unset penalty, whose starting value shrinks W nearly to 0.
 
     That value depends on the kind of penalty, which `tunable` declares. Let g be the loss's
-    gradient at W = 0, h its curvature for one row, and v the sum of the features' variances.
+    gradient at W = 0, h its mean second derivative in the prediction, n the mean number of rows of
+    a task, and v the sum of the features' variances.
 
     - A "norm" starts at the largest norm of a row or a column of g, where W = 0 is about optimal.
-    - A "quadratic" penalty starts at 100·h·v.
+    - A "quadratic" penalty starts at 100·h·v/n.
     - A "radius", which bounds a norm of W, starts at a tenth of the length of a Newton step from 0.
     - A "count", such as a rank, starts at 3.
     """
@@ -113,7 +114,7 @@ def penalty_grids(model: Model, data: Data) -> dict[str, PenaltyGrid]:
     gradient = max(float(np.linalg.norm(gradients, axis=axis).max()) for axis in (0, 1)) or 1.0
     per_row = curvature / data.mass.mean()
     variance = float(data.feature_moments()[1].sum()) or 1.0
-    # A ridge of h·v is the Gaussian prior under which signal and noise have equal variances.
+    # A ridge of h·v/n is the Gaussian prior under which signal and noise have equal variances.
     first = {
         "quadratic": 100 * per_row * variance,
         "norm": gradient,
@@ -146,6 +147,8 @@ def _counts(most: int) -> PenaltyGrid:
 
 def _loss_at_zero(loss: Loss, data: Data) -> tuple[Array, float]:
     """Estimate each task's gradient and the mean ∂²ℓ/∂p², at W = 0 with free intercepts."""
+    # The logistic loss has the curvature 1/4 at 0, and the squared loss has 2. They also stand in
+    # for other classification losses, and for a loss that NumPy cannot evaluate.
     if isinstance(data, TaskData) and loss.binary:
         return data.cross_products() / (np.ptp(data.y) or 1), 0.25
     if not isinstance(data, TaskData) or loss.quadratic or not isinstance(loss, EvaluableLoss):

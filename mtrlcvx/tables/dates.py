@@ -15,11 +15,12 @@ import pandas as pd
 from ..data import Array
 from .cells import matches
 
+# Pieces of the formats: the year, month and day as numbers, a month's name, and a time of day.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _Y, _M = r"(?P<year>[12]\d{3})", r"(?P<month>0?[1-9]|1[0-2])"
 _ANY_Y = r"['’]?(?P<year>(\d\d){1,2})"
 _D, _WEEKDAY = r"(?P<day>\d\d?)(st|nd|rd|th|\.)?", r"([a-z]+,? )?"
-_NAME = (
+_MONTH_NAME = (
     r"(?P<month>(jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?"
     r"|(sept?|nov|dec)(ember)?)\.?"
 )
@@ -35,19 +36,19 @@ _EITHER_ORDER = re.compile(
 _DATE_FORMATS = (
     rf"(?P<year>\d{{4}})[-/.年](?P<month>\d\d?)[-/.月]{_D}日?({_TIME}|/[-\d]{{10}})",
     _EITHER_ORDER.pattern,
-    rf"{_WEEKDAY}{_D}[- /]?{_NAME}[- /,]*{_ANY_Y}{_TIME}",
-    rf"{_WEEKDAY}{_NAME}[- ]{_D},?[- ]{_ANY_Y}{_TIME}",
-    rf"{_WEEKDAY}{_NAME} +{_D} (?P<time>[\d:]+) (UTC )?{_Y}",
-    rf"{_Y}[- ]{_NAME}([- ]{_D})?",
+    rf"{_WEEKDAY}{_D}[- /]?{_MONTH_NAME}[- /,]*{_ANY_Y}{_TIME}",
+    rf"{_WEEKDAY}{_MONTH_NAME}[- ]{_D},?[- ]{_ANY_Y}{_TIME}",
+    rf"{_WEEKDAY}{_MONTH_NAME} +{_D} (?P<time>[\d:]+) (UTC )?{_Y}",
+    rf"{_Y}[- ]{_MONTH_NAME}([- ]{_D})?",
     rf"(?P<year>(19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)({_TIME}|(?P<clock>\d{{6}}))",
-    rf"{_NAME}(-| (?!\d\d$))?{_ANY_Y}",  # In "Jan 24", 24 is more likely the day.
+    rf"{_MONTH_NAME}(-| (?!\d\d$))?{_ANY_Y}",  # In "Jan 24", 24 is more likely the day.
     rf"{_Y}([-/](?=\d\d)|-?M|年){_M}月?",
     rf"{_M}[-/]{_Y}",
     rf"{_Y}[- ]?Q(?P<quarter>[1-4])",
     rf"(?=Q[1-4](\D|\d{{4}})|[1-4]Q)Q?(?P<quarter>[1-4])Q?[- /]?{_ANY_Y}",
     rf"{_Y}-?W(?P<week>0[1-9]|[1-4]\d|5[0-3])",
 )
-_FORMS = [re.compile(spelling, re.IGNORECASE) for spelling in _DATE_FORMATS]
+_DATE_PATTERNS = [re.compile(spelling, re.IGNORECASE) for spelling in _DATE_FORMATS]
 # All formats in one pattern without capturing groups, which rejects other text much faster.
 _DATE = re.compile(re.sub(r"\((\?P<\w+>|(?!\?))", "(?:", "|".join(_DATE_FORMATS)), re.IGNORECASE)
 _UNIT = r"\d+(\.\d+)? ?(weeks?|days?|hours?|hrs?|h|minutes?|mins?|seconds?|secs?)"
@@ -131,7 +132,9 @@ def _numbers_as_written(found: re.Match[str]) -> tuple[int, ...]:
 
 def _parts(cell: str) -> dict[str, str]:
     """The year, month, day and so on, by the first format that the cell matches."""
-    return next((found.groupdict("") for form in _FORMS if (found := form.fullmatch(cell))), {})
+    return next(
+        (found.groupdict("") for form in _DATE_PATTERNS if (found := form.fullmatch(cell))), {}
+    )
 
 
 def _iso(cell: str, dayfirst: bool | None) -> str | None:

@@ -93,6 +93,7 @@ def check_paired(X: object, **others: object) -> None:
 
 
 def _as_array(X: ArrayLike) -> Array:
+    """X as an array, with NaN for masked entries."""
     if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(float), np.nan)
     try:

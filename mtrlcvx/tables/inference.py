@@ -118,6 +118,7 @@ class ColumnProfile:
         if self.declared is not None:
             return "category"
         for kind in KINDS:
+            # Yes and no parse as numbers without looking like them, and so stay categorical.
             if 2 * self.tallies[kind].n_alike >= self.tallies[kind].n_read == self.n_filled > 0:
                 return kind
         kind = max(reversed(KINDS), key=lambda kind: self.tallies[kind].n_alike)

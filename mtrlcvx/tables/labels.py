@@ -59,6 +59,7 @@ def task_labels(columns: Sequence[pd.Series]) -> TaskLabels:
 
 
 def _of_column(values: pd.Series) -> TaskLabels:
+    """Factorise one task column, in which no cell may be missing."""
     codes, cells = distinct(values)
     if (empty := cells.isna().to_numpy()).any():
         hint = "To take the one above, use ffill() or, in a command, --fill-down."

@@ -133,6 +133,7 @@ class MatlabDataset(Dataset):
 
 
 def _usual_variables(contents: dict[str, Matrix], path: Path) -> Sequence[str]:
+    """The first set of `USUAL_VARIABLES` that the file has in full."""
     for pair in USUAL_VARIABLES:
         if contents.keys() >= set(pair):
             return pair

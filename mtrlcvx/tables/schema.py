@@ -146,6 +146,7 @@ class Schema(Layout):
         return self._encoded(table)
 
     def _encoded(self, table: Frame) -> tuple[Matrix, TaskLabels | None]:
+        """Encode an aligned table. A sparse one whose columns need no encoding stays sparse."""
         labels = (
             None if self.task is None else self.labels(table).with_known_names(self._known_tasks)
         )

@@ -198,6 +198,7 @@ class TableDataset(Dataset):
             return Batch(X, *self._targets.with_weights(frame))
 
     def _notes(self) -> list[str]:
+        """What reading skipped, with a sentence for each reason why rows were left out."""
         return sorted(self.table.notes) + [
             f"Left out row {first}: it has {reason}."
             if n_rows == 1
@@ -223,6 +224,7 @@ class Targets:
         self._profile = ColumnProfile(roles.targets[0], notation)
 
     def add(self, frame: pd.DataFrame) -> None:
+        """Count a chunk towards the target's type and its distinct values."""
         if is_single := len(self.roles.targets) == 1:
             self._profile.add(frame[self._profile.name], np.ones(len(frame)))
         for name in self.roles.targets:

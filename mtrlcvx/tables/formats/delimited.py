@@ -49,7 +49,7 @@ class Delimited(Source):
     def frames(
         self, columns: Sequence[int], text: Collection[int], decimal: str | None, n_rows: int
     ) -> Iterator[pd.DataFrame]:
-        # One column more than the header has catches the rows that are too long.
+        # Reading one column more than the header has catches the rows that are too long.
         spare = len(self.header)
         unparsed = set(range(spare + 1)).difference(columns).union(text)
         with self._open() as file:

@@ -12,6 +12,7 @@ from .source import InMemory
 
 
 def _arff(path: Path) -> pd.DataFrame:
+    """Read an ARFF file. A nominal attribute becomes categorical, with "?" as missing."""
     from scipy.io import arff
 
     with path.open(encoding="utf-8-sig") as file:

@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from ..data import Array, Indices, Matrix, TaskData
 from ..errors import InputError, count, listing, tell, unknown
 from ..hierarchy.posterior import Posterior
+from ..hierarchy.records import scaling_record
 from ..models import Model
+from ..records.schema import DescriptionRecord, PreprocessingRecord
 from ..selection.choice import row_scores
 from ..selection.default import choose
 from ..selection.tune import Source, whole_data
@@ -43,16 +45,10 @@ class Estimator(Parameters, ABC):
         What was decided about the data.
     """
 
-    # The fitted attributes, beyond the encoder and the scaling, that `to_state` keeps.
-    plain_attributes: ClassVar[tuple[str, ...]] = (
-        "notes_",
-        "multi_output_",
-        "feature_spread_",
-        "predates_posterior_",
-        "origin_",
-    )
+    kind: ClassVar[Literal["regressor", "classifier"]]
 
     encoder_: Schema
+    origin_: dict[str, Any]  # Only the command line sets it.
     scaling_: Scaling
     model_: Any
     solution_: Solution
@@ -79,18 +75,31 @@ class Estimator(Parameters, ABC):
         encoder = self.encoder_ if fitted else self._schema([(X, sample_weight)])
         return self._rows(encoder, X, as_pandas(y), sample_weight, fitted)
 
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self) -> PreprocessingRecord:
         """The preprocessing and the notes, as JSON values and arrays.
 
-        `from_state` is the way back.
+        `mtrlcvx.estimators.from_state` joins them with a solution into an estimator again.
         """
         self._require_fit()
-        scaling = dict(vars(self.scaling_)) if hasattr(self, "scaling_") else {}
+        scaling = scaling_record(self.scaling_) if hasattr(self, "scaling_") else None
+        if scaling and scaling["mixed_model"]:  # A sparse matrix, which only the posterior needs.
+            scaling["mixed_model"]["task_attributes"] = None
         return {
-            "estimator": "MultiTask" + type(self).__name__.removeprefix("MultiTask"),
-            "encoder": self.encoder_.to_state(),
-            "scaling": {k: v for k, v in scaling.items() if k not in ("names", "attributes")},
-            "attributes": {k: getattr(self, k) for k in self.plain_attributes if hasattr(self, k)},
+            **self._description(),
+            "scaling": scaling,
+            "feature_sd": getattr(self, "feature_spread_", None),
+            "log_odds_scale": getattr(self, "steepness_", 1.0),
+        }
+
+    def _description(self) -> DescriptionRecord:
+        return {
+            "kind": self.kind,
+            "table": self.encoder_.to_state(),
+            "target_is_matrix": self.multi_output_,
+            "classes": getattr(self, "labels_", None),
+            "notes": self.notes_,
+            "origin": getattr(self, "origin_", None),
+            "from_format_1": hasattr(self, "predates_posterior_"),
         }
 
     @property

@@ -23,7 +23,7 @@ class Classifier(MultiTaskEstimator):
     """`MultiTaskClassifier` without scikit-learn, whose import takes longer than most fits."""
 
     usual_loss = "logistic"
-    plain_attributes = (*MultiTaskEstimator.plain_attributes, "labels_", "steepness_", "all_tasks_")
+    kind = "classifier"
 
     pairs_: dict[tuple[Any, Any], Any]
 

@@ -28,6 +28,7 @@ class Regressor(MultiTaskEstimator):
     """`MultiTaskRegressor` without scikit-learn, whose import takes longer than most fits."""
 
     usual_loss = "squared"
+    kind = "regressor"
 
     def fit_chunks(self, chunks: Chunks) -> Self:
         """Tune and fit the squared loss while holding only one chunk of rows at a time.

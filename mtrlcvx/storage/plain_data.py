@@ -1,106 +1,110 @@
-"""Values as JSON and arrays, and back. Only the classes listed here are ever built."""
+"""Plain data as JSON and NumPy arrays, and back.
 
-import dataclasses
+A value that JSON lacks is written as an object with one key, the tag, which starts with "$". So a
+tuple is ``{"$tuple": [1, 2]}``, and an array is ``{"$array": "array0"}``, with the name under which
+it is stored beside the JSON.
+"""
+
+import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..data import Array
 from ..errors import InputError
-from ..estimators.parameters import Unsaved
-from ..hierarchy.gaussian import Prior
-from ..hierarchy.kernel import Kernel
-from ..hierarchy.moments import Moments
-from ..hierarchy.posterior import Posterior
-from ..hierarchy.roles import FeatureRoles
-from ..hierarchy.task_noise import TaskNoise
-from ..models import MODELS, MTFL, Hierarchical, Shared
-from ..solving import Entry, Solution
-from ..solving.scaling import Scaling
 from ..tables.cells import as_text
 from ..tables.labels import SAVED_AS_TEXT
-from ..terms.losses import LOSSES, Quantile
-from .statements import KINDS
 
-_CLASSES: tuple[Any, ...] = (
-    *(*MODELS.values(), MTFL, Hierarchical, Shared, *map(type, LOSSES.values()), Quantile),
-    *(made for made, _ in KINDS.values()),
-    *(
-        Solution,
-        Entry,
-        Scaling,
-        Posterior,
-        Prior,
-        Kernel,
-        Moments,
-        FeatureRoles,
-        TaskNoise,
-        Unsaved,
-    ),
-)
-CLASSES = {made.__name__: made for made in _CLASSES}
+Json: TypeAlias = bool | int | float | str | list["Json"] | dict[str, "Json"] | None
+Plain: TypeAlias = Any
+"""What was read from a file. Its type is not known until a record has been built from it."""
 
 
-def is_plain(value: Any) -> bool:
-    """Whether `pack` takes the value. It does not take a user's own functions and classes."""
-    try:
-        pack(value, {})
-    except InputError:
-        return False
-    return True
+def encode(value: object, arrays: dict[str, Array]) -> Json:
+    """The value as JSON. Its arrays of numbers are added to `arrays`, and referred to by name.
 
-
-def pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """Give the value as JSON, in which an object's one key says what it is.
-
-    Arrays of numbers are added to `arrays`, and referred to by name.
+    Examples
+    --------
+    >>> encode({"pair": ("a", "b"), "weights": np.ones(2)}, arrays := {})
+    {'pair': {'$tuple': ['a', 'b']}, 'weights': {'$array': 'array0'}}
+    >>> decode(_, arrays)
+    {'pair': ('a', 'b'), 'weights': array([1., 1.])}
     """
     match value:
         case np.generic():
-            return pack(value.item(), arrays)
+            return encode(value.item(), arrays)
+        case float() if not math.isfinite(value):
+            return {"$float": str(value)}
         case None | bool() | int() | float() | str():
             return value
         case pd.Timestamp():
-            return {"timestamp": value.isoformat()}
+            return {"$timestamp": value.isoformat()}
         case _ if isinstance(value, SAVED_AS_TEXT):
             return as_text(value)
         case list():
-            return [pack(item, arrays) for item in value]
+            return [encode(item, arrays) for item in value]
         case tuple():
-            return {"tuple": pack(list(value), arrays)}
+            return {"$tuple": encode(list(value), arrays)}
+        case dict() if all(isinstance(key, str) and key[:1] != "$" for key in value):
+            return {key: encode(item, arrays) for key, item in value.items()}
         case dict():
-            return {"dict": pack([list(item) for item in value.items()], arrays)}
+            return {"$dict": encode([list(item) for item in value.items()], arrays)}
         case np.ndarray() if value.dtype == object:
-            return {"objects": pack(value.tolist(), arrays)}
+            return {"$objects": encode(value.tolist(), arrays)}
         case np.ndarray():
             arrays[name := f"array{len(arrays)}"] = value
-            return {"array": name}
+            return {"$array": name}
         case pd.DataFrame():
             parts = [value.to_numpy(), value.index.tolist(), value.columns.tolist()]
-            return {"frame": pack(parts, arrays)}
+            return {"$frame": encode(parts, arrays)}
         case _ if sparse.issparse(value):
             entries = sparse.coo_array(value)
-            return {"sparse": pack([(entries.data, entries.coords), entries.shape], arrays)}
-        case _ if type(value) in _CLASSES:
-            names = [field.name for field in dataclasses.fields(value) if field.init]
-            return {type(value).__name__: {at: pack(getattr(value, at), arrays) for at in names}}
+            return {"$sparse": encode([(entries.data, entries.coords), entries.shape], arrays)}
     raise InputError(f"A model file cannot hold {value!r}, which is not plain data.")
 
 
-def unpack(packed: Any, arrays: Mapping[str, np.ndarray]) -> Any:
-    """Undo `pack`."""
-    if isinstance(packed, list):
-        return [unpack(item, arrays) for item in packed]
-    if not isinstance(packed, dict):
-        return packed
-    ((tag, content),) = packed.items()
-    if tag == "Solution":
-        content = _with_multipliers_outside_entries(content)
-    if tag in CLASSES:
-        return CLASSES[tag](**{name: unpack(item, arrays) for name, item in content.items()})
-    builders: dict[str, Callable[[Any], Any]] = {
+def decode(encoded: Json, arrays: Mapping[str, Array]) -> Plain:
+    """The inverse of `encode`."""
+    if isinstance(encoded, list):
+        return [decode(item, arrays) for item in encoded]
+    if not isinstance(encoded, dict):
+        return encoded
+    fields = {key: decode(item, arrays) for key, item in encoded.items()}
+    if not any(key.startswith("$") for key in fields):
+        return fields
+    ((tag, content),) = fields.items()
+    return _untagged(tag.removeprefix("$"), content, arrays)
+
+
+def decode_formats_1_and_2(manifest: Plain, arrays: Mapping[str, Array]) -> dict[str, Plain]:
+    """The parts of an older file's estimator. Each pair of classes is an estimator too."""
+    parts = "estimator", "model", "solution", "posterior", "parameters"
+    pairs = [decode_formats_1_and_2(pair, arrays) for pair in manifest.get("pairs", ())]
+    return {name: _decode_older(manifest.get(name), arrays) for name in parts} | {"pairs": pairs}
+
+
+def _decode_older(encoded: Json, arrays: Mapping[str, Array]) -> Plain:
+    """In formats 1 and 2, every JSON object within a part is a tag, written without "$".
+
+    A tag with a capital letter was the name of a class, and holds that class's fields. It becomes
+    a dictionary of the fields, with the name under "class". No class is looked up.
+    """
+    if isinstance(encoded, list):
+        return [_decode_older(item, arrays) for item in encoded]
+    if not isinstance(encoded, dict):
+        return encoded
+    ((tag, content),) = encoded.items()
+    if tag[0].isupper() and isinstance(content, dict):
+        return {"class": tag} | {name: _decode_older(x, arrays) for name, x in content.items()}
+    return _untagged(tag, _decode_older(content, arrays), arrays)
+
+
+def _untagged(tag: str, content: Plain, arrays: Mapping[str, Array]) -> Plain:
+    builders: dict[str, Callable[[Plain], object]] = {
+        "float": float,
         "tuple": tuple,
         "dict": dict,
         "timestamp": pd.Timestamp,
@@ -109,12 +113,4 @@ def unpack(packed: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         "frame": lambda parts: pd.DataFrame(*parts),
         "sparse": lambda parts: sparse.csr_array(*parts),
     }
-    return builders[tag](unpack(content, arrays))
-
-
-def _with_multipliers_outside_entries(solution: dict[str, Any]) -> dict[str, Any]:
-    """In format 1, each entry of the account holds its rows' multipliers."""
-    entries = [dict(entry["Entry"]) for entry in solution["account"]]
-    moved = [entry.pop("row_multipliers", None) for entry in entries]
-    account = [{"Entry": entry} for entry in entries]
-    return {"row_multipliers": moved if all(moved) else [], **solution, "account": account}
+    return builders[tag](content)

@@ -6,6 +6,7 @@ an indicator of them. A category is one-hot encoded.
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from scipy import sparse
 
 from ..data import Matrix
 from ..errors import count, listing, tell
+from ..records.schema import ColumnRecord
 from .cells import MISSING, as_text, as_texts, distinct, texts
 from .task_names import NO_VALUE, TaskNames
 from .values import Kind, Notation, as_floats
@@ -49,6 +51,35 @@ class Column:
     order: list[str] = field(default_factory=list)
     decimal: str | None = None
     dayfirst: bool | None = None
+
+    @classmethod
+    def from_state(cls, record: ColumnRecord) -> Self:
+        """The inverse of `to_state`."""
+        return cls(
+            name=record["name"],
+            kind=record["kind"],
+            mean=record["fill_value"],
+            flagged=record["has_missing_indicator"],
+            levels=record["levels"],
+            shares=record["level_shares"],
+            order=record["level_order"],
+            decimal=record["decimal_mark"],
+            dayfirst=record["dayfirst"],
+        )
+
+    def to_state(self) -> ColumnRecord:
+        """The fields that a model file keeps."""
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "fill_value": self.mean,
+            "has_missing_indicator": self.flagged,
+            "levels": list(self.levels),
+            "level_shares": list(self.shares),
+            "level_order": list(self.order),
+            "decimal_mark": self.decimal,
+            "dayfirst": self.dayfirst,
+        }
 
     @property
     def feature_names(self) -> list[Hashable]:

@@ -2,9 +2,9 @@
 
 import itertools
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from scipy import sparse
 
 from ..data import ArrayLike, Matrix, as_matrix
 from ..errors import InputError, tell
+from ..records.schema import TableRecord
 from .column import Column
 from .frames import Frame, as_table, as_weights
 from .inference import ColumnProfile
@@ -96,11 +97,29 @@ class Schema(Layout):
         return cls(layout.inputs, layout.task, layout.named, columns, notes, names, dayfirst)
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        return replace(cls(**state), columns=[Column(**column) for column in state["columns"]])
+    def from_state(cls, record: TableRecord) -> Self:
+        """The inverse of `to_state`."""
+        return cls(
+            inputs=record["inputs"],
+            named=record["by_name"],
+            task=record["task_column"],
+            tasks=record["tasks"],
+            dayfirst=record["dayfirst"],
+            columns=list(map(Column.from_state, record["columns"])),
+            notes=record["notes"],
+        )
 
-    def to_state(self) -> dict[str, Any]:
-        return asdict(self)
+    def to_state(self) -> TableRecord:
+        """The fields that a model file keeps."""
+        return {
+            "inputs": list(self.inputs),
+            "by_name": self.named,
+            "task_column": self.task,
+            "tasks": list(self.tasks),
+            "dayfirst": self.dayfirst,
+            "columns": [column.to_state() for column in self.columns],
+            "notes": list(self.notes),
+        }
 
     @property
     def needed(self) -> list[Hashable]:

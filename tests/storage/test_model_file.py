@@ -101,8 +101,8 @@ def test_a_file_that_is_cut_short(fitted, path, share):
 
 def test_a_newer_format(fitted, path):
     mx.save_model(fitted, path)
-    rewritten(path, "model.json", lambda text: json.dumps(json.loads(text) | {"format": 3}))
-    with pytest.raises(mx.InputError, match=r"has format 3.*Upgrade"):
+    rewritten(path, "model.json", lambda text: json.dumps(json.loads(text) | {"format": 4}))
+    with pytest.raises(mx.InputError, match=r"has format 4.*Upgrade"):
         mx.load_model(path)
 
 

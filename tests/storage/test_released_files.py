@@ -16,7 +16,14 @@ EXPECTED = {
 }
 # These answers need a solver, which stops within a tolerance. All others are arithmetic.
 SOLVED = {"added task": 1e-4, "added task's intervals": 1e-4, "refit": 1e-3}
-REFITTED = ["squared", "spelt_out_default", "unstandardised_default", "interview", "kmtrl"]
+REFITTED = [
+    "squared",
+    "spelt_out_default",
+    "unstandardised_default",
+    "command",
+    "interview",
+    "kmtrl",
+]
 pytestmark = pytest.mark.filterwarnings("ignore::mtrlcvx.errors.DataWarning")
 
 

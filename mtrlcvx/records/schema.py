@@ -1,0 +1,255 @@
+"""Every field of a model file of format 3. The outermost record is `EstimatorRecord`.
+
+A record is a dictionary of plain data: numbers, text, arrays, tables, and lists of them. The field
+names are the file's own, and are independent of the classes that are built from them. Users hold
+files with these names, so none may change its spelling or its meaning. To change one, raise the
+format and add a step to `mtrlcvx.storage.migrations`.
+
+Throughout, K is the number of tasks and d the number of features.
+"""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict
+
+from ..data import Array, Indices, Mask, Matrix
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class CallRecord(TypedDict):
+    """A built-in model, loss or statement, as the public call that makes it.
+
+    `kind` is a name such as "kmtrl", "huber" or "order". An argument may hold further calls.
+    """
+
+    kind: str
+    arguments: dict[str, object]
+
+
+class ConstraintRecord(TypedDict):
+    """How one constraint on Ω stands at the solution. A user's own is kept as its description."""
+
+    statement: object
+    slack: float
+    multiplier: float
+    met: bool
+    binding: bool
+    price: float | None  # How far the objective would fall without the constraint.
+    margin: float | None  # By how much a statement's inequalities were required to hold.
+
+
+class SolutionRecord(TypedDict):
+    """The coefficients in the user's units, and the certificate of the problem that was solved."""
+
+    tasks: list[Hashable]
+    features: list[Hashable]
+    coefficients: Array  # d × K. The score of a row x in task k is x·wₖ + bₖ.
+    intercepts: Array  # K
+    components: dict[str, Array]  # The d × K parts that sum to the coefficients.
+    omega_factor: Array | None  # R, with Ω = RRᵀ.
+    omega_over_features: bool  # Ω is d × d, and not K × K.
+    subspace_rank: int | None
+    variables: dict[str, Array]  # The CVXPY variables that a user's terms made.
+    objective: float
+    lower_bound: float
+    relative_gap: float
+    assumption: str  # What the lower bound rests on. It is empty for a proof.
+    converged: bool
+    local: bool  # The model is not convex.
+    method: str
+    iterations: int
+    history: Array  # A row for each check: the iteration, the objective and the lower bound.
+    constraints: list[ConstraintRecord]
+    row_multipliers: list[Array]  # For each constraint, the multipliers of its linear rows.
+
+
+class MixedScalingRecord(TypedDict):
+    """What a mixed model adds to the scaling. It also puts a feature of ones before the others."""
+
+    target_centre: float  # Subtracted from the scaled targets.
+    intercept_offset: float  # Added to every scaled intercept after the fit.
+    task_attributes: Matrix | None  # Sparse, K × (d + 1): each task's scaled attributes.
+    outliers: Array | None  # Pairs of a task's position and a target, whose rows were discounted.
+
+
+class ScalingRecord(TypedDict):
+    """How the data that the model was solved on differs from the user's.
+
+    A row x becomes (x − feature_centre) · feature_transform. In task k, the target is divided by
+    target_scale[k], and the row's weight is multiplied by task_weights[k].
+    """
+
+    feature_centre: Array  # d
+    feature_transform: Array  # d × d, or the vector of its diagonal.
+    target_scale: Array  # K
+    task_weights: Array  # K
+    mixed_model: MixedScalingRecord | None
+
+
+class KernelRecord(TypedDict):
+    """The Nyström approximation that gives a new task its row φ of Φ, from its attributes.
+
+    The covariance with a landmark task is the product over attributes of the Matérn kernel
+    (1 + t) exp(−t), where t is the distance in that attribute times its inverse length scale.
+    The vector of those covariances, times `projection`, is φ.
+    """
+
+    landmarks: list[Array]  # For each attribute, a row of coordinates for each landmark.
+    inverse_length_scales: Array
+    projection: Array
+
+
+class PriorRecord(TypedDict):
+    """The Gaussian prior of the scaled coefficients. All variances are relative to the noise σ².
+
+    Task k has the coefficients β + uₖ. The fixed effects β cover all d + 1 scaled features, and
+    the random effects uₖ only q of them. Both have mean 0, and they are independent:
+
+        cov(β) = σ² diag(fixed_sd)²
+        cov(uₖ, uₗ) = σ² ([k = l] LLᵀ + Ωₖₗ BBᵀ),   Ω = ΦΦᵀ + diag(omega_diagonal)
+    """
+
+    fixed_sd: Array  # d + 1
+    random_features: Indices  # The positions of the q features. The first is 0, the intercept.
+    independent_factor: Array  # L, q × q
+    related_factor: Array  # B, q × r
+    omega_factor: Array  # Φ, K × m
+    omega_diagonal: Array | None  # K. Only tasks that were added after the fit have a nonzero one.
+    kernel: KernelRecord | None
+
+
+class NoiseRecord(TypedDict):
+    """The distribution of a scaled target about its score."""
+
+    loss: object  # The call that makes it.
+    loss_divisor: float  # The loss over this is σ² times the negative log-likelihood.
+    variance: float  # σ²
+    task_variance_ratios: Array  # K + 1: each task's variance over σ², and then a new task's.
+    task_degrees_of_freedom: Array  # K + 1, of those variances.
+    overdispersion: float  # α, in the variance μ + αμ² of a count.
+    mean_weight: float  # Of the training rows, in the user's units.
+    n_rows: float
+
+
+class FeaturesRecord(TypedDict):
+    """The part that each of the d + 1 scaled features plays. −1 stands for none."""
+
+    column: Indices  # The table's column that it came from.
+    variance_group: Indices  # Fixed effects in one group have one prior variance.
+    is_indicator: Mask  # It is one of a category's indicators, which sum to 1.
+    is_task_level: Mask  # It is constant within every task.
+    attribute: Indices  # The kernel's attribute that it belongs to.
+    level_rank: Array  # Its place among an ordered attribute's levels, or NaN.
+
+
+class PosteriorRecord(TypedDict):
+    """A mixed model's Gaussian posterior in information form: the prior and the rows' sums.
+
+    Let X be the scaled features, Z those with a random effect, and y the scaled targets. For a
+    loss other than the squared one, y and the row weights are the working values of iteratively
+    reweighted least squares, which makes this Laplace's approximation.
+
+    Stack the unknowns as (β, u₁, …, u_K), with the prior covariance σ²C. The sums are the blocks
+    of H = AᵀA and h = Aᵀy, for the design A = [X, blockdiag(Z₁, …, Z_K)]. Then
+
+        posterior mean = (I + CH)⁻¹ C h,   posterior covariance = σ² (I + CH)⁻¹ C.
+    """
+
+    kind: Literal["information-form"]
+    prior: PriorRecord
+    noise: NoiseRecord
+    features: FeaturesRecord
+    task_sums: Array  # K × q × (d + 2): the weighted Zᵀ[X y] within each task.
+    total_sums: Array  # (d + 2) × (d + 2): the weighted [X y]ᵀ[X y] over all rows.
+    marginal_deviance: float  # −2 log(marginal likelihood × the prior of the variances).
+    probability_tasks_differ: float  # A factor on the relatedness of any two tasks.
+    new_task_shift: Array  # q: added to the coefficients of a task that was not seen.
+
+
+class LinearFitRecord(TypedDict):
+    """One coefficient vector for each task."""
+
+    kind: Literal["linear"]
+    model: object  # The call, with every penalty set. None if the model held a user's code.
+    solution: SolutionRecord
+    scaling: ScalingRecord
+    feature_sd: Array  # d: the standard deviations in training.
+    log_odds_scale: float  # A classifier's score times this is the log odds. Otherwise 1.
+    posterior: PosteriorRecord | None
+
+
+class OneVsOneRecord(TypedDict):
+    """A fit for each pair of classes, in the order (0, 1), (0, 2), …, (1, 2), …"""
+
+    kind: Literal["one-vs-one"]
+    tasks: list[Hashable]  # A pair's own fit omits the tasks that showed neither class.
+    n_classes: int
+    pairs: list[LinearFitRecord]
+
+
+FitRecord: TypeAlias = LinearFitRecord | OneVsOneRecord
+
+
+class ColumnRecord(TypedDict):
+    """How one column of the table becomes features."""
+
+    name: Hashable
+    kind: Literal["number", "date", "duration", "category"]
+    fill_value: float  # It stands in for a missing number, date or duration.
+    has_missing_indicator: bool  # A second feature marks the missing cells.
+    levels: list[str]  # Of a category. Each is a feature, but of two only the second.
+    level_shares: list[float]  # In training. They encode a level that was not seen.
+    level_order: list[str]  # Of an ordered category, from the lowest.
+    decimal_mark: str | None
+    dayfirst: bool | None
+
+
+class TableRecord(TypedDict):
+    """How a table becomes features and tasks."""
+
+    inputs: list[Hashable]  # The names of all columns in training, or their positions.
+    by_name: bool  # Columns are found by name, and not by position.
+    task_column: Hashable | list[Hashable] | None
+    tasks: list[Hashable]  # As first spelt in training. Later spellings are matched to these.
+    dayfirst: bool | None  # For a task that is named by a date.
+    columns: list[ColumnRecord]
+    notes: list[str]
+
+
+class OriginRecord(TypedDict):
+    """What the command line remembers of the training table."""
+
+    table: str  # Its path, from the model file's folder.
+    fingerprint: str  # Its size in bytes, and the SHA-256 of its first MiB.
+    reading: dict[str, object]  # The options sheet, decimal, encoding, dayfirst, fill_down, ...
+    outcomes: dict[str, list[str] | None]  # The options target, weight, exposure and trials.
+    attributes: "pd.DataFrame | None"  # The columns of the task table that were used.
+
+
+class DescriptionRecord(TypedDict):
+    """What an estimator knows besides its parameters and its fit."""
+
+    kind: Literal["regressor", "classifier"]
+    table: TableRecord
+    target_is_matrix: bool  # y had a column for each task.
+    classes: list[Hashable] | None
+    notes: list[str]
+    origin: OriginRecord | None
+    from_format_1: bool  # That format had no posterior, which a message then explains.
+
+
+class PreprocessingRecord(DescriptionRecord):
+    """What an estimator's `to_state` gives. The fields are as in `LinearFitRecord`."""
+
+    scaling: ScalingRecord | None  # With more than two classes, only each pair has these.
+    feature_sd: Array | None
+    log_odds_scale: float
+
+
+class EstimatorRecord(DescriptionRecord):
+    """A fitted estimator."""
+
+    parameters: dict[str, object]  # The constructor's arguments. Any left out has its default.
+    unsaved_parameters: dict[str, str]  # A description of each that held a user's code.
+    fit: FitRecord

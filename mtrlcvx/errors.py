@@ -1,4 +1,4 @@
-"""The errors and the warnings that the package raises."""
+"""The errors and warnings that the package raises, and helpers that word their messages."""
 
 import difflib
 import warnings
@@ -8,18 +8,29 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message names the cause."""
+    """Input that cannot be used. The message names the cause.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> try:
+    ...     mx.Ridge(-1)
+    ... except mx.InputError as error:
+    ...     print(error)
+    alpha must not be negative, but it is -1.
+    """
 
 
 class InfeasibleError(InputError):
-    """Knowledge that no task covariance can meet.
+    """Constraints on the task covariance Ω that cannot all hold.
 
     Attributes
     ----------
     conflict : list
-        The constraints at fault. Without any one of them, the others can be met.
+        An irreducible infeasible subset: without any one of its constraints, the others can hold.
     largest_margin : float or None
-        Set when the statements agree and only their margin is too large.
+        An order's margin is the amount by which it must hold. If only the margins are too large,
+        this is the largest that is feasible.
     """
 
     def __init__(
@@ -31,37 +42,38 @@ class InfeasibleError(InputError):
 
 
 class ConvergenceWarning(UserWarning):
-    """A solver stopped before its answer was certified."""
+    """A solver stopped before its duality gap was within the tolerance."""
 
 
 class DataWarning(UserWarning):
-    """Something was left out, filled in or guessed, and the result depends on it."""
+    """Some data was left out, filled in or guessed, and the result depends on that."""
 
 
 def tell(message: str) -> str:
-    """Raise a `DataWarning`, and give its message back for the notes."""
+    """Issue a `DataWarning`, and return its message, which an estimator keeps in `notes_`."""
     warnings.warn(message, DataWarning, stacklevel=4)
     return message
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun, such as "1 row" or "2,000 rows"."""
     return f"{number:,} {noun}{'s' * int(number != 1)}"
 
 
-def check_whole(value: Any, name: str, least: int = 1) -> None:
+def check_whole(value: object, name: str, least: int = 1) -> None:
     """Require a whole number of at least `least`."""
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
-def listing(items: Iterable[Any], limit: int = 12) -> str:
+def listing(items: Iterable[object], limit: int = 12) -> str:
     """Join items for a message, shortening a long list."""
     shown = [repr(item) for item in items]
     rest = f" and {len(shown) - limit} more" if len(shown) > limit else ""
     return ", ".join(shown[:limit]) + rest
 
 
-def unknown(kind: str, name: Any, known: Iterable[Any]) -> InputError:
+def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """Make the error for a name that is not among the known ones, suggesting the nearest."""
     choices = list(known)
     spelled = {str(choice).casefold(): choice for choice in choices}

@@ -1,5 +1,6 @@
 """Turn what users pass into finite float64 arrays, or say why that cannot be done."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from ..errors import InputError
+from .duck_types import Nullable
 
 Array: TypeAlias = NDArray[Any]  # Of float64, unless a docstring says that it is a mask.
 Indices: TypeAlias = NDArray[np.intp]
@@ -16,13 +18,13 @@ MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
 """What a user may pass as a matrix: nested lists, an array, a DataFrame or any sparse matrix."""
 
 
-def as_numbers(values: Any, what: str, allow_nan: bool = False) -> Array:
+def as_numbers(values: object, what: str, allow_nan: bool = False) -> Array:
     """Convert to a dense float64 array; `what` names the input in an error."""
-    if np.ma.isMaskedArray(values):
+    if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
-        if array.dtype == object and hasattr(values, "isna"):
+        if array.dtype == object and isinstance(values, Nullable):
             array = np.where(values.isna(), np.nan, array)  # pandas' NA does not convert.
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
@@ -36,7 +38,7 @@ def as_numbers(values: Any, what: str, allow_nan: bool = False) -> Array:
     return array
 
 
-def as_matrix(values: Any, what: str) -> Matrix:
+def as_matrix(values: object, what: str) -> Matrix:
     """Convert to a finite matrix. Sparse input stays sparse."""
     if sparse.issparse(values):
         matrix = sparse.csr_array(values, dtype=float)
@@ -53,7 +55,7 @@ def as_matrix(values: Any, what: str) -> Matrix:
     return matrix
 
 
-def as_vector(values: Any, what: str, n_rows: int) -> Array:
+def as_vector(values: object, what: str, n_rows: int) -> Array:
     """Convert to one finite number for each row."""
     vector = as_numbers(values, what)
     if vector.shape not in {(n_rows,), (n_rows, 1)}:
@@ -61,11 +63,11 @@ def as_vector(values: Any, what: str, n_rows: int) -> Array:
     return vector.ravel()
 
 
-def varies(spread: Array | float, mean: Array | float) -> Mask:
+def varies(sd: Array | float, mean: Array | float) -> Mask:
     """Whether a standard deviation is more than the rounding error of the mean."""
-    return spread > 1e-12 * np.abs(mean)
+    return sd > 1e-12 * np.abs(mean)
 
 
-def _not_finite(what: str, value: float, place: Any) -> InputError:
+def _not_finite(what: str, value: float, place: Iterable[int]) -> InputError:
     where = ", ".join(f"{axis} {at}" for axis, at in zip(("row", "column"), place, strict=False))
     return InputError(f"{what} holds {'NaN' if np.isnan(value) else 'inf'} at {where}.")

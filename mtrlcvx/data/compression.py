@@ -1,4 +1,8 @@
-"""A few rows that stand for many, under the squared loss with an intercept or without."""
+"""Replace each task's many rows by a few that give the same squared loss at every W and b.
+
+That loss depends on the rows [x, y] only through their total weight, mean c and scatter matrix RᵀR.
+The 2(d + 1) rows c ± (a multiple of a row of R) have the same three.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -12,13 +16,13 @@ BLOCK_ROWS = 4096
 
 
 def compressed_rows(data: Tasks) -> int:
-    """The number of rows that `compress` leaves. It acts only if that halves them."""
+    """The number of rows that `compress` leaves. It acts only if that at least halves them."""
     few = 2 * (data.n_features + 1) * data.n_tasks
     return few if data.n_rows > 2 * few else data.n_rows
 
 
 def compress(data: TaskData) -> TaskData:
-    """Replace many rows by their QR factors, which keep the digits that Gram matrices lose."""
+    """Equivalent rows, with R from a QR factorisation, which keeps digits that XᵀX would lose."""
     if compressed_rows(data) == data.n_rows:
         return data
     size = data.n_features + 1
@@ -34,7 +38,7 @@ def compress(data: TaskData) -> TaskData:
 
 
 def mirrored_rows(data: Tasks, centres: Array, roots: Array) -> TaskData:
-    """For each task, rows [x, y] on both sides of its centre whose scatter is rootᵀroot."""
+    """For each task, rows [x, y] = centre ± steps with its mass and the scatter rootᵀroot."""
     size = data.n_features + 1
     steps = roots * np.sqrt(size / data.mass)[:, None, None]
     rows = (centres[:, None] + np.concatenate([steps, -steps], axis=1)).reshape(-1, size)

@@ -1,4 +1,8 @@
-"""Take large offsets, such as those of timestamps, out of the rows before anything is summed."""
+"""Subtract large offsets, such as those of timestamps, from the rows before anything is summed.
+
+A computed mean is rounded. So the value that is subtracted is one of the column's own entries: the
+difference of two floating-point numbers within a factor of 2 is exact (Sterbenz's lemma).
+"""
 
 import numpy as np
 from scipy import sparse
@@ -11,9 +15,9 @@ NEAR = 0.01
 
 
 def take_offsets(X: Matrix, counts: Indices | None) -> tuple[Matrix, Array]:
-    """X less a first row, in the columns that stay close to that, and what was subtracted.
+    """X less its first row, in the columns that stay close to that row, and what was subtracted.
 
-    Such a subtraction loses no digit. `counts` divides dense rows into runs with their own offsets.
+    `counts` divides the rows of a dense X into consecutive groups, each with its own offsets.
     """
     if counts is None or sparse.issparse(X):
         counts = np.array([X.shape[0]])

@@ -27,7 +27,10 @@ def column_moments(X: Matrix, share: Array) -> tuple[Array, Array, Array]:
 
 
 def moments(X: Matrix, weights: Array, residuals: Array) -> tuple[Array, Array, Array]:
-    """The weighted mean of X's rows, their scatter, and their products with centred residuals."""
+    """Σwx/Σw, the scatter matrix Σw(x − x̄)(x − x̄)ᵀ, and Σ r x for residuals r that sum to 0.
+
+    `residuals` is one vector, or has a row for each task. It already includes the weights w.
+    """
     mean = weights @ X / weights.sum()
     if sparse.issparse(X):
         return mean, *_sparse_products(X, mean, weights, residuals)
@@ -40,7 +43,7 @@ def _sparse_products(
     if X.nnz < 0.03 * X.shape[0] * X.shape[1]:
         X_root = X.multiply(np.sqrt(weights)[:, None]).tocsr()
         return (X_root.T @ X_root).toarray() - weights.sum() * np.outer(mean, mean), residuals @ X
-    # At this density BLAS on a few rows at a time is quicker, and centring them keeps the digits.
+    # At this density BLAS on a few rows at a time is quicker, and centring avoids cancellation.
     scatter, cross = np.zeros((len(mean), len(mean))), np.zeros(len(mean))
     for rows in (slice(start, start + 512) for start in range(0, X.shape[0], 512)):
         more = _products(X[rows].toarray() - mean, weights[rows], residuals[..., rows])

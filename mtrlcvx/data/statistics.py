@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -15,28 +15,35 @@ from .products import moments
 from .task_data import TaskData
 from .tasks import TaskIndex, Tasks
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 MAX_SCATTER_BYTES = 8e9
+"""Statistics that would take more memory than this are refused."""
 
 
 @dataclass(eq=False, repr=False)
 class TaskStatistics(Tasks):
-    """All that the squared loss needs to know about the rows. `solve` takes it for the rows.
+    """Each task's sufficient statistics for the squared loss. `solve` takes them in place of rows.
 
-    Sums are taken around each task's means, so a large offset in a column costs no accuracy.
+    With weights w, features x and targets y, the loss Σw(x·β + b − y)² depends on a task's rows
+    only through the sums below. They are taken around the task's means x̄ and ȳ, so that a large
+    offset in a column costs no accuracy. Build them with a ``from_`` method.
 
     Attributes
     ----------
     mass, y_mean, y_scatter : arrays of K
-        Σw, the mean target, and Σw(y − ȳ)².
+        Σw, ȳ, and Σw(y − ȳ)².
     x_mean, cross : arrays of K × d
-        The mean row, and Σw(x − x̄)(y − ȳ).
+        x̄, and Σw(x − x̄)(y − ȳ).
     scatter : array of K × d × d
         Σw(x − x̄)(x − x̄)ᵀ. It is 1 × d × d when all tasks have the same rows.
 
     Examples
     --------
-    >>> chunks = [TaskData.from_rows([[x]], [2 * x], ["a"]) for x in (1, 2, 3)]
-    >>> TaskStatistics.from_chunks(chunks).cross
+    >>> import mtrlcvx as mx
+    >>> chunks = [mx.TaskData.from_rows([[x]], [2 * x], ["a"]) for x in (1, 2, 3)]
+    >>> mx.TaskStatistics.from_chunks(chunks).cross
     array([[4.]])
     """
 
@@ -53,7 +60,13 @@ class TaskStatistics(Tasks):
 
     @classmethod
     def from_data(cls, data: "Data") -> "TaskStatistics":
-        """Summarise rows that are in memory. Statistics are returned as they are."""
+        """Summarise rows that are in memory.
+
+        Parameters
+        ----------
+        data : TaskData or TaskStatistics
+            Statistics are returned as they are.
+        """
         if isinstance(data, TaskStatistics):
             return data
         uniform = data.is_uniform
@@ -79,7 +92,13 @@ class TaskStatistics(Tasks):
 
     @classmethod
     def from_chunks(cls, chunks: Iterable[TaskData]) -> "TaskStatistics":
-        """Accumulate chunks of rows. A chunk may hold any of the tasks, in any order."""
+        """Summarise rows one chunk at a time, so that only one chunk is in memory.
+
+        Parameters
+        ----------
+        chunks : iterable of TaskData
+            They have the same features. Each may hold any of the tasks, in any order.
+        """
         parts = map(cls.from_data, chunks)
         first = next(parts, None)
         if first is None:
@@ -90,10 +109,20 @@ class TaskStatistics(Tasks):
     def from_dask(
         cls, frame: Any, task: Hashable, target: Hashable, **columns: Any
     ) -> "TaskStatistics":
-        """Summarise a Dask DataFrame on its workers. Columns are as in `TaskData.from_frame`."""
+        """Summarise a Dask DataFrame on its workers, so that only statistics travel.
+
+        Parameters
+        ----------
+        frame : dask.dataframe.DataFrame
+            A row for each observation.
+        task, target : column names
+            The columns of the tasks' names and of the targets.
+        **columns
+            `features` and `weight`, as in `TaskData.from_frame`.
+        """
         import dask.bag
 
-        def summarise(partition: Any) -> list[TaskStatistics]:
+        def summarise(partition: "pd.DataFrame") -> list[TaskStatistics]:
             if partition.empty:
                 return []
             return [cls.from_data(TaskData.from_frame(partition, task, target, **columns))]
@@ -102,7 +131,11 @@ class TaskStatistics(Tasks):
         return parts.fold(TaskStatistics.merge).compute()
 
     def merge(self, other: "TaskStatistics") -> "TaskStatistics":
-        """The statistics of both sets of rows together, by the pairwise update of Chan et al."""
+        """The statistics of both sets of rows together (Chan, Golub and LeVeque, 1983).
+
+        For masses m and m′ whose means differ by δ, the scatter matrices add up, and gain the
+        between-group term δδᵀ · mm′/(m + m′).
+        """
         if other.feature_names != self.feature_names:
             raise InputError("Chunks must have the same features, in the same order.")
         names = tuple(dict.fromkeys(self.names + other.names))
@@ -155,9 +188,9 @@ class TaskStatistics(Tasks):
         """The mean and the covariance of the features, over all tasks."""
         total = self.mass.sum()
         mean = self.mass @ self.x_mean / total
-        apart = self.x_mean - mean
+        deviations = self.x_mean - mean
         within = self.scatter.mean(axis=0) * self.n_tasks
-        return mean, (within + (apart.T * self.mass) @ apart) / total
+        return mean, (within + (deviations.T * self.mass) @ deviations) / total
 
     def cross_products(self) -> Array:
         return self.cross.T
@@ -188,15 +221,15 @@ class TaskStatistics(Tasks):
         )
 
     def as_rows(self) -> TaskData:
-        """A stand-in of 2(d + 1) weighted rows a task, with the same squared loss everywhere."""
+        """2(d + 1) weighted rows for each task that have these statistics, and so the same loss."""
         size = self.n_features + 1
         joint = np.empty((self.n_tasks, size, size))
         joint[:, :-1, :-1], joint[:, -1, -1] = self.scatter, self.y_scatter
         joint[:, :-1, -1] = joint[:, -1, :-1] = self.cross
         # Factorising the correlation form keeps columns of very different scales accurate.
-        spread = np.sqrt(np.einsum("kii->ki", joint).clip(1e-150))[:, None]
-        values, vectors = np.linalg.eigh(joint / spread / spread.mT)
-        roots = np.sqrt(values.clip(0))[:, :, None] * vectors.mT * spread
+        norms = np.sqrt(np.einsum("kii->ki", joint).clip(1e-150))[:, None]
+        values, vectors = np.linalg.eigh(joint / norms / norms.mT)
+        roots = np.sqrt(values.clip(0))[:, :, None] * vectors.mT * norms
         return mirrored_rows(self, np.column_stack([self.x_mean, self.y_mean]), roots)
 
     def __repr__(self) -> str:

@@ -1,24 +1,29 @@
 """The rows of all tasks, in one container."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..errors import InputError, listing, unknown
-from .arrays import Array, Indices, Matrix, as_matrix, as_numbers, as_vector
-from .inputs import aligned, as_weights, by_position, first_row, is_missing
+from .arrays import Array, Indices, Matrix, MatrixLike, as_matrix, as_numbers, as_vector
+from .duck_types import Frame, column_names
 from .offsets import take_offsets
 from .products import column_moments, own_scores
-from .tasks import TaskIndex, Tasks, as_names, plain
+from .tasks import Names, TaskIndex, Tasks, as_names, plain
+
+Part = TypeVar("Part")
 
 
 @dataclass(eq=False, repr=False)
 class TaskData(Tasks):
     """Observations of K tasks on the same d features. Build one with a ``from_`` method.
+
+    An observation is one target of one task. With a shared design, a row of X has one in each task.
 
     Attributes
     ----------
@@ -28,12 +33,14 @@ class TaskData(Tasks):
         For each observation, sorted by task: its target, its task's position, its weight, and
         its row in the input. With `shared_design`, `origin` is its row in `X`.
     names, feature_names : tuple
-    counts, mass : arrays
+        The names of the tasks and of the features.
+    counts, mass : arrays of K
         Each task's number of observations, and their total weight.
 
     Examples
     --------
-    >>> TaskData.from_arrays([[[1], [2]], [[3]]], [[1, 2], [3]], names=["a", "b"])
+    >>> import mtrlcvx as mx
+    >>> mx.TaskData.from_arrays([[[1], [2]], [[3]]], [[1, 2], [3]], names=["a", "b"])
     TaskData(tasks=2, features=1, rows=3)
     """
 
@@ -65,19 +72,36 @@ class TaskData(Tasks):
     @classmethod
     def from_rows(
         cls,
-        X: Any,
-        y: Any,
-        tasks: Any,
+        X: MatrixLike,
+        y: ArrayLike,
+        tasks: Names,
         *,
-        names: Any = None,
-        feature_names: Any = None,
-        weights: Any = None,
+        names: Names | None = None,
+        feature_names: Names | None = None,
+        weights: ArrayLike | None = None,
     ) -> Self:
-        """Long form: `tasks` names each row's task.
+        """Data in long form: one matrix, with a label that names each row's task.
 
-        Tasks are in the order of `names`, or else of their first rows.
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of N × d
+            The features.
+        y, tasks : arrays of N
+            Each row's target, and the name of its task.
+        names : list, optional
+            The order of the tasks. By default it is that of their first rows.
+        feature_names : list, optional
+            By default a DataFrame's columns, or else 0 to d − 1.
+        weights : array of N, optional
+            A row with weight 2 counts as that row twice.
+
+        Examples
+        --------
+        >>> import mtrlcvx as mx
+        >>> mx.TaskData.from_rows([[1], [2], [3]], [2, 4, 9], ["b", "a", "b"]).names
+        ('b', 'a')
         """
-        feature_names = getattr(X, "columns", None) if feature_names is None else feature_names
+        feature_names = column_names(X) if feature_names is None else feature_names
         X = as_matrix(X, "X")
         n_rows, n_features = X.shape
         labels = plain(tasks)
@@ -85,16 +109,17 @@ class TaskData(Tasks):
             raise InputError(f"There are {len(labels)} task labels, but X has {n_rows} rows.")
         if names is None:
             names = list(dict.fromkeys(labels))
-            for name in filter(is_missing, names):
-                raise InputError(f"Row {first_row(labels, name)} has no task name.")
-        names = as_names(names, len(names), "task")
+            for name in filter(_is_missing, names):
+                row = next(row for row, label in enumerate(labels) if label is name)
+                raise InputError(f"Row {row} has no task name.")
+        names = as_names(given := plain(names), len(given), "task")
         task = TaskIndex(names).positions(labels)
         order = np.argsort(task, kind="stable")
         return cls(
             X[order],
             as_vector(y, "y", n_rows)[order],
             task[order],
-            as_weights(weights, n_rows)[order],
+            _as_weights(weights, n_rows)[order],
             order,
             names,
             as_names(feature_names, n_features, "feature"),
@@ -103,28 +128,48 @@ class TaskData(Tasks):
     @classmethod
     def from_arrays(
         cls,
-        Xs: Sequence[Any],
-        ys: Sequence[Any],
-        names: Any = None,
+        Xs: Sequence[MatrixLike],
+        ys: Sequence[ArrayLike],
+        names: Names | None = None,
         *,
-        feature_names: Any = None,
-        weights: Sequence[Any] | None = None,
+        feature_names: Names | None = None,
+        weights: Sequence[ArrayLike] | None = None,
     ) -> Self:
-        """Each task has its own rows: a matrix, a vector of targets and, if given, of weights."""
-        Xs, ys = by_position(Xs, "Xs"), by_position(ys, "ys")
-        weights = None if weights is None else by_position(weights, "weights")
+        """Data with a matrix and a vector of targets for each task.
+
+        Parameters
+        ----------
+        Xs : list of K arrays, sparse matrices or DataFrames
+            Each task's nₖ × d features. DataFrames are aligned by their columns.
+        ys : list of K arrays
+            Each task's nₖ targets.
+        names : list, optional
+            The tasks' names, by default 0 to K − 1.
+        feature_names : list, optional
+            By default a DataFrame's columns, or else 0 to d − 1.
+        weights : list of K arrays, optional
+            Each task's row weights.
+
+        Examples
+        --------
+        >>> import mtrlcvx as mx
+        >>> mx.TaskData.from_arrays([[[1], [2]], [[3]]], [[1, 2], [3]]).counts
+        array([2, 1])
+        """
+        Xs, ys = _by_position(Xs, "Xs"), _by_position(ys, "ys")
+        weights = None if weights is None else _by_position(weights, "weights")
         for what, given in (("ys", ys), ("weights", weights)):
             if given is not None and len(given) != len(Xs):
                 raise InputError(f"Xs has {len(Xs)} tasks, but {what} has {len(given)}.")
         names = as_names(names, len(Xs), "task")
         if not names:
             raise InputError("The data has no tasks.")
-        columns = getattr(Xs[0], "columns", None)
+        columns = column_names(Xs[0])
         blocks, targets, row_weights = [], [], []
         for k, name in enumerate(names):
             if np.shape(ys[k])[:1] == (0,):
                 raise InputError(f"Task {name!r} is empty: it has no rows.")
-            X = as_matrix(aligned(Xs[k], columns, name), f"X of task {name!r}")
+            X = as_matrix(_aligned(Xs[k], columns, name), f"X of task {name!r}")
             blocks.append(X)
             if X.shape[1] != blocks[0].shape[1]:
                 raise InputError(
@@ -132,7 +177,7 @@ class TaskData(Tasks):
                     f"but task {names[0]!r} has {blocks[0].shape[1]}."
                 )
             targets.append(as_vector(ys[k], f"y of task {name!r}", X.shape[0]))
-            row_weights.append(as_weights(None if weights is None else weights[k], X.shape[0]))
+            row_weights.append(_as_weights(None if weights is None else weights[k], X.shape[0]))
         if any(map(sparse.issparse, blocks)):
             X = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
         else:
@@ -149,13 +194,41 @@ class TaskData(Tasks):
 
     @classmethod
     def from_matrix(
-        cls, X: Any, Y: Any, names: Any = None, *, feature_names: Any = None, weights: Any = None
+        cls,
+        X: MatrixLike,
+        Y: MatrixLike,
+        names: Names | None = None,
+        *,
+        feature_names: Names | None = None,
+        weights: ArrayLike | None = None,
     ) -> Self:
-        """All tasks share the design X, with one column of Y each. NaN in Y is not observed."""
-        feature_names = getattr(X, "columns", None) if feature_names is None else feature_names
-        names = getattr(Y, "columns", None) if names is None else names
+        """Data with a shared design: all tasks have the same rows X, which are stored once.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of n × d
+            The features.
+        Y : array or DataFrame of n × K
+            A column of targets for each task. NaN stands for a target that was not observed.
+        names : list, optional
+            The tasks' names. By default Y's columns, or else 0 to K − 1.
+        feature_names : list, optional
+            By default a DataFrame's columns, or else 0 to d − 1.
+        weights : array of n, optional
+            A weight for each row, in all tasks.
+
+        Examples
+        --------
+        >>> import mtrlcvx as mx
+        >>> mx.TaskData.from_matrix([[1], [2]], [[1, 5], [2, float("nan")]])
+        TaskData(tasks=2, features=1, rows=3)
+        """
+        feature_names = column_names(X) if feature_names is None else feature_names
+        names = column_names(Y) if names is None else names
         X = as_matrix(X, "X")
-        Y = as_numbers(Y.toarray() if sparse.issparse(Y) else Y, "Y", allow_nan=True)
+        Y = as_numbers(
+            sparse.coo_array(Y).toarray() if sparse.issparse(Y) else Y, "Y", allow_nan=True
+        )
         if Y.ndim not in (1, 2) or len(Y) != X.shape[0]:
             raise InputError(f"Y has shape {Y.shape}, but X has {X.shape[0]} rows.")
         by_task = np.atleast_2d(Y.T)
@@ -164,7 +237,7 @@ class TaskData(Tasks):
             X,
             by_task[task, row],
             task,
-            as_weights(weights, len(Y))[row],
+            _as_weights(weights, len(Y))[row],
             row,
             as_names(names, len(by_task), "task"),
             as_names(feature_names, X.shape[1], "feature"),
@@ -174,15 +247,35 @@ class TaskData(Tasks):
     @classmethod
     def from_frame(
         cls,
-        frame: Any,
+        frame: Frame,
         task: Hashable,
         target: Hashable,
         *,
         features: Sequence[Hashable] | None = None,
         weight: Hashable | None = None,
     ) -> Self:
-        """A long DataFrame. The features are all other columns, unless `features` lists them."""
-        if not hasattr(frame, "columns"):
+        """Data from a DataFrame in long form, whose features are numbers.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            A row for each observation.
+        task, target : column names
+            The columns of the tasks' names and of the targets.
+        features : list of column names, optional
+            By default, every column that has no other role.
+        weight : column name, optional
+            The column of row weights.
+
+        Examples
+        --------
+        >>> import mtrlcvx as mx
+        >>> import pandas as pd
+        >>> frame = pd.DataFrame({"shop": ["a", "b"], "price": [1, 2], "sales": [9, 7]})
+        >>> mx.TaskData.from_frame(frame, task="shop", target="sales").feature_names
+        ('price',)
+        """
+        if not isinstance(frame, Frame):
             raise InputError(f"Expected a DataFrame, not a {type(frame).__name__}. Use from_rows.")
         roles = [task, target] if weight is None else [task, target, weight]
         if features is None:
@@ -243,7 +336,7 @@ class TaskData(Tasks):
         return mean, self.task_totals((self.y - mean[self.task]) ** 2)
 
     def feature_moments(self) -> tuple[Array, Array, Array]:
-        weights: Any = self.weights
+        weights = self.weights
         if self.shared_design:
             weights = np.bincount(self.origin, weights, self.X.shape[0])
         return column_moments(self.X, weights / weights.sum())
@@ -276,16 +369,16 @@ class TaskData(Tasks):
         return self.mass**2 / self.task_totals(self.weights)
 
     def as_rows(self) -> Self:
-        """These rows themselves. Statistics give a stand-in."""
+        """This object itself. `TaskStatistics.as_rows` makes equivalent rows instead."""
         return self
 
-    def take(self, observations: Any) -> Self:
+    def take(self, observations: Array) -> Self:
         """The same tasks with only some observations, given as positions or as a mask."""
         keep = np.sort(np.arange(self.n_rows)[observations])
         return self._keep(keep, self.task[keep], self.names)
 
-    def subset(self, mask: Any) -> Self:
-        """Some observations, with only the tasks that they belong to."""
+    def subset(self, mask: Array) -> Self:
+        """The observations in a mask, with only the tasks that they belong to."""
         present, task = np.unique(self.task[mask], return_inverse=True)
         return self._keep(np.flatnonzero(mask), task, tuple(self.names[k] for k in present))
 
@@ -308,3 +401,29 @@ class TaskData(Tasks):
 
     def __repr__(self) -> str:
         return f"TaskData(tasks={self.n_tasks}, features={self.n_features}, rows={self.n_rows})"
+
+
+def _by_position(parts: Iterable[Part], what: str) -> list[Part]:
+    """A list of the tasks' parts. A pandas Series would otherwise be indexed by its labels."""
+    if isinstance(parts, Mapping) or not isinstance(parts, Iterable):
+        kind = type(parts).__name__
+        raise InputError(f"{what} must be a list with an item for each task, not a {kind}.")
+    return list(parts)
+
+
+def _as_weights(weights: ArrayLike | None, n_rows: int) -> Array:
+    return np.ones(n_rows) if weights is None else as_vector(weights, "weights", n_rows)
+
+
+def _aligned(X: MatrixLike, columns: Sequence[Hashable] | None, name: Hashable) -> MatrixLike:
+    """Put a task's DataFrame in the first task's column order."""
+    if columns is None or not isinstance(X, Frame) or plain(X.columns) == plain(columns):
+        return X
+    if differing := set(X.columns) ^ set(columns):
+        raise InputError(f"Task {name!r} and the first task differ in {listing(differing)}.")
+    return X[columns]
+
+
+def _is_missing(label: object) -> bool:
+    # NaN and NaT differ from themselves, and pandas' NA is neither equal nor unequal.
+    return label is None or (label == label) is not True

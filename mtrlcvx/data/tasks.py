@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import InputError, listing, unknown
 from .arrays import Array, Indices
+from .duck_types import NumpyLike, Shaped
 
 TaskName: TypeAlias = Hashable
 Names: TypeAlias = Iterable[Hashable]
@@ -30,18 +31,31 @@ class TaskIndex(dict[Hashable, int]):
     def __missing__(self, name: Hashable) -> int:
         raise unknown("task", name, self)
 
-    def positions(self, labels: Any) -> Indices:
+    def positions(self, labels: Names) -> Indices:
         """Look up many names at once."""
         return np.fromiter((self[label] for label in plain(labels)), dtype=np.intp)
 
 
 class Tasks(ABC):
-    """The one interface of rows and of sufficient statistics."""
+    """What is known of K tasks on d features, from their rows or from sufficient statistics.
 
-    has_rows: ClassVar[bool]  # Without them, only the squared loss can be had.
+    Below, an observation has the features x, the target y and the weight w, and ȳ is the weighted
+    mean target of its task.
+
+    Attributes
+    ----------
+    has_rows : bool
+        Whether the rows themselves are kept. Only the squared loss can do without them.
+    names, feature_names : tuple
+        The names of the tasks and of the features.
+    mass : array of K
+        Each task's total weight Σw, which is its number of rows unless rows are weighted.
+    """
+
+    has_rows: ClassVar[bool]
     names: tuple[Hashable, ...]
     feature_names: tuple[Hashable, ...]
-    mass: Array  # Each task's total row weight: its number of rows, unless rows are weighted.
+    mass: Array
 
     @property
     def n_tasks(self) -> int:
@@ -52,7 +66,10 @@ class Tasks(ABC):
         return len(self.feature_names)
 
     def task_scale(self, weighting: str) -> Array:
-        """The factor on each task's summed loss: 1/nₖ for "tasks", and K/N for "rows"."""
+        """The factor on each task's summed loss: 1/nₖ for "tasks", and K/N for "rows".
+
+        nₖ is the `mass` of task k, and N that of all tasks.
+        """
         return 1 / (self.mass if weighting == "tasks" else np.full(self.n_tasks, self.mass.mean()))
 
     @property
@@ -72,14 +89,15 @@ class Tasks(ABC):
 
     @property
     def effective_counts(self) -> Array:
-        """The number of equally weighted rows that would tell as much about each task."""
+        """Each task's effective sample size (Σw)² / Σw² (Kish, 1965). Statistics know only Σw."""
         return self.mass
 
     @abstractmethod
     def without_offsets(self, targets: bool) -> tuple[Self, Array, Array]:
-        """The data less any large offsets in X and, with `targets`, in y; and those offsets.
+        """The data less any large offsets in X and, with `targets`, in y; and those two offsets.
 
-        They have one row, or one for each task.
+        An offset is a level that dwarfs a column's variation, as in timestamps. The offsets have
+        one row for all tasks, or one for each.
         """
 
     @abstractmethod
@@ -107,18 +125,18 @@ class Tasks(ABC):
         """Only the features at some positions, in that order."""
 
 
-def plain(labels: Any) -> list[Any]:
-    """Labels as Python values, which print and serialise as the user wrote them."""
-    if getattr(labels, "ndim", 1) > 1:
+def plain(labels: object) -> list[Any]:
+    """A column of labels as a list of Python values, which print as the user wrote them."""
+    if isinstance(labels, Shaped) and len(labels.shape) > 1:
         raise InputError(f"Expected one column of names, not an array of shape {labels.shape}.")
     if not isinstance(labels, Iterable):
         raise InputError(f"Expected a list of names, not {labels!r}.")
-    if hasattr(labels, "tolist"):
+    if isinstance(labels, NumpyLike):
         return labels.tolist()
     return [label.item() if isinstance(label, np.generic) else label for label in labels]
 
 
-def as_names(names: Any, count: int, kind: str) -> tuple[Hashable, ...]:
+def as_names(names: object, count: int, kind: str) -> tuple[Hashable, ...]:
     """Check a list of task or feature names. The default is 0 to count − 1."""
     if names is None:
         return tuple(range(count))

@@ -1,4 +1,12 @@
-"""The base class of models, and the model that is any composition of terms."""
+"""The base class of models, and the model that is any composition of terms.
+
+A model describes, without data, the problem
+
+    minimise  L(W, b) + Σ over components c of the terms on W_c,  where W = Σ W_c.
+
+W is d × K, with a column wₖ of coefficients for each task, and b holds the K intercepts. L sums
+the loss ℓ(x·wₖ + bₖ, y) over the rows of all tasks. Most models have one component, W itself.
+"""
 
 import copy
 import dataclasses
@@ -7,22 +15,39 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self, TypeAlias
 
-from ..data.tasks import Tasks
+from ..data import Tasks
 from ..errors import InputError, unknown
 from ..terms import Loss, Penalty
 from ..terms.covariance import LearntCovariance
+from ..terms.cvxpy_types import CvxpyForm, Expression
 from ..terms.losses import LOSSES
 from ..terms.parameters import check_number
 from .notation import as_latex, as_text
 
-Component: TypeAlias = Sequence[Penalty | LearntCovariance | Callable[[Any], Any]]
+Component: TypeAlias = Sequence[Penalty | LearntCovariance | Callable[[Expression], CvxpyForm]]
+"""The terms on one component, which is one of the d × K matrices that sum to W."""
 
 
 def tunable(scale: Literal["quadratic", "norm", "radius", "count"]) -> Any:
-    """Declare a penalty that may be left as None, to be tuned.
+    """Declare a hyperparameter of a model that may be left as None, and is then tuned.
 
-    `scale` says how its useful range follows the data: it weighs a quadratic, it weighs a norm,
-    it bounds a norm, or it counts dimensions.
+    Parameters
+    ----------
+    scale : {"quadratic", "norm", "radius", "count"}
+        What the number is, from which the range of the search follows: the weight of a quadratic,
+        the weight of a norm, a bound on a norm, or a number of dimensions.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> from dataclasses import dataclass
+    >>> from mtrlcvx.terms import L1Norm
+    >>> @dataclass
+    ... class MyLasso(mx.Model):
+    ...     alpha: float = mx.tunable("norm")
+    ...     def components(self, data): return {"W": [L1Norm(self.alpha)]}
+    >>> MyLasso().unset
+    ['alpha']
     """
     return dataclasses.field(default=None, metadata={"scale": scale})
 
@@ -31,8 +56,23 @@ def tunable(scale: Literal["quadratic", "norm", "radius", "count"]) -> Any:
 class Shared:
     """A component that all tasks have in common: wₖ = w₀ + vₖ and bₖ = b₀ + uₖ.
 
-    The model's own penalties then apply to V, and (alpha/2)‖w₀‖² + (intercept/2)‖u‖² is added.
-    With ``intercept=0`` the intercepts are free.
+    The model's own penalties then apply to V, so that tasks are shrunk towards w₀ and not towards
+    0 (Evgeniou and Pontil, 2004). A parameter that is left as None is tuned.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        Adds the penalty (alpha/2)‖w₀‖².
+    intercept : float, optional
+        Adds the penalty (intercept/2)‖u‖². At 0 the intercepts are free.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> data = mx.TaskData.from_matrix([[-1], [1]], [[-1, -3], [1, 3]])
+    >>> model = mx.Ridge(2.0, shared=mx.Shared(alpha=0.0, intercept=0.0))
+    >>> mx.solve(model, data).W.round(2)  # The slopes 1 and 3 move towards their mean.
+    array([[1.5, 2.5]])
     """
 
     alpha: float | None = tunable("quadratic")
@@ -44,7 +84,10 @@ class Shared:
 
 @dataclass
 class Model(ABC):
-    """A loss, and penalties on one or more components that sum to W.
+    """A loss, and penalties on one or more components that sum to the d × K coefficients W.
+
+    A model holds no data. A subclass is a dataclass that defines `components`, and declares its
+    hyperparameters with `tunable`. Every model takes these options, by keyword.
 
     Parameters
     ----------
@@ -62,6 +105,13 @@ class Model(ABC):
         return convex scalars, constraints or both.
     fit_intercept : bool
         With False, every intercept is 0.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> model = mx.Lasso(loss="logistic", weighting="rows")
+    >>> model.unset, model.replace(alpha=0.1).unset
+    (['alpha'], [])
     """
 
     _: KW_ONLY
@@ -69,7 +119,7 @@ class Model(ABC):
     weighting: str = "tasks"
     shared: Shared | None = None
     nonnegative: bool = False
-    penalties: Any = ()
+    penalties: Component = ()
     fit_intercept: bool = True
 
     @abstractmethod
@@ -94,26 +144,27 @@ class Model(ABC):
 
     @property
     def loss_term(self) -> Loss:
+        """The `Loss` object, also where `loss` is a name."""
         return self.loss if isinstance(self.loss, Loss) else LOSSES[self.loss]
 
     @property
     def unset(self) -> list[str]:
-        """The penalties that are left to be tuned, named as in `get_params`."""
+        """The hyperparameters that are left to be tuned, named as in `get_params`."""
         return [name for name, value in self.tunable_values.items() if value is None]
 
     @property
-    def tunable_values(self) -> dict[str, Any]:
-        """The penalties that could be tuned, set or not, named as in `get_params`."""
+    def tunable_values(self) -> dict[str, float | None]:
+        """The hyperparameters that could be tuned, set or not, named as in `get_params`."""
         params = self.get_params()
         return {name: params[name] for name in self.tunable_scales}
 
     @property
     def tunable_scales(self) -> dict[str, str]:
-        """How each of those follows the data: see `tunable`."""
+        """The `scale` with which each such hyperparameter was declared by `tunable`."""
         common = {} if self.shared is None else _scales(self.shared)
         return _scales(self) | {f"shared__{name}": scale for name, scale in common.items()}
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         """A copy with some parameters changed."""
         return copy.copy(self).set_params(**changes)
 
@@ -155,16 +206,20 @@ class Composite(Model):
 
     Parameters
     ----------
-    penalties : list of Penalty, or dict of such lists
+    penalties : list, or dict of lists
+        `Penalty` objects or functions of W. A dict has a list for each component, by its name.
+    **options
+        The options of every `Model`.
 
     Examples
     --------
+    >>> import mtrlcvx as mx
     >>> from mtrlcvx.terms import L1Norm, NuclearNorm, RowNorms
-    >>> sparse_group = Composite([L1Norm(0.1), RowNorms(0.5)])
-    >>> two_parts = Composite({"sparse": [L1Norm(0.1)], "low_rank": [NuclearNorm(1.0)]})
+    >>> sparse_group = mx.Composite([L1Norm(0.1), RowNorms(0.5)])
+    >>> two_parts = mx.Composite({"sparse": [L1Norm(0.1)], "low_rank": [NuclearNorm(1.0)]})
     """
 
-    penalties: Component | Mapping[str, Component] = ()
+    penalties: Component | Mapping[str, Component] = ()  # type: ignore[assignment]
 
     @property
     def further_penalties(self) -> Component:
@@ -174,11 +229,11 @@ class Composite(Model):
         return self.penalties if isinstance(self.penalties, Mapping) else {"W": self.penalties}
 
 
-def _scales(owner: Any) -> dict[str, str]:
+def _scales(owner: Model | Shared) -> dict[str, str]:
     return {f.name: f.metadata["scale"] for f in dataclasses.fields(owner) if "scale" in f.metadata}
 
 
-def _check_tunable(owner: Any) -> None:
+def _check_tunable(owner: Model | Shared) -> None:
     for name in _scales(owner):
         if (value := getattr(owner, name)) is not None:
             check_number(value, name)

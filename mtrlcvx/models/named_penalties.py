@@ -1,23 +1,38 @@
-"""Follow a model's penalties into its terms, by giving each a number that knows its name."""
+"""Trace a model's hyperparameters into its terms, by passing a number that knows its name.
 
-from typing import Any
+`Model.components` is plain code that builds terms from numbers. Calling it with such tracers shows
+which weight of which term is, say, alpha, so that a formula can print α.
+"""
+
+from typing import Protocol, Self, TypeVar
 
 
 class Named(int):
-    """The number 1, standing for a penalty. It passes the checks on a weight and on a count."""
+    """The number 1, standing for a hyperparameter. It passes the checks on a weight or a count."""
 
     name: str
     value: float | None
 
 
-def with_named_penalties(model: Any) -> Any:
-    """A copy of the model with a `Named` for each penalty that could be tuned."""
+class Tunable(Protocol):
+    """What this module needs of a `Model`, which imports it."""
+
+    @property
+    def tunable_values(self) -> dict[str, float | None]: ...
+    def replace(self, **changes: object) -> Self: ...
+
+
+AnyModel = TypeVar("AnyModel", bound=Tunable)
+
+
+def with_named_penalties(model: AnyModel) -> AnyModel:
+    """A copy of the model with a `Named` for each hyperparameter that could be tuned."""
     named = {name: Named(1) for name in model.tunable_values}
     for name, value in model.tunable_values.items():
         named[name].name, named[name].value = name, value
     return model.replace(**named)
 
 
-def named_in(term: Any) -> dict[str, Named]:
-    """The attributes of a term that are such a penalty itself."""
+def named_in(term: object) -> dict[str, Named]:
+    """The attributes of a term that are a hyperparameter itself, and not computed from one."""
     return {key: x for key, x in getattr(term, "__dict__", {}).items() if isinstance(x, Named)}

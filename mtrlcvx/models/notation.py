@@ -2,20 +2,23 @@
 
 import itertools
 import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Real
 from string import Template
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol, cast
 
 import numpy as np
 
-from ..terms import EqualColumns, NonNegative
-from ..terms.constraint import confidence_of
+from ..data import Frame, Tasks
+from ..terms import EqualColumns, Loss, NonNegative, Penalty
+from ..terms.constraint import OmegaTerm, confidence_of
+from ..terms.covariance import LearntCovariance
 from ..terms.cvxpy_form import describe, penalty_name
 from ..terms.latex import plain_text, text
-from .named_penalties import named_in, with_named_penalties
+from .named_penalties import Tunable, named_in, with_named_penalties
 
 SHOWN = 8
 """The most terms on Ω that are listed."""
@@ -27,6 +30,23 @@ SYMBOLS = {
 }
 
 
+class Printable(Tunable, Protocol):
+    """What this module needs of a `Model`, which imports it."""
+
+    weighting: str
+    nonnegative: bool
+    fit_intercept: bool
+
+    @property
+    def shared(self) -> object: ...
+    @property
+    def loss_term(self) -> Loss: ...
+    @property
+    def further_penalties(self) -> Sequence[object]: ...
+    def components(self, data: Tasks) -> Mapping[str, Sequence[object]]: ...
+    def get_params(self) -> dict[str, Any]: ...
+
+
 @dataclass
 class Formulas:
     """The pieces of a problem, each in LaTeX."""
@@ -36,12 +56,12 @@ class Formulas:
     functions: list[str] = field(default_factory=list)
     definitions: list[str] = field(default_factory=list)
 
-    def add(self, term: Any, argument: str) -> None:
-        """A term without a formula goes by its name, since only CVXPY could tell what it is."""
-        if getattr(term, "vanishes", False):
+    def add(self, term: object, argument: str) -> None:
+        """Add a term's formula. One without a formula is shown by its name, as a function."""
+        if isinstance(term, Penalty) and term.vanishes:
             return
-        if not getattr(term, "formula", None):
-            name = describe(term) if callable(term) else penalty_name(term)
+        if not isinstance(term, Penalty | LearntCovariance) or not term.formula:
+            name = penalty_name(term) if isinstance(term, Penalty) else describe(term)
             self.functions.append(f"{text(name)}({argument})")
             return
         for piece in _filled(term, W=argument).split("; "):
@@ -59,7 +79,8 @@ class Formulas:
         return [(head * (at == 0), x) for head in parts for at, x in enumerate(parts[head])]
 
 
-def as_text(model: Any) -> str:
+def as_text(model: Printable) -> str:
+    """The model's optimisation problem in Unicode, or its `repr` if the terms need real data."""
     if (notation := _notation(model)) is None:
         return repr(model)
     lines = notation.lines()
@@ -67,14 +88,15 @@ def as_text(model: Any) -> str:
     return "\n".join(f"{heading:<{width}}  {plain_text(line)}" for heading, line in lines)
 
 
-def as_latex(model: Any) -> str | None:
+def as_latex(model: Printable) -> str | None:
+    """The model's optimisation problem in LaTeX, or None if the terms need real data."""
     if (notation := _notation(model)) is None:
         return None
     rows = (rf"& {text(heading)} && {line}" for heading, line in notation.lines())
     return "$$\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}$$"
 
 
-def _notation(model: Any) -> Formulas | None:
+def _notation(model: Printable) -> Formulas | None:
     if (components := _components(named := with_named_penalties(model))) is None:
         return None
     mean = r"\sum_k \frac{1}{n_k}" if model.weighting == "tasks" else r"\frac{K}{N} \sum_k"
@@ -83,12 +105,13 @@ def _notation(model: Any) -> Formulas | None:
     formula = _filled(loss) if loss.formula else f"{text(type(loss).__name__)}(p, y)"
     notation.definitions.append(rf"\ell(p, y) = {formula}")
     if model.shared is not None:
-        components["shared"] = [EqualColumns(named.shared.alpha)]
+        components["shared"] = [EqualColumns(named.get_params()["shared__alpha"])]
     letters = dict(zip(components, "W" if len(components) == 1 else "VPQSTBCDEFHJLZ", strict=False))
     for name, letter in letters.items():
         for term in [*components[name], *[NonNegative()] * model.nonnegative]:
             notation.add(term, letter)
-            _add_knowledge(notation, getattr(term, "constraints", ()))
+            if isinstance(term, LearntCovariance):
+                _add_knowledge(notation, term.constraints)
     for term in model.further_penalties:
         notation.add(term, "W")
     if model.shared is not None and model.fit_intercept:
@@ -104,23 +127,28 @@ def _notation(model: Any) -> Formulas | None:
     return notation
 
 
-def _components(model: Any) -> dict[str, Any] | None:
-    """The model's terms, on stand-in data of a size that its parameters allow."""
+def _components(model: Printable) -> dict[str, Sequence[object]] | None:
+    """The model's terms, built for placeholder names of tasks and features.
+
+    A model may check the data's size against a matrix that it holds, so each size or list of labels
+    among its parameters is tried.
+    """
     tables = [x for x in model.get_params().values() if not isinstance(x, list | tuple | dict)]
     lists = [x for x in model.get_params().values() if isinstance(x, list) and x]
     shapes = [np.shape(x) for x in tables] + [(len(x),) for x in lists]
-    labelled = [tuple(x.columns) for x in tables if hasattr(x, "columns")]
-    labelled += [tuple(model.tasks)] if getattr(model, "tasks", None) else []
+    labelled = [tuple(x.columns) for x in tables if isinstance(x, Frame)]
+    labelled += [tuple(names)] if (names := model.get_params().get("tasks")) else []
     axes = dict.fromkeys([*labelled, *(tuple(range(n)) for x in [*shapes, (2,)] for n in x)])
     for tasks, features in itertools.product(axes, repeat=2):
         sizes = {"n_tasks": len(tasks), "n_features": len(features)}
         data = SimpleNamespace(names=tasks, feature_names=features, **sizes)
         with suppress(Exception):  # A user's model may need the real data, and then prints plainly.
-            return dict(model.components(data))
+            return dict(model.components(cast(Tasks, data)))
     return None
 
 
-def _add_knowledge(notation: Formulas, terms: Any) -> None:
+def _add_knowledge(notation: Formulas, terms: Sequence[OmegaTerm]) -> None:
+    """List the first terms on Ω: a hard statement as a constraint, and any other as a function."""
     for term in terms[:SHOWN]:
         if callable(term) or type(term).__str__ is object.__str__:
             notation.functions.append(rf"{text(describe(term))}(\Omega)")
@@ -131,8 +159,9 @@ def _add_knowledge(notation: Formulas, terms: Any) -> None:
         notation.constraints.append(text(f"and {len(terms) - SHOWN:,} more on ") + r"\Omega")
 
 
-def _filled(term: Any, **arguments: str) -> str:
-    template = Template(term.formula)
+def _filled(term: Penalty | LearntCovariance | Loss, **arguments: str) -> str:
+    """A term's formula, with its attributes' values or symbols and these arguments filled in."""
+    template = Template(term.formula or "")
     values = {key: getattr(term, key, None) for key in template.get_identifiers()}
     numbers = {key: _number(x) for key, x in values.items() if isinstance(x, Real)}
     symbols = {key: _symbol(x.name) for key, x in named_in(term).items()}
@@ -143,6 +172,6 @@ def _symbol(name: str) -> str:
     return SYMBOLS.get(name) or text(name)
 
 
-def _number(value: Any) -> str:
+def _number(value: float | Real) -> str:
     digits, _, exponent = f"{value:g}".partition("e")
     return rf"{digits} \cdot 10^{{{int(exponent)}}}" if exponent else digits

@@ -1,11 +1,11 @@
-"""Ω as a variable of a problem."""
+"""The covariance Ω as a variable of a `Problem`."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-from ..data import Array
-from ..data.tasks import Tasks
+from ..data import Array, Tasks
 from ..knowledge.compiled import Knowledge, compile_knowledge
+from ..terms.constraint import OmegaTerm
 from ..terms.covariance import LearntCovariance
 
 
@@ -33,12 +33,13 @@ class Omega:
 
     @classmethod
     def declared_by(cls, term: LearntCovariance, component: str, data: Tasks) -> Self:
+        """The variable that a term declares, with its constraints compiled for the data's names."""
         names = data.feature_names if term.over_features else data.names
         knowledge = compile_knowledge(term.constraints, names)
         return cls(component, term.weight, term.epsilon, knowledge, term.over_features)
 
     @property
-    def terms(self) -> tuple[Any, ...]:
+    def terms(self) -> tuple[OmegaTerm, ...]:
         return self.knowledge.constraints
 
     @property
@@ -51,5 +52,5 @@ class Omega:
         return not self.terms and self.epsilon == 0
 
     def oriented(self, V: Array) -> Array:
-        """V, or a CVXPY expression for it, with a column for each row of Ω. It undoes itself."""
+        """V or Vᵀ, whichever has a column for each row of Ω. V may be a CVXPY expression."""
         return V.T if self.over_features else V

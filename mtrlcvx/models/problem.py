@@ -1,9 +1,16 @@
-"""A model bound to data: what every route starts from."""
+"""A model bound to data: the optimisation problem that every solver starts from.
+
+    minimise  Σᵢ costᵢ ℓ(xᵢ·wₖ + bₖ, yᵢ) + (γ/2) Σₖ (bₖ − mean b)² + the terms on each component,
+              on their sum W, and on the covariance Ω if there is one
+
+Observation i belongs to task k. The problem also defines the relative duality gap by which all
+solvers stop.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -13,27 +20,35 @@ from ..knowledge.compiled import Knowledge, compile_knowledge
 from ..terms import EqualColumns, Loss, NonNegative, Penalty
 from ..terms.covariance import LearntCovariance
 from ..terms.penalty import FunctionOfW
+from ..terms.protocols import Evaluable, Relaxable
 from ..tolerances import UNRESOLVED
 from .base import Model
 from .omega import Omega
 
 SHARED = "shared"
-LENIENCY = 30
-"""A task may be this many times smaller than the mean before the gap must close further for it."""
-CHANCE = 1e-3
-"""The probability that tasks of equal spread make one of them seem small."""
+"""The name of the component that `Shared` adds."""
+SMALL_TASK_RATIO = 30
+"""A task whose null loss is this many times below the mean tightens the stopping rule.
+
+A smaller ratio resolves small tasks better, and costs iterations.
+"""
+SMALL_TASK_LEVEL = 1e-3
+"""The significance level of the test that a task's variance is small, over all tasks together."""
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Minimise the loss at the sum of the components, plus the terms on them, on W and on Ω.
+    """The loss, the terms and the data of one fit.
 
     Attributes
     ----------
     data : TaskData or TaskStatistics
         Class labels are −1 and +1 here.
+    weighting : {"tasks", "rows"}
+        Whether each task or each row has the same weight in the loss.
     components : dict
-        Each component's terms, without those that vanish. The shared one is among them.
+        The terms on each of the matrices that sum to W, without those that are 0 everywhere. The
+        component that `Shared` adds is among them.
     intercept_ridge : float
         γ in (γ/2) Σ (bₖ − mean b)².
     omega : Omega or None
@@ -104,6 +119,7 @@ class Problem:
 
     @cached_property
     def knowledge(self) -> Knowledge:
+        """The compiled terms on Ω. There are none if the model has no Ω."""
         return self.omega.knowledge if self.omega else compile_knowledge((), self.data.names)
 
     def with_omega_replaced(self, term: Penalty) -> Self:
@@ -119,38 +135,45 @@ class Problem:
 
     def relaxed(self) -> Self:
         """A convex problem whose objective is nowhere higher. A convex problem is its own."""
-        return self._swapped(lambda term, _: term if term.convex else term.relaxation())
+        return self._convexified(lambda term, _: term.relaxation())
 
     def majorized(self, components: dict[str, Array]) -> Self:
         """A convex problem whose objective is nowhere lower, and the same at these components."""
-        return self._swapped(
-            lambda term, name: term if term.convex else term.majorant(components[name])
-        )
+        return self._convexified(lambda term, name: term.majorant(components[name]))
 
     def penalty(self, components: dict[str, Array]) -> float:
         """The value of those terms on the components that have a NumPy form."""
-        terms: dict[str, list[Any]] = self.components
-        placed = ((term, components[name]) for name in terms for term in terms[name])
-        return sum(term.value(part) for term, part in placed if hasattr(term, "value"))
+        return sum(
+            term.value(components[name])
+            for name, terms in self.components.items()
+            for term in terms
+            if isinstance(term, Evaluable)
+        )
 
-    def _swapped(self, swap: Callable[[Any, str], Penalty]) -> Self:
+    def _convexified(self, convex_term: Callable[[Relaxable, str], Evaluable]) -> Self:
+        """The problem with ``convex_term(term, component's name)`` for each nonconvex term."""
         if self.is_convex:
             return self
         components = {
-            name: _penalties([swap(term, name) for term in terms], name)
+            name: _penalties(
+                [t if t.convex else convex_term(cast(Relaxable, t), name) for t in terms], name
+            )
             for name, terms in self.components.items()
         }
         return replace(self, components=components)
 
     @cached_property
     def costs(self) -> Array:
-        """Each observation's factor in the loss."""
+        """Each observation's factor in the loss: its weight times its task's scale."""
         rows = self.data.as_rows()
         return rows.weights * rows.task_scale(self.weighting)[rows.task]
 
     @cached_property
     def null_loss(self) -> float:
-        """The loss of predicting by the tasks' means: the scale that tolerances are shares of."""
+        """The loss of the intercept-only model, which is the scale of absolute tolerances.
+
+        It is above 0: if that model fits exactly, the variance between tasks serves, or 1.
+        """
         means = self.data.target_moments()[0]
         within = float(self.task_null_losses.sum())
         if self.loss.binary or within > 1e-24 * (means @ means):
@@ -159,7 +182,7 @@ class Problem:
 
     @cached_property
     def task_null_losses(self) -> Array:
-        """The loss of predicting each task's mean target, or about 1 for labels."""
+        """Each task's loss when its mean target is the prediction, or about 1 for labels."""
         means, scatter = self.data.target_moments()
         if not self.loss.quadratic:
             rows = self.data.as_rows()
@@ -168,44 +191,48 @@ class Problem:
 
     @cached_property
     def task_scales(self) -> Array:
-        """For each task, the objective were all tasks in its units, times `LENIENCY`.
+        """For each task, the scale against which `gap` measures the absolute duality gap.
 
-        A spread counts as small only as far as chance would not explain it, and that of a constant
-        target not at all.
+        It is the null loss that K such tasks would have, times `SMALL_TASK_RATIO`. An upper
+        confidence limit stands for the task's variance, so that a task with few rows does not seem
+        small by chance. A task with a constant target sets no scale.
         """
-        n_tasks, freedom = self.data.n_tasks, self.data.effective_counts - 1
+        n_tasks, dof = self.data.n_tasks, self.data.effective_counts - 1
         # A variance with ν degrees of freedom falls below x times its mean about xᵛᐟ² of the time.
-        chance = (CHANCE / n_tasks) ** (2 / freedom.clip(0.1))
+        quantile = (SMALL_TASK_LEVEL / n_tasks) ** (2 / dof.clip(0.1))
         varies = self.task_null_losses > 1e-24 * self.data.target_moments()[0] ** 2
-        return np.where(varies, LENIENCY * n_tasks * self.task_null_losses / chance, np.inf)
+        return np.where(
+            varies, SMALL_TASK_RATIO * n_tasks * self.task_null_losses / quantile, np.inf
+        )
 
     def gap(self, objective: float, lower_bound: float) -> float:
-        """The `overall_gap` or, if that is more, the gap on the scale of the smallest task.
+        """The relative duality gap: `overall_gap` or, if larger, that on the least `task_scales`.
 
-        Without the latter, a task in small units could be far off unseen.
+        A task in small units adds little to the objective, and could otherwise be far from its
+        optimum unnoticed.
         """
         overall = self.overall_gap(objective, lower_bound)
         if not 0 < overall < np.inf:
             return overall
-        excess = objective - lower_bound - self._unresolved(objective)
+        excess = objective - lower_bound - self._rounding_error(objective)
         return max(overall, excess / float(self.task_scales.min()))
 
     def allowed_excess(self, objective: float, tol: float) -> float:
         """The largest difference from a lower bound at which the `gap` is within `tol`."""
-        smallest = tol * float(self.task_scales.min()) + self._unresolved(objective)
-        return min(tol * self._size(objective), smallest)
+        smallest = tol * float(self.task_scales.min()) + self._rounding_error(objective)
+        return min(tol * self._denominator(objective), smallest)
 
     def overall_gap(self, objective: float, lower_bound: float) -> float:
-        """The share of the objective by which it may exceed the optimum."""
+        """(objective − lower bound) / |objective|, which bounds the relative suboptimality."""
         if not np.isfinite(objective):
             return np.inf
-        return max(objective - lower_bound, 0.0) / self._size(objective)
+        return max(objective - lower_bound, 0.0) / self._denominator(objective)
 
-    def _size(self, objective: float) -> float:
-        """An objective near 0 is known only up to rounding, so 1e-7 of the spread is its floor."""
+    def _denominator(self, objective: float) -> float:
+        """|objective|, but at least 1e-7 of the null loss: an exact fit leaves only rounding."""
         return max(abs(objective), 1e-7 * self.null_loss)
 
-    def _unresolved(self, objective: float) -> float:
+    def _rounding_error(self, objective: float) -> float:
         return UNRESOLVED * max(abs(objective), self.null_loss)
 
     @property
@@ -222,7 +249,7 @@ class Problem:
 
     @property
     def soft_unit(self) -> float:
-        """The weight of a soft statement with confidence 1: the loss of one typical row."""
+        """The weight of a soft constraint with confidence 1: the null loss of one typical row."""
         return self.null_loss / float(self.data.mass.sum())
 
 

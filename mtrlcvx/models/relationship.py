@@ -1,14 +1,22 @@
-"""Models of how the tasks are related: through a covariance Ω, or a graph. L is the loss."""
+"""Models of how the tasks are related: through a covariance Ω, or a graph.
+
+References
+----------
+Zhang and Yeung (2010), A convex formulation for learning task relationships in multi-task learning.
+Lin and Zhou (2016), Interactive multi-task relationship learning.
+Argyriou, Evgeniou and Pontil (2008), Convex multi-task feature learning.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from ..data.tasks import TaskIndex, Tasks
+from ..data import ArrayLike, Frame, Matrix, MatrixLike, TaskIndex, Tasks
 from ..errors import InputError
 from ..terms import FeatureCovariance, FixedCovariance, GraphSmoothness, SquaredNorm, TaskCovariance
+from ..terms.constraint import OmegaTerm
 from ..terms.covariance import LearntCovariance
 from ..terms.parameters import as_covariance, check_number
 from .base import Component, Model, tunable
@@ -16,11 +24,11 @@ from .base import Component, Model, tunable
 
 @dataclass
 class WithCovariance(Model):
-    """A ridge, and a covariance that is learnt under some terms."""
+    """The base of `KMTRL` and `MTFL`: a ridge, and a covariance learnt under constraints."""
 
     lambda1: float = tunable("quadratic")
     lambda2: float = tunable("quadratic")
-    constraints: Sequence[Any] = ()
+    constraints: Sequence[OmegaTerm] = ()
     epsilon: float = 0.0
     covariance: ClassVar[type[LearntCovariance]]
 
@@ -39,21 +47,33 @@ class WithCovariance(Model):
 class KMTRL(WithCovariance):
     """L + (λ₁/2)‖W‖² + (λ₂/2) tr(Ω⁻¹(WᵀW + εI)), over Ω ⪰ 0 with trace 1 and the constraints.
 
-    This is Eq. 7 of Lin and Zhou, and Eq. 8 for ε > 0.
+    This is knowledge-aware multi-task relationship learning: Eq. 7 of Lin and Zhou (2016), and Eq.
+    8 for ε > 0. Ω is the K × K covariance of the tasks.
+
+    L is the loss, and W has a row for each feature and a column wₖ for each task. A hyperparameter
+    that is left as None is tuned.
 
     Parameters
     ----------
-    lambda1, lambda2 : float
+    lambda1 : float, optional
+        λ₁, the weight of the ridge penalty.
+    lambda2 : float, optional
+        λ₂, the weight of the penalty that ties W to Ω.
     constraints : list
         Statements such as `Order`, subclasses of `Constraint`, or functions that take Ω and
         return CVXPY constraints, convex scalar penalties or both.
     epsilon : float
-        Above 0, it keeps Ω invertible, and the work then grows as K³.
+        ε. Above 0, it keeps Ω invertible, and the work then grows as the cube of Ω's size.
+    **options
+        The options of every `Model`.
 
     Examples
     --------
-    >>> from mtrlcvx import Order
-    >>> model = KMTRL(0.1, 0.1, constraints=[Order(("a", "b"), ("a", "c"))])
+    >>> import mtrlcvx as mx
+    >>> data = mx.TaskData.from_matrix([[1]], [[1, 3]])
+    >>> model = mx.KMTRL(0.1, 0.1, [mx.EqualVariances()], fit_intercept=False)
+    >>> mx.solve(model, data).omega.diagonal().round(2)
+    array([0.5, 0.5])
     """
 
     covariance = TaskCovariance
@@ -63,13 +83,33 @@ class KMTRL(WithCovariance):
 class MTFL(WithCovariance):
     """`KMTRL` on Wᵀ, so that Ω is a d × d covariance of the features.
 
-    This is the multi-task feature learning of Argyriou, Evgeniou and Pontil. Its constraints name
-    features where `KMTRL`'s name tasks.
+    This is the multi-task feature learning of Argyriou, Evgeniou and Pontil (2008). Its constraints
+    name features where `KMTRL`'s name tasks.
+
+    L is the loss, and W has a row for each feature and a column wₖ for each task. A hyperparameter
+    that is left as None is tuned.
+
+    Parameters
+    ----------
+    lambda1 : float, optional
+        λ₁, the weight of the ridge penalty.
+    lambda2 : float, optional
+        λ₂, the weight of the penalty that ties W to Ω.
+    constraints : list
+        Statements such as `Order`, subclasses of `Constraint`, or functions that take Ω and
+        return CVXPY constraints, convex scalar penalties or both.
+    epsilon : float
+        ε. Above 0, it keeps Ω invertible, and the work then grows as the cube of Ω's size.
+    **options
+        The options of every `Model`.
 
     Examples
     --------
-    >>> from mtrlcvx import Independent
-    >>> model = MTFL(0.1, 0.1, constraints=[Independent(("age", "dose"))])
+    >>> import mtrlcvx as mx
+    >>> data = mx.TaskData.from_matrix([[1, 0], [0, 1]], [[3], [4]])
+    >>> model = mx.MTFL(0.1, 0.1, fit_intercept=False)
+    >>> mx.solve(model, data).omega.diagonal().round(2)
+    array([0.36, 0.64])
     """
 
     covariance = FeatureCovariance
@@ -77,7 +117,32 @@ class MTFL(WithCovariance):
 
 @dataclass
 class MTRL(Model):
-    """`KMTRL` without knowledge, which is L + (λ₁/2)‖W‖² + (λ₂/2)‖W‖_*² (Zhang and Yeung)."""
+    """`KMTRL` without knowledge, which is L + (λ₁/2)‖W‖² + (λ₂/2)‖W‖_*² (Zhang and Yeung).
+
+    This is multi-task relationship learning. ‖W‖_* is the sum of the singular values, and its
+    square is tr(WΩ⁻¹Wᵀ) at the best task covariance Ω ⪰ 0 with trace 1.
+
+    L is the loss, and W has a row for each feature and a column wₖ for each task. A hyperparameter
+    that is left as None is tuned.
+
+    Parameters
+    ----------
+    lambda1 : float, optional
+        λ₁, the weight of the ridge penalty.
+    lambda2 : float, optional
+        λ₂, the weight of the penalty that ties W to Ω.
+    **options
+        The options of every `Model`.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> data = mx.TaskData.from_matrix([[1]], [[3, 4]])
+    >>> model = mx.MTRL(0.1, 0.1, fit_intercept=False)
+    >>> mx.solve(model, data).omega.round(2)
+    array([[0.36, 0.48],
+           [0.48, 0.64]])
+    """
 
     lambda1: float = tunable("quadratic")
     lambda2: float = tunable("quadratic")
@@ -88,11 +153,37 @@ class MTRL(Model):
 
 @dataclass
 class EMTRL(Model):
-    """L + (λ₁/2)‖W‖² + (λ₂/2) tr(WΩ⁻¹Wᵀ), for a given Ω, which may be singular."""
+    """L + (λ₁/2)‖W‖² + (λ₂/2) tr(WΩ⁻¹Wᵀ), for a given Ω, which may be singular.
+
+    This is `MTRL` with a task covariance from an expert (Lin and Zhou, 2016). If Ω is singular, the
+    rows of W lie in its range.
+
+    L is the loss, and W has a row for each feature and a column wₖ for each task. A hyperparameter
+    that is left as None is tuned.
+
+    Parameters
+    ----------
+    lambda1 : float, optional
+        λ₁, the weight of the ridge penalty.
+    lambda2 : float, optional
+        λ₂, the weight of the penalty that ties W to Ω.
+    omega : array or DataFrame of K × K
+        Ω, symmetric and positive semidefinite. A DataFrame is read by its labels.
+    **options
+        The options of every `Model`.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> data = mx.TaskData.from_matrix([[1]], [[2, 6]])
+    >>> model = mx.EMTRL(0.0, 4.0, [[1, 1], [1, 1]], fit_intercept=False)
+    >>> mx.solve(model, data).W.round(2)
+    array([[2., 2.]])
+    """
 
     lambda1: float = tunable("quadratic")
     lambda2: float = tunable("quadratic")
-    omega: Any = None
+    omega: ArrayLike | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -108,25 +199,48 @@ class EMTRL(Model):
 class GraphRegularized(Model):
     """L + α Σ over edges of graph[k, l] ‖wₖ − wₗ‖² + (ridge/2)‖W‖².
 
-    `graph` is a symmetric K × K matrix of non-negative edge weights, dense or sparse.
+    This is Laplacian regularisation over a known graph of tasks (Evgeniou, Micchelli and Pontil,
+    2005).
+
+    L is the loss, and W has a row for each feature and a column wₖ for each task. A hyperparameter
+    that is left as None is tuned.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        α. A larger one draws linked tasks closer.
+    ridge : float, optional
+        The weight of the ridge penalty.
+    graph : array, sparse matrix or DataFrame of K × K
+        Symmetric edge weights, each at least 0. A DataFrame is read by its labels.
+    **options
+        The options of every `Model`.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> data = mx.TaskData.from_matrix([[1]], [[1, 4]])
+    >>> model = mx.GraphRegularized(1.0, 0.0, [[0, 1], [1, 0]], fit_intercept=False)
+    >>> mx.solve(model, data).W.round(2)
+    array([[2., 3.]])
     """
 
     alpha: float = tunable("quadratic")
     ridge: float = tunable("quadratic")
-    graph: Any = None
+    graph: MatrixLike | None = None
 
     def components(self, data: Tasks) -> dict[str, Component]:
         graph = _in_task_order(self.graph, "graph", data)
         return {"W": [GraphSmoothness(self.alpha, graph), SquaredNorm(self.ridge)]}
 
 
-def _in_task_order(matrix: Any, name: str, data: Tasks) -> Any:
+def _in_task_order(matrix: Matrix, name: str, data: Tasks) -> Matrix:
     """Check that a matrix has a row for each task. A DataFrame is read by its labels."""
     shape = (data.n_tasks, data.n_tasks)
     if np.shape(matrix) != shape:
         found = "it is missing" if matrix is None else f"it has shape {np.shape(matrix)}"
         raise InputError(f"{name} must have shape {shape}, for {data.n_tasks} tasks, but {found}.")
-    if not hasattr(matrix, "columns"):
+    if not isinstance(matrix, Frame):
         return matrix
     order = np.argsort(TaskIndex(data.names).positions(matrix.columns))
-    return matrix.to_numpy()[np.ix_(order, order)]
+    return np.asarray(matrix)[np.ix_(order, order)]

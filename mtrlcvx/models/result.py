@@ -1,4 +1,4 @@
-"""What every route hands back."""
+"""What a solver returns, before `solve` adds names and makes a `Solution` of it."""
 
 from dataclasses import dataclass, field
 
@@ -9,24 +9,28 @@ from ..data import Array
 
 @dataclass
 class Result:
-    """A point that a route returns, with what the route knows about it.
+    """A point of a `Problem`, with its objective and a lower bound on the optimum.
 
     Attributes
     ----------
+    components : dict
+        The d × K matrices that sum to W, by name.
+    b : array of K
+        The intercepts.
     factor : array of K × r, or None
         R with Ω = RRᵀ.
     multipliers : array, or None
-        One for each of the knowledge's rows.
+        A Lagrange multiplier for each linear constraint on Ω, in the order of `Knowledge.rows`.
     totals : array, or None
-        Each constraint's multipliers, summed, from a route that does not use the rows.
+        For each term on Ω, the sum of its multipliers' magnitudes. CVXPY gives these instead.
     variables : dict
-        The values of the variables that the terms made, by name.
+        The values of the auxiliary variables that the terms made, by name.
     history : list
         (iteration, objective, lower bound) at each check.
     assumption : str
         What `lower_bound` rests on. It is empty if the bound is a proof.
     stationary : bool
-        The problem is not convex, and no point is better under the majorant that touches here.
+        The problem is not convex, and this point minimises the convex majorant that is tight here.
     """
 
     components: dict[str, Array]

@@ -1,12 +1,15 @@
-"""Algorithm 1: solve for W, take Ω's closed form, project it with Algorithm 2, and repeat.
+"""Algorithm 1 of Lin and Zhou (2016), which alternates between W and Ω. From Ω = I/K, repeat:
 
-The projected closed form is not the best Ω that meets the orders, so with orders this does not
-reach the optimum. At ε = 0, W also never leaves the range of the Ω before it, which can hold it
-back without any order if there are more tasks than features.
+1. Minimise over W and b at this Ω.
+2. Set Ω = (WᵀW + εI)^½ over its trace (Eq. 9), which is the best Ω without constraints.
+3. Move Ω towards the orders, which are constraints Ω[i, j] ≥ Ω[k, l] + margin, by Algorithm 2.
+
+The result of step 3 is not the best Ω that meets the orders, so with orders this does not reach the
+optimum. At ε = 0, the rows of W also never leave the range of the Ω before, which can stall it even
+without an order if there are more tasks than features.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -90,8 +93,8 @@ def solve_paper(
     return replace(found, n_iter=n_iter, history=history)
 
 
-def _given_omega(problem: Problem) -> Any:
-    return next((t.omega for t in problem.terms if isinstance(t, FixedCovariance)), ())
+def _given_omega(problem: Problem) -> Array:
+    return next((t.omega for t in problem.terms if isinstance(t, FixedCovariance)), np.empty(0))
 
 
 def _perturbation(covariance: Omega, fixed: FixedCovariance) -> float:

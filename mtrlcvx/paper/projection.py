@@ -1,10 +1,12 @@
-"""Algorithm 2: mend the reversed orders one by one, clip the eigenvalues, and repeat.
+"""Algorithm 2 of Lin and Zhou (2016), which moves a matrix towards Ω ⪰ 0, tr Ω = 1 and the orders.
 
-This is not the Euclidean projection, and it shrinks the margins as it goes.
+An order is a constraint Ω[i, j] ≥ Ω[k, l] + margin. Each sweep projects onto the half-space of each
+order that is reversed, sets negative eigenvalues to 0, and divides by the trace. The margins shrink
+by a factor of 0.9 with each sweep. The result is not the Euclidean projection.
 """
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +28,7 @@ class PaperOrder(NamedTuple):
     margin: float
 
 
-def paper_orders(constraints: Sequence[Any], names: Sequence[Hashable]) -> list[PaperOrder]:
+def paper_orders(constraints: Sequence[object], names: Sequence[Hashable]) -> list[PaperOrder]:
     """The orders that the constraints state. Any other kind of constraint is refused."""
     tasks, orders = TaskIndex(names), []
     for constraint in constraints:
@@ -79,14 +81,18 @@ def project_paper(
 
 
 def _separate(omega: Array, more: tuple[int, int], less: tuple[int, int], margin: float) -> None:
-    """Theorem 1 for symmetric matrices. A mirrored entry costs twice as much to move."""
-    ease = [2 if i == j else 1 for i, j in (more, less)]
-    shortfall = (omega[less] + margin - omega[more]) / sum(ease)
-    omega[more] = omega[more[::-1]] = omega[more] + ease[0] * shortfall
-    omega[less] = omega[less[::-1]] = omega[less] - ease[1] * shortfall
+    """Project in place onto the half-space of one order: Theorem 1, for symmetric matrices.
+
+    An entry off the diagonal counts twice in the Frobenius norm, so it moves half as far.
+    """
+    shares = [2 if i == j else 1 for i, j in (more, less)]
+    shortfall = (omega[less] + margin - omega[more]) / sum(shares)
+    omega[more] = omega[more[::-1]] = omega[more] + shares[0] * shortfall
+    omega[less] = omega[less[::-1]] = omega[less] - shares[1] * shortfall
 
 
 def _clipped(omega: Array, floor: float) -> Array:
+    """Set eigenvalues that are not positive to `floor`, and scale the trace to 1."""
     values, vectors = np.linalg.eigh(omega)
     if values[-1] <= 0:  # Nothing would be left, so begin where Algorithm 1 does.
         return np.eye(len(omega)) / len(omega)

@@ -1,9 +1,19 @@
-"""Step 1 of Algorithm 1: the best W and b for a fixed Ω, in any of the paper's three ways."""
+"""Step 1 of Lin and Zhou's Algorithm 1: the best W and b for a fixed Ω, in any of their three ways.
+
+These are a linear system, FISTA (Beck and Teboulle, 2009), and a conic solver through CVXPY.
+
+The linear system is for the squared loss. At a fixed Ω the two penalties are ½ tr(W C⁻¹ Wᵀ) with
+C = Ω(λ₁Ω + λ₂I)⁻¹, which exists also where Ω is singular. With C = FFᵀ and W = UFᵀ this is ridge
+regression in U, which is solved in its primal or its dual (kernel) form. Centring the rows within
+each task eliminates the intercepts.
+"""
 
 from typing import Any
 
 import numpy as np
+from scipy import linalg, sparse
 
+from ..data import Array, TaskData, TaskStatistics
 from ..errors import InputError, unknown
 from ..fast.loss import profile_loss
 from ..fast.monitor import Monitor
@@ -11,10 +21,10 @@ from ..fast.proximal.engines import run_engine
 from ..models.problem import Problem
 from ..models.result import Result
 from ..terms import FixedCovariance, SquaredNorm
-from .systems import make_system, system_sizes
 
 ALGORITHMS = ("linear", "fista", "cvxpy")
 QUICK_SYSTEM, LARGEST_SYSTEM = 400, 6000
+"""The most unknowns for which the linear system is the default, and for which it is allowed."""
 MAX_STEPS = 20_000
 
 
@@ -61,7 +71,7 @@ class WStep:
                 F = vectors * np.sqrt(values / (ridge * values + term.weight))
         W = self.system.solve(F, penalised=bool(fixed.terms))
         at_W = self.loss.linearize(W)
-        penalty = sum(term.value(W) for term in fixed.terms if hasattr(term, "value"))
+        penalty = fixed.penalty(dict.fromkeys(fixed.components, W))
         return Result(dict.fromkeys(fixed.components, W), at_W.intercepts, at_W.value + penalty)
 
     def _by_engine(self, fixed: Problem) -> Result:
@@ -94,3 +104,60 @@ def _not_linear(problem: Problem) -> str | None:
     if (size := min(system_sizes(problem))) > LARGEST_SYSTEM:
         return f"the system has {size:,} unknowns, and the limit is {LARGEST_SYSTEM:,}"
     return None
+
+
+def system_sizes(problem: Problem) -> tuple[int, float]:
+    """The number of unknowns in the primal form, and in the dual form."""
+    data = problem.data
+    return data.n_features * data.n_tasks, data.n_rows if isinstance(data, TaskData) else np.inf
+
+
+def make_system(problem: Problem) -> "PrimalSystem | DualSystem":
+    """The smaller form: the dual one where the features outnumber a task's rows."""
+    primal, dual = system_sizes(problem)
+    return DualSystem(problem) if dual < primal else PrimalSystem(problem)
+
+
+class PrimalSystem:
+    """The normal equations, one for each entry of U, where W = UFᵀ."""
+
+    def __init__(self, problem: Problem) -> None:
+        data = problem.data
+        statistics = TaskStatistics.from_data(data)
+        scale = 2 * statistics.task_scale(problem.weighting)
+        self.grams = scale[:, None, None] * statistics.scatter
+        self.cross = scale[:, None] * statistics.cross
+
+    def solve(self, F: Array, penalised: bool) -> Array:
+        right = F.T @ self.cross
+        blocks = np.tensordot(F[:, :, None] * F[:, None, :], self.grams, axes=(0, 0))
+        matrix = blocks.transpose(0, 2, 1, 3).reshape(right.size, right.size)
+        return (F @ _solved(matrix, right.ravel(), penalised).reshape(right.shape)).T
+
+
+class DualSystem:
+    """Kernel ridge regression, with the kernel C[k, l] x·x′ between rows of tasks k and l."""
+
+    def __init__(self, problem: Problem) -> None:
+        data = problem.data
+        assert isinstance(data, TaskData)
+        self.data, self.X = data, data.X[data.origin] if data.shared_design else data.X
+        averages = data.task_sums(data.weights / data.mass[data.task])[data.task]
+        root = sparse.diags_array(np.sqrt(2 * problem.costs))
+        self.centring = root @ (sparse.eye_array(data.n_rows) - averages)
+        products = self.X @ self.X.T
+        products = products.toarray() if sparse.issparse(products) else products
+        self.kernel = self.centring @ (self.centring @ products).T
+
+    def solve(self, F: Array, penalised: bool) -> Array:
+        data, C = self.data, F @ F.T
+        matrix = C[np.ix_(data.task, data.task)] * self.kernel
+        duals = self.centring.T @ _solved(matrix, self.centring @ data.y, penalised)
+        return self.X.T @ (duals[:, None] * C[data.task])
+
+
+def _solved(matrix: Array, right: Array, penalised: bool) -> Array:
+    """Solve (matrix + I)x = right or, without a penalty, matrix · x = right with the least norm."""
+    if not penalised:
+        return linalg.pinvh(matrix) @ right
+    return linalg.cho_solve(linalg.cho_factor(matrix + np.eye(len(matrix))), right)

@@ -27,31 +27,19 @@ Examples
 (True, False)
 """
 
-from functools import cache
 from typing import Protocol, TypeAlias, TypeGuard, runtime_checkable
 
 import numpy as np
 
 from ..data import Array, TaskIndex
+from ..data.duck_types import Structural
 from .cvxpy_types import CvxpyForm, Expression
 
 Step: TypeAlias = float | Array
 """A prox's step size: one number, or one for each row or entry if the term allows that."""
 
 
-class _Structural(type(Protocol)):  # type: ignore[misc]
-    """Makes ``isinstance`` quick. Python 3.11 lists a protocol's members anew for every test."""
-
-    def __instancecheck__(cls, term: object) -> bool:
-        return all(hasattr(term, name) for name in _members(cls))
-
-
-@cache
-def _members(protocol: type) -> list[str]:
-    return [name for base in protocol.__mro__ for name in vars(base) if name[0] != "_"]
-
-
-class PenaltyLike(Protocol, metaclass=_Structural):
+class PenaltyLike(Protocol, metaclass=Structural):
     """What every `Penalty` has. That class says what each member means."""
 
     @property
@@ -130,7 +118,7 @@ class Relaxable(Majorizable, Protocol):
         """A convex penalty that is nowhere above g."""
 
 
-class LossLike(Protocol, metaclass=_Structural):
+class LossLike(Protocol, metaclass=Structural):
     """What every `Loss` has. That class says what each member means."""
 
     @property
@@ -183,7 +171,7 @@ class ProximableLoss(EvaluableLoss, Protocol):
 
 
 @runtime_checkable
-class Projectable(Protocol, metaclass=_Structural):
+class Projectable(Protocol, metaclass=Structural):
     """A constraint on Ω that brings its own Euclidean projection."""
 
     def project(self, omega: Array, tasks: TaskIndex, /) -> Array:

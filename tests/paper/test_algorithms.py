@@ -8,7 +8,7 @@ import mtrlcvx as mx
 from examples.papers import datasets
 from formulations import emtrl, kmtrl, losses, mtrl, omega_projection, options
 from mtrlcvx.paper import paper_orders, project_paper
-from mtrlcvx.paper.systems import DualSystem, PrimalSystem, make_system
+from mtrlcvx.paper.w_step import DualSystem, PrimalSystem, make_system
 from tests.solving import oracle
 
 TALL, WIDE = (4, (25, 12, 30, 18)), (11, (6, 8, 5, 7))

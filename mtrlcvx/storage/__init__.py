@@ -1,1 +1,1 @@
-"""Model files and knowledge files, and writing any file safely."""
+"""The files that the package writes: models, knowledge, question sheets and tables."""

@@ -1,20 +1,21 @@
 """A knowledge file that grows by an interview's answers, while other interviews may add theirs."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
 from ..errors import InputError
 from ..interview import Answer, Question
+from ..terms.constraint import OmegaTerm
 from .knowledge import append_knowledge
 from .questions import read_answers, write_questions
 from .staging import atomic
 
 # A change takes milliseconds, so a lock held for this many seconds is that of a suspended run.
-PATIENCE = 60
+LOCK_TIMEOUT = 60
 
 
 class Addition(NamedTuple):
@@ -26,10 +27,11 @@ class Addition(NamedTuple):
 
 
 class AnswerFile:
-    """Each change is made under a lock, to the files as they are at that moment.
+    """Adds an interview's answers to a knowledge file as they are given, and can undo them.
 
-    A skip says nothing about the tasks. It goes to a question sheet beside the knowledge file,
-    so that a later interview does not ask again.
+    Each change is made under a lock, to the files as they are at that moment, so two interviews
+    may share one file. A skipped question says nothing about the tasks. It goes to a question sheet
+    beside the knowledge file, so that a later interview does not ask it again.
     """
 
     def __init__(self, path: Path) -> None:
@@ -46,8 +48,8 @@ class AnswerFile:
             append_knowledge([], self.path)
             return self._skips()
 
-    def add(self, answered: list[tuple[Question, list[Any]]]) -> None:
-        """Save each question's statements, of which a skip has none."""
+    def add(self, answered: Sequence[tuple[Question, Sequence[OmegaTerm]]]) -> None:
+        """Save the statements that each question's answer gave. With none, it was skipped."""
         with self._locked():
             before = self.path.read_bytes()
             append_knowledge([statement for _, made in answered for statement in made], self.path)
@@ -70,6 +72,7 @@ class AnswerFile:
             self._additions.pop()
 
     def _without(self, addition: Addition) -> bytes:
+        """The knowledge file's present contents, less the rows of one addition."""
         if (now := self.path.read_bytes()) == addition.after:
             return addition.before
         n_earlier = len(addition.before.splitlines())
@@ -88,7 +91,7 @@ class AnswerFile:
         # The file itself is replaced by every change, so it cannot carry the lock.
         real = self.path.resolve()
         try:
-            with FileLock(real.with_name(f".{real.name}.lock"), PATIENCE, mode=0o666):
+            with FileLock(real.with_name(f".{real.name}.lock"), LOCK_TIMEOUT, mode=0o666):
                 yield
         except Timeout as error:
             raise InputError(f"Another run keeps {self.path} locked. Nothing was saved.") from error

@@ -1,4 +1,8 @@
-"""The question sheet that an absent expert fills in, and the files that keep the answers."""
+"""The question sheet: an interview's questions as a table, for an expert to fill in later.
+
+Each row has the question in words, an empty cell for the answer, and the question's four tasks,
+which identify it when the sheet is read back.
+"""
 
 from collections.abc import Hashable, Iterable
 from os import PathLike
@@ -10,7 +14,7 @@ from ..interview.questions import Answer, Question, read_reply
 from ..tables.cells import as_text, name_key
 from ..tables.tables import Table
 from ..tables.task_names import TaskNames
-from .statements import TASKS
+from .knowledge import TASKS
 from .writing import SPREADSHEET_ENCODING, write_table
 
 QUESTION, ANSWER, SURENESS, HINT = "question", "answer", "how sure", "how to answer"
@@ -75,4 +79,5 @@ def _answer(cells: dict[str, str], tasks: TaskNames) -> Answer:
 
 
 def _meaning(answer: Answer) -> object:
+    """What an answer says, whichever way round its question names the two pairs."""
     return frozenset(answer.ordered[0]) if answer.reply in ("first", "second") else answer.reply

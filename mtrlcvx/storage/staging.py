@@ -1,4 +1,8 @@
-"""Files appear whole or not at all: each is written beside its destination, and then renamed."""
+"""Atomic writes: a file appears whole or not at all.
+
+Each is written to a temporary file in its destination's folder, and then renamed, which the
+operating system does in one step. `together` extends this to all the outputs of one command.
+"""
 
 import os
 import secrets
@@ -12,7 +16,7 @@ from pathlib import Path
 from ..errors import InputError
 
 _waiting: ContextVar[dict[Path, Path] | None] = ContextVar("waiting", default=None)
-"""Within `together`, the destination of each finished file."""
+"""Within `together`, the temporary files that are finished, each with its destination."""
 
 
 def check_destination(path: Path) -> None:
@@ -32,11 +36,11 @@ def atomic(path: str | PathLike[str]) -> Iterator[Path]:
     check_destination(Path(path))
     destination = Path(path).resolve()
     staged = _beside(destination)
-    with together() as waiting, _naming(path, staged), ExitStack() as on_error:
+    with together() as waiting, _errors_naming(path, staged), ExitStack() as on_error:
         staged.touch(exist_ok=False)
         on_error.callback(staged.unlink, missing_ok=True)
         if destination.exists():
-            _copy_rights(destination, staged)
+            _copy_permissions(destination, staged)
         yield staged
         with staged.open("r+b") as file:
             os.fsync(file)
@@ -61,11 +65,15 @@ def together() -> Iterator[dict[Path, Path]]:
 
 
 def _publish(waiting: dict[Path, Path]) -> None:
-    """A rename can fail too, as when Excel has the file open. The earlier ones are then undone."""
+    """Rename each temporary file to its destination, or else restore every destination.
+
+    A rename can fail, as when Excel has the file open. So the files that the earlier renames
+    replace are set aside until the last one has succeeded.
+    """
     set_aside = []
     with ExitStack() as undo:
         for number, (staged, destination) in enumerate(waiting.items(), 1):
-            with _naming(destination, staged):
+            with _errors_naming(destination, staged):
                 if number < len(waiting) and destination.exists():
                     set_aside.append(destination.replace(_beside(destination)))
                     undo.callback(set_aside[-1].replace, destination)
@@ -77,11 +85,11 @@ def _publish(waiting: dict[Path, Path]) -> None:
 
 
 def _beside(destination: Path) -> Path:
-    """Not from `tempfile`, whose files and folders are private, and would stay so."""
+    """An unused name in the same folder. `tempfile` would leave the result readable by one user."""
     return destination.with_name(f".mtrlcvx-{secrets.token_hex(8)}")
 
 
-def _copy_rights(old: Path, new: Path) -> None:
+def _copy_permissions(old: Path, new: Path) -> None:
     status = old.stat()
     # Anyone may keep a group that they belong to, but only the superuser another's ownership.
     for owner in ((-1, status.st_gid), (status.st_uid, -1)) if os.name == "posix" else ():
@@ -91,7 +99,7 @@ def _copy_rights(old: Path, new: Path) -> None:
 
 
 @contextmanager
-def _naming(path: str | PathLike[str], staged: Path) -> Iterator[None]:
+def _errors_naming(path: str | PathLike[str], staged: Path) -> Iterator[None]:
     """Put the user's name for the file in an error that names none, or the temporary one."""
     try:
         yield

@@ -1,4 +1,8 @@
-"""Writing a table in the format that its extension names, so that text stays text."""
+"""Writing a table as CSV, TSV, Excel or Parquet, whichever its path's extension names.
+
+A spreadsheet would run a cell such as "=1+1" as a formula. Such text is escaped in CSV and TSV, and
+marked as text in a workbook.
+"""
 
 import bz2
 import csv
@@ -8,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,7 +21,11 @@ from ..errors import InputError
 from ..tables.cells import escaped
 from .staging import atomic
 
-COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSORS: dict[str, Callable[..., IO[str]]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 PARQUET, WORKBOOK = (".parquet", ".pq"), ".xlsx"
 TABLE_EXTENSIONS = (
     *(".csv", ".tsv", ".txt", ""),
@@ -27,7 +35,7 @@ TABLE_EXTENSIONS = (
 )
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_LETTERS = 1_048_575, 16_384, 32_767
 SPREADSHEET_ENCODING = "utf-8-sig"
-"""UTF-8 with the mark without which Excel garbles accents."""
+"""UTF-8 with a byte order mark, without which Excel garbles accents."""
 
 
 def extension(path: Path) -> str:
@@ -70,12 +78,12 @@ def write_table(
                 _write_delimited(chunks, file, "\t" if ending.startswith(".tsv") else ",")
 
 
-def _write_delimited(chunks: Iterable[pd.DataFrame], file: TextIO, separator: str) -> None:
+def _write_delimited(chunks: Iterable[pd.DataFrame], file: IO[str], separator: str) -> None:
     for number, chunk in enumerate(chunks):
         safe = chunk.rename(columns=lambda name: escaped(str(name)))
-        quoting: Any = csv.QUOTE_MINIMAL
+        quoting: Literal[0, 2] = csv.QUOTE_MINIMAL
         for at, cells in _text_cells(chunk):
-            # Before Python 3.13, a carriage return is no reason to quote, and would end the row.
+            # Before Python 3.13, csv leaves a carriage return unquoted, where it ends the row.
             quoting = csv.QUOTE_NONNUMERIC if "\r" in "".join(cells) else quoting
             changes = {cell: escaped(cell) for cell in cells if escaped(cell) != cell}
             safe.isetitem(at, safe.iloc[:, at].astype(object).replace(changes))
@@ -97,6 +105,7 @@ def _text_cells(frame: pd.DataFrame) -> Iterator[tuple[int, list[str]]]:
 
 
 def _beyond_excel(frame: pd.DataFrame) -> Iterator[str]:
+    """Each of Excel's limits that the table breaks, as the end of a sentence about a sheet."""
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     limits = {"rows": EXCEL_ROWS, "columns": EXCEL_COLUMNS}
@@ -118,13 +127,13 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
         for row in writer.book.active.iter_rows():
             for cell in row:
                 if isinstance(cell.value, str):
-                    cell.data_type = "s"
+                    cell.data_type = "s"  # Or openpyxl takes "=..." for a formula.
 
 
 def _write_parquet(chunks: Iterator[pd.DataFrame], path: Path) -> None:
     import pyarrow.parquet
 
-    def as_arrow(chunk: pd.DataFrame, schema: Any = None) -> pyarrow.Table:
+    def as_arrow(chunk: pd.DataFrame, schema: "pyarrow.Schema | None" = None) -> pyarrow.Table:
         # A column has one type, though names may be a mix of numbers and text.
         texts = {name: "string" for name, kind in chunk.dtypes.items() if kind == np.object_}
         return pyarrow.Table.from_pandas(chunk.astype(texts), schema, preserve_index=False)

@@ -81,16 +81,6 @@ def test_a_users_own_code_is_not_stored(path):
     np.testing.assert_array_equal(loaded.predict(NEW), own.predict(NEW))
 
 
-def test_format_1_still_opens():
-    """The file was written by release 0.1.0, from `fitted`. Never write it again."""
-    stored = mx.load_model(Path(__file__).with_name("format_1.mtrl"))
-    row = {"temperature": 20, "sunshine": 8, "wind": 10, "price": 3, "tourists": 200}
-    rows = pd.DataFrame({"kiosk": ["beach", "mall"], **row, "commuters": 500, "sky": "blue"})
-    np.testing.assert_allclose(stored.predict(rows), [134.3782165, 88.0336826], rtol=1e-7)
-    assert stored.model_.constraints[-1] == mx.Sign(("beach", "cinema"), -1)
-    assert stored.solution_.converged
-
-
 @pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.999])
 def test_a_file_that_is_cut_short(fitted, path, share):
     mx.save_model(fitted, path)
@@ -124,3 +114,26 @@ def test_a_pickled_array_is_refused(fitted, path):
     with pytest.raises(mx.InputError, match="damaged") as error:
         mx.load_model(rewritten(path, "array0.npy", lambda _: pickled.getvalue()))
     assert "allow_pickle" in str(error.value.__cause__)
+
+
+@pytest.mark.parametrize("written", [0, -1, 1, 2, 2.5, "3", None])
+def test_a_format_that_is_not_the_files_own(fitted, path, written):
+    mx.save_model(fitted, path)
+    rewritten(path, "model.json", lambda text: json.dumps(json.loads(text) | {"format": written}))
+    with pytest.raises(mx.InputError, match="damaged"):
+        mx.load_model(path)
+
+
+def test_a_file_of_format_2_that_was_changed(path):
+    path.write_bytes((Path(__file__).with_name("released") / "format_2/dirty.mtrl").read_bytes())
+    rewritten(path, "model.json", lambda text: text.replace(b"price", b"prize"))
+    with pytest.raises(mx.InputError, match="damaged"):
+        mx.load_model(path)
+
+
+def test_a_parameter_that_was_code_is_asked_for_also_after_a_second_saving(path):
+    own = mx.MultiTaskRegressor(mx.Ridge(), "kiosk", cv=mx.WithinTaskKFold("kiosk", 2))
+    mx.save_model(own.fit(X, Y), path)
+    mx.save_model(mx.load_model(path), path)
+    with pytest.raises(mx.InputError, match="'cv' was WithinTaskKFold"):
+        mx.load_model(path).fit(X, Y)

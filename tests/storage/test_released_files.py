@@ -3,10 +3,14 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import mtrlcvx as mx
-from tests.storage.released.observations import observe
+from mtrlcvx.cli.app import app
+from tests.storage.released.observations import observe, table
 
 FOLDER = Path(__file__).with_name("released")
 EXPECTED = {
@@ -14,6 +18,8 @@ EXPECTED = {
     for listing in sorted(FOLDER.glob("*/expected.json"))
     for name, entry in json.loads(listing.read_text()).items()
 }
+MORE = FOLDER / "more_of_format_1"
+PREDICTED = json.loads((MORE / "predictions.json").read_text())
 # These answers need a solver, which stops within a tolerance. All others are arithmetic.
 SOLVED = {"added task": 1e-4, "added task's intervals": 1e-4, "refit": 1e-3}
 REFITTED = [
@@ -62,3 +68,46 @@ def test_it_gives_what_its_release_gave_also_when_saved_again(name, tmp_path):
 @pytest.mark.parametrize("name", [f"format_2/{name}" for name in REFITTED])
 def test_its_parameters_fit_the_same_model_again(name):
     assert_as_released(mx.load_model(FOLDER / f"{name}.mtrl"), name, refit=True)
+
+
+def test_the_command_remembers_the_target_and_the_task_table(tmp_path):
+    added, grown = table("added"), tmp_path / "grown.mtrl"
+    added[["shop", "price", "sun", "area", "sales"]].to_csv(tmp_path / "added.csv", index=False)
+    table("known")[["shop", "price", "sun"]].to_csv(tmp_path / "known.csv", index=False)
+    for words in (
+        ["add-tasks", FOLDER / "format_2/command.mtrl", tmp_path / "added.csv", "--out", grown],
+        ["predict", grown, tmp_path / "known.csv", "--out", tmp_path / "out.csv"],
+    ):
+        result = CliRunner().invoke(app, list(map(str, words)))
+        assert result.exit_code == 0, result.output
+    expected = EXPECTED["format_2/added_tasks"]["gave"]["known tasks"]
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "out.csv")["prediction"], expected, 1e-5)
+
+
+@pytest.mark.parametrize("name", PREDICTED)
+def test_format_1_predicts_as_before_also_when_saved_again(name, tmp_path):
+    loaded, X = mx.load_model(MORE / f"{name}.mtrl"), pd.DataFrame(PREDICTED[name]["X"])
+    mx.save_model(loaded, tmp_path / "again.mtrl")
+    for estimator in (loaded, mx.load_model(tmp_path / "again.mtrl")):
+        assert estimator.solution_.converged
+        assert not estimator.model_.unset
+        for method in PREDICTED[name].keys() - {"X"}:
+            found, expected = getattr(estimator, method)(X), np.array(PREDICTED[name][method])
+            same = np.allclose if expected.dtype == float else np.array_equal
+            assert same(found, expected)
+        with pytest.raises(mx.InputError, match="refit is needed"):
+            estimator.summary()
+
+
+def test_a_refit_of_format_1_would_keep_the_knowledge_and_the_model():
+    assert len(mx.load_model(MORE / "knowledge.mtrl").knowledge) == 2
+    assert mx.load_model(MORE / "hinge.mtrl").model.alpha == 0.1
+
+
+def test_format_1_of_the_example_table():
+    stored = mx.load_model(MORE / "kiosks.mtrl")
+    row = {"temperature": 20, "sunshine": 8, "wind": 10, "price": 3, "tourists": 200}
+    rows = pd.DataFrame({"kiosk": ["beach", "mall"], **row, "commuters": 500, "sky": "blue"})
+    np.testing.assert_allclose(stored.predict(rows), [134.3782165, 88.0336826], rtol=1e-7)
+    assert stored.model_.constraints[-1] == mx.Sign(("beach", "cinema"), -1)
+    assert stored.solution_.converged

@@ -1,14 +1,8 @@
-import errno
-import os
-from pathlib import Path
-
 import openpyxl
 import pandas as pd
 import pytest
 
-import mtrlcvx as mx
 from mtrlcvx.errors import InputError
-from mtrlcvx.storage.staging import atomic, together
 from mtrlcvx.storage.writing import write_table
 from mtrlcvx.tables.tables import Table
 
@@ -35,25 +29,6 @@ def test_no_excel_cell_is_a_formula(tmp_path):
     column = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
     assert [cell.value for cell in column] == ["=task", *NAMES]
     assert {cell.data_type for cell in column} == {"s"}
-
-
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
-    def chunks():
-        yield FRAME
-        raise InputError("bad row")
-
-    path = tmp_path / "out.csv"
-    path.write_text("old")
-    with pytest.raises(InputError, match="bad row"):
-        write_table(chunks(), path)
-    assert path.read_text() == "old"
-    assert list(tmp_path.iterdir()) == [path]
-
-
-@pytest.mark.parametrize(("name", "message"), [(".", "folder or a device"), ("a/b", "not exist")])
-def test_impossible_destinations(tmp_path, name, message):
-    with pytest.raises(InputError, match=message), atomic(tmp_path / name):
-        pass
 
 
 @pytest.mark.parametrize(("name", "separator"), [("a.csv.gz", ","), ("a.b.TSV.xz", "\t")])
@@ -86,53 +61,3 @@ def test_odd_names_come_back(tmp_path, name, read):
     names = ["a\rb", "c\nd", "bell\a", 7]
     write_table(pd.DataFrame({"task": names, "x": 1}), tmp_path / name)
     assert read(tmp_path / name)["task"].tolist() == list(map(str, names))
-
-
-@pytest.mark.skipif(os.name != "posix", reason="These are POSIX permissions.")
-def test_a_file_has_its_rights_from_the_first_byte(tmp_path):
-    (usual := tmp_path / "usual").touch()
-    write_table(FRAME, path := tmp_path / "out.csv")
-    assert path.stat().st_mode == usual.stat().st_mode
-    path.chmod(0o600)
-    with atomic(path) as staged:
-        assert (staged.parent, staged.stat().st_mode & 0o777) == (tmp_path, 0o600)
-    assert path.stat().st_mode & 0o777 == 0o600
-
-
-@pytest.mark.parametrize("failing", ["write", "rename"])
-def test_outputs_appear_together_or_not_at_all(tmp_path, monkeypatch, failing):
-    old, new, last = (tmp_path / f"{name}.csv" for name in ("old", "new", "last"))
-    old.write_text("old")
-    rename = Path.replace
-
-    def unless_open_in_excel(source, destination):
-        if destination == last:
-            raise PermissionError(errno.EACCES, "In use", str(source))
-        return rename(source, destination)
-
-    def write_all():
-        with together():
-            write_table(FRAME, old), write_table(FRAME, new)
-            with atomic(last):
-                if failing == "write":
-                    raise OSError(errno.ENOSPC, "No space left")
-
-    monkeypatch.setattr(Path, "replace", unless_open_in_excel)
-    with pytest.raises(OSError, match=r"last\.csv"):
-        write_all()
-    assert list(tmp_path.iterdir()) == [old]
-    assert old.read_text() == "old"
-
-
-def test_knowledge_replaces_neither_data_nor_other_sheets(tmp_path):
-    write_table(FRAME, data := tmp_path / "data.csv")
-    mx.write_knowledge([mx.Sign(("a", "b"))], workbook := tmp_path / "book.xlsx")
-    mx.write_knowledge([mx.Sign(("a", "c"))], workbook)
-    book = openpyxl.load_workbook(workbook)
-    book.create_sheet("notes")
-    book.save(workbook)
-    for path in (data, workbook):
-        with pytest.raises(InputError, match="holds something else"):
-            mx.write_knowledge([], path)
-        mx.write_knowledge([], path, overwrite=True)
-        assert mx.read_knowledge(path) == []

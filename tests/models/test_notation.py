@@ -63,3 +63,13 @@ def test_users_words_stay_words():
     assert name in str(model)
     inside = model._repr_latex_()[2:-2]
     assert not re.search(r"(?<!\\)[$%]|<|\\alpha", inside)
+
+
+def test_a_penalty_with_an_attribute_called_constraints_prints():
+    class Capped(mx.Penalty):
+        constraints = 3
+
+        def cvxpy(self, W):
+            return [self.constraints >= W]
+
+    assert "Capped(W)" in str(mx.Composite([Capped()]))

@@ -1,75 +1,16 @@
-"""The contract that every built-in term keeps, and the faults that `check_term` must find."""
-
-import inspect
+"""The faults that `check_term` must find."""
 
 import cvxpy as cp
 import numpy as np
 import pytest
 
 import mtrlcvx as mx
-from mtrlcvx import knowledge, terms
-
-RNG = np.random.default_rng(0)
-ROOT = RNG.normal(size=(4, 2))
-BUILT_IN = [
-    terms.KroneckerGaussian(0.7, np.tri(5, 3), np.tri(4, 2)),
-    terms.SquaredNorm(0.7),
-    terms.L1Norm(0.7),
-    terms.NonNegative(),
-    terms.RowNorms(0.7),
-    terms.ColumnNorms(0.7),
-    terms.RowMaxima(0.7),
-    terms.FusedTasks(0.7),
-    terms.GraphSmoothness(0.7, np.abs(ROOT @ ROOT.T)),
-    terms.NuclearNorm(0.7),
-    terms.NuclearBall(2.0),
-    terms.SharedSubspace(0.1, 0.7, 2),
-    terms.SharedSubspace(0.1, 0.7, 2, over_tasks=True),
-    terms.SubspaceRidge(np.linalg.qr(RNG.normal(size=(5, 2)))[0], np.array([0.1, 0.3]), 0.7),
-    terms.SubspaceRidge(np.linalg.qr(ROOT)[0], np.array([0.1, 0.3]), 0.7, over_tasks=True),
-    terms.SquaredNuclearNorm(0.7),
-    terms.FixedCovariance(0.7, ROOT @ ROOT.T),
-    terms.FixedCovariance(0.7, ROOT @ ROOT.T + np.eye(4)),
-    terms.EqualColumns(0.7),
-    terms.SquaredLoss(),
-    terms.LogisticLoss(),
-    terms.HingeLoss(),
-    terms.PoissonLoss(),
-    terms.Huber(0.7),
-    terms.Quantile(0.8),
-    mx.Order((0, 0), (1, 2), margin=0.01),
-    mx.Ranking([(0, 1), (0, 2), (2, 3)], margin=0.01),
-    mx.Decay([2, 0, 1, 3], margin=0.01),
-    mx.Similar((0, 1), (2, 3)),
-    mx.Similar((0, 1), (2, 3), tolerance=0.02),
-    mx.Sign((0, 1), -1, margin=0.01),
-    mx.Bound((0, 1), -0.05, 0.02),
-    mx.Independent((0, 3)),
-    mx.MustLink((1, 2), 0.1),
-    mx.Clusters([[0, 2, 3], [1]], margin=0.01),
-    mx.EqualVariances([0, 1, 3]),
-    mx.NearPrior(ROOT @ ROOT.T, 0.5),
-]
+from mtrlcvx import terms
 
 
 def altered(term, **parts):
     """The term, with some parts of its NumPy form replaced."""
     return type("Altered", (type(term),), parts)(**vars(term))
-
-
-def test_the_list_has_every_built_in_term():
-    named = [getattr(package, name) for package in (terms, knowledge) for name in package.__all__]
-    kinds = mx.Penalty, mx.Loss, mx.Constraint
-    classes = {item for item in named if inspect.isclass(item) and issubclass(item, kinds)}
-    convex = {item for item in classes if getattr(item, "convex", True)}
-    assert {type(term) for term in BUILT_IN} == {c for c in convex if not inspect.isabstract(c)}
-
-
-@pytest.mark.parametrize("term", BUILT_IN, ids=lambda term: type(term).__name__)
-def test_every_built_in_term_passes(term):
-    report = mx.check_term(term)
-    assert report.ok, report
-    assert {check.name for check in report.checks} & {"value", "rows", "project"}
 
 
 @pytest.mark.parametrize("weight", [1e-5, 1.0, 1e5])

@@ -16,7 +16,7 @@ import numpy as np
 import mtrlcvx as mx
 from examples.papers import datasets
 from mtrlcvx.data import Array
-from mtrlcvx.selection.default import default_model
+from mtrlcvx.models import default_model
 from tests.problems.interviews import FIRST_SEED, FIXED_MODEL, SOFT_RANDOM, STRUCTURES, Case, errors
 
 from .timing import print_table

@@ -46,6 +46,7 @@ from .models import FusedSparseGroupLasso as FusedSparseGroupLasso
 from .models import GraphRegularized as GraphRegularized
 from .models import Hierarchical as Hierarchical
 from .models import Lasso as Lasso
+from .models import MixedModel as MixedModel
 from .models import Model as Model
 from .models import Ridge as Ridge
 from .models import Robust as Robust
@@ -54,6 +55,7 @@ from .models import Shared as Shared
 from .models import SparseLowRank as SparseLowRank
 from .models import TemporalGroupLasso as TemporalGroupLasso
 from .models import TraceNorm as TraceNorm
+from .models import default_model as default_model
 from .models import tunable as tunable
 from .report.page import write_report as write_report
 from .selection import Choice as Choice
@@ -62,7 +64,6 @@ from .selection import FoldedStatistics as FoldedStatistics
 from .selection import Scaling as Scaling
 from .selection import choose as choose
 from .selection import compare as compare
-from .selection import default_model as default_model
 from .selection import score as score
 from .selection import solve_path as solve_path
 from .selection import split_tasks as split_tasks

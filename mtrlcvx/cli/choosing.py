@@ -2,16 +2,16 @@
 
 import dataclasses
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 
 from ..errors import InputError, unknown
-from ..models import MODELS, Hierarchical, Model, Shared
-from ..selection.default import default_model, with_knowledge
+from ..models import MODELS, AnyModel, DefaultModel, Hierarchical, MixedModel, Shared, default_model
+from ..models.mixed import penalised, with_knowledge
 from ..storage.knowledge import read_knowledge
-from ..tables.dataset import Dataset
 from ..tables.matrices import read_matrix
+from ..terms import Loss
 from ..terms.losses import LOSSES, Quantile
 from .console import say
 from .options import ModelOptions, Outcomes, PenaltyOptions
@@ -20,8 +20,15 @@ DEFAULT = "default"
 MATRICES = ("omega", "graph")
 
 
-def named_model(name: str | None, loss: Any) -> Model:
-    """A model by its name here or by its class name, with no penalty set."""
+class NamedTasks(Protocol):
+    """A table or data that can name its tasks."""
+
+    @property
+    def names(self) -> Sequence[Hashable]: ...
+
+
+def named_model(name: str | None, loss: str | Loss) -> AnyModel:
+    """A model by its name on the command line or by its class name, with no penalty set."""
     if name is None or _letters(name) == DEFAULT:
         return default_model(loss)
     for known, made in MODELS.items():
@@ -30,13 +37,14 @@ def named_model(name: str | None, loss: Any) -> Model:
     raise unknown("model", name, [DEFAULT, *MODELS])
 
 
-def model_name(model: Model) -> str:
-    if isinstance(model, Hierarchical):
-        return f"{DEFAULT} (hierarchical)"
+def model_name(model: AnyModel) -> str:
+    """The name that the command line knows a model by. `Hierarchical` is a fitted mixed model."""
+    if isinstance(model, MixedModel | Hierarchical):
+        return f"{DEFAULT} (MixedModel)"
     return {made: name for name, made in MODELS.items()}.get(type(model), type(model).__name__)
 
 
-def stated_loss(name: str | None, quantile: float | None, source: Outcomes) -> Any:
+def stated_loss(name: str | None, quantile: float | None, source: Outcomes) -> str | Loss | None:
     """The loss that the options name or imply, or None if they leave it to the target."""
     implied = {
         "--quantile": (quantile is not None, "quantile"),
@@ -61,20 +69,23 @@ def loss_for(y: Any) -> str:
 
 
 def has_words(y: Any) -> bool:
+    """Whether any column of the targets holds something other than numbers."""
     return not pd.DataFrame(y).select_dtypes(exclude="number").empty
 
 
-def target_values(y: Any) -> list[Any]:
+def target_values(y: Any) -> list[Hashable]:
+    """The distinct targets, without gaps."""
     return pd.Series(pd.DataFrame(y).to_numpy().ravel()).dropna().unique().tolist()
 
 
-def own_options(model: Model) -> dict[str, str]:
+def own_options(model: AnyModel) -> dict[str, str]:
     """The options that set this model's own parameters, by parameter."""
     settable = [field.name for field in dataclasses.fields(PenaltyOptions)] + list(MATRICES)
-    return {name: _flag(name) for name in model.get_params(deep=False) if name in settable}
+    parameters = penalised(model).get_params(deep=False)
+    return {name: _flag(name) for name in parameters if name in settable}
 
 
-def configured(model: Model, choice: ModelOptions, tasks: Dataset | Any) -> Model:
+def configured(model: AnyModel, choice: ModelOptions, tasks: NamedTasks) -> AnyModel:
     """Give a model the penalties, files and knowledge that the options name.
 
     `tasks.names` is asked for only if a file needs it, since a large table is then read again.
@@ -87,30 +98,37 @@ def configured(model: Model, choice: ModelOptions, tasks: Dataset | Any) -> Mode
     shared = {
         name.replace("_", "__"): changes.pop(name) for name in list(changes) if "shared_" in name
     }
-    takes = own_options(model)
+    takes, before = own_options(model), penalised(model)
     for name in changes.keys() - takes.keys():
         listed = ", ".join(takes.values()) or "no penalty options"
         raise InputError(f"The model {model_name(model)} takes {listed}, not {_flag(name)}.")
     for name in takes.keys() & MATRICES:
         if name in changes:
             changes[name] = read_matrix(changes[name], tasks.names)
-        elif getattr(model, name) is None:
+        elif before.get_params()[name] is None:
             raise InputError(f"The model {model_name(model)} needs a file: add {takes[name]} FILE.")
+    was_default = isinstance(model, DefaultModel)
     model = model.replace(
-        weighting=choice.weighting or model.weighting,
-        shared=model.shared or (Shared() if choice.shared or shared else None),
-        nonnegative=choice.nonnegative or model.nonnegative,
-        fit_intercept=model.fit_intercept and not choice.no_intercept,
+        weighting=choice.weighting or before.weighting,
+        shared=before.shared or (Shared() if choice.shared or shared else None),
+        nonnegative=choice.nonnegative or before.nonnegative,
+        fit_intercept=before.fit_intercept and not choice.no_intercept,
     ).replace(**changes, **shared)
+    if was_default and not isinstance(model, DefaultModel):
+        say(
+            f"These options are not those of the default MixedModel, so {model_name(model)} with a "
+            "shared component is fitted."
+        )
     if choice.knowledge:
         model = with_knowledge(model, read_knowledge(choice.knowledge, tasks.names))
     return _without_conflicts(model, tasks.names) if choice.drop_conflicts else model
 
 
-def _without_conflicts(model: Model, names: Sequence[Hashable]) -> Model:
+def _without_conflicts(model: AnyModel, names: Sequence[Hashable]) -> AnyModel:
+    """The model without each statement that contradicts earlier ones, which is reported."""
     from ..solving import drop_conflicts
 
-    if not (statements := getattr(model, "constraints", None)):
+    if not (statements := model.get_params().get("constraints")):
         return model
     kept, dropped = drop_conflicts(statements, names)
     say(*(f"Dropped, because it conflicts with earlier statements: {one}." for one in dropped))
@@ -118,6 +136,7 @@ def _without_conflicts(model: Model, names: Sequence[Hashable]) -> Model:
 
 
 def _letters(name: str) -> str:
+    """A name without case or punctuation, so that "trace-norm" matches "TraceNorm"."""
     return "".join(filter(str.isalnum, name.casefold()))
 
 

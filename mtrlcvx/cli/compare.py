@@ -13,7 +13,7 @@ from .options import DataOptions, ModelOptions, Overwrite
 
 if TYPE_CHECKING:
     from ..data import Array
-    from ..models import Model
+    from ..models import AnyModel
     from ..tables.dataset import Dataset
 
 
@@ -125,13 +125,13 @@ def _times(dataset: "Dataset", name: str) -> "Array":
 
 
 def _models_to_compare(
-    unconfigured: dict[str, "Model"], choice: ModelOptions, dataset: "Dataset"
-) -> dict[str, "Model"]:
+    unconfigured: dict[str, "AnyModel"], choice: ModelOptions, dataset: "Dataset"
+) -> dict[str, "AnyModel"]:
     """Give each model the options that apply to it.
 
     A model that can use the knowledge is listed twice: without it, and with it.
     """
-    from ..models import KMTRL, MTRL
+    from ..models import KMTRL, MTRL, MixedModel
     from .choosing import MATRICES, configured, own_options
 
     models = {}
@@ -139,6 +139,6 @@ def _models_to_compare(
         unused: dict[str, Any] = dict.fromkeys(set(MATRICES) - own_options(model).keys())
         own = replace(choice, **unused)
         models[name] = configured(model, replace(own, knowledge=None), dataset)
-        if choice.knowledge and isinstance(model, MTRL | KMTRL):
+        if choice.knowledge and isinstance(model, MTRL | KMTRL | MixedModel):
             models[f"{name} with knowledge"] = configured(model, own, dataset)
     return models

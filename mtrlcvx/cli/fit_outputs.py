@@ -11,7 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..selection.default import price_by_evidence
+from ..models import KMTRL, MixedModel
+from ..selection.choosing import price_by_marginal_likelihood
 from ..solving import Solution, price_knowledge
 from .console import working
 from .fitting import TableFit
@@ -31,10 +32,13 @@ def price(fitted: TableFit, asked: bool | None) -> None:
     with working("Pricing the statements"):
         if estimator.posterior_ is None:
             start, options = estimator.scaled_solution_, estimator.solve_options()
-            priced = price_knowledge(estimator.model_, fitted.data, start, **options).account
+            assert isinstance(fitted.model, KMTRL)
+            assert start is not None
+            priced = price_knowledge(fitted.model, fitted.data, start, **options).account
         else:
             choosing = estimator.choose_options(estimator.encoder_)
-            prices = price_by_evidence(fitted.unscaled, estimator.model, **choosing)
+            assert isinstance(estimator.model, MixedModel)
+            prices = price_by_marginal_likelihood(fitted.unscaled, estimator.model, **choosing)
             priced = [replace(e, price=each) for e, each in zip(account, prices, strict=True)]
     estimator.solution_.account = priced
 

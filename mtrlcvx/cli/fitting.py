@@ -11,7 +11,8 @@ from ..data import Data, TaskStatistics
 from ..errors import DataWarning, InfeasibleError, InputError, listing
 from ..estimators.classifier import Classifier
 from ..estimators.regressor import Regressor
-from ..models import FusedSparseGroupLasso, Model, TemporalGroupLasso
+from ..fits import LinearFit
+from ..models import AnyModel, FusedSparseGroupLasso, Model, TemporalGroupLasso
 from ..storage.model_file import save_model
 from ..tables.dataset import Dataset
 from .choosing import configured, has_words, loss_for, named_model, stated_loss
@@ -25,7 +26,7 @@ from .saved_model import Origin
 class TableFit:
     """A fitted estimator, and the problem that it solved."""
 
-    estimator: Any
+    estimator: Classifier | Regressor
     source: DataOptions
     dataset: Dataset
     streamed: bool
@@ -33,14 +34,14 @@ class TableFit:
     @property
     def model(self) -> Model:
         """The model, with its penalties set and its knowledge."""
-        self.require_one_problem()
-        return self.estimator.model_
+        model = self.require_one_problem().model
+        assert model is not None  # Only a loaded fit can lack it.
+        return model
 
     @cached_property
     def data(self) -> Data:
         """The data as the model saw it."""
-        self.require_one_problem()
-        return self.estimator.scaling_.apply(self.unscaled)
+        return self.require_one_problem().scaling.apply(self.unscaled)
 
     @cached_property
     def unscaled(self) -> Data:
@@ -50,14 +51,17 @@ class TableFit:
             return TaskStatistics.from_chunks(parts)
         return self.estimator.task_data(*self.dataset.rows)
 
-    def require_one_problem(self) -> None:
-        if hasattr(self.estimator, "pairs_"):
+    def require_one_problem(self) -> LinearFit:
+        """The fit, which must not be one of several classes."""
+        if not isinstance(fit := self.estimator.fit_, LinearFit):
             raise InputError(
                 "This command takes a target with two classes at most, since more make a problem "
                 "for each pair of them. Keep the rows of two."
             )
+        return fit
 
     def fit(self) -> None:
+        """Fit the estimator to the table, with a line of progress."""
         estimator, dataset = self.estimator, self.dataset
         with working("Fitting") as show, warnings.catch_warnings():
             # Each of these is also among the notes.
@@ -66,6 +70,7 @@ class TableFit:
             try:
                 with killable() if estimator.method == "exact" else nullcontext():
                     if self.streamed:
+                        assert isinstance(estimator, Regressor)
                         estimator.fit_chunks(dataset.chunks)
                     else:
                         estimator.fit(*dataset.rows)
@@ -75,6 +80,7 @@ class TableFit:
         estimator.progress = False
 
     def save(self, path: Path) -> None:
+        """Write the model file, with a record of the table that it was fitted to."""
         self.estimator.origin_ = vars(Origin.of_table(self.dataset, self.source, path))
         save_model(self.estimator, path, overwrite=True)  # The command has checked the path.
 
@@ -83,7 +89,7 @@ def fit_table(
     source: DataOptions,
     choice: ModelOptions,
     stream: bool | None = None,
-    own_model: Model | None = None,
+    own_model: AnyModel | None = None,
 ) -> TableFit:
     """Read a table, say what was read, tune the penalties that are not given, and solve.
 
@@ -124,12 +130,13 @@ def read_whole(dataset: Dataset) -> list[str]:
 
 
 def solve_options(choice: ModelOptions) -> dict[str, Any]:
+    """The options of `solve` that the command was given."""
     return {"method": choice.method.value, "tol": choice.tol, "max_iter": choice.max_iter}
 
 
 def estimator_for(
-    model: Model, source: DataOptions, dataset: Dataset, streamed: bool = False, **options: Any
-) -> Any:
+    model: AnyModel, source: DataOptions, dataset: Dataset, streamed: bool = False, **options: Any
+) -> Classifier | Regressor:
     """A classifier if the loss or the target calls for one, and otherwise a regressor."""
     classifies = not streamed and (model.loss_term.binary or has_words(dataset.rows.y))
     options |= {"schema": dataset.schema, "task_attributes": attributes_for(source, dataset)}

@@ -42,6 +42,7 @@ def interview(
     reads. Run the command again to go on.
     """
     from ..interview import Interview
+    from ..interview.refitting import taking_knowledge
     from ..storage import kinds
     from ..storage.answer_file import AnswerFile
     from ..storage.questions import write_questions
@@ -80,7 +81,8 @@ def interview(
         Dialogue(session, record).run(questions, batch)
     asked = session.ask(questions) if write_sheet else []
     if out:
-        estimator.model = estimator.model.replace(constraints=session.knowledge)
+        informed = taking_knowledge(estimator.requested_model())
+        estimator.model = informed.replace(constraints=session.knowledge)
         fitted.fit()
     with together():
         if write_sheet:
@@ -97,18 +99,14 @@ def interview(
 
 def _as_kmtrl(choice: ModelOptions) -> ModelOptions:
     """Name the model that `fit` will make of these options once there are answers."""
-    from ..interview.refitting import as_kmtrl
+    from ..interview.refitting import taking_knowledge
+    from ..models import KMTRL
     from .choosing import model_name, named_model
 
     if choice.method == Method.PAPER:
         raise InputError("The paper's algorithm cannot use soft answers. Leave out --method.")
-    model = as_kmtrl(named_model(choice.model, "squared"))
-    return replace(
-        choice,
-        model=model_name(model),
-        weighting=choice.weighting or model.weighting,
-        shared=choice.shared or model.shared is not None,
-    )
+    model = taking_knowledge(named_model(choice.model, "squared"))
+    return replace(choice, model=model_name(model)) if isinstance(model, KMTRL) else choice
 
 
 def _soft_strategy(strategy: StrategyName) -> "Strategy":

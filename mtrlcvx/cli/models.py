@@ -8,11 +8,10 @@ import typer
 
 def models() -> None:
     """List the models, with their objectives and their options."""
-    from ..models import MODELS
-    from ..selection import default_model
+    from ..models import MODELS, AnyModel, default_model
     from .choosing import DEFAULT, own_options
 
-    entries = {DEFAULT: (default_model(), default_model)}
+    entries: dict[str, tuple[AnyModel, object]] = {DEFAULT: (default_model(), default_model)}
     entries |= {name: (made(), made) for name, made in MODELS.items()}
     typer.echo("L is the loss. W holds the coefficients, with a column for each task.")
     for name, (model, documented) in entries.items():

@@ -1,62 +1,73 @@
-"""A fit in a few lines."""
+"""The lines that the commands print about a fit."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import count, listing
+from ..estimators.classifier import Classifier
+from ..estimators.inference import MultiTaskEstimator
+from ..fits import LinearFit, OneVsOneFit, PosteriorFit
 from ..models import Hierarchical, Model
+from ..models.mixed import penalised
 from ..solving import Entry, Solution
 from ..tables.cells import as_text
 from .choosing import model_name, own_options
 
 STATEMENTS_SHOWN, EFFECTS_SHOWN = 15, 20
+"""Longer lists are cut to these, so that a fit's summary stays about one screen."""
 
 
-def describe_fit(estimator: Any) -> list[str]:
-    """The model, its size, the certificate, the common effects, and how the knowledge stands."""
-    pairs = getattr(estimator, "pairs_", {})
+def describe_fit(estimator: MultiTaskEstimator) -> list[str]:
+    """The model, its size, the certificate, the fixed effects, and how the knowledge stands."""
     facts = {
         "Tasks": f"{len(estimator.tasks_):,}: {listing(estimator.tasks_, 6)}",
         "Classes": describe_classes(estimator),
     }
-    if not pairs:
-        return _describe_one(estimator, facts)
+    if not (isinstance(estimator, Classifier) and isinstance(estimator.fit_, OneVsOneFit)):
+        return _describe_linear_fit(estimator, facts)
     lines = _aligned(facts)
-    for (a, b), pair in pairs.items():
-        lines += ["", f"{as_text(b)} against {as_text(a)}", *_describe_one(pair, {})]
+    for (a, b), pair in estimator.pairs_.items():
+        lines += ["", f"{as_text(b)} against {as_text(a)}", *_describe_linear_fit(pair, {})]
     return lines
 
 
-def _describe_one(estimator: Any, shared_facts: dict[str, str]) -> list[str]:
-    solution, posterior = estimator.solution_, estimator.posterior_
+def _describe_linear_fit(estimator: MultiTaskEstimator, about_data: dict[str, str]) -> list[str]:
+    fit = estimator.fit_
+    assert isinstance(fit, LinearFit)
+    assert fit.model is not None  # Only a loaded fit can lack it.
+    solution, attributes, tuned = fit.solution, [], []
+    if isinstance(fit, PosteriorFit):
+        attributes = [estimator.encoder_.columns[at].name for at in fit.attribute_columns]
+        effects = _describe_effects(estimator.summary(), fit.model.loss_term.score_name)
+    else:
+        tuned = penalised(estimator.requested_model()).unset
+        absent = "not shown: this model has no posterior, as only the default MixedModel has one"
+        effects = _aligned({"Effects": absent})
     facts = {
-        "Model": describe_model(estimator.model_),
-        "Penalties": describe_penalties(estimator.model_, estimator.model.unset),
-        **shared_facts,
+        "Model": describe_model(fit.model),
+        "Penalties": describe_penalties(fit.model, tuned),
+        **about_data,
         "Features": _features(solution),
-        "Attributes": "" if posterior is None else listing(_attributes(estimator)),
+        "Attributes": listing(attributes),
         "Outliers": listing(solution.outlier_tasks),
         "Objective": f"{solution.objective:.10g}",
         "Optimum": _certificate(solution),
     }
-    account = describe_account(solution.account, posterior is not None)
-    return _aligned(facts) + account + _describe_effects(estimator)
+    account = describe_account(solution.account, isinstance(fit, PosteriorFit))
+    return _aligned(facts) + account + effects
 
 
 def _aligned(facts: dict[str, str]) -> list[str]:
+    """A line for each fact that is not empty, with the names in a column."""
     return [f"{name:<11}{fact}" for name, fact in facts.items() if fact]
 
 
-def _describe_effects(estimator: Any) -> list[str]:
-    if estimator.posterior_ is None:
-        absent = "not shown: this model has no posterior, as only the default model has one"
-        return _aligned({"Effects": absent})
-    table = estimator.summary()
-    evidence = (table["estimate"] / table["std_error"]).abs().fillna(0).to_numpy()[1:]
-    shown = table.iloc[[0, *1 + np.sort(np.argsort(-evidence, kind="stable")[:EFFECTS_SHOWN])]]
-    scale = estimator.model_.loss_term.score_name
+def _describe_effects(table: pd.DataFrame, scale: str) -> list[str]:
+    """The intercept, and the fixed effects of largest |t|. `scale` names a link's scale."""
+    t_values = (table["estimate"] / table["std_error"]).abs().fillna(0).to_numpy()[1:]
+    shown = table.iloc[[0, *1 + np.sort(np.argsort(-t_values, kind="stable")[:EFFECTS_SHOWN])]]
     heading = "common to all tasks, with 95% intervals and the spread across tasks"
     heading += f", on {scale}" * bool(scale)
     rows = shown.rename(index=str).to_string(float_format="{:z.4g}".format).splitlines()
@@ -65,13 +76,8 @@ def _describe_effects(estimator: Any) -> list[str]:
     return [*_aligned({"Effects": heading}), *(f"  {row}" for row in rows), *more]
 
 
-def _attributes(estimator: Any) -> list[Any]:
-    roles = estimator.posterior_.roles
-    columns = np.unique(roles.source[roles.attribute >= 0])
-    return [estimator.encoder_.columns[at].name for at in columns]
-
-
 def describe_model(model: Model) -> str:
+    """The model's name, its loss, and the options that apply to every model."""
     traits = {
         f"{_loss_name(model)} loss": True,
         f"{model.weighting} weighted equally": True,
@@ -83,6 +89,7 @@ def describe_model(model: Model) -> str:
 
 
 def describe_penalties(model: Model, tuned: Sequence[str]) -> str:
+    """Each penalty's value under its option's name, with a mark on those in `tuned`."""
     if isinstance(model, Hierarchical):
         return "from the marginal likelihood (tuned)"
     values = model.get_params()
@@ -96,15 +103,19 @@ def describe_penalties(model: Model, tuned: Sequence[str]) -> str:
     )
 
 
-def describe_account(account: Sequence[Entry], by_evidence: bool) -> list[str]:
-    """A count, and then the statements. A long list is cut to those that press hardest."""
+def describe_account(account: Sequence[Entry], is_mixed: bool) -> list[str]:
+    """How many statements are met and binding, and then a line for each.
+
+    A long list is cut to those that are not met or have the largest multipliers. A mixed model
+    prices a statement by the marginal likelihood, so there a price may be negative.
+    """
     if not account:
         return []
     met, binding = (sum(getattr(entry, flag) for entry in account) for flag in ("met", "binding"))
     lines = [f"{'Knowledge':<11}{met} of {len(account)} met, {binding} binding"]
-    if (binding or by_evidence) and account[0].price is None:
+    if (binding or is_mixed) and account[0].price is None:
         lines[0] += "; --prices finds what each costs"
-    elif by_evidence:
+    elif is_mixed:
         lines[0] += "; a price below 0 means that the data favours the statement"
     shown = list(account)
     if len(shown) > STATEMENTS_SHOWN:
@@ -123,8 +134,9 @@ def _features(solution: Solution) -> str:
     return f"{len(solution.W):,}" + f", of which no task uses {unused:,}" * bool(unused)
 
 
-def describe_classes(estimator: Any) -> str:
-    labels = list(map(as_text, getattr(estimator, "labels_", ())))
+def describe_classes(estimator: MultiTaskEstimator) -> str:
+    """A classifier's labels, and nothing for a regressor."""
+    labels = list(map(as_text, estimator.labels_)) if isinstance(estimator, Classifier) else []
     if len(labels) == 2:
         return "{0} and {1}; a probability is that of {1}".format(*labels)
     return ", ".join(labels)

@@ -15,7 +15,7 @@ from .options import DataOptions, Method, ModelOptions
 
 if TYPE_CHECKING:
     from ..data import Data
-    from ..models import Model
+    from ..models import AnyModel, Model
     from ..verification import Report
 
 
@@ -95,16 +95,17 @@ def checked(
 
 
 def _from_table(
-    source: DataOptions, choice: ModelOptions, own_model: "Model | None", own_answer: bool
+    source: DataOptions, choice: ModelOptions, own_model: "AnyModel | None", own_answer: bool
 ) -> tuple["Model", "Data"]:
     """The model with its penalties tuned, and the table's data as that model sees it."""
+    from ..models.mixed import penalised
     from .fitting import fit_table
 
     # This fit only tunes the penalties, so it ignores the method and the limit under test.
     tuning = replace(choice, method=Method.AUTO, max_iter=None)
     tuning = replace(tuning, standardize=False) if own_answer else tuning
     fitted = fit_table(source, tuning, own_model=own_model)
-    _require_penalties(fitted.estimator.model.unset, own_answer)
+    _require_penalties(penalised(fitted.estimator.requested_model()).unset, own_answer)
     return fitted.model, fitted.data
 
 
@@ -125,14 +126,15 @@ def _from_python_file(
     The data is the table if one is given, or else the file's own, or else the synthetic example.
     """
     from ..data import TaskData, TaskStatistics
-    from ..models import Model
+    from ..models import DefaultModel, Model
+    from ..models.mixed import penalised
     from ..selection import choose
     from . import example
     from .choosing import configured
 
     if choice.model:
         raise InputError(f"{source.table} defines the model, so --model does not apply.")
-    if not isinstance(model := defined.get("model"), Model):
+    if not isinstance(model := defined.get("model"), Model | DefaultModel):
         raise InputError(f"{source.table} must define `model`, such as model = mx.KMTRL(0.1, 0.1).")
     model = model.replace(loss=choice.loss or model.loss)
     if table:
@@ -143,9 +145,9 @@ def _from_python_file(
     if not isinstance(data, TaskData | TaskStatistics):
         raise InputError(f"`data` in {source.table} must be an mx.TaskData, not {type(data)}.")
     model = configured(model, choice, data)
-    _require_penalties(model.unset, own_answer)
+    _require_penalties(penalised(model).unset, own_answer)
     if own_answer:
-        return model, data
+        return penalised(model), data
     tuned = choose(data, model, seed=choice.seed)
     return tuned.model, tuned.scaling.apply(data)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
 from ..data import Array, TaskData, as_numbers
@@ -47,7 +48,7 @@ def class_numbers(y: Any, known: list[Any] | None = None) -> tuple[Array, list[A
     return (2 * numbers - 1 if len(labels) == 2 else numbers), labels
 
 
-def is_continuous(y: Any) -> bool:
+def is_continuous(y: NDArray[Any]) -> bool:
     """Whether an array holds numbers that cannot be labels."""
     return y.dtype.kind in "fc" and not (np.isfinite(y).all() and (y.real % 1 == 0).all())
 
@@ -61,7 +62,8 @@ def with_both_outcomes(data: TaskData) -> TaskData:
     return replace(rows, y=signs, weights=rows.weights * (1 + signs * rows.y) / 2)
 
 
-def _matrix_signs(Y: Any) -> tuple[Array, list[Any]]:
+def _matrix_signs(Y: NDArray[Any]) -> tuple[Array, list[Any]]:
+    """A multi-label matrix as −1, +1 and NaN, and the two labels that it was written with."""
     numbers = as_numbers(np.where(pd.isna(Y), np.nan, Y), "y", allow_nan=True)
     found = set(np.unique(numbers[~np.isnan(numbers)]).tolist())
     if not (found <= {0, 1} or found <= {-1, 1}):

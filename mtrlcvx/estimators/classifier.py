@@ -1,22 +1,25 @@
-"""The classifier."""
+"""The classifier: labels to numbers, one fit or one for each pair of classes, and probabilities."""
 
-import copy
-from collections.abc import Callable, Hashable, Sequence
-from itertools import combinations
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import expit
 
-from ..data import Array, Indices, Matrix, TaskData, TaskIndex
+from ..data import Array, TaskData
 from ..errors import InputError
-from ..models import Model
+from ..fits import Fit, LinearFit, OneVsOneFit, PosteriorFit
+from ..models import AnyModel
 from ..selection.metrics import predictions
-from ..selection.one_vs_one import coupled, two_of
 from ..tables.schema import Schema
 from .class_labels import class_numbers, with_both_outcomes
 from .inference import MultiTaskEstimator
+
+LOG_SCALE_LIMIT = 15
+"""Platt's scale is sought between the exponentials of minus and plus this."""
 
 
 class Classifier(MultiTaskEstimator):
@@ -25,80 +28,45 @@ class Classifier(MultiTaskEstimator):
     usual_loss = "logistic"
     kind = "classifier"
 
-    pairs_: dict[tuple[Any, Any], Any]
+    labels_: list[Hashable]
 
     @property
-    def classes_(self) -> Any:
+    def classes_(self) -> NDArray[Any]:
         return np.arange(len(self.tasks_)) if self.multi_output_ else np.array(self.labels_)
 
     @property
-    def tasks_(self) -> list[Any]:
-        return self.all_tasks_ if hasattr(self, "pairs_") else super().tasks_
+    def steepness_(self) -> float:
+        return self._linear_fit.log_odds_scale
 
     @property
-    def coef_(self) -> Array:
-        self._require_two_classes("coef_")
-        return super().coef_
-
-    @property
-    def intercept_(self) -> Array:
-        self._require_two_classes("intercept_")
-        return super().intercept_
-
-    @property
-    def n_iter_(self) -> int:
-        return sum(each.solution_.n_iter for each in self._binary())
+    def pairs_(self) -> dict[tuple[Hashable, Hashable], Self]:
+        if not isinstance(self.fit_, OneVsOneFit):
+            raise AttributeError("Only a classifier of more than two classes has pairs_.")
+        classifiers = {}
+        for (a, b), fit in self.fit_.pairs.items():
+            labels = self.labels_[a], self.labels_[b]
+            classifier = classifiers[labels] = type(self)(**self.parameters)
+            classifier.set_fit(self.encoder_, fit, multi_output=False)
+            classifier.labels_ = list(labels)
+        return classifiers
 
     def decision_function(self, X: Any) -> Array:
         """Scores that are positive for the second class or, among more, each log-probability."""
         return self._scores(*self._encoded(X))
 
-    def predict(self, X: Any) -> Any:
-        """The likeliest label."""
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest label of each row or, after a matrix y, of each row and task."""
         scores = self.decision_function(X)
-        best = scores.argmax(axis=1) if hasattr(self, "pairs_") else (scores > 0).astype(np.intp)
+        best = scores.argmax(axis=1) if len(self.labels_) > 2 else (scores > 0).astype(np.intp)
         return np.array(self.labels_)[best]
 
     def predict_proba(self, X: Any) -> Array:
-        """A column for each class or, after a matrix y, for each task's label 1."""
+        """Probabilities: a column for each class or, after a matrix y, for each task's label 1."""
         scores = self.decision_function(X)
-        if hasattr(self, "pairs_"):
+        if len(self.labels_) > 2:
             return np.exp(scores)
-        logits = scores * self.steepness_
-        return expit(logits if self.multi_output_ else np.column_stack([-logits, logits]))
-
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """The common effects on the log odds or, among more classes, on those of each pair."""
-        return self._by_pair(lambda pair: MultiTaskEstimator.summary(pair, level))
-
-    def task_effects(self, level: float = 0.95) -> pd.DataFrame:
-        """Each task's effects, as in `summary`. A pair omits tasks that showed neither class."""
-        return self._by_pair(lambda pair: MultiTaskEstimator.task_effects(pair, level))
-
-    def relatedness(self, tasks: Sequence[Hashable] | None = None) -> pd.DataFrame:
-        """How alike each two tasks are, from −1 to 1. Among more classes, the mean over pairs."""
-        if not hasattr(self, "pairs_"):
-            return super().relatedness(tasks)
-        every = self.tasks_
-        names = every if tasks is None else [every[k] for k in TaskIndex(every).positions(tasks)]
-        total = np.zeros((len(names), len(names)))
-        for pair in self._binary():
-            known = TaskIndex(pair.tasks_)
-            at = [k for k, name in enumerate(names) if name in known]
-            total[np.ix_(at, at)] += pair.relatedness([names[k] for k in at]).to_numpy()
-        np.fill_diagonal(total, len(self.pairs_))
-        index = pd.Index(names, tupleize_cols=False)
-        return pd.DataFrame(total / len(self.pairs_), index, index)
-
-    def add_tasks(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if not hasattr(self, "pairs_"):
-            return super().add_tasks(X, y, sample_weight)
-        grown, data = copy.copy(self), self._new_tasks(X, y, sample_weight)
-        grown.pairs_, grown.all_tasks_ = dict(self.pairs_), [*self.tasks_, *data.names]
-        for labels, pair in self.pairs_.items():
-            if np.isin(data.y[data.weights > 0], both := [*map(self.labels_.index, labels)]).any():
-                grown.pairs_[labels] = pair._with_tasks(two_of(data, *both))
-        return grown
+        log_odds = scores * self.steepness_
+        return expit(log_odds if self.multi_output_ else np.column_stack([-log_odds, log_odds]))
 
     def _targets(self, y: Any, fitted: bool = True) -> Array:
         return class_numbers(y, self.labels_ if fitted else None)[0]
@@ -108,70 +76,47 @@ class Classifier(MultiTaskEstimator):
         labels = self.labels_ if fitted else class_numbers(y)[1]
         return with_both_outcomes(data) if len(labels) == 2 else data
 
-    def _fit_rows(self, model: Model, encoder: Schema, data: TaskData, y: Any, cv: Any) -> None:
-        labels = class_numbers(y)[1]
+    def _fit_rows(self, model: AnyModel, encoder: Schema, data: TaskData, y: Any, cv: Any) -> None:
+        labels, loss = class_numbers(y)[1], model.loss_term
         if len(labels) == 1:
             raise InputError(f"y holds only one class, {labels[0]!r}.")
+
+        def fit_two_classes(rows: TaskData) -> LinearFit:
+            fit = self._fit_model(model, encoder, rows, cv)
+            if loss.binary and loss.link(np.array(0.5)) == 0:  # The scores are log odds already.
+                return fit
+            return replace(fit, log_odds_scale=_platt_scale(predictions(fit.solution, rows), rows))
+
+        fit: Fit
         if len(labels) == 2:
-            self._fit_two(model, encoder, data, labels, cv)
-            return
-        pairs = {}
-        for a, b in combinations(range(len(labels)), 2):
-            pair = pairs[labels[a], labels[b]] = type(self)(**self.parameters)
-            pair._fit_two(model, encoder, two_of(data, a, b), [labels[a], labels[b]], cv)
-        self._reset(encoder, data)
-        self.labels_, self.pairs_, self.all_tasks_ = labels, pairs, list(data.names)
+            fit = fit_two_classes(data)
+        else:
+            fit = OneVsOneFit.train(data, len(labels), fit_two_classes)
+        self.set_fit(encoder, fit, data.shared_design)
+        self.labels_ = labels
 
-    def _fit_two(self, model: Model, encoder: Schema, data: TaskData, labels: Any, cv: Any) -> None:
-        self._fit(model, encoder, data, cv)
-        self.labels_, self.steepness_ = labels, 1.0
-        if not (model.loss_term.binary and model.loss_term.link(np.array(0.5)) == 0):
-            self.steepness_ = _platt(predictions(self.solution_, data), data)
-
-    def _binary(self) -> list[Self]:
-        return list(self.pairs_.values()) if hasattr(self, "pairs_") else [self]
-
-    def _predicts_new_tasks(self) -> bool:
-        return self._binary()[0].solution_.shared_w is not None
-
-    def _scores(self, features: Matrix, tasks: Indices | None) -> Array:
-        if not hasattr(self, "pairs_"):
-            return super()._scores(features, tasks)
-        assert tasks is not None
-
-        def logits(pair: Self) -> Array:
-            position = {name: k for k, name in enumerate(pair.tasks_)}
-            own = np.array([position.get(name, -1) for name in self.tasks_] + [-1])[tasks]
-            # In a task that showed neither class, the odds between them hardly matter.
-            known, found = (own >= 0) | pair._predicts_new_tasks(), np.zeros(len(own))
-            found[known] = pair.steepness_ * pair._scores(features[known], own[known])
-            return found
-
-        return coupled(map(logits, self._binary()), len(tasks), len(self.labels_))
-
-    def _by_pair(self, table: Callable[[Self], pd.DataFrame]) -> pd.DataFrame:
-        if not hasattr(self, "pairs_"):
-            return table(self)
-        parts = {(b, a): table(pair) for (a, b), pair in self.pairs_.items()}
-        return pd.concat(parts, names=["for class", "against class"])
-
-    def _require_two_classes(self, attribute: str) -> None:
-        if hasattr(self, "pairs_"):
-            raise AttributeError(
-                f"With more than two classes, each of the classifiers in pairs_ has a {attribute}."
-            )
+    def _posterior_table(self, table: Callable[[PosteriorFit], pd.DataFrame]) -> pd.DataFrame:
+        fits = self._require_posterior()
+        if not isinstance(self.fit_, OneVsOneFit):
+            return table(fits[0])
+        keys = [(self.labels_[b], self.labels_[a]) for a, b in self.fit_.pairs]
+        return pd.concat(map(table, fits), keys=keys, names=["for class", "against class"])
 
 
-def _platt(scores: Array, data: TaskData) -> float:
-    """Platt scaling without an offset. Labels are drawn in from 0 and 1 to keep it finite."""
+def _platt_scale(scores: Array, data: TaskData) -> float:
+    """The c > 0 for which expit(c · score) fits the labels best in log loss (Platt, 1999).
+
+    The labels are moved a little from 0 and 1 towards ½, which keeps c finite on separable data.
+    There is no offset, so the probabilities agree with the predicted labels.
+    """
     from scipy.optimize import brentq
 
     total = data.weights.sum()
     targets = 0.5 + data.y * total / (2 * total + 4)
 
-    def derivative(log_steepness: float) -> float:
-        return float(data.weights * scores @ (expit(np.exp(log_steepness) * scores) - targets))
+    def derivative(log_scale: float) -> float:
+        return float(data.weights * scores @ (expit(np.exp(log_scale) * scores) - targets))
 
-    return (
-        float(np.exp(brentq(derivative, -15, 15))) if derivative(-15) < 0 < derivative(15) else 1.0
-    )
+    if not derivative(-LOG_SCALE_LIMIT) < 0 < derivative(LOG_SCALE_LIMIT):
+        return 1.0
+    return float(np.exp(brentq(derivative, -LOG_SCALE_LIMIT, LOG_SCALE_LIMIT)))

@@ -1,7 +1,7 @@
-"""What the default model's posterior says, as tables, and learning new tasks from it."""
+"""What a mixed model's posterior says, as tables, and learning new tasks from it."""
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
@@ -10,13 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ..data import Array, TaskData, TaskIndex
+from ..data import Array, TaskIndex
 from ..errors import InputError, listing
-from ..hierarchy import effects
-from ..hierarchy.new_tasks import with_tasks
-from ..hierarchy.posterior import Posterior
-from ..hierarchy.relatedness import relatedness
-from ..solving.threads import one_blas_thread
+from ..fits import Estimates, PosteriorFit, require_posterior
 from .base import Estimator
 
 
@@ -24,13 +20,20 @@ class MultiTaskEstimator(Estimator):
     """An estimator with the methods that need a posterior. See `Parameters` and `Estimator`."""
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """The common effects: the intercept and coefficients of the average task.
+        """The fixed effects: the intercept and coefficients of the average task.
+
+        Parameters
+        ----------
+        level : float
+            The probability that an interval holds its effect.
 
         Returns
         -------
         DataFrame
-            A row for "intercept" and for each feature. `lower` and `upper` hold the effect with
-            the probability `level`, and `spread` is its standard deviation across tasks.
+            A row for "intercept" and for each feature, with its `estimate`, `std_error`, and
+            interval from `lower` to `upper`. `spread` is the standard deviation of its random
+            effect across tasks. A classifier's effects are on the log odds, and with more than
+            two classes there is such a block of rows for each pair.
 
         Examples
         --------
@@ -41,122 +44,112 @@ class MultiTaskEstimator(Estimator):
         >>> table.loc["price", ["estimate", "std_error"]].round(1).tolist()
         [-2.0, 0.1]
         """
-        posterior = self._posterior()
-        found, scales = effects.common_effects(posterior), posterior.scaling.target_scale
-        # Targets in different units have common effects only in their standard deviations.
-        unit = scales[0] if (scales == scales[0]).all() else 1.0
-        columns = _with_bounds(unit * found.estimate, unit * found.std_error, found.freedom, level)
-        index = pd.Index(["intercept", *self.encoder_.names], tupleize_cols=False)
-        return pd.DataFrame(columns | {"spread": unit * found.spread}, index)
+
+        def table(fit: PosteriorFit) -> pd.DataFrame:
+            estimates, random_effect_sd = fit.fixed_effects()
+            columns = _with_intervals(estimates, level) | {"spread": random_effect_sd}
+            return pd.DataFrame(columns, _index(["intercept", *self.encoder_.names]))
+
+        return self._posterior_table(table)
 
     def task_effects(self, level: float = 0.95) -> pd.DataFrame:
-        """Each task's intercept and coefficients, with errors as in `summary`.
+        """Each task's intercept and coefficients: the fixed effects plus its random effects.
+
+        Parameters
+        ----------
+        level : float
+            The probability that an interval holds its effect.
 
         Returns
         -------
         DataFrame
-            Indexed by `task` and `feature`.
+            Indexed by `task` and `feature`, with the first four columns of `summary`. A pair of
+            classes omits the tasks that showed neither.
         """
-        posterior = self._posterior()
-        common = effects.common_effects(posterior)
-        errors = effects.task_errors(posterior, common) * posterior.scaling.target_scale[:, None]
-        estimates = effects.centred(posterior, np.column_stack([self.intercept_, self.coef_]))
-        freedom = np.tile(common.freedom, len(errors))
-        names = self.tasks_, ["intercept", *self.encoder_.names]
-        levels = [pd.Index(each, tupleize_cols=False) for each in names]
-        index = pd.MultiIndex.from_product(levels, names=["task", "feature"])
-        return pd.DataFrame(_with_bounds(estimates.ravel(), errors.ravel(), freedom, level), index)
+
+        def table(fit: PosteriorFit) -> pd.DataFrame:
+            levels = [_index(fit.names), _index(["intercept", *self.encoder_.names])]
+            index = pd.MultiIndex.from_product(levels, names=["task", "feature"])
+            return pd.DataFrame(_with_intervals(fit.task_effects(), level), index)
+
+        return self._posterior_table(table)
 
     def relatedness(self, tasks: Sequence[Hashable] | None = None) -> pd.DataFrame:
-        """How alike each two tasks' departures from the average task are, from −1 to 1.
+        """How alike each two tasks' random effects are, from −1 to 1.
 
-        It is their cosine, shrunk towards 0 by the doubt about them. `tasks` picks some.
+        It is the cosine between their posterior means, shrunk towards 0 by their posterior
+        variances. With more than two classes, it is the mean over the pairs of classes.
+
+        Parameters
+        ----------
+        tasks : list, optional
+            The tasks to compare. By default, all.
+
+        Returns
+        -------
+        DataFrame
+            Symmetric, with a row and a column for each task.
         """
-        posterior = self._posterior()
+        self._require_posterior()
         names = self.tasks_ if tasks is None else list(tasks)
-        values = relatedness(posterior, TaskIndex(self.tasks_).positions(names))
-        index = pd.Index(names, tupleize_cols=False)
-        return pd.DataFrame(values, index, index)
+        values = self.fit_.relatedness(TaskIndex(self.tasks_).positions(names))
+        return pd.DataFrame(values, _index(names), _index(names))
 
     def add_tasks(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A new estimator that also knows the tasks of these rows. It needs no training rows.
 
         The variances, and the coefficients of the earlier tasks, stay as they are.
-        """
-        self._posterior()
-        return self._with_tasks(self._new_tasks(X, y, sample_weight))
 
-    def _new_tasks(self, X: Any, y: Any, sample_weight: Any) -> TaskData:
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`, with only tasks that are not yet known.
+        """
+        self._require_posterior()
         if self.encoder_.task is None:
             raise InputError("Only an estimator with a task column can add tasks.")
-        data = self.task_data(X, y, sample_weight)
-        if known := [name for name in data.names if name in TaskIndex(self.tasks_)]:
+        data, fitted = self.task_data(X, y, sample_weight), TaskIndex(self.tasks_)
+        if known := [name for name in data.names if name in fitted]:
             raise InputError(f"Task {listing(known)} is known already. Fit again to add its rows.")
-        return data
-
-    def _with_tasks(self, data: TaskData) -> Self:
-        old, grown = self.solution_, copy.copy(self)
-        with one_blas_thread():
-            posterior, parts = with_tasks(self._posterior(), data)
-        scaling, constant = posterior.scaling, ("", *old.feature_names)
-        W, b = np.sum(list(parts.values()), axis=0), np.zeros(data.n_tasks)
-        new = replace(old, W=W, b=b, names=data.names, feature_names=constant, components={})
-        new = scaling.restore(new)
-        # The common coefficients stay, so the new tasks' own parts hold whatever differs from them.
-        shared = old.components["shared"][:, :1]
-        fixed = posterior.roles.constant[1:]
-        new.b += data.X[data.starts][:, fixed] @ (new.W - shared)[fixed, 0]
-        new.W[fixed] = shared[fixed]
-        added = {"shared": shared.repeat(data.n_tasks, 1), "own": new.W - shared}
-        grown.solution_ = replace(
-            old,
-            W=np.hstack([old.W, new.W]),
-            b=np.append(old.b, new.b),
-            names=scaling.names,
-            components={
-                k: np.hstack([V, added.get(k, 0 * new.W)]) for k, V in old.components.items()
-            },
-            omega_factor=_grown_factor(old.omega_factor, posterior),
-        )
+        grown = copy.copy(self)
+        grown.fit_ = self.fit_.with_tasks(data)
         grown.encoder_ = replace(self.encoder_, tasks=[*self.encoder_.tasks, *data.names])
-        grown.posterior_, grown.scaling_, grown.scaled_solution_ = posterior, scaling, None
         return grown
 
-    def _posterior(self) -> Posterior:
+    def _posterior_table(self, table: Callable[[PosteriorFit], pd.DataFrame]) -> pd.DataFrame:
+        """The table of the fit. A classifier of several classes stacks those of its pairs."""
+        return table(self._require_posterior()[0])
+
+    def _require_posterior(self) -> list[PosteriorFit]:
+        """The fit's `linear_fits`, or an `InputError` if one has no posterior."""
         self._require_fit()
-        if self.posterior_ is not None:
-            return self.posterior_
-        if hasattr(self, "predates_posterior_"):
+        if "predates_posterior_" in vars(self):
             raise InputError(
                 "This model's file is of format 1, which holds no posterior. A refit is needed for "
                 "errors, intervals, relatedness and new tasks."
             )
-        raise InputError(
-            "This model has no posterior, so it gives no errors, intervals, relatedness or new "
-            "tasks. Only the default model has one, with its penalties unset, a loss other than "
-            "the hinge, and at most 200 features that vary within tasks."
-        )
+        return [require_posterior(fit) for fit in self.fit_.linear_fits]
 
 
-def upper_quantile(level: Any) -> float:
-    """The quantile at which a central interval ends."""
+def upper_quantile(level: object) -> float:
+    """The quantile at which a central interval of probability `level` ends."""
     if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
     return (1 + float(level)) / 2
 
 
-def _with_bounds(estimate: Array, error: Array, freedom: Array, level: float) -> dict[str, Array]:
-    reach = stdtrit(freedom, upper_quantile(level)) * error
+def _with_intervals(estimates: Estimates, level: float) -> dict[str, Array]:
+    """The estimates, their errors and Student's intervals, as flat columns."""
+    value, std_error, degrees_of_freedom = map(np.ravel, estimates)
+    half_width = stdtrit(degrees_of_freedom, upper_quantile(level)) * std_error
     return {
-        "estimate": estimate,
-        "std_error": error,
-        "lower": estimate - reach,
-        "upper": estimate + reach,
+        "estimate": value,
+        "std_error": std_error,
+        "lower": value - half_width,
+        "upper": value + half_width,
     }
 
 
-def _grown_factor(old: Any, posterior: Posterior) -> Array:
-    factor = posterior.prior.factor
-    if not factor.size:
-        return np.vstack([old, np.zeros((posterior.n_tasks - len(old), old.shape[1]))])
-    return factor / np.linalg.norm(factor)
+def _index(names: Sequence[Hashable]) -> pd.Index:
+    """A name that is a tuple stays one name."""
+    return pd.Index(list(names), tupleize_cols=False)

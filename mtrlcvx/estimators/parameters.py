@@ -8,13 +8,13 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..errors import InputError, unknown
-from ..hierarchy.roles import Attributes, ColumnFeatures
-from ..models import Model
-from ..selection.default import default_model, with_knowledge
+from ..models import AnyModel, default_model
+from ..models.mixed import Attributes, ColumnFeatures, with_default_loss, with_knowledge
 from ..selection.progress import Progress
 from ..selection.tune import TRIAL_TOL, check_model
 from ..solving.solve import check_settings
 from ..tables.schema import Schema
+from ..terms import Loss
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,19 @@ class Parameters:
 
     Parameters
     ----------
-    model : Model, optional
-        Its unset penalties are tuned. By default, the hierarchical model.
+    model : Model or MixedModel, optional
+        The model that is fitted, after its unset penalties are tuned. By default it is
+        `MixedModel`, or `MTRL` where that does not apply, in which case `notes_` says why.
     task_column : name, position or list of them, optional
         The column or index level of X that names each row's task. Without it, a vector y is one
         task, and a matrix y has a column for each task, with NaN where it is not observed.
     task_attributes : "auto", list of columns, or None
-        The columns of X that describe the task and not the row. They shape the default model's Ω,
+        The columns of X that describe the task and not the row. They shape a mixed model's Ω,
         and predict new tasks. "auto" takes those that are constant within every task.
     loss : str or Loss
-        With "auto", the model's own. The default model's is squared, or logistic for classes.
+        With "auto", the model's own. A mixed model's is squared, or logistic for classes.
     knowledge : list, optional
-        Constraints on Ω, for the default model, `MTRL` or `KMTRL`.
+        Constraints on Ω, for `MixedModel`, `MTRL` or `KMTRL`.
     standardize : bool or "auto"
         With "auto", features are standardised only if every penalty is unset.
     cv : int, splitter, or pairs of training and test rows, optional
@@ -50,6 +51,7 @@ class Parameters:
     n_jobs, progress
         As for `tune`.
     random_state : int, RandomState or None
+        For dealing rows to folds.
     dayfirst : bool, optional
         The order in dates written like 01/02/2024, where no date shows it.
     schema : Schema, optional
@@ -60,11 +62,11 @@ class Parameters:
 
     def __init__(
         self,
-        model: Model | None = None,
+        model: AnyModel | None = None,
         task_column: Any = None,
         *,
         task_attributes: Any = "auto",
-        loss: Any = "auto",
+        loss: str | Loss = "auto",
         knowledge: Sequence[Any] | None = (),
         standardize: bool | Literal["auto"] = "auto",
         cv: Any = None,
@@ -73,7 +75,7 @@ class Parameters:
         max_iter: int | None = None,
         n_jobs: int | None = None,
         progress: Progress = False,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
         dayfirst: bool | None = None,
         schema: Schema | None = None,
     ) -> None:
@@ -98,7 +100,7 @@ class Parameters:
         """The arguments that would make this estimator again, unfitted."""
         return {name: getattr(self, name) for name in vars(Parameters())}
 
-    def requested_model(self) -> Model:
+    def requested_model(self) -> AnyModel:
         """The model with the loss and the knowledge, once the parameters are checked."""
         for name, value in self.parameters.items():
             if isinstance(value, Unsaved):
@@ -111,6 +113,7 @@ class Parameters:
         check_model(model)
         if self.loss != "auto":
             model = model.replace(loss=self.loss)
+        model = with_default_loss(model, self.usual_loss)
         return with_knowledge(model, () if self.knowledge is None else self.knowledge)
 
     def choose_options(self, schema: Schema) -> dict[str, Any]:
@@ -137,6 +140,7 @@ class Parameters:
 
 
 def _sources(schema: Schema) -> list[ColumnFeatures]:
+    """For each column of the table, the features that it became."""
     found = []
     for column, span in zip(schema.columns, schema.spans.values(), strict=True):
         ranks = np.array([column.order.index(x) for x in column.levels if x in column.order], float)
@@ -165,7 +169,8 @@ def attribute_names(given: Any, schema: Schema) -> Attributes:
     return names
 
 
-def _seed(random_state: Any) -> int:
+def _seed(random_state: object) -> int:
+    """A whole number, from any form of `random_state` that scikit-learn allows."""
     if isinstance(random_state, Integral) and int(random_state) >= 0:
         return int(random_state)
     if random_state is None or isinstance(random_state, np.random.RandomState):

@@ -1,4 +1,4 @@
-"""The regressor."""
+"""The regressor: numeric targets, fitting from a stream, and intervals for new observations."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, Self
@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data import Array, Indices, Matrix, TaskData, as_numbers
+from ..data import Array, Indices, Matrix, TaskData, as_numbers, column_names
 from ..errors import InputError
-from ..hierarchy.intervals import Predictive, predictive
-from ..models import Model
+from ..fits import Predictive
+from ..models import AnyModel
 from ..selection.folds import N_FOLDS
 from ..selection.loss_advice import advise_loss
 from ..selection.metrics import predictions
@@ -48,7 +48,9 @@ class Regressor(MultiTaskEstimator):
         folded = FoldedStatistics.from_chunks(self._chunk_rows(encoder, chunks, declared), n_folds)
         if encoder.task is not None and (order := fixed_order(folded.first_rows.names, declared)):
             folded = folded.in_order(order)
-        self._fit(model, encoder, folded, self.cv)
+        self.set_fit(
+            encoder, self._fit_model(model, encoder, folded, self.cv), folded.shared_design
+        )
         return self
 
     def predict(self, X: Any, return_std: bool = False, sample_weight: Any = None) -> Any:
@@ -56,41 +58,54 @@ class Regressor(MultiTaskEstimator):
 
         Parameters
         ----------
+        X : table, array or sparse matrix
         return_std : bool
             Also give the standard deviation of a new observation.
         sample_weight : array, optional
             The weight or exposure of those observations. By default, the mean one in training.
+
+        Returns
+        -------
+        array, or two with `return_std`
         """
         features, tasks = self._encoded(X)
         scores = self._scores(features, tasks)
         mean = scores if self.model_ is None else self.model_.loss_term.inverse_link(scores)
         if not return_std:
             return mean
-        return mean, self._predictive(features, tasks, scores, sample_weight).std
+        return mean, self._predictive(features, tasks, sample_weight).std
 
     def predict_interval(self, X: Any, level: float = 0.9, sample_weight: Any = None) -> Array:
         """The bounds that hold a new observation with the probability `level`.
 
-        The last axis of the result has the lower one and the upper one.
+        Parameters
+        ----------
+        X, sample_weight
+            As for `predict`.
+        level : float
+
+        Returns
+        -------
+        array
+            Shaped like the predictions, with a last axis for the lower and the upper bound.
         """
-        self._posterior()
-        share, (features, tasks) = upper_quantile(level), self._encoded(X)
-        found = self._predictive(features, tasks, self._scores(features, tasks), sample_weight)
+        self._require_posterior()
+        share = upper_quantile(level)
+        found = self._predictive(*self._encoded(X), sample_weight)
         return np.stack([found.quantile(1 - share), found.quantile(share)], axis=-1)
 
-    def _predictive(
-        self, features: Matrix, tasks: Indices | None, scores: Array, weights: Any
-    ) -> Predictive:
-        if weights is not None and not (weights := as_weights(weights, len(scores))).all():
+    def _predictive(self, features: Matrix, tasks: Indices | None, weights: Any) -> Predictive:
+        if weights is not None and not (weights := as_weights(weights, features.shape[0])).all():
             raise InputError(f"Row {weights.argmin()} has no weight, so it has no interval.")
-        posterior = self._posterior()
-        if posterior.loss.residual and posterior.n_rows < 2:
-            raise InputError("One training row says nothing of the noise, so there is no interval.")
-        found = predictive(posterior, features, tasks, scores, weights)
-        return found._replace(variances=found.variances + self._level_variances(features, tasks))
+        (fit,) = self._require_posterior()
+        return fit.predictive(features, tasks, weights, self._level_variances(features, tasks))
 
     def _level_variances(self, features: Matrix, tasks: Indices | None) -> Array:
-        """An unseen level has the known ones' mean effect, and is as uncertain as they vary."""
+        """The variance that each row's score gains from levels that training did not see.
+
+        Such a level is encoded as a mixture of the known levels of its category. This is the
+        variance of their effects under that mixture.
+        """
         W = self.solution_.W if tasks is None else np.asarray(self.solution_.shared_w)
         total = np.zeros((features.shape[0], *W.shape[1:]))
         for column, span in zip(self.encoder_.columns, self.encoder_.spans.values(), strict=True):
@@ -99,14 +114,14 @@ class Regressor(MultiTaskEstimator):
                 total += shares @ W[span] ** 2 - (shares @ W[span]) ** 2
         return total.clip(0)
 
-    def requested_model(self) -> Model:
+    def requested_model(self) -> AnyModel:
         model = super().requested_model()
         if model.loss_term.binary:
             raise InputError(f"The loss {model.loss!r} is for labels. Use MultiTaskClassifier.")
         return model
 
-    def _fit_rows(self, model: Model, encoder: Schema, data: TaskData, y: Any, cv: Any) -> None:
-        super()._fit_rows(model, encoder, data, y, cv)
+    def _fit_rows(self, model: AnyModel, encoder: Schema, data: TaskData, y: Any, cv: Any) -> None:
+        self.set_fit(encoder, self._fit_model(model, encoder, data, cv), data.shared_design)
         if model.loss_term.quadratic:
             self.notes_ += advise_loss(data, predictions(self.solution_, data))
 
@@ -129,13 +144,14 @@ class Regressor(MultiTaskEstimator):
             elif targets.ndim == 2 and len(targets) == len(weights):
                 # A task may have nothing in this chunk, which `TaskData` would refuse.
                 observed = weights @ ~np.isnan(targets) > 0
-                y = pd.DataFrame(targets, columns=getattr(y, "columns", None)).loc[:, observed]
+                y = pd.DataFrame(targets, columns=column_names(y)).loc[:, observed]
                 targets = y.to_numpy()
             if targets.size and weights.any():
                 yield task_rows(features, labels, targets, y, weights, encoder.names)
 
 
 def _triples(chunks: Chunks) -> Iterator[tuple[Any, Any, Any]]:
+    """X, y and the weights, or None for those, of each chunk that has rows."""
     for chunk in chunks():
         if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
             raise InputError("Each chunk must be (X, y) or (X, y, sample_weight).")

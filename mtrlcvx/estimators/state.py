@@ -1,24 +1,20 @@
 """A fitted estimator as the record of a model file, and back."""
 
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..hierarchy.posterior import Posterior
-from ..hierarchy.records import posterior_from, posterior_record, scaling_from, scaling_record
+from ..fits import Fit, LinearFit, PosteriorFit, fit_from
+from ..fits.posterior import Posterior
+from ..fits.records import scaling_from
 from ..models import Model
-from ..records.calls import NotPlainData, from_calls, to_calls, to_calls_or
+from ..records.calls import NotPlainData, from_calls, to_calls
 from ..records.schema import (
     DescriptionRecord,
     EstimatorRecord,
-    FitRecord,
-    LinearFitRecord,
     PreprocessingRecord,
 )
-from ..records.solution import solution_from, solution_record
-from ..selection.default import default_model
 from ..solving import Solution
 from ..tables.schema import Schema
 from .classifier import Classifier
@@ -43,24 +39,15 @@ def estimator_record(estimator: Regressor | Classifier) -> EstimatorRecord:
         **estimator._description(),
         "parameters": parameters,
         "unsaved_parameters": unsaved,
-        "fit": _fit_record(estimator),
+        "fit": estimator.fit_.to_state(),
     }
 
 
 def estimator_from(record: EstimatorRecord, *, plain: bool = False) -> Regressor | Classifier:
     """The inverse of `estimator_record`. With `plain`, scikit-learn is not imported."""
-    parameters = {name: _parameter(value) for name, value in record["parameters"].items()}
+    parameters = {name: from_calls(value) for name, value in record["parameters"].items()}
     parameters |= {name: Unsaved(text) for name, text in record["unsaved_parameters"].items()}
-    estimator, fit = _described(record, parameters, plain), record["fit"]
-    if fit["kind"] == "linear":
-        _adopt(estimator, fit)
-        return estimator
-    estimator.all_tasks_, estimator.pairs_ = fit["tasks"], {}
-    for labels, part in zip(combinations(estimator.labels_, 2), fit["pairs"], strict=True):
-        pair = estimator.pairs_[labels] = _described(record, parameters, plain)
-        pair.labels_ = list(labels)
-        _adopt(pair, part)
-    return estimator
+    return _described(record, fit_from(record["fit"]), parameters, plain)
 
 
 def from_state(
@@ -99,17 +86,17 @@ def from_state(
     if state["scaling"] is None:
         raise InputError("There is a model for each pair of classes. Use save_model to keep them.")
     parameters = {"task_column": state["table"]["task_column"], **(parameters or {})}
-    estimator = _described(state, parameters, plain)
     scaling = posterior.scaling if posterior else scaling_from(state["scaling"], solution.names)
-    estimator.model_, estimator.solution_, estimator.scaling_ = model, solution, scaling
-    estimator.posterior_, estimator.trials_, estimator.scaled_solution_ = posterior, None, None
-    estimator.feature_spread_ = np.asarray(state["feature_sd"])
-    estimator.steepness_ = state["log_odds_scale"]
-    return estimator
+    parts = model, scaling, solution, np.asarray(state["feature_sd"])
+    fit = PosteriorFit(*parts, posterior) if posterior else LinearFit(*parts)
+    fit.log_odds_scale = state["log_odds_scale"]
+    return _described(state, fit, parameters, plain)
 
 
-def _described(record: DescriptionRecord, parameters: dict[str, Any], plain: bool) -> Any:
-    """An estimator that lacks only its fit."""
+def _described(
+    record: DescriptionRecord, fit: Fit, parameters: dict[str, Any], plain: bool
+) -> Regressor | Classifier:
+    """The estimator that has this description and this fit."""
     classes: dict[str, type[Regressor | Classifier]]
     if plain:
         classes = {"regressor": Regressor, "classifier": Classifier}
@@ -118,8 +105,8 @@ def _described(record: DescriptionRecord, parameters: dict[str, Any], plain: boo
 
         classes = {"regressor": MultiTaskRegressor, "classifier": MultiTaskClassifier}
     estimator: Any = classes[record["kind"]](**parameters)
-    estimator.encoder_ = Schema.from_state(record["table"])
-    estimator.multi_output_, estimator.notes_ = record["target_is_matrix"], list(record["notes"])
+    estimator.set_fit(Schema.from_state(record["table"]), fit, record["target_is_matrix"])
+    estimator.notes_ = list(record["notes"])
     if record["classes"] is not None:
         estimator.labels_ = record["classes"]
     if record["origin"] is not None:
@@ -127,42 +114,3 @@ def _described(record: DescriptionRecord, parameters: dict[str, Any], plain: boo
     if record["from_format_1"]:
         estimator.predates_posterior_ = True
     return estimator
-
-
-def _parameter(value: Any) -> object:
-    if isinstance(value, dict) and value["kind"] == "default":
-        arguments: Any = from_calls(value | {"kind": "dict"})
-        return default_model(arguments["loss"], arguments["constraints"])
-    return from_calls(value)
-
-
-def _fit_record(estimator: Any) -> FitRecord:
-    if not hasattr(estimator, "pairs_"):
-        return _linear_fit_record(estimator)
-    return {
-        "kind": "one-vs-one",
-        "tasks": estimator.tasks_,
-        "n_classes": len(estimator.labels_),
-        "pairs": list(map(_linear_fit_record, estimator.pairs_.values())),
-    }
-
-
-def _linear_fit_record(estimator: Any) -> LinearFitRecord:
-    return {
-        "kind": "linear",
-        "model": to_calls_or(estimator.model_, None),
-        "solution": solution_record(estimator.solution_),
-        "scaling": scaling_record(estimator.scaling_),
-        "feature_sd": estimator.feature_spread_,
-        "log_odds_scale": getattr(estimator, "steepness_", 1.0),
-        "posterior": estimator.posterior_ and posterior_record(estimator.posterior_),
-    }
-
-
-def _adopt(estimator: Any, record: LinearFitRecord) -> None:
-    estimator.model_ = from_calls(record["model"])
-    estimator.solution_ = solution_from(record["solution"])
-    estimator.scaling_ = scaling = scaling_from(record["scaling"], estimator.solution_.names)
-    estimator.posterior_ = record["posterior"] and posterior_from(record["posterior"], scaling)
-    estimator.feature_spread_, estimator.steepness_ = record["feature_sd"], record["log_odds_scale"]
-    estimator.trials_ = estimator.scaled_solution_ = None

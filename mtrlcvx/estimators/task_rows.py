@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data import Array, Matrix, TaskData
+from ..data import Array, Frame, Matrix, Names, TaskData, column_names
 from ..data.arrays import as_vector
 from ..errors import InputError, listing, tell
-from ..hierarchy.roles import Attributes
-from ..models import FusedSparseGroupLasso, Model, TemporalGroupLasso
+from ..models import AnyModel, FusedSparseGroupLasso, TemporalGroupLasso
+from ..models.mixed import Attributes
 from ..tables.labels import TaskLabels
 from ..tables.schema import Schema
 from ..tables.task_names import NO_VALUE
@@ -21,12 +21,23 @@ from ..terms import Constraint
 
 
 def task_rows(
-    features: Matrix, labels: TaskLabels | None, targets: Array, y: Any, weights: Array, names: Any
+    features: Matrix,
+    labels: TaskLabels | None,
+    targets: Array,
+    y: Any,
+    weights: Array,
+    names: Names,
 ) -> TaskData:
-    """Join checked parts. `y` is the targets as given, whose columns may name the tasks."""
+    """The encoded rows as `TaskData`, without the tasks that have no weight.
+
+    `targets` is y as numbers, and `y` as it was given, whose columns may name the tasks. `names`
+    are those of the features.
+    """
     if labels is None and targets.ndim == 2:
-        tasks = getattr(y, "columns", None)
-        return TaskData.from_matrix(features, targets, tasks, feature_names=names, weights=weights)
+        columns = column_names(y)
+        return TaskData.from_matrix(
+            features, targets, columns, feature_names=names, weights=weights
+        )
     if targets.ndim == 2 and targets.shape[1] > 1:
         raise InputError(
             f"y has {targets.shape[1]} columns, one for each task, so task_column must be None."
@@ -60,8 +71,8 @@ def fixed_order(names: Sequence[Any], declared: Sequence[Hashable]) -> list[Hash
     return None
 
 
-def doubts_about_order(model: Model, data: TaskData, X: Any, encoder: Schema) -> list[str]:
-    """Warn if the model goes by the tasks' positions, and only mixed rows have settled those."""
+def doubts_about_order(model: AnyModel, data: TaskData, X: Any, encoder: Schema) -> list[str]:
+    """Warn if the tasks' order matters, and rests on which came first among shuffled rows."""
     if encoder.task is None or not _goes_by_position(model) or (np.diff(data.origin) > 0).all():
         return []
     if fixed_order(data.names, Schema.task_labels(X, encoder.task).declared):
@@ -74,9 +85,10 @@ def doubts_about_order(model: Model, data: TaskData, X: Any, encoder: Schema) ->
 
 
 def doubts_about_attributes(data: TaskData, encoder: Schema, wanted: Attributes) -> list[str]:
-    """Warn of a column that only its gaps keep from being an attribute, or refuse a named one.
+    """Warn of a column that would be a task attribute but for its missing values.
 
-    They are not filled, since a gap may mean something, such as a visit without the task's dose.
+    If the user named it as one, it is refused. Gaps are not filled, since a gap may mean something,
+    such as a visit without the task's dose.
     """
     if not wanted or data.shared_design:
         return []
@@ -101,11 +113,13 @@ def doubts_about_attributes(data: TaskData, encoder: Schema, wanted: Attributes)
     return messages
 
 
-def _goes_by_position(model: Model) -> bool:
-    matrices = [getattr(model, name) for name in ("omega", "graph") if hasattr(model, name)]
-    constraints = getattr(model, "constraints", ())
+def _goes_by_position(model: AnyModel) -> bool:
+    """Whether the tasks' order matters: in time, in an unlabelled matrix, or to a function of Ω."""
+    parameters = model.get_params()
+    matrices = [parameters[name] for name in ("omega", "graph") if name in parameters]
+    constraints = parameters.get("constraints", ())
     return (
         isinstance(model, TemporalGroupLasso | FusedSparseGroupLasso)
-        or any(not hasattr(matrix, "columns") for matrix in matrices)
+        or any(not isinstance(matrix, Frame) for matrix in matrices)
         or any(not isinstance(each, Constraint) for each in constraints)
     )

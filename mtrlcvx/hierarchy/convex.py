@@ -11,6 +11,7 @@ from ..models import Hierarchical, Problem
 from ..models.result import Result
 from ..solving import Solution
 from ..solving.solve import as_solution
+from ..terms.covariance import closed_form_factor
 from ..terms.losses import LOSSES
 from .gaussian import Prior, Unknowns
 from .mode import find_mode
@@ -38,9 +39,9 @@ def solve_model(
     progress: Progress | None = None,
 ) -> Solution:
     """What `solve` gives for a model from `model_of`, in a few Newton steps."""
-    related = np.zeros((data.n_features, 0)) if model.related is None else model.related
-    factors = model.own[varying], related[varying], model.factor_for(data)
-    prior, loss = Prior(varying, model.common, *factors), model.loss_term
+    related = np.zeros((data.n_features, 0)) if model.related is None else np.asarray(model.related)
+    factors = np.asarray(model.own)[varying], related[varying], model.factor_for(data)
+    prior, loss = Prior(varying, np.asarray(model.common), *factors), model.loss_term
     data = replace(data, y=loss.targets(data.y))
     problem = Problem(data, loss, model.weighting, {}, fit_intercept=False)
 
@@ -57,6 +58,12 @@ def solve_model(
     result = Result(components(mode.point, prior), np.zeros(data.n_tasks), *steps[-1, 1:])
     result.n_iter, result.history = int(steps[-1, 0]) + 1, steps.tolist()
     return as_solution(problem, (), result, "fast", tol)
+
+
+def omega_factor(prior_factor: Array, solution: Solution) -> Array:
+    """A factor of Ω with trace 1: the prior's or, if it has none, that of the random effects."""
+    factor = prior_factor if prior_factor.size else closed_form_factor(solution.components["own"])
+    return factor / np.linalg.norm(factor)
 
 
 def components(point: Unknowns, prior: Prior) -> dict[str, Array]:

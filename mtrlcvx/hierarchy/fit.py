@@ -9,8 +9,10 @@ import numpy as np
 from ..data import Array, Indices, TaskData
 from ..data.arrays import varies
 from ..models import Hierarchical, Problem
+from ..models.mixed import Attributes, ColumnFeatures
 from ..solving.scaling import Scaling
-from ..terms import Huber
+from ..terms import Huber, Quantile
+from ..terms.protocols import SmoothLoss
 from . import quantile, statements
 from .convex import model_of
 from .evidence import MarginalLikelihood, Trial
@@ -22,7 +24,8 @@ from .moments import ScaledRows
 from .new_tasks import fit_drift
 from .posterior import Posterior
 from .relatedness import chance_that_tasks_differ
-from .roles import Attributes, ColumnFeatures, FeatureRoles
+from .roles import MAX_VARYING, FeatureRoles
+from .scaling import MixedScaling
 from .task_noise import TaskNoise
 
 MAX_FEATURES = 3000
@@ -30,6 +33,10 @@ MAX_FEATURES = 3000
 SAMPLED_TASKS, SAMPLED_WORK = (200, 3000), 5e8
 """A sample of the tasks says enough about the hyperparameters: between these many, and as many as
 take about this many multiplications."""
+
+
+class OutOfScopeError(Exception):
+    """The mixed model cannot take this loss or this much data. The text is a clause on why."""
 
 
 @dataclass
@@ -73,15 +80,17 @@ def fit_hierarchy(
     units: Scaling,
     sources: Sequence[ColumnFeatures] | None,
     attributes: Attributes,
-) -> FittedHierarchy | None:
-    """Estimate the variances for the problem's data, loss and knowledge. None if it is too wide.
+) -> FittedHierarchy:
+    """Estimate the variances for the problem's data, loss and knowledge.
 
     `counts` is the number of rows of each task that have any weight.
     """
     loss, rows = problem.loss, problem.data.as_rows()
     rows = rows if rows.weights.all() else rows.take(rows.weights > 0)
     if (found := FeatureRoles.find(rows, sources, attributes)) is None:
-        return None
+        raise OutOfScopeError(
+            f"too many features vary within tasks (at most {MAX_VARYING}, and fewer in many tasks)"
+        )
     roles, scaling = found
     n_rows = float(counts.sum())
     if loss.residual:
@@ -99,7 +108,7 @@ def fit_hierarchy(
     likelihood = kind(_smooth(loss, scaling), sample, counts[tasks].sum())
     trial, setting = _likeliest(problem, likelihood, hyperprior, tasks)
     if setting.prior.factor.shape[1] * hyperprior.width > 2 * MAX_FEATURES:
-        return None  # Hard knowledge has raised Ω's rank too far.
+        raise OutOfScopeError("the hard knowledge gives Ω too high a rank for this many features")
     prior, task_noise = setting.prior, TaskNoise.equal(rows.n_tasks, n_rows)
     gaussian = trial.gaussian if prior is trial.gaussian.prior else None
     data, factors = design.data, count_weights(loss, design, prior, likelihood.overdispersion)
@@ -110,17 +119,14 @@ def fit_hierarchy(
         factors = task_noise.weights(data)
     scaling.task_weights = scaling.task_weights * factors
     design = design.reweighted(data.weights * factors[data.task])
-    if (
-        hasattr(loss, "threshold")
-        and (gross := gross_outliers(likelihood.loss, design, prior)).any()
-    ):
+    if isinstance(loss, Huber) and (gross := gross_outliers(likelihood.loss, design, prior)).any():
         scaling.outliers = np.column_stack([rows.task, rows.y])[gross]
         design = design.reweighted(scaling.apply(rows).weights)
 
     draft = Posterior(
         *(scaling, roles, prior, setting.kernel, trial.gaussian.moments),
-        loss=loss if quantile.is_quantile(loss) else likelihood.loss,
-        unit=quantile.unit(loss, trial.noise) if quantile.is_quantile(loss) else likelihood.unit,
+        loss=loss if isinstance(loss, Quantile) else likelihood.loss,
+        unit=quantile.unit(loss, trial.noise) if isinstance(loss, Quantile) else likelihood.unit,
         noise=trial.noise,
         overdispersion=likelihood.overdispersion,
         task_noise=task_noise,
@@ -164,14 +170,14 @@ def _likeliest(
 
 def _smooth(loss: Any, scaling: Scaling) -> Any:
     """The loss whose evidence is maximised, on the scaled targets."""
-    if hasattr(loss, "threshold"):
+    if isinstance(loss, Huber):
         return replace(loss, threshold=float(loss.threshold / scaling.target_scale.mean()))
-    return loss if hasattr(loss, "derivatives") else Huber()
+    return loss if isinstance(loss, SmoothLoss) else Huber()
 
 
 def _with_targets(
-    scaling: Scaling, data: TaskData, units: Scaling, n_rows: float, robust: bool
-) -> Scaling:
+    scaling: MixedScaling, data: TaskData, units: Scaling, n_rows: float, robust: bool
+) -> MixedScaling:
     """Standardise the targets, and give the weights a mean of 1."""
     y = data.y / units.target_scale[data.task]
     level = np.median(y) if robust else np.average(y, weights=data.weights)

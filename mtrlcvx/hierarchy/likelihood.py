@@ -10,7 +10,8 @@ import numpy as np
 
 from ..data import Array, TaskData
 from ..data.arrays import Mask
-from ..terms import Loss
+from ..terms import Huber, Loss, Quantile
+from ..terms.protocols import is_likelihood
 from . import quantile
 from .gaussian import Gaussian, Prior
 from .mode import find_mode, is_rough
@@ -182,10 +183,9 @@ def likelihood_for(loss: str | Loss, term: Loss) -> type[Likelihood] | None:
     """
     if term.quadratic:
         return Likelihood
-    if hasattr(term, "threshold") or quantile.is_quantile(term):
-        return Resistant if loss is term and hasattr(term, "threshold") else AdaptiveResistant
-    has_link = type(term).link is not Loss.link
-    if not has_link or not hasattr(term, "derivatives"):
+    if isinstance(term, Huber | Quantile):
+        return Resistant if isinstance(loss, Huber) else AdaptiveResistant
+    if not is_likelihood(term):
         return None
     return Linked if term.binary else Counts
 
@@ -194,7 +194,7 @@ def pseudo_observations(
     loss: Any, unit: float, data: TaskData, scores: Array, gradient: Array
 ) -> tuple[Array, Array]:
     """Targets and weights whose half squared loss has the loss's `gradient` over `unit`."""
-    if quantile.is_quantile(loss):
+    if isinstance(loss, Quantile):
         curvature = unit * quantile.efficiency(loss)
     elif loss.residual:
         curvature = unit

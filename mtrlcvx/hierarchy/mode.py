@@ -14,6 +14,7 @@ import numpy as np
 
 from ..data import Array
 from ..fast.loss.smoothing import Smoothed
+from ..terms.protocols import SmoothLoss
 from .gaussian import Gaussian, Prior, Unknowns
 from .moments import ScaledRows
 
@@ -49,7 +50,7 @@ def find_mode(
     if start is None:
         size = len(prior.common) + prior.factor.shape[1] * prior.related.shape[1]
         start = Unknowns(np.zeros(size), np.zeros((design.data.n_tasks, len(prior.varying))))
-    method = _newton if hasattr(loss, "derivatives") else _augmented_lagrangian
+    method = _newton if isinstance(loss, SmoothLoss) else _augmented_lagrangian
     return method(loss, design, costs, prior, start, stop)
 
 

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from ..data import Array, Matrix, TaskData
 from ..errors import InputError, listing
+from ..solving import Solution
 from . import quantile
 from .convex import components
 from .gaussian import Unknowns
@@ -27,7 +28,35 @@ def new_scores(posterior: Posterior, features: Matrix) -> Array:
     return (scores + scaling.level) * scaling.target_scale[0]
 
 
-def with_tasks(posterior: Posterior, data: TaskData) -> tuple[Posterior, dict[str, Array]]:
+def with_tasks(posterior: Posterior, old: Solution, data: TaskData) -> tuple[Posterior, Solution]:
+    """The posterior and the solution, in the user's units, that also have these new tasks."""
+    posterior, parts = _updated(posterior, data)
+    scaling, feature_names = posterior.scaling, ("", *old.feature_names)
+    W, b = np.sum(list(parts.values()), axis=0), np.zeros(data.n_tasks)
+    new = replace(old, W=W, b=b, names=data.names, feature_names=feature_names, components={})
+    new = scaling.restore(new)
+    # The fixed effects stay, so the new tasks' random effects hold whatever differs from them.
+    shared = old.components["shared"][:, :1]
+    fixed = posterior.roles.constant[1:]
+    new.b += data.X[data.starts][:, fixed] @ (new.W - shared)[fixed, 0]
+    new.W[fixed] = shared[fixed]
+    added = {"shared": shared.repeat(data.n_tasks, 1), "own": new.W - shared}
+    if (factor := posterior.prior.factor).size:
+        factor = factor / np.linalg.norm(factor)
+    else:
+        assert old.omega_factor is not None
+        factor = np.pad(old.omega_factor, [(0, data.n_tasks), (0, 0)])
+    return posterior, replace(
+        old,
+        W=np.hstack([old.W, new.W]),
+        b=np.append(old.b, new.b),
+        names=scaling.names,
+        components={k: np.hstack([V, added.get(k, 0 * new.W)]) for k, V in old.components.items()},
+        omega_factor=factor,
+    )
+
+
+def _updated(posterior: Posterior, data: TaskData) -> tuple[Posterior, dict[str, Array]]:
     """The posterior that has also seen these new tasks, and their scaled components.
 
     The hyperparameters stay. What the earlier tasks have shown enters as the prior of c.

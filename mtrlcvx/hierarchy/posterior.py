@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data import Array, Indices, Matrix
-from ..solving.scaling import Scaling
 from .gaussian import Gaussian, Prior, times
 from .kernel import Kernel
 from .moments import Moments
 from .roles import FeatureRoles, dense
+from .scaling import MixedScaling
 from .task_noise import TaskNoise
 
 BLOCK_ENTRIES = 4e6
@@ -48,7 +48,7 @@ class Posterior:
         What is added to the coefficients of a task that was not seen. See `fit_drift`.
     """
 
-    scaling: Scaling
+    scaling: MixedScaling
     roles: FeatureRoles
     prior: Prior
     kernel: Kernel | None
@@ -142,7 +142,7 @@ class Posterior:
         return np.hstack([rows * self.prior.common, related])
 
     def attribute_loadings(self, changes: Array) -> Array:
-        """The same for the line that `Scaling.restore` moves from Ω to the attributes."""
+        """The same for the line that `MixedScaling.restore` moves from Ω to the attributes."""
         constant = np.zeros_like(changes)
         constant[:, 0] = 1
         loadings = self.loadings(constant, changes @ self._attribute_effects)

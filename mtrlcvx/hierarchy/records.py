@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import cast
 
 from ..records.calls import from_calls, to_calls
@@ -16,6 +15,7 @@ from .kernel import Kernel
 from .moments import Moments
 from .posterior import Posterior
 from .roles import FeatureRoles
+from .scaling import MixedScaling
 from .task_noise import TaskNoise
 
 
@@ -27,7 +27,7 @@ def scaling_record(scaling: Scaling) -> ScalingRecord:
         "task_weights": scaling.task_weights,
         "mixed_model": None,
     }
-    if scaling.constant:
+    if isinstance(scaling, MixedScaling):
         record["mixed_model"] = {
             "target_centre": scaling.level,
             "intercept_offset": scaling.offset,
@@ -47,9 +47,8 @@ def scaling_from(record: ScalingRecord, tasks: tuple[Hashable, ...]) -> Scaling:
     )
     if (mixed := record["mixed_model"]) is None:
         return scaling
-    return replace(
-        scaling,
-        constant=True,
+    return MixedScaling(
+        **vars(scaling),
         level=mixed["target_centre"],
         offset=mixed["intercept_offset"],
         attributes=mixed["task_attributes"],
@@ -96,7 +95,7 @@ def posterior_record(posterior: Posterior) -> PosteriorRecord:
     }
 
 
-def posterior_from(record: PosteriorRecord, scaling: Scaling) -> Posterior:
+def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
     prior, noise, features = record["prior"], record["noise"], record["features"]
     return Posterior(
         scaling=scaling,

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,8 @@ from scipy import sparse
 from ..data import Array, Indices, Matrix, TaskData
 from ..data.arrays import Mask, varies
 from ..errors import InputError
-from ..solving.scaling import Scaling
+from ..models.mixed import Attributes, ColumnFeatures
+from .scaling import MixedScaling
 
 MAX_VARYING_LEVELS = 20
 """A category with more levels has effects that all tasks share, with a variance of their own."""
@@ -20,21 +21,6 @@ MAX_SUMS = 3e7
 """Tasks × varying features × features, which bounds the memory. Past it, fewer slopes vary."""
 MAX_SEPARATE_ATTRIBUTES = 30
 """More attributes than this share one scale, as the evidence could not tell theirs apart."""
-
-
-class ColumnFeatures(NamedTuple):
-    """One column of a table, and the positions of the features that came from it.
-
-    `ranks` holds each feature's place in the order of an ordered category.
-    """
-
-    name: Hashable
-    features: Indices
-    is_category: bool = False
-    ranks: Array | None = None
-
-
-Attributes = Literal["auto"] | Sequence[Hashable] | None
 
 
 @dataclass
@@ -67,7 +53,7 @@ class FeatureRoles:
     @classmethod
     def find(
         cls, data: TaskData, sources: Sequence[ColumnFeatures] | None, attributes: Attributes
-    ) -> tuple[Self, Scaling] | None:
+    ) -> tuple[Self, MixedScaling] | None:
         """Without `sources`, each feature is a column of its own. None if too many would vary."""
         sources = sources or [
             ColumnFeatures(n, np.array([j])) for j, n in enumerate(data.feature_names)
@@ -101,7 +87,7 @@ class FeatureRoles:
             np.append(-1, attribute),
             np.append(np.nan, ranks),
         )
-        scaling = replace(Scaling.identity(data), centre=mean, transform=transform, constant=True)
+        scaling = replace(MixedScaling.identity(data), centre=mean, transform=transform)
         return roles, scaling
 
     @property

@@ -13,8 +13,7 @@ import numpy as np
 from ..data import Data, TaskIndex
 from ..errors import InputError, check_whole, unknown
 from ..knowledge.statement import Statement
-from ..models import Model
-from ..selection.default import default_model
+from ..models import AnyModel, Model, default_model
 from ..solving import Solution, drop_conflicts
 from .inconsistency import Inconsistency
 from .informative import Informative
@@ -89,7 +88,7 @@ class Interview:
 
     Parameters
     ----------
-    model : MTRL, KMTRL or None
+    model : MTRL, KMTRL, MixedModel or None
         With any loss and any starting knowledge. None is the default model. Penalties that are
         not set are tuned once, before the first question. The default model weighs the answers
         anew at each refit.
@@ -128,7 +127,7 @@ class Interview:
 
     def __init__(
         self,
-        model: Model | None,
+        model: AnyModel | None,
         data: Data,
         strategy: str | Strategy = "auto",
         seed: int = 0,

@@ -6,45 +6,56 @@ from typing import Any
 
 from ..data import Data
 from ..errors import InputError
-from ..models import KMTRL, MTRL, Model
+from ..models import KMTRL, MTRL, AnyModel, MixedModel, Model
 from ..models.problem import Problem
 from ..selection.choice import Choice
-from ..selection.default import choose
+from ..selection.choosing import choose
 from ..solving import Solution, solve
+from ..solving.scaling import Scaling
 from .statements import SoftAnswers
 
 
 class Refitting:
-    """Penalties are tuned once. The default model alone is chosen anew, to weigh the answers.
+    """An interview's latest fit, and the way to the next one.
+
+    Unset penalties are tuned once, and each refit starts from the last optimum. A mixed model is
+    estimated anew each time, since its marginal likelihood decides how much the answers count.
 
     Attributes
     ----------
-    start : KMTRL
-        The model with its own knowledge. Only the default's penalties are left unset.
+    start : KMTRL or MixedModel
+        The model before any answer: with its own knowledge, and any penalties set.
     model, data, fit
-        The latest convex model, the data as it sees it, and its optimum.
+        The latest convex model, the scaled data that it was solved on, and its optimum.
     """
 
+    model: Model
+    fit: Solution
+
     def __init__(
-        self, model: Model, data: Data, choosing: dict[str, Any], options: dict[str, Any]
+        self, model: AnyModel, data: Data, choosing: dict[str, Any], options: dict[str, Any]
     ) -> None:
-        self.start, self._given = as_kmtrl(model), data
+        """`choosing` has options of `choose`, and `options` those of `solve`."""
+        self.start, self.data, self._given = taking_knowledge(model), data, data
         self._choosing, self._options = choosing, options
-        self.data, self.model = data, model
-        self._choice: Choice | None = None
-        if self.start.unset:
+        self._scaling: Scaling | None = None
+        if isinstance(self.start, MixedModel) or self.start.unset:
             choice = self._choose(self.start)
-            if choice.posterior is not None:
-                self.fit = choice.solve_scaled(data, **options)
+            if choice.mixed_fit is not None:
+                self.fit = choice.solve_scaled(data)
                 return
-            self.start = as_kmtrl(choice.model)
+            self.start = taking_knowledge(choice.model)
+        assert isinstance(self.start, KMTRL)
         self.model = self.start
         self._first_fit = self.fit = solve(self.start, self.data, **options)
 
     def refit(self, knowledge: Sequence[Any]) -> None:
+        """Fit with this knowledge in place of the model's own."""
         informed = self.start.replace(constraints=knowledge)
-        if informed.unset:
-            self.fit = self._choose(informed).solve_scaled(self._given, **self._options)
+        if isinstance(informed, MixedModel):
+            choice = self._choose(informed)
+            # A mixed fit has followed the options already.
+            self.fit = choice.solve_scaled(self._given, **{} if choice.mixed_fit else self._options)
         else:
             warm = None if self._options.get("method") == "paper" else self.fit
             self.fit, self.model = solve(informed, self.data, start=warm, **self._options), informed
@@ -52,28 +63,32 @@ class Refitting:
     @property
     def solution(self) -> Solution:
         """`fit`, with coefficients in the units of the data as it was given."""
-        return self.fit if self._choice is None else self._choice.scaling.restore(self.fit)
+        return self.fit if self._scaling is None else self._scaling.restore(self.fit)
 
     @cached_property
     def soft_answers(self) -> SoftAnswers:
-        plain = self.start.replace(constraints=(), epsilon=0.0)
-        if plain.unset:
+        """The rule that turns an answer into soft statements, sized by a fit without knowledge."""
+        if isinstance(self.start, MixedModel):
             return SoftAnswers.for_default(self.data.n_tasks)
+        plain = self.start.replace(constraints=(), epsilon=0.0)
         is_start = not self.start.constraints and not self.start.epsilon
         fit = self._first_fit if is_start else solve(plain, self.data)
-        return SoftAnswers.for_fit(fit, Problem.bind(plain, self.data).spread)
+        return SoftAnswers.for_fit(fit, Problem.bind(plain, self.data).null_loss)
 
-    def _choose(self, model: KMTRL) -> Choice:
-        choice = self._choice = choose(self._given, model, **self._choosing)
-        self.model, self.data = choice.model, choice.scaling.apply(self._given)
+    def _choose(self, model: AnyModel) -> Choice:
+        choice = choose(self._given, model, solving=self._options, **self._choosing)
+        self.model, self._scaling = choice.model, choice.scaling
+        self.data = choice.scaling.apply(self._given)
         return choice
 
 
-def as_kmtrl(model: Model) -> KMTRL:
-    """The same model with room for knowledge."""
+def taking_knowledge(model: AnyModel) -> KMTRL | MixedModel:
+    """A copy of the model that has the parameter `constraints`, so `MTRL` becomes `KMTRL`."""
+    if isinstance(model, MixedModel):
+        return model.replace()
     if not isinstance(model, KMTRL | MTRL):
         raise InputError(
-            f"An interview needs a model that learns a task covariance, MTRL or KMTRL, "
+            f"An interview needs a model that learns a task covariance, MixedModel, MTRL or KMTRL, "
             f"not {type(model).__name__}."
         )
     return KMTRL(**model.get_params(deep=False))

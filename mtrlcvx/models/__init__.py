@@ -3,6 +3,7 @@
 from .base import Component, Composite, Model, Shared, tunable
 from .hierarchical import Hierarchical
 from .low_rank import CASO, IASO, Clustered, Robust, SparseLowRank, TraceNorm
+from .mixed import AnyModel, DefaultModel, MixedModel, default_model
 from .problem import Problem
 from .relationship import EMTRL, KMTRL, MTFL, MTRL, GraphRegularized
 from .sparse import (
@@ -47,15 +48,18 @@ __all__ = [
     "MODELS",
     "MTFL",
     "MTRL",
+    "AnyModel",
     "Clustered",
     "Component",
     "Composite",
+    "DefaultModel",
     "Dirty",
     "ElasticNet",
     "FusedSparseGroupLasso",
     "GraphRegularized",
     "Hierarchical",
     "Lasso",
+    "MixedModel",
     "Model",
     "Problem",
     "Ridge",
@@ -65,5 +69,6 @@ __all__ = [
     "SparseLowRank",
     "TemporalGroupLasso",
     "TraceNorm",
+    "default_model",
     "tunable",
 ]

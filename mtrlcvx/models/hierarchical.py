@@ -1,12 +1,11 @@
-"""The convex problem whose optimum is the default model's most probable coefficients."""
+"""The convex problem whose optimum is a mixed model's posterior mode, given its variances."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from ..data import Array, TaskIndex, as_matrix
+from ..data import Array, ArrayLike, TaskIndex, as_matrix
 from ..data.tasks import Tasks
 from ..errors import InputError
 from ..terms import KroneckerGaussian
@@ -18,19 +17,24 @@ from .base import Component, Model
 class Hierarchical(Model):
     """L + (α/2)(‖c‖² + ‖U‖² + ‖V‖²), where wₖ = diag(common) c + own uₖ + related V rₖ.
 
-    Each task departs from common coefficients, partly on its own and partly together with the
-    tasks that are related to it. With rₖ the rows of `omega_factor`, their covariance is Ω = RRᵀ.
-    `choose` sets all of these from the data, and puts a constant among the features so that the
-    intercepts take part.
+    The three parts are the fixed effects, random effects that are independent between tasks, and
+    random effects that are correlated between them. The unknowns c, U and V are these parts in
+    units of their prior's standard deviations, so the penalty is the negative log of a Gaussian
+    prior. With rₖ the rows of R = `omega_factor`, the tasks' covariance in the last part is RRᵀ.
+
+    `choose` sets all parameters when it fits a `MixedModel`. It also puts a constant among the
+    features, so that the intercepts have these parts too.
 
     Parameters
     ----------
     alpha : float
+        The weight of the prior against the loss.
     common : array of d
-        The prior standard deviations of the common coefficients.
+        The prior standard deviations of the fixed effects.
     own, related : arrays with d rows
-        Factors of the covariances of a task's two departures. `related` may be left out.
+        Factors of the covariances of the two random effects. `related` may be left out.
     omega_factor : array with K rows
+        Needed with `related`.
     tasks : list, optional
         The names of its rows. By default they follow the data.
 
@@ -43,10 +47,10 @@ class Hierarchical(Model):
     """
 
     alpha: float
-    common: Any = field(repr=False)
-    own: Any = field(repr=False)
-    related: Any = field(default=None, repr=False)
-    omega_factor: Any = field(default=None, repr=False)
+    common: ArrayLike = field(repr=False)
+    own: ArrayLike = field(repr=False)
+    related: ArrayLike | None = field(default=None, repr=False)
+    omega_factor: ArrayLike | None = field(default=None, repr=False)
     tasks: Sequence[Hashable] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -56,7 +60,7 @@ class Hierarchical(Model):
             raise InputError("Give both related and omega_factor, or neither.")
 
     def components(self, data: Tasks) -> dict[str, Component]:
-        factors = {
+        factors: dict[str, tuple[ArrayLike, Array | None]] = {
             "common": (np.diag(np.ravel(self.common)), np.ones((data.n_tasks, 1))),
             "own": (self.own, None),
         }
@@ -75,7 +79,7 @@ class Hierarchical(Model):
         return R if self.tasks is None else R[TaskIndex(self.tasks).positions(data.names)]
 
 
-def _with_rows(matrix: Any, n_rows: int, name: str) -> Array:
+def _with_rows(matrix: ArrayLike, n_rows: int, name: str) -> Array:
     checked = as_matrix(matrix, name)
     if checked.shape[0] != n_rows:
         raise InputError(f"{name} must have {n_rows} rows, but it has {checked.shape[0]}.")

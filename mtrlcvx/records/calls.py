@@ -13,7 +13,7 @@ from scipy import sparse
 
 from .. import knowledge
 from ..errors import InputError
-from ..models import MODELS, MTFL, Hierarchical, Shared
+from ..models import MODELS, MTFL, DefaultModel, Hierarchical, MixedModel, Shared
 from ..terms.losses import LOSSES, Quantile
 from .schema import CallRecord
 
@@ -36,6 +36,8 @@ KINDS: dict[str, Callable[..., object]] = {
     **MODELS,
     "mtfl": MTFL,
     "hierarchical": Hierarchical,
+    "mixed": MixedModel,
+    "default": DefaultModel,
     "shared": Shared,
     **{name: type(loss) for name, loss in LOSSES.items()},
     "quantile": Quantile,

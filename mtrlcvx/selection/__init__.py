@@ -2,8 +2,8 @@
 
 from ..solving.scaling import Scaling
 from .choice import Choice
+from .choosing import choose
 from .compare import Comparison, compare
-from .default import choose, default_model
 from .folds import split_tasks
 from .metrics import score, task_scores
 from .path import solve_path
@@ -17,7 +17,6 @@ __all__ = [
     "Scaling",
     "choose",
     "compare",
-    "default_model",
     "score",
     "solve_path",
     "split_tasks",

@@ -1,24 +1,23 @@
-"""What tuning returns."""
+"""What `choose` and `tune` return."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ..data import Array, Data, Indices, Matrix, TaskData
-from ..data.products import own_scores
-from ..errors import InputError
-from ..hierarchy.new_tasks import new_scores
-from ..hierarchy.posterior import Posterior
+from ..data import Data
+from ..fits.base import LinearFit, feature_sd
+from ..fits.posterior import Posterior, PosteriorFit
 from ..models import Model
 from ..solving import Solution, solve
 from ..solving.scaling import Scaling
 from .path import summarised
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 @dataclass(eq=False)
 class Choice:
-    """A model with every penalty set, and the scaling of the data that it is meant for.
+    """A convex model with every penalty set, and the scaling of the data that it is meant for.
 
     Attributes
     ----------
@@ -27,47 +26,71 @@ class Choice:
     records : list of dict
         For each setting that was tried on held-out rows: the penalties, the mean score, and
         whether all fits converged.
-    posterior : Posterior or None
-        Only the default model has one.
+    notes : list of str
+        Why the model is not the mixed one, if the default was asked for.
+    mixed_fit : PosteriorFit or None
+        Estimating a mixed model's variances also fits it, and this is that fit.
+    data : TaskData, TaskStatistics or None
+        What `mixed_fit` was fitted to.
+
+    Examples
+    --------
+    >>> import mtrlcvx as mx
+    >>> data = mx.TaskData.from_arrays([[[0], [10]], [[0], [20]]], [[0, 1], [0, 4]])
+    >>> Choice(mx.Ridge(1e-9), mx.Scaling.standard(data)).solve(data).W.round(3)
+    array([[0.1, 0.2]])
     """
 
     model: Model
     scaling: Scaling = field(repr=False)
     records: list[dict[str, Any]] = field(default_factory=list, repr=False)
-    posterior: Posterior | None = field(default=None, repr=False)
+    notes: list[str] = field(default_factory=list, repr=False)
+    mixed_fit: PosteriorFit | None = field(default=None, repr=False)
+    data: Data | None = field(default=None, repr=False)
 
     @property
-    def trials(self) -> Any:
+    def trials(self) -> "pd.DataFrame | None":
         """`records` as a DataFrame, or None if there are none."""
         import pandas as pd
 
         return pd.DataFrame(self.records) if self.records else None
 
+    @property
+    def posterior(self) -> Posterior | None:
+        """The mixed model's posterior. Other models have none."""
+        return None if self.mixed_fit is None else self.mixed_fit.posterior
+
     def solve(self, data: Data, **options: Any) -> Solution:
-        """Scale the data, call `solve`, and put the coefficients into the data's own units."""
+        """Scale the data, call `solve`, and put the coefficients into the data's own units.
+
+        Parameters
+        ----------
+        data : TaskData or TaskStatistics
+            With the features, and any of the tasks, that the choice was made on.
+        **options
+            Passed to `solve`.
+        """
         return self.scaling.restore(self.solve_scaled(data, **options))
 
     def solve_scaled(self, data: Data, **options: Any) -> Solution:
-        """The same without the last step."""
-        return solve(self.model, self.scaling.apply(summarised(self.model, data)), **options)
+        """As `solve`, but the coefficients are left in the units of the scaled data."""
+        fit = self.mixed_fit
+        if fit and fit.scaled_solution and data.names == fit.names:
+            if data is self.data and not options:
+                return fit.scaled_solution
+            options = {"start": fit.scaled_solution} | options
+        solution = solve(self.model, self.scaling.apply(summarised(self.model, data)), **options)
+        return fit.with_omega(solution) if fit else solution
 
-    def scores(self, solution: Solution, data: TaskData) -> Array:
-        """The score of each observation, also in tasks that the solution has not seen."""
-        position = {name: k for k, name in enumerate(solution.names)}
-        tasks = np.array([position.get(name, -1) for name in data.names])[data.task]
-        X = data.X[data.origin] if data.shared_design else data.X
-        return row_scores(solution, self.posterior, X, tasks)
-
-
-def row_scores(solution: Solution, posterior: Posterior | None, X: Matrix, tasks: Indices) -> Array:
-    """x·wₖ + bₖ for rows in the user's units. A task at position −1 is new."""
-    scores, new = own_scores(X, solution.W, tasks.clip(0)) + solution.b[tasks], tasks < 0
-    if not new.any():
-        return scores
-    if posterior is not None:
-        scores[new] = new_scores(posterior, X[new])
-    elif solution.shared_w is not None:
-        scores[new] = X[new] @ solution.shared_w + solution.shared_b
-    else:
-        raise InputError("Only a model with a shared component predicts new tasks.")
-    return scores
+    def linear_fit(self, data: Data, **options: Any) -> LinearFit:
+        """As `solve`, but the result is a fit, which can score rows."""
+        scaled = self.solve_scaled(data, **options)
+        return LinearFit(
+            self.model.replace(),  # A copy, as the caller may go on to change the model in place.
+            self.scaling,
+            self.scaling.restore(scaled),
+            feature_sd(data),
+            scaled_solution=scaled,
+            trials=self.records,
+            notes=self.notes,
+        )

@@ -3,20 +3,26 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from ..data import Array, TaskData, TaskIndex
+from ..data import Array, ArrayLike, TaskData, TaskIndex
 from ..errors import InputError, check_whole, listing
-from ..models import Model, Ridge
-from .default import default_model
+from ..models import AnyModel, DefaultModel, Ridge, default_model
+from ..models.mixed import with_default_loss
+from ..terms import Loss
 from .fit_predict import PER_TASK, POOLED, Entrant, has_several_classes
 from .folds import Split, splits_for
 from .metrics import as_loss, check_metric
 from .progress import Progress, reporting
 from .tune import whole_data
 from .workers import workers
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Models: TypeAlias = Mapping[str, AnyModel | None] | Sequence[AnyModel | None]
 
 
 @dataclass(eq=False)
@@ -25,6 +31,7 @@ class Comparison:
 
     Attributes
     ----------
+    metric : str
     by_split : DataFrame
         A row for each split, and a column for each model.
     per_task : DataFrame
@@ -32,11 +39,11 @@ class Comparison:
     """
 
     metric: str
-    by_split: Any
-    per_task: Any
+    by_split: "pd.DataFrame"
+    per_task: "pd.DataFrame"
 
     @property
-    def overall(self) -> Any:
+    def overall(self) -> "pd.DataFrame":
         """Each model's mean and standard deviation over the splits, the best model first."""
         table = self.by_split.agg(["mean", "std"]).T.set_axis([self.metric, "sd"], axis=1)
         return table.sort_values(self.metric, ascending=self.metric != "auc", kind="stable")
@@ -48,13 +55,13 @@ class Comparison:
 
 
 def compare(
-    models: Mapping[str, Model | None] | Sequence[Model | None],
+    models: Models,
     data: TaskData,
     *,
-    loss: Any = None,
+    loss: str | Loss | None = None,
     metric: str | None = None,
     hold_out: str = "rows",
-    time: Any = None,
+    time: ArrayLike | None = None,
     n_splits: int = 5,
     train_share: float = 0.8,
     seed: int = 0,
@@ -68,7 +75,8 @@ def compare(
     ----------
     models : dict or list
         None stands for the default model. Pooled and per-task ridge are always added.
-    loss : str, optional
+    data : TaskData
+    loss : str or Loss, optional
         For the default model and the two ridges. By default it is "logistic" if one of the
         models classifies, and otherwise the first model's.
     metric : str, optional
@@ -80,8 +88,17 @@ def compare(
     time : array, optional
         For "latest": a number or a date for each row, as the rows were given. By default they are
         taken to have been in the order of time.
+    n_splits : int
+    train_share : float
+        The share of the rows, or of the tasks, to train on.
+    seed, n_jobs, progress
+        As for `tune`.
     **choosing
         Passed to `choose`.
+
+    Returns
+    -------
+    Comparison
 
     Examples
     --------
@@ -98,7 +115,8 @@ def compare(
     named, loss = _models(models, data, loss)
     metric = _metric(metric, loss, data)
     for name in named if hold_out == "tasks" else ():
-        if getattr(named[name], "constraints", ()) or {"omega", "graph"} & vars(named[name]).keys():
+        parameters = named[name].get_params()
+        if parameters.get("constraints") or {"omega", "graph"} & parameters.keys():
             raise InputError(
                 f"The model {name!r} has knowledge of the tasks, so whole ones cannot be held out. "
                 "Give that knowledge as task attributes, which a new task brings along."
@@ -126,7 +144,9 @@ def compare(
     return Comparison(metric, overall, by_task.groupby("model", sort=False).mean().T)
 
 
-def _models(models: Any, data: TaskData, loss: Any) -> tuple[dict[str, Model], Any]:
+def _models(
+    models: Models, data: TaskData, loss: str | Loss | None
+) -> tuple[dict[str, AnyModel], str | Loss]:
     """All models by name, and the loss that they are judged by."""
     if not isinstance(models, Mapping | list | tuple):
         raise InputError(f"models must be a list or a dict of models, not {models!r}.")
@@ -137,22 +157,30 @@ def _models(models: Any, data: TaskData, loss: Any) -> tuple[dict[str, Model], A
     for model in given:
         whole_data(model, data)
     if loss is None:
-        classifies = any(model.loss_term.binary for model in given)
-        loss = "logistic" if classifies else given[0].loss if given else "squared"
+        stated = [model for model in given if model.loss != "auto"]
+        classifies = any(model.loss_term.binary for model in stated)
+        loss = "logistic" if classifies else stated[0].loss if stated else "squared"
     ridge = Ridge(loss=loss, weighting="rows")
-    entrants = {name: model or default_model(loss) for name, model in named.items()}
+    entrants = {
+        name: with_default_loss(model or default_model(loss), loss) for name, model in named.items()
+    }
     return entrants | {POOLED: ridge, PER_TASK: ridge}, loss
 
 
-def _named(models: Sequence[Model | None]) -> dict[str, Model | None]:
-    kinds = ["default" if model is None else type(model).__name__ for model in models]
+def _named(models: Sequence[AnyModel | None]) -> dict[str, AnyModel | None]:
+    """Name each model by its class, with a number if the class comes more than once."""
+    kinds = [
+        "default" if isinstance(model, DefaultModel | None) else type(model).__name__
+        for model in models
+    ]
     return {
         kind if kinds.count(kind) == 1 else f"{kind} {kinds[: at + 1].count(kind)}": models[at]
         for at, kind in enumerate(kinds)
     }
 
 
-def _metric(given: str | None, loss: Any, data: TaskData) -> str:
+def _metric(given: str | None, loss: str | Loss, data: TaskData) -> str:
+    """The metric that was asked for, once checked, or the one that suits the loss."""
     if (term := as_loss(loss)).binary and has_several_classes(data):
         if given not in (None, "log_loss"):
             raise InputError(f"Several classes are compared by 'log_loss', not by {given!r}.")
@@ -164,8 +192,9 @@ def _metric(given: str | None, loss: Any, data: TaskData) -> str:
 
 
 def _run(
-    name: str, entrant: Entrant, data: TaskData, split: Split, loss: Any, metric: str
+    name: str, entrant: Entrant, data: TaskData, split: Split, loss: str | Loss, metric: str
 ) -> tuple[float, Array]:
+    """One model's score on one split: over all rows, and in each task."""
     train, test = split(data)
     try:
         predicted = entrant.predict(train, test, loss)

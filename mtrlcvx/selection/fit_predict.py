@@ -1,24 +1,29 @@
-"""Tuning and fitting one model on training rows, and predicting held-out ones with it."""
+"""Tuning and fitting one model on training rows, and predicting held-out rows with it."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
 from ..data import Array, TaskData
-from ..models import Model, Ridge, Shared
-from .default import choose, is_default
+from ..fits import Fit, LinearFit, OneVsOneFit
+from ..models import AnyModel, MixedModel, Ridge, Shared
+from ..terms import Loss
+from .choosing import fit_model
 from .metrics import Predicted, as_loss
-from .one_vs_one import coupled, two_of
 
 POOLED, PER_TASK = "pooled ridge", "per-task ridge"
+LEAST_PROBABILITY = 1e-15
+"""Of a row's own class, so that a class which training never saw has a finite log loss."""
 
 
 @dataclass(eq=False)
 class Classified(Predicted):
-    """Among several classes, the event that is scored is each row's own class."""
+    """Predictions among several classes, scored as the event that each row has its own class.
+
+    `chances` has a row of probabilities for each observation, with a column for each of `classes`.
+    """
 
     classes: Array
     chances: Array
@@ -26,57 +31,53 @@ class Classified(Predicted):
 
 @dataclass
 class Entrant:
-    """A model and the options of `choose`. With `pooled`, all rows are fitted as one task."""
+    """A model to be compared, with options of `choose`. With `pooled`, all rows are one task."""
 
-    model: Model
+    model: AnyModel
     options: dict[str, Any]
     pooled: bool = False
 
-    def predict(self, train: TaskData, test: TaskData, loss: Any) -> Predicted:
-        """`loss` is the one that the predictions are to be judged by."""
-        own = self.model.loss_term
-        if not (own.binary and has_several_classes(train, test)):
-            return Predicted.of_rows(self._scores(train, test), test, as_loss(loss), own)
-        classes = np.unique(train.y[train.weights > 0])
-        logits = (self._scores(two_of(train, *pair), test) for pair in combinations(classes, 2))
-        chances = np.exp(coupled(logits, test.n_rows, len(classes)))
-        # A class that training never saw has no chance, for which it pays dearly but finitely.
-        right = np.sum(chances, axis=1, where=test.y[:, None] == classes).clip(1e-15, 1 - 1e-15)
-        events = replace(test, y=np.ones(test.n_rows))
-        scored = Predicted.of_rows(logit(right), events, as_loss("logistic"))
-        return Classified(**vars(scored), classes=classes, chances=chances)
-
-    def _scores(self, train: TaskData, test: TaskData) -> Array:
-        model, options = self.model, self.options
+    def predict(self, train: TaskData, test: TaskData, loss: str | Loss) -> Predicted:
+        """Fit to `train` and predict `test`, which is to be judged by `loss`."""
+        own_loss = self.model.loss_term
         if self.pooled:
             train = _as_one_task(train)
-        if self.pooled or not is_default(model):
+        if not (own_loss.binary and has_several_classes(train, test)):
+            scores = self._scores(self._fit(train), test)
+            return Predicted.of_rows(scores, test, as_loss(loss), own_loss)
+        classes = np.unique(train.y[train.weights > 0])
+        numbered = replace(train, y=np.searchsorted(classes, train.y).astype(float))
+        chances = np.exp(self._scores(OneVsOneFit.train(numbered, len(classes), self._fit), test))
+        of_own_class = np.sum(chances, axis=1, where=test.y[:, None] == classes)
+        log_odds = logit(of_own_class.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+        events = replace(test, y=np.ones(test.n_rows))
+        scored = Predicted.of_rows(log_odds, events, as_loss("logistic"))
+        return Classified(**vars(scored), classes=classes, chances=chances)
+
+    def _fit(self, train: TaskData) -> LinearFit:
+        model, options = self.model, self.options
+        if not isinstance(model, MixedModel):
             options = options | {"task_attributes": None}
-        is_baseline = model == Ridge(loss=model.loss, weighting="rows")
-        if is_baseline and _has_unbounded_intercept(model, train):
-            # This holds the intercept, and shares next to nothing.
-            model = model.replace(shared=Shared(1e6, 1e-4))
-            options = options | {"standardize": True}
-        choice = choose(train, model, **options)
-        fit = choice.solve(train)
-        if self.pooled or (choice.posterior is None and fit.shared_w is None):
-            # A task that this model cannot place is predicted as its average task is.
-            new = list({*test.names} - {*train.names})
-            W = np.hstack([fit.W, fit.W.mean(axis=1, keepdims=True).repeat(len(new), axis=1)])
-            b = np.append(fit.b, [fit.b.mean()] * len(new))
-            fit = replace(fit, W=W, b=b, names=(*fit.names, *new))
-        return choice.scores(fit, test)
+            is_baseline = model == Ridge(loss=model.loss, weighting="rows")
+            if is_baseline and _has_unbounded_intercept(model.loss_term, train):
+                # A weak penalty keeps the intercepts finite, and a strong one shares no slopes.
+                model = model.replace(shared=Shared(alpha=1e6, intercept=1e-4))
+                options |= {"standardize": True}
+        return fit_model(train, model, **options)
+
+    def _scores(self, fit: Fit, test: TaskData) -> Array:
+        tasks = fit.positions([POOLED] * test.n_tasks if self.pooled else test.names)
+        return fit.scores(test.X[test.origin] if test.shared_design else test.X, tasks[test.task])
 
 
 def has_several_classes(*parts: TaskData) -> bool:
-    """Whether the labels are the numbers of three classes or more."""
+    """Whether the labels are 0, 1, 2 and so on, for three classes or more."""
     labels = np.unique(np.concatenate([part.y for part in parts]))
     return len(labels) > 2 and np.array_equal(labels, np.arange(len(labels)))
 
 
-def _has_unbounded_intercept(model: Model, data: TaskData) -> bool:
-    """As in a task with one class, or with no count above 0."""
-    loss = model.loss_term
+def _has_unbounded_intercept(loss: Loss, data: TaskData) -> bool:
+    """Whether some task's loss falls for ever with its intercept: one class, or counts all 0."""
     y = loss.targets(data.y)
     directions = y if loss.binary else loss.recession(y)
     return bool(np.isclose(np.abs(data.task_totals(directions)), data.mass, rtol=1e-12).any())

@@ -10,7 +10,8 @@ import numpy as np
 from ..data import Data, TaskData, TaskStatistics
 from ..errors import InputError, unknown
 from ..fast.loss.cost_model import prefers_statistics
-from ..models import Model
+from ..models import AnyModel, Model
+from ..models.mixed import penalised
 from ..solving import Solution, solve
 
 Settings: TypeAlias = dict[str, Any]
@@ -41,7 +42,7 @@ class PathStep(NamedTuple):
 
 
 def solve_path(
-    model: Model, data: Data, grid: Grid, **options: Any
+    model: AnyModel, data: Data, grid: Grid, **options: Any
 ) -> list[tuple[Settings, Solution]]:
     """Solve at every point of a grid, each time starting from a neighbour's solution.
 
@@ -68,6 +69,7 @@ def solve_path(
     >>> [(at["alpha"], s.rank) for at, s in solve_path(mx.TraceNorm(), data, {"alpha": [1, 9]})]
     [(1, 1), (9, 0)]
     """
+    model = penalised(model)
     steps = grid_steps(model, grid)
     solutions = follow(partial(solve, data=summarised(model, data), **options), model, steps, None)
     solved = sorted(zip(steps, solutions, strict=True), key=lambda pair: pair[0].place)

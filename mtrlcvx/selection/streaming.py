@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from ..data import TaskData, TaskIndex, TaskStatistics
+from ..data import Data, TaskData, TaskIndex, TaskStatistics
 from ..errors import InputError, check_whole
 from .folds import N_FOLDS, Fold
 
@@ -22,6 +22,17 @@ class FoldedStatistics:
 
     `choose` and `tune` take it in place of `TaskData`. Each task's first row is always trained
     on, and its others go to the folds in turn, however the stream is cut into chunks.
+
+    Attributes
+    ----------
+    first_rows : TaskStatistics
+        Of each task's first row.
+    parts : list of TaskStatistics
+        Of the rows that each fold holds out.
+    shared_design : bool
+        Whether the tasks are the columns of a target matrix.
+    counts : Counter
+        Each task's number of rows.
 
     Examples
     --------
@@ -68,6 +79,7 @@ class FoldedStatistics:
         return replace(self, first_rows=self.first_rows.take_tasks(positions))
 
     def folds(self) -> list[Fold]:
+        """For each part, the statistics of all other rows to train on, and its own to test on."""
         return [
             Fold(self._merged([other for other in self.parts if other is not part]), part)
             for part in self.parts
@@ -77,7 +89,12 @@ class FoldedStatistics:
         return functools.reduce(TaskStatistics.merge, parts, self.first_rows)
 
 
+def has_target_matrix(data: Data | FoldedStatistics) -> bool:
+    """Whether the tasks are the columns of a target matrix, which may differ in their units."""
+    return isinstance(data, TaskData | FoldedStatistics) and data.shared_design
+
+
 def _reweighted(part: TaskStatistics, unit: float) -> TaskStatistics:
-    """As in memory, weights are scaled to a mean of 1."""
+    """The statistics with every weight multiplied by `unit`, which gives them a mean of 1."""
     sums = ("mass", "scatter", "cross", "y_scatter")
     return replace(part, **{name: unit * getattr(part, name) for name in sums})

@@ -14,7 +14,8 @@ import numpy as np
 
 from ..data import Data, TaskData, TaskStatistics
 from ..errors import ConvergenceWarning, InputError, listing
-from ..models import Model
+from ..models import AnyModel, MixedModel, Model
+from ..models.mixed import penalised
 from ..solving import Solution
 from ..solving.scaling import Scaling
 from ..solving.solve import solve_quietly
@@ -37,7 +38,7 @@ QUICK_HELD_OUT = 22_000
 
 
 def tune(
-    model: Model,
+    model: AnyModel,
     data: Source,
     *,
     grid: Grid | None = None,
@@ -95,7 +96,7 @@ def tune(
     >>> tune(mx.L21(), data, grid={"alpha": [0.01, 0.1, 1.0]}).model.alpha
     0.01
     """
-    whole = whole_data(model, data)
+    whole, model = whole_data(model, data), penalised(model)
     scaling = scaling or Scaling.identity(whole)
     if grid is None and not model.unset:
         return Choice(model, scaling)
@@ -124,11 +125,11 @@ def tune(
 
 
 def check_model(model: object) -> None:
-    if not isinstance(model, Model):
+    if not isinstance(model, Model | MixedModel):
         raise InputError(f"Expected a model, such as MTRL(), not {model!r}.")
 
 
-def whole_data(model: Model, data: Source) -> Data:
+def whole_data(model: AnyModel, data: Source) -> Data:
     """Check the two arguments, and return the data that a final fit uses."""
     check_model(model)
     if not isinstance(data, TaskData | TaskStatistics | FoldedStatistics):

@@ -1,0 +1,36 @@
+"""A fit from the record that its `to_state` gave. `mtrlcvx.records.schema` describes the fields."""
+
+from itertools import combinations
+from typing import cast
+
+from ..hierarchy.records import posterior_from, scaling_from
+from ..hierarchy.scaling import MixedScaling
+from ..models import Model
+from ..records.calls import from_calls
+from ..records.schema import FitRecord, LinearFitRecord
+from ..records.solution import solution_from
+from .base import Fit, LinearFit
+from .one_vs_one import OneVsOneFit
+from .posterior import PosteriorFit
+
+__all__ = ["fit_from", "scaling_from"]
+
+
+def fit_from(record: FitRecord) -> Fit:
+    """The inverse of `Fit.to_state`."""
+    if record["kind"] == "linear":
+        return _linear_fit_from(record)
+    classes = combinations(range(record["n_classes"]), 2)
+    pairs = dict(zip(classes, map(_linear_fit_from, record["pairs"]), strict=True))
+    return OneVsOneFit(record["tasks"], record["n_classes"], pairs)
+
+
+def _linear_fit_from(record: LinearFitRecord) -> LinearFit:
+    model = cast(Model | None, from_calls(record["model"]))
+    solution = solution_from(record["solution"])
+    scaling = scaling_from(record["scaling"], solution.names)
+    parts = model, scaling, solution, record["feature_sd"]
+    if record["posterior"] is None:
+        return LinearFit(*parts, log_odds_scale=record["log_odds_scale"])
+    posterior = posterior_from(record["posterior"], cast(MixedScaling, scaling))
+    return PosteriorFit(*parts, posterior, log_odds_scale=record["log_odds_scale"])

@@ -1,0 +1,185 @@
+"""The mixed model, and the default that stands for it."""
+
+import copy
+import dataclasses
+from abc import ABC
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
+
+from ..data import Array, Indices
+from ..errors import InputError, unknown
+from ..terms import Loss
+from .base import Model, Shared
+from .relationship import KMTRL, MTRL
+
+Attributes: TypeAlias = Literal["auto"] | Sequence[Hashable] | None
+"""The columns that describe the task and not the row. "auto" takes those constant in every task."""
+
+
+class ColumnFeatures(NamedTuple):
+    """One column of a table, and the positions of the features that came from it.
+
+    `ranks` holds each feature's place in the order of an ordered category.
+    """
+
+    name: Hashable
+    features: Indices
+    is_category: bool = False
+    ranks: Array | None = None
+
+
+@dataclass(kw_only=True)
+class MixedModel(ABC):  # noqa: B024  With the base of `Model`, a `DefaultModel` can become one.
+    """Fixed effects and each task's random effects, with variances from the marginal likelihood.
+
+    Task k has the intercept and slopes θ + δₖ + gₖ. The fixed effects θ are common to all tasks.
+    The random effects δₖ are independent between tasks, and the gₖ are correlated through a task
+    covariance Ω, which follows the tasks' attributes and the constraints.
+
+    Estimating the variances is not a convex problem, so this model goes to an estimator or to
+    `choose`, and not to `solve`. Given the variances, the coefficients minimise the convex
+    problem `Hierarchical`. Data that it cannot take is refused, with the reason.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        With "auto", it is squared, or logistic in a classifier.
+    constraints : list
+        Knowledge of Ω, as for `KMTRL`.
+
+    See Also
+    --------
+    default_model : This model where it applies, and a tuned `MTRL` elsewhere.
+
+    Examples
+    --------
+    >>> import numpy as np, mtrlcvx as mx
+    >>> x = np.linspace(0, 100, 30)[:, None]
+    >>> data = mx.TaskData.from_arrays([x, x], [2 * x + np.cos(x), 3 * x + np.sin(x)])
+    >>> mx.choose(data, MixedModel()).solve(data).W.round(1)
+    array([[2., 3.]])
+    """
+
+    loss: str | Loss = "auto"
+    constraints: Sequence[Any] = ()
+
+    def __post_init__(self) -> None:
+        KMTRL(loss=self._stated_loss, constraints=self.constraints)  # It checks both.
+
+    @property
+    def loss_term(self) -> Loss:
+        """The loss as an object."""
+        return self.as_mtrl().loss_term
+
+    def as_mtrl(self) -> MTRL | KMTRL:
+        """The penalised model of the same shape, with the same loss and knowledge.
+
+        Its shared component takes the place of the fixed effects, and its penalties, which are
+        unset, take the place of the variances.
+        """
+        loss, constraints = self._stated_loss, list(self.constraints)
+        if constraints:
+            return KMTRL(constraints=constraints, loss=loss, weighting="rows", shared=Shared())
+        return MTRL(loss=loss, weighting="rows", shared=Shared())
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some parameters changed."""
+        return copy.copy(self).set_params(**changes)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name, as scikit-learn expects them."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def set_params(self, **changes: Any) -> Self:
+        """Change parameters in place, as scikit-learn expects. Nothing changes on an error."""
+        for name in changes.keys() - self.get_params():
+            raise unknown(f"parameter of {type(self).__name__}", name, self.get_params())
+        vars(self).update(vars(dataclasses.replace(self, **changes)))
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return copy.deepcopy(self)
+
+    @property
+    def _stated_loss(self) -> str | Loss:
+        return "squared" if self.loss == "auto" else self.loss
+
+
+class DefaultModel(MixedModel):
+    """A `MixedModel` that nobody asked for by name, so `choose` may fit `as_mtrl()` in its place.
+
+    Setting a parameter that only the latter has, such as `lambda1`, turns it into that model.
+    """
+
+    def set_params(self, **changes: Any) -> Self:
+        own = {name: changes.pop(name) for name in self.get_params() if name in changes}
+        mtrl = MixedModel(**self.get_params() | own).as_mtrl()
+        if (changed := mtrl.replace(**changes)) == mtrl:
+            return super().set_params(**own)
+        # scikit-learn's searches ignore what `set_params` returns, so this object must change.
+        self.__dict__ = vars(changed)
+        self.__class__ = type(changed)  # type: ignore[assignment]
+        return self
+
+
+AnyModel: TypeAlias = Model | MixedModel
+"""What an estimator or `choose` can fit."""
+
+
+def default_model(loss: str | Loss = "squared", knowledge: Sequence[Any] = ()) -> MixedModel:
+    """`MixedModel` where it applies, and otherwise MTRL with a shared component.
+
+    The second is ``MTRL(weighting="rows", shared=Shared())``, or `KMTRL` with knowledge. `choose`
+    takes it, and says so in its notes, if the data is past the mixed model's limits or an option
+    asks for a search over penalties. Setting one of its penalties also gives that model.
+
+    Parameters
+    ----------
+    loss : str or Loss
+    knowledge : list
+        Constraints on Ω.
+
+    Examples
+    --------
+    >>> isinstance(default_model(), MixedModel), type(default_model().replace(lambda1=0.1)) is MTRL
+    (True, True)
+    """
+    _check_knowledge(knowledge)
+    return DefaultModel(loss=loss, constraints=list(knowledge) or ())
+
+
+def with_knowledge(model: AnyModel, knowledge: Sequence[Any]) -> AnyModel:
+    """The model with further constraints on Ω. `MTRL` becomes `KMTRL`."""
+    _check_knowledge(knowledge)
+    if not knowledge:
+        return model
+    if isinstance(model, KMTRL | MixedModel):
+        return model.replace(constraints=[*model.constraints, *knowledge])
+    if type(model) is MTRL:
+        return KMTRL(**model.get_params(deep=False), constraints=list(knowledge))
+    raise InputError(
+        f"{type(model).__name__} learns no task covariance, so it cannot use knowledge."
+    )
+
+
+def with_default_loss(model: AnyModel, loss: str | Loss) -> AnyModel:
+    """The model with this loss, if it has left its own open."""
+    return model.replace(loss=loss) if model.loss == "auto" else model
+
+
+def penalised(model: AnyModel) -> Model:
+    """The convex model whose penalties can be set or searched. The default's is `as_mtrl()`."""
+    if isinstance(model, DefaultModel):
+        return model.as_mtrl()
+    if isinstance(model, MixedModel):
+        raise InputError(
+            "MixedModel has no penalties to set or to search: its variances come from the marginal "
+            "likelihood. Give it to an estimator or to choose, or name a model such as MTRL()."
+        )
+    return model
+
+
+def _check_knowledge(knowledge: object) -> None:
+    if not isinstance(knowledge, list | tuple):
+        raise InputError(f"knowledge must be a list of statements, not {knowledge!r}.")

@@ -14,7 +14,7 @@ from ..data import Array, Data, TaskIndex
 from ..errors import InputError
 from ..knowledge import NearPrior
 from ..knowledge.statement import Statement
-from ..models import Model
+from ..models import AnyModel, MixedModel, Model
 from ..terms.covariance import LearntCovariance
 from ..terms.cvxpy_form import describe, form_on_omega, form_on_w
 from ..terms.penalty import FunctionOfW
@@ -30,11 +30,13 @@ PROBE_SIZES = 1.0, 1e9, -1e9
 """A hinge such as pos(W − 1000) shows its weights only at large arguments."""
 
 
-def require_no_term_by_position(model: Model, data: Data, reason: str) -> None:
+def require_no_term_by_position(model: AnyModel, data: Data, reason: str) -> None:
     """Raise unless every term treats all tasks alike or finds them by name.
 
     `reason` is a clause that says why tasks are about to be dropped.
     """
+    if isinstance(model, MixedModel):
+        model = model.as_mtrl()  # It has the same constraints.
     model = model.replace(**dict.fromkeys(model.unset, 1))
     for term, on_omega in _terms_over_tasks(model, data):
         known = type(term) in POSITION_FREE or isinstance(term, Statement)

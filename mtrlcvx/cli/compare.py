@@ -70,7 +70,7 @@ def compare(
     from ..storage.writing import write_table
     from .choosing import DEFAULT, loss_for, named_model, stated_loss
     from .fitting import estimator_for, read_whole
-    from .inputs import listed, open_dataset
+    from .inputs import open_dataset, split_at_commas
     from .outputs import check_outputs
 
     check_outputs(
@@ -83,7 +83,9 @@ def compare(
         description = read_whole(dataset)
     say(*description)
     chosen = stated or loss_for(dataset.rows.y)
-    unconfigured = {name: named_model(name, chosen) for name in [DEFAULT, *listed(model or ())]}
+    unconfigured = {
+        name: named_model(name, chosen) for name in [DEFAULT, *split_at_commas(model or ())]
+    }
     choice = ModelOptions(knowledge=knowledge, shared=shared, omega=omega, graph=graph)
     estimator = estimator_for(unconfigured[DEFAULT], source, dataset)
     data = estimator.task_data(*dataset.rows)

@@ -1,12 +1,15 @@
 """The command that shows the toolkit on a small synthetic example."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .console import MISMATCH, working
 from .options import ModelOptions
+
+if TYPE_CHECKING:
+    from ..estimators.regressor import Regressor
 
 NEXT_STEPS = """\
   mtrlcvx fit {0} --task kiosk --target sales --knowledge {2} --out kiosks.mtrl
@@ -33,7 +36,7 @@ def demo(
 def _run_demo() -> None:
     """Print the example, the errors of four models on it, and a check of the last fit."""
     from . import example
-    from .verify import checked
+    from .verify import run_verification
 
     typer.echo(
         f"A synthetic example: predict the daily sales of {len(example.KIOSKS)} kiosks from "
@@ -52,15 +55,16 @@ def _run_demo() -> None:
     )
 
     typer.echo("\nIs that fit truly the optimum? An independent solver checks it:\n")
+    assert informed.model_ is not None
     data = informed.scaling_.apply(example.example_data())
-    report = checked(informed.model_, data, ModelOptions())
+    report = run_verification(informed.model_, data, ModelOptions())
     typer.echo("\n".join(f"  {line}" for line in str(report).splitlines()))
     if not report.ok:
         raise typer.Exit(MISMATCH)
     typer.echo("\nNext, `mtrlcvx demo --write example` gives you these files to try.")
 
 
-def _fit_four_ways() -> tuple[dict[str, float], Any]:
+def _fit_four_ways() -> tuple[dict[str, float], "Regressor"]:
     """The test RMSE of each of four models, and the fitted estimator that uses the knowledge."""
     from sklearn.metrics import root_mean_squared_error
 
@@ -83,7 +87,7 @@ def _fit_four_ways() -> tuple[dict[str, float], Any]:
     return errors, informed
 
 
-def _describe_relatedness(estimator: Any) -> str:
+def _describe_relatedness(estimator: "Regressor") -> str:
     """The learnt correlation of the first task with each of the others, as text."""
     (first, _), *others = estimator.relatedness().iloc[0].items()
     listed = ", ".join(f"{name} {value:+z.1f}" for name, value in others)

@@ -7,10 +7,12 @@ likelihood. Finding it takes a refit.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
+from ..estimators.classifier import Classifier
+from ..estimators.regressor import Regressor
+from ..fits import LinearFit, OneVsOneFit, PosteriorFit
 from ..models import KMTRL, MixedModel
 from ..selection.choosing import price_by_marginal_likelihood
 from ..solving import Solution, price_knowledge
@@ -24,14 +26,15 @@ WHOLE_FIT = 10
 
 
 def price(fitted: TableFit, asked: bool | None) -> None:
-    """Put the prices in the estimator's account. Those of several classes are not priced."""
-    estimator = fitted.estimator
-    account = estimator.solution_.account if hasattr(estimator, "solution_") else []
-    if not (account and (_is_quick(fitted) if asked is None else asked)):
+    """Put the prices in the fit's account. A fit of three classes or more gets none."""
+    estimator, fit = fitted.estimator, fitted.estimator.fit_
+    if not isinstance(fit, LinearFit) or not (account := fit.solution.account):
+        return
+    if not (_is_quick(fit, fitted.streamed) if asked is None else asked):
         return
     with working("Pricing the statements"):
-        if estimator.posterior_ is None:
-            start, options = estimator.scaled_solution_, estimator.solve_options()
+        if not isinstance(fit, PosteriorFit):
+            start, options = fit.scaled_solution, estimator.solve_options()
             assert isinstance(fitted.model, KMTRL)
             assert start is not None
             priced = price_knowledge(fitted.model, fitted.data, start, **options).account
@@ -40,20 +43,22 @@ def price(fitted: TableFit, asked: bool | None) -> None:
             assert isinstance(estimator.model, MixedModel)
             prices = price_by_marginal_likelihood(fitted.unscaled, estimator.model, **choosing)
             priced = [replace(e, price=each) for e, each in zip(account, prices, strict=True)]
-    estimator.solution_.account = priced
+    fit.solution.account = priced
 
 
-def _is_quick(fitted: TableFit) -> bool:
+def _is_quick(fit: LinearFit, streamed: bool) -> bool:
     """Whether pricing is cheap enough to do without being asked."""
-    solution, is_default = fitted.estimator.solution_, fitted.estimator.posterior_ is not None
-    n_refits = sum(WHOLE_FIT if is_default else entry.binding for entry in solution.account)
-    quick = solution.converged and solution.method == "fast" and not fitted.streamed
+    solution, is_mixed = fit.solution, isinstance(fit, PosteriorFit)
+    n_refits = sum(WHOLE_FIT if is_mixed else entry.binding for entry in solution.account)
+    quick = solution.converged and solution.method == "fast" and not streamed
     return quick and 0 < n_refits * solution.W.size <= QUICK_REFITS
 
 
-def by_pair(estimator: Any, table: Callable[[Solution], pd.DataFrame]) -> pd.DataFrame:
-    """The estimator's table. With several classes, that of each pair of them in turn."""
-    if not hasattr(estimator, "pairs_"):
+def by_pair(
+    estimator: Regressor | Classifier, table: Callable[[Solution], pd.DataFrame]
+) -> pd.DataFrame:
+    """The table of the fit's solution or, with several classes, of each pair's in turn."""
+    if not (isinstance(estimator, Classifier) and isinstance(estimator.fit_, OneVsOneFit)):
         return table(estimator.solution_)
     parts = {(b, a): table(pair.solution_) for (a, b), pair in estimator.pairs_.items()}
     return pd.concat(parts, names=["for class", "against class"]).reset_index(level=[0, 1])

@@ -35,10 +35,10 @@ def open_dataset(source: DataOptions) -> Dataset:
         return dataset
     parts = {name: getattr(source, name) or () for name in vars(Columns())}
     expected = [*parts["task"], *parts["target"], *parts["features"]]
-    table = table_from(source.table, expected + listed(expected), source)
+    table = table_from(source.table, expected + split_at_commas(expected), source)
     named = attribute_names(source)
     if source.task_table:
-        tasks, text = table.select(parts["task"]), listed(parts["categorical"])
+        tasks, text = table.select(parts["task"]), split_at_commas(parts["categorical"])
         attributes = task_table_from(source.task_table, tasks, source, text)
         if twice := list(filter(table.get, attributes)):
             raise InputError(f"Both tables have the column {listing(twice)}. Keep it in one.")
@@ -100,7 +100,7 @@ def table_from(path: Path, expected: Iterable[str], options: FileOptions) -> Tab
 
 def matlab_from(path: Path, options: FileOptions) -> MatlabDataset:
     """Open a .mat file, or a folder of them, with the variables that --variables names."""
-    variables = listed(filter(None, [options.variables]))
+    variables = split_at_commas(filter(None, [options.variables]))
     if len(variables) > 3:
         raise InputError(
             "--variables takes the features, the targets, and perhaps the rows' tasks."
@@ -108,7 +108,7 @@ def matlab_from(path: Path, options: FileOptions) -> MatlabDataset:
     return MatlabDataset(path, variables)
 
 
-def listed(entries: Iterable[str]) -> list[str]:
+def split_at_commas(entries: Iterable[str]) -> list[str]:
     """Split an option's values at their commas."""
     return [name.strip() for entry in entries for name in entry.split(",")]
 

@@ -41,6 +41,7 @@ def interview(
     Each answer is added at once to the --knowledge file (knowledge.csv by default), which `fit`
     reads. Run the command again to go on.
     """
+    from ..fits import PosteriorFit
     from ..interview import Interview
     from ..interview.refitting import taking_knowledge
     from ..storage import kinds
@@ -64,10 +65,9 @@ def interview(
     known = record.path if record.path.exists() else None
     fitted = fit_table(source, replace(_as_kmtrl(choice), knowledge=known))
     estimator, options = fitted.estimator, solve_options(choice)
-    fitted.require_one_problem()
+    is_mixed = isinstance(fitted.require_one_problem(), PosteriorFit)
     # The mixed model estimates its variances again at each refit, so it needs unscaled data.
-    is_default = estimator.posterior_ is not None
-    model, data = (estimator.model, fitted.unscaled) if is_default else (fitted.model, fitted.data)
+    model, data = (estimator.model, fitted.unscaled) if is_mixed else (fitted.model, fitted.data)
     choosing = estimator.choose_options(estimator.encoder_)
     session = Interview(
         model, data, _soft_strategy(strategy), choice.seed, choosing=choosing, **options

@@ -2,15 +2,17 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data import Array
 from ..errors import InputError, listing
+from ..estimators.classifier import Classifier
+from ..estimators.regressor import Regressor
+from ..fits import OneVsOneFit
 from ..tables.cells import as_text
-from ..tables.frames import Frame
+from ..tables.frames import FeatureTable
 from ..tables.matlab import MatlabDataset
 from ..tables.new_rows import in_notation_of, new_rows
 from ..tables.table_dataset import as_nonnegative
@@ -20,7 +22,7 @@ from .saved_model import Origin
 
 
 def predict_table(
-    estimator: Any,
+    estimator: Regressor | Classifier,
     table: Table,
     keep: Sequence[str] = (),
     level: float | None = None,
@@ -49,13 +51,17 @@ def predict_table(
         raise InputError(f"{table.path} has no rows.")
 
 
-def predict_matlab(estimator: Any, dataset: MatlabDataset, level: float | None) -> pd.DataFrame:
+def predict_matlab(
+    estimator: Regressor | Classifier, dataset: MatlabDataset, level: float | None
+) -> pd.DataFrame:
     """The task, where rows have one, and the predictions."""
     tasks = {} if dataset.row_tasks is None else {"task": dataset.row_tasks}
     return pd.DataFrame(tasks | _output_columns(estimator, dataset.rows.X, level, None))
 
 
-def _size_column(estimator: Any, table: Table, exposure: str | None) -> str | None:
+def _size_column(
+    estimator: Regressor | Classifier, table: Table, exposure: str | None
+) -> str | None:
     """The column of exposures or of trials, which turns a rate into a count."""
     if exposure:
         return table.find(exposure)
@@ -68,7 +74,7 @@ def _size_column(estimator: Any, table: Table, exposure: str | None) -> str | No
 
 
 def _output_columns(
-    estimator: Any, X: Frame, level: float | None, sizes: Array | None
+    estimator: Regressor | Classifier, X: FeatureTable, level: float | None, sizes: Array | None
 ) -> dict[str, np.ndarray]:
     """The predicted columns by name, with a set for each task if the table is wide.
 
@@ -77,7 +83,7 @@ def _output_columns(
     outcomes = Origin.of(estimator).outcomes
     if sizes is None and (outcomes.get("exposure") or outcomes.get("trials")):
         sizes = np.ones(len(X))
-    if hasattr(estimator, "predict_proba"):
+    if isinstance(estimator, Classifier):
         if level is not None:
             raise InputError("A class has no interval. Its probability says how sure it is.")
         results = _class_columns(estimator, X, sizes)
@@ -100,12 +106,14 @@ def _output_columns(
     }
 
 
-def _class_columns(estimator: Any, X: Frame, trials: Array | None) -> dict[str, np.ndarray]:
+def _class_columns(
+    estimator: Classifier, X: FeatureTable, trials: Array | None
+) -> dict[str, np.ndarray]:
     """The predicted class, or the expected successes in the trials, and the probabilities."""
     labels, probabilities = estimator.predict(X), estimator.predict_proba(X)
     # Labels that were read from a file as the numbers 0.0 and 1.0 were written as 0 and 1.
     labels = labels.astype(int) if labels.dtype.kind == "f" and not (labels % 1).any() else labels
-    if hasattr(estimator, "pairs_"):
+    if isinstance(estimator.fit_, OneVsOneFit):
         names = (f"probability_{as_text(label)}" for label in estimator.labels_)
         return {"prediction": labels, **dict(zip(names, probabilities.T, strict=True))}
     probability = probabilities if estimator.multi_output_ else probabilities[:, 1]

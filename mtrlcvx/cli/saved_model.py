@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from ..estimators.base import Estimator
 from ..tables.dataset import Batch, Dataset
 from ..tables.matlab import is_matlab
 from ..tables.new_rows import in_notation_of
@@ -66,7 +67,7 @@ class Origin:
         return origin
 
     @classmethod
-    def of(cls, estimator: Any) -> Self:
+    def of(cls, estimator: Estimator) -> Self:
         """An estimator's origin. It is empty for one that was fitted in Python."""
         return cls(**getattr(estimator, "origin_", {}))
 
@@ -90,7 +91,9 @@ def _fingerprint(path: Path) -> str:
         return f"{path.stat().st_size} {hashlib.sha256(file.read(FINGERPRINT_BYTES)).hexdigest()}"
 
 
-def table_for(estimator: Any, path: Path, reading: FileOptions, task_table: Path | None) -> Table:
+def table_for(
+    estimator: Estimator, path: Path, reading: FileOptions, task_table: Path | None
+) -> Table:
     """The table, joined to the attributes that the model keeps and to any in `task_table`."""
     schema, attributes = estimator.encoder_, Origin.of(estimator).attributes
     tasks = list(map(str, schema.task_columns))
@@ -102,7 +105,7 @@ def table_for(estimator: Any, path: Path, reading: FileOptions, task_table: Path
 
 
 def labelled_rows(
-    estimator: Any,
+    estimator: Estimator,
     path: Path,
     reading: FileOptions,
     given: Outcomes,
@@ -127,5 +130,5 @@ def labelled_rows(
     return dataset, Batch(X.rename(columns=own_names), y, weights)
 
 
-def _categories(estimator: Any) -> list[str]:
+def _categories(estimator: Estimator) -> list[str]:
     return [str(column.name) for column in estimator.encoder_.columns if column.levels]

@@ -65,13 +65,13 @@ def verify(
     elif candidate:
         say(f"{source.table} defines W, so that answer is checked. If it is none, rename it.")
     typer.echo("; ".join(filter(None, [describe_model(model), describe_penalties(model, ())])))
-    report = checked(model, rows, choice, solver, **candidate)
+    report = run_verification(model, rows, choice, solver, **candidate)
     typer.echo(report)
     if not report.ok:
         raise typer.Exit(MISMATCH)
 
 
-def checked(
+def run_verification(
     model: "Model", data: "Data", choice: ModelOptions, solver: str | None = None, **candidate: Any
 ) -> "Report":
     """Verify the candidate W, b and omega or, without one, the solution by --method."""

@@ -9,7 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from ..data import Indices
 from ..errors import InputError
-from ..selection.folds import deal, latest_rows
+from ..selection.folds import assign_folds, latest_rows
 from ..tables.schema import Schema
 from ..tables.times import row_times
 from ..tables.values import Notation
@@ -25,7 +25,7 @@ class _KFold(BaseCrossValidator):
         return self.n_splits
 
     def _deal(self, strata: Indices, units: str) -> Indices:
-        folds = deal(strata, self.n_splits, self.random_state)
+        folds = assign_folds(strata, self.n_splits, self.random_state)
         if len(folds) < self.n_splits:
             raise InputError(f"{len(folds)} {units} cannot fill {self.n_splits} folds.")
         return folds

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..data import ArrayLike, Names, TaskIndex, as_numbers
+from ..data import ArrayLike, Names, TaskIndex, as_numbers, column_names
 from ..data.tasks import as_names
 from ..errors import InputError, check_whole
 from ..solving import Solution
@@ -55,8 +55,7 @@ class SimulatedExpert:
         if error_rate > 1:
             raise InputError(f"error_rate is a chance, from 0 to 1, not {error_rate}.")
         self.omega = as_symmetric(omega, "omega")
-        if names is None and isinstance(omega, pd.DataFrame):
-            names = omega.columns
+        names = column_names(omega) if names is None else names
         self.tasks = TaskIndex(as_names(names, len(self.omega), "task"))
         self.error_rate, self.skip_below = error_rate, skip_below
         self.rng = np.random.default_rng(seed)

@@ -9,7 +9,7 @@ from ..fits.posterior import Posterior, PosteriorFit
 from ..models import Model
 from ..solving import Solution, solve
 from ..solving.scaling import Scaling
-from .path import summarised
+from .path import as_statistics_if_faster
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,7 +79,9 @@ class Choice:
             if data is self.data and not options:
                 return fit.scaled_solution
             options = {"start": fit.scaled_solution} | options
-        solution = solve(self.model, self.scaling.apply(summarised(self.model, data)), **options)
+        solution = solve(
+            self.model, self.scaling.apply(as_statistics_if_faster(self.model, data)), **options
+        )
         return fit.with_omega(solution) if fit else solution
 
     def linear_fit(self, data: Data, **options: Any) -> LinearFit:

@@ -117,12 +117,13 @@ def make_folds(data: TaskData, cv: CrossValidation, seed: int) -> Iterator[Fold]
         splits = (_hold_out(data, ~train, test) for train, test in masks)
     else:
         groups, unit = _sampling_units(data)
-        fold = deal(groups, cast(int, cv), seed)[unit]  # `deal` refuses anything else.
+        # `assign_folds` refuses anything but a whole number.
+        fold = assign_folds(groups, cast(int, cv), seed)[unit]
         splits = (_hold_out(data, fold == number) for number in np.unique(fold))
     return (Fold(*split) for split in splits if split is not None)
 
 
-def deal(groups: Indices, n_folds: int, seed: int) -> Indices:
+def assign_folds(groups: Indices, n_folds: int, seed: int) -> Indices:
     """Give each row a fold number at random, so that every group is divided evenly."""
     check_whole(n_folds, "The number of folds", 2)
     return _shuffled_positions(groups, seed) % n_folds

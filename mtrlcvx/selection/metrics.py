@@ -196,7 +196,7 @@ def check_metric(metric: str, loss: Loss) -> None:
         )
 
 
-def own_metric(model: Model, data: Data) -> str:
+def default_metric(model: Model, data: Data) -> str:
     """The metric to tune by if none is given: the one that matches the model's loss.
 
     For a matrix of labels the log loss is dominated by the common labels, so 1 − AUC is added.

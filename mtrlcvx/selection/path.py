@@ -71,12 +71,14 @@ def solve_path(
     """
     model = penalised(model)
     steps = grid_steps(model, grid)
-    solutions = follow(partial(solve, data=summarised(model, data), **options), model, steps, None)
+    solutions = solve_along(
+        partial(solve, data=as_statistics_if_faster(model, data), **options), model, steps, None
+    )
     solved = sorted(zip(steps, solutions, strict=True), key=lambda pair: pair[0].place)
     return [(step.point, solution) for step, solution in solved]
 
 
-def follow(
+def solve_along(
     solver: Callable[..., Solution], model: Model, steps: Sequence[PathStep], start: Solution | None
 ) -> Iterator[Solution]:
     """Yield the solution at each step, warm-started from its predecessor along the step's axis."""
@@ -146,7 +148,7 @@ def _strongest_first(values: Sequence[Any], scale: str | None) -> list[int]:
     return np.argsort(values)[:: 1 if scale in ("radius", "count") else -1].tolist()
 
 
-def summarised(model: Model, data: Data) -> Data:
+def as_statistics_if_faster(model: Model, data: Data) -> Data:
     """Replace the rows by their sufficient statistics, if each solve would otherwise do so."""
     if model.loss_term.quadratic and isinstance(data, TaskData) and prefers_statistics(data):
         return TaskStatistics.from_data(data)

@@ -21,8 +21,8 @@ from ..solving.scaling import Scaling
 from ..solving.solve import solve_quietly
 from .choice import Choice
 from .folds import CrossValidation, Fold, make_folds
-from .metrics import as_cost, check_metric, own_metric, score
-from .path import Grid, PathStep, Settings, follow, grid_steps, summarised
+from .metrics import as_cost, check_metric, default_metric, score
+from .path import Grid, PathStep, Settings, as_statistics_if_faster, grid_steps, solve_along
 from .penalty_search import penalty_grids, search_from_strong, search_from_typical
 from .progress import Progress, Reporter, reporting
 from .streaming import FoldedStatistics
@@ -100,7 +100,7 @@ def tune(
     scaling = scaling or Scaling.identity(whole)
     if grid is None and not model.unset:
         return Choice(model, scaling)
-    metric = metric or own_metric(model, whole)
+    metric = metric or default_metric(model, whole)
     check_metric(metric, model.loss_term)
     folds = scaled_folds(model, data, scaling, cv, validation, seed)
     if quick and cv is None:
@@ -147,7 +147,7 @@ def scaled_folds(
 ) -> list[Fold]:
     """The folds, scaled and ready to fit. It is an error if there is none."""
     folds = [
-        Fold(scaling.apply(summarised(model, fold.train)), scaling.apply(fold.test))
+        Fold(scaling.apply(as_statistics_if_faster(model, fold.train)), scaling.apply(fold.test))
         for fold in _folds(model, data, cv, validation, seed)
     ]
     if not folds:
@@ -264,7 +264,9 @@ def _score_path(
 ) -> FoldScores:
     """Solve along a path on a fold's training rows, and score each fit on its held-out rows."""
     scores, converged = [], []
-    for solution in follow(partial(solve_quietly, data=fold.train, **options), model, steps, start):
+    for solution in solve_along(
+        partial(solve_quietly, data=fold.train, **options), model, steps, start
+    ):
         scores.append(score(solution, fold.test, metric, model.loss))
         converged.append(solution.converged)
     return FoldScores(scores, converged, solution)

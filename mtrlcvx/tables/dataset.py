@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..data import Array
-from .frames import Frame
+from .frames import FeatureTable
 from .layout import TaskColumn
 from .schema import Schema
 
@@ -16,7 +16,7 @@ from .schema import Schema
 class Batch(NamedTuple):
     """The arguments of an estimator's `fit`. X includes the task's columns."""
 
-    X: Frame
+    X: FeatureTable
     y: pd.Series | pd.DataFrame | Array | None
     weights: pd.Series | None = None
 

@@ -10,7 +10,7 @@ from ..data import Array, ArrayLike
 from ..data.arrays import as_vector
 from ..errors import InputError, tell
 
-Frame: TypeAlias = pd.DataFrame | sparse.csr_array
+FeatureTable: TypeAlias = pd.DataFrame | sparse.csr_array
 """X after `as_table`. A dense array has become a DataFrame whose columns are positions."""
 _Indexed: TypeAlias = pd.DataFrame | pd.Series
 
@@ -38,7 +38,7 @@ def as_pandas(values: Any) -> Any:
     return values if found is values else found.to_pandas()
 
 
-def as_table(given: object) -> tuple[Frame, bool]:
+def as_table(given: object) -> tuple[FeatureTable, bool]:
     """X as a DataFrame or a sparse matrix, and whether its columns came with names.
 
     It must have two dimensions, and at least one row and one column.

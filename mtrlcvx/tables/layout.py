@@ -12,7 +12,7 @@ from scipy import sparse
 from ..data.tasks import as_names
 from ..errors import InputError, listing, unknown
 from .cells import cell_error
-from .frames import Frame, as_table
+from .frames import FeatureTable, as_table
 from .labels import TaskLabels, task_labels
 
 TaskColumn: TypeAlias = Hashable | list[Hashable]
@@ -38,7 +38,9 @@ class Layout:
     named: bool
 
     @staticmethod
-    def of(table: Frame, named: bool, task_column: TaskColumn, part: str = "task") -> "Layout":
+    def of(
+        table: FeatureTable, named: bool, task_column: TaskColumn, part: str = "task"
+    ) -> "Layout":
         """The layout of a table from `as_table`. Errors call the sought column by `part`."""
         width = table.shape[1]
         inputs = list(as_names(None if sparse.issparse(table) else table.columns, width, "column"))
@@ -83,7 +85,7 @@ class Layout:
         """The columns that new rows must have, the task's first."""
         return list(dict.fromkeys(self.task_columns + self.inputs))
 
-    def aligned(self, table: Frame, named: bool, owner: str = "the model") -> Frame:
+    def aligned(self, table: FeatureTable, named: bool, owner: str = "the model") -> FeatureTable:
         """The table with every needed column under its training name, and none left in the index.
 
         Columns are matched by name if both tables have names, and otherwise by position.
@@ -105,7 +107,7 @@ class Layout:
             )
         return table.reset_index(absent) if absent else table
 
-    def task_cells(self, table: Frame) -> list[pd.Series]:
+    def task_cells(self, table: FeatureTable) -> list[pd.Series]:
         """The task's columns of an aligned table."""
         return [
             pd.Series(table[:, [self.inputs.index(name)]].toarray().ravel(), name=name)
@@ -114,7 +116,7 @@ class Layout:
             for name in self.task_columns
         ]
 
-    def labels(self, table: Frame, whole: bool = False) -> TaskLabels:
+    def labels(self, table: FeatureTable, whole: bool = False) -> TaskLabels:
         """The tasks of an aligned table. With `whole`, a fractional number is refused as a name."""
         labels = task_labels(columns := self.task_cells(table))
         if whole and (fractional := [isinstance(name, float) for name in labels.names]).count(True):

@@ -12,7 +12,7 @@ from ..errors import InputError, listing, unknown
 from .dataset import Batch, Dataset
 from .formats.mat import read_mat
 from .formats.source import visible_files
-from .frames import Frame
+from .frames import FeatureTable
 
 # The names under which published data sets keep the features, the targets and perhaps the tasks.
 USUAL_VARIABLES = (
@@ -99,7 +99,7 @@ class MatlabDataset(Dataset):
         self._n_features = X.shape[1]
         return Batch(self._with_tasks(X, tasks.astype(int)), y)
 
-    def _with_tasks(self, X: Matrix, tasks: Indices) -> Frame:
+    def _with_tasks(self, X: Matrix, tasks: Indices) -> FeatureTable:
         """X with a last column that holds the task."""
         self.row_tasks, self.names = tasks, np.unique(tasks).tolist()
         if sparse.issparse(X):

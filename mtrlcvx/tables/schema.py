@@ -14,7 +14,7 @@ from ..data import ArrayLike, Matrix, as_matrix
 from ..errors import InputError, tell
 from ..records.schema import TableRecord
 from .column import Column
-from .frames import Frame, as_table, as_weights
+from .frames import FeatureTable, as_table, as_weights
 from .inference import ColumnProfile
 from .labels import TaskLabels
 from .layout import Layout, TaskColumn
@@ -164,7 +164,7 @@ class Schema(Layout):
                     tell(f"Column {column.name!r} is empty in all of these {len(table):,} rows.")
         return self._encoded(table)
 
-    def _encoded(self, table: Frame) -> tuple[Matrix, TaskLabels | None]:
+    def _encoded(self, table: FeatureTable) -> tuple[Matrix, TaskLabels | None]:
         """Encode an aligned table. A sparse one whose columns need no encoding stays sparse."""
         labels = (
             None if self.task is None else self.labels(table).with_known_names(self._known_tasks)

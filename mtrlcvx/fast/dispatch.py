@@ -1,4 +1,15 @@
-"""Which problems the fast route takes, and which of its engines each one needs."""
+"""Which problems the fast route takes, and which family of engines each one needs.
+
+Every engine needs a `SmoothLoss` or a `ProximableLoss`. They differ in the other terms.
+
+========  ======================================  ==============================================
+family    terms on W                              terms on Ω
+========  ======================================  ==============================================
+proximal  `Proximable` or `Smooth`                None, so that Ω is minimised out in closed form
+factored  A ridge, and a shared component         A few linear statements for each task
+general   `Proximable`, or any that compiles      Any that compiles, or is `Projectable`
+========  ======================================  ==============================================
+"""
 
 from typing import Literal
 
@@ -8,27 +19,27 @@ from ..errors import InputError, NotCompiled, unknown
 from ..models.problem import SHARED, Problem
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.cvxpy_form import penalty_name
-from .general.component_terms import compile_on_w, has_prox
+from ..terms.protocols import EvaluableLoss, Proximable, ProximableLoss, Smooth, SmoothLoss
+from .general.component_terms import compile_on_w, sort_terms
 from .proximal.alternating import why_not_alternating
-from .proximal.engines import ENGINES
+from .proximal.engines import ALGORITHMS
 
-TERMS_PER_TASK, MAX_CROWDED_TASKS = 16, 1000
-"""The factored engine pays for each term of each row. Past this many, splitting is the quicker."""
+TERMS_PER_TASK, MAX_TASKS_FOR_SPLITTING = 16, 1000
+"""The factored engine pays for each entry of Ω in each linear statement. Past this many for each
+task, splitting is the quicker, unless there are too many tasks for its eigendecompositions."""
 
 
 def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
     omega, rows = problem.omega, problem.knowledge.rows
-    by_hand = all(
-        has_prox(t) or (hasattr(t, "value") and hasattr(t, "gradient")) for t in problem.terms
-    )
-    if problem.on_sum or problem.knowledge.programs or problem.knowledge.regions or not by_hand:
+    in_numpy = all(isinstance(term, Proximable | Smooth) for term in problem.terms)
+    if problem.on_sum or problem.knowledge.programs or problem.knowledge.regions or not in_numpy:
         return "general"
     if omega is None or omega.has_closed_form or not (omega.weight or omega.terms):
         return "proximal"
-    crowded = len(rows.row) > TERMS_PER_TASK * omega.size or rows.equality.sum() >= omega.size / 2
+    many_rows = len(rows.row) > TERMS_PER_TASK * omega.size or rows.equality.sum() >= omega.size / 2
     # Without the tie to W, soft statements alone shape Ω, which gives its factor no scale.
-    crowded |= not omega.weight and rows.confidence.any()
-    if omega.over_features or (crowded and omega.size <= MAX_CROWDED_TASKS):
+    many_rows |= not omega.weight and rows.confidence.any()
+    if omega.over_features or (many_rows and omega.size <= MAX_TASKS_FOR_SPLITTING):
         return "general"
     quadratic = all(isinstance(term, SquaredNorm | EqualColumns) for term in problem.terms)
     alone = set(problem.components) <= {omega.component, SHARED}
@@ -38,16 +49,16 @@ def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
 def obstacle(problem: Problem) -> str | None:
     """Why the fast route cannot solve this problem, or None if it can."""
     loss = problem.loss
-    if not hasattr(loss, "value"):
+    if not isinstance(loss, EvaluableLoss):
         return f"the loss {type(loss).__name__} has no value()"
-    if not hasattr(loss, "derivatives") and not hasattr(loss, "prox"):
+    if not isinstance(loss, SmoothLoss | ProximableLoss):
         return f"the loss {type(loss).__name__} has neither derivatives() nor prox()"
     if engine_for(problem := problem.relaxed()) != "general":
         return None
-    for term in problem.terms:
+    by_matrix = [*problem.components.values(), problem.on_sum]
+    for term in (t for terms in by_matrix for t in sort_terms(terms, problem.shape).compiled):
         try:
-            if not has_prox(term) and type(term) is not SquaredNorm:
-                compile_on_w(term, np.ones(problem.shape))
+            compile_on_w(term, np.ones(problem.shape))
         except NotCompiled as reason:
             return f"{penalty_name(term)} cannot be compiled, since {reason}"
     return next(iter(problem.knowledge.obstacles), None)
@@ -57,7 +68,7 @@ def require_engine(problem: Problem, engine: str | None) -> None:
     """Refuse an algorithm that is unknown, or that does not apply to this problem."""
     if engine is None:
         return
-    if engine not in (engines := [*ENGINES, "alternating"]):
+    if engine not in (engines := [*ALGORITHMS, "alternating"]):
         raise unknown("algorithm", engine, engines)
     if not problem.is_convex:
         if engine != "alternating":

@@ -1,7 +1,12 @@
-"""Keep the best point and the best bound, and say when to stop."""
+"""The stopping rule: keep the best feasible point and the best lower bound, and compare them.
+
+By weak duality the optimum lies between the two, so their relative difference, the *gap*, bounds
+the error of the point however it was found.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,21 +19,77 @@ Progress = Callable[[int, float], None]
 ASSUMED_RADIUS = "The bound assumes that the optimum is not vastly larger than this solution."
 STALL = 3000
 """A run ends once its gap has stood for this many iterations, and twice as many as came before."""
+EXTRA_FOR_PROOF = 0.5
+"""When only an assumed bound closes the gap, this share more iterations may go to a proof."""
+
+
+class GapEstimate(NamedTuple):
+    """Approximations to the objective and the bound. They steer an engine, and never stop it."""
+
+    objective: float
+    bound: float
+
+
+class Certificate(NamedTuple):
+    """What an engine can say about the optimum from one iterate.
+
+    Attributes
+    ----------
+    point : Result or None
+        Its objective is inf if it is not feasible. None if there is only an `estimate`.
+    proved : float
+        A lower bound on the optimum.
+    assumed : float
+        A lower bound that holds if the optimum lies within a large radius of the iterate.
+    estimate : GapEstimate or None
+        From an engine whose proofs are too costly to give after every step.
+    """
+
+    point: Result | None
+    proved: float = -np.inf
+    assumed: float = -np.inf
+    estimate: GapEstimate | None = None
+
+
+class Status(NamedTuple):
+    """What an engine may know of the run.
+
+    Attributes
+    ----------
+    n_iter, remaining : int
+        The iterations taken, and those that are left.
+    is_last : bool
+        No step will follow, so a certificate should spare no effort.
+    last_certified : int
+        The iteration of the latest certificate with a point, or 0.
+    objective : float
+        That of the best feasible point, or inf.
+    tol, gap, overall_gap : float
+        The gap to reach, and `Problem.gap` and `Problem.overall_gap` for the best point and bound.
+    last_excess : float
+        The latest certificate's objective less its bound: an absolute gap, which may rise again.
+    """
+
+    n_iter: int
+    remaining: int
+    is_last: bool
+    last_certified: int
+    objective: float
+    tol: float
+    gap: float
+    overall_gap: float
+    last_excess: float
 
 
 class Monitor:
-    """The stopping rule of every engine: a small duality gap, the iteration limit, or a stall.
+    """The record of a run, which is done at a small gap, at the iteration limit, or at a stall.
 
     Attributes
     ----------
     lower_bound : float
-        The best that is proved.
-    estimate : float
-        The best bound, proved or assumed. The engines steer by it.
-    last_excess : float
-        The last point's objective less the last bound.
-    grace : float
-        When only an assumed bound closes the gap, this share more iterations may go to a proof.
+        The best proved bound.
+    min_iter : int
+        A small gap does not end the run before this many iterations.
     """
 
     def __init__(
@@ -40,73 +101,58 @@ class Monitor:
         min_iter: int = 0,
     ) -> None:
         self.problem, self.tol, self.max_iter, self.progress = problem, tol, max_iter, progress
-        self.n_iter, self.min_iter, self.grace = 0, min_iter, 0.5
+        self.n_iter, self.min_iter = 0, min_iter
         self.best: Result | None = None
-        self.lower_bound = self.estimate = -np.inf
-        self.gap = self.last_excess = np.inf
+        self.lower_bound = self._any_bound = -np.inf  # The latter is proved or assumed.
+        self.gap = self._overall_gap = self._last_excess = np.inf
         self.history: list[tuple[int, float, float]] = []
-        self._milestone, self._deadline, self._refuted = (0, np.inf), np.inf, False
+        self._fell_at, self._fell_to = 0, np.inf  # When the gap last fell by a tenth, and to what.
+        self._proof_deadline, self._refuted = np.inf, False
 
     @property
     def objective(self) -> float:
         return np.inf if self.best is None else self.best.objective
 
     @property
-    def overall_gap(self) -> float:
-        return self.problem.overall_gap(self.objective, self.estimate)
-
-    @property
-    def remaining(self) -> int:
-        return self.max_iter - self.n_iter
-
-    @property
-    def out_of_time(self) -> bool:
-        """Whether the iteration limit is reached, or the gap has long stopped falling."""
-        return self.remaining <= 0 or self.n_iter > 3 * self._milestone[0] + STALL
-
-    @property
     def done(self) -> bool:
-        closed = self._is_proved or self.n_iter >= self._deadline
-        return self.best is not None and (
-            (closed and self.n_iter >= self.min_iter) or self.out_of_time
+        closed = self._is_proved or self.n_iter >= self._proof_deadline
+        ended = self.n_iter >= self.max_iter or self._is_stalled
+        return self.best is not None and ((closed and self.n_iter >= self.min_iter) or ended)
+
+    def status(self, limit: int | None = None) -> Status:
+        """The run as an engine sees it, if that has until iteration `limit` or else `max_iter`."""
+        remaining = (self.max_iter if limit is None else limit) - self.n_iter
+        return Status(
+            n_iter=self.n_iter,
+            remaining=remaining,
+            is_last=remaining <= 0 or self._is_stalled,
+            last_certified=self.history[-1][0] if self.history else 0,
+            objective=self.objective,
+            tol=self.tol,
+            gap=self.gap,
+            overall_gap=self._overall_gap,
+            last_excess=self._last_excess,
         )
 
-    def allowed_excess(self, objective: float) -> float:
-        """The absolute gap that the tolerance allows an objective of about this size."""
-        return self.problem.allowed_excess(objective, self.tol)
-
-    def record(self, point: Result, lower_bound: float, assumed: float = -np.inf) -> None:
-        """Take in a point, whose objective is inf if it is not feasible, and bounds.
-
-        `assumed` is one that holds only if the optimum lies within some radius.
-        """
-        # Objectives that differ by rounding favour the later point, which is the more accurate.
-        if self.best is None or point.objective <= self.objective + ROUNDING * abs(self.objective):
-            self.best = point
-        self.last_excess = point.objective - max(lower_bound, assumed)
-        self.lower_bound = float(np.fmax(self.lower_bound, lower_bound))
-        self.estimate = float(np.fmax(max(self.estimate, self.lower_bound), assumed))
-        highest = self.objective + BOUND_ABOVE_OBJECTIVE * max(
-            abs(self.objective), self.problem.spread / 1e3
-        )
-        if self.lower_bound > highest:
-            # A term's forms disagree, or digits were lost. No bound of this run can be trusted.
-            self.lower_bound, self._refuted = -np.inf, True
-        if self.estimate > highest:
-            self.estimate, self._deadline = self.lower_bound, np.inf
-        self.gap = self.problem.gap(self.objective, self.estimate)
-        self.history.append((self.n_iter, self.objective, self.lower_bound))
-        if self.gap < 0.9 * self._milestone[1]:
-            self._milestone = (self.n_iter, self.gap)
-        if self.gap <= self.tol:
-            self._deadline = min(self._deadline, self.n_iter + self.grace * (self.n_iter + 100))
+    def record(self, certificate: Certificate) -> None:
+        """Keep what improves on the best point and bound, and report the progress."""
+        point, proved, assumed, estimate = certificate
+        if point is not None:
+            self._keep_best(point, proved, assumed)
+            self._measure_gap()
+            self._last_excess = point.objective - max(proved, assumed)
+        shown = self.gap
+        if estimate is not None:
+            self._last_excess = estimate.objective - estimate.bound
+            shown = self.problem.gap(*estimate) if point is None else shown
         if self.progress is not None:
-            self.progress(self.n_iter, self.gap)
+            self.progress(self.n_iter, shown)
 
     def result(self) -> Result:
+        """The best point. Its bound is an assumed one only if no proved one meets the tolerance."""
         assert self.best is not None
         assumed = self.gap <= self.tol and not self._is_proved
-        bound = -np.inf if self._refuted else self.estimate if assumed else self.lower_bound
+        bound = -np.inf if self._refuted else self._any_bound if assumed else self.lower_bound
         return replace(
             self.best,
             lower_bound=min(bound, self.objective),
@@ -114,6 +160,35 @@ class Monitor:
             n_iter=self.n_iter,
             history=self.history,
         )
+
+    def _keep_best(self, point: Result, proved: float, assumed: float) -> None:
+        # Objectives that differ by rounding favour the later point, which is the more accurate.
+        if self.best is None or point.objective <= self.objective + ROUNDING * abs(self.objective):
+            self.best = point
+        self.lower_bound = float(np.fmax(self.lower_bound, proved))
+        self._any_bound = float(np.fmax(max(self._any_bound, self.lower_bound), assumed))
+        highest = self.objective + BOUND_ABOVE_OBJECTIVE * max(
+            abs(self.objective), self.problem.null_loss / 1e3
+        )
+        if self.lower_bound > highest:
+            # A term's forms disagree, or digits were lost. No bound of this run can be trusted.
+            self.lower_bound, self._refuted = -np.inf, True
+        if self._any_bound > highest:
+            self._any_bound, self._proof_deadline = self.lower_bound, np.inf
+
+    def _measure_gap(self) -> None:
+        self.gap = self.problem.gap(self.objective, self._any_bound)
+        self._overall_gap = self.problem.overall_gap(self.objective, self._any_bound)
+        self.history.append((self.n_iter, self.objective, self.lower_bound))
+        if self.gap < 0.9 * self._fell_to:
+            self._fell_at, self._fell_to = self.n_iter, self.gap
+        if self.gap <= self.tol:
+            deadline = self.n_iter + EXTRA_FOR_PROOF * (self.n_iter + 100)
+            self._proof_deadline = min(self._proof_deadline, deadline)
+
+    @property
+    def _is_stalled(self) -> bool:
+        return self.n_iter > 3 * self._fell_at + STALL
 
     @property
     def _is_proved(self) -> bool:

@@ -4,6 +4,8 @@ It starts at the optimum of the convex relaxation. Each round replaces the term 
 that touches it from above, and solves that problem. For iASO this is the alternation between U
 and Θ. The relaxation's lower bound holds here too, so an answer that meets it is global.
 
+The gap need not close, so these rounds end when one gains nothing, and not by the driver's rule.
+
 References
 ----------
 Ando and Zhang (2005), A framework for learning predictive structures from multiple tasks.
@@ -12,16 +14,20 @@ Chen, Tang, Liu and Ye (2009), A convex formulation for learning shared structur
 
 from dataclasses import replace
 
+import numpy as np
+
 from ..data import Array
 from ..models.problem import Problem
 from ..models.result import Result
+from ..terms import NearSubspace
+from ..terms.subspace import SubspaceRidge
 from .dispatch import engine_for
-from .general.engine import run_general
-from .loss import profile_loss
+from .driver import drive
+from .general.engine import GeneralEngine
+from .loss import ProfiledLoss, profile_loss
 from .monitor import Monitor, Progress
 from .proximal.alternating import rescored, solve_block
-from .proximal.engines import first_parts
-from .proximal.subspace_step import subspace_system
+from .proximal.engines import first_parts, quickest_algorithm
 
 MAX_ROUNDS = 2000
 RELAXED_ITERATIONS = 20_000
@@ -41,7 +47,7 @@ def solve_nonconvex(
     history, stationary = [(0, point.objective, bound)], False
     before, streak = first_parts(problem, point), 0
     while gap(point.objective, bound) > tol and len(history) <= min(max_iter, MAX_ROUNDS):
-        # The majorant turns slowly but steadily, so take it from a point ahead while that pays.
+        # Nesterov's extrapolation of the point where the majorant touches, restarted on a failure.
         parts = first_parts(problem, point)
         following, least = rounds.solve(parts + streak / (streak + 3) * (parts - before), point)
         if gap(point.objective, following.objective) > NO_GAIN * tol:
@@ -77,10 +83,50 @@ class Rounds:
         convex = self.problem.majorized(dict(zip(names, touching, strict=True)))
         if engine_for(convex) == "general":
             monitor = Monitor(convex, self.tol / 10, RELAXED_ITERATIONS)
-            run_general(convex, self.loss, first_parts(convex, start), monitor)
+            drive(GeneralEngine(convex, self.loss, first_parts(convex, start)), monitor)
             found = monitor.result()
         elif self.system is None:
             found = solve_block(convex, self.loss, first_parts(convex, start), self.tol / 10)
         else:
             found = self.system.solve(convex)
         return rescored(found, convex, self.problem), found.lower_bound
+
+
+class SubspaceSystem:
+    """iASO's step for U at a fixed Θ, for the squared loss with Hessians Hₖ and gradients gₖ at 0.
+
+    It solves (Hₖ + 2(α + β)I − 2βΘΘᵀ) uₖ = −gₖ for every task. By Woodbury's identity, one
+    factorisation serves every Θ.
+    """
+
+    def __init__(self, loss: ProfiledLoss, shape: tuple[int, int], term: NearSubspace) -> None:
+        gradient = loss.evaluate(np.zeros(shape))[1]
+        shift = np.full((shape[0], 1), 2 * (term.alpha + term.beta))
+        self.loss, self.invert = loss, loss.curvature(np.zeros(shape)).solver(shift)
+        self.ridge, self.beta = self.invert(-gradient), term.beta
+
+    def solve(self, convex: Problem) -> Result:
+        """The optimum of a problem whose one term is the majorant at some Θ."""
+        majorant = convex.terms[0]
+        assert isinstance(majorant, SubspaceRidge)
+        U, theta = self.ridge, majorant.basis
+        if theta.size:
+            ones = np.ones(U.shape[1])
+            inverse_theta = np.array([self.invert(np.outer(column, ones)) for column in theta.T]).T
+            capacitance = np.eye(theta.shape[1]) - 2 * self.beta * theta.T @ inverse_theta
+            # At α = 0 a task's rows may say nothing about a direction in Θ, so it can be singular.
+            values, vectors = np.linalg.eigh(capacitance)
+            along = np.vecmat(U.T @ theta, vectors) / np.where(values > 1e-12, values, np.inf)
+            U = U + 2 * self.beta * np.matvec(inverse_theta, np.matvec(vectors, along)).T
+        at_U = self.loss.linearize(U)
+        objective = at_U.value + majorant.value(U)
+        return Result(dict.fromkeys(convex.components, U), at_U.intercepts, objective, objective)
+
+
+def subspace_system(problem: Problem, loss: ProfiledLoss) -> SubspaceSystem | None:
+    """The linear system for U, where there is one and factorising it is affordable."""
+    term, *others = problem.terms
+    if others or not isinstance(term, NearSubspace) or not term.beta or not loss.is_quadratic:
+        return None
+    affordable = quickest_algorithm(problem) == "splitting"
+    return SubspaceSystem(loss, problem.shape, term) if affordable else None

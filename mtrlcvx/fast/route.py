@@ -9,15 +9,15 @@ from ..models.result import Result
 from ..terms import Penalty, SquaredNorm, SquaredNuclearNorm
 from ..terms.covariance import closed_form_factor
 from .dispatch import engine_for
-from .factored.engine import run_factored
-from .factored.first_factors import first_factors
+from .driver import drive
+from .factored.engine import FactoredEngine, first_factors
 from .factored.lagrangian import Factors
-from .general.engine import run_general
+from .general.engine import GeneralEngine
 from .loss import profile_loss
 from .loss.profiled import ConstantLoss
 from .monitor import Monitor, Progress
 from .nonconvex import RELAXED_ITERATIONS, solve_nonconvex
-from .proximal.alternating import run_alternating
+from .proximal.alternating import Alternating
 from .proximal.engines import first_parts, solve_proximal
 
 
@@ -26,33 +26,29 @@ def solve_fast(
     tol: float,
     max_iter: int,
     start: Result | None = None,
-    engine: str | None = None,
+    algorithm: str | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Minimise until the relative duality gap is at most `tol`."""
     if not problem.is_convex:
         relaxed = solve_fast(problem.relaxed(), tol / 10, RELAXED_ITERATIONS, start)
         return solve_nonconvex(problem, relaxed, tol, max_iter, progress)
-    monitor = Monitor(problem, tol, max_iter, progress)
-    omega, kind = problem.omega, engine_for(problem)
+    omega, family = problem.omega, engine_for(problem)
     if omega is not None and omega.weight == 0:
-        return _solve_apart(problem, monitor, start, engine)
+        return _solve_apart(problem, tol, max_iter, start, algorithm, progress)
+    monitor = Monitor(problem, tol, max_iter, progress)
     if omega is not None and omega.has_closed_form:
         problem = problem.with_omega_replaced(SquaredNuclearNorm(omega.weight))
-    if kind == "factored":
+    if family == "factored":
         loss = profile_loss(problem)
-        run_factored(problem, loss, *first_factors(problem, loss, monitor, start), monitor)
-    elif kind == "general":
-        run_general(
-            problem,
-            profile_loss(problem),
-            None if start is None else first_parts(problem, start),
-            monitor,
-        )
-    elif engine == "alternating":
-        run_alternating(problem, first_parts(problem, start), monitor)
+        drive(FactoredEngine(problem, loss, *first_factors(problem, loss, monitor, start)), monitor)
+    elif family == "general":
+        parts = None if start is None else first_parts(problem, start)
+        drive(GeneralEngine(problem, profile_loss(problem), parts), monitor)
+    elif algorithm == "alternating":
+        drive(Alternating(problem, first_parts(problem, start)), monitor)
     else:
-        solve_proximal(problem, first_parts(problem, start), monitor, engine)
+        solve_proximal(problem, first_parts(problem, start), monitor, algorithm)
     result = monitor.result()
     if omega is not None and omega.has_closed_form:
         result.factor = closed_form_factor(omega.oriented(result.components[omega.component]))
@@ -60,17 +56,17 @@ def solve_fast(
 
 
 def _solve_apart(
-    problem: Problem, monitor: Monitor, start: Result | None, engine: str | None
+    problem: Problem,
+    tol: float,
+    max_iter: int,
+    start: Result | None,
+    algorithm: str | None,
+    progress: Progress | None,
 ) -> Result:
     """At λ₂ = 0 nothing ties Ω to W. Find W, and then an Ω near its closed form."""
     assert problem.omega is not None
-    answer = solve_fast(
-        problem.with_omega_replaced(SquaredNuclearNorm(0)),
-        monitor.tol / 2,
-        monitor.max_iter,
-        start,
-        engine,
-    )
+    without_omega = problem.with_omega_replaced(SquaredNuclearNorm(0))
+    answer = solve_fast(without_omega, tol / 2, max_iter, start, algorithm)
     answer.factor = closed_form_factor(
         problem.omega.oriented(answer.components[problem.omega.component]), problem.omega.epsilon
     )
@@ -78,14 +74,15 @@ def _solve_apart(
         return answer
     alone = replace(problem, components={problem.omega.component: []}, on_sum=())
     loss = ConstantLoss(answer.objective, answer.lower_bound, answer.b)
-    monitor.max_iter = max(monitor.max_iter - answer.n_iter, 1)
+    monitor = Monitor(problem, tol, max(max_iter - answer.n_iter, 1), progress)
     if engine_for(alone) == "general":
-        held: dict[str, list[Penalty]] = {problem.omega.component: [SquaredNorm(1.0)]}  # For W.
-        run_general(replace(alone, components=held), loss, None, monitor)
+        # The engine keeps a W, which has no effect here. A ridge holds it at 0.
+        held: dict[str, list[Penalty]] = {problem.omega.component: [SquaredNorm(1.0)]}
+        drive(GeneralEngine(replace(alone, components=held), loss), monitor)
     else:
         alone = replace(alone, omega=replace(problem.omega, weight=1.0, epsilon=0.0))
         factors = Factors(np.zeros((1, answer.factor.shape[1])), answer.factor, np.empty(0))
-        run_factored(alone, loss, factors, np.zeros(len(problem.knowledge.rows)), monitor)
+        drive(FactoredEngine(alone, loss, factors, np.zeros(len(problem.knowledge.rows))), monitor)
     found = monitor.result()
     return replace(
         found,

@@ -12,6 +12,7 @@ from ..data import TaskIndex
 from ..errors import InputError
 from .constraint import Constraint
 from .penalty import FunctionOfW, Penalty
+from .protocols import PenaltyLike
 
 
 class Form(NamedTuple):
@@ -163,11 +164,11 @@ def form_in_units(term: Penalty, W: Any, unit: float) -> tuple[float, Form]:
     return factors[0], form
 
 
-def penalty_name(term: Penalty) -> str:
+def penalty_name(term: PenaltyLike) -> str:
     return describe(term.function) if isinstance(term, FunctionOfW) else type(term).__name__
 
 
-def call_on_w(term: Penalty, W: Any) -> Returned:
+def call_on_w(term: PenaltyLike, W: Any) -> Returned:
     return _call(penalty_name(term), lambda: term.cvxpy(W), W, on_omega=False)
 
 

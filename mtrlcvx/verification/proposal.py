@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..data import Array
-from ..fast.general.engine import run_general
+from ..fast.driver import drive
+from ..fast.general.engine import GeneralEngine
 from ..fast.loss import Linearization, ProfiledLoss
 from ..fast.loss.curvature import Curvature, DiagonalCurvature
 from ..fast.monitor import Monitor
@@ -63,7 +64,7 @@ def propose(problem: Problem, W: Array, b: Array, tol: float) -> Result:
     """A point at this W and b. Its bound is one on the best such point."""
     tether, monitor = Tether(problem, W, b, tol), Monitor(problem, tol, MAX_ITER)
     shares = len(problem.components)
-    run_general(problem, tether, np.array([W / shares] * shares), monitor)
+    drive(GeneralEngine(problem, tether, np.array([W / shares] * shares)), monitor)
     found, omega = monitor.result(), problem.omega
     name = omega.component if omega else next(iter(problem.components))
     found.components[name] = found.components[name] + (W - found.W)

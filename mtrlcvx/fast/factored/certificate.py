@@ -7,31 +7,33 @@ from ...models.problem import SHARED, Problem
 from ...models.result import Result
 from ...tolerances import UNRESOLVED
 from ..constraints.feasibility_restoration import restore
+from ..large_units import inexact_rows
 from ..loss import Linearization
 from ..loss.cost_model import steps_per_factorisation
 from ..loss.curvature import usable
 from ..loss.envelope import MoreauEnvelope
-from ..monitor import Monitor
+from ..monitor import Certificate, GapEstimate, Status
 from ..proximal.certificate import LowerBound, Tangent, assumed_reach, dual_bound
-from .augmented import soft_cost
 from .dual import DualBound
-from .lagrangian import Evaluation, Factors, Lagrangian
+from .lagrangian import Evaluation, Factors, Lagrangian, soft_cost
 
 MANY_ROWS = 500
 """With more rows than this, restoring feasibility is dear, and waits for a long run."""
 EXTRA_COLUMNS, MAX_FULL_RANK = 50, 1000
 
 
-class Certificate:
+class Certifier:
     """Estimates the gap after every round. It proves it if it looks closed, and now and then."""
 
-    def __init__(self, problem: Problem, lagrangian: Lagrangian, monitor: Monitor) -> None:
-        self.problem, self.lagrangian, self.monitor = problem, lagrangian, monitor
+    def __init__(self, problem: Problem, lagrangian: Lagrangian) -> None:
+        self.problem, self.lagrangian = problem, lagrangian
         self.loss = lagrangian.loss  # The true one, also once the engine works on its envelope.
 
-    def check(self, factors: Factors, at: Evaluation, vectors: Array) -> float:
-        """The estimated absolute gap. `vectors` should nearly span the dual's top eigenvector."""
-        lagrangian, monitor, rows = self.lagrangian, self.monitor, self.problem.knowledge.rows
+    def certify(
+        self, factors: Factors, at: Evaluation, vectors: Array, status: Status
+    ) -> Certificate:
+        """An estimate, and perhaps a proof. `vectors` nearly span the dual's top eigenvector."""
+        lagrangian, rows = self.lagrangian, self.problem.knowledge.rows
         V, W = lagrangian.coefficients(factors)
         plane = lagrangian.loss.linearize(W)
         value = plane.value if self.loss.mended(W) is W else self._value(W)
@@ -43,27 +45,26 @@ class Certificate:
         estimate = dual.estimate + max(self._shared(plane, factors, W))
         gap = self.problem.gap(objective, estimate)
         pause = 10 if len(rows) < MANY_ROWS else 1000
-        overdue = monitor.n_iter >= 3 * (monitor.history[-1][0] if monitor.history else 0) + pause
-        if gap <= monitor.tol or overdue or monitor.out_of_time:
-            if self._needs_correction and gap <= monitor.tol:
+        overdue = status.n_iter >= 3 * status.last_certified + pause
+        if gap <= status.tol or overdue or status.is_last:
+            if self._needs_correction(status.n_iter) and gap <= status.tol:
                 centred = plane.gradient - plane.gradient.mean(axis=1, keepdims=True)
                 W = self.loss.prox(W, centred, 1e-10 * self._h(W))
                 dual = DualBound(lagrangian, at, plane := self.loss.linearize(W), V, vectors)
-            slack = 0.05 * max(monitor.allowed_excess(objective), objective - estimate)
+            allowed = self.problem.allowed_excess(objective, status.tol)
+            slack = 0.05 * max(allowed, objective - estimate)
             proved, shared = dual.proved(slack), self._shared(plane, factors, W)
             bound = max(proved + shared.proved, self.loss.floor), proved + shared.assumed
-            monitor.record(self._feasible_point(factors, at), *bound)
-        elif monitor.progress is not None:
-            monitor.progress(monitor.n_iter, gap)
-        return float(objective - estimate)
+            point = self._feasible_point(factors, at, status)
+            return Certificate(point, *bound, GapEstimate(objective, estimate))
+        return Certificate(None, estimate=GapEstimate(objective, estimate))
 
-    @property
-    def _needs_correction(self) -> bool:
+    def _needs_correction(self, n_iter: int) -> bool:
         """Without a ridge on w₀, only the loss can absorb the gradient in it."""
         common = self.lagrangian.common
         if common is None or common.weight:
             return False
-        return steps_per_factorisation(self.problem.data, False) <= 3 * self.monitor.n_iter
+        return steps_per_factorisation(self.problem.data, False) <= 3 * n_iter
 
     def _shared(self, plane: Linearization, factors: Factors, W: Array) -> LowerBound:
         """The least of ⟨gradient, w₀1ᵀ⟩ plus w₀'s ridge."""
@@ -92,7 +93,7 @@ class Certificate:
         if not isinstance(envelope, MoreauEnvelope):
             return factors, objective
         Z = envelope.nearest(W)
-        steep = envelope.h * np.abs(Z - W).max(axis=1) > np.abs(envelope.multipliers).max()
+        steep = inexact_rows(envelope.h, Z - W, np.abs(envelope.multipliers).max())
         if not steep.any():
             return factors, objective
         # A row that is mostly error is made anew, so that moving R later does not bring that back.
@@ -104,11 +105,11 @@ class Certificate:
         better = self._objective(mended, V, self._value(W))
         return (mended, better) if better < objective else (factors, objective)
 
-    def _feasible_point(self, factors: Factors, at: Evaluation) -> Result:
+    def _feasible_point(self, factors: Factors, at: Evaluation, status: Status) -> Result:
         """The point, moved onto the constraints. If that fails, its objective is inf."""
-        knowledge, monitor = self.problem.knowledge, self.monitor
+        knowledge = self.problem.knowledge
         R = restore(factors.R, knowledge)
-        if R is None and monitor.out_of_time and not np.isfinite(monitor.objective):
+        if R is None and status.is_last and not np.isfinite(status.objective):
             # Stopped early, perhaps below the rank that the constraints need.
             n_tasks, rank = factors.R.shape
             extra = np.random.default_rng(0).normal(

@@ -1,19 +1,33 @@
-"""kMTRL as a smooth function of factors: Ω = RRᵀ/‖R‖², V = URᵀ/‖R‖, and W = V + w₀.
+"""kMTRL's augmented Lagrangian, as a smooth function of factors.
 
-Then tr(VΩ⁻¹Vᵀ) = ‖U‖², nothing is inverted, Ω is a covariance by construction, and the work
-follows the rank. The function is not convex, but the certificate shows any direction it misses.
+Write Ω = RRᵀ/‖R‖², V = URᵀ/‖R‖ and W = V + w₀1ᵀ. Then tr(VΩ⁻¹Vᵀ) = ‖U‖², Ω is a covariance by
+construction, and the work follows the rank. With the slack sᵢ(Ω) of each linear constraint
+sᵢ ≥ 0, estimates μ of the multipliers, and penalty parameters σ, the function is
+
+    loss(W) + (λ₁/2)‖V‖² + (λ₂/2)‖U‖² + (λ₂ε/2) tr Ω⁻¹ + Σ (max(μᵢ − σᵢsᵢ, 0)² − μᵢ²)/(2σᵢ),
+
+plus the ridge on w₀. An equation has no max, and a soft statement has its own penalty instead. The
+function is not convex, but `Lagrangian.spectrum` shows any direction that the factors residual.
+
+References
+----------
+Rockafellar (1973), The multiplier method of Hestenes and Powell applied to convex programming.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Array
+from ...data import Array, Matrix
+from ...knowledge.compiled import Knowledge
 from ...models.problem import SHARED, Problem
 from ...terms import EqualColumns, SquaredNorm
+from ...terms.soft import SoftPenalty
 from ..loss import ProfiledLoss
 from ..numerics.spectrum import Spectrum
-from .augmented import ConstraintPenalty, Penalized
+
+MIN_STRENGTH, MAX_STRENGTH = 5.0, 1e7
+"""The range of σ relative to the objective's curvature. More means fewer, harder rounds."""
 
 
 class Factors(NamedTuple):
@@ -52,6 +66,80 @@ class Factors(NamedTuple):
         ).aligned()
 
 
+class Penalized(NamedTuple):
+    """The penalty at one Ω.
+
+    Attributes
+    ----------
+    slack, multipliers : arrays
+        For each row. A multiplier is minus the penalty's derivative in the slack.
+    """
+
+    value: float
+    slack: Array
+    multipliers: Array
+
+
+class ConstraintPenalty:
+    """The constraints' terms of the augmented Lagrangian, at the current μ (`estimates`) and σ."""
+
+    def __init__(self, problem: Problem, estimates: Array) -> None:
+        knowledge, soft_unit = problem.knowledge, problem.soft_unit
+        self.rows, size = knowledge.rows, knowledge.rows.n_tasks
+        self.is_soft = np.flatnonzero(self.rows.confidence)
+        self.soft = SoftPenalty(soft_unit * self.rows.confidence[self.is_soft], size)
+        self.least = np.where(self.rows.equality, -np.inf, 0.0)
+        self.estimates = estimates
+        self.strength, self.last_residual = MIN_STRENGTH, np.inf
+
+    def set_scale(self, R: Array, scale: float) -> None:
+        """Set σ so that each constraint's curvature in R is `strength` times 2·scale."""
+        rows, variances = self.rows, np.vecdot(R, R)
+        terms = rows.coefficient**2 * (variances[rows.first] + variances[rows.second])
+        gradients = np.bincount(rows.row, terms, len(rows)) + 0.2 * rows.sizes**2 / len(R)
+        self.sigma = 2 * scale * self.strength / np.maximum(gradients, 1e-100)
+
+    def evaluate(self, R: Array) -> Penalized:
+        """The penalty at Ω = RRᵀ."""
+        slack = self.rows.slack_at_factor(R)
+        multipliers = np.maximum(self.estimates - self.sigma * slack, self.least)
+        values = (multipliers - self.estimates) * (multipliers + self.estimates) / (2 * self.sigma)
+        if self.is_soft.size:
+            values[self.is_soft] = self.soft.values(slack[self.is_soft])
+            multipliers[self.is_soft] = self.soft.multipliers(slack[self.is_soft])
+        return Penalized(float(values.sum()), slack, multipliers)
+
+    def matrix(self, at: Penalized) -> Matrix:
+        """M, which is minus the gradient in Ω. It is overwritten by the next call."""
+        return self.rows.combination(at.multipliers)
+
+    def curvature(self, at: Penalized) -> Array:
+        """The second derivative in each row's slack."""
+        second = np.where(at.multipliers > self.least, self.sigma, 0.0)
+        second[self.is_soft] = self.soft.curvature(at.multipliers[self.is_soft])
+        return second
+
+    def residual(self, at: Penalized) -> float:
+        """Σ (Δμᵢ)²/σᵢ for the next update of μ. It is 0 at a feasible, complementary point."""
+        changes = (at.multipliers - self.estimates) ** 2 / self.sigma
+        changes[self.is_soft] = 0
+        return float(changes.sum())
+
+    def update(self, at: Penalized, solved: bool) -> None:
+        """Take the new μ. Raise σ if the residual falls slowly, and lower it if not `solved`."""
+        residual = self.residual(at)
+        if solved and residual > 0.1 * self.last_residual:
+            self.strength = min(3 * self.strength, MAX_STRENGTH)
+        elif not solved:
+            self.strength = max(self.strength / 2, MIN_STRENGTH)
+        self.estimates, self.last_residual = at.multipliers, residual
+
+    def dual_offset(self, at: Penalized) -> float:
+        """The constant c for which the constraints' true cost is at least c − ⟨M, Ω⟩."""
+        offset = at.multipliers @ self.rows.bound + self.soft.offset(at.multipliers[self.is_soft])
+        return float(offset)
+
+
 class Evaluation(NamedTuple):
     """The Lagrangian at one point.
 
@@ -73,7 +161,15 @@ class Evaluation(NamedTuple):
 
 
 class Lagrangian:
-    """The objective with the constraints' penalty."""
+    """The augmented Lagrangian.
+
+    Attributes
+    ----------
+    barrier : float
+        λ₂ε/2, the weight of tr Ω⁻¹. Unless it is 0, R is square.
+    common : EqualColumns or None
+        The term on the shared component w₀1ᵀ, if there is one.
+    """
 
     def __init__(
         self, problem: Problem, loss: ProfiledLoss, constraints: ConstraintPenalty
@@ -126,7 +222,7 @@ class Lagrangian:
         return Spectrum(at.G / np.sqrt(2 * self.lambda2), self.constraints.matrix(at.constraints))
 
     def scale(self, factors: Factors) -> float:
-        """The size of the eigenvalues that compete for Ω's trace, and so of all multipliers."""
+        """The usual size of the top eigenvalues of `spectrum`, and so of all multipliers."""
         scale = self.lambda2 * np.vdot(factors.U, factors.U) / 2
         if self.barrier:
             scale += self.barrier * np.sum(1 / np.vecdot(factors.R.T, factors.R.T))
@@ -138,3 +234,15 @@ def ridge_on_related(problem: Problem) -> float:
     assert problem.omega is not None
     related = problem.components[problem.omega.component]
     return sum(term.weight for term in related if isinstance(term, SquaredNorm))
+
+
+def soft_cost(knowledge: Knowledge, soft_unit: float, R: Array) -> float:
+    """What the soft statements add to the objective at Ω = RRᵀ."""
+    soft, cost = SoftPenalty(knowledge.rows.confidence, len(R)), 0.0
+    if soft.weights.any():
+        cost += float(soft.values(knowledge.rows.slack_at_factor(R)).sum())
+    for region in knowledge.regions:
+        if region.confidence:
+            distance = np.linalg.norm(R @ R.T - region.project(R @ R.T))
+            cost += region.confidence / 2 * float(distance / soft.width) ** 2
+    return soft_unit * cost

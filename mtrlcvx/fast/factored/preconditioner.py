@@ -9,9 +9,9 @@ from ..constraints.jacobian import Jacobian
 from ..numerics.linear import block_times, inverse
 from .lagrangian import Evaluation, Factors, Lagrangian
 
-MAX_STIFF_ROWS = 3000
+MAX_ACTIVE_ROWS = 3000
 MAX_GAUGE_ENTRIES = 3e7
-"""Beyond these sizes, correcting for the active rows costs more than the steps that it saves."""
+"""Beyond these sizes, correcting for the active constraints costs more steps than it saves."""
 
 
 class Preconditioner:
@@ -19,10 +19,10 @@ class Preconditioner:
 
     1. R alone: one small linear system for each task.
     2. U alone, and w₀ alone: the tasks' Hessians pooled into one.
-    3. The gauge U → U(I + M), R → R(I − M). It leaves W alone, so only λ₂ curves it, and the
-       first two would take it for very stiff.
+    3. The gauge U → U(I + M), R → R(I − M), for a symmetric M. To first order it leaves W alone, so
+       its curvature comes from the penalties only, and the first two would far overestimate it.
 
-    The factors must be aligned. `scale` is the curvature that the trace gives R, halved.
+    The factors must be `aligned`. The multiplier of tr Ω = 1 gives R the curvature 2·`scale`.
     """
 
     def __init__(
@@ -32,12 +32,12 @@ class Preconditioner:
         lambda1, lambda2 = lagrangian.lambda1, lagrangian.lambda2
         curvature = lagrangian.loss.curvature(lagrangian.coefficients(factors)[1], damping=0.1)
         constraints = lagrangian.constraints
-        self.softest = 2 * scale
+        self.least_curvature = 2 * scale
 
-        # Beyond the row space of U, which matters when r > d, the loss does not curve R.
+        # Beyond the row space of U, which matters when r > d, the loss has no curvature in R.
         self.basis = np.linalg.qr(U.T)[0] if U.shape[1] > U.shape[0] else None
         reduced = U if self.basis is None else U @ self.basis
-        shift = lambda1 * reduced.T @ reduced + self.softest * np.eye(reduced.shape[1])
+        shift = lambda1 * reduced.T @ reduced + self.least_curvature * np.eye(reduced.shape[1])
         self.task_inverses = inverse(curvature.along(reduced) + shift)
 
         weights = np.vecdot(R.T, R.T)
@@ -47,19 +47,19 @@ class Preconditioner:
             ridge = lagrangian.common.weight + 1e-12 * values.mean() + 1e-150
             self.shared_inverses = 1 / (len(R) * values + ridge)
 
-        gauge = lambda2 * np.vecdot(U.T, U.T) + self.softest * weights
+        gauge = lambda2 * np.vecdot(U.T, U.T) + self.least_curvature * weights
         self.gauge_inverses = 1 / (np.add.outer(gauge, gauge) + 1e-150)
-        self._add_rows(constraints.rows, constraints.curvature(at.constraints))
+        self._add_constraints(constraints.rows, constraints.curvature(at.constraints))
 
     def __call__(self, gradient: Array) -> Array:
         step = self._unconstrained(self.factors.like(gradient))
         if self.jacobian is None:
             return step.flatten()
         multipliers = lapack.dpotrs(self.coupling, self.jacobian @ step.R.ravel())[0]
-        push = (self.transposed @ multipliers).reshape(step.R.shape)
-        rotation = self._gauge(-self.factors.R.T @ push)
+        normal = (self.transposed @ multipliers).reshape(step.R.shape)
+        rotation = self._gauge(-self.factors.R.T @ normal)
         U, R = step.U - self.factors.U @ rotation, step.R + self.factors.R @ rotation
-        return Factors(U, R - self._by_task(self.task_inverses, push), step.shared).flatten()
+        return Factors(U, R - self._by_task(self.task_inverses, normal), step.shared).flatten()
 
     def _unconstrained(self, gradient: Factors) -> Factors:
         U, R, _ = self.factors
@@ -85,24 +85,24 @@ class Preconditioner:
         if self.basis is None:
             return block_times(inverses, rows.T).T
         inside = rows @ self.basis
-        inside = block_times(inverses, inside.T).T - inside / self.softest
-        return rows / self.softest + inside @ self.basis.T
+        inside = block_times(inverses, inside.T).T - inside / self.least_curvature
+        return rows / self.least_curvature + inside @ self.basis.T
 
-    def _add_rows(self, rows: Rows, stiffness: Array) -> None:
-        """Add the rows' curvature Σ σᵢ JᵢJᵢᵀ by Woodbury's identity."""
+    def _add_constraints(self, rows: Rows, sigma: Array) -> None:
+        """Add Σ σᵢ JᵢJᵢᵀ by Woodbury's identity, for the gradients Jᵢ of the active constraints."""
         R = self.factors.R
-        strength = stiffness * rows.sizes**2 / (len(R) * self.softest)
-        stiff = strength > 0.05
-        stiff[np.argsort(-strength)[MAX_STIFF_ROWS:]] = False
+        strength = sigma * rows.sizes**2 / (len(R) * self.least_curvature)
+        active = strength > 0.05
+        active[np.argsort(-strength)[MAX_ACTIVE_ROWS:]] = False
         self.jacobian = None
-        if not stiff.any():
+        if not active.any():
             return
-        jacobian = Jacobian(rows.take(stiff), R)
+        jacobian = Jacobian(rows.take(active), R)
         self.jacobian, self.transposed = jacobian.matrix, jacobian.matrix.T
         inverses = self.task_inverses
         inverses = inverses if len(inverses) == 1 else inverses[jacobian.task]
-        yielded = jacobian.with_vectors(self._by_task(inverses, jacobian.vectors))
-        coupling = (yielded @ self.transposed).toarray() + np.diag(1 / stiffness[stiff])
+        solved = jacobian.with_vectors(self._by_task(inverses, jacobian.vectors))
+        coupling = (solved @ self.transposed).toarray() + np.diag(1 / sigma[active])
         if jacobian.n_rows * R.shape[1] ** 2 <= MAX_GAUGE_ENTRIES:
             rotations = jacobian.along(R) * np.sqrt(self.gauge_inverses).ravel()
             coupling += rotations @ rotations.T

@@ -35,12 +35,12 @@ class Covariance(NamedTuple):
 
 
 def certify(splitting: TreeSplitting, iterate: TreeStep, tol: float) -> tuple[Result, LowerBound]:
-    if splitting.loss_step.rows is not None:
-        splitting.loss_step.rows.prepare_certificate()
+    if splitting.scores is not None and iterate.scores is not None:
+        splitting.scores.prepare_certificate(iterate.scores)
     result = _feasible(splitting, iterate)
-    node, omega = splitting.on_omega, splitting.problem.omega
+    step, omega = iterate.on_omega, splitting.problem.omega
     # Ω ⪰ 0 has trace 1, so no entry of x = svec(KΩ) exceeds K.
-    plane = None if node is None or omega is None else node.plane(given_radius=omega.size)
+    plane = None if step is None or omega is None else step.plane(given_radius=omega.size)
     if plane is not None:
         _add_multipliers(splitting, plane, result)
     return result, _bound(splitting, iterate, plane, result.objective, tol)
@@ -48,22 +48,23 @@ def certify(splitting: TreeSplitting, iterate: TreeStep, tol: float) -> tuple[Re
 
 def _feasible(splitting: TreeSplitting, iterate: TreeStep) -> Result:
     problem, places, names = splitting.problem, splitting.places, splitting.problem.components
-    nears = [*iterate.parts, splitting.loss_step.W]
-    found = [place.feasible(near) for place, near in zip(places, nears, strict=False)]
-    points = [point or FeasiblePart(near) for point, near in zip(found, nears, strict=False)]
+    found = [place.feasible(step) for place, step in zip(places, iterate.places, strict=True)]
+    points = [own or FeasiblePart(step.W) for own, step in zip(found, iterate.places, strict=True)]
     feasible = all(found) and (not problem.on_sum or _make_sum(splitting, points))
     components = {name: point.W for name, point in zip(names, points, strict=False)}
-    loss = splitting.loss_step.loss.linearize(np.sum(list(components.values()), axis=0))
+    loss = splitting.loss.linearize(np.sum(list(components.values()), axis=0))
     result = Result(components, loss.intercepts, loss.value if feasible else np.inf)
     variables = []
     for place, point in zip(places, points, strict=True):
         result.objective += place.value(point) if feasible else 0
         if place.compiled is not None and point.x is not None:
             variables += place.compiled.program.variables(point.x)
-    if splitting.on_omega is not None:
-        x, result.factor, cost = _covariance(splitting, points[splitting.tied].W)
+    if iterate.on_omega is not None:
+        x, result.factor, cost = _covariance(
+            splitting, iterate.on_omega.point.x, points[splitting.tied].W
+        )
         result.objective += cost
-        variables += splitting.on_omega.program.variables(x)
+        variables += iterate.on_omega.node.program.variables(x)
     result.variables = values_by_name(variables)
     return result
 
@@ -80,7 +81,7 @@ def _make_sum(splitting: TreeSplitting, points: list[FeasiblePart]) -> bool:
     return False
 
 
-def _covariance(splitting: TreeSplitting, V: Array) -> Covariance:
+def _covariance(splitting: TreeSplitting, near: Array, V: Array) -> Covariance:
     """Move Ω towards the interior point: until it is feasible, and further while that pays.
 
     V lies in Ω's range only nearly, so an Ω that is all but singular would cost much.
@@ -89,10 +90,10 @@ def _covariance(splitting: TreeSplitting, V: Array) -> Covariance:
     assert node is not None
     assert omega is not None
     packed, interior, V = packing(omega.size), node.interior, omega.oriented(V)
-    best, least = None, interior.share(node.point.x)
+    best, least = None, interior.share(near)
     shares = SHARES[:0] if least is None else np.minimum((least + LEAST_SHARE) * SHARES, 1)
     for share in shares[: 1 if interior.anchor is None else None]:
-        x = interior.mixed(node.point.x, 0 if interior.anchor is None else share)
+        x = interior.mixed(near, 0 if interior.anchor is None else share)
         matrix = packed.unpack(x[: packed.length] + 2 * interior.slack * packed.identity)
         root, failed = lapack.dpotrf(matrix / np.trace(matrix), lower=1)
         if failed:
@@ -104,8 +105,8 @@ def _covariance(splitting: TreeSplitting, V: Array) -> Covariance:
         best = Covariance(x, root, cost)
     if best is None:
         return Covariance(
-            node.point.x,
-            nearest_factor(packed.unpack(node.point.x[: packed.length]) / omega.size),
+            near,
+            nearest_factor(packed.unpack(near[: packed.length]) / omega.size),
             np.inf,
         )
     return best
@@ -118,11 +119,11 @@ def _bound(
     objective: float,
     tol: float,
 ) -> LowerBound:
-    problem, W, loss = splitting.problem, splitting.loss_step.W, splitting.loss_step.loss
+    problem, W, loss = splitting.problem, iterate.W, splitting.loss
     floor = loss.floor + sum(place.floor for place in splitting.places)
     floor += 0 if splitting.on_omega is None else splitting.on_omega.program.floor
-    nears = zip(splitting.places, [*iterate.parts, W], strict=False)
-    found = [place.tangents(near, budget=objective - floor) for place, near in nears]
+    steps = zip(splitting.places, iterate.places, strict=True)
+    found = [place.tangents(step, budget=objective - floor) for place, step in steps]
     if any(own is None for own in found) or (problem.omega is not None and on_omega is None):
         return LowerBound(-np.inf)
     tangents, parts = [own or [] for own in found], list(iterate.parts)

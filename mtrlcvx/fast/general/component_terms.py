@@ -1,64 +1,55 @@
-"""The terms on one component of W, or on W itself: those with a prox, and the others compiled."""
+"""The terms on one component of W, or on W itself, as nodes of the splitting.
+
+The terms are sorted three ways. A ridge joins the loss's node, terms with a prox get nodes that
+call it, and the rest are compiled to one program. For the certificate, the nodes' last results give
+a point that meets all the terms' constraints, and an affine minorant of each term.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ...compiler.affine import Affine
-from ...compiler.functions import Function, Zero
+from ...compiler.functions import Zero
 from ...compiler.program import Block, Program
 from ...data import Array
-from ...terms import Penalty, SquaredNorm
+from ...terms import SquaredNorm
 from ...terms.cvxpy_form import call_on_w, penalty_name
+from ...terms.protocols import PenaltyLike, Proximable
 from ...tolerances import MET_IN_SEARCH
 from ..proximal.certificate import Tangent
-from ..proximal.penalties import PenaltySum, nearest_allowed
-from .nodes import CompiledNode
+from ..proximal.penalties import PenaltySum, Prox, nearest_allowed, ridge_weight
+from .nodes import CompiledNode, CompiledStep, ProxNode, flat, unflat
 
 
-def flat(W: Array) -> Array:
-    return W.T.ravel()
+class SortedTerms(NamedTuple):
+    """The terms of each `ProxNode`, the constraints among those, and the terms to compile."""
+
+    groups: list[list[Proximable]]
+    constraints: list[Proximable]
+    compiled: list[PenaltyLike]
 
 
-def unflat(v: Array, n_features: int) -> Array:
-    return v.reshape(-1, n_features).T
+class ComponentStep(NamedTuple):
+    """One iteration's results for a matrix: the loss's copy, and those of the terms' nodes."""
 
-
-class ProxNode(Function):
-    """Terms with one exact prox, as a function of W taken column after column."""
-
-    def __init__(self, terms: list[Penalty], n_features: int, by_task: bool) -> None:
-        self.sum, self.n_features = PenaltySum(terms), n_features
-        self.entrywise = self.sum.entrywise and by_task
-
-    def matrix(self, v: Array) -> Array:
-        return unflat(v, self.n_features)
-
-    def value(self, u: Array) -> float:
-        return self.sum.value(self.matrix(u))
-
-    def prox(self, v: Array, step: Array) -> Array:
-        self.last = self.sum.prox(self.matrix(v), self.matrix(step))
-        return flat(self.last.W)
-
-    def pooled(self, values: Array) -> Array:
-        if self.entrywise or not self.sum.rowwise:
-            return super().pooled(values)
-        return np.tile(self.matrix(values).mean(axis=1), len(values) // self.n_features)
+    W: Array
+    proxes: list[Prox]
+    compiled: CompiledStep | None
 
 
 class FeasiblePart(NamedTuple):
-    """A matrix that meets a place's constraints, and the compiled terms' x there."""
+    """A matrix that meets the terms' constraints, and the compiled terms' x there."""
 
     W: Array
     x: Array | None = None
 
 
 class BoxedPlane(NamedTuple):
-    """A plane, confined to a box that is known to hold the optimum. It can absorb a mismatch."""
+    """An affine minorant on a box that holds the optimum. The box makes its conjugate finite."""
 
     plane: Tangent
     radii: Array
@@ -68,9 +59,7 @@ class BoxedPlane(NamedTuple):
 
 
 class ComponentTerms:
-    """The terms on one matrix, sorted into the nodes of the splitting.
-
-    The ridge joins the loss. A prox that constrains W is kept only if nothing else does.
+    """The terms on one matrix.
 
     Attributes
     ----------
@@ -79,20 +68,15 @@ class ComponentTerms:
     """
 
     def __init__(
-        self, terms: Sequence[Penalty], start: Array, units: Array, spread: float, by_task: bool
+        self,
+        terms: Sequence[PenaltyLike],
+        start: Array,
+        units: Array,
+        null_loss: float,
+        by_task: bool,
     ) -> None:
-        self.units, self.spread = units, spread
-        self.ridge = sum(term.weight for term in terms if type(term) is SquaredNorm)
-        others = [term for term in terms if type(term) is not SquaredNorm]
-        proxed = [term for term in others if has_prox(term)]
-        compiled = [term for term in others if not has_prox(term)]
-        groups = [proxed] if proxed or not (compiled or self.ridge) else []
-        self.limits = [term for term in proxed if self._constrains(term, start)]
-        if compiled or not PenaltySum(proxed).one_sweep:
-            groups = [[term] for term in proxed if not any(term is t for t in self.limits)]
-            if compiled or len(self.limits) > 1:
-                compiled, self.limits = compiled + self.limits, []
-            groups = [[term] for term in self.limits] + groups
+        self.units, self.null_loss, self.ridge = units, null_loss, ridge_weight(terms)
+        groups, self.constraints, compiled = sort_terms(terms, start.shape)
         self.proxed = [ProxNode(group, len(start), by_task) for group in groups]
         self.compiled = None
         if compiled:
@@ -101,21 +85,22 @@ class ComponentTerms:
             )
             self.compiled = CompiledNode(program, flat(start / units))
 
-    def feasible(self, near: Array) -> FeasiblePart | None:
-        """The point of the last steps. `near` serves if the place has only a ridge."""
-        if (node := self.compiled) is None:
-            return FeasiblePart(self.proxed[0].last.W if self.proxed else near)
-        if (share := node.interior.share(node.point.x)) is None:
+    def feasible(self, step: ComponentStep) -> FeasiblePart | None:
+        """A feasible point near the iterate, with the proxes' exact zeros where allowed."""
+        if step.compiled is None:
+            return FeasiblePart(step.proxes[0].W if step.proxes else step.W)
+        node, x = step.compiled.node, step.compiled.point.x
+        if (share := node.interior.share(x)) is None:
             return None
-        x = node.interior.mixed(node.point.x, share)
+        x = node.interior.mixed(x, share)
         sparser = x.copy()
-        sparser[node.zeros()] = 0
-        for proxed in self.proxed:
-            sparser[np.flatnonzero(flat(proxed.last.W) == 0)] = 0
+        sparser[step.compiled.zeros()] = 0
+        for prox in step.proxes:
+            sparser[np.flatnonzero(flat(prox.W) == 0)] = 0
         # A zero can be feasible and yet cost without limit, as the t in w²/t does.
         if node.interior.admits(sparser) and np.isfinite(node.program.value(sparser)):
             x = sparser
-        return FeasiblePart(unflat(x[: near.size], len(near)) * self.units, x)
+        return FeasiblePart(unflat(x[: step.W.size], len(step.W)) * self.units, x)
 
     def shifted(self, point: FeasiblePart, change: Array) -> FeasiblePart | None:
         """The point with a small change, if it is still feasible."""
@@ -123,8 +108,14 @@ class ComponentTerms:
         if self.compiled is not None and x is not None:
             x = np.concatenate([flat(W / self.units), x[W.size :]])
             return FeasiblePart(W, x) if self.compiled.interior.admits(x) else None
-        missed = (np.abs(nearest_allowed(t, W, self.spread) - W) / self.units for t in self.limits)
-        return FeasiblePart(W) if all(miss.max() <= MET_IN_SEARCH for miss in missed) else None
+        violations = (
+            np.abs(nearest_allowed(t, W, self.null_loss) - W) / self.units for t in self.constraints
+        )
+        return (
+            FeasiblePart(W)
+            if all(violation.max() <= MET_IN_SEARCH for violation in violations)
+            else None
+        )
 
     def value(self, point: FeasiblePart) -> float:
         total = self.ridge / 2 * float(np.sum(point.W**2))
@@ -139,36 +130,56 @@ class ComponentTerms:
         own = sum(node.sum.least(self.units.shape) for node in self.proxed)
         return own + (0 if self.compiled is None else self.compiled.program.floor)
 
-    def tangents(self, near: Array, budget: float) -> list[Tangent] | None:
-        """Planes below the terms, which cost at most `budget` at the optimum."""
-        tangents = [tangent for node in self.proxed for tangent in node.sum.tangents(node.last)]
+    def tangents(self, step: ComponentStep, budget: float) -> list[Tangent] | None:
+        """Affine minorants of the terms, whose sum is known to be ≤ `budget` at the optimum."""
+        near, pairs = step.W, zip(self.proxed, step.proxes, strict=True)
+        tangents = [tangent for node, prox in pairs for tangent in node.sum.tangents(prox)]
         if self.ridge:
             tangents.append(Tangent.at(SquaredNorm(self.ridge), near, self.ridge * near))
-        if self.compiled is None:
+        if step.compiled is None:
             return tangents
-        if (plane := self.compiled.plane()) is None:
+        if (plane := step.compiled.plane()) is None:
             return None
         own = Tangent(plane.offset, unflat(plane.gradient, len(near)) / self.units)
-        radii = unflat(self.compiled.program.radii(max(budget, 0)), len(near)) * self.units
+        radii = unflat(step.compiled.node.program.radii(max(budget, 0)), len(near)) * self.units
         return [
             *tangents,
             own._replace(term=BoxedPlane(own, radii)) if np.isfinite(radii).all() else own,
         ]
 
-    def _constrains(self, term: Any, start: Array) -> bool:
-        probes = 1e6 * self.units * np.random.default_rng(0).normal(size=start.shape), 0 * start
-        return any(
-            np.abs(nearest_allowed(term, probe, self.spread) - probe).max()
-            > 1e-9 * np.abs(probe).max()
-            for probe in (*probes, -probes[0])
-        )
+
+def sort_terms(terms: Sequence[PenaltyLike], shape: tuple[int, ...]) -> SortedTerms:
+    """Sort the terms so that the result of one node meets every constraint on the matrix.
+
+    That node is the compiled one, or else the first group. So a constraint keeps its prox only if
+    nothing is compiled, and if it is the only one or all the proxes compose.
+    """
+    others = [term for term in terms if type(term) is not SquaredNorm]
+    proximable = [term for term in others if isinstance(term, Proximable)]
+    compiled = [term for term in others if not isinstance(term, Proximable)]
+    constraints: list[Proximable] = []
+    finite: list[Proximable] = []
+    for term in proximable:
+        (constraints if is_constraint(term, shape) else finite).append(term)
+    if not compiled and PenaltySum(proximable).one_sweep:
+        # A matrix without any term still needs a node, whose ρ keeps the loss's prox well-posed.
+        return SortedTerms([proximable] if proximable or not terms else [], constraints, [])
+    if compiled or len(constraints) > 1:
+        compiled, constraints = [*compiled, *constraints], []
+    return SortedTerms([[term] for term in constraints + finite], constraints, compiled)
 
 
-def has_prox(term: Penalty) -> bool:
-    return hasattr(term, "prox") and hasattr(term, "value")
+def is_constraint(term: PenaltyLike, shape: tuple[int, ...]) -> bool:
+    """Whether a term may be +∞ somewhere: as it declares, or else as its CVXPY form shows."""
+    if term.constrains is not None:
+        return term.constrains
+    import cvxpy as cp
+
+    form = call_on_w(term, cp.Variable(shape, name="W")).checked()
+    return bool(form.constraints or form.cost.domain)
 
 
-def compile_on_w(term: Penalty, units: Array) -> Program:
+def compile_on_w(term: PenaltyLike, units: Array) -> Program:
     """The program of a term's CVXPY form, for an x that is W over the units."""
     import cvxpy as cp
 
@@ -181,5 +192,6 @@ def compile_on_w(term: Penalty, units: Array) -> Program:
 
 
 def _link(units: Array) -> Program:
+    """A program whose only block is the copy of W that the loss's node sees."""
     link = Affine(sparse.diags_array(units, format="csr"), np.zeros(len(units)))
     return Program(len(units), np.zeros(len(units)), blocks=[Block(Zero(), link)])

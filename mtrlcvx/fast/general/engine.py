@@ -1,23 +1,36 @@
-"""The engine for any convex terms: splitting with Anderson acceleration, and steps that adapt.
+"""The engine for any convex terms: Douglas–Rachford splitting with a node for each term.
 
-It minimises loss(W) + (λ₂/2) tr(VΩ⁻¹Vᵀ) + the terms on Ω, on W and on its components. `splitting`
-has the iteration. Every so often ρ is set to the ratio at which the multipliers and the variables
-have changed (as in the spectral rule of Xu, Figueiredo and Goldstein, 2017), and `certificate`
-turns the iterate into a feasible point and a bound.
+    minimise  loss(W) + (λ₂/2) tr(VΩ⁻¹Vᵀ) + the terms on Ω, on W and on its components
+
+Here W is the sum of the components, V is the one whose covariance Ω is learnt, and Ω ⪰ 0 has trace
+1. Each term gets its own copy of its variable. `splitting` arranges the terms in two groups, so
+that an iteration is
+
+    x = prox_first(v),    z = prox_second(2x − v),    v ← v + (z − x).
+
+`fast.douglas_rachford` accelerates that and says when ρ is to be balanced. This file decides when a
+new ρ is worth its factorisations, and when a certificate is worth its cost.
+
+References
+----------
+Eckstein and Bertsekas (1992), On the Douglas–Rachford splitting method and the proximal point
+algorithm for maximal monotone operators.
 """
 
+import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ...data import Array
 from ...models.problem import Problem
+from .. import douglas_rachford as dr
+from ..driver import Engine
 from ..loss import ProfiledLoss
-from ..monitor import Monitor
+from ..monitor import Certificate, Status
 from .certificate import certify
-from .nodes import Movement
-from .pace import Pace
-from .splitting import TreeSplitting
+from .splitting import TreeSplitting, TreeStep
 
 WORTH_CHANGING = 1.5
 """A smaller change of ρ saves fewer steps than its factorisations cost."""
@@ -25,35 +38,58 @@ STEPS_PER_DIGIT = 5
 """The gap seldom falls faster than this, so it is not measured sooner."""
 
 
-def run_general(
-    problem: Problem, loss: ProfiledLoss, start: Array | None, monitor: Monitor
-) -> None:
-    """Minimise from the stacked components `start`, if there are any."""
-    splitting = TreeSplitting(problem, loss, start)
-    pace = Pace(splitting.rho, partial(_adapt, splitting, monitor))
-    state, count, next_check = splitting.state, 0, 4.0 * STEPS_PER_DIGIT
-    while True:
-        iterate = splitting.iterate(state)
-        count, monitor.n_iter = count + 1, monitor.n_iter + 1
-        if count >= next_check or monitor.remaining <= 0:
-            result, bound = certify(splitting, iterate, monitor.tol)
-            monitor.record(result, *bound)
-            if monitor.done:
-                return
-            digits = min(np.log10(max(monitor.gap / monitor.tol, 1)), 5)
-            next_check = count + max(STEPS_PER_DIGIT * max(digits, 1), count / 20)
-        state = pace.next_state(state, iterate.first, iterate.second)
+class State(NamedTuple):
+    """The splitting's state, and the iteration after which the next certificate is due."""
+
+    splitting: dr.State
+    next_certificate: int
 
 
-def _adapt(
-    splitting: TreeSplitting, monitor: Monitor, movement: Movement, first: bool
-) -> Array | None:
-    """Change ρ if that is worth it."""
-    rho, cone = splitting.adapted(movement, first, monitor.overall_gap)
-    change = np.abs(np.log(rho / splitting.rho))
-    slight = max(change[span].mean() for span in splitting.spans) < np.log(WORTH_CHANGING)
-    if slight and splitting.loss_step.rows is None:  # The rows have taken their new weights.
-        return None
-    splitting.cone = cone
-    splitting.factorise(rho)
-    return rho
+class Iterate(NamedTuple):
+    """A round, and the iteration after which the next certificate is due."""
+
+    round: dr.Round[TreeStep]
+    next_certificate: int
+
+
+class GeneralEngine(Engine[State, Iterate]):
+    """A step runs until a certificate or a balancing is due. `start` stacks the components."""
+
+    def __init__(self, problem: Problem, loss: ProfiledLoss, start: Array | None = None) -> None:
+        self.tree = TreeSplitting(problem, loss, start)
+
+    def init(self) -> State:
+        return State(dr.start(self.tree.start, self.tree.rho), 4 * STEPS_PER_DIGIT)
+
+    def step(self, state: State, status: Status) -> tuple[Iterate, int]:
+        until_certificate = state.next_certificate - status.n_iter
+        limit = min(until_certificate, state.splitting.until_balancing, status.remaining)
+        round_ = dr.iterate(self.tree.iteration, state.splitting, limit)
+        return Iterate(round_, state.next_certificate), round_.n_iter
+
+    def certify(self, iterate: Iterate, status: Status) -> Certificate | None:
+        if status.n_iter < iterate.next_certificate and not status.is_last:
+            return None
+        point, bound = certify(self.tree, iterate.round.last, status.tol)
+        return Certificate(point, *bound)
+
+    def adapt(self, iterate: Iterate, status: Status) -> State:
+        round_, due = iterate
+        if status.n_iter >= due:
+            digits = np.clip(np.log10(max(status.gap / status.tol, 1)), 1, 5)
+            due = status.n_iter + math.ceil(max(STEPS_PER_DIGIT * digits, status.n_iter / 20))
+        new_rho = partial(self._new_rho, round_.last, status.overall_gap)
+        return State(dr.balanced(round_, round_.last.x, new_rho), due)
+
+    def _new_rho(
+        self, last: TreeStep, gap: float, movement: dr.Movement, is_first: bool
+    ) -> Array | None:
+        """Factorise for a balanced ρ and return it, unless it is too near the old one."""
+        tree = self.tree
+        rho, cone = tree.balanced(last, movement, cone_only=is_first, gap=gap)
+        change = np.abs(np.log(rho / tree.rho))
+        slight = max(change[span].mean() for span in tree.spans) < np.log(WORTH_CHANGING)
+        if slight and tree.scores is None:  # The scores have already taken their new ρ.
+            return None
+        tree.factorise(rho, cone)
+        return rho

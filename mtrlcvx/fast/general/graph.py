@@ -1,7 +1,14 @@
 """Project onto the graph of a program's affine maps, within its equations.
 
-This is the linear step of graph form splitting (Parikh and Boyd, 2014). Its quasi-definite system
-is factorised by sparse LDLᵀ, so thousands of equations cost no more than their entries.
+    minimise  ⟨cost, x⟩ + Σ ρᵢ(uᵢ − targetᵢ)²/2    subject to  u = Ax + a,  Ex + e = 0
+
+This is the linear step of graph form splitting. Its optimality conditions are a quasi-definite
+system, which is factorised by sparse LDLᵀ, so thousands of equations cost only their entries.
+
+References
+----------
+Parikh and Boyd (2014), Block splitting for distributed optimization.
+Ruiz (2001), A scaling algorithm to equilibrate both rows and columns norms in matrices.
 """
 
 from itertools import pairwise
@@ -37,7 +44,9 @@ class Graph:
     spans : list of slices
         Where each function's argument lies in u.
     sizes : array
-        The size of each row of the map, once the own variables are equilibrated.
+        The norm of each row of A, once the terms' auxiliary variables are equilibrated.
+    columns : array
+        The unit of each entry of x that this equilibration found.
     """
 
     def __init__(self, program: Program) -> None:
@@ -63,10 +72,10 @@ class Graph:
 
     def factorise(self, rho: Array) -> None:
         """Set the weight of each entry of u in the projection."""
-        self.rho, give = rho, np.zeros(len(self._constants))
-        give[: len(self._wide)] = 1 / rho[self._wide]
+        self.rho, slack_diagonal = rho, np.zeros(len(self._constants))
+        slack_diagonal[: len(self._wide)] = 1 / rho[self._wide]
         typical = np.exp(np.mean(np.log(rho * self.sizes**2))) / self.columns**2
-        self._system.factorise(rho, give, typical)
+        self._system.factorise(rho, slack_diagonal, typical)
 
     def project(self, target: Array, refinements: int = 1) -> GraphPoint:
         """Minimise ⟨cost, x⟩ + Σ ρ(u − target)²/2 over the graph."""

@@ -1,75 +1,145 @@
-"""The terms as nodes of the splitting. Each owns a span of the state, and a step for each entry."""
+"""The nodes of the splitting: each takes the prox of some terms, with a ρ for each entry.
 
+`LossNode` is the loss, `ProxNode` is terms that have a prox of their own, and `CompiledNode` is
+terms that were compiled from their CVXPY forms. A matrix travels between nodes as a flat vector,
+column after column.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from ...compiler.functions import Function, Zero
+from ...compiler.functions import Zero
 from ...compiler.program import Program
 from ...data import Array
+from ...terms.protocols import Proximable
+from ..douglas_rachford import Movement
+from ..loss import ProfiledLoss
+from ..numerics.lbfgs import descend
+from ..proximal.penalties import PenaltySum, Prox
+from ..score_splitting import ScoreSplitting
 from .graph import Graph, GraphPoint
 from .interior import Interior
 from .minorants import Plane, Planes
 
-MAX_CHANGE, MAX_RANGE, CONTRAST = 5.0, 1e5, 5.0
-"""The factors by which ρ may change at once, differ from its neighbour's, and vary by entry."""
+LEVEL_RANGE, ENTRY_RANGE = 1e5, 5.0
+"""The factors by which a node's ρ may differ from its neighbour's, and an entry's from the node's.
+Wider ranges adapt further, and make the linear systems worse conditioned."""
+INNER_STEPS, INNER_REDUCTION = 12, 1e-6
+"""The prox of a loss that is not quadratic gets this many quasi-Newton steps, or ends once the
+Newton decrement has fallen by this factor."""
 
 
-class Movement(NamedTuple):
-    """The squared change in each entry and in its multiplier, both in the metric of ρ."""
+def flat(W: Array) -> Array:
+    return W.T.ravel()
 
-    primal: Array
-    dual: Array
 
-    @classmethod
-    def between(
-        cls, past: tuple[Array, Array] | None, now: tuple[Array, Array], rho: Array
-    ) -> "Movement":
-        """From pairs of entries and multipliers. Without a past one, their sizes stand in."""
-        moved, turned = now if past is None else np.subtract(now, past)
-        return cls(rho * moved**2, turned**2 / rho)
+def unflat(v: Array, n_features: int) -> Array:
+    return v.reshape(-1, n_features).T
 
-    def at(self, span: slice) -> "Movement":
-        return Movement(self.primal[span], self.dual[span])
 
-    def ratio(self) -> float:
-        """Half way, on a logarithmic scale, to the factor on ρ that would make the two equal."""
-        ratio = ((self.dual.sum() + 1e-200) / (self.primal.sum() + 1e-200)) ** 0.25
-        return float(np.clip(ratio, 1 / MAX_CHANGE, MAX_CHANGE))
+class LossNode:
+    """Minimises loss(Σ Vᵢ) + Σ ρᵢ‖Vᵢ − aᵢ‖²/2 + ρ‖Σ Vᵢ − a‖²/2 over the components Vᵢ.
 
-    def contrasts(self, power: float, limit: float) -> Array:
-        """Factors around 1, which are large where the multiplier moved and the entry did not."""
-        tiny = 1e-6 * (self.primal + self.dual).mean() + 1e-300
-        logarithms = (power * np.log((self.dual + tiny) / (self.primal + tiny))).clip(
-            -np.log(limit), np.log(limit)
+    For W = Σ Vᵢ this is the prox of the loss with the weight ρ + 1/Σ ρᵢ⁻¹, and the components share
+    W − Σ aᵢ in proportion to 1/ρᵢ. With `scores`, the loss is their least-squares problem. Unless
+    ρ may differ `by_task`, all tasks share one factorisation.
+    """
+
+    def __init__(
+        self, loss: ProfiledLoss, scores: ScoreSplitting | None, W: Array, by_task: bool
+    ) -> None:
+        self.loss, self.scores, self.by_task, self._warm_start = loss, scores, by_task, W
+        self.gradient_at_zero = loss.evaluate(0 * W)[1] if loss.is_quadratic else None
+
+    def factorise(self, rhos: Array, rho_of_sum: Array) -> None:
+        self.rhos, self.joint = rhos, 1 / np.sum(1 / rhos, axis=0)
+        self.total = self.joint + rho_of_sum
+        self._factorise_hessian()
+
+    def prox(self, weighted: Array, of_sum: Array, score_targets: Array) -> tuple[Array, Array]:
+        """The components and W, given each ρᵢaᵢ (`weighted`) and ρa (`of_sum`)."""
+        at_zero = self.scores.gradient(score_targets) if self.scores else self.gradient_at_zero
+        targets = weighted / self.rhos
+        centre = targets.sum(axis=0)
+        right = self.joint * centre + of_sum
+        W = (
+            self._quasi_newton(right / self.total)
+            if at_zero is None
+            else self.solve(right - at_zero)
         )
-        return np.exp(logarithms - logarithms.mean())
+        if len(weighted) == 1:
+            return W[None], W
+        return targets + (W - centre) * self.joint / self.rhos, W
+
+    def _factorise_hessian(self) -> None:
+        shift = self.total if self.by_task else self.total[:, :1]
+        if self.scores is not None:
+            self.solve = self.scores.curvature.solver(shift)
+        else:
+            self.solve = self.loss.curvature(self._warm_start, damping=0.01).solver(shift)
+
+    def _quasi_newton(self, centre: Array) -> Array:
+        """The prox at `centre` by L-BFGS, preconditioned by the Hessian at an earlier result."""
+        shape, start = centre.shape, self._warm_start.ravel()
+
+        def function(x: Array) -> tuple[float, Array]:
+            value, gradient = self.loss.evaluate(x.reshape(shape))
+            difference = x.reshape(shape) - centre
+            value += float(np.sum(self.total * difference**2)) / 2
+            return value, (gradient + self.total * difference).ravel()
+
+        def precondition(gradient: Array) -> Array:
+            return self.solve(gradient.reshape(shape)).ravel()
+
+        at_start = function(start)
+        enough = INNER_REDUCTION * float(at_start[1] @ precondition(at_start[1]))
+        n_steps = 0
+        for point in descend(function, start, precondition, INNER_STEPS, at_start):
+            n_steps += 1
+            if point.decrease <= enough:
+                break
+        self._warm_start = W = point.x.reshape(shape)
+        if n_steps > INNER_STEPS // 2 or not point.decrease <= enough:  # The Hessian has changed.
+            self._factorise_hessian()
+        return W
 
 
-def adapted(function: Function, rho: Array, base: Array, movement: Movement) -> Array:
-    """New ρ for a function, near `base`. An entry that is held gets more, and a free one less."""
-    level = np.exp(np.mean(np.log(rho / base))) * movement.ratio()
-    level = float(np.clip(level, 1 / MAX_RANGE, MAX_RANGE))
-    if isinstance(function, Zero):
-        return level * base
-    return level * base * Movement(*map(function.pooled, movement)).contrasts(0.5, CONTRAST)
+class ProxNode:
+    """Terms whose sum has an exact prox."""
+
+    def __init__(self, terms: Sequence[Proximable], n_features: int, by_task: bool) -> None:
+        self.sum, self.n_features = PenaltySum(terms), n_features
+        self.entrywise = self.sum.entrywise and by_task
+
+    def prox(self, v: Array, step: Array) -> Prox:
+        return self.sum.prox(unflat(v, self.n_features), unflat(step, self.n_features))
+
+    def pooled(self, values: Array) -> Array:
+        """The mean over each group of entries that must share one step."""
+        if self.entrywise:
+            return values
+        if not self.sum.rowwise:
+            return np.full(len(values), values.mean())
+        return np.tile(unflat(values, self.n_features).mean(axis=1), len(values) // self.n_features)
 
 
 class CompiledNode:
-    """A program, as two nodes: the projection onto its graph, and the proxes of its functions.
+    """A program, minimise ⟨cost, x⟩ + Σ fⱼ(uⱼ) subject to u = Ax + a and equations in x.
 
-    Its first block is the link to Ω or to W. With `linked`, another node takes that block's prox.
+    It is two nodes: the projection onto the `Graph` of all such (x, u), and the proxes of the fⱼ.
+    The first block of u is the copy of Ω or of W. If `linked`, another node takes its prox.
     """
 
     def __init__(self, program: Program, start: Array, linked: bool = True) -> None:
         self.program, self.graph = program, Graph(program)
         self.start = np.concatenate([start, np.zeros(program.width - len(start))])
-        self.first = self.graph.map(self.start)
+        self.first_u = self.graph.map(self.start)
         self.planes = Planes(self.graph)
         self.pieces = list(zip(self.graph.functions, self.graph.spans, strict=True))
         self.linked = linked
-        self._point: GraphPoint | None = None
 
     @cached_property
     def interior(self) -> Interior:
@@ -80,42 +150,73 @@ class CompiledNode:
         self.graph.factorise(rho.copy())
 
     def project(self, v: Array) -> Array:
-        self._target, self._point = v, None
         return self.graph.project(v).u
 
-    @property
-    def point(self) -> GraphPoint:
-        """The last projection, solved to full accuracy."""
-        if self._point is None:
-            self._point = self.graph.project(self._target, refinements=2)
-        return self._point
-
     def prox(self, v: Array, out: Array) -> None:
-        self._proxed = v, out
         for function, span in self.pieces[self.linked :]:
             out[span] = function.prox(v[span], self.step[span])
 
-    def base(self, given: Array | float) -> Array:
-        """The ρ that suits each row, if the given entries of x have these in the next node."""
+    def natural_rho(self, given: Array | float) -> Array:
+        """The ρ that suits each entry of u, if the next node gives the copy of Ω or W these.
+
+        Taking 1/ρ for a variance, it is the variance of u = Ax when x's entries are independent.
+        """
         graph = self.graph
         variances = graph.columns**2 / np.exp(np.mean(np.log(given)))
         variances[: self.program.n_given] = 1 / given
         sizes = graph.pooled(graph.map.matrix.power(2) @ variances)
         return 1 / np.where(sizes > 0, sizes, variances.mean())
 
-    def adapted(self, rho: Array, given: Array | float, movement: Movement) -> Array:
-        base = self.base(given)
-        parts = [adapted(f, rho[at], base[at], movement.at(at)) for f, at in self.pieces]
+    def balanced(self, rho: Array, given: Array | float, movement: Movement) -> Array:
+        """A new ρ for each function, near the `natural_rho`."""
+        natural, parts = self.natural_rho(given), []
+        for function, at in self.pieces:
+            pooled = None if isinstance(function, Zero) else function.pooled
+            parts.append(balanced_rho(rho[at], natural[at], movement.at(at), pooled))
         return np.concatenate(parts)
 
+
+@dataclass(frozen=True)
+class CompiledStep:
+    """A compiled node's part of one iteration. It holds until the node is factorised again.
+
+    `projected` is the argument of the projection, and `v` and `u` the argument and the result of
+    the functions' proxes.
+    """
+
+    node: CompiledNode
+    projected: Array
+    v: Array
+    u: Array
+
+    @cached_property
+    def point(self) -> GraphPoint:
+        """The projection, solved to full accuracy."""
+        return self.node.graph.project(self.projected, refinements=2)
+
     def plane(self, given_radius: float | None = None) -> Plane | None:
-        """A plane below the program, from the last steps."""
-        v, out = self._proxed
-        return self.planes.below(self.point, out, (v - out) / self.step, given_radius)
+        """An affine minorant of the program, from the subgradients that the proxes give."""
+        subgradients = (self.v - self.u) / self.node.step
+        return self.node.planes.below(self.point, self.u, subgradients, given_radius)
 
     def zeros(self) -> Array:
-        """The entries of x that the last proxes set to exactly 0."""
-        matrix, constant, *_ = self.graph.map
-        single = (np.diff(matrix.indptr) == 1) & (constant == 0) & (self._proxed[1] == 0)
-        single[self.graph.spans[0]] = False
+        """The entries of x that the proxes set to exactly 0."""
+        graph = self.node.graph
+        matrix = graph.map.matrix
+        single = (np.diff(matrix.indptr) == 1) & (graph.map.constant == 0) & (self.u == 0)
+        single[graph.spans[0]] = False
         return matrix.indices[matrix.indptr[:-1][single]]
+
+
+def balanced_rho(
+    rho: Array, natural: Array, movement: Movement, pooled: Callable[[Array], Array] | None
+) -> Array:
+    """`natural` times one level that balances the movement, times a factor for each entry.
+
+    `pooled` averages over the entries that must share a factor. With None, there are no factors.
+    """
+    level = np.exp(np.mean(np.log(rho / natural))) * movement.ratio()
+    rho = np.clip(level, 1 / LEVEL_RANGE, LEVEL_RANGE) * natural
+    if pooled is None:
+        return rho
+    return rho * Movement(*map(pooled, movement)).relative_ratios(1.0, ENTRY_RANGE)

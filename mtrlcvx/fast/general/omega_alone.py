@@ -1,6 +1,11 @@
-"""The splitting for terms on Ω without a loss: find an Ω that meets them, or the nearest one."""
+"""The splitting for terms on Ω without a loss: find an Ω that meets them, or the nearest one.
+
+The terms are compiled to one program in x, which is KΩ packed into a vector. Douglas–Rachford
+splitting then alternates the proxes of the program's functions with the projection onto its graph.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +15,19 @@ from ...data import Array
 from ...knowledge.compiled import Knowledge
 from ...knowledge.feasibility import FeasibilityProblem
 from ...terms.constraint import SOFT_WIDTH
-from .nodes import CompiledNode, Movement
-from .pace import Pace
+from .. import douglas_rachford as dr
+from .nodes import CompiledNode, CompiledStep
+
+
+class _Proxes(NamedTuple):
+    """One iteration: the change in v, and the arguments and results behind it."""
+
+    change: Array
+    step: CompiledStep
 
 
 def can_be_met(hard: FeasibilityProblem, margin: float) -> bool:
-    """False proves nothing: a conic solver must then decide."""
+    """Whether an Ω is found that meets the terms, the orders by `margin`. False proves nothing."""
     if hard.knowledge.obstacles:
         return False
     rows = replace(hard.rows, bound=hard.rows.bound + margin * (hard.least > 0))
@@ -35,18 +47,26 @@ def project_compiled(
         program.plus(Square(level / 2), size * packed.pack(matrix)), packed.identity, linked=False
     )
 
-    def adapt(movement: Movement, _: bool) -> Array:
-        node.factorise(rho := node.adapted(pace.rho, level, movement))
+    def operator(v: Array) -> _Proxes:
+        node.prox(v, u := np.empty(len(v)))
+        reflected = 2 * u - v
+        return _Proxes(node.project(reflected) - u, CompiledStep(node, reflected, v, u))
+
+    def residual(last: _Proxes) -> float:
+        return float(np.abs(last.change / node.graph.sizes).max()) / size
+
+    def new_rho(movement: dr.Movement, _: bool) -> Array:
+        node.factorise(rho := node.balanced(state.rho, level, movement))
         return rho
 
-    state, pace = node.first, Pace(node.base(level), adapt)
-    node.factorise(pace.rho)
-    for _ in range(max_iter):
-        node.prox(state, first := np.empty(len(state)))
-        second = node.project(2 * first - state)
-        if (residual := float(np.abs((second - first) / node.graph.sizes).max()) / size) <= tol:
+    state = dr.start(node.first_u, node.natural_rho(level))
+    node.factorise(state.rho)
+    while True:
+        limit = min(state.until_balancing, max_iter - state.n_iter)
+        round_ = dr.iterate(operator, state, limit, until=lambda last: residual(last) <= tol)
+        if residual(round_.last) <= tol or round_.state.n_iter >= max_iter:
             break
-        state = pace.next_state(state, first, second)
-    x = node.point.x
+        state = dr.balanced(round_, round_.last.step.u, new_rho)
+    x = round_.last.step.point.x
     x = node.interior.mixed(x, node.interior.share(x) or 0.0)
-    return packed.unpack(x[: packed.length]) / size, residual
+    return packed.unpack(x[: packed.length]) / size, residual(round_.last)

@@ -1,7 +1,12 @@
 """The cost that ties Ω to V, lifted to the cone Z = [[KΩ, Vᵀ], [V, T]] ⪰ 0.
 
 By the Schur complement, (λ₂K/2) tr T is then at least (λ₂/2) tr(VΩ⁻¹Vᵀ). The projection onto the
-cone is cheap in the norm ‖DZD‖ for any diagonal D, and the choice of D sets the splitting's steps.
+cone is cheap in the norm ‖DZD‖ for any diagonal D, and the choice of D sets the splitting's ρ:
+that of entry (i, j) is Dᵢ²Dⱼ².
+
+References
+----------
+Boyd and Vandenberghe (2004), Convex Optimization, sections 3.1.7 and A.5.5.
 """
 
 from collections.abc import Sequence
@@ -13,23 +18,24 @@ from ...compiler.packing import packing
 from ...compiler.positive_part import PositivePart
 from ...data import Array
 from ...models.omega import Omega
-from .nodes import Movement
+from ..douglas_rachford import Movement
 
-OWN_SHARE, OWN_CHANGE = 0.18, 2.0
-"""The power of its own ratio of movements that one row of Z follows, and the most at once."""
-STEADY, HASTE = 3, 3
-"""After this many changes the same way, a side's further ones grow, to at most this many times."""
+ROW_DAMPING, ROW_LIMIT = 0.36, 2.0
+"""How closely one entry of D follows the movement in its row of Z, and the largest factor at once.
+More adapts sooner to Ω's variances, and oscillates."""
+STREAK, MAX_SPEEDUP = 3, 3
+"""Once a block of D has changed this often in one direction, its changes grow, at most so much."""
 
 
 class SchurCone:
-    """Ω and T are packed vectors here. V is a matrix, the right way round for W.
+    """Ω and T are packed vectors here. V is a matrix, the right direction round for W.
 
     Attributes
     ----------
     scales : array
         The squares of D's entries: those for the rows of Ω, and then those for the rows of T.
     streaks : pair of numbers
-        For each side, how often in a row its scales have risen, or minus how often fallen.
+        For each block of D, how often in a row it has risen, or minus how often it has fallen.
     """
 
     def __init__(self, omega: Omega, scales: Array, streaks: Sequence[float] = (0, 0)) -> None:
@@ -45,7 +51,7 @@ class SchurCone:
 
     @classmethod
     def starting_at(cls, omega: Omega, V: Array) -> Self:
-        """Z's eigenvalues are near K/rank, and its multiplier's near λ₂‖V‖_*²/2K."""
+        """With a D that matches Z's eigenvalues, near K/rank, to its multiplier's, λ₂‖V‖_*²/2K."""
         scale = float(np.linalg.norm(V, "nuc")) / omega.size
         on_omega = float(np.sqrt(omega.weight * min(V.shape) / 2) * scale)
         return cls(omega, np.repeat([on_omega, on_omega / scale**2], omega.oriented(V).shape[::-1]))
@@ -58,6 +64,7 @@ class SchurCone:
         return self.packed.pack(omega), self.rest.pack(T)
 
     def project(self, omega: Array, V: Array, T: Array) -> tuple[Array, Array, Array]:
+        """Onto the cone: D⁻¹(DZD)₊D⁻¹, where (·)₊ sets negative eigenvalues to 0."""
         size = self.size
         Z = self.positive_part(self._assembled(omega, V, T) * self.weights) / self.weights
         return (
@@ -67,10 +74,14 @@ class SchurCone:
         )
 
     def cost_prox(self, T: Array) -> Array:
+        """The prox of (λ₂K/2) tr T."""
         return T - self.omega.weight * self.size / 2 * self.rest.identity / self.rhos[2]
 
-    def adapted(self, omega: Movement, V: Movement, T: Movement, *, by_task: bool) -> Self:
-        """Each entry of D follows the movement in its row of Z. The tasks' may have to agree."""
+    def balanced(self, omega: Movement, V: Movement, T: Movement, *, by_task: bool) -> Self:
+        """The cone with each entry of D changed to balance the movement in its row of Z.
+
+        Unless `by_task`, the entries that belong to tasks stay equal.
+        """
         shape = self.omega.oriented(np.empty((self.rest.size, self.size))).shape[::-1]
         primal, dual = (
             self._assembled(
@@ -83,11 +94,13 @@ class SchurCone:
         features = self.omega.over_features, not self.omega.over_features
         for side, are_features, streak in zip(sides, features, self.streaks, strict=True):
             movement = Movement(primal[side], dual[side])
-            way = np.sign(movement.ratio() - 1)
-            streaks.append(streak * (streak * way > 0) + way)
-            scales[side] *= movement.ratio() ** (np.clip(abs(streaks[-1]) - STEADY, 1, HASTE) / 2)
+            direction = np.sign(movement.ratio() - 1)
+            streaks.append(streak * (streak * direction > 0) + direction)
+            scales[side] *= movement.ratio() ** (
+                np.clip(abs(streaks[-1]) - STREAK, 1, MAX_SPEEDUP) / 2
+            )
             if by_task or are_features:
-                scales[side] *= movement.contrasts(OWN_SHARE, OWN_CHANGE)
+                scales[side] *= movement.relative_ratios(ROW_DAMPING, ROW_LIMIT)
         return type(self)(self.omega, scales, streaks)
 
     def _assembled(self, omega: Array, V: Array, T: Array) -> Array:

@@ -1,11 +1,13 @@
-"""One step of Douglas–Rachford splitting on a tree of nodes, each with a cheap prox.
+"""One iteration of Douglas–Rachford splitting on a tree of nodes, each with a cheap prox.
 
-    functions of Ω — graph on Ω — lifted cone — loss — graph on W — functions of W
-                                                  └—— terms with a prox of their own
+    functions of Ω — graph on Ω — Schur cone — loss — graph on W — functions of W
+                                      │          ├—— terms with a prox of their own
+                                  cost of T      └—— scores, if the loss is nonsmooth
 
 Each edge holds a copy of a variable, on which its two ends must agree. Nodes at an even distance
-from the cone take their proxes first, and the others second, so that this is two-block ADMM
-(Eckstein and Bertsekas, 1992). The state is a flat vector with a span for each edge.
+from the cone take their proxes first, x = prox(v), and the others second, z = prox(2x − v). No two
+nodes of a group are neighbours, so this is two-block ADMM (Eckstein and Bertsekas, 1992). The
+vectors v, x, z and ρ are flat, with a span for each edge.
 """
 
 from typing import NamedTuple
@@ -17,29 +19,59 @@ from ...compiler.separable import Reciprocal
 from ...compiler.spectral import OfEigenvalues
 from ...data import Array
 from ...models.problem import Problem
-from ...terms import SquaredNorm
+from ..douglas_rachford import Movement
+from ..loss import RowLoss
 from ..loss.curvature import usable
 from ..loss.profiled import ProfiledLoss
-from .component_terms import ComponentTerms, ProxNode, flat, unflat
-from .loss_step import LossStep
-from .nodes import CompiledNode, Movement, adapted
+from ..proximal.penalties import Prox, ridge_weight
+from ..score_splitting import ScoreProx, ScoreSplitting
+from .component_terms import ComponentStep, ComponentTerms
+from .nodes import CompiledNode, CompiledStep, LossNode, ProxNode, balanced_rho, flat, unflat
 from .schur_cone import SchurCone
 
-MAX_CONTRAST = 100.0
+CURVATURE_RANGE = 100.0
+"""With several components, ρ follows the loss's curvature only up to this many times the least.
+More would suit the loss better, and slow the moves from one component to another."""
 MAX_WORK_BY_TASK = 3e7
 """Past this d³K, the tasks of a shared design keep one ρ, and so share one factorisation."""
 
 
 class TreeStep(NamedTuple):
-    """The results of the first proxes and of the second, and the loss's components."""
+    """One iteration.
 
-    first: Array
-    second: Array
+    Attributes
+    ----------
+    x, change : arrays
+        The result of the first proxes, and that of the second less x.
+    parts, W : arrays
+        The loss's copies of the components, and their sum.
+    places, on_omega, scores
+        The results of the other nodes, from which a certificate is made.
+    """
+
+    x: Array
+    change: Array
     parts: Array
+    W: Array
+    places: list[ComponentStep]
+    on_omega: CompiledStep | None
+    scores: ScoreProx | None
 
 
 class TreeSplitting:
-    """The nodes of a problem, their spans, and ρ."""
+    """The nodes of a problem and their spans, factorised for one ρ.
+
+    Attributes
+    ----------
+    start : array
+        The first v.
+    places : list of ComponentTerms
+        The terms on each component and last, if there are any, those on W itself.
+    tied : int
+        The place of V, the component whose covariance is Ω.
+    metric, level
+        The loss's curvature in each entry of W, and the mean of W² in that metric.
+    """
 
     def __init__(self, problem: Problem, loss: ProfiledLoss, start: Array | None) -> None:
         self.problem, self.shape = problem, problem.shape
@@ -47,103 +79,123 @@ class TreeSplitting:
         self.by_task = by_task = not problem.data.is_uniform or work <= MAX_WORK_BY_TASK
         parts, self.metric = _first_parts(problem, loss, start)
         W = parts.sum(axis=0)
-        self.level = max(float(np.mean(self.metric * W**2)), 1e-6 * problem.spread / W.size)
+        self.level = max(float(np.mean(self.metric * W**2)), 1e-6 * problem.null_loss / W.size)
         units = np.sqrt(self.level / self.metric)
         listed = [*zip(problem.components.values(), parts, strict=True), (problem.on_sum, W)]
         self.places = [
-            ComponentTerms(terms, part, units, problem.spread, by_task)
+            ComponentTerms(terms, part, units, problem.null_loss, by_task)
             for terms, part in listed[: len(parts) + bool(problem.on_sum)]
         ]
-        self.loss_step = LossStep(loss, W, by_task)
-        self._states: list[Array] = []
+        self.loss, self.scores = loss, None
+        if isinstance(loss, RowLoss) and loss.smoothed is not None:
+            self.scores = ScoreSplitting(loss, W)
+        self.loss_node = LossNode(loss, self.scores, W, by_task)
+        self._starts: list[Array] = []
         self._rhos: list[Array] = []
-        self.links: list[tuple[int, slice]] = []  # The loss's edges: their place, and their span.
-        self.proxed: list[tuple[ProxNode, slice]] = []
-        self.graphs: list[tuple[CompiledNode, slice]] = []
+        # Each entry of these three begins with its place, and ends with its span.
+        self.links: list[tuple[int, slice]] = []  # The loss's edges.
+        self.proxed: list[tuple[int, ProxNode, slice]] = []
+        self.graphs: list[tuple[int, CompiledNode, slice]] = []
         for at, place in enumerate(self.places):
             self._add_place(at, place, listed[at][1])
         self.cone: SchurCone | None = None
         self.on_omega: CompiledNode | None = None
-        self.tied = -1  # The component that Ω is tied to.
+        self.tied = -1
         if omega is not None:
             self.tied = list(problem.components).index(omega.component)
             self._add_omega(parts[self.tied] if parts[self.tied].any() else units)
-        rows = self.loss_step.rows
-        self.row_span = self._add_edge(rows.state, rows.h) if rows else slice(0)
-        self.state, self.rho = np.concatenate(self._states), np.concatenate(self._rhos)
-        self.factorise(self.rho)
+        scores = self.scores
+        self.score_span = self._add_edge(scores.start, scores.rho) if scores else slice(0)
+        self.start = np.concatenate(self._starts)
+        self.factorise(np.concatenate(self._rhos), self.cone)
 
-    def factorise(self, rho: Array) -> None:
-        self.rho, self.step = rho, 1 / rho
-        for node, span in self.graphs:
+    def factorise(self, rho: Array, cone: SchurCone | None) -> None:
+        """Take a new ρ, and the cone that goes with it."""
+        self.rho, self.step, self.cone = rho, 1 / rho, cone
+        for _, node, span in self.graphs:
             node.factorise(rho[span])
         if self.on_omega is not None:
             self.on_omega.factorise(rho[self.omega_span])
         totals = self._gathered(rho)
         for total, place in zip(totals, self.places, strict=False):
             total += place.ridge
-        self.loss_step.factorise(totals[:-1], totals[-1])
+        self.loss_node.factorise(totals[:-1], totals[-1])
 
-    def iterate(self, v: Array) -> TreeStep:
-        first, second = np.empty((2, len(v)))
-        for function, span in self.proxed:
-            first[span] = function.prox(v[span], self.step[span])
-        for node, span in self.graphs:
-            first[span] = node.project(v[span])
+    def iteration(self, v: Array) -> TreeStep:
+        """The Douglas–Rachford operator."""
+        x, z = np.empty((2, len(v)))
+        proxes: list[list[Prox]] = [[] for _ in self.places]
+        for at, terms, span in self.proxed:
+            proxes[at].append(prox := terms.prox(v[span], self.step[span]))
+            x[span] = flat(prox.W)
+        for _, node, span in self.graphs:
+            x[span] = node.project(v[span])
         if self.on_omega is not None:
-            self.on_omega.prox(v[self.omega_span], first[self.omega_span])
+            self.on_omega.prox(v[self.omega_span], x[self.omega_span])
         if self.cone is not None:
-            omega, V, T = self.lifted
-            first[omega], projected, first[T] = self.cone.project(v[omega], self.matrix(v[V]), v[T])
-            first[V] = flat(projected)
-        if (rows := self.loss_step.rows) is not None:
-            rows.prox(v[self.row_span])
-            first[self.row_span] = rows.z
+            omega, V, T = self.cone_spans
+            x[omega], projected, x[T] = self.cone.project(v[omega], self.matrix(v[V]), v[T])
+            x[V] = flat(projected)
+        scores = on_omega = None
+        if self.scores is not None:
+            scores = self.scores.prox(v[self.score_span])
+            x[self.score_span] = scores.z
 
-        reflected = 2 * first - v
-        pulls = self._gathered(self.rho * reflected)
-        parts = self.loss_step(pulls[:-1], pulls[-1], reflected[self.row_span])
-        if rows is not None:
-            second[self.row_span] = rows.scores(self.loss_step.W, reflected[self.row_span])
+        reflected = 2 * x - v
+        weighted = self._gathered(self.rho * reflected)
+        parts, W = self.loss_node.prox(weighted[:-1], weighted[-1], reflected[self.score_span])
+        copies, compiled = [*parts, W], {}
+        if self.scores is not None:
+            z[self.score_span] = self.scores.scores(W, reflected[self.score_span])
         for at, span in self.links:
-            second[span] = flat(parts[at] if at < len(parts) else self.loss_step.W)
-        for node, span in self.graphs:
-            node.prox(reflected[span], second[span])
+            z[span] = flat(copies[at])
+        for at, node, span in self.graphs:
+            node.prox(reflected[span], z[span])
+            compiled[at] = CompiledStep(node, v[span], reflected[span], z[span])
         if self.on_omega is not None:
-            second[self.omega_span] = self.on_omega.project(reflected[self.omega_span])
+            span = self.omega_span
+            z[span] = self.on_omega.project(reflected[span])
+            on_omega = CompiledStep(self.on_omega, reflected[span], v[span], x[span])
         if self.cone is not None:
-            second[T] = self.cone.cost_prox(reflected[T])
-        return TreeStep(first, second, parts)
+            z[T] = self.cone.cost_prox(reflected[T])
+        places = [ComponentStep(copies[at], own, compiled.get(at)) for at, own in enumerate(proxes)]
+        return TreeStep(x, z - x, parts, W, places, on_omega, scores)
 
-    def adapted(
-        self, movement: Movement, cone_only: bool, gap: float
+    def balanced(
+        self, last: TreeStep, movement: Movement, cone_only: bool, gap: float
     ) -> tuple[Array, SchurCone | None]:
-        """A ρ under which the entries and their multipliers would have moved equally."""
+        """A ρ under which the entries and their multipliers would have moved equally.
+
+        With `cone_only`, the other nodes keep their ρ relative to their neighbours'. The scores
+        have their own rule, which follows the `gap`, and they take their new ρ at once.
+        """
         rho, cone = self.rho.copy(), self.cone
         if cone is not None:
-            cone = cone.adapted(*map(movement.at, self.lifted), by_task=self.by_task)
-        if (rows := self.loss_step.rows) is not None:
-            rows.reweigh(gap)
-            rho[self.row_span] = rows.h
+            cone = cone.balanced(*map(movement.at, self.cone_spans), by_task=self.by_task)
+        if self.scores is not None and last.scores is not None:
+            self.scores.reweigh(last.scores, gap)
+            rho[self.score_span] = self.scores.rho
         if cone_only:
             movement = Movement(*np.ones((2, len(rho))))
-        for function, span in self.proxed:
-            rho[span] = adapted(function, rho[span], self._base(function), movement.at(span))
-        for node, span in self.graphs:
-            rho[span] = node.adapted(rho[span], self.level, movement.at(span))
+        for _, terms, span in self.proxed:
+            natural = self._natural_rho(terms)
+            rho[span] = balanced_rho(rho[span], natural, movement.at(span), terms.pooled)
+        for _, node, span in self.graphs:
+            rho[span] = node.balanced(rho[span], self.level, movement.at(span))
         if self.on_omega is not None:
             span = self.omega_span
             level = self.omega_level if cone is None else cone.rhos[0]
-            rho[span] = self.on_omega.adapted(rho[span], level, movement.at(span))
+            rho[span] = self.on_omega.balanced(rho[span], level, movement.at(span))
         if cone is not None:
-            for span, value in zip(self.lifted, cone.rhos, strict=True):
+            for span, value in zip(self.cone_spans, cone.rhos, strict=True):
                 rho[span] = value
         return rho, cone
 
     @property
     def spans(self) -> list[slice]:
         """Those of the edges that each have one level of ρ."""
-        nodes = self.graphs + ([(self.on_omega, self.omega_span)] if self.on_omega else [])
+        nodes = [(node, span) for _, node, span in self.graphs]
+        nodes += [(self.on_omega, self.omega_span)] if self.on_omega else []
         inner = [
             slice(at.start + s.start, at.start + s.stop) for n, at in nodes for s in n.graph.spans
         ]
@@ -159,26 +211,27 @@ class TreeSplitting:
             totals[at] += self.matrix(values[span])
         return totals
 
-    def _base(self, function: ProxNode) -> Array:
-        return np.exp(function.pooled(np.log(flat(self.metric))))
+    def _natural_rho(self, terms: ProxNode) -> Array:
+        return np.exp(terms.pooled(np.log(flat(self.metric))))
 
-    def _add_edge(self, state: Array, rho: Array | float) -> slice:
-        start = sum(map(len, self._states))
-        self._states.append(state)
-        self._rhos.append(np.broadcast_to(rho, state.shape))
-        return slice(start, start + len(state))
+    def _add_edge(self, v: Array, rho: Array | float) -> slice:
+        start = sum(map(len, self._starts))
+        self._starts.append(v)
+        self._rhos.append(np.broadcast_to(rho, v.shape))
+        return slice(start, start + len(v))
 
     def _add_place(self, at: int, place: ComponentTerms, part: Array) -> None:
-        for function in place.proxed:
-            span = self._add_edge(flat(part), self._base(function))
-            self.proxed.append((function, span))
+        for terms in place.proxed:
+            span = self._add_edge(flat(part), self._natural_rho(terms))
+            self.proxed.append((at, terms, span))
             self.links.append((at, span))
         if (node := place.compiled) is not None:
-            span = self._add_edge(node.first, node.base(self.level))
-            self.graphs.append((node, span))
+            span = self._add_edge(node.first_u, node.natural_rho(self.level))
+            self.graphs.append((at, node, span))
             self.links.append((at, slice(span.start, span.start + part.size)))
 
     def _add_omega(self, V: Array) -> None:
+        """The program of the terms on Ω and, unless λ₂ = 0, the cone that ties Ω to V."""
         omega, problem = self.problem.omega, self.problem
         assert omega is not None
         identity = packing(omega.size).identity
@@ -191,18 +244,18 @@ class TreeSplitting:
         self.omega_level: Array | float = (
             problem.soft_unit / omega.size if cone is None else cone.rhos[0]
         )
-        state = node.first
+        v = node.first_u
         if cone is not None:
-            first_omega, first_rest = cone.best_for(V)
-            state = node.graph.map(np.concatenate([first_omega, node.start[len(identity) :]]))
-        self.omega_span = span = self._add_edge(state, node.base(self.omega_level))
+            first_omega, first_T = cone.best_for(V)
+            v = node.graph.map(np.concatenate([first_omega, node.start[len(identity) :]]))
+        self.omega_span = span = self._add_edge(v, node.natural_rho(self.omega_level))
         if cone is not None:
-            self.lifted = (
+            self.cone_spans = (
                 slice(span.start, span.start + len(identity)),
                 self._add_edge(flat(V), cone.rhos[1]),
-                self._add_edge(first_rest, cone.rhos[2]),
+                self._add_edge(first_T, cone.rhos[2]),
             )
-            self.links.append((self.tied, self.lifted[1]))
+            self.links.append((self.tied, self.cone_spans[1]))
 
 
 def _first_parts(problem: Problem, loss: ProfiledLoss, start: Array | None) -> tuple[Array, Array]:
@@ -211,11 +264,11 @@ def _first_parts(problem: Problem, loss: ProfiledLoss, start: Array | None) -> t
     gradient = loss.evaluate(zero)[1]
     curvature = loss.curvature(zero, damping=1.0)
     diagonal = usable(curvature.diagonal())[:, None]
-    ridge = sum(term.weight for term in problem.terms if type(term) is SquaredNorm)
+    ridge = ridge_weight(problem.terms)
     ridge += problem.omega.weight * min(problem.shape) / 2 if problem.omega else 0
     if start is None:
         W = curvature.solver(ridge + 1e-2 * diagonal)(-gradient)
         start = np.array([W / n_parts] * n_parts)
-    if n_parts > 1:  # The loss does not curve a move from one component to another.
-        diagonal = np.minimum(diagonal, MAX_CONTRAST * (ridge or diagonal.min()))
+    if n_parts > 1:  # The loss is constant along a move from one component to another.
+        diagonal = np.minimum(diagonal, CURVATURE_RANGE * (ridge or diagonal.min()))
     return start, zero + (diagonal + ridge) / 2

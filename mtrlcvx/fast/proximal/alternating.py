@@ -1,25 +1,29 @@
 """Block coordinate descent: minimise over one block of variables at a time, the others fixed.
 
-The blocks are W and cASO's M or, in a model without M, the components of W. It stops on the same
-certificate as the other engines, and an iteration is one round over all blocks.
+The blocks are the components of W or, in cASO, W and the matrix M of its shared subspace. The best
+M for a given W has a closed form, and the penalty at that M is a quadratic majorant of cASO's. The
+block W is solved by a proximal engine. An iteration is one round over all blocks.
 
 References
 ----------
 Tseng (2001), Convergence of a block coordinate descent method for nondifferentiable minimization.
+Chen, Tang, Liu and Ye (2009), A convex formulation for learning shared structures.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ...data import Array
 from ...models.problem import Problem
 from ...models.result import Result
+from ...terms import Penalty
+from ...terms.protocols import Majorizable, SmoothLoss
+from ..driver import Engine
 from ..loss import ProfiledLoss, profile_loss
 from ..loss.profiled import ShiftedLoss
-from ..monitor import Monitor
-from .engines import ENGINES, first_parts, quickest_engine
+from ..monitor import Certificate, Monitor, Status
+from .engines import first_parts, quickest_algorithm, run_engine
 from .objective import CompositeObjective
 
 BLOCK_ITERATIONS = 5000
@@ -32,32 +36,42 @@ def why_not_alternating(problem: Problem) -> str | None:
     if len(problem.components) == 1:
         hint = "" if problem.omega is None else " (the method 'paper' alternates W and Ω)"
         return f"the model has neither a shared subspace nor several components{hint}"
-    if not hasattr(problem.loss, "derivatives"):
+    if not isinstance(problem.loss, SmoothLoss):
         return "one component at a time can come to a stand at a kink of the loss"
     return None
 
 
-def run_alternating(problem: Problem, parts: Array, monitor: Monitor) -> None:
-    loss = profile_loss(problem)
-    whole = CompositeObjective(problem, loss, parts)
-    steps, one_round = 1 / whole.metric, _majorized_round if _has_majorants(problem) else _round
-    while not monitor.done:
-        tol = np.clip(0.1 * monitor.gap, 0.1 * monitor.tol, 1e-3)
-        point = one_round(problem, loss, parts, tol)
-        parts = first_parts(problem, point)
-        plane = loss.linearize(W := parts.sum(axis=0))
-        # This prox only supplies the penalties' tangents for the bound. Its point is not taken.
-        proxes = whole.prox(parts - steps * (plane.gradient + whole.smooth_gradient(parts)), steps)[
-            1
-        ]
-        monitor.n_iter += 1
-        whole.record(monitor, point, proxes, W, plane)
+class Alternating(Engine[Array, Result]):
+    """The state is the stacked components. Each block is solved to a tenth of the current gap."""
+
+    def __init__(self, problem: Problem, parts: Array) -> None:
+        self.problem, self.start, self.loss = problem, parts, profile_loss(problem)
+        self.whole = CompositeObjective(problem, self.loss, parts)
+
+    def init(self) -> Array:
+        return self.start
+
+    def step(self, state: Array, status: Status) -> tuple[Result, int]:
+        one_round = _majorized_round if _has_majorants(self.problem) else _round
+        tol = np.clip(0.1 * status.gap, 0.1 * status.tol, 1e-3)
+        return one_round(self.problem, self.loss, state, tol), 1
+
+    def certify(self, iterate: Result, status: Status) -> Certificate:
+        whole, parts = self.whole, first_parts(self.problem, iterate)
+        minorant, steps = self.loss.linearize(W := parts.sum(axis=0)), 1 / whole.metric
+        # This prox only supplies the penalties' subgradients for the bound. Its point is not taken.
+        gradient = minorant.gradient + whole.smooth_gradient(parts)
+        proxes = whole.prox(parts - steps * gradient, steps)[1]
+        return whole.with_bound(iterate, proxes, W, minorant, status)
+
+    def adapt(self, iterate: Result, status: Status) -> Array:
+        return first_parts(self.problem, iterate)
 
 
 def solve_block(problem: Problem, loss: ProfiledLoss, start: Array, tol: float) -> Result:
     """Improve on the start, also if it is already within `tol`."""
     monitor = Monitor(problem, tol, BLOCK_ITERATIONS, min_iter=2)
-    ENGINES[quickest_engine(problem)](CompositeObjective(problem, loss, start), start, monitor)
+    run_engine(problem, loss, start, monitor, quickest_algorithm(problem))
     return monitor.result()
 
 
@@ -68,22 +82,27 @@ def rescored(result: Result, old: Problem, new: Problem) -> Result:
 
 
 def _has_majorants(problem: Problem) -> bool:
-    return any(hasattr(term, "majorant") for term in problem.terms)
+    return any(isinstance(term, Majorizable) for term in problem.terms)
 
 
 def _majorized_round(problem: Problem, loss: ProfiledLoss, parts: Array, tol: float) -> Result:
-    def at_best_M(term: Any, part: Array) -> Any:
-        return term.majorant(part) if hasattr(term, "majorant") else term
-
+    """Replace each term that has a majorant by the one that touches it here, and minimise."""
     components = {
-        name: [at_best_M(term, part) for term in terms]
+        name: [_majorant(term, part) for term in terms]
         for (name, terms), part in zip(problem.components.items(), parts, strict=True)
     }
     fixed = replace(problem, components=components)
     return rescored(solve_block(fixed, loss, parts, tol), fixed, problem)
 
 
+def _majorant(term: Penalty, W: Array) -> Penalty:
+    majorant = term.majorant(W) if isinstance(term, Majorizable) else term
+    assert isinstance(majorant, Penalty)
+    return majorant
+
+
 def _round(problem: Problem, loss: ProfiledLoss, parts: Array, tol: float) -> Result:
+    """Minimise over each component in turn."""
     parts, feasible = parts.copy(), True
     for at, (name, terms) in enumerate(problem.components.items()):
         shifted = ShiftedLoss(loss, np.delete(parts, at, axis=0).sum(axis=0))

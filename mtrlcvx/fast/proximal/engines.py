@@ -7,22 +7,19 @@ import numpy as np
 from ...data import Array
 from ...models.problem import Problem
 from ...models.result import Result
+from ...terms.protocols import SmoothLoss
+from ..driver import drive
 from ..loss import ProfiledLoss, profile_loss
 from ..loss.cost_model import steps_per_factorisation
 from ..monitor import Monitor
-from .gradient import run_gradient
-from .kink_splitting import run_kink_splitting
-from .newton import run_newton
+from .fista import Fista
+from .graph_projection import GraphProjection
+from .newton import ProximalNewton
 from .objective import CompositeObjective
-from .working_set import solve_on_working_sets, suits_working_sets
+from .working_set import WorkingSets, suits_working_sets
 
-
-def run_splitting(objective: CompositeObjective, parts: Array, monitor: Monitor) -> None:
-    smooth = hasattr(objective.problem.loss, "derivatives")
-    (run_newton if smooth else run_kink_splitting)(objective, parts, monitor)
-
-
-ENGINES = {"splitting": run_splitting, "apg": run_gradient}
+ALGORITHMS = ("splitting", "apg")
+"""The names by which a user asks for a splitting, or for accelerated proximal gradient."""
 FEW_STEPS = 40
 """If the factorisations cost fewer gradient steps than this, gradient steps are not tried."""
 
@@ -33,37 +30,49 @@ def first_parts(problem: Problem, start: Result | None) -> Array:
     return np.array([known.get(name, np.zeros(problem.shape)) for name in problem.components])
 
 
-def solve_proximal(problem: Problem, parts: Array, monitor: Monitor, engine: str | None) -> None:
-    """Minimise from the stacked components `parts`, with the named engine or the quickest."""
+def solve_proximal(problem: Problem, parts: Array, monitor: Monitor, algorithm: str | None) -> None:
+    """Minimise from the stacked components `parts`, with the named algorithm or the quickest."""
+    solve = partial(_on_all_features, algorithm=algorithm)
     if suits_working_sets(problem):
-        parts = solve_on_working_sets(problem, parts, monitor, partial(_run_afresh, engine=engine))
+        parts = drive(WorkingSets(problem, parts, solve), monitor).parts
     if not monitor.done:
-        _run_afresh(problem, parts, monitor, engine)
+        solve(problem, parts, monitor)
 
 
 def run_engine(
-    problem: Problem, loss: ProfiledLoss, parts: Array, monitor: Monitor, engine: str | None = None
+    problem: Problem,
+    loss: ProfiledLoss,
+    parts: Array,
+    monitor: Monitor,
+    algorithm: str | None = None,
 ) -> None:
+    """`solve_proximal` without working sets, for a loss that the caller keeps between solves."""
     objective = CompositeObjective(problem, loss, parts)
-    if engine is None and (steps := _steps_per_splitting(problem)) > FEW_STEPS:
+    if algorithm == "apg":
+        drive(Fista(objective, parts), monitor)
+        return
+    is_smooth = isinstance(problem.loss, SmoothLoss)
+    if algorithm is None and (steps := _steps_per_splitting(problem)) > FEW_STEPS:
         # Gradient steps may finish sooner, so they get as long as the factorisations would take.
-        limit, monitor.max_iter = (
-            monitor.max_iter,
-            int(min(monitor.n_iter + steps, monitor.max_iter)),
-        )
-        run_gradient(objective, parts, monitor)
-        monitor.max_iter = limit
+        drive(Fista(objective, parts), monitor, budget=steps)
         if monitor.done:
             return
         parts = first_parts(problem, monitor.best)
-        # By now a smoothed kink is flat almost everywhere, which would make a useless metric.
-        loss = loss if hasattr(problem.loss, "derivatives") else profile_loss(problem)
-        objective = CompositeObjective(problem, loss, parts)
-    ENGINES[engine or "splitting"](objective, parts, monitor)
+        # By now a smoothed loss is flat almost everywhere, which would make a useless metric.
+        objective = CompositeObjective(problem, loss if is_smooth else profile_loss(problem), parts)
+    if is_smooth:
+        newton = ProximalNewton(objective, parts)
+        if parts.any() and not monitor.min_iter:
+            monitor.record(newton.certify_start(monitor.status()))
+        if not monitor.done:
+            drive(newton, monitor)
+    else:
+        engine = GraphProjection(objective, parts)
+        engine.scores.hand_over(drive(engine, monitor).round.last.scores)
 
 
-def quickest_engine(problem: Problem) -> str:
-    """For a caller that must commit to one engine."""
+def quickest_algorithm(problem: Problem) -> str:
+    """For a caller that solves many problems, and so cannot afford to try both on each."""
     return "splitting" if _steps_per_splitting(problem) <= 10 * FEW_STEPS else "apg"
 
 
@@ -73,5 +82,7 @@ def _steps_per_splitting(problem: Problem) -> float:
     return (3 if quadratic else 8) * steps_per_factorisation(problem.data, quadratic)
 
 
-def _run_afresh(problem: Problem, parts: Array, monitor: Monitor, engine: str | None) -> None:
-    run_engine(problem, profile_loss(problem), parts, monitor, engine)
+def _on_all_features(
+    problem: Problem, parts: Array, monitor: Monitor, algorithm: str | None
+) -> None:
+    run_engine(problem, profile_loss(problem), parts, monitor, algorithm)

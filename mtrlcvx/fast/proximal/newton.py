@@ -1,79 +1,153 @@
-"""Proximal Newton: splitting on the loss's second-order model, then a line search, round by round.
+"""Proximal Newton, for a loss with two derivatives.
 
-The squared loss is its own model, so that its factorisation is kept for as long as ρ suits.
+At the current W₀, with the loss's gradient G and its Hessian H, each round roughly minimises
+
+    ⟨G, W − W₀⟩ + ⟨W − W₀, H(W − W₀)⟩/2 + Σ penalties(part),    W = Σ parts,
+
+by Douglas–Rachford `splitting`, and then takes a backtracking line search towards the result. H is
+damped as in the method of Levenberg and Marquardt. The squared loss is its own model, so it needs
+no line search, and its factorisation is kept for as long as ρ suits.
 
 References
 ----------
 Lee, Sun and Saunders (2014), Proximal Newton-type methods for minimizing composite functions.
 """
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from ...data import Array
-from ..monitor import Monitor
+from .. import douglas_rachford as dr
+from ..driver import Engine
+from ..loss.curvature import Curvature
+from ..monitor import Certificate, Status
 from .objective import CompositeObjective
-from .splitting import Splitting
+from .splitting import MEMORY, Operator, Proxes, Rho, RhoRule
 
 ROUND = 15
+"""The most iterations in an early round. More solve each model better, and delay the next one."""
 MAX_HALVINGS, MAX_DAMPING = 30, 1e4
-TRUST = 16
+DAMPING_DECAY = 16
 """The damping falls by this factor after a full step. More saves rounds, and risks a bad one."""
 
 
-def run_newton(objective: CompositeObjective, parts: Array, monitor: Monitor) -> None:
-    loss, curvature = objective.loss, objective.first_curvature
-    value, gradient = loss.evaluate(parts.sum(axis=0))
-    multipliers = -gradient - objective.smooth_gradient(parts)  # Nearly right at a warm start.
-    splitting = Splitting(objective, parts, multipliers * parts.any())
-    if parts.any() and not monitor.min_iter:
-        # A short gradient step shows the gap, which may spare the factorisation.
-        steps = 0.1 / objective.metric
-        objective.check(monitor, objective.prox(parts + steps * multipliers, steps)[1])
-        if monitor.done:
-            return
-    (splitting.rebalance if parts.any() else splitting.factorise)(curvature)
-    damping, strictness = 1.0, 1.0
-    while not monitor.done:
-        splitting.centre, splitting.gradient = parts.sum(axis=0), gradient
+class Expansion(NamedTuple):
+    """The parts at which the loss is expanded, with its value and gradient there."""
+
+    parts: Array
+    value: float
+    gradient: Array
+
+
+class State(NamedTuple):
+    """The model, the splitting that minimises it, and a factor ≤ 1 on the residual to aim for."""
+
+    expansion: Expansion
+    rho: Rho
+    operator: Operator
+    splitting: dr.State
+    damping: float = 1.0
+    forcing: float = 1.0
+
+
+class Iterate(NamedTuple):
+    """A round, with the state and the gap from which it started."""
+
+    state: State
+    gap_before: float
+    round: dr.Round[Proxes]
+
+
+class ProximalNewton(Engine[State, Iterate]):
+    """An iteration is one of the splitting, and a step is a round of them."""
+
+    def __init__(self, objective: CompositeObjective, parts: Array) -> None:
+        self.objective, self.loss, self.rule = objective, objective.loss, RhoRule(objective, parts)
+        self.start = self._expansion(parts)
+        # At the optimum this is the penalties' subgradient, so it is nearly right at a warm start.
+        self.multipliers = -self.start.gradient - objective.smooth_gradient(parts)
+
+    def certify_start(self, status: Status) -> Certificate:
+        """From one short proximal gradient step. It may show that a warm start needs no more."""
+        steps = 0.1 / self.objective.metric
+        proxes = self.objective.prox(self.start.parts + steps * self.multipliers, steps)[1]
+        return self.objective.certify(proxes, status)
+
+    def init(self) -> State:
+        curvature, rho = self.objective.first_curvature, self.rule.first()
+        is_warm = self.start.parts.any()
+        pair = dr.PrimalDual(self.start.parts, self.multipliers * is_warm)
+        if is_warm:
+            rho = self.rule.balanced(rho, pair, curvature)
+        return self._restarted(self.start, curvature, rho, pair)
+
+    def step(self, state: State, status: Status) -> tuple[Iterate, int]:
         # The gap falls with the residual, so aim just past the point where it should close.
-        least, last_gap = 1e-3 if loss.is_quadratic else 0.03, monitor.gap
-        fall = strictness * np.clip(0.5 * monitor.tol / max(last_gap, 1e-300), least, 0.5)
-        length = min(ROUND + monitor.n_iter // 8, monitor.remaining)
-        monitor.n_iter += splitting.iterate(fall, length)
-        objective.check(monitor, splitting.proxes, splitting.solved)
-        if monitor.done:
-            return
+        least = 1e-3 if self.loss.is_quadratic else 0.03
+        reduction = state.forcing * np.clip(0.5 * status.tol / max(status.gap, 1e-300), least, 0.5)
+        parts, _, gradient = state.expansion
+        operator = partial(state.operator, parts.sum(axis=0), gradient)
+        limit = min(ROUND + status.n_iter // 8, status.remaining)
+        round_ = dr.iterate(operator, state.splitting, limit, reduction)
+        return Iterate(state, status.gap, round_), round_.n_iter
+
+    def certify(self, iterate: Iterate, status: Status) -> Certificate:
+        last = iterate.round.last
+        return self.objective.certify(last.of_penalties, status, last.solved)
+
+    def adapt(self, iterate: Iterate, status: Status) -> State:
+        state, gap_before, round_ = iterate
         # Where a round gains nothing, the residual hides a slow direction: ask more of the next.
-        stuck = monitor.gap > 0.9 * last_gap and monitor.n_iter > 100
-        strictness = max(strictness / 30, 1e-9) if stuck else min(3 * strictness, 1.0)
-        if loss.refine(splitting.solved, monitor.last_excess):
-            value = loss.evaluate(parts.sum(axis=0))[0]
-        if loss.is_quadratic:
-            parts = splitting.parts
-            gradient = loss.evaluate(parts.sum(axis=0))[1]
-            splitting.rebalance(curvature, always=False)
-            continue
-        target = splitting.parts
-        if objective.delicate:
-            target = objective.with_rows_of(target, splitting.solved, splitting.proxes)
-        parts, value, gradient, halvings = _backtrack(objective, parts, value, target)
-        if halvings:  # The model has misled, so learn nothing from its minimiser.
-            damping = min(max(5 * damping, 1.0), MAX_DAMPING)
-            splitting.parts = parts
-            splitting.factorise(loss.curvature(parts.sum(axis=0), damping))
+        stuck = status.gap > 0.9 * gap_before and status.n_iter > 100
+        forcing = max(state.forcing / 30, 1e-9) if stuck else min(3 * state.forcing, 1.0)
+        if self.loss.refine(round_.last.solved, status.last_excess):
+            state = state._replace(expansion=self._expansion(state.expansion.parts))
+        update = self._after_exact_model if self.loss.is_quadratic else self._after_line_search
+        pair = state.operator.primal_dual(round_.v, round_.last)
+        return update(state, round_, pair)._replace(forcing=forcing)
+
+    def _after_exact_model(
+        self, state: State, round_: dr.Round[Proxes], pair: dr.PrimalDual
+    ) -> State:
+        """Factorise again only if some component's ρ would change by more than a factor of 2."""
+        expansion, curvature = self._expansion(pair.x), self.objective.first_curvature
+        rho = self.rule.balanced(state.rho, pair, curvature)
+        if np.mean(np.log2(rho.values / state.rho.values) ** 2, axis=(1, 2)).max() > 1:
+            return self._restarted(expansion, curvature, rho, pair)
+        return State(expansion, state.rho._replace(reference=pair), state.operator, round_.state)
+
+    def _after_line_search(
+        self, state: State, round_: dr.Round[Proxes], pair: dr.PrimalDual
+    ) -> State:
+        last = round_.last
+        target = self.objective.with_exact_rows(last.parts, last.solved, last.of_penalties)
+        expansion, halvings = self._backtrack(state.expansion, target)
+        damping = state.damping / DAMPING_DECAY
+        if halvings:
+            damping = min(max(5 * state.damping, 1.0), MAX_DAMPING)
+        curvature = self.loss.curvature(expansion.parts.sum(axis=0), damping)
+        if halvings:  # The model was poor, so neither its minimiser nor its movement is used.
+            rho, pair = state.rho, pair._replace(x=expansion.parts)
         else:
-            damping /= TRUST
-            splitting.rebalance(loss.curvature(parts.sum(axis=0), damping))
+            rho = self.rule.balanced(state.rho, pair, curvature)
+        return self._restarted(expansion, curvature, rho, pair)._replace(damping=damping)
 
+    def _backtrack(self, start: Expansion, target: Array) -> tuple[Expansion, int]:
+        """Halve the step towards the model's minimiser until the true objective falls."""
+        before = start.value + self.objective.penalty(start.parts)
+        for halvings in range(MAX_HALVINGS):
+            trial = self._expansion(start.parts + (target - start.parts) / 2**halvings)
+            if trial.value + self.objective.penalty(trial.parts) <= before + 1e-7 * abs(before):
+                break
+        return trial, halvings
 
-def _backtrack(
-    objective: CompositeObjective, parts: Array, value: float, target: Array
-) -> tuple[Array, float, Array, int]:
-    """Halve the step towards the model's minimiser until the true objective falls."""
-    before = value + objective.penalty(parts)
-    for halvings in range(MAX_HALVINGS):
-        trial = parts + (target - parts) / 2**halvings
-        value, gradient = objective.loss.evaluate(trial.sum(axis=0))
-        if value + objective.penalty(trial) <= before + 1e-7 * abs(before):
-            break
-    return trial, value, gradient, halvings
+    def _expansion(self, parts: Array) -> Expansion:
+        return Expansion(parts, *self.loss.evaluate(parts.sum(axis=0)))
+
+    def _restarted(
+        self, expansion: Expansion, curvature: Curvature, rho: Rho, pair: dr.PrimalDual
+    ) -> State:
+        operator = Operator(self.objective, curvature, rho.values, corrected=True)
+        return State(expansion, rho, operator, dr.start(*operator.flat_start(pair), MEMORY))

@@ -1,4 +1,11 @@
-"""A problem as the proximal engines see it: a smooth loss, and a prox for each component."""
+"""The problem of the proximal engines, and the certificate that they share.
+
+    minimise  loss(Σ parts) + Σ penalties(part)
+
+The result of the penalties' prox is a feasible point, and it comes with a subgradient of each
+penalty. These and the loss's gradient define affine minorants of all terms, from which
+`certificate.dual_bound` gets a lower bound by Fenchel duality.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,19 +15,18 @@ import numpy as np
 from ...data import Array
 from ...models.problem import Problem
 from ...models.result import Result
+from ...terms.protocols import Norm, Proximable
+from ..large_units import FeatureScales, inexact_rows
 from ..loss import Linearization, ProfiledLoss
 from ..loss.cost_model import steps_per_factorisation
-from ..loss.curvature import usable
-from ..monitor import Monitor
+from ..monitor import Certificate, Status
 from .certificate import LowerBound, Tangent, assumed_reach, dual_bound
-from .penalties import PenaltySum, Prox
+from .penalties import PenaltySum, Prox, with_numpy_forms
 
-OUTLYING = 1e3
-"""A feature whose curvature is this many times the median sets no other feature's step."""
 CORRECTION = 1e-14
 """The share of the loss's curvature that holds a correction back where the loss is flat."""
 PATIENCE = 200
-"""The iterations after which even a well-scaled problem is checked as a delicate one."""
+"""The iterations after which even a well-scaled problem is certified with care for rounding."""
 
 
 class CompositeObjective:
@@ -28,32 +34,26 @@ class CompositeObjective:
 
     Attributes
     ----------
-    h : array of d × 1
+    scales : FeatureScales
         The loss's curvature in each feature, at the start.
     metric : array of components × d × 1
         The curvature that the steps follow. It differs between rows only where the terms allow.
-    delicate : bool
-        Rounding may matter, so that the checks allow for it and mend the steep rows.
-    ill_scaled : bool
-        The features' sizes differ so much that the planes are corrected from the start.
     """
 
     def __init__(self, problem: Problem, loss: ProfiledLoss, start: Array) -> None:
         self.problem, self.loss = problem, loss
-        self.penalties = [PenaltySum(terms) for terms in problem.components.values()]
+        self.penalties = [PenaltySum(with_numpy_forms(t)) for t in problem.components.values()]
         self.first_curvature = loss.curvature(start.sum(axis=0), damping=1.0)
-        h = self.first_curvature.diagonal()[:, None]
-        self.h = usable(h)
-        self.cap = OUTLYING * np.median(self.h)
-        typical = np.mean(h[h <= self.cap]) or 1.0
+        self.scales = FeatureScales(self.first_curvature.diagonal())
+        by_row, typical = self.scales.curvature, self.scales.typical
         self.metric = np.array(
-            [self.h if own.rowwise else np.full_like(h, typical) for own in self.penalties]
+            [by_row if own.rowwise else np.full_like(by_row, typical) for own in self.penalties]
         )
-        self.ill_scaled = self.delicate = h.max() > OUTLYING**2 * self.h.min()
-        self.next_correction = 0.0
+        # Care for rounding costs time, so it starts only once there is a sign that it is needed.
+        self._rounding_matters, self._next_correction = self.scales.is_ill_scaled, 0.0
 
     def prox(self, V: Array, steps: Array) -> tuple[Array, list[Prox]]:
-        """The prox of every component, and what it takes to find the terms' tangents there."""
+        """The prox of every component, stacked and then with its subgradients."""
         found = list(map(PenaltySum.prox, self.penalties, V, steps))
         return (found[0].W[None] if len(V) == 1 else np.array([own.W for own in found])), found
 
@@ -75,95 +75,112 @@ class CompositeObjective:
         components = dict(zip(self.problem.components, parts.copy(), strict=True))
         return Result(components, at.intercepts, at.value + self.penalty(parts))
 
-    def check(self, monitor: Monitor, proxes: list[Prox], solved: Array | None = None) -> None:
-        """Record the result of a prox, and a bound. `solved` is a W that suits the loss better."""
+    def certify(
+        self, proxes: list[Prox], status: Status, solved: Array | None = None
+    ) -> Certificate:
+        """The result of the penalties' prox as a feasible point, with a bound.
+
+        `solved` is a splitting's other copy of W, from the prox of the loss. The loss's gradient
+        is more accurate there.
+        """
         moved = [
-            own.feasible(prox.W, self.problem.spread)
+            own.feasible(prox.W, self.problem.null_loss)
             for own, prox in zip(self.penalties, proxes, strict=True)
         ]
         feasible = all(part is not None for part in moved)
         parts = np.array(moved if feasible else [prox.W for prox in proxes])
         W = parts.sum(axis=0)
-        plane = at = self.loss.linearize(W)
+        minorant = at = self.loss.linearize(W)
         point = self.point(parts, at)
-        self.delicate |= monitor.n_iter > PATIENCE
+        self._rounding_matters |= status.n_iter > PATIENCE
         if not feasible:
             point.objective = np.inf
-        elif (mended := self._mended(parts, solved, proxes)) is not parts:
-            other = self.point(mended, self.loss.linearize(mended.sum(axis=0)))
+        elif (improved := self._improved(parts, solved, proxes)) is not parts:
+            other = self.point(improved, self.loss.linearize(improved.sum(axis=0)))
             # Exact zeros and ranks are worth more than a gain that the tolerance does not need.
-            if self.problem.gap(point.objective, other.objective) > monitor.tol / 3:
+            if self.problem.gap(point.objective, other.objective) > status.tol / 3:
                 point = other
         if solved is not None:
-            W, plane = solved, self.loss.linearize(solved)
-        self.record(monitor, point, proxes, W, plane)
+            W, minorant = solved, self.loss.linearize(solved)
+        return self.with_bound(point, proxes, W, minorant, status)
 
-    def record(
-        self, monitor: Monitor, point: Result, proxes: list[Prox], W: Array, plane: Linearization
-    ) -> None:
-        """With the bound from the loss's plane at W and, now and then, from a corrected one."""
+    def with_bound(
+        self, point: Result, proxes: list[Prox], W: Array, minorant: Linearization, status: Status
+    ) -> Certificate:
+        """Add the bound from the loss's minorant at W or, now and then, from a corrected one."""
         tangents = list(map(PenaltySum.tangents, self.penalties, proxes))
         parts = np.array([prox.W for prox in proxes])
 
-        def bound_at(plane: Linearization, rounding: Array | float) -> LowerBound:
-            reach = assumed_reach(W, self.h, self.problem.spread)
-            return dual_bound(plane, tangents, parts, self._floor, reach, rounding)
+        def bound_at(minorant: Linearization, rounding: Array | float) -> LowerBound:
+            radius = assumed_reach(W, self.scales.curvature, self.problem.null_loss)
+            return dual_bound(minorant, tangents, parts, self._floor, radius, rounding)
 
-        rounding = self.loss.rounding(W) if self.delicate else 0.0
-        bound = max(bound_at(own, rounding) for own in [plane, *self._flattened(W, plane)])
-        self.delicate |= (unabsorbed := bound.assumed > -np.inf)
-        wanted = self.ill_scaled or unabsorbed or monitor.n_iter > self._patience
-        if unabsorbed and monitor.n_iter < PATIENCE:
-            wanted = self.problem.gap(point.objective, bound.assumed) <= monitor.tol
-        if wanted and monitor.n_iter >= self.next_correction + self._correction_cost:
-            self.next_correction = 1.2 * monitor.n_iter
+        rounding = self.loss.rounding(W) if self._rounding_matters else 0.0
+        bound = max(bound_at(own, rounding) for own in [minorant, *self._flattened(W, minorant)])
+        self._rounding_matters |= (unabsorbed := bound.assumed > -np.inf)
+        wanted = self.scales.is_ill_scaled or unabsorbed or status.n_iter > self._patience
+        if unabsorbed and status.n_iter < PATIENCE:
+            wanted = self.problem.gap(point.objective, bound.assumed) <= status.tol
+        if wanted and status.n_iter >= self._next_correction + self._correction_cost:
+            self._next_correction = 1.2 * status.n_iter
             bound = LowerBound(
                 *map(max, bound, bound_at(*self._corrected(W, tangents, unabsorbed)))
             )
-        # Nothing at all holds the coefficients of a component without terms within any reach.
-        monitor.record(point, *(bound if all(tangents) else LowerBound(bound.proved)))
+        # A component without terms can be of any size, so no radius may be assumed for it.
+        return Certificate(point, *(bound if all(tangents) else LowerBound(bound.proved)))
 
-    def _flattened(self, W: Array, plane: Linearization) -> Iterator[Linearization]:
-        """Under a norm on single entries, a task that lags need not shrink the others' planes."""
+    def _flattened(self, W: Array, minorant: Linearization) -> Iterator[Linearization]:
+        """Minorants whose gradient is scaled into the dual norm's ball task by task.
+
+        Under an entrywise norm, a task that lags then does not weaken the others' bounds.
+        """
         for norm, *others in filter(None, (own.terms for own in self.penalties)):
-            if not others and norm.entrywise and hasattr(norm, "dual_norm"):
-                outside = norm.prox(G := plane.gradient, 1.0) / np.where(G == 0, 1, G)
-                yield self.loss.flattened(W, plane, 1 - outside.max(axis=0))
+            if (
+                not others
+                and norm.entrywise
+                and isinstance(norm, Norm)
+                and isinstance(norm, Proximable)
+            ):
+                outside = norm.prox(G := minorant.gradient, 1.0) / np.where(G == 0, 1, G)
+                yield self.loss.flattened(W, minorant, 1 - outside.max(axis=0))
 
     def _corrected(
         self, W: Array, tangents: list[list[Tangent]], unabsorbed: bool
     ) -> tuple[Linearization, Array]:
-        """The plane, with its rounding, at which the loss absorbs its share of the mismatch."""
-        neediest = min(range(len(tangents)), key=lambda at: self.penalties[at].absorbs)
-        target = -sum((tangent.gradient for tangent in tangents[neediest]), np.zeros_like(W))
+        """A minorant of the loss whose gradient cancels the penalties', and its rounding error.
+
+        It touches the loss at the result of a proximal step from W. If no penalty can absorb a
+        mismatch of the gradients (`unabsorbed`), the step is as long as rounding allows.
+        """
+        least_able = min(range(len(tangents)), key=lambda at: self.penalties[at].absorbs)
+        target = -sum((tangent.gradient for tangent in tangents[least_able]), np.zeros_like(W))
         own = 0.0 if unabsorbed else np.linalg.norm(target) / (np.linalg.norm(W) + 1e-150)
         local, change, origin = self.loss, W, np.zeros_like(W)
         for _ in range(1 + unabsorbed):  # The second corrects the rounding of the first.
             local, origin = local.around(change), origin + change
-            change = local.prox(np.zeros_like(W), target, CORRECTION * self.h + own)
-        plane = local.linearize(change)
-        offset = plane.offset - float(np.sum(plane.gradient * origin))
-        return plane._replace(offset=offset), local.rounding(change)
+            change = local.prox(np.zeros_like(W), target, CORRECTION * self.scales.curvature + own)
+        minorant = local.linearize(change)
+        offset = minorant.offset - float(np.sum(minorant.gradient * origin))
+        return minorant._replace(offset=offset), local.rounding(change)
 
-    def with_rows_of(self, parts: Array, solved: Array, proxes: list[Prox]) -> Array:
-        """Take from `solved` the rows in which an error costs the loss more than the penalty.
-
-        A feature in huge units has coefficients that no prox resolves beside the others.
-        """
+    def with_exact_rows(self, parts: Array, solved: Array, proxes: list[Prox]) -> Array:
+        """The parts, with the rows of features in huge units taken from `solved`."""
+        if not self._rounding_matters:
+            return parts
         error = solved - parts.sum(axis=0)
-        price = max(np.abs(prox.subgradient).max() for prox in proxes)
-        error *= self.h * np.abs(error).max(axis=1, keepdims=True) > price
-        return self._plus(parts, error)
+        slope = max(np.abs(prox.subgradient).max() for prox in proxes)
+        return self._plus(parts, error * inexact_rows(self.scales.curvature, error, slope)[:, None])
 
-    def _mended(self, parts: Array, solved: Array | None, proxes: list[Prox]) -> Array:
-        if solved is not None and self.delicate:
-            parts = self.with_rows_of(parts, solved, proxes)
+    def _improved(self, parts: Array, solved: Array | None, proxes: list[Prox]) -> Array:
+        """Parts nearby that may have a lower loss, or the same array if there are none."""
+        if solved is not None:
+            parts = self.with_exact_rows(parts, solved, proxes)
         return self._plus(parts, self.loss.mended(W := parts.sum(axis=0)) - W)
 
     def _plus(self, parts: Array, change: Array) -> Array:
         """Add a change to the first component whose constraints allow it."""
         for at, own in enumerate(self.penalties if change.any() else ()):
-            if own.allows(parts[at] + change, self.problem.spread):
+            if own.allows(parts[at] + change, self.problem.null_loss):
                 return np.array([*parts[:at], parts[at] + change, *parts[at + 1 :]])
         return parts
 

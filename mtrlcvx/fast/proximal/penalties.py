@@ -1,17 +1,34 @@
-"""All the terms on one component of W, as one prox and one gradient."""
+"""All the terms on one component of W, as one prox and one gradient.
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+A ridge (λ/2)‖W‖² folds into any prox: prox_{t(g + ridge)}(V) = prox_{sg}(sV/t) for s = t/(1 + tλ).
+The prox of a sum of terms with different `stage`s is the composition of their proxes. That of any
+other sum is found by a Dykstra-like iteration, which for each term j in turn sets
+
+    W⁺ = prox_j(W + pⱼ),    pⱼ ← W + pⱼ − W⁺.
+
+References
+----------
+Yu (2013), On decomposing the proximal map.
+Bauschke and Combettes (2008), A Dykstra-like algorithm for two monotone operators.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ...data import Array
-from ...terms import Penalty, SquaredNorm
+from ...terms import SquaredNorm
+from ...terms.protocols import Norm, PenaltyLike, Proximable, Smooth, Step
 from ...tolerances import UNRESOLVED
 from .certificate import Tangent, can_absorb
 
 MAX_SWEEPS = 20
+"""Dykstra's sweeps start from the last call's result, so a few in each call are enough."""
 MAX_PROJECTIONS = 200
+
+NumpyPenalty: TypeAlias = Proximable | Smooth
+"""What the proximal engines need of a penalty."""
 
 
 class Prox(NamedTuple):
@@ -19,7 +36,7 @@ class Prox(NamedTuple):
 
     V: Array
     W: Array
-    step: Any
+    step: Step
     points: list[Array]
     moves: list[Array] | None = None  # None if the terms were simply applied in turn.
 
@@ -31,23 +48,30 @@ class Prox(NamedTuple):
 class PenaltySum:
     """The sum of a component's terms.
 
-    The ridge folds into any prox. Several proxes are combined by Dykstra's method, whose first
-    sweep is already exact when their stages differ.
+    Attributes
+    ----------
+    ridge, smooth, proximal
+        The ridges' total weight, the terms with only a gradient, and those with a prox.
+    one_sweep : bool
+        The prox of the sum is the composition of the terms' proxes.
+    rowwise, entrywise : bool
+        The prox can take a step for each row, or for each entry.
+    absorbs : bool
+        Some term has a conjugate or a dual norm, and so gives a bound at any gradient.
     """
 
-    def __init__(self, terms: list[Penalty]) -> None:
-        self.terms: list[Any] = terms
-        self.ridge = sum(term.weight for term in terms if type(term) is SquaredNorm)
-        others: list[Any] = [term for term in terms if type(term) is not SquaredNorm]
-        self.smooth = [term for term in others if not hasattr(term, "prox")]
-        proximal = [term for term in others if hasattr(term, "prox")]
+    def __init__(self, terms: Sequence[NumpyPenalty]) -> None:
+        self.terms, self.ridge = terms, ridge_weight(terms)
+        others = [term for term in terms if type(term) is not SquaredNorm]
+        self.smooth: list[Smooth] = [term for term in others if not isinstance(term, Proximable)]
+        proximal = [term for term in others if isinstance(term, Proximable)]
         stages = {term.stage for term in proximal} - {None}
         self.one_sweep = len(proximal) <= 1 or len(stages) == len(proximal)
         self.proximal = sorted(proximal, key=lambda term: -1 if term.stage is None else term.stage)
         self.rowwise = all(term.rowwise for term in proximal)
         self.entrywise = all(term.entrywise or term.entry_steps for term in proximal)
         self.absorbs = any(map(can_absorb, terms))
-        self._warm: list[Any] = [0.0] * len(proximal)  # Dykstra's last subgradients.
+        self._warm_start: list[Array] = []  # The subgradients from Dykstra's last sweep.
 
     def value(self, W: Array) -> float:
         return sum(term.value(W) for term in self.terms)
@@ -58,7 +82,7 @@ class PenaltySum:
 
     def prox(self, V: Array, steps: Array) -> Prox:
         """The prox, for steps that differ between rows or entries only where the terms allow."""
-        step: Any = steps if self.entrywise else steps[:, :1] if self.rowwise else steps.item(0)
+        step: Step = steps if self.entrywise else steps[:, :1] if self.rowwise else steps.item(0)
         if self.ridge:
             shrink = 1 / (1 + step * self.ridge)
             V, step = V * shrink, step * shrink
@@ -70,35 +94,38 @@ class PenaltySum:
         return Prox(V, W, step, points)
 
     def tangents(self, prox: Prox) -> list[Tangent]:
-        """A tangent of every term, at or near the result of a prox."""
+        """An affine minorant of every term, which touches it at or near the result of a prox."""
         moves = prox.moves or map(np.subtract, [prox.V, *prox.points], prox.points)
         found = map(Tangent.at, self.proximal, prox.points, (move / prox.step for move in moves))
-        smooth = [*self.smooth, SquaredNorm(self.ridge)] if self.ridge else self.smooth
+        smooth: list[Smooth] = (
+            [*self.smooth, SquaredNorm(self.ridge)] if self.ridge else self.smooth
+        )
         return [*found, *(Tangent.at(term, prox.W, term.gradient(prox.W)) for term in smooth)]
 
     def least(self, shape: tuple[int, int]) -> float:
         """The sum of the terms' least values, or −inf if one of them is not found."""
         return sum(_least(term, np.zeros(shape)) for term in self.terms)
 
-    def allows(self, W: Array, spread: float) -> bool:
+    def allows(self, W: Array, null_loss: float) -> bool:
         """Whether W meets all constraints."""
-        moved = onto_domains(self.proximal, W, spread)
-        return _spread([moved, W]) <= UNRESOLVED * np.abs(W).max()
+        moved = onto_domains(self.proximal, W, null_loss)
+        return _diameter([moved, W]) <= UNRESOLVED * np.abs(W).max()
 
-    def feasible(self, W: Array, spread: float) -> Array | None:
+    def feasible(self, W: Array, null_loss: float) -> Array | None:
         """The result of a prox, moved onto all constraints, which Dykstra's method only nears."""
         if self.one_sweep:
             return W
         for _ in range(MAX_PROJECTIONS):
             points = [W]
             for term in self.proximal:
-                points.append(W := nearest_allowed(term, W, spread))
-            if _spread(points) <= UNRESOLVED * np.abs(W).max():
+                points.append(W := nearest_allowed(term, W, null_loss))
+            if _diameter(points) <= UNRESOLVED * np.abs(W).max():
                 return W
         return None
 
-    def _dykstra(self, V: Array, step: Any) -> Prox:
-        moves, first_spread = [step * subgradient for subgradient in self._warm], None
+    def _dykstra(self, V: Array, step: Step) -> Prox:
+        subgradients = self._warm_start or [np.zeros_like(V)] * len(self.proximal)
+        moves, first_diameter = [step * subgradient for subgradient in subgradients], None
         W = V - sum(moves)
         for _ in range(MAX_SWEEPS):
             points = []
@@ -106,39 +133,53 @@ class PenaltySum:
                 shifted = W + moves[j]
                 points.append(W := term.prox(shifted, step))
                 moves[j] = shifted - W
-            first_spread = first_spread or _spread(points)
-            if _spread(points) <= max(1e-3 * first_spread, 1e-13 * np.abs(V).max()):
+            first_diameter = first_diameter or _diameter(points)
+            if _diameter(points) <= max(1e-3 * first_diameter, 1e-13 * np.abs(V).max()):
                 break
-        self._warm = [move / step for move in moves]
+        self._warm_start = [move / step for move in moves]
         return Prox(V, W, step, points, moves)
 
 
-def nearest_allowed(term: Any, W: Array, spread: float) -> Array:
+def with_numpy_forms(terms: Sequence[PenaltyLike]) -> list[NumpyPenalty]:
+    """The terms, each of which `dispatch` has found to have a prox or a gradient."""
+    found = [term for term in terms if isinstance(term, Proximable | Smooth)]
+    assert len(found) == len(terms)
+    return found
+
+
+def ridge_weight(terms: Iterable[PenaltyLike]) -> float:
+    """The total weight of the plain ridges. A subclass may be any function, and is not counted."""
+    return sum(term.weight for term in terms if type(term) is SquaredNorm)
+
+
+def nearest_allowed(term: Proximable, W: Array, null_loss: float) -> Array:
     """Project onto a term's domain, by a prox with a step too short to do anything else."""
-    return term.prox(W, 1e-30 * (float(np.sum(W * W)) or 1.0) / spread)
+    return term.prox(W, 1e-30 * (float(np.sum(W * W)) or 1.0) / null_loss)
 
 
-def onto_domains(terms: Iterable[Any], W: Array, spread: float) -> Array:
+def onto_domains(terms: Iterable[PenaltyLike], W: Array, null_loss: float) -> Array:
     """Project onto the domain of each term that has a prox, once and in turn."""
     for term in terms:
-        if hasattr(term, "prox"):
-            W = nearest_allowed(term, W, spread)
+        if isinstance(term, Proximable):
+            W = nearest_allowed(term, W, null_loss)
     return W
 
 
-def _least(term: Any, zeros: Array) -> float:
-    if hasattr(term, "dual_norm") or term.degree == 2:
+def _least(term: NumpyPenalty, zeros: Array) -> float:
+    """A term's least value, or −inf if it is not found."""
+    if isinstance(term, Norm) or term.degree == 2:
         return 0.0
-    if not hasattr(term, "prox"):
+    if not isinstance(term, Proximable):
         return -np.inf if term.gradient(zeros).any() else term.value(zeros)
     # A point that the prox leaves alone is a minimum, and ever longer steps lead to one.
     point = zeros
     for step in (1.0, 1e4, 1e8, 1e12):
         before, point = point, term.prox(point, step)
-        if _spread([before, point]) <= UNRESOLVED * np.abs(point).max():
+        if _diameter([before, point]) <= UNRESOLVED * np.abs(point).max():
             return term.value(point)
     return -np.inf
 
 
-def _spread(points: list[Array]) -> float:
+def _diameter(points: list[Array]) -> float:
+    """The largest difference in any entry between the last point and the others."""
     return max(float(np.abs(point - points[-1]).max()) for point in points)

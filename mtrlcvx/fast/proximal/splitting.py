@@ -1,153 +1,148 @@
-"""Douglas–Rachford splitting for a quadratic plus penalties, with Anderson acceleration.
+"""The Douglas–Rachford operator for a quadratic plus penalties, and the choice of its ρ.
 
-Each iteration takes the penalties' prox, and solves a linear system for each task. So it is
-indifferent to how the features are correlated. Terms with only a gradient are a third operator.
+The problem is to minimise q(Σ parts) + Σ g(part) + Σ s(part), where
+
+    q(W) = ⟨gradient, W − centre⟩ + ⟨W − centre, H(W − centre)⟩/2,
+
+each g has a prox, and each s only a gradient. One iteration, with the third operator of Davis and
+Yin for s, is
+
+    x = prox_g(v),    z = prox_q(2x − v − ∇s(x)/ρ),    v ← v + (z − x).
+
+The prox of q is a linear system for each task, so the iteration is indifferent to how the features
+are correlated. `newton` uses it on the loss's second-order model, and `graph_projection` on a
+least-squares fit to the scores. `fast.douglas_rachford` runs the loop.
 
 References
 ----------
-Lions and Mercier (1979), Splitting algorithms for the sum of two nonlinear operators.
 Davis and Yin (2017), A three-operator splitting scheme and its optimization applications.
 """
 
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ...data import Array
+from ..douglas_rachford import Movement, PrimalDual
 from ..loss.curvature import Curvature
-from ..numerics.anderson import Anderson
 from .objective import CompositeObjective
-from .penalties import PenaltySum
+from .penalties import PenaltySum, Prox
 
 FIRST_LEVEL = 0.2
 """The first ρ, as a share of the loss's curvature."""
+ENTRY_RANGE = 5.0
+"""The usual limit on the factor between the ρ of a row or an entry and that of its component."""
+MEMORY = 10
+"""The steps that Anderson's method uses. Rounds are short, so more would seldom be filled."""
 
 
-class Splitting:
-    """The iteration for one quadratic model of the loss. Arrays are stacked by component.
+class Proxes(NamedTuple):
+    """One iteration: z − x, x, each component's prox, and the linear system's solution Σ z."""
 
-    Attributes
-    ----------
-    parts, multipliers : arrays
-        The result of the last prox, and the penalties' subgradient there.
-    solved : array of d × K
-        The result of the last linear system. It meets the sum of `parts` in the limit.
-    centre, gradient : arrays of d × K
-        Where the model is expanded, and its gradient there.
-    contrast : float
-        How far the ρ of a row or an entry may differ from that of its component.
-    refined : bool
-        The centre follows the iterates, so that the linear system need not be solved exactly.
+    change: Array
+    parts: Array
+    of_penalties: list[Prox]
+    solved: Array
+
+
+class Operator:
+    """The iteration for one H and one ρ. It factorises H + diag(1 / Σ ρ⁻¹) once.
+
+    If the caller moves the centre along with the iterates, errors of the linear system are
+    `corrected` by the next gradient, and it may be solved in single precision.
     """
 
-    contrast, refined = 5.0, True
-    centre: Array
-    gradient: Array
-
-    def __init__(self, objective: CompositeObjective, parts: Array, multipliers: Array) -> None:
-        self.objective, self.parts, self.multipliers = objective, parts, multipliers
-        self.floor = _smoothness(objective, parts)
-        # Far above the penalty's own curvature, the best ρ grows as the root of the loss's.
-        self.metric = np.minimum(objective.metric, np.sqrt(objective.metric * objective.cap))
-        self.level = np.full(
-            (len(parts), 1, 1), FIRST_LEVEL
-        )  # Each component's ρ, in its own metric.
-        self.rho = np.maximum(self.level * self.metric, self.floor)
-        self.past: tuple[Array, Array] | None = None
-
-    def factorise(self, curvature: Curvature) -> None:
-        """Restart the iteration with the current ρ."""
-        self.steps = 1 / self.rho
-        self.joint = 1 / self.steps.sum(axis=0)
+    def __init__(
+        self, objective: CompositeObjective, curvature: Curvature, rho: Array, corrected: bool
+    ) -> None:
+        self.objective, self.rho, self.steps = objective, rho, 1 / rho
+        self.shape = (len(rho), *objective.problem.shape)
+        self.joint = 1 / self.steps.sum(axis=0)  # The ρ that acts on the sum of the parts.
         self.shares = self.steps * self.joint
-        self.solve = curvature.solver(self.joint, self.refined)
-        self.state, self.weights = self._first_state()
-        self.anderson = Anderson(self.state.size)
+        self.solve = curvature.solver(self.joint, corrected)
 
-    def iterate(self, fall: float, limit: int) -> int:
-        """Iterate until the residual has fallen by a factor. Return the number of iterations."""
-        target, count = -1.0, 0
-        while count < max(limit, 1):
-            count += 1
-            state = self.state
-            change = self._change(state)
-            residual = self.weights * change
-            self.state = self.anderson.step(state + change, residual)
-            size = float(residual @ residual)
-            if size <= target:
-                break
-            if count == 1:
-                target = size * fall**2
-        self.multipliers = self.rho * (
-            state[: self.parts.size].reshape(self.parts.shape) - self.parts
-        )
-        return count
-
-    def rebalance(self, curvature: Curvature, always: bool = True) -> None:
-        """Set ρ to how much more the multipliers have changed than the parts since the last call.
-
-        That is done for each component and then, where its terms allow, for each row or entry: a
-        coefficient that stays at 0 is held there, and a free one is let go. Then factorise
-        again, unless that is optional and ρ has hardly changed.
-        """
-        past, self.past = self.past, (self.parts, self.multipliers)
-        moved, changed = self.past if past is None else np.subtract(self.past, past)
-        metric, old = self.metric, self.rho
-        primal = np.sum(old * moved**2, axis=(1, 2), keepdims=True) + 1e-150
-        dual = np.sum(changed**2 / old, axis=(1, 2), keepdims=True) + 1e-150
-        ratio = np.sqrt(dual / primal).clip(1e-2, 1e2) ** (1 if past is None else 0.5)
-        level = np.clip(self.level * ratio, 1e-30, 1e30)
-        rho = level * metric
-        if past is not None:
-            contrasts = map(
-                partial(self._contrast, curvature), self.objective.penalties, rho * moved, changed
-            )
-            rho = rho * np.array(np.broadcast_arrays(*contrasts, metric[0])[:-1])
-        rho = np.maximum(rho, self.floor)
-        if always or np.mean(np.log(rho / old) ** 2, axis=(1, 2)).max() > np.log(2) ** 2:
-            self.level, self.rho = level, rho
-            self.factorise(curvature)
-
-    def _contrast(
-        self, curvature: Curvature, own: PenaltySum, moved: Array, changed: Array
-    ) -> Array:
-        """The factor on a component's ρ, for each row or entry that may have its own."""
-        if not own.rowwise or not own.proximal:
-            return np.ones(1)
-        primal, dual = moved**2, changed**2
-        if not own.entrywise or curvature.is_uniform:
-            primal, dual = primal.sum(axis=1, keepdims=True), dual.sum(axis=1, keepdims=True)
-        tiny = 1e-6 * (primal + dual).mean() + 1e-300
-        return np.sqrt((dual + tiny) / (primal + tiny)).clip(1 / self.contrast, self.contrast)
-
-    def _first_state(self) -> tuple[Array, Array]:
-        """The flat state for `parts` and `multipliers`, and its weights in the metric."""
-        weights = np.broadcast_to(np.sqrt(self.rho), self.parts.shape)
-        return (self.parts + self.steps * self.multipliers).ravel(), weights.ravel()
-
-    def _change(self, state: Array) -> Array:
-        """One plain iteration, as the change that it makes to the state."""
-        objective, state = self.objective, state.reshape(self.parts.shape)
-        self.parts, self.proxes = objective.prox(state, self.steps)
-        change = self.parts - state
+    def __call__(self, centre: Array, gradient: Array, v: Array) -> Proxes:
+        objective, v = self.objective, v.reshape(self.shape)
+        parts, proxes = objective.prox(v, self.steps)
+        change = parts - v
         if objective.has_smooth_terms:
-            change -= self.steps * objective.smooth_gradient(self.parts)
-        reflected = (self.parts + change).sum(axis=0)
-        self.solved = self.centre + self.solve(
-            self.joint * (reflected - self.centre) - self.gradient
-        )
-        change += self.shares * (self.solved - reflected)
-        return change.ravel()
+            change -= self.steps * objective.smooth_gradient(parts)
+        reflected = (parts + change).sum(axis=0)
+        solved = centre + self.solve(self.joint * (reflected - centre) - gradient)
+        change += self.shares * (solved - reflected)
+        return Proxes(change.ravel(), parts, proxes, solved)
+
+    def flat_start(self, pair: PrimalDual) -> tuple[Array, Array]:
+        """The flat v and ρ with which the iteration goes on from these parts and multipliers."""
+        return pair.v(self.rho).ravel(), np.broadcast_to(self.rho, self.shape).ravel()
+
+    def primal_dual(self, v: Array, last: Proxes) -> PrimalDual:
+        """The parts and multipliers of the iteration at v."""
+        return PrimalDual(last.parts, self.rho * (v.reshape(self.shape) - last.parts))
 
 
-def _smoothness(objective: CompositeObjective, parts: Array) -> Array:
-    """Each component's curvature in its gradient-only terms, below which ρ must not go."""
+class Rho(NamedTuple):
+    """ρ, each component's `level` in units of the metric, and the pair at the last balancing."""
+
+    values: Array
+    level: Array
+    reference: PrimalDual | None = None
+
+
+class RhoRule:
+    """ρ = a level for each component × the loss's curvature × a factor for each row or entry."""
+
+    def __init__(self, objective: CompositeObjective, parts: Array) -> None:
+        self.penalties, self.least = objective.penalties, _least_rho(objective, parts)
+        self.metric = objective.scales.for_splitting(objective.metric)
+
+    def first(self) -> Rho:
+        level = np.full((len(self.metric), 1, 1), FIRST_LEVEL)
+        return Rho(np.maximum(level * self.metric, self.least), level)
+
+    def balanced(
+        self, old: Rho, now: PrimalDual, curvature: Curvature, entry_range: float = ENTRY_RANGE
+    ) -> Rho:
+        """The ρ under which the parts and their multipliers would have moved about equally."""
+        movement = Movement.between(old.reference, now, old.values)
+        damping = 1.0 if old.reference is None else 0.5
+        ratios = [movement.at(c).ratio(damping, 100**damping) for c in range(len(old.level))]
+        level = np.clip(old.level * np.reshape(ratios, (-1, 1, 1)), 1e-30, 1e30)
+        rho = level * self.metric
+        if old.reference is not None:
+            # Each entry's movement at the new level, in the units of the multipliers.
+            primal, dual = movement.primal * (rho**2 / old.values), movement.dual * old.values
+            factors = [
+                _entry_factors(own, Movement(*moved), curvature.is_uniform, entry_range)
+                for own, *moved in zip(self.penalties, primal, dual, strict=True)
+            ]
+            rho = rho * np.array(np.broadcast_arrays(*factors, self.metric[0])[:-1])
+        return Rho(np.maximum(rho, self.least), level, now)
+
+
+def _entry_factors(own: PenaltySum, movement: Movement, is_uniform: bool, limit: float) -> Array:
+    """The factor on a component's ρ, for each row or entry whose prox can take its own step.
+
+    Tasks with one Hessian (`is_uniform`) keep one ρ, so that they share one factorisation.
+    """
+    if not own.rowwise or not own.proximal:
+        return np.ones(1)
+    if not own.entrywise or is_uniform:
+        movement = Movement(*(moved.sum(axis=1, keepdims=True) for moved in movement))
+    return movement.entry_ratios(1.0, limit)
+
+
+def _least_rho(objective: CompositeObjective, parts: Array) -> Array:
+    """Davis and Yin's iteration needs ρ > L/2, for the Lipschitz constant L of ∇s.
+
+    L is estimated for each component by the power method on differences of the gradient.
+    """
     if not objective.has_smooth_terms:
         return np.zeros((len(parts), 1, 1))
     base = objective.smooth_gradient(parts)
-    length = 1e-3 * np.sqrt(objective.problem.spread / objective.metric.mean())
-    probe = np.random.default_rng(0).normal(size=parts.shape)
+    length = 1e-3 * np.sqrt(objective.problem.null_loss / objective.metric.mean())
+    vector = np.random.default_rng(0).normal(size=parts.shape)
     for _ in range(20):
-        probe /= np.linalg.norm(probe, axis=(1, 2), keepdims=True) + 1e-150
-        probe = (objective.smooth_gradient(parts + length * probe) - base) / length
-    return 0.7 * np.linalg.norm(probe, axis=(1, 2), keepdims=True)
+        vector /= np.linalg.norm(vector, axis=(1, 2), keepdims=True) + 1e-150
+        vector = (objective.smooth_gradient(parts + length * vector) - base) / length
+    return 0.7 * np.linalg.norm(vector, axis=(1, 2), keepdims=True)

@@ -1,70 +1,132 @@
-"""Working sets: where the penalties drop whole features, solve on the few that matter."""
+"""Working sets: where the penalties set whole rows of W to 0, solve on the few other features.
+
+Each step solves the problem restricted to a working set, and certifies the result on all features.
+The next set has the features in use, and those that a proximal gradient step would move furthest
+from 0.
+
+References
+----------
+Johnson and Guestrin (2015), Blitz: a principled meta-algorithm for scaling sparse optimization.
+Massias, Gramfort and Salmon (2018), Celer: a fast solver for the Lasso with dual extrapolation.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Array
+from ...data import Array, Indices
 from ...models import Problem
-from ..loss import profile_loss
-from ..monitor import Monitor
+from ...terms.protocols import Norm, SmoothLoss
+from ..driver import Engine
+from ..loss import Linearization, profile_loss
+from ..monitor import Certificate, Monitor, Status
 from .objective import CompositeObjective
 from .penalties import onto_domains
 
 FIRST_SIZE, GROWTH = 250, 3
-MARGIN = 1.04
+"""A set may have this many features, or this many times those in use. Larger sets save rounds."""
+LOOKAHEAD = 1.04
 """Features that would enter under a gradient this much steeper are taken along, to save a round."""
+MAX_SHARE = 0.8
+"""A working set with more than this share of the features saves nothing."""
+
+
+class State(NamedTuple):
+    """The parts, the features to solve on next, and the gap to reach on them.
+
+    `tightening` is the factor on the run's tolerance for a set that holds every candidate.
+    """
+
+    parts: Array
+    features: Indices = np.empty(0, dtype=int)
+    tol: float = 0.0
+    tightening: float = 2.5
+
+
+class Iterate(NamedTuple):
+    """The solution on one working set, the gradient in all features there, and the next set.
+
+    `is_complete` tells that the next set holds every feature that would enter.
+    """
+
+    parts: Array
+    is_feasible: bool
+    minorant: Linearization
+    gradient: Array
+    features: Indices
+    is_complete: bool
+    tightening: float
 
 
 def suits_working_sets(problem: Problem) -> bool:
+    """Whether there are many features, a smooth loss, and a norm over rows on each component."""
     selects = all(term.rowwise for term in problem.terms) and all(
-        any(hasattr(term, "dual_norm") for term in terms) for terms in problem.components.values()
+        any(isinstance(term, Norm) for term in terms) for terms in problem.components.values()
     )
     wide = problem.data.n_features > FIRST_SIZE
-    return selects and wide and hasattr(problem.loss, "derivatives")
+    return selects and wide and isinstance(problem.loss, SmoothLoss)
 
 
-def solve_on_working_sets(
-    problem: Problem,
-    parts: Array,
-    monitor: Monitor,
-    run: Callable[[Problem, Array, Monitor], None],
-) -> Array:
-    """Solve on the features in use and those most eager to join, and certify on all of them.
+class WorkingSets(Engine[State, Iterate]):
+    """`solve` minimises a restricted problem from given parts, and its iterations are counted."""
 
-    Returns the components so far, early if most features turn out to be needed.
-    """
-    data = problem.data
-    loss = profile_loss(problem, few_passes=True)
-    parts = parts.copy()
-    for part, terms in zip(parts, problem.components.values(), strict=True):
-        if part.any():  # A warm start need not meet the constraints.
-            part[...] = onto_domains(terms, part, problem.spread)
-    whole = CompositeObjective(problem, loss, parts)
-    steps, finest, feasible = 1 / whole.metric, 2.5 * monitor.tol, True
-    while True:
-        plane = loss.linearize(W := parts.sum(axis=0))
-        gradient = plane.gradient + whole.smooth_gradient(parts)
-        trial = whole.prox(parts - MARGIN * steps * gradient, steps)[0]
-        point = whole.point(parts, plane)
-        point.objective = point.objective if feasible else np.inf
-        whole.record(monitor, point, whole.prox(parts - steps * gradient, steps)[1], W, plane)
+    def __init__(
+        self, problem: Problem, parts: Array, solve: Callable[[Problem, Array, Monitor], None]
+    ) -> None:
+        self.problem, self.start, self.solve = problem, parts.copy(), solve
+        for part, terms in zip(self.start, problem.components.values(), strict=True):
+            if part.any():  # A warm start need not meet the constraints.
+                part[...] = onto_domains(terms, part, problem.null_loss)
+        self.whole = CompositeObjective(problem, profile_loss(problem, few_passes=True), self.start)
+        self.steps = 1 / self.whole.metric
+
+    def init(self) -> State:
+        """The first set is empty, so that the first step only looks at the start."""
+        return State(self.start)
+
+    def step(self, state: State, status: Status) -> tuple[Iterate, int]:
+        whole, parts, is_feasible, n_iter = self.whole, state.parts, True, 0
+        if state.features.size:
+            data = self.problem.data.take_features(state.features)
+            small = replace(self.problem, data=data)
+            inner = Monitor(small, state.tol, status.remaining, min_iter=1)
+            self.solve(small, parts[:, state.features], inner)
+            parts, is_feasible, n_iter = (
+                np.zeros_like(parts),
+                inner.objective < np.inf,
+                inner.n_iter,
+            )
+            parts[:, state.features] = list(inner.result().components.values())
+        minorant = whole.loss.linearize(parts.sum(axis=0))
+        gradient = minorant.gradient + whole.smooth_gradient(parts)
+        following = self._next_set(parts, gradient)
+        return Iterate(parts, is_feasible, minorant, gradient, *following, state.tightening), n_iter
+
+    def certify(self, iterate: Iterate, status: Status) -> Certificate:
+        whole, parts, minorant = self.whole, iterate.parts, iterate.minorant
+        point = whole.point(parts, minorant)
+        point.objective = point.objective if iterate.is_feasible else np.inf
+        proxes = whole.prox(parts - self.steps * iterate.gradient, self.steps)[1]
+        return whole.with_bound(point, proxes, parts.sum(axis=0), minorant, status)
+
+    def adapt(self, iterate: Iterate, status: Status) -> State:
+        # The restricted gap is not quite the whole one, so each try at the finish asks for more.
+        tightening = iterate.tightening / (3 if iterate.is_complete else 1)
+        tol = tightening * status.tol
+        if not iterate.is_complete:  # A rough solution tells enough about which features to take.
+            tol = max(0.1 * status.gap, tol / 3)
+        return State(iterate.parts, iterate.features, tol, tightening)
+
+    def is_exhausted(self, iterate: Iterate) -> bool:
+        return len(iterate.features) > MAX_SHARE * self.problem.data.n_features
+
+    def _next_set(self, parts: Array, gradient: Array) -> tuple[Indices, bool]:
+        """The features, and whether they are all that would enter."""
+        trial = self.whole.prox(parts - LOOKAHEAD * self.steps * gradient, self.steps)[0]
         in_use = parts.any(axis=(0, 2))
-        eagerness = np.where(in_use, np.inf, np.sum(whole.metric * trial**2, axis=(0, 2)))
-        wanted = max(int(np.count_nonzero(eagerness)), 1)
-        size = min(max(int(GROWTH * in_use.sum()), FIRST_SIZE), wanted)
-        if monitor.done or size > 0.8 * data.n_features:
-            return parts
-        features = np.sort(np.argsort(-eagerness)[:size])
-        small = replace(problem, data=data.take_features(features))
-        # While features are left waiting, a rough solution tells enough about which to take.
-        # The part's gap is not quite the whole's, so each try at the finish asks for more.
-        finest /= 3 if size == wanted else 1
-        tol = finest if size == wanted else max(0.1 * monitor.gap, finest / 3)
-        inner = Monitor(small, tol, monitor.remaining, min_iter=1)
-        run(small, parts[:, features], inner)
-        monitor.n_iter += inner.n_iter
-        parts = np.zeros_like(parts)
-        parts[:, features] = list(inner.result().components.values())
-        feasible = np.isfinite(inner.objective)
+        priority = np.where(in_use, np.inf, np.sum(self.whole.metric * trial**2, axis=(0, 2)))
+        candidates = max(int(np.count_nonzero(priority)), 1)
+        size = min(max(int(GROWTH * in_use.sum()), FIRST_SIZE), candidates)
+        return np.sort(np.argsort(-priority)[:size]), size == candidates

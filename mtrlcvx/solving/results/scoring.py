@@ -10,7 +10,7 @@ import numpy as np
 
 from ...data import Array
 from ...exact.units import Units
-from ...fast.factored.augmented import soft_cost
+from ...fast.factored.lagrangian import soft_cost
 from ...fast.proximal.penalties import nearest_allowed
 from ...knowledge.compiled import MAX_TASKS_DENSE
 from ...models.omega import Omega

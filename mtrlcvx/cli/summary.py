@@ -68,11 +68,11 @@ def _describe_effects(table: pd.DataFrame, scale: str) -> list[str]:
     """The intercept, and the fixed effects of largest |t|. `scale` names a link's scale."""
     t_values = (table["estimate"] / table["std_error"]).abs().fillna(0).to_numpy()[1:]
     shown = table.iloc[[0, *1 + np.sort(np.argsort(-t_values, kind="stable")[:EFFECTS_SHOWN])]]
-    heading = "common to all tasks, with 95% intervals and the spread across tasks"
+    heading = "fixed, with 95% intervals; spread is the standard deviation across tasks"
     heading += f", on {scale}" * bool(scale)
     rows = shown.rename(index=str).to_string(float_format="{:z.4g}".format).splitlines()
     rest = len(table) - len(shown)
-    more = [f"  and {rest:,} with less evidence"] * bool(rest)
+    more = [f"  and {rest:,} with smaller t-values"] * bool(rest)
     return [*_aligned({"Effects": heading}), *(f"  {row}" for row in rows), *more]
 
 

@@ -54,8 +54,9 @@ class Refitting:
         informed = self.start.replace(constraints=knowledge)
         if isinstance(informed, MixedModel):
             choice = self._choose(informed)
-            # A mixed fit has followed the options already.
-            self.fit = choice.solve_scaled(self._given, **{} if choice.mixed_fit else self._options)
+            # `choose` has applied the options to a mixed fit, but not if the default gave way.
+            options = {} if choice.mixed_fit else self._options
+            self.fit = choice.solve_scaled(self._given, **options)
         else:
             warm = None if self._options.get("method") == "paper" else self.fit
             self.fit, self.model = solve(informed, self.data, start=warm, **self._options), informed

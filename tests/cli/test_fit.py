@@ -198,3 +198,18 @@ def test_bad_input_is_named_and_leaves_the_old_model(command, sales, line, messa
     assert message in result.stderr
     assert not result.stdout
     assert Path("old.mtrl").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("options", "model", "remark"),
+    [
+        ("", "default (MixedModel)", ""),
+        ("--model mtrl --weighting rows --shared", "mtrl", ""),
+        ("--no-standardize", "mtrl", "in place of the default MixedModel"),
+        ("--lambda1 0.1", "mtrl", "not those of the default MixedModel"),
+    ],
+)
+def test_it_says_which_model_it_fits(command, options, model, remark):
+    result = command(f"{FIT} --features price {options}")
+    assert f"Model      {model}," in result.stdout
+    assert remark in result.stderr if remark else "MixedModel" not in result.stderr

@@ -7,6 +7,12 @@ from scipy import sparse
 import mtrlcvx as mx
 
 
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(1)
+    return mx.TaskData.from_arrays(rng.normal(size=(6, 20, 3)), rng.normal(size=(6, 20)))
+
+
 @pytest.fixture(params=["diagonal", "full"])
 def scaling(request, data):
     rng = np.random.default_rng(0)

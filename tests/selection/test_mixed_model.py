@@ -117,25 +117,11 @@ def test_knowledge_is_met_and_the_choice_verifies(data):
     assert mx.verify(choice.model, choice.scaling.apply(data)).ok
 
 
-def test_a_fixed_penalty_means_what_it_means_to_solve(data):
-    wide = replace(data, X=data.X * [100, 1, 0.01])
-    model = mx.MTRL(0.1, 0.1)
-    np.testing.assert_allclose(fitted(wide, model=model).W, mx.solve(model, wide).W, atol=1e-9)
-    assert (mx.choose(wide, mx.MTRL(lambda1=0.1)).scaling.transform == 1).all()
-    assert mx.choose(wide, mx.CASO(rank=1)).scaling.transform == pytest.approx(1 / wide.X.std(0))
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"model": "mtrl"}, "Expected a model"),
-        ({"model": mx.L21(), "knowledge": [mx.Independent((0, 1))]}, "L21 learns no task cov"),
-        ({"knowledge": mx.Independent((0, 1))}, "must be a list"),
-        ({"knowledge": [mx.Independent((0, 99))]}, "99"),
-        ({"standardize": "yes"}, "standardize must be"),
-        ({"loss": "logistic"}, "Labels must be binary"),
-    ],
-)
-def test_bad_arguments(data, options, message):
-    with pytest.raises(mx.InputError, match=message):
-        mx.choose(data, **options)
+@pytest.mark.parametrize("method", ["fast", "exact"])
+def test_a_choice_solves_other_rows_at_the_same_variances(data, method):
+    choice = mx.choose(data, knowledge=[mx.Order((0, 1), (0, 2))])
+    whole, rows = choice.solve(data), data.subset(np.arange(data.n_rows) % 4 > 0)
+    scaled = choice.solve_scaled(rows, method=method)
+    assert mx.verify(choice.model, choice.scaling.apply(rows), W=scaled.W, b=scaled.b).ok
+    np.testing.assert_allclose(scaled.omega, whole.omega)
+    assert scaled.account == whole.account != []

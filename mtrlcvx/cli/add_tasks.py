@@ -26,9 +26,8 @@ def add_tasks(
     from ..errors import count, listing
     from ..storage import kinds
     from ..storage.model_file import load_model, save_model
-    from .later_rows import labelled_rows
-    from .origin import Origin, attributes_of
     from .outputs import check_outputs
+    from .saved_model import Origin, attributes_of, labelled_rows
 
     check_outputs([(out, kinds.MODEL)], [table, task_table], overwrite)
     estimator = load_model(model, plain=True)
@@ -38,7 +37,7 @@ def add_tasks(
         say(*dataset.describe())
         grown = estimator.add_tasks(*rows)
     grown.encoder_ = replace(trained, tasks=grown.encoder_.tasks)
-    # No one table holds all of its rows any more.
+    # No single table holds all the training rows now, so the model names none.
     origin = Origin(outcomes=Origin.of(estimator).outcomes, attributes=attributes_of(dataset))
     grown.origin_ = vars(origin)
     save_model(grown, out, overwrite=True)

@@ -1,25 +1,86 @@
-"""The loop of asking, answering and refitting."""
+"""Interactive multi-task relationship learning (iMTRL, by Lin and Zhou).
 
-from typing import Any
+A strategy chooses questions about the task covariance Ω, the answers become statements about Ω, and
+the model is fitted again with them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from ..data import Data, TaskIndex
 from ..errors import InputError, check_whole, unknown
 from ..knowledge.statement import Statement
-from ..models import Model
-from ..selection.default import default_model
+from ..models import AnyModel, Model, default_model
 from ..solving import Solution, drop_conflicts
 from .inconsistency import Inconsistency
 from .informative import Informative
 from .known_orders import KnownOrders
 from .questions import Answer, Question
 from .refitting import Refitting
-from .rounds import Round
 from .statements import hard_statement
-from .strategy import RandomQuestions, Strategy
+from .strategy import RandomQuestions, Strategy, factor_of
 
 STRATEGIES = {"auto": Informative(), "inconsistency": Inconsistency(), "random": RandomQuestions()}
+
+
+@dataclass(frozen=True)
+class Round:
+    """What one refit of an interview changed. `Interview.history` lists them.
+
+    Attributes
+    ----------
+    n_answers : int
+        The answers so far, without skips.
+    objective : float
+        The new fit's objective.
+    converged : bool
+        Whether the new fit is certified as optimal.
+    weight_change, omega_change : float
+        How far W and Ω moved, as a share of the larger of their old and new Frobenius norms.
+    overruled : tuple of Answer
+        The answers that this fit orders the other way, since the data or other answers outweigh
+        them.
+    """
+
+    n_answers: int
+    objective: float
+    converged: bool
+    weight_change: float
+    omega_change: float
+    overruled: tuple[Answer, ...]
+
+    @classmethod
+    def between(cls, old: Solution, new: Solution, answers: Sequence[Answer]) -> Self:
+        """Compare the fits before and after a refit with these answers."""
+        before, after, tasks = factor_of(old), factor_of(new), TaskIndex(new.names)
+        # ‖RRᵀ − SSᵀ‖² = ‖RᵀR‖² + ‖SᵀS‖² − 2‖RᵀS‖², which needs no K × K matrix.
+        sizes = [np.sum((R.T @ R) ** 2) for R in (before, after)]
+        moved = max(sum(sizes) - 2 * np.sum((before.T @ after) ** 2), 0)
+        weight_size = max(np.linalg.norm(old.W), np.linalg.norm(new.W))
+
+        def is_overruled(answer: Answer) -> bool:
+            more, less = (after[tasks[a]] @ after[tasks[b]] for a, b in answer.ordered)
+            return answer.reply != "same" and more < less
+
+        return cls(
+            len(answers),
+            new.objective,
+            new.converged,
+            float(np.linalg.norm(new.W - old.W) / (weight_size or 1)),
+            float(np.sqrt(moved / max(sizes))),
+            tuple(filter(is_overruled, answers)),
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"Refitted with {self.n_answers} answer{'s' * (self.n_answers != 1)}: "
+            f"the coefficients moved by {self.weight_change:.1%} and the task covariance by "
+            f"{self.omega_change:.1%}. The fit goes against {len(self.overruled) or 'none'} "
+            "of them." + " It is not certified as the optimum." * (not self.converged)
+        )
 
 
 class Interview:
@@ -27,14 +88,18 @@ class Interview:
 
     Parameters
     ----------
-    model : MTRL, KMTRL or None
+    model : MTRL, KMTRL, MixedModel or None
         With any loss and any starting knowledge. None is the default model. Penalties that are
         not set are tuned once, before the first question. The default model weighs the answers
         anew at each refit.
     data : TaskData or TaskStatistics
+        The training data, with at least three tasks.
     strategy : {"auto", "inconsistency", "random"} or Strategy
-        The last two are the paper's strategy and its baseline, whose answers are hard.
+        "auto" is `Informative`, whose answers are soft: penalties that the data can outweigh. The
+        other two are the strategy of Lin and Zhou and their baseline, whose answers are hard
+        constraints.
     seed : int
+        Seeds the choice of questions, and the folds of any tuning.
     choosing : dict, optional
         Passed to `choose`.
     **options
@@ -62,7 +127,7 @@ class Interview:
 
     def __init__(
         self,
-        model: Model | None,
+        model: AnyModel | None,
         data: Data,
         strategy: str | Strategy = "auto",
         seed: int = 0,
@@ -86,7 +151,7 @@ class Interview:
         self.history: list[Round] = []
         self._log: list[Answer] = []
         self._known: KnownOrders | None = None
-        self._fitted: list[Answer] = []
+        self._fitted_answers: list[Answer] = []
 
     @property
     def answers(self) -> list[Answer]:
@@ -106,7 +171,7 @@ class Interview:
         return drop_conflicts([*known, *made], self.data.names).kept[len(known) :]
 
     @property
-    def knowledge(self) -> list[Any]:
+    def knowledge(self) -> list[object]:
         """The model's own knowledge, and then `statements`."""
         return [*self._fits.start.constraints, *self.statements]
 
@@ -138,7 +203,7 @@ class Interview:
 
     @property
     def known(self) -> KnownOrders:
-        """What may still be asked, given the knowledge, the answers and the pending questions."""
+        """The known orders among Ω's entries, which tell what may still be asked."""
         if self._known is None:
             self._known = self._known_with(self.pending)
             for question in self.pending if self.strategy.independent else ():
@@ -150,7 +215,18 @@ class Interview:
         return not self._known_with([]).is_open(question)
 
     def ask(self, count: int = 5) -> list[Question]:
-        """Choose up to `count` new questions. The list is empty when none is left."""
+        """Choose new questions, and add them to `pending`.
+
+        Parameters
+        ----------
+        count : int
+            The most to choose.
+
+        Returns
+        -------
+        list of Question
+            It is empty when no question is left.
+        """
         check_whole(count, "The number of questions")
         self.refit()
         batch: list[Question] = []
@@ -167,6 +243,7 @@ class Interview:
         question : Question
             It need not be one that `ask` chose.
         reply : {"first", "second", "same", "skip"}
+            The pair that is the more related, a tie, or no opinion.
         sureness : {"guess", "likely", "certain"}
             A soft answer counts half, once or twice.
 
@@ -199,15 +276,16 @@ class Interview:
 
         Reading `solution` or asking for questions does this by itself.
         """
-        if (answers := self._telling()) == self._fitted:
+        if (answers := self._unskipped()) == self._fitted_answers:
             return None
         before = self._fits.fit
         self._fits.refit(self.knowledge)
         self.history.append(Round.between(before, self._fits.fit, answers))
-        self._fitted = answers
+        self._fitted_answers = answers
         return self.history[-1]
 
     def _take(self, count: int) -> list[Question]:
+        """Take up to `count` open questions from one pass over the strategy's proposals."""
         known, taken = self.known, []
         for question in self.strategy.questions(self):
             if known.is_open(question):
@@ -220,16 +298,19 @@ class Interview:
         return taken
 
     def _check_tasks(self, question: Question) -> None:
+        """Refuse a question that names an unknown task."""
         self._tasks.positions([*question.first, *question.second])
 
     def _known_with(self, pending: list[Question]) -> KnownOrders:
-        knowledge = [*self._fits.start.constraints, *map(hard_statement, self._telling())]
+        """The orders that the knowledge and the answers imply, with `pending` counted as asked."""
+        knowledge = [*self._fits.start.constraints, *map(hard_statement, self._unskipped())]
         return KnownOrders(knowledge, [*pending, *(answer.question for answer in self._log)])
 
-    def _telling(self) -> list[Answer]:
+    def _unskipped(self) -> list[Answer]:
         return [answer for answer in self.answers if answer.reply != "skip"]
 
     def _statements(self, answer: Answer) -> list[Statement]:
+        """An answer as a constraint or as penalties, as the strategy prescribes."""
         if answer.reply == "skip":
             return []
         if self.strategy.hard:

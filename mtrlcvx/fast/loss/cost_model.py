@@ -1,4 +1,7 @@
-"""Rough running times, in nanoseconds, that decide how the data is held and which engine runs."""
+"""Estimates of running time, in nanoseconds, that decide how data is held and which engine runs.
+
+They only choose between methods that reach the same optimum, so an error costs time, not accuracy.
+"""
 
 import math
 
@@ -9,12 +12,12 @@ from ...data import Data, TaskData
 STREAMED = 0.5  # For each number that is read once, as in a matrix-vector product.
 BLOCKED = 0.05  # For each multiplication inside a matrix-matrix product.
 OVERHEAD = 5e4  # For the calls that make up one iteration.
-MAX_BLOCK_ENTRIES = 2e8
-SMALL = 1e7  # Gram matrices of more entries than this may not far outweigh the rows.
+MAX_BLOCK_ENTRIES = 2e8  # Limits the memory of Gram matrices to 1.6 GB.
+SMALL = 1e7  # Beyond this many entries, Gram matrices may take at most twice the rows' memory.
 
 
 def pass_over_rows(data: TaskData) -> float:
-    """One gradient from the rows."""
+    """The time for one gradient of the loss from the rows."""
     stored = data.X.nnz if sparse.issparse(data.X) else data.X.size
     if not data.shared_design:
         return 4 * STREAMED * stored + 20 * data.n_rows
@@ -23,7 +26,7 @@ def pass_over_rows(data: TaskData) -> float:
 
 
 def pass_over_grams(n_blocks: int, data: Data) -> float:
-    """One gradient from that many Gram matrices."""
+    """The time of a gradient from `n_blocks` Gram matrices: 1 if the tasks share one, or else K."""
     return n_blocks * data.n_features**2 * (BLOCKED * data.n_tasks if n_blocks == 1 else STREAMED)
 
 
@@ -38,7 +41,7 @@ def prefers_statistics(data: Data) -> bool:
 
 
 def prefers_grams(data: TaskData) -> bool:
-    """Whether a Hessian is better held as d × d blocks than as rows."""
+    """Whether a Hessian is better held as a d × d block for each task than as weighted rows."""
     small = data.n_features <= min(max(40, data.counts.max()), 200)
     return small and data.n_tasks * data.n_features**2 <= MAX_BLOCK_ENTRIES
 

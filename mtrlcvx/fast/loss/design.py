@@ -9,7 +9,7 @@ from ...data import Array, TaskData
 
 
 class Design(ABC):
-    """W ↦ (xᵢ · w of i's task) for all observations i, and its adjoint."""
+    """The design matrix as an operator: W ↦ xᵢ·wₖ for each observation i, with k its task."""
 
     def __init__(self, data: TaskData) -> None:
         self.data = data
@@ -31,13 +31,14 @@ class Design(ABC):
 
 
 def make_design(data: TaskData) -> Design:
+    """The operator that suits how X is stored."""
     if data.shared_design:
         return SharedDesign(data)
     return SparseDesign(data) if sparse.issparse(data.X) else DenseDesign(data)
 
 
 class SharedDesign(Design):
-    """One product gives the K × n table of all scores, of which some may not be observed."""
+    """All tasks have one X. The product XW gives every score, also where no target is observed."""
 
     def __init__(self, data: TaskData) -> None:
         super().__init__(data)
@@ -46,7 +47,7 @@ class SharedDesign(Design):
         self.cells = None if complete else data.task * data.X.shape[0] + data.origin
 
     def scores(self, W: Array) -> Array:
-        used = np.flatnonzero(W.any(axis=1))
+        used = np.flatnonzero(W.any(axis=1))  # Copying these columns pays only if they are few.
         if len(used) < 0.3 * len(W) and not sparse.issparse(self.transposed):
             table = (W[used].T @ self.data.X.take(used, axis=1).T).ravel()
         else:
@@ -59,7 +60,7 @@ class SharedDesign(Design):
 
 
 class SparseDesign(Design):
-    """One block-diagonal sparse matrix."""
+    """Sparse rows, as one block-diagonal matrix with a block for each task."""
 
     def __init__(self, data: TaskData) -> None:
         super().__init__(data)
@@ -76,7 +77,10 @@ class SparseDesign(Design):
 
 
 class DenseDesign(Design):
-    """The rows in equally tall slabs, each of one task and padded with zeros, for batched BLAS."""
+    """Dense rows in blocks of equal height, so that one batched product serves all tasks.
+
+    A task fills one or more blocks, called slabs, and its last is padded with zeros.
+    """
 
     def __init__(self, data: TaskData) -> None:
         super().__init__(data)

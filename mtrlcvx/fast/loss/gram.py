@@ -1,4 +1,4 @@
-"""The squared loss from sufficient statistics, with an allowance for the digits that they lose."""
+"""The profiled squared loss from sufficient statistics, with a bound on their rounding error."""
 
 from functools import cached_property
 
@@ -15,10 +15,11 @@ from .scales import FORGIVEN, feature_sizes
 
 
 class GramLoss(ProfiledLoss):
-    """c + ⟨g, W⟩ + ⟨W, HW⟩/2.
+    """The quadratic f(W) = f(0) + ⟨∇f(0), W⟩ + ⟨W, HW⟩/2, whose blocks of H are Gram matrices.
 
-    Where nearly collinear columns cancel, H's rounding hides the loss. The certificate allows for
-    that, and once the allowance matters the rows take over, if there are any.
+    If nearly collinear features have large coefficients that cancel, the rounding error in H can
+    exceed f. `linearize` widens its bounds by that error. Once it is a notable part of the duality
+    gap, the loss is computed from the rows instead, if there are any.
     """
 
     is_quadratic, floor = True, 0.0
@@ -32,11 +33,11 @@ class GramLoss(ProfiledLoss):
         mass = scale * statistics.mass
         self.hessian = GramCurvature(mass, statistics.x_mean, scatter, self.intercepts)
         self.diagonals = np.einsum("kii->ik", self.hessian.blocks)
-        apart = self._from_common(statistics.y_mean)
-        pull = self.hessian.held * apart
-        self.task_values = (scale * statistics.y_scatter + pull * apart) / 2
+        deviations = self._from_common(statistics.y_mean)
+        ridge_gradient = self.hessian.retained * deviations
+        self.task_values = (scale * statistics.y_scatter + ridge_gradient * deviations) / 2
         self.at_zero = float(self.task_values.sum())
-        self.gradient_at_zero = -(scale * statistics.cross.T + pull * statistics.x_mean.T)
+        self.gradient_at_zero = -(scale * statistics.cross.T + ridge_gradient * statistics.x_mean.T)
 
     def evaluate(self, W: Array) -> tuple[float, Array]:
         if self.rows is not None:
@@ -49,7 +50,7 @@ class GramLoss(ProfiledLoss):
             return self.rows.linearize(W)
         (value, gradient), allowance = self.evaluate(W), self._allowance(W)
         free = self.statistics.y_mean - np.vecdot(self.statistics.x_mean, W.T)
-        b = free - self.hessian.held / self.hessian.mass * self._from_common(free)
+        b = free - self.hessian.retained / self.hessian.mass * self._from_common(free)
         offset = value - allowance - float(np.sum(gradient * W))
         return Linearization(
             max(value + allowance, 0.0), offset, gradient, self.shifted.restored(b, W)
@@ -99,8 +100,10 @@ class GramLoss(ProfiledLoss):
         return np.linalg.eigvalsh(scaled)[:, 0] < ROUNDING
 
     def _allowance(self, W: Array) -> float:
+        """A bound on the rounding error in f(W)."""
         return ROUNDING / 4 * (self.at_zero + float(np.sum(self.diagonals * W * W)))
 
     def _from_common(self, b: Array) -> Array:
-        held = self.hessian.held
-        return b - held @ b / held.sum() if self.intercepts.ridge else b
+        """Intercepts less the common one, which is their weighted mean under the ridge."""
+        retained = self.hessian.retained
+        return b - retained @ b / retained.sum() if self.intercepts.ridge else b

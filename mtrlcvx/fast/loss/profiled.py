@@ -1,4 +1,4 @@
-"""The loss as a smooth function of W alone: the intercepts are profiled, or minimised, out."""
+"""The interface of the profiled loss f(W): the loss, minimised over the intercepts."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -10,11 +10,15 @@ from ..numerics.lbfgs import descend
 from .curvature import Curvature, DiagonalCurvature
 
 FACTORISATIONS, STEPS_EACH = 6, 8
-"""The most work that one prox may take."""
+"""The most Hessians that one prox factorises, and the most L-BFGS steps with each."""
 
 
 class Linearization(NamedTuple):
-    """The loss at a point, and a plane below it everywhere: offset + ⟨gradient, W⟩."""
+    """The loss at a point, and an affine minorant: f(V) ≥ offset + ⟨gradient, V⟩ for all V.
+
+    The minorant is what a dual bound needs, since −offset bounds the conjugate f*(gradient) from
+    above. `intercepts` are the best ones at the point.
+    """
 
     value: float
     offset: float
@@ -23,12 +27,17 @@ class Linearization(NamedTuple):
 
 
 class ProfiledLoss(ABC):
-    """What the engines know of the data.
+    """The profiled loss f(W), which is all that the engines know of the data.
+
+    Steps may use a smooth or better conditioned approximation of f, through `evaluate` and
+    `curvature`, which `refine` improves. Certificates use `linearize`, which holds for f itself.
 
     Attributes
     ----------
+    is_quadratic : bool
+        Whether the Hessian is the same at every W.
     floor : float
-        A value that the loss never falls below.
+        A lower bound on f.
     """
 
     is_quadratic: bool
@@ -36,17 +45,18 @@ class ProfiledLoss(ABC):
 
     @abstractmethod
     def evaluate(self, W: Array) -> tuple[float, Array]:
-        """The value and the gradient of the loss or, if it has a kink, of its smoothing."""
+        """The value and the gradient of f, or of its approximation."""
 
     @abstractmethod
     def linearize(self, W: Array) -> Linearization:
-        """Evaluate the true loss to full accuracy, for a certificate."""
+        """f(W) and an affine minorant near W, to full accuracy."""
 
     @abstractmethod
     def curvature(self, W: Array, damping: float = 0.0) -> Curvature:
-        """The Hessian.
+        """The Hessian at W, with each row's second derivative raised to a lower limit.
 
-        With a damping of 1, no row is flatter than a parabola that falls to its least loss.
+        The limit is `damping` times the curvature of the parabola that has the row's value and
+        slope, and the row's least loss as its minimum. It keeps Newton's steps bounded.
         """
 
     @abstractmethod
@@ -57,25 +67,30 @@ class ProfiledLoss(ABC):
         """
 
     def around(self, W: Array) -> "ProfiledLoss":
-        """The loss as a function of a change in W, if possible also of one below W's last digit."""
+        """The function Δ ↦ f(W + Δ), if possible accurate even for a Δ below W's last digit."""
         return ShiftedLoss(self, W)
 
     def mended(self, W: Array) -> Array:
-        """W or, if the engines work on an eased loss, a point nearby that suits the true one."""
+        """A point near W at which an augmented ridge on the intercepts is exact, or else W."""
         return W
 
-    def flattened(self, W: Array, plane: Linearization, shares: Array) -> Linearization:
-        """The plane at W with only a share of each task's gradient, if tasks can be told apart."""
-        return plane
+    def flattened(self, W: Array, minorant: Linearization, shares: Array) -> Linearization:
+        """A minorant whose slope in each task is a share, in [0, 1], of this one's at W.
+
+        It mixes each task's minorant with its least loss. If the loss does not separate over tasks,
+        the minorant is returned as it is.
+        """
+        return minorant
 
     def refine(self, W: Array, gap: float) -> bool:
-        """Improve an approximation that causes much of this absolute gap. Tell if it changed."""
+        """Improve the approximation if it causes much of this absolute gap, and say if so."""
         return False
 
     def prox(self, W: Array, gradient: Array, rho: Array, start: Array | None = None) -> Array:
-        """The Z that minimises loss(Z) − ⟨gradient, Z⟩ + Σ ρ(Z − W)²/2, with a ρ for each feature.
+        """The Z that minimises f(Z) − ⟨gradient, Z⟩ + Σ ρ(Z − W)²/2, with a ρ for each feature.
 
-        As ρ goes to 0, it is the point at which the loss has that gradient.
+        It uses L-BFGS, preconditioned by the Hessian. As ρ goes to 0, Z becomes the point at which
+        f has that gradient.
         """
 
         def objective(x: Array) -> tuple[float, Array]:
@@ -91,12 +106,12 @@ class ProfiledLoss(ABC):
         for round_ in range(1 if self.is_quadratic else FACTORISATIONS):
             curvature = self.curvature(Z, damping=1e-3 / 10**round_)
             solve, h = curvature.solver(rho), curvature.diagonal()[:, None] + rho
-            settled = np.sum(self.rounding(Z) ** 2 / h) / 10
+            noise_floor = np.sum(self.rounding(Z) ** 2 / h) / 10
             for point in descend(objective, Z.ravel(), newton_step, STEPS_EACH):
                 Z = point.x.reshape(W.shape)
-                if not point.decrease > settled:
+                if not point.decrease > noise_floor:
                     return Z
-            if point.decrease > before / 2:  # Rounding is in the way.
+            if point.decrease > before / 2:  # No progress: rounding error dominates.
                 break
             before = point.decrease
         return Z
@@ -113,8 +128,10 @@ class ShiftedLoss(ProfiledLoss):
         return self.loss.evaluate(W + self.origin)
 
     def linearize(self, W: Array) -> Linearization:
-        plane = self.loss.linearize(W + self.origin)
-        return plane._replace(offset=plane.offset + float(np.sum(plane.gradient * self.origin)))
+        minorant = self.loss.linearize(W + self.origin)
+        return minorant._replace(
+            offset=minorant.offset + float(np.sum(minorant.gradient * self.origin))
+        )
 
     def curvature(self, W: Array, damping: float = 0.0) -> Curvature:
         return self.loss.curvature(W + self.origin, damping)
@@ -124,7 +141,7 @@ class ShiftedLoss(ProfiledLoss):
 
 
 class ConstantLoss(ProfiledLoss):
-    """Stands for a W that is already found: a constant, on one feature that has no effect."""
+    """A constant in place of the loss, for a problem in which W is known and only Ω is sought."""
 
     is_quadratic = True
 

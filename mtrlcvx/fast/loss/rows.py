@@ -1,20 +1,26 @@
-"""Any loss, from the rows. Newton's method follows the intercepts from point to point."""
+"""The profiled loss f(W) from the observations, for any loss ℓ.
+
+    f(W) = min over b of Σᵢ costᵢ ℓ(pᵢ, yᵢ) + the ridge on b,  with the scores pᵢ = xᵢ·wₖ + bₖ.
+
+A safeguarded Newton's method finds b, starting from the last W's. By Danskin's theorem, column k of
+∇f(W) is then Σ costᵢ ℓ′(pᵢ, yᵢ) xᵢ over task k, as if b were fixed.
+"""
 
 import copy
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ...data import Array
 from ...models import Problem
+from ...terms.protocols import EvaluableLoss, ProximableLoss, SmoothLoss
 from ...tolerances import ROUNDING
 from .cost_model import prefers_grams
-from .curvature import Curvature, GramCurvature
+from .curvature import Curvature, GramCurvature, RowCurvature
 from .design import make_design
-from .intercepts import EasedIntercepts, Shifted
+from .intercepts import AugmentedIntercepts, Shifted
 from .profiled import Linearization, ProfiledLoss
-from .row_curvature import RowCurvature
 from .scales import (
     FORGIVEN,
     feature_sizes,
@@ -25,15 +31,18 @@ from .scales import (
 )
 from .smoothing import Smoothed
 
-ROUGH, EXACT = 1e-7, 1e-16
-"""The share of a task's loss that its intercept's last step may gain: in steps, and in proofs."""
+STEP_ACCURACY, BOUND_ACCURACY = 1e-7, 1e-16
+"""Bounds on an intercept's squared Newton decrement over its task's null loss.
+
+The first is for an engine's steps, and the second for dual bounds.
+"""
 MAX_INTERCEPT_STEPS = 200
 HUGE = 1e150
 """Sums that overflow are cut off here, which leaves Newton's step its sign."""
 
 
 class Scores(NamedTuple):
-    """The rows at the best intercepts for W. The derivatives include each row's cost."""
+    """The scores p at the best intercepts b for W, and there each row's cost times ℓ′ and ℓ″."""
 
     W: Array
     accuracy: float  # inf if the intercepts were not found.
@@ -45,26 +54,32 @@ class Scores(NamedTuple):
 
 
 class RowLoss(ProfiledLoss):
-    """Σ costsᵢ ℓ(xᵢ·wₖ + bₖ, yᵢ) and the intercepts' ridge, at the best b.
+    """The profiled loss, computed by passes over the rows.
 
     Attributes
     ----------
     smoothed : Smoothed or None
-        What stands for a loss that has a prox and no derivatives.
+        The smooth approximation of a loss that has a prox and no derivatives.
+    lengths : array of K
+        Each task's typical change in a score.
+    least : array or float
+        The infimum of each row's loss.
     """
 
     def __init__(self, problem: Problem, shifted: Shifted) -> None:
         self.shifted, self.intercepts, self.costs = shifted, shifted.intercepts, problem.costs
         self.design, self.y = make_design(rows := shifted.data.as_rows()), rows.y
         self.origin: Array | float = 0.0  # The scores at W = 0.
-        self.loss: Any = problem.loss
+        assert isinstance(problem.loss, SmoothLoss | ProximableLoss)
+        self.loss: SmoothLoss | ProximableLoss = problem.loss
         self.is_quadratic, self.lengths = self.loss.quadratic, score_lengths(self.loss, rows)
-        self.spreads = np.maximum(problem.task_spreads, 1e-10 * problem.spread)
-        self.flattest = 1e-12 * self.costs / self.design.spread(self.lengths**2)
-        self.flattest *= self.design.spread(self.spreads / self.design.sums(self.costs))
+        self.null_losses = np.maximum(problem.task_null_losses, 1e-10 * problem.null_loss)
+        # A little curvature in every row keeps Newton's steps finite where the loss is linear.
+        self.least_curvature = 1e-12 * self.costs / self.design.spread(self.lengths**2)
+        self.least_curvature *= self.design.spread(self.null_losses / self.design.sums(self.costs))
         p = first_scores(self.loss, rows)
         self.smoothed: Smoothed | None = None
-        if not hasattr(self.loss, "derivatives"):
+        if not isinstance(self.loss, SmoothLoss):
             length = self.design.spread(self.lengths)
             self.smoothed = Smoothed.first(
                 self.loss, length, usual_derivatives(self.loss, rows, p, length)
@@ -74,10 +89,12 @@ class RowLoss(ProfiledLoss):
         self._last = Scores(np.empty(0), np.inf, np.zeros(rows.n_tasks), p, p, self.costs)
 
     @property
-    def smooth(self) -> Any:
-        return self.smoothed or self.loss
+    def smooth(self) -> SmoothLoss | Smoothed:
+        """What the steps use: the loss itself, or its smoothing if it has no derivatives."""
+        return self.smoothed or cast(SmoothLoss, self.loss)
 
     def smooth_by(self, smoothed: Smoothed | None) -> None:
+        """Use another smoothing, and mark the cached scores as out of date."""
         self.smoothed, self._last = smoothed, self._last._replace(accuracy=np.inf)
 
     def evaluate(self, W: Array) -> tuple[float, Array]:
@@ -86,16 +103,16 @@ class RowLoss(ProfiledLoss):
         return self._total(self.smooth, scores) + ridge, self._gradient(scores)
 
     def linearize(self, W: Array) -> Linearization:
-        scores = self.scores(W, EXACT)
+        scores = self.scores(W, BOUND_ACCURACY)
         value, gradient, offset = self._total(self.loss, scores), self._gradient(scores), -np.inf
         if np.isfinite(value):
-            touching = self._tangents(scores).sum() if self.smoothed else value
-            offset = float(touching + self.intercepts.value(scores.b, W) - np.sum(gradient * W))
+            at_scores = self._minorant_values(scores).sum() if self.smoothed else value
+            offset = float(at_scores + self.intercepts.value(scores.b, W) - np.sum(gradient * W))
         value += self.intercepts.true_value(scores.b, W)
         return Linearization(value, offset, gradient, self.shifted.restored(scores.b, W))
 
     def around(self, W: Array) -> ProfiledLoss:
-        if isinstance(self.intercepts, EasedIntercepts):  # An eased ridge depends on W itself.
+        if isinstance(self.intercepts, AugmentedIntercepts):  # That ridge depends on W itself.
             return super().around(W)
         local = copy.copy(self)
         local.origin = self.origin + self.design.scores(W)
@@ -105,12 +122,14 @@ class RowLoss(ProfiledLoss):
     def mended(self, W: Array) -> Array:
         return self.intercepts.mended(self.scores(W).b, W) if self.intercepts.ridge else W
 
-    def flattened(self, W: Array, plane: Linearization, shares: Array) -> Linearization:
-        if self.intercepts.ridge or not np.isfinite(plane.offset):
-            return plane
-        above = self.design.sums(self._tangents(self.scores(W, EXACT)) - self.costs * self.least)
-        offset = self.floor + shares @ (above - np.vecdot(plane.gradient.T, W.T))
-        return plane._replace(offset=float(offset), gradient=shares * plane.gradient)
+    def flattened(self, W: Array, minorant: Linearization, shares: Array) -> Linearization:
+        if self.intercepts.ridge or not np.isfinite(minorant.offset):
+            return minorant
+        above = self.design.sums(
+            self._minorant_values(self.scores(W, BOUND_ACCURACY)) - self.costs * self.least
+        )
+        offset = self.floor + shares @ (above - np.vecdot(minorant.gradient.T, W.T))
+        return minorant._replace(offset=float(offset), gradient=shares * minorant.gradient)
 
     def curvature(self, W: Array, damping: float = 0.0) -> Curvature:
         scores = self.scores(W)
@@ -119,11 +138,13 @@ class RowLoss(ProfiledLoss):
         above = self.costs * np.abs(self.smooth.value(scores.p, self.y) - self.least)
         # Close to a row's least loss, both sides of this ratio are only rounding.
         parabola = scores.first**2 / (
-            2 * above + self.flattest * self.design.spread(self.lengths**2) + (self.costs == 0)
+            2 * above
+            + self.least_curvature * self.design.spread(self.lengths**2)
+            + (self.costs == 0)
         )
-        # A feature that is seen only in settled rows still needs a scale.
-        usual = self.design.sums(parabola) / self.design.sums(self.costs)
-        parabola += 1e-4 * self.costs * self.design.spread(usual)
+        # A feature that is seen only in rows at their least loss still needs a scale.
+        typical = self.design.sums(parabola) / self.design.sums(self.costs)
+        parabola += 1e-4 * self.costs * self.design.spread(typical)
         return self.weighted_curvature(np.maximum(scores.second, damping * parabola))
 
     def weighted_curvature(self, h: Array) -> Curvature:
@@ -134,11 +155,11 @@ class RowLoss(ProfiledLoss):
 
     def rounding(self, W: Array) -> Array:
         scores, sizes = self.scores(W), self._feature_sizes
-        blur = np.abs(scores.p) + self.design.spread(
+        score_size = np.abs(scores.p) + self.design.spread(
             np.minimum(sizes @ np.abs(W), FORGIVEN * self.lengths)
         )
         return ROUNDING * np.outer(
-            sizes, self.design.sums(abs(scores.first) + scores.second * blur)
+            sizes, self.design.sums(abs(scores.first) + scores.second * score_size)
         )
 
     def refine(self, W: Array, gap: float) -> bool:
@@ -151,37 +172,39 @@ class RowLoss(ProfiledLoss):
             self.smooth_by(self.smoothed)
         return changed
 
-    def scores(self, W: Array, accuracy: float = ROUGH) -> Scores:
-        """Minimise over the intercepts, from where they were last."""
+    def scores(self, W: Array, accuracy: float = STEP_ACCURACY) -> Scores:
+        """The scores at the best intercepts for W. The last result is cached."""
         last = self._last
         if last.accuracy <= accuracy and np.array_equal(last.W, W):
             return last
         with np.errstate(over="ignore", invalid="ignore"):
-            found = self._settled(W, last, accuracy)
+            found = self._best_intercepts(W, last, accuracy)
         if found.accuracy < np.inf:
             self._last = found
         return found
 
-    def _settled(self, W: Array, last: Scores, accuracy: float) -> Scores:
+    def _best_intercepts(self, W: Array, last: Scores, accuracy: float) -> Scores:
+        """Newton's method in b, from the intercepts that keep the scores nearest to the last."""
         design, intercepts = self.design, self.intercepts
         scores, b = self.origin + design.scores(W), np.zeros(len(last.b))
         if intercepts.fitted:
             b = design.sums(last.second * (last.p - scores)) / design.sums(last.second)
-        reach, step, before = self.lengths, np.zeros(len(b)), np.zeros(len(b))
+        radius, step, before = self.lengths, np.zeros(len(b)), np.zeros(len(b))
         for _ in range(MAX_INTERCEPT_STEPS):
             first, second = self.smooth.derivatives(scores + design.spread(b), self.y)
-            first, second = self.costs * first, self.costs * second + self.flattest
+            first, second = self.costs * first, self.costs * second + self.least_curvature
             gradient = np.fmin(design.sums(first), HUGE).clip(-HUGE) + intercepts.gradient(b, W)
             newton = intercepts.newton_step(gradient, np.fmin(design.sums(second), HUGE))
-            small = np.abs(gradient * newton) <= accuracy * self.spreads
+            small = np.abs(gradient * newton) <= accuracy * self.null_losses
             if self.is_quadratic or (small | (np.abs(newton) <= 4 * np.spacing(np.abs(b)))).all():
                 break
-            # Newton crawls down a steep loss, so double its steps. It overshoots on a flat one, so
-            # bound them, and bisect.
+            # On an exponential, Newton's steps are too short, so those that do not shrink are
+            # doubled. On a nearly linear loss they are too long, so a trust region bounds them,
+            # which bisects the last step whenever the direction reverses.
             turn, size = newton * step, np.abs(newton)
-            reach = np.where(turn < 0, np.abs(step) / 2, 1.5 * reach)
+            radius = np.where(turn < 0, np.abs(step) / 2, 1.5 * radius)
             wanted = np.where((turn > 0) & (size > before / 2), np.fmax(size, 2 * abs(step)), size)
-            step, before = np.copysign(np.minimum(wanted, reach), newton), size
+            step, before = np.copysign(np.minimum(wanted, radius), newton), size
             b = b + step
         else:
             accuracy = np.inf
@@ -192,12 +215,12 @@ class RowLoss(ProfiledLoss):
         accuracy = 0.0 if self.is_quadratic else accuracy
         return Scores(W.copy(), accuracy, b, scores + design.spread(b), first, second, moved)
 
-    def _tangents(self, scores: Scores) -> Array:
-        """For each row, the height at p of the true loss's tangent whose derivative is `first`."""
+    def _minorant_values(self, scores: Scores) -> Array:
+        """For each row, the value at p of the true loss's affine minorant of slope `first`."""
         z = self.smoothed.touch(scores.p - scores.step, self.y)[0] if self.smoothed else scores.p
         return self.costs * self.loss.value(z, self.y) + scores.first * (scores.p - z)
 
-    def _total(self, loss: Any, scores: Scores) -> float:
+    def _total(self, loss: EvaluableLoss | Smoothed, scores: Scores) -> float:
         found = scores.accuracy < np.inf
         return float(self.costs @ loss.value(scores.p, self.y)) if found else np.inf
 

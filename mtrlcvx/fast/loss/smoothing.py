@@ -1,39 +1,50 @@
-"""A loss with kinks as a sequence of smooth ones, from its prox: the method of multipliers.
+"""A nonsmooth loss ℓ as a sequence of smooth ones, by the method of multipliers.
 
-The smooth loss is the Moreau envelope, shifted by a multiplier for each row. Moving the multipliers
-to its derivatives, round by round, converges to the true optimum while the steps stay above 0.
+Each row has a multiplier u and a step t, and its smooth loss is a shifted Moreau envelope:
+
+    ℓₜ(p) = min over z of ℓ(z) + (p + tu − z)²/2t,    ℓₜ′(p) = (p + tu − z)/t.
+
+The best z is ℓ's prox at p + tu, and ℓₜ′(p) is a subgradient of ℓ at z. An engine minimises with
+ℓₜ, and then u ← ℓₜ′(p). These rounds converge to the optimum with ℓ, although t does not go to 0.
 
 References
 ----------
-Rockafellar (1976), Augmented Lagrangians and applications of the proximal point algorithm.
+Rockafellar (1976), Augmented Lagrangians and applications of the proximal point algorithm in convex
+programming.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from ...data import Array
+from ...terms.protocols import ProximableLoss
 
-FIRST_WIDTH, COMFORTABLE, NARROWEST = 1.0, 0.05, 1e-7
-"""Widths of the rounded kink, in units of the scores. A narrow one is accurate, but hard."""
+FIRST_WIDTH, USUAL_WIDTH, LEAST_WIDTH = 1.0, 0.05, 1e-7
+"""Widths of the envelope's quadratic zone, as shares of a typical residual.
+
+A narrow zone needs fewer updates of the multipliers, and makes each round worse conditioned.
+"""
 PROBE = 1e-3
-"""The second derivative is a difference over this share of the width."""
+"""The second derivative is a finite difference over this share of the width."""
 
 
 @dataclass(frozen=True)
 class Smoothed:
-    """min over z of ℓ(z, y) + u(p − z) + (p − z)²/2t, plus tu²/2, for multipliers u and steps t.
+    """The smooth loss ℓₜ, for the `multipliers` u and the `steps` t.
 
     Attributes
     ----------
     length, size : arrays
-        For each row, the usual size of a residual and of the loss's derivative.
+        For each row, the typical size of a residual and of the loss's derivative.
+    width : float
+        The width of the quadratic zone over `length`, so that t = width · length / (usual · size).
     usual : float
-        The multipliers' size as a share of `size`. It is small where the classes can be separated.
+        The multipliers' typical size over `size`. It is small where the classes can be separated.
     """
 
-    loss: Any
+    loss: ProximableLoss
     length: Array
     size: Array
     multipliers: Array
@@ -43,11 +54,12 @@ class Smoothed:
     quadratic = False
 
     @classmethod
-    def first(cls, loss: Any, length: Array, size: Array) -> Self:
+    def first(cls, loss: ProximableLoss, length: Array, size: Array) -> Self:
+        """The first smoothing, with all multipliers 0."""
         return cls(loss, length, size, np.zeros(len(size)), FIRST_WIDTH * length / size)
 
     def touch(self, p: Array, y: Array) -> tuple[Array, Array]:
-        """A point z near p, and a subgradient of the true loss there."""
+        """The prox z at p + tu, and the subgradient ℓₜ′(p) of the true loss at z."""
         shifted = p + self.steps * self.multipliers
         z = self.loss.prox(shifted, y, self.steps)
         return z, (shifted - z) / self.steps
@@ -61,7 +73,7 @@ class Smoothed:
         return first, np.abs(self.touch(p + probe, y)[1] - first) / probe
 
     def shortfall(self, p: Array, y: Array) -> Array:
-        """How far the true loss at p lies above its tangent that has this one's derivative."""
+        """ℓ(p) less the value at p of ℓ's affine minorant at z: the smoothing's part of the gap."""
         z, first = self.touch(p, y)
         return self.loss.value(p, y) - self.loss.value(z, y) - first * (p - z)
 
@@ -74,8 +86,8 @@ class Smoothed:
         return replace(self, width=width, steps=width * self.length / (self.usual * self.size))
 
     def updated(self, p: Array, y: Array, share: float) -> Self:
-        """Suit the multipliers and the width to the share of the gap that the smoothing causes."""
-        if share < 0.03:  # The engine lags, and not the smoothing.
+        """The next round's smoothing, given the `share` of the duality gap that this one causes."""
+        if share < 0.03:  # The gap is due to the engine's steps, so let those catch up.
             return self
-        narrower = self.width > (NARROWEST if share > 0.9 else COMFORTABLE)
+        narrower = self.width > (LEAST_WIDTH if share > 0.9 else USUAL_WIDTH)
         return self.with_multipliers(self.touch(p, y)[1]).with_width(self.width / (1 + narrower))

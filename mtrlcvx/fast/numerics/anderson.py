@@ -1,4 +1,13 @@
-"""Anderson acceleration of a fixed-point iteration."""
+"""Anderson acceleration (type II) of a fixed-point iteration x ← T(x).
+
+Let r be the residual T(x) − x, and let the columns of ΔT and ΔR be the last few changes in T(x) and
+in r. The next point is T(x) − ΔT·γ, where γ minimises ‖r − ΔR·γ‖² plus a small Tikhonov term.
+
+References
+----------
+Walker and Ni (2011), Anderson acceleration for fixed-point iterations.
+Fu, Zhang and Boyd (2020), Anderson accelerated Douglas–Rachford splitting.
+"""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -7,7 +16,10 @@ from ...data import Array
 
 
 class Anderson:
-    """Extrapolate from the last few steps, and retreat to the plain step when that did worse."""
+    """Extrapolates from the last `memory` steps of an iteration on vectors of this size.
+
+    As a safeguard, a point that doubles the squared residual is dropped for the plain step.
+    """
 
     def __init__(self, size: int, memory: int = 10) -> None:
         self.images, self.residuals = np.empty((2, memory, size))
@@ -20,7 +32,7 @@ class Anderson:
         self.last: tuple[Array, Array, float] | None = None
 
     def step(self, image: Array, residual: Array) -> Array:
-        """The next point, given the last one's image and its residual in the iteration's metric."""
+        """The next point, from T(x) and the residual, scaled for the norm in which T contracts."""
         size, last = float(residual @ residual), self.last
         if last is not None and self.count and size > 2 * last[2]:
             self.reset()
@@ -34,7 +46,7 @@ class Anderson:
         np.subtract(residual, last[1], out=self.residuals[slot])
         residuals = self.residuals[:used]
         self.gram[slot, :used] = self.gram[:used, slot] = residuals @ residuals[slot]
-        # The second term keeps a drift with an almost constant residual from being thrown far.
+        # Where the residual hardly changes, the second term keeps γ from growing without bound.
         self.gram[slot, slot] += 1e-10 * self.gram[slot, slot] + 1e-8 * size
         _, weights, failed = lapack.dposv(self.gram[:used, :used], residuals @ residual)
         return image if failed else image - weights @ self.images[:used]

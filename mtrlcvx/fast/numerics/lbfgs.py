@@ -1,4 +1,18 @@
-"""Preconditioned limited-memory BFGS, in its compact form (Byrd, Nocedal and Schnabel, 1994)."""
+"""Preconditioned limited-memory BFGS, in its compact form.
+
+The rows of S and Y are the past steps and changes of the gradient g. R is the upper triangle of
+SYᵀ, D is its diagonal, and the preconditioner P is the initial inverse Hessian. The direction is
+
+    q − SᵀR⁻ᵀ(Da + Yq),  with a = R⁻¹Sg and q = P(Yᵀa − g).
+
+SciPy's version takes no preconditioner, and stops once changes in the value are lost in rounding,
+although the gradient is then still accurate.
+
+References
+----------
+Byrd, Nocedal and Schnabel (1994), Representations of quasi-Newton matrices and their use in limited
+memory methods.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -12,9 +26,11 @@ Function = Callable[[Array], Any]
 
 
 class Point(NamedTuple):
+    """An iterate of `descend`."""
+
     x: Array
     at: Any  # What the function returned there.
-    decrease: float  # Twice the decrease that is expected beyond x.
+    decrease: float  # The squared Newton decrement: twice the decrease that is still expected.
 
 
 def descend(
@@ -24,33 +40,28 @@ def descend(
     limit: int,
     start: Any = None,
 ) -> Iterator[Point]:
-    """Yield up to `limit` points. `start` is what the function returns at x, if known.
+    """Yield up to `limit` iterates from x, and keep every step in memory.
 
-    SciPy's version cannot be used, as it takes no preconditioner and stops when the values, but
-    not the gradients, drown in rounding.
+    `start` is what the function returns at x, if that is known.
     """
     moves, changes = np.empty((2, limit, x.size))
-    inverse = np.zeros((limit, limit))  # Of the upper triangle of moves @ changes.T.
+    inverse = np.zeros((limit, limit))  # R⁻¹
     curvatures = np.empty(limit)
     value, gradient = (start or function(x))[:2]
     direction, n = -precondition(gradient), 0
     for _ in range(limit):
         moved, at = _line_search(function, x, value, gradient, direction)
         change, value, gradient, x = at[1] - gradient, at[0], at[1], x + moved
+        # A pair without positive curvature would make the inverse Hessian indefinite.
         if (curvature := moved @ change) > -1e-8 * (moved @ (gradient - change)) > 0:
             inverse[:n, n] = inverse[:n, :n] @ (moves[:n] @ change) / -curvature
-            moves[n], changes[n], curvatures[n], inverse[n, n] = (
-                moved,
-                change,
-                curvature,
-                1 / curvature,
-            )
+            moves[n], changes[n] = moved, change
+            curvatures[n], inverse[n, n] = curvature, 1 / curvature
             n += 1
         first = inverse[:n, :n] @ (moves[:n] @ gradient)
         direction = precondition(first @ changes[:n] - gradient)
-        direction -= ((curvatures[:n] * first + changes[:n] @ direction) @ inverse[:n, :n]) @ moves[
-            :n
-        ]
+        second = (curvatures[:n] * first + changes[:n] @ direction) @ inverse[:n, :n]
+        direction -= second @ moves[:n]
         yield Point(x, at, -float(gradient @ direction))
         if not moved.any():
             return
@@ -59,7 +70,10 @@ def descend(
 def _line_search(
     function: Function, x: Array, value: float, gradient: Array, direction: Array
 ) -> tuple[Array, Any]:
-    """A step that meets Wolfe's conditions, where a change within rounding counts as a decrease."""
+    """A step that meets the strong Wolfe conditions, by bracketing and the secant method.
+
+    An increase within rounding error counts as a sufficient decrease.
+    """
     start = float(gradient @ direction)
     low, low_derivative, high, high_derivative = 0.0, start, np.inf, 0.0
     step = 1.0

@@ -27,7 +27,7 @@ def inverse(matrices: Array) -> Array:
             root[...] = invert(factor, lower=1, overwrite_c=1)[0].T
         else:
             return roots @ roots.mT
-    # Unlike Cholesky's, these methods need a unit diagonal to keep the digits of any units.
+    # Unlike Cholesky's method, these two are sensitive to scaling, so make the diagonal 1.
     scale = diagonals[:, :, None] ** -0.5 * diagonals[:, None, :] ** -0.5
     scaled = matrices * scale
     return scale * (np.linalg.inv(scaled) if size < 8 else np.linalg.pinv(scaled, hermitian=True))

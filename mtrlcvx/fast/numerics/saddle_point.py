@@ -1,6 +1,7 @@
-"""The sparse system [[AᵀρA, Bᵀ], [B, −give]], for diagonal ρ and give that change now and then.
+"""The sparse KKT system [[Aᵀ diag(ρ) A, Bᵀ], [B, −diag(δ)]], for changing ρ and δ ≥ 0.
 
-Slightly shifted, it is quasi-definite, so that LDLᵀ needs no pivoting (Vanderbei, 1995).
+Slightly shifted, it is quasi-definite, so that LDLᵀ needs no pivoting (Vanderbei, 1995). Iterative
+refinement against the unshifted matrix then removes the shift's error.
 """
 
 import numpy as np
@@ -10,11 +11,14 @@ from scipy import sparse
 from ...data import Array, Matrix
 
 REGULARISATION = 1e-7
-"""It lets equations be redundant. Each solve corrects the last one, so it leaves no bias."""
+"""The relative shift. A larger one is safer for redundant equations, and slows the refinement."""
 
 
 class SaddlePointSystem:
-    """The pattern and the ordering are found once. A has few entries in each row."""
+    """The system for given A and B. Its sparsity pattern and ordering are found once.
+
+    A must have few entries in each row, since every pair of them is stored.
+    """
 
     def __init__(self, A: Matrix, B: Matrix) -> None:
         width, size = A.shape[1], A.shape[1] + B.shape[0]
@@ -41,8 +45,8 @@ class SaddlePointSystem:
         )
         self._solver, self._solution = None, np.zeros(size)
 
-    def factorise(self, rho: Array, give: Array, typical: Array) -> None:
-        """`typical` stands for the diagonal of a column that A does not touch."""
+    def factorise(self, rho: Array, delta: Array, typical: Array) -> None:
+        """Factorise for ρ and δ. `typical` scales the shift of a variable that A does not touch."""
         data = self._fixed + np.bincount(
             self._slots, rho[self._row] * self._products, len(self._fixed)
         )
@@ -51,19 +55,22 @@ class SaddlePointSystem:
         self._shifts = REGULARISATION * np.concatenate(
             [diagonal, -(self._squares @ (1 / diagonal)) - 1e-100]
         )
-        data[self._diagonal] += self._shifts - np.concatenate([0 * diagonal, give])
+        data[self._diagonal] += self._shifts - np.concatenate([0 * diagonal, delta])
         self._upper.data = data
-        self._lower, self._twice = self._upper.T, data[self._diagonal] + self._shifts
+        # The two triangles count the shifted diagonal twice, and the true matrix has it unshifted.
+        self._lower, self._excess_diagonal = self._upper.T, data[self._diagonal] + self._shifts
         if self._solver is None:
             self._solver = qdldl.Solver(self._upper, upper=True)
         else:
             self._solver.update(self._upper, upper=True)
 
     def solve(self, right: Array, refinements: int) -> Array:
-        """Refine the last solution, which is near this one if the right side is."""
+        """Solve by steps of iterative refinement, starting from the last solution."""
         assert self._solver is not None
         for _ in range(refinements):
             last = self._solution
-            residual = right - self._upper @ last - self._lower @ last + self._twice * last
+            residual = (
+                right - self._upper @ last - self._lower @ last + self._excess_diagonal * last
+            )
             self._solution = last + self._solver.solve(residual)
         return self._solution

@@ -1,6 +1,9 @@
-"""The top of the spectrum of T = BᵀB + M, for a short, wide B and a sparse, symmetric M."""
+"""The largest eigenvalues of T = BᵀB + M, for a short, wide B and a sparse, symmetric M.
 
-from typing import Any
+A large T is never formed. Rayleigh–Ritz on a block Krylov space estimates its eigenvalues from
+below. An upper bound λ is proved by a Schur complement: T ≺ λI if and only if S = λI − M ≻ 0 and
+BS⁻¹Bᵀ ≺ I. The signs of the pivots of LDLᵀ show whether S ≻ 0, by Sylvester's law of inertia.
+"""
 
 import numpy as np
 import scipy.linalg
@@ -8,15 +11,16 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.linalg import splu
 
-from ...data import Array
+from ...data import Array, Matrix
 
 DENSE_UP_TO = 250
+"""Up to this order, a dense eigenvalue decomposition is quicker than sparse factorisations."""
 
 
 class Spectrum:
-    """T is formed only for few tasks. For many, Krylov steps estimate and inertia proves."""
+    """The symmetric matrix T = BᵀB + M."""
 
-    def __init__(self, B: Array, M: Any) -> None:
+    def __init__(self, B: Array, M: Matrix) -> None:
         self.B, self.M = B, M
         self.is_dense = B.shape[1] <= DENSE_UP_TO or not sparse.issparse(M)
 
@@ -27,7 +31,10 @@ class Spectrum:
         return self.B.T @ self.B + self._dense_M()
 
     def outside(self, basis: Array, seeds: Array, depth: int) -> tuple[Array, Array]:
-        """The top Ritz values and vectors orthogonal to `basis`, as many as there are seeds."""
+        """The largest Ritz values and vectors orthogonal to `basis`, one for each seed.
+
+        They come from `depth` steps of block Lanczos, with full reorthogonalisation.
+        """
         n_tasks, known = basis.shape
         if known + depth * seeds.shape[1] >= n_tasks:
             space = np.linalg.qr(basis, mode="complete")[0][:, known:]
@@ -44,12 +51,12 @@ class Spectrum:
         return values[top], space @ vectors[:, top]
 
     def estimate(self, vectors: Array) -> float:
-        """A value just below the top eigenvalue, if the vectors nearly span its eigenvector."""
+        """A lower bound on the largest eigenvalue, close if the vectors nearly span its vector."""
         space = _orthonormal(np.hstack([vectors, self.times(vectors)]))
         return float(np.linalg.eigvalsh(space.T @ self.times(space))[-1])
 
     def upper_bound(self, estimate: float, slack: float) -> float:
-        """A value that is proved not to lie below the top eigenvalue."""
+        """An upper bound on the largest eigenvalue: estimate + slack, raised until it is proved."""
         if self.is_dense:
             return float(np.linalg.eigvalsh(self.dense())[-1])
         while not self._lies_below(estimate + slack):

@@ -34,6 +34,14 @@ class Frame(Protocol, metaclass=Structural):
 
 
 @runtime_checkable
+class Indexed(Frame, Protocol):
+    """A table whose rows have labels too, as in pandas."""
+
+    @property
+    def index(self) -> Sequence[Hashable]: ...
+
+
+@runtime_checkable
 class NumpyLike(Protocol, metaclass=Structural):
     """A NumPy array, or a pandas Series or Index."""
 

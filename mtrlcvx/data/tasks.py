@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import InputError, listing, unknown
 from .arrays import Array, Indices
-from .duck_types import NumpyLike, Shaped
+from .duck_types import Frame, Indexed, NumpyLike, Shaped
 
 TaskName: TypeAlias = Hashable
 Names: TypeAlias = Iterable[Hashable]
@@ -152,15 +152,19 @@ def as_names(names: object, count: int, kind: str) -> tuple[Hashable, ...]:
     return names
 
 
-def ordered_by_labels(matrix: Any, names: Any, what: str) -> tuple[Any, Any]:
+def ordered_by_labels(
+    matrix: object, names: Names | None, what: str
+) -> tuple[object, Names | None]:
     """A matrix over the tasks with its rows and columns in the order of `names`, and the names.
 
     Only a DataFrame has labels, and its columns stand in for `names` that are None. An axis that
     is merely numbered from 0 follows the other axis or, if both are so, the names.
     """
-    if (columns := getattr(matrix, "columns", None)) is None:
+    if not isinstance(matrix, Frame):
         return matrix, names
-    axes, numbered = (plain(matrix.index), plain(columns)), list(range(len(columns)))
+    columns = plain(matrix.columns)
+    numbered = list(range(len(columns)))
+    axes = plain(matrix.index) if isinstance(matrix, Indexed) else numbered, columns
     labelled = [axis for axis in axes if axis != numbered]
     if not labelled or len(matrix) != len(columns):
         return matrix, columns if names is None else names
@@ -174,4 +178,4 @@ def ordered_by_labels(matrix: Any, names: Any, what: str) -> tuple[Any, Any]:
                 f"{what} has no {side} labelled {listing(missing)}: its {side}s are "
                 f"{listing(place)}. To match them by position, pass its .to_numpy()."
             )
-    return matrix.iloc[places[0].positions(wanted), places[1].positions(wanted)], wanted
+    return np.asarray(matrix)[np.ix_(*(place.positions(wanted) for place in places))], wanted

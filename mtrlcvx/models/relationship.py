@@ -14,6 +14,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..data import ArrayLike, Frame, Matrix, MatrixLike, TaskIndex, Tasks
+from ..data.tasks import ordered_by_labels, plain
 from ..errors import InputError
 from ..terms import FeatureCovariance, FixedCovariance, GraphSmoothness, SquaredNorm, TaskCovariance
 from ..terms.constraint import OmegaTerm
@@ -188,7 +189,7 @@ class EMTRL(Model):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.omega is not None:
-            as_covariance(self.omega, "omega")
+            as_covariance(ordered_by_labels(self.omega, None, "omega")[0], "omega")
 
     def components(self, data: Tasks) -> dict[str, Component]:
         omega = _in_task_order(self.omega, "omega", data)
@@ -242,5 +243,6 @@ def _in_task_order(matrix: Matrix, name: str, data: Tasks) -> Matrix:
         raise InputError(f"{name} must have shape {shape}, for {data.n_tasks} tasks, but {found}.")
     if not isinstance(matrix, Frame):
         return matrix
-    order = np.argsort(TaskIndex(data.names).positions(matrix.columns))
+    matrix, labels = ordered_by_labels(matrix, None, name)
+    order = np.argsort(TaskIndex(data.names).positions(plain(labels)))
     return np.asarray(matrix)[np.ix_(order, order)]

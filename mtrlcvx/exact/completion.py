@@ -28,7 +28,7 @@ def complete(problem: Problem, given: dict[str, Given], tol: float) -> tuple[Res
     That distance is a share of their size. It is 0 if the constraints allow the values.
     """
     W = given["W"].values
-    units = Units.guess(problem, Result({"W": W}, np.empty(0), problem.spread))
+    units = Units.guess(problem, Result({"W": W}, np.empty(0), problem.null_loss))
     sizes: dict[str, Any] = {"W": units.entries, "b": units.scores, "omega": 1.0}
 
     def within(form: Formulation, more: Any) -> list[Any]:

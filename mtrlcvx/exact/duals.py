@@ -43,7 +43,7 @@ class _OnCopy(Penalty):
 
 def proximal_step(problem: Problem, point: Result) -> tuple[float, float, list[Any]]:
     """The residuals of stationarity and of complementarity, and the duals in the terms' order."""
-    rho = problem.spread / (float(np.sum(point.W**2)) or 1.0)
+    rho = problem.null_loss / (float(np.sum(point.W**2)) or 1.0)
 
     def anchor(V: Array) -> Penalty:
         return FunctionOfW(lambda W: rho / 2 * cp.sum_squares(W - V))

@@ -29,7 +29,7 @@ class Units:
         # small task's variables up would only scale their costs down, below a solver's notice.
         natural = scores / _feature_sizes(problem)[:, None]
         W = float(np.quantile(natural, 0.5, method="higher") / np.sqrt(n_features))
-        objective = problem.spread
+        objective = problem.null_loss
         if like is not None:
             # With ‖W‖_* = K, both diagonal blocks of the semidefinite forms have trace K.
             W = max(float(np.linalg.norm(like.W, "nuc")) / n_tasks, 1e-4 * W)

@@ -37,7 +37,7 @@ def value_on_w(
         factor, form = form_in_units(term, scaled, unit)
         return form._replace(penalties=[factor * form.cost])
 
-    return _at_known(pose, W, known) or (_at_best(pose, W, problem.spread) if solve else None)
+    return _at_known(pose, W, known) or (_at_best(pose, W, problem.null_loss) if solve else None)
 
 
 def value_on_omega(
@@ -50,7 +50,7 @@ def value_on_omega(
         return Form([whole.cost], whole.constraints, [])
 
     found = _at_known(pose, omega, known)
-    return found or (_at_best(pose, omega, problem.spread) if solve else None)
+    return found or (_at_best(pose, omega, problem.null_loss) if solve else None)
 
 
 def least_room(

@@ -18,7 +18,7 @@ None of this affects what is proved: a certificate evaluates the true objective 
 import numpy as np
 
 from ..data import Array, Mask
-from .loss.curvature import usable
+from .loss.curvature import positive_diagonal
 
 OUTLYING = 1e3
 """A feature whose curvature is this many times the median sets no other feature's step."""
@@ -40,7 +40,7 @@ class FeatureScales:
     """
 
     def __init__(self, diagonal: Array) -> None:
-        self.curvature = usable(diagonal[:, None])
+        self.curvature = positive_diagonal(diagonal[:, None])
         self._largest_usual = OUTLYING * np.median(self.curvature)
         self.typical = float(np.mean(diagonal[diagonal <= self._largest_usual])) or 1.0
         self.is_ill_scaled = bool(diagonal.max() > OUTLYING**2 * self.curvature.min())

@@ -55,7 +55,7 @@ class ScoreSplitting:
         assert loss.smoothed is not None
         self.loss, self.smoothed = loss, loss.smoothed
         self.term: ProximableLoss = loss.smoothed.loss
-        z, subgradient = self.smoothed.touch(loss.scores(W).p, loss.y)
+        z, subgradient = self.smoothed.prox_point(loss.scores(W).p, loss.y)
         self._extra_damping, self._last_gap = 1.0, np.inf
         self._set_weights(np.full(len(z), FIRST_WEIGHT))
         self.start = self.v(z, subgradient)
@@ -74,13 +74,13 @@ class ScoreSplitting:
         design = self.loss.design
         zero = np.zeros((design.data.n_features, design.data.n_tasks))
         b = self._intercepts(targets, zero)
-        gradient = design.adjoint(self.rho * (design.spread(b) - targets))
+        gradient = design.adjoint(self.rho * (design.broadcast(b) - targets))
         return self.loss.intercepts.through_offsets(gradient, b, zero)
 
     def scores(self, W: Array, targets: Array) -> Array:
         """XW + b, with the intercepts that fit the targets best."""
         scores = self.loss.design.scores(W)
-        return scores + self.loss.design.spread(self._intercepts(targets - scores, W))
+        return scores + self.loss.design.broadcast(self._intercepts(targets - scores, W))
 
     def reweigh(self, last: ScoreProx, gap: float) -> float:
         """Set ρᵢ ∝ (depthᵢ + δ) / (distanceᵢ + δ), and return the damping δ.
@@ -96,7 +96,11 @@ class ScoreSplitting:
         self._last_gap = gap
         damping = min(max(0.05 * np.sqrt(gap), MIN_DAMPING) * self._extra_damping, MAX_DAMPING)
         self.smoothed = self.smoothed.with_multipliers(last.subgradient)
-        length, size, usual = self.smoothed.length, self.smoothed.size, self.smoothed.usual
+        length, size, usual = (
+            self.smoothed.length,
+            self.smoothed.size,
+            self.smoothed.multiplier_scale,
+        )
         # Only the prox is known, so perturb its argument. With a short step, the part that z does
         # not follow stays in the subdifferential. With a long one, z runs to a nonsmooth point.
         short, long = 1e-6 * length / size, 1e10 * length / (size * usual)

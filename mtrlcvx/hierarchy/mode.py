@@ -92,7 +92,7 @@ def _augmented_lagrangian(
         point, scores, gradient, inner = _newton(envelope, design, costs, prior, point, is_close)
         values, n_steps = loss.value(scores, y), n_steps + len(inner)
         objective = float(costs @ values) + prior.penalty(point)
-        below = costs @ envelope.shortfall(scores, y)
+        below = costs @ envelope.linearization_error(scores, y)
         history.append((n_steps, objective, objective - below - (inner[-1][1] - inner[-1][2])))
         if stop(*history[-1]):
             break

@@ -41,7 +41,7 @@ class Tether(ProfiledLoss):
     def __init__(self, problem: Problem, W: Array, b: Array, tol: float) -> None:
         self.W, self.b = W, b
         self.floor = loss_at(problem, problem.data.as_rows().scores(W, b), problem.costs)
-        self.mild = problem.spread / (float(np.vdot(W, W)) or 1.0)
+        self.mild = problem.null_loss / (float(np.vdot(W, W)) or 1.0)
         # What the spring gives is then within `tol` of the objective, over all Ω's eigenvalues.
         self.stiffness = self.mild * max(W.shape) / tol
 

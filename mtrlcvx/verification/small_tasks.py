@@ -52,7 +52,7 @@ def smallest_tasks(
 
 def _floor(problem: Problem, optimum: Result, tol: float) -> float:
     """The scale on which `tol` is the objective's rounding."""
-    return UNRESOLVED * max(abs(optimum.objective), problem.spread) / tol
+    return UNRESOLVED * max(abs(optimum.objective), problem.null_loss) / tol
 
 
 def _sag(problem: Problem, first: Result, second: Result, factors: Array) -> float:

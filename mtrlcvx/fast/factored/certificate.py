@@ -10,7 +10,7 @@ from ..constraints.feasibility_restoration import restore
 from ..large_units import inexact_rows
 from ..loss import Linearization
 from ..loss.cost_model import steps_per_factorisation
-from ..loss.curvature import usable
+from ..loss.curvature import positive_diagonal
 from ..loss.envelope import MoreauEnvelope
 from ..monitor import Certificate, GapEstimate, Status
 from ..proximal.certificate import LowerBound, Tangent, assumed_reach, dual_bound
@@ -36,7 +36,7 @@ class Certifier:
         lagrangian, rows = self.lagrangian, self.problem.knowledge.rows
         V, W = lagrangian.coefficients(factors)
         plane = lagrangian.loss.linearize(W)
-        value = plane.value if self.loss.mended(W) is W else self._value(W)
+        value = plane.value if self.loss.primal_point(W) is W else self._value(W)
         factors, objective = self._mended(factors, W, self._objective(factors, V, value))
         # Violations lower the objective. Unpriced, they would make every gap look closed.
         hard = rows.confidence == 0
@@ -72,16 +72,16 @@ class Certifier:
         if common is None or common.weight:
             return LowerBound(0.0 if common is None else -common.conjugate(G))
         tangent = Tangent(0.0, G.mean(axis=1, keepdims=True) - G)
-        reach = assumed_reach(W, self._h(W), self.problem.spread)
+        reach = assumed_reach(W, self._h(W), self.problem.null_loss)
         rounding = self.loss.rounding(W).mean(axis=1, keepdims=True)
         part = np.broadcast_to(factors.shared[:, None], (1, *W.shape))
         return dual_bound(plane._replace(offset=0.0), [[tangent]], part, -np.inf, reach, rounding)
 
     def _h(self, W: Array) -> Array:
-        return usable(self.loss.curvature(W, damping=0.1).diagonal())[:, None]
+        return positive_diagonal(self.loss.curvature(W, damping=0.1).diagonal())[:, None]
 
     def _value(self, W: Array) -> float:
-        return self.loss.linearize(self.loss.mended(W)).value
+        return self.loss.linearize(self.loss.primal_point(W)).value
 
     def _objective(self, factors: Factors, V: Array, loss: float) -> float:
         soft = soft_cost(self.problem.knowledge, self.problem.soft_unit, factors.R)
@@ -120,7 +120,11 @@ class Certifier:
             U = np.pad(factors.U, [(0, 0), (0, R.shape[1] - factors.U.shape[1])])
             factors = Factors(U, R, factors.shared)
         V, W = self.lagrangian.coefficients(factors)
-        if R is not None and (mended := self.loss.mended(W)) is not W and len(R) <= MAX_FULL_RANK:
+        if (
+            R is not None
+            and (mended := self.loss.primal_point(W)) is not W
+            and len(R) <= MAX_FULL_RANK
+        ):
             # This change must survive to the last digit, so Ω gets a little room in all directions.
             room = max(np.linalg.norm(mended - W) / (np.linalg.norm(V) + 1e-150), UNRESOLVED)
             roomy = np.linalg.cholesky(R @ R.T + min(room, 1.0) / len(R) * np.eye(len(R)))

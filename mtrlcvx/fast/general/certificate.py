@@ -138,7 +138,7 @@ def _bound(
             plane = plane._replace(
                 offset=with_tied.offset + _least(splitting, with_tied.gradient, on_omega)
             )
-        reach = assumed_reach(W, splitting.metric, problem.spread)
+        reach = assumed_reach(W, splitting.metric, problem.null_loss)
         return dual_bound(plane, tangents, np.array(parts), floor, reach, loss.rounding(W))
 
     bound = bound_at(W)

@@ -21,7 +21,7 @@ from ...data import Array
 from ...models.problem import Problem
 from ..douglas_rachford import Movement
 from ..loss import RowLoss
-from ..loss.curvature import usable
+from ..loss.curvature import positive_diagonal
 from ..loss.profiled import ProfiledLoss
 from ..proximal.penalties import Prox, ridge_weight
 from ..score_splitting import ScoreProx, ScoreSplitting
@@ -263,7 +263,7 @@ def _first_parts(problem: Problem, loss: ProfiledLoss, start: Array | None) -> t
     n_parts, zero = len(problem.components), np.zeros(problem.shape)
     gradient = loss.evaluate(zero)[1]
     curvature = loss.curvature(zero, damping=1.0)
-    diagonal = usable(curvature.diagonal())[:, None]
+    diagonal = positive_diagonal(curvature.diagonal())[:, None]
     ridge = ridge_weight(problem.terms)
     ridge += problem.omega.weight * min(problem.shape) / 2 if problem.omega else 0
     if start is None:

@@ -196,7 +196,7 @@ class RowCurvature(Curvature):
 
     def pooled(self, weights: Array) -> tuple[Array, None]:
         """The diagonal of Σ weightsₖ Hₖ, which stands in for its eigenvalues."""
-        data, h = self.design.data, self.h * self.design.spread(weights)
+        data, h = self.design.data, self.h * self.design.broadcast(weights)
         by_row = np.bincount(data.origin, h, data.X.shape[0]) if data.shared_design else h
         X = data.X
         raw = by_row @ (X * X) if sparse.issparse(X) else np.einsum("i,ij,ij->j", by_row, X, X)
@@ -226,10 +226,10 @@ class RowCurvature(Curvature):
             V = V / shift
             scores, padded = design.scores(V), np.zeros(filled.shape)
             padded[filled] = root * (
-                scores - design.spread(mean_share * design.sums(self.h * scores))
+                scores - design.broadcast(mean_share * design.sums(self.h * scores))
             )
             dual = root * block_times(inverses, padded.T).T[filled]
-            dual -= self.h * design.spread(mean_share * design.sums(dual))
+            dual -= self.h * design.broadcast(mean_share * design.sums(dual))
             return V - design.adjoint(dual) / shift
 
         return solve
@@ -272,7 +272,7 @@ def _same_hessians(data: TaskData, h: Array) -> bool:
     return data.is_uniform and bool((h.reshape(data.n_tasks, -1) == h[data.span(0)]).all())
 
 
-def usable(diagonal: Array) -> Array:
+def positive_diagonal(diagonal: Array) -> Array:
     """A Hessian's diagonal with the median in place of each 0, so that one can divide by it."""
     return np.where(
         diagonal > 0, diagonal, np.median(diagonal[diagonal > 0]) if diagonal.any() else 1.0

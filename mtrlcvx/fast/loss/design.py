@@ -25,7 +25,7 @@ class Design(ABC):
         """Sum observations within each task."""
         return np.add.reduceat(values, self.data.starts)
 
-    def spread(self, values: Array) -> Array:
+    def broadcast(self, values: Array) -> Array:
         """Give each observation its task's value."""
         return values.repeat(self.data.counts)
 
@@ -88,7 +88,7 @@ class DenseDesign(Design):
         height = int(tallest if tallest <= 1.5 * mean else np.ceil(0.7 * mean))
         self.n_slabs = -(-data.counts // height)
         first = np.cumsum(self.n_slabs) - self.n_slabs
-        self.cells = np.arange(data.n_rows) + self.spread(first * height - data.starts)
+        self.cells = np.arange(data.n_rows) + self.broadcast(first * height - data.starts)
         self.slabs = np.zeros((self.n_slabs.sum(), height, data.n_features))
         self.slabs.reshape(-1, data.n_features)[self.cells] = data.X
         self.padded = np.zeros(self.slabs.shape[:2])

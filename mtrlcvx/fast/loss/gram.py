@@ -11,7 +11,7 @@ from .curvature import GramCurvature
 from .intercepts import Shifted
 from .profiled import Linearization, ProfiledLoss
 from .rows import RowLoss
-from .scales import FORGIVEN, feature_sizes
+from .scales import MAX_CANCELLATION, feature_sizes
 
 
 class GramLoss(ProfiledLoss):
@@ -61,7 +61,7 @@ class GramLoss(ProfiledLoss):
 
     def rounding(self, W: Array) -> Array:
         natural, terms = np.sqrt(self.task_values), np.sum(self._lengths * np.abs(W), axis=0)
-        allowed = ROUNDING * (natural + np.minimum(terms, FORGIVEN * natural))
+        allowed = ROUNDING * (natural + np.minimum(terms, MAX_CANCELLATION * natural))
         error = np.finfo(float).eps * terms
         if (unresolved := error > allowed).any():
             # The gradient can now vanish by chance. Only a definite H keeps its error harmless.
@@ -69,7 +69,7 @@ class GramLoss(ProfiledLoss):
         return self._lengths * allowed
 
     def around(self, W: Array) -> ProfiledLoss:
-        cancels = np.sum(self.diagonals * W * W) > FORGIVEN**2 * self.at_zero
+        cancels = np.sum(self.diagonals * W * W) > MAX_CANCELLATION**2 * self.at_zero
         if cancels and self.problem.data.has_rows:
             self.rows = self.rows or RowLoss(self.problem, self.shifted)
         return super().around(W) if self.rows is None else self.rows.around(W)

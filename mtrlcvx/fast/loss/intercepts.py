@@ -91,7 +91,7 @@ class Intercepts:
         """The term after one update of its multipliers, if it has any."""
         return self
 
-    def mended(self, b: Array, W: Array) -> Array:
+    def primal_point(self, b: Array, W: Array) -> Array:
         """A point near W at which `value` equals `true_value`."""
         return W
 
@@ -144,7 +144,7 @@ class AugmentedIntercepts(Intercepts):
     def updated(self, b: Array, W: Array) -> Self:
         return replace(self, multipliers=_centred(self.gradient(b, W)))
 
-    def mended(self, b: Array, W: Array) -> Array:
+    def primal_point(self, b: Array, W: Array) -> Array:
         return W + np.outer(self.offsets / (self.offsets @ self.offsets), self._residual(b, W))
 
     def _residual(self, b: Array, W: Array) -> Array:

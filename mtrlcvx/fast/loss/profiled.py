@@ -70,11 +70,11 @@ class ProfiledLoss(ABC):
         """The function Δ ↦ f(W + Δ), if possible accurate even for a Δ below W's last digit."""
         return ShiftedLoss(self, W)
 
-    def mended(self, W: Array) -> Array:
+    def primal_point(self, W: Array) -> Array:
         """A point near W at which an augmented ridge on the intercepts is exact, or else W."""
         return W
 
-    def flattened(self, W: Array, minorant: Linearization, shares: Array) -> Linearization:
+    def scaled_minorant(self, W: Array, minorant: Linearization, shares: Array) -> Linearization:
         """A minorant whose slope in each task is a share, in [0, 1], of this one's at W.
 
         It mixes each task's minorant with its least loss. If the loss does not separate over tasks,

@@ -22,7 +22,7 @@ from .design import make_design
 from .intercepts import AugmentedIntercepts, Shifted
 from .profiled import Linearization, ProfiledLoss
 from .scales import (
-    FORGIVEN,
+    MAX_CANCELLATION,
     feature_sizes,
     first_scores,
     least_values,
@@ -75,12 +75,14 @@ class RowLoss(ProfiledLoss):
         self.is_quadratic, self.lengths = self.loss.quadratic, score_lengths(self.loss, rows)
         self.null_losses = np.maximum(problem.task_null_losses, 1e-10 * problem.null_loss)
         # A little curvature in every row keeps Newton's steps finite where the loss is linear.
-        self.least_curvature = 1e-12 * self.costs / self.design.spread(self.lengths**2)
-        self.least_curvature *= self.design.spread(self.null_losses / self.design.sums(self.costs))
+        self.least_curvature = 1e-12 * self.costs / self.design.broadcast(self.lengths**2)
+        self.least_curvature *= self.design.broadcast(
+            self.null_losses / self.design.sums(self.costs)
+        )
         p = first_scores(self.loss, rows)
         self.smoothed: Smoothed | None = None
         if not isinstance(self.loss, SmoothLoss):
-            length = self.design.spread(self.lengths)
+            length = self.design.broadcast(self.lengths)
             self.smoothed = Smoothed.first(
                 self.loss, length, usual_derivatives(self.loss, rows, p, length)
             )
@@ -119,10 +121,10 @@ class RowLoss(ProfiledLoss):
         local.smooth_by(self.smoothed)
         return local
 
-    def mended(self, W: Array) -> Array:
-        return self.intercepts.mended(self.scores(W).b, W) if self.intercepts.ridge else W
+    def primal_point(self, W: Array) -> Array:
+        return self.intercepts.primal_point(self.scores(W).b, W) if self.intercepts.ridge else W
 
-    def flattened(self, W: Array, minorant: Linearization, shares: Array) -> Linearization:
+    def scaled_minorant(self, W: Array, minorant: Linearization, shares: Array) -> Linearization:
         if self.intercepts.ridge or not np.isfinite(minorant.offset):
             return minorant
         above = self.design.sums(
@@ -139,12 +141,12 @@ class RowLoss(ProfiledLoss):
         # Close to a row's least loss, both sides of this ratio are only rounding.
         parabola = scores.first**2 / (
             2 * above
-            + self.least_curvature * self.design.spread(self.lengths**2)
+            + self.least_curvature * self.design.broadcast(self.lengths**2)
             + (self.costs == 0)
         )
         # A feature that is seen only in rows at their least loss still needs a scale.
         typical = self.design.sums(parabola) / self.design.sums(self.costs)
-        parabola += 1e-4 * self.costs * self.design.spread(typical)
+        parabola += 1e-4 * self.costs * self.design.broadcast(typical)
         return self.weighted_curvature(np.maximum(scores.second, damping * parabola))
 
     def weighted_curvature(self, h: Array) -> Curvature:
@@ -155,8 +157,8 @@ class RowLoss(ProfiledLoss):
 
     def rounding(self, W: Array) -> Array:
         scores, sizes = self.scores(W), self._feature_sizes
-        score_size = np.abs(scores.p) + self.design.spread(
-            np.minimum(sizes @ np.abs(W), FORGIVEN * self.lengths)
+        score_size = np.abs(scores.p) + self.design.broadcast(
+            np.minimum(sizes @ np.abs(W), MAX_CANCELLATION * self.lengths)
         )
         return ROUNDING * np.outer(
             sizes, self.design.sums(abs(scores.first) + scores.second * score_size)
@@ -166,7 +168,7 @@ class RowLoss(ProfiledLoss):
         scores, smoothed, intercepts = self.scores(W), self.smoothed, self.intercepts
         self.intercepts = intercepts.updated(scores.b, W)
         if smoothed is not None:
-            shortfall = self.costs @ smoothed.shortfall(scores.p, self.y)
+            shortfall = self.costs @ smoothed.linearization_error(scores.p, self.y)
             self.smoothed = smoothed.updated(scores.p, self.y, shortfall / max(gap, 1e-300))
         if changed := self.smoothed is not smoothed or self.intercepts is not intercepts:
             self.smooth_by(self.smoothed)
@@ -191,7 +193,7 @@ class RowLoss(ProfiledLoss):
             b = design.sums(last.second * (last.p - scores)) / design.sums(last.second)
         radius, step, before = self.lengths, np.zeros(len(b)), np.zeros(len(b))
         for _ in range(MAX_INTERCEPT_STEPS):
-            first, second = self.smooth.derivatives(scores + design.spread(b), self.y)
+            first, second = self.smooth.derivatives(scores + design.broadcast(b), self.y)
             first, second = self.costs * first, self.costs * second + self.least_curvature
             gradient = np.fmin(design.sums(first), HUGE).clip(-HUGE) + intercepts.gradient(b, W)
             newton = intercepts.newton_step(gradient, np.fmin(design.sums(second), HUGE))
@@ -208,16 +210,20 @@ class RowLoss(ProfiledLoss):
             b = b + step
         else:
             accuracy = np.inf
-        first = first + second * (moved := design.spread(newton))
+        first = first + second * (moved := design.broadcast(newton))
         if not np.isfinite(first).all():
             accuracy, first = np.inf, np.zeros(len(first))
         b = b + newton
         accuracy = 0.0 if self.is_quadratic else accuracy
-        return Scores(W.copy(), accuracy, b, scores + design.spread(b), first, second, moved)
+        return Scores(W.copy(), accuracy, b, scores + design.broadcast(b), first, second, moved)
 
     def _minorant_values(self, scores: Scores) -> Array:
         """For each row, the value at p of the true loss's affine minorant of slope `first`."""
-        z = self.smoothed.touch(scores.p - scores.step, self.y)[0] if self.smoothed else scores.p
+        z = (
+            self.smoothed.prox_point(scores.p - scores.step, self.y)[0]
+            if self.smoothed
+            else scores.p
+        )
         return self.costs * self.loss.value(z, self.y) + scores.first * (scores.p - z)
 
     def _total(self, loss: EvaluableLoss | Smoothed, scores: Scores) -> float:

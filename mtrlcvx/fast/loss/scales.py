@@ -10,7 +10,7 @@ from ...terms.protocols import EvaluableLoss, LossLike, SmoothLoss
 from ...tolerances import ROUNDING
 from .smoothing import Smoothed
 
-FORGIVEN = 100
+MAX_CANCELLATION = 100
 """The most, in standard deviations, that offsets and cancelling terms add to a rounding allowance.
 
 A gradient within that allowance counts as 0. A larger one would hide a feature's effect, or the
@@ -62,7 +62,7 @@ def feature_sizes(data: Data) -> Array:
     """Each feature's root mean square, capped for a large offset, as the scale of its rounding."""
     mean, variance, _ = data.feature_moments()
     size, varies = np.sqrt(mean**2 + variance), variance > (ROUNDING * mean) ** 2
-    return np.where(varies, np.minimum(size, FORGIVEN * np.sqrt(variance)), size)
+    return np.where(varies, np.minimum(size, MAX_CANCELLATION * np.sqrt(variance)), size)
 
 
 def _positive(sizes: Array) -> Array:

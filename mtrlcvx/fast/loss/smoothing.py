@@ -39,8 +39,8 @@ class Smoothed:
     length, size : arrays
         For each row, the typical size of a residual and of the loss's derivative.
     width : float
-        The width of the quadratic zone over `length`, so that t = width · length / (usual · size).
-    usual : float
+        The width of the quadratic zone over `length`: t · multiplier_scale · size / length.
+    multiplier_scale : float
         The multipliers' typical size over `size`. It is small where the classes can be separated.
     """
 
@@ -50,7 +50,7 @@ class Smoothed:
     multipliers: Array
     steps: Array
     width: float = FIRST_WIDTH
-    usual: float = 1.0
+    multiplier_scale: float = 1.0
     quadratic = False
 
     @classmethod
@@ -58,36 +58,49 @@ class Smoothed:
         """The first smoothing, with all multipliers 0."""
         return cls(loss, length, size, np.zeros(len(size)), FIRST_WIDTH * length / size)
 
-    def touch(self, p: Array, y: Array) -> tuple[Array, Array]:
+    def prox_point(self, p: Array, y: Array) -> tuple[Array, Array]:
         """The prox z at p + tu, and the subgradient ℓₜ′(p) of the true loss at z."""
         shifted = p + self.steps * self.multipliers
         z = self.loss.prox(shifted, y, self.steps)
         return z, (shifted - z) / self.steps
 
     def value(self, p: Array, y: Array) -> Array:
-        z, first = self.touch(p, y)
+        z, first = self.prox_point(p, y)
         return self.loss.value(z, y) + self.steps / 2 * first**2
 
     def derivatives(self, p: Array, y: Array) -> tuple[Array, Array]:
-        first, probe = self.touch(p, y)[1], PROBE * self.steps * self.size * self.usual
-        return first, np.abs(self.touch(p + probe, y)[1] - first) / probe
+        first, probe = (
+            self.prox_point(p, y)[1],
+            PROBE * self.steps * self.size * self.multiplier_scale,
+        )
+        return first, np.abs(self.prox_point(p + probe, y)[1] - first) / probe
 
-    def shortfall(self, p: Array, y: Array) -> Array:
+    def linearization_error(self, p: Array, y: Array) -> Array:
         """ℓ(p) less the value at p of ℓ's affine minorant at z: the smoothing's part of the gap."""
-        z, first = self.touch(p, y)
+        z, first = self.prox_point(p, y)
         return self.loss.value(p, y) - self.loss.value(z, y) - first * (p - z)
 
     def with_multipliers(self, multipliers: Array) -> Self:
         shares = np.abs(multipliers) / self.size
-        usual = shares @ shares / shares.sum() if shares.any() else self.usual / 10
-        return replace(self, multipliers=multipliers, usual=np.clip(usual, self.usual / 30, 1))
+        multiplier_scale = (
+            shares @ shares / shares.sum() if shares.any() else self.multiplier_scale / 10
+        )
+        return replace(
+            self,
+            multipliers=multipliers,
+            multiplier_scale=np.clip(multiplier_scale, self.multiplier_scale / 30, 1),
+        )
 
     def with_width(self, width: float) -> Self:
-        return replace(self, width=width, steps=width * self.length / (self.usual * self.size))
+        return replace(
+            self, width=width, steps=width * self.length / (self.multiplier_scale * self.size)
+        )
 
     def updated(self, p: Array, y: Array, share: float) -> Self:
         """The next round's smoothing, given the `share` of the duality gap that this one causes."""
         if share < 0.03:  # The gap is due to the engine's steps, so let those catch up.
             return self
         narrower = self.width > (LEAST_WIDTH if share > 0.9 else USUAL_WIDTH)
-        return self.with_multipliers(self.touch(p, y)[1]).with_width(self.width / (1 + narrower))
+        return self.with_multipliers(self.prox_point(p, y)[1]).with_width(
+            self.width / (1 + narrower)
+        )

@@ -142,7 +142,7 @@ class CompositeObjective:
                 and isinstance(norm, Proximable)
             ):
                 outside = norm.prox(G := minorant.gradient, 1.0) / np.where(G == 0, 1, G)
-                yield self.loss.flattened(W, minorant, 1 - outside.max(axis=0))
+                yield self.loss.scaled_minorant(W, minorant, 1 - outside.max(axis=0))
 
     def _corrected(
         self, W: Array, tangents: list[list[Tangent]], unabsorbed: bool
@@ -175,7 +175,7 @@ class CompositeObjective:
         """Parts nearby that may have a lower loss, or the same array if there are none."""
         if solved is not None:
             parts = self.with_exact_rows(parts, solved, proxes)
-        return self._plus(parts, self.loss.mended(W := parts.sum(axis=0)) - W)
+        return self._plus(parts, self.loss.primal_point(W := parts.sum(axis=0)) - W)
 
     def _plus(self, parts: Array, change: Array) -> Array:
         """Add a change to the first component whose constraints allow it."""

@@ -69,7 +69,7 @@ def report_constraints(problem: Problem, given: Sequence[Any], answer: Result) -
     knowledge, size = problem.knowledge, len(answer.factor)
     slacks = _slacks(knowledge, answer.factor).tolist()
     totals = _total_multipliers(problem, answer).tolist()
-    noise = 1e-7 * size * min(abs(answer.objective), problem.spread)
+    noise = 1e-7 * size * min(abs(answer.objective), problem.null_loss)
     account = []
     for owner, (statement, settled) in enumerate(zip(given, knowledge.constraints, strict=True)):
         slack, total, soft = slacks[owner], totals[owner], confidence_of(settled) > 0

@@ -97,7 +97,7 @@ def _on_w(
             return found
     if not has_numpy:
         return np.nan, 0.0
-    allowed = nearest_allowed(term, W, problem.spread) if hasattr(term, "prox") else W
+    allowed = nearest_allowed(term, W, problem.null_loss) if hasattr(term, "prox") else W
     return term.value(W), float(np.abs(allowed - W).max())
 
 

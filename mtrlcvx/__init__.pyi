@@ -77,8 +77,8 @@ from .solving import price_knowledge as price_knowledge
 from .solving import project_omega as project_omega
 from .solving import solve as solve
 from .solving import to_cvxpy as to_cvxpy
-from .storage.knowledge import read_knowledge as read_knowledge
-from .storage.knowledge import write_knowledge as write_knowledge
+from .storage.knowledge_file import read_knowledge as read_knowledge
+from .storage.knowledge_file import write_knowledge as write_knowledge
 from .storage.model_file import load_model as load_model
 from .storage.model_file import save_model as save_model
 from .terms import Constraint as Constraint

@@ -9,7 +9,7 @@ import pandas as pd
 from ..errors import InputError, unknown
 from ..models import MODELS, AnyModel, DefaultModel, Hierarchical, MixedModel, Shared, default_model
 from ..models.mixed import penalised, with_knowledge
-from ..storage.knowledge import read_knowledge
+from ..storage.knowledge_file import read_knowledge
 from ..tables.matrices import read_matrix
 from ..terms import Loss
 from ..terms.losses import LOSSES, Quantile

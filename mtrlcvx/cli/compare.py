@@ -67,7 +67,7 @@ def compare(
     """Tune models and score them on the same held-out rows, beside pooled and per-task ridge."""
     from .. import selection
     from ..storage import kinds
-    from ..storage.writing import write_table
+    from ..storage.table_file import write_table
     from .choosing import DEFAULT, loss_for, named_model, stated_loss
     from .fitting import estimator_for, read_whole
     from .inputs import open_dataset, split_at_commas

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..interview import Interview, Question
 from ..interview.questions import question_of, read_reply
 from ..storage.answer_file import AnswerFile
-from ..storage.questions import read_answers
+from ..storage.question_sheet import read_answers
 from .console import say, working
 
 NONE_LEFT = "No question is left: each has been asked, or its answer follows from what is known."

@@ -8,9 +8,9 @@ import pandas as pd
 from ..data import TaskData
 from ..errors import InputError
 from ..knowledge import Order, Sign
-from ..storage.knowledge import write_knowledge
-from ..storage.staging import together
-from ..storage.writing import write_table
+from ..storage.atomic import together
+from ..storage.knowledge_file import write_knowledge
+from ..storage.table_file import write_table
 
 FILES = ("sales.csv", "new.csv", "knowledge.csv")
 TASK, TARGET = "kiosk", "sales"

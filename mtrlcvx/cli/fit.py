@@ -34,8 +34,8 @@ def fit(
 ) -> None:
     """Fit a model for each task in a table, all together."""
     from ..storage import kinds
-    from ..storage.staging import together
-    from ..storage.writing import write_table
+    from ..storage.atomic import together
+    from ..storage.table_file import write_table
     from .fit_outputs import account_table, by_pair, coefficient_table, price
     from .fitting import fit_table
     from .outputs import check_outputs

@@ -46,8 +46,8 @@ def interview(
     from ..interview.refitting import taking_knowledge
     from ..storage import kinds
     from ..storage.answer_file import AnswerFile
-    from ..storage.questions import write_questions
-    from ..storage.staging import together
+    from ..storage.atomic import together
+    from ..storage.question_sheet import write_questions
     from .dialogue import NONE_LEFT, Dialogue, add_sheet_answers
     from .fitting import fit_table, solve_options
     from .outputs import check_outputs

@@ -32,7 +32,7 @@ def predict(
     """Predict each row of a table, in order, as CSV on standard output."""
     from ..storage import kinds
     from ..storage.model_file import load_model
-    from ..storage.writing import write_table
+    from ..storage.table_file import write_table
     from ..tables.matlab import is_matlab
     from .inputs import matlab_from
     from .outputs import check_outputs

@@ -16,6 +16,7 @@ from ..data import Array, Indices, Matrix, TaskData
 from ..errors import InputError, count, listing, tell, unknown
 from ..fits import NEW_TASK, Fit, LinearFit, PosteriorFit
 from ..fits.posterior import Posterior
+from ..fits.records import scaling_record
 from ..models import AnyModel, MixedModel, Model
 from ..records.schema import DescriptionRecord, PreprocessingRecord
 from ..selection.choosing import fit_model
@@ -72,6 +73,7 @@ class Estimator(Parameters, ABC):
     notes_: list[str]
     multi_output_: bool
     origin_: dict[str, Any]  # Only the command line sets it: the table that was fitted.
+    predates_posterior_: bool  # Only loading a model file of format 1 sets it.
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn the columns, set what the model leaves to the data, and solve.
@@ -117,29 +119,38 @@ class Estimator(Parameters, ABC):
         """The preprocessing and the notes, as JSON values and arrays.
 
         `mtrlcvx.estimators.from_state` joins them with a solution into an estimator again.
+
+        Examples
+        --------
+        >>> import mtrlcvx as mx
+        >>> fitted = mx.MultiTaskRegressor(mx.Ridge(0.1), standardize=True).fit([[1], [3]], [0, 1])
+        >>> fitted.to_state()["scaling"]["feature_centre"]
+        array([2.])
         """
         self._require_fit()
+        description = self.description_record()
         if not isinstance(self.fit_, LinearFit):
-            return {**self._description(), "scaling": None, "feature_sd": None, "log_odds_scale": 1}
-        scaling = self.fit_.to_state()["scaling"]
+            return {**description, "scaling": None, "feature_sd": None, "log_odds_scale": 1}
+        scaling = scaling_record(self.fit_.scaling)
         if scaling["mixed_model"]:  # A sparse matrix, which only the posterior needs.
             scaling["mixed_model"]["task_attributes"] = None
         return {
-            **self._description(),
+            **description,
             "scaling": scaling,
             "feature_sd": self.fit_.feature_sd,
             "log_odds_scale": self.fit_.log_odds_scale,
         }
 
-    def _description(self) -> DescriptionRecord:
+    def description_record(self) -> DescriptionRecord:
+        """What a model file keeps of this estimator, besides its parameters and its fit."""
         return {
             "kind": self.kind,
             "table": self.encoder_.to_state(),
             "target_is_matrix": self.multi_output_,
-            "classes": getattr(self, "labels_", None),
+            "classes": vars(self).get("labels_"),
             "notes": self.notes_,
-            "origin": getattr(self, "origin_", None),
-            "from_format_1": hasattr(self, "predates_posterior_"),
+            "origin": vars(self).get("origin_"),
+            "from_format_1": "predates_posterior_" in vars(self),
         }
 
     @property

@@ -36,7 +36,7 @@ def estimator_record(estimator: Regressor | Classifier) -> EstimatorRecord:
         except NotPlainData:
             unsaved[name] = value.description if isinstance(value, Unsaved) else repr(value)
     return {
-        **estimator._description(),
+        **estimator.description_record(),
         "parameters": parameters,
         "unsaved_parameters": unsaved,
         "fit": estimator.fit_.to_state(),
@@ -47,7 +47,7 @@ def estimator_from(record: EstimatorRecord, *, plain: bool = False) -> Regressor
     """The inverse of `estimator_record`. With `plain`, scikit-learn is not imported."""
     parameters = {name: from_calls(value) for name, value in record["parameters"].items()}
     parameters |= {name: Unsaved(text) for name, text in record["unsaved_parameters"].items()}
-    return _described(record, fit_from(record["fit"]), parameters, plain)
+    return _assembled(record, fit_from(record["fit"]), parameters, plain)
 
 
 def from_state(
@@ -90,10 +90,10 @@ def from_state(
     parts = model, scaling, solution, np.asarray(state["feature_sd"])
     fit = PosteriorFit(*parts, posterior) if posterior else LinearFit(*parts)
     fit.log_odds_scale = state["log_odds_scale"]
-    return _described(state, fit, parameters, plain)
+    return _assembled(state, fit, parameters, plain)
 
 
-def _described(
+def _assembled(
     record: DescriptionRecord, fit: Fit, parameters: dict[str, Any], plain: bool
 ) -> Regressor | Classifier:
     """The estimator that has this description and this fit."""
@@ -104,13 +104,13 @@ def _described(
         from .scikit_learn import MultiTaskClassifier, MultiTaskRegressor
 
         classes = {"regressor": MultiTaskRegressor, "classifier": MultiTaskClassifier}
-    estimator: Any = classes[record["kind"]](**parameters)
+    estimator = classes[record["kind"]](**parameters)
     estimator.set_fit(Schema.from_state(record["table"]), fit, record["target_is_matrix"])
     estimator.notes_ = list(record["notes"])
-    if record["classes"] is not None:
-        estimator.labels_ = record["classes"]
+    if isinstance(estimator, Classifier):
+        estimator.labels_ = list(record["classes"] or ())
     if record["origin"] is not None:
-        estimator.origin_ = record["origin"]
+        estimator.origin_ = dict(record["origin"])
     if record["from_format_1"]:
         estimator.predates_posterior_ = True
     return estimator

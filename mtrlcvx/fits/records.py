@@ -3,7 +3,7 @@
 from itertools import combinations
 from typing import cast
 
-from ..hierarchy.records import posterior_from, scaling_from
+from ..hierarchy.records import posterior_from, scaling_from, scaling_record
 from ..hierarchy.scaling import MixedScaling
 from ..models import Model
 from ..records.calls import from_calls
@@ -13,7 +13,8 @@ from .base import Fit, LinearFit
 from .one_vs_one import OneVsOneFit
 from .posterior import PosteriorFit
 
-__all__ = ["fit_from", "scaling_from"]
+# The estimators need the scaling by itself, and reach the mixed model only through this package.
+__all__ = ["fit_from", "scaling_from", "scaling_record"]
 
 
 def fit_from(record: FitRecord) -> Fit:

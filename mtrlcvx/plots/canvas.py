@@ -1,4 +1,4 @@
-"""What all the pictures share: new axes, and names as labels."""
+"""What all the pictures share: new axes, and users' names as legible labels."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -11,15 +11,21 @@ from matplotlib.axis import Axis
 
 SIGNED_COLOURS = "RdBu_r"
 LONGEST_LABEL = 30
-SMALLEST_FONT = 5.5
+SMALLEST_FONT = 5.5  # In points.
 POINTS_PER_INCH = 72
 
 
-def new_axes(size: tuple[float, float] = (6.4, 4.2), panels: int = 1) -> Any:
-    """Axes on a new pyplot figure. Callers who bring their own never load pyplot."""
-    from matplotlib import pyplot
+def new_axes(size: tuple[float, float] = (6.4, 4.2)) -> Axes:
+    """The axes of a new pyplot figure, whose size is in inches."""
+    return new_panels(size, 1)[0]
 
-    return pyplot.subplots(panels, figsize=size, layout="constrained")[1]
+
+def new_panels(size: tuple[float, float], n_rows: int, n_columns: int = 1) -> list[Axes]:
+    """A grid of axes on a new pyplot figure, row by row."""
+    from matplotlib import pyplot  # Callers who bring their own axes never load it.
+
+    figure, _ = pyplot.subplots(n_rows, n_columns, figsize=size, layout="constrained")
+    return figure.axes
 
 
 def label(name: Hashable) -> str:
@@ -33,10 +39,11 @@ def label(name: Hashable) -> str:
 
 
 def cell_size(axis: Axis, count: int) -> float:
-    """About how many points each of `count` cells will get, once the labels have their room."""
+    """The approximate width, in points, of each of `count` cells along an axis of a heat map."""
     figure = axis.axes.figure
     box = axis.axes.get_position(original=True).transformed(figure.transSubfigure)
     pixels = box.width if axis is axis.axes.xaxis else box.height
+    # The layout is not final yet. The labels will take about 15% of the room.
     return 0.85 * pixels / figure.dpi * POINTS_PER_INCH / count
 
 
@@ -47,6 +54,7 @@ def name_ticks(axis: Axis, names: Sequence[Hashable], cell: float) -> None:
     labels = [label(name) for name in names[::step]]
     axis.set_ticks(range(0, len(names), step), labels, fontsize=size)
     axis.set_tick_params(length=0)
+    # A letter is about 0.7 of the font size wide. Labels that would overlap are turned upright.
     if axis is axis.axes.xaxis and 0.7 * size * max(map(len, labels)) > cell * step:
         axis.set_tick_params(labelrotation=90)
 

@@ -1,7 +1,7 @@
 """Curves: over a solver's iterations, along a penalty, and over an expert's answers."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,25 @@ from matplotlib.ticker import MaxNLocator
 from ..errors import InputError, listing, unknown
 from ..solving import Solution
 from .canvas import label, legend, new_axes
-from .fitted import solution_of
+from .fitted import Fitted, solution_of
 from .weights import largest_rows
 
 RESOLUTION = 1e-6
+"""Relative gaps below the solvers' default tolerance are drawn on a linear scale."""
 NAMED_LINES = 10
 
 
-def convergence(fits: Any, ax: Axes | None = None) -> Axes:
+def convergence(fits: Fitted | Mapping[str, Fitted], ax: Axes | None = None) -> Axes:
     """Draw each solver's objective, and its lower bound, closing in on the optimum.
 
-    `fits` is a solution or an estimator, or a dict of them by name, which must be of one problem.
-    Heights are relative to their best bound.
-    The scale is logarithmic on both sides of it. An infeasible iterate has no objective to draw.
+    With B the best lower bound among the fits, a value v is drawn at the height (v − B) / |B|, on
+    a scale that is logarithmic on both sides of 0. An infeasible iterate has no objective to draw.
+
+    Parameters
+    ----------
+    fits : Solution, estimator, or dict of them by name
+        All must have solved the same problem.
+    ax : Axes, optional
 
     Examples
     --------
@@ -61,12 +67,12 @@ def convergence(fits: Any, ax: Axes | None = None) -> Axes:
 
 
 def path(
-    fits: Sequence[tuple[Mapping[str, Any], Solution]],
+    fits: Sequence[tuple[Mapping[str, float], Solution]],
     ax: Axes | None = None,
     *,
-    show: str = "features",
+    show: Literal["features", "tasks", "spectrum"] = "features",
 ) -> Axes:
-    """Draw how W shrinks along one penalty.
+    """Draw a regularisation path: how W shrinks as one penalty grows.
 
     Parameters
     ----------
@@ -86,7 +92,7 @@ def path(
     >>> path(fits, Figure().subplots()).get_xlabel()
     'alpha'
     """
-    parameter = _varying([settings for settings, _ in fits])
+    parameter = _varying_setting([settings for settings, _ in fits])
     fits = sorted(fits, key=lambda fit: fit[0][parameter])
     values = [settings[parameter] for settings, _ in fits]
     measured = [_sizes(solution, show) for _, solution in fits]
@@ -108,7 +114,7 @@ def path(
 def learning_curves(
     curves: Mapping[str, pd.DataFrame | Sequence[pd.DataFrame]], ax: Axes | None = None
 ) -> Axes:
-    """Draw the error against the number of questions.
+    """Draw the error against the number of questions that an expert has answered.
 
     Parameters
     ----------
@@ -142,7 +148,7 @@ def learning_curves(
     return ax
 
 
-def _varying(settings: Sequence[Mapping[str, Any]]) -> str:
+def _varying_setting(settings: Sequence[Mapping[str, float]]) -> str:
     table = pd.DataFrame(settings)
     varying = list(table.columns[table.nunique() > 1])
     if len(varying) != 1:
@@ -152,6 +158,7 @@ def _varying(settings: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _sizes(solution: Solution, show: str) -> pd.Series:
+    """One point of each line of a path. The series' name is the label of the vertical axis."""
     if show == "spectrum":
         values = np.linalg.svdvals(solution.W)
         return pd.Series(values, range(1, len(values) + 1), name="singular values of W")

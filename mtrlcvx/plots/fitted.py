@@ -1,33 +1,48 @@
-"""What the pictures read of a `Solution` or of a fitted estimator."""
+"""What the pictures read of their subject, which is a `Solution` or a fitted estimator."""
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from ..data import Array
 from ..errors import InputError
+from ..estimators.inference import MultiTaskEstimator
+from ..fits import Fit, LinearFit
 from ..solving import Solution
 
+Fitted: TypeAlias = Solution | MultiTaskEstimator
+"""What a user may ask to have drawn."""
+Subject: TypeAlias = Solution | LinearFit
+"""One matrix of coefficients. A `LinearFit` also knows the features' units and any posterior."""
 
-def solution_of(fitted: Any) -> Solution:
-    if hasattr(fitted, "pairs_"):
-        raise InputError("There is a model for each pair of classes. Pass one of those in pairs_.")
-    if not isinstance(solution := getattr(fitted, "solution_", fitted), Solution):
+
+def fit_of(estimator: object) -> Fit:
+    """A fitted estimator's fit. Anything else is refused."""
+    if not (isinstance(estimator, MultiTaskEstimator) and estimator.__sklearn_is_fitted__()):
         raise InputError("This needs a Solution, or an estimator that has been fitted.")
-    return solution
+    return estimator.fit_
 
 
-def has_posterior(fitted: Any) -> bool:
-    return getattr(fitted, "posterior_", None) is not None
+def subject_of(fitted: Fitted | Subject) -> Subject:
+    """The one matrix of coefficients to draw. A classifier of several classes has no such one."""
+    subject = fitted if isinstance(fitted, Subject) else fit_of(fitted)
+    if not isinstance(subject, Subject):
+        raise InputError("There is a model for each pair of classes. Pass one of those in pairs_.")
+    return subject
 
 
-def comparable_units(fitted: Any) -> Array:
-    """The factors that make W the effects of one standard deviation of each feature.
+def solution_of(fitted: Fitted | Subject) -> Solution:
+    subject = subject_of(fitted)
+    return subject if isinstance(subject, Solution) else subject.solution
 
-    Targets that were taken to be in different units are put in their own standard deviations. A
-    `Solution` knows none of this, and stays as it is.
+
+def standardising_factors(subject: Subject) -> Array:
+    """The d × K factors that turn W into the effects of one standard deviation of each feature.
+
+    If the tasks' targets are in different units, each is also divided by its scale. A `Solution`
+    does not know the data, so its factors are 1.
     """
-    if isinstance(fitted, Solution):
-        return np.ones(fitted.W.shape)
-    scales = fitted.scaling_.target_scale
-    return np.outer(fitted.feature_spread_, 1 / scales if np.ptp(scales) else np.ones(len(scales)))
+    if isinstance(subject, Solution):
+        return np.ones(subject.W.shape)
+    scales = subject.scaling.target_scale
+    return np.outer(subject.feature_sd, 1 / scales if np.ptp(scales) else np.ones(len(scales)))

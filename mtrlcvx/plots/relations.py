@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,12 +12,13 @@ from scipy.spatial.distance import squareform
 
 from ..data import Array, Indices, TaskIndex
 from ..errors import InputError
+from ..fits import PosteriorFit
 from ..knowledge import Statement
 from ..models.problem import SHARED
 from ..solving import Solution
 from ..terms.covariance import closed_form_factor
 from .canvas import SIGNED_COLOURS, cell_size, legend, name_ticks, new_axes
-from .fitted import comparable_units, has_posterior, solution_of
+from .fitted import Fitted, Subject, solution_of, standardising_factors, subject_of
 
 MAX_TASKS = 1000
 MAX_TASKS_WITH_NUMBERS = 12
@@ -26,7 +26,7 @@ MARKS = {1: ("^", "said to be higher"), -1: ("v", "said to be lower"), 0: ("o", 
 
 
 def correlation(
-    fitted: Any,
+    fitted: Fitted | Subject,
     ax: Axes | None = None,
     *,
     tasks: Sequence[Hashable] | None = None,
@@ -35,13 +35,13 @@ def correlation(
 ) -> Axes:
     """Draw the task correlations, with related tasks side by side.
 
-    Above the diagonal, marks show which way the model's statements push each entry of Ω.
+    Above the diagonal, marks show which way the model's statements bound each entry of Ω.
 
     Parameters
     ----------
     fitted : estimator or Solution
-        An estimator with the default model shows its `relatedness`, and any other fit its Ω. For
-        a model without Ω, the closed-form Ω of its W is drawn (Eq. 4 of Lin and Zhou).
+        A mixed model shows its `relatedness`, and any other fit its Ω. A model without Ω shows
+        (WᵀW)^½, the Ω that best fits its W (Eq. 4 of Lin and Zhou).
     ax : Axes, optional
     tasks : list of names, optional
         Draw only these, in this order. By default all are drawn, ordered by cluster.
@@ -58,9 +58,9 @@ def correlation(
     >>> sorted(number.get_text() for number in ax.texts)
     ['-1.00', '-1.00', '1.00']
     """
-    solution = solution_of(fitted)
-    order = cluster_order(fitted) if tasks is None else _positions(solution, tasks)
-    matrix, names = task_correlations(fitted, order), [solution.names[k] for k in order]
+    solution = solution_of(subject := subject_of(fitted))
+    order = cluster_order(subject) if tasks is None else _positions(solution, tasks)
+    matrix, names = task_correlations(subject, order), [solution.names[k] for k in order]
     ax = ax or new_axes((7.5, 6.5))
     image = ax.imshow(matrix, cmap=SIGNED_COLOURS, vmin=-1, vmax=1, interpolation="none")
     cell = min(cell_size(axis, len(names)) for axis in (ax.xaxis, ax.yaxis))
@@ -71,38 +71,42 @@ def correlation(
         if len(names) <= MAX_TASKS_WITH_NUMBERS:
             _write_numbers(ax, matrix, cell)
     if colorbar:
-        meaning = "relatedness" if has_posterior(fitted) else "correlation"
+        meaning = "relatedness" if isinstance(subject, PosteriorFit) else "correlation"
         ax.figure.colorbar(image, ax.inset_axes((1.03, 0.15, 0.03, 0.7)), label=meaning)
     return ax
 
 
-def task_correlations(fitted: Any, among: Indices) -> Array:
+def task_correlations(subject: Subject, among: Indices) -> Array:
     """The correlations of the tasks at some positions, without forming all of Ω."""
     if len(among) > MAX_TASKS:
         raise InputError(
             f"A heat map shows at most {MAX_TASKS} tasks, not {len(among)}. Pass tasks=[...]."
         )
-    solution = solution_of(fitted)
-    if has_posterior(fitted):
-        return fitted.relatedness([solution.names[k] for k in among]).to_numpy()
+    if isinstance(subject, PosteriorFit):
+        return subject.relatedness(among)
+    solution = solution_of(subject)
     if (factor := solution.omega_factor) is None:
-        departures = solution.W - solution.components.get(SHARED, 0)
-        factor = closed_form_factor(departures * comparable_units(fitted))
+        task_specific = solution.W - solution.components.get(SHARED, 0)
+        factor = closed_form_factor(task_specific * standardising_factors(subject))
     return np.asarray(replace(solution, omega_factor=factor[among]).correlation)
 
 
-def cluster_order(fitted: Any, among: Indices | None = None) -> Indices:
-    """Positions of the tasks, or of some, sorted so that neighbours are the most correlated."""
-    among = np.arange(len(solution_of(fitted).names)) if among is None else among
+def cluster_order(subject: Subject, among: Indices | None = None) -> Indices:
+    """The tasks' positions, or some of them, ordered so that neighbours are correlated.
+
+    This is average-linkage clustering on the distance 1 − correlation, with the optimal leaf
+    order of Bar-Joseph, Gifford and Jaakkola (2001).
+    """
+    among = np.arange(len(solution_of(subject).names)) if among is None else among
     if len(among) < 3:
         return among
-    distances = squareform((1 - task_correlations(fitted, among)).clip(0), checks=False)
+    distances = squareform((1 - task_correlations(subject, among)).clip(0), checks=False)
     tree = hierarchy.linkage(distances, "average", optimal_ordering=True)
     return among[hierarchy.leaves_list(tree)]
 
 
-def pushed_entries(solution: Solution) -> dict[tuple[int, int], int]:
-    """The entries (i < j) that statements name: 1 if pushed up, −1 if down, and 0 if both."""
+def constrained_entries(solution: Solution) -> dict[tuple[int, int], int]:
+    """Each Ω[i, j] with i < j that statements bound: 1 from below, −1 from above, 0 if both."""
     index = TaskIndex(solution.names)
     signs: dict[tuple[int, int], set[float]] = defaultdict(set)
     for statement in (entry.statement for entry in solution.account):
@@ -130,13 +134,13 @@ def _write_numbers(ax: Axes, matrix: Array, cell: float) -> None:
 def _mark_statements(ax: Axes, solution: Solution, order: Indices, cell: float) -> None:
     place = {task: at for at, task in enumerate(order)}
     cells = defaultdict(list)
-    for (i, j), push in pushed_entries(solution).items():
+    for (i, j), side in constrained_entries(solution).items():
         if i in place and j in place:
-            cells[push].append(sorted((place[i], place[j])))
+            cells[side].append(sorted((place[i], place[j])))
     size, entries = np.clip(0.45 * cell, 5, 12), []
-    for push, (marker, meaning) in MARKS.items():
-        if cells[push]:
-            rows, columns = np.transpose(cells[push])
+    for side, (marker, meaning) in MARKS.items():
+        if cells[side]:
+            rows, columns = np.transpose(cells[side])
             (marks,) = ax.plot(columns, rows, marker, ms=size, mfc="gold", mec="black", mew=0.6)
             entries.append((meaning, marks))
     if entries:

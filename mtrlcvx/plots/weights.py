@@ -1,18 +1,18 @@
-"""The coefficients: heat maps of W and of its parts, and the common effects."""
+"""The coefficients: heat maps of W and of its parts, and the fixed effects."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
-from ..data import Array, Indices, TaskIndex
+from ..data import Array, ArrayLike, Indices, TaskIndex
 from ..data.arrays import as_vector
 from ..errors import InputError
+from ..estimators.inference import MultiTaskEstimator
 from ..solving import Solution
-from .canvas import SIGNED_COLOURS, cell_size, label, legend, name_ticks, new_axes
-from .fitted import comparable_units, solution_of
+from .canvas import SIGNED_COLOURS, cell_size, label, legend, name_ticks, new_axes, new_panels
+from .fitted import Fitted, Subject, solution_of, standardising_factors, subject_of
 
 PART_TITLES = {
     "W": "each task's own part",
@@ -23,11 +23,11 @@ PART_TITLES = {
 
 
 def coefficients(
-    fitted: Any,
+    fitted: Fitted | Subject,
     axes: Sequence[Axes] | None = None,
     *,
     tasks: Sequence[Hashable] | None = None,
-    spread: Any = None,
+    spread: ArrayLike | None = None,
     max_features: int = 40,
 ) -> list[Axes]:
     """Draw W and, if it has several, each of its parts, on one colour scale. Zeros are grey.
@@ -54,16 +54,17 @@ def coefficients(
     >>> [ax.get_title("left") for ax in axes]
     ['W', 'the low-rank part', "the outlier tasks' part"]
     """
-    matrices = panels(solution := solution_of(fitted))
+    solution = solution_of(subject := subject_of(fitted))
+    matrices = panels(solution)
     tasks = solution.names if tasks is None else list(tasks)
     columns = TaskIndex(solution.names).positions(tasks)
-    scale = comparable_units(fitted)
+    scale = standardising_factors(subject)
     if spread is not None:
         scale = as_vector(spread, "spread", len(solution.W))[:, None]
     rows = largest_rows(solution.W * scale, max_features)
     shown = [(matrix * scale)[np.ix_(rows, columns)] for matrix in matrices.values()]
     if axes is None:
-        axes = new_axes((8, 1.5 + len(shown) * (0.8 + 0.11 * len(rows))), len(shown))
+        axes = new_panels((8, 1.5 + len(shown) * (0.8 + 0.11 * len(rows))), len(shown))
     axes = list(np.ravel(np.array(axes)))
     if len(axes) != len(shown):
         raise InputError(f"This solution needs {len(shown)} axes, not {len(axes)}.")
@@ -83,12 +84,26 @@ def coefficients(
 
 
 def effects(
-    fitted: Any, ax: Axes | None = None, *, level: float = 0.95, max_features: int = 40
+    fitted: MultiTaskEstimator,
+    ax: Axes | None = None,
+    *,
+    level: float = 0.95,
+    max_features: int = 40,
 ) -> Axes:
-    """Draw the default model's common effects with their intervals, and how the tasks differ.
+    """Draw a mixed model's fixed effects with their intervals, and how much the tasks differ.
 
-    Each is the effect of one standard deviation of its feature. Of more than `max_features`, the
-    largest are drawn.
+    Each is the effect of one standard deviation of its feature. A pale band around it extends one
+    standard deviation of the random effect to either side.
+
+    Parameters
+    ----------
+    fitted : estimator
+        One with a `MixedModel`, which is the default.
+    ax : Axes, optional
+    level : float
+        The probability of each interval.
+    max_features : int
+        Of more features than this, those with the largest effects are drawn.
 
     Examples
     --------
@@ -99,19 +114,22 @@ def effects(
     >>> effects(fitted, Figure().subplots()).lines[-1].get_xdata().round()
     array([2.])
     """
-    if isinstance(fitted, Solution):
+    if isinstance(subject := subject_of(fitted), Solution):
         raise InputError("A Solution has no intervals. Pass an estimator with the default model.")
-    table = fitted.summary(level).iloc[1:].mul(fitted.feature_spread_, axis="index")
+    table = fitted.summary(level).iloc[1:].mul(subject.feature_sd, axis="index")
     table = table.iloc[largest_rows(table[["estimate", "spread"]].to_numpy(), max_features)]
     ax, places = ax or new_axes((6.4, 1.5 + 0.25 * len(table))), np.arange(len(table))
-    estimate, spread = table["estimate"].to_numpy(), table["spread"].to_numpy()
+    estimate, sd = table["estimate"].to_numpy(), table["spread"].to_numpy()
     ax.axvline(0, color="0.6", linewidth=0.8)
-    across = ax.hlines(places, estimate - spread, estimate + spread, alpha=0.25, linewidth=9)
+    across = ax.hlines(places, estimate - sd, estimate + sd, alpha=0.25, linewidth=9)
     intervals = ax.hlines(places, table["lower"], table["upper"], color="black", linewidth=1.2)
     ax.plot(estimate, places, "o", color="black", markersize=4)
     ax.set(xlabel="effect of one standard deviation", ylim=(len(table) - 0.5, -0.5))
     name_ticks(ax.yaxis, list(table.index), cell_size(ax.yaxis, len(table)))
-    entries = [(f"{100 * level:g}% interval", intervals), ("spread across tasks", across)]
+    entries = [
+        (f"{100 * level:g}% interval", intervals),
+        ("standard deviation across tasks", across),
+    ]
     legend(ax, entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return ax
 

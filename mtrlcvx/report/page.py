@@ -1,25 +1,31 @@
-"""One self-contained HTML page about a fitted model."""
+"""One self-contained HTML page about a fitted model.
 
-from collections.abc import Sequence
+This gathers the values for two templates: ``report.html`` for the page, and ``findings.html`` for
+the sections about one matrix of coefficients, which repeat for each pair of several classes.
+"""
+
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import numpy as np
 
-from ..data import Indices
+from ..data import ArrayLike, Indices
 from ..errors import InputError
-from ..plots.fitted import comparable_units, has_posterior, solution_of
-from ..plots.relations import cluster_order, pushed_entries, task_correlations
+from ..estimators.classifier import Classifier
+from ..estimators.inference import MultiTaskEstimator
+from ..fits import LinearFit, OneVsOneFit, PosteriorFit
+from ..plots.fitted import Fitted, Subject, fit_of, solution_of, standardising_factors, subject_of
+from ..plots.relations import cluster_order, constrained_entries, task_correlations
 from ..plots.weights import largest_rows
 from ..solving import Solution
 from ..solving.results.constraint_report import Entry
+from ..storage.atomic import atomic
 from ..storage.kinds import PAGE
-from ..storage.staging import atomic
 from ..terms.cvxpy_form import describe
 from . import pictures
 from .held_out import HeldOut
@@ -29,13 +35,13 @@ MAX_TASKS, MAX_FEATURES, MAX_STATEMENTS, MAX_PAIRS = 150, 40, 500, 10
 
 
 def write_report(
-    fitted: Any,
+    fitted: Fitted,
     path: str | PathLike[str],
     title: str | None = None,
     *,
-    X: Any = None,
-    y: Any = None,
-    sample_weight: Any = None,
+    X: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write a page with the fit's effects, task relations, knowledge and certificate.
@@ -63,10 +69,10 @@ def write_report(
     >>> "Certified optimum" in page.read_text("utf-8")
     True
     """
-    pairs = getattr(fitted, "pairs_", {})
-    fits = {f"{b} against {a}": pair for (a, b), pair in pairs.items()} or {"": fitted}
+    fits = _by_heading(fitted)
+    estimator = fitted if isinstance(fitted, MultiTaskEstimator) else None
     solutions = list(map(solution_of, fits.values()))
-    if X is not None and isinstance(fitted, Solution):
+    if X is not None and estimator is None:
         raise InputError("Only an estimator can be fitted again to X and y, and not a Solution.")
     PAGE.check(path, overwrite)
     pages = jinja2.Environment(
@@ -76,17 +82,17 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    check = None if X is None else HeldOut.of(fitted, X, y, sample_weight)
+    check = None if X is None or estimator is None else HeldOut.of(estimator, X, y, sample_weight)
     first = next(iter(fits.values()))
     page = pages.get_template("report.html").render(
         title=title or Path(path).stem,
         version=version("mtrlcvx"),
         worst=max(solutions, key=lambda s: (not s.converged, s.local, not s.proved, s.gap)),
-        n_tasks=len(getattr(fitted, "tasks_", solutions[0].names)),
-        model=_settings(first),
-        classes=getattr(fitted, "labels_", ()),
-        notes=getattr(fitted, "notes_", ()),
-        can_be_checked=not isinstance(fitted, Solution),
+        n_tasks=len(estimator.tasks_ if estimator else solutions[0].names),
+        model=_settings(subject_of(first)),
+        classes=fitted.labels_ if isinstance(fitted, Classifier) else (),
+        notes=estimator.notes_ if estimator else (),
+        can_be_checked=estimator is not None,
         check=check,
         check_picture=check and pictures.held_out(check),
         n_fits=len(fits),
@@ -96,45 +102,58 @@ def write_report(
         temporary.write_text(page, encoding="utf-8")
 
 
-def _findings(fitted: Any) -> dict[str, Any]:
-    solution = solution_of(fitted)
-    order = cluster_order(fitted, _featured_tasks(solution))
+def _by_heading(fitted: Fitted) -> dict[str, Fitted]:
+    """The classifier of each pair of several classes, or else the one fit, without a heading."""
+    if isinstance(fitted, Classifier) and isinstance(fit_of(fitted), OneVsOneFit):
+        return {f"{b} against {a}": pair for (a, b), pair in fitted.pairs_.items()}
+    return {"": fitted}
+
+
+def _findings(fitted: Fitted) -> dict[str, object]:
+    """The arguments of the macro in ``findings.html``."""
+    solution = solution_of(subject := subject_of(fitted))
+    order = cluster_order(subject, _featured_tasks(solution))
     names = [solution.names[k] for k in order]
-    features = largest_rows(solution.W * comparable_units(fitted), MAX_FEATURES)
-    model = getattr(fitted, "model_", None)
-    summary = fitted.summary().iloc[[0, *features + 1]] if has_posterior(fitted) else None
+    features = largest_rows(solution.W * standardising_factors(subject), MAX_FEATURES)
+    model = subject.model if isinstance(subject, LinearFit) else None
+    effects = effects_picture = None
+    if isinstance(fitted, MultiTaskEstimator) and isinstance(subject, PosteriorFit):
+        effects = list(fitted.summary().iloc[[0, *features + 1]].itertuples())  # 0: the intercept.
+        effects_picture = pictures.effects(fitted, len(features))
     return {
         "solution": solution,
         "n_tasks_shown": len(order),
         "features": [solution.feature_names[j] for j in features],
-        "per_spread": fitted is not solution,
+        "standardised": isinstance(subject, LinearFit),
         "link": model.loss_term.score_name if model else "",
-        "effects": None if summary is None else list(summary.itertuples()),
+        "effects": effects,
         "coefficients": [
             (solution.names[k], [solution.b[k], *solution.W[features, k]]) for k in sorted(order)
         ],
-        "neighbours": _neighbours(fitted, np.sort(order)),
+        "neighbours": _neighbours(subject, np.sort(order)),
         "statements": _statements(solution.account),
         "pictures": {
-            "effects": None if summary is None else pictures.effects(fitted, len(features)),
-            "correlation": pictures.correlation(fitted, names),
-            "coefficients": pictures.coefficients(fitted, names, len(features)),
+            "effects": effects_picture,
+            "correlation": pictures.correlation(subject, names),
+            "coefficients": pictures.coefficients(subject, names, len(features)),
             "convergence": pictures.convergence(solution),
         },
     }
 
 
 def _featured_tasks(solution: Solution) -> Indices:
-    """All tasks if they fit, and otherwise first those that the knowledge names."""
-    named = [task for entry in pushed_entries(solution) for task in entry]
+    """The positions of up to `MAX_TASKS` tasks. Those that statements name are chosen first."""
+    named = [task for entry in constrained_entries(solution) for task in entry]
     by_interest = dict.fromkeys([*named, *range(len(solution.names))])
     return np.sort(list(by_interest)[:MAX_TASKS])
 
 
-def _neighbours(fitted: Any, among: Indices) -> list[tuple[Any, ...]]:
+def _neighbours(
+    subject: Subject, among: Indices
+) -> list[tuple[Hashable, list[tuple[Hashable, float]]]]:
     """Each task, with the most and the least correlated of the others."""
-    names, rows = [solution_of(fitted).names[k] for k in among], []
-    for at, values in enumerate(task_correlations(fitted, among)):
+    names, rows = [solution_of(subject).names[k] for k in among], []
+    for at, values in enumerate(task_correlations(subject, among)):
         if others := [k for k in np.argsort(values) if k != at]:
             ends = [(names[k], values[k]) for k in (others[-1], others[0])]
             rows.append((names[at], ends))
@@ -142,19 +161,19 @@ def _neighbours(fitted: Any, among: Indices) -> list[tuple[Any, ...]]:
 
 
 def _statements(account: Sequence[Entry]) -> list[Entry]:
-    """Those that press on the fit come first, each as a sentence."""
+    """The constraints, each as a sentence: the violated ones, and then by falling multiplier."""
     ranked = sorted(account, key=lambda entry: (entry.met, -entry.multiplier))
     return [
         replace(entry, statement=describe(entry.statement)) for entry in ranked[:MAX_STATEMENTS]
     ]
 
 
-def _settings(fitted: Any) -> dict[str, str]:
+def _settings(subject: Subject) -> dict[str, str]:
     """The model's name, and those of its parameters that fit on a line."""
-    if (model := getattr(fitted, "model_", None)) is None:
+    if isinstance(subject, Solution) or (model := subject.model) is None:
         return {}
-    if has_posterior(fitted):
-        return {"model": "the default, hierarchical", "loss": str(model.loss)}
+    if isinstance(subject, PosteriorFit):
+        return {"model": "MixedModel", "loss": str(model.loss)}
     settings = {"model": type(model).__name__}
     for name, value in model.get_params().items():
         if name == "loss" or (value is not False and isinstance(value, str | int | float)):

@@ -10,9 +10,9 @@ from filelock import FileLock, Timeout
 from ..errors import InputError
 from ..interview import Answer, Question
 from ..terms.constraint import OmegaTerm
-from .knowledge import append_knowledge
-from .questions import read_answers, write_questions
-from .staging import atomic
+from .atomic import atomic
+from .knowledge_file import append_knowledge
+from .question_sheet import read_answers, write_questions
 
 # A change takes milliseconds, so a lock held for this many seconds is that of a suspended run.
 LOCK_TIMEOUT = 60

@@ -14,8 +14,8 @@ from pathlib import Path
 import pandas as pd
 
 from ..errors import InputError
-from .staging import check_destination
-from .writing import PARQUET, TABLE_EXTENSIONS, WORKBOOK, check_extension, extension
+from .atomic import check_destination
+from .table_file import PARQUET, TABLE_EXTENSIONS, WORKBOOK, check_extension, extension
 
 MANIFEST = "model.json"
 """The member that makes a ZIP archive a model file."""

@@ -19,10 +19,10 @@ from ..estimators.classifier import Classifier
 from ..estimators.regressor import Regressor
 from ..estimators.state import estimator_from, estimator_record
 from ..records.schema import EstimatorRecord
+from .atomic import atomic
 from .kinds import MANIFEST, MODEL
 from .migrations import FORMAT, migrate
 from .plain_data import Json, decode, decode_formats_1_and_2, encode
-from .staging import atomic
 
 # What reading a broken archive raises, and what building an estimator from the wrong fields does.
 DAMAGE = (
@@ -57,7 +57,7 @@ def save_model(
     >>> load_model(path).predict([[3]]).round(3)
     array([7.])
     """
-    if not (isinstance(estimator, Regressor | Classifier) and hasattr(estimator, "encoder_")):
+    if not (isinstance(estimator, Regressor | Classifier) and estimator.__sklearn_is_fitted__()):
         raise InputError("Only a fitted MultiTaskRegressor or MultiTaskClassifier can be saved.")
     MODEL.check(path, overwrite)
     arrays: dict[str, Array] = {}

@@ -1,6 +1,7 @@
 import base64
 import re
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 import mtrlcvx as mx
 from mtrlcvx.cli.app import app
 
+RELEASED = Path(__file__).parents[1] / "storage" / "released" / "format_2"
 NAMES = ["<script>alert(1)</script>", 'R&D "$5 to $10"', "北京 {{ 7 * 7 }}"]
 FEATURE = "<img src=x> \x07"
 
@@ -124,3 +126,14 @@ def test_the_default_has_its_effects_and_a_held_out_score_beside_pooling(tmp_pat
     # The noise is 1, and the tasks' levels have a variance of 18.
     assert (ours, pooled) == pytest.approx((1, 19**0.5), rel=0.1)
     assert "Residuals" in text
+
+
+def test_several_classes_have_sections_for_each_pair_and_no_single_plot(tmp_path, monkeypatch):
+    monkeypatch.setattr("mtrlcvx.report.page.MAX_PAIRS", 1)
+    fitted = mx.load_model(RELEASED / "three_classes_ridge.mtrl")
+    text = page_of(fitted, tmp_path).text
+    assert "the first 1 of 3. medium against large" in text
+    assert "small against" not in text
+    for draw in (mx.plots.correlation, mx.plots.coefficients, mx.plots.effects):
+        with pytest.raises(mx.InputError, match="each pair of classes"):
+            draw(fitted)

@@ -4,7 +4,7 @@ import pytest
 
 import mtrlcvx as mx
 from mtrlcvx.errors import InputError
-from mtrlcvx.storage.writing import write_table
+from mtrlcvx.storage.table_file import write_table
 
 FRAME = pd.DataFrame({"task": list("abc"), "value": -0.5})
 

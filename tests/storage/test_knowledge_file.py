@@ -2,7 +2,7 @@ import pytest
 
 import mtrlcvx as mx
 from mtrlcvx import knowledge
-from mtrlcvx.storage.knowledge import append_knowledge, read_knowledge, write_knowledge
+from mtrlcvx.storage.knowledge_file import append_knowledge, read_knowledge, write_knowledge
 
 NAMES = ["007", "=sum", "Zoë, Ltd", "total"]
 A, B, C, D = NAMES

@@ -1,3 +1,4 @@
+import copy
 import io
 import json
 import zipfile
@@ -46,6 +47,15 @@ def test_everything_comes_back(fitted, path):
     assert loaded.get_params() == fitted.get_params()
     for name in ("names", "objective", "lower_bound", "account", "history", "omega_factor"):
         np.testing.assert_equal(getattr(loaded.solution_, name), getattr(fitted.solution_, name))
+
+
+@pytest.mark.parametrize(
+    "model", [mx.MixedModel(), mx.default_model(), mx.MTRL(weighting="rows", shared=mx.Shared())]
+)
+def test_the_model_that_was_named_keeps_its_type(fitted, path, model):
+    mx.save_model(copy.copy(fitted).set_params(model=model), path)
+    loaded = mx.load_model(path).model
+    assert (type(loaded), loaded) == (type(model), model)
 
 
 def test_omega_is_stored_as_its_factor(path):

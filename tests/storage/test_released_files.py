@@ -70,6 +70,11 @@ def test_its_parameters_fit_the_same_model_again(name):
     assert_as_released(mx.load_model(FOLDER / f"{name}.mtrl"), name, refit=True)
 
 
+@pytest.mark.parametrize("name", ["spelt_out_default", "command", "interview"])
+def test_the_default_of_format_2_is_a_mixed_model(name):
+    assert isinstance(mx.load_model(FOLDER / "format_2" / f"{name}.mtrl").model, mx.MixedModel)
+
+
 def test_the_command_remembers_the_target_and_the_task_table(tmp_path):
     added, grown = table("added"), tmp_path / "grown.mtrl"
     added[["shop", "price", "sun", "area", "sales"]].to_csv(tmp_path / "added.csv", index=False)

@@ -19,7 +19,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..tables.cells import escaped
-from .staging import atomic
+from .atomic import atomic
 
 COMPRESSORS: dict[str, Callable[..., IO[str]]] = {
     ".gz": gzip.open,

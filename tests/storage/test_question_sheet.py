@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import mtrlcvx as mx
-from mtrlcvx.storage.questions import read_answers, write_questions
+from mtrlcvx.storage.question_sheet import read_answers, write_questions
 
 NAMES = ["oak", "=ash", "Ülm", "007", "002", "1"]
 QUESTIONS = [

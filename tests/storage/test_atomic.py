@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from mtrlcvx.errors import InputError
-from mtrlcvx.storage.staging import atomic, together
-from mtrlcvx.storage.writing import write_table
+from mtrlcvx.storage.atomic import atomic, together
+from mtrlcvx.storage.table_file import write_table
 
 FRAME = pd.DataFrame({"task": list("abc"), "value": -0.5})
 

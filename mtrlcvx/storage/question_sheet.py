@@ -14,8 +14,8 @@ from ..interview.questions import Answer, Question, read_reply
 from ..tables.cells import as_text, name_key
 from ..tables.tables import Table
 from ..tables.task_names import TaskNames
-from .knowledge import TASKS
-from .writing import SPREADSHEET_ENCODING, write_table
+from .knowledge_file import TASKS
+from .table_file import SPREADSHEET_ENCODING, write_table
 
 QUESTION, ANSWER, SURENESS, HINT = "question", "answer", "how sure", "how to answer"
 COLUMNS = (QUESTION, ANSWER, SURENESS, HINT, *TASKS)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from mtrlcvx.errors import InputError
-from mtrlcvx.storage.writing import write_table
+from mtrlcvx.storage.table_file import write_table
 from mtrlcvx.tables.tables import Table
 
 NAMES = ["=1+1", "+a", "@b", "-c", "-1", "007", "'=d"]

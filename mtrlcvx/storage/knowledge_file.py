@@ -26,9 +26,9 @@ from ..tables.matrices import from_entries
 from ..tables.tables import Table
 from ..tables.task_names import TaskNames
 from ..terms.constraint import Constraint, OmegaTerm
+from .atomic import atomic
 from .kinds import KNOWLEDGE
-from .staging import atomic
-from .writing import SPREADSHEET_ENCODING, write_table
+from .table_file import SPREADSHEET_ENCODING, write_table
 
 Cells: TypeAlias = dict[str, Any]
 """The filled cells of one row, by column: task names, numbers and text."""

@@ -24,7 +24,8 @@ class _KFold(BaseCrossValidator):
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
 
-    def _deal(self, strata: Indices, units: str) -> Indices:
+    def _folds(self, strata: Indices, units: str) -> Indices:
+        """A fold for each row or task (the `units`), with every stratum shared out evenly."""
         folds = assign_folds(strata, self.n_splits, self.random_state)
         if len(folds) < self.n_splits:
             raise InputError(f"{len(folds)} {units} cannot fill {self.n_splits} folds.")
@@ -36,6 +37,13 @@ class WithinTaskKFold(_KFold):
 
     A task with fewer rows than folds is absent from some test sets. A task with one row is
     absent from one training set.
+
+    Parameters
+    ----------
+    task_column : name or position
+        The column of X that names each row's task.
+    n_splits : int
+    random_state : int
 
     Examples
     --------
@@ -49,12 +57,19 @@ class WithinTaskKFold(_KFold):
         if np.ndim(y) == 1:
             classes, labels = pd.factorize(np.asarray(y), use_na_sentinel=False)
             strata = 2 * strata + classes if len(labels) == 2 else strata
-        folds = self._deal(strata, "rows")
+        folds = self._folds(strata, "rows")
         return (np.flatnonzero(folds == number) for number in range(self.n_splits))
 
 
 class NewTaskKFold(_KFold):
     """Shuffled folds of whole tasks, to judge predictions for tasks that training has not seen.
+
+    Parameters
+    ----------
+    task_column : name or position
+        The column of X that names each row's task.
+    n_splits : int
+    random_state : int
 
     Examples
     --------
@@ -65,7 +80,7 @@ class NewTaskKFold(_KFold):
 
     def _iter_test_indices(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Indices]:
         labels = Schema.task_labels(X, self.task_column)
-        folds = self._deal(np.zeros(len(labels.names), dtype=np.intp), "tasks")[labels.codes]
+        folds = self._folds(np.zeros(len(labels.names), dtype=np.intp), "tasks")[labels.codes]
         return (np.flatnonzero(folds == number) for number in range(self.n_splits))
 
 
@@ -81,6 +96,7 @@ class LatestRowsSplit(BaseCrossValidator):
     time_column : name or position, optional
         It holds numbers or dates. By default, the rows are taken to be in the order of time.
     train_share : float
+        The share of each task's rows to train on.
     dayfirst : bool, optional
         The order in a date such as 01/02/2024, if no date in the column shows it.
 

@@ -23,6 +23,7 @@ from ..terms.penalty import FunctionOfW
 from ..terms.protocols import Evaluable, Relaxable
 from ..tolerances import UNRESOLVED
 from .base import Model
+from .mixed import MixedModel
 from .omega import Omega
 
 SHARED = "shared"
@@ -255,6 +256,11 @@ class Problem:
 
 def check_arguments(model: Model, data: Data) -> None:
     """Require a model with every penalty set, and data in one of the two containers."""
+    if isinstance(model, MixedModel):
+        raise InputError(
+            "A mixed model is a convex problem only once its variances are estimated. Use "
+            "choose(data, model).solve(data), or an estimator."
+        )
     if not isinstance(model, Model):
         raise InputError(f"Expected a model, such as MTRL(0.1, 0.1), not {model!r}.")
     if not isinstance(data, TaskData | TaskStatistics):

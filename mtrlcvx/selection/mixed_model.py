@@ -52,7 +52,8 @@ def fit_mixed_model(
     """
     whole = whole_data(model, data)
     if (likelihood := likelihood_for(model.loss, model.loss_term)) is None:
-        raise OutOfScopeError(f"it has no likelihood for the loss {model.loss!r}")
+        name = model.loss if isinstance(model.loss, str) else type(model.loss).__name__
+        raise OutOfScopeError(f"it has no likelihood for the loss {name!r}")
     if whole.n_features > MAX_FEATURES:
         raise OutOfScopeError(f"there are more than {MAX_FEATURES:,} features")
     if model.constraints and whole.n_tasks > MAX_TASKS_DENSE:

@@ -32,3 +32,8 @@ def test_a_bad_parameter_is_refused_and_changes_nothing(changes, message):
     with pytest.raises(mx.InputError, match=message):
         model.set_params(**changes)
     assert model == mx.MixedModel()
+
+
+def test_solve_says_how_to_fit_it():
+    with pytest.raises(mx.InputError, match=r"choose\(data, model\)"):
+        mx.solve(mx.MixedModel(), mx.TaskData.from_matrix([[0], [1]], [[0], [1]]))

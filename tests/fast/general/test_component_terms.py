@@ -19,7 +19,7 @@ class Floor(mx.Penalty):
         self.limit = limit
 
     def cvxpy(self, W):
-        return [self.limit >= W]
+        return [W - self.limit >= 0]
 
     def value(self, W):
         return 0.0

@@ -60,13 +60,17 @@ class GramLoss(ProfiledLoss):
         return self.hessian
 
     def rounding(self, W: Array) -> Array:
-        natural, terms = np.sqrt(self.task_values), np.sum(self._lengths * np.abs(W), axis=0)
-        allowed = ROUNDING * (natural + np.minimum(terms, MAX_CANCELLATION * natural))
+        # Entry (j, k) is column j's norm times a residual, whose terms are y and each xⱼwⱼ.
+        target_size, terms = (
+            np.sqrt(self.task_values),
+            np.sum(self._column_norms * np.abs(W), axis=0),
+        )
+        allowed = ROUNDING * (target_size + np.minimum(terms, MAX_CANCELLATION * target_size))
         error = np.finfo(float).eps * terms
         if (unresolved := error > allowed).any():
             # The gradient can now vanish by chance. Only a definite H keeps its error harmless.
             allowed = np.where(unresolved & self._is_singular, allowed - error, allowed)
-        return self._lengths * allowed
+        return self._column_norms * allowed
 
     def around(self, W: Array) -> ProfiledLoss:
         cancels = np.sum(self.diagonals * W * W) > MAX_CANCELLATION**2 * self.at_zero
@@ -85,7 +89,8 @@ class GramLoss(ProfiledLoss):
         return True
 
     @cached_property
-    def _lengths(self) -> Array:
+    def _column_norms(self) -> Array:
+        """The d × K norms of the weighted feature columns, capped where an offset is large."""
         return np.minimum(
             np.sqrt(self.diagonals),
             np.outer(feature_sizes(self.statistics), np.sqrt(self.hessian.mass)),

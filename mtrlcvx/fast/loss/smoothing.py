@@ -51,7 +51,7 @@ class Smoothed:
     steps: Array
     width: float = FIRST_WIDTH
     multiplier_scale: float = 1.0
-    quadratic = False
+    quadratic = False  # As on a `Loss`, for which this stands in.
 
     @classmethod
     def first(cls, loss: ProximableLoss, length: Array, size: Array) -> Self:
@@ -69,10 +69,8 @@ class Smoothed:
         return self.loss.value(z, y) + self.steps / 2 * first**2
 
     def derivatives(self, p: Array, y: Array) -> tuple[Array, Array]:
-        first, probe = (
-            self.prox_point(p, y)[1],
-            PROBE * self.steps * self.size * self.multiplier_scale,
-        )
+        first = self.prox_point(p, y)[1]
+        probe = PROBE * self.steps * self.size * self.multiplier_scale
         return first, np.abs(self.prox_point(p + probe, y)[1] - first) / probe
 
     def linearization_error(self, p: Array, y: Array) -> Array:
@@ -81,26 +79,19 @@ class Smoothed:
         return self.loss.value(p, y) - self.loss.value(z, y) - first * (p - z)
 
     def with_multipliers(self, multipliers: Array) -> Self:
-        shares = np.abs(multipliers) / self.size
-        multiplier_scale = (
-            shares @ shares / shares.sum() if shares.any() else self.multiplier_scale / 10
-        )
-        return replace(
-            self,
-            multipliers=multipliers,
-            multiplier_scale=np.clip(multiplier_scale, self.multiplier_scale / 30, 1),
-        )
+        """Take new multipliers, and measure their size, which may fall 30-fold at most."""
+        shares, last = np.abs(multipliers) / self.size, self.multiplier_scale
+        scale = shares @ shares / shares.sum() if shares.any() else last / 10
+        return replace(self, multipliers=multipliers, multiplier_scale=np.clip(scale, last / 30, 1))
 
     def with_width(self, width: float) -> Self:
-        return replace(
-            self, width=width, steps=width * self.length / (self.multiplier_scale * self.size)
-        )
+        steps = width * self.length / (self.multiplier_scale * self.size)
+        return replace(self, width=width, steps=steps)
 
     def updated(self, p: Array, y: Array, share: float) -> Self:
         """The next round's smoothing, given the `share` of the duality gap that this one causes."""
         if share < 0.03:  # The gap is due to the engine's steps, so let those catch up.
             return self
         narrower = self.width > (LEAST_WIDTH if share > 0.9 else USUAL_WIDTH)
-        return self.with_multipliers(self.prox_point(p, y)[1]).with_width(
-            self.width / (1 + narrower)
-        )
+        moved = self.with_multipliers(self.prox_point(p, y)[1])
+        return moved.with_width(self.width / 2 if narrower else self.width)

@@ -15,31 +15,31 @@ memory methods.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from ...data import Array
 
-Function = Callable[[Array], Any]
-"""It returns a tuple that begins with the value and the gradient."""
+Evaluation = TypeVar("Evaluation", bound=tuple[Any, ...])
+"""What the function returns: a tuple that begins with the value and the gradient."""
 
 
-class Point(NamedTuple):
+class Point(NamedTuple, Generic[Evaluation]):
     """An iterate of `descend`."""
 
     x: Array
-    at: Any  # What the function returned there.
+    at: Evaluation  # What the function returned there.
     decrease: float  # The squared Newton decrement: twice the decrease that is still expected.
 
 
 def descend(
-    function: Function,
+    function: Callable[[Array], Evaluation],
     x: Array,
     precondition: Callable[[Array], Array],
     limit: int,
-    start: Any = None,
-) -> Iterator[Point]:
+    start: Evaluation | None = None,
+) -> Iterator[Point[Evaluation]]:
     """Yield up to `limit` iterates from x, and keep every step in memory.
 
     `start` is what the function returns at x, if that is known.
@@ -68,8 +68,12 @@ def descend(
 
 
 def _line_search(
-    function: Function, x: Array, value: float, gradient: Array, direction: Array
-) -> tuple[Array, Any]:
+    function: Callable[[Array], Evaluation],
+    x: Array,
+    value: float,
+    gradient: Array,
+    direction: Array,
+) -> tuple[Array, Evaluation]:
     """A step that meets the strong Wolfe conditions, by bracketing and the secant method.
 
     An increase within rounding error counts as a sufficient decrease.

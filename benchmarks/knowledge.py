@@ -15,7 +15,7 @@ from examples.papers.datasets import school, school_reference
 from formulations import omega_projection
 from mtrlcvx.data import Array
 from mtrlcvx.knowledge.compiled import Knowledge, compile_knowledge
-from mtrlcvx.solving.feasibility.settle import settled
+from mtrlcvx.solving.conflicts import settled
 
 LAMBDA, MARGIN = 0.1, 1e-4
 Row = tuple[Any, ...]

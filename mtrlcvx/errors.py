@@ -41,6 +41,10 @@ class InfeasibleError(InputError):
         self.largest_margin = largest_margin
 
 
+class UnknownTaskError(InputError):
+    """A name that is not among the tasks."""
+
+
 class NotCompiled(Exception):
     """A term is convex, but only a conic solver can take it. The message says why."""
 

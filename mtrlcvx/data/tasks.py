@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from ..errors import InputError, listing, unknown
+from ..errors import InputError, UnknownTaskError, listing, unknown
 from .arrays import Array, Indices
 from .duck_types import Frame, Indexed, NumpyLike, Shaped
 
@@ -29,7 +29,7 @@ class TaskIndex(dict[Hashable, int]):
         super().__init__((name, position) for position, name in enumerate(names))
 
     def __missing__(self, name: Hashable) -> int:
-        raise unknown("task", name, self)
+        raise UnknownTaskError(*unknown("task", name, self).args)
 
     def positions(self, labels: Names) -> Indices:
         """Look up many names at once."""

@@ -1,4 +1,19 @@
-"""Decide whether the hard constraints can be met, with a conic solver."""
+"""Decide with a conic solver whether the hard constraints on Ω are feasible.
+
+In Z = KΩ, whose entries are near 1, the phase I problem is
+
+    minimise t over Z ⪰ 0 with tr Z = K, and t ≥ 0,
+    subject to each linear constraint, at unit size, being violated by at most t,
+    and ‖Z − Zⱼ‖ ≤ t for a copy Zⱼ that meets each other constraint j.
+
+Unlike the constraints alone, it has a strictly feasible point. They are feasible if the least t is
+0. Otherwise the dual solution is a certificate that they are not, and its multipliers say which of
+them conflict.
+
+References
+----------
+Boyd and Vandenberghe (2004), Convex Optimization, section 11.4.1.
+"""
 
 import cvxpy as cp
 import numpy as np
@@ -9,11 +24,12 @@ from ..terms.cvxpy_form import form_on_omega
 from ..tolerances import FEASIBLE, MET_BY_SOLVER
 from .solvers import run
 
-SECONDS = 10.0
+TIME_LIMIT = 10.0
+"""The solver's seconds. A search for a conflict calls it many times, and can go on undecided."""
 
 
 def search_exact(hard: FeasibilityProblem, margin: float) -> Finding:
-    """Minimise the largest violation. Unlike the bare constraints, that is always well posed."""
+    """Solve the phase I problem, with `margin` added to the statements whose own is left open."""
     rows, n_tasks, knowledge = hard.compact, hard.n_tasks, hard.knowledge
     scaled, violation = cp.Variable((rows.n_tasks,) * 2, PSD=True), cp.Variable(nonneg=True)
     bounds = n_tasks * (rows.bound + margin * (hard.least > 0))
@@ -24,21 +40,21 @@ def search_exact(hard: FeasibilityProblem, margin: float) -> Finding:
         slack = cp.multiply(1 / hard.sizes, matrix @ cp.vec(scaled, order="C") - bounds)
         above = [slack + violation >= 0]
         below = [slack[rows.equality] <= violation] if rows.equality.any() else []
-    ties, inner = {}, []
+    distances, inner = {}, []
     for owner in [region.owner for region in hard.regions] + hard.cvxpy_only:
-        twin = cp.Variable(scaled.shape, symmetric=True)
-        ties[owner] = cp.norm(scaled - twin, "fro") <= violation
+        copy = cp.Variable(scaled.shape, symmetric=True)
+        distances[owner] = cp.norm(scaled - copy, "fro") <= violation
         inner += form_on_omega(
-            knowledge.constraints[owner], twin / n_tasks, knowledge.tasks
+            knowledge.constraints[owner], copy / n_tasks, knowledge.tasks
         ).constraints
-    constraints = [cp.trace(scaled) == n_tasks, *above, *below, *ties.values(), *inner]
+    constraints = [cp.trace(scaled) == n_tasks, *above, *below, *distances.values(), *inner]
     problem = cp.Problem(cp.Minimize(violation), constraints)
-    ended = run(problem, None, MET_BY_SOLVER / 10, {"time_limit": SECONDS})
+    ended = run(problem, None, MET_BY_SOLVER / 10, {"time_limit": TIME_LIMIT})
 
-    others = np.zeros(len(knowledge.constraints))
-    if ended.status == cp.INFEASIBLE:  # No symmetric matrix at all meets one of them.
-        others[list(ties)] = 1
-        return Finding(False, -np.inf, others)
+    by_owner = np.zeros(len(knowledge.constraints))
+    if ended.status == cp.INFEASIBLE:  # Some copy has no feasible value at all.
+        by_owner[list(distances)] = 1
+        return Finding(False, -np.inf, by_owner)
     # Whatever the status, only a bound from residuals that are measured to be small is a proof.
     accurate = max(ended.violation, abs(ended.objective - ended.lower_bound)) <= FEASIBLE
     if not (accurate and ended.lower_bound > MET_BY_SOLVER):
@@ -46,7 +62,7 @@ def search_exact(hard: FeasibilityProblem, margin: float) -> Finding:
     multipliers = np.array(above[0].dual_value if above else [])
     if below:
         multipliers[rows.equality] -= below[0].dual_value
-    others[list(ties)] = [np.sum(tie.dual_value) for tie in ties.values()]
+    by_owner[list(distances)] = [np.sum(distance.dual_value) for distance in distances.values()]
     multipliers /= hard.sizes
     excess = ended.lower_bound / n_tasks - rows.rounding_cost(multipliers)
-    return hard.refutation(margin, excess, multipliers, others) if excess > 0 else Finding(False)
+    return hard.refutation(margin, excess, multipliers, by_owner) if excess > 0 else Finding(False)

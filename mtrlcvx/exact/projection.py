@@ -1,6 +1,4 @@
-"""The projection onto the task covariances that meet the knowledge, in CVXPY."""
-
-from typing import Any
+"""The projection onto the feasible task covariances, posed in CVXPY."""
 
 import cvxpy as cp
 
@@ -15,12 +13,13 @@ from .solvers import run
 def project_exact(
     matrix: Array, knowledge: Knowledge, tol: float, max_iter: int
 ) -> tuple[Array, bool]:
-    """The solver's Ω, and whether it finished.
+    """The Ω that minimises ‖Ω − matrix‖²/2 plus the terms, and whether the solver finished.
 
-    It is always SCS, as an interior-point method finds the distance to `tol` but Ω only to √tol.
+    The solver is SCS, since an interior-point method finds the distance to `tol`, but Ω only to
+    about √tol.
     """
     n_tasks = len(matrix)
-    scaled: Any = cp.Variable(matrix.shape, PSD=True)  # KΩ, whose entries are near 1.
+    scaled = cp.Variable(matrix.shape, PSD=True)  # KΩ, whose entries are near 1.
     soft_unit = (SOFT_WIDTH / n_tasks) ** 2
     terms = KnowledgeForm(knowledge.constraints, scaled / n_tasks, knowledge.tasks, soft_unit)
     objective = cp.Minimize(cp.sum_squares(scaled - n_tasks * matrix) / 2 + n_tasks**2 * terms.cost)

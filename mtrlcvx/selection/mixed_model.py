@@ -23,7 +23,7 @@ from ..knowledge.compiled import MAX_TASKS_DENSE
 from ..models import MixedModel, Problem
 from ..models.mixed import Attributes, ColumnFeatures
 from ..solving import Solution, solve
-from ..solving.feasibility.settle import settle_knowledge
+from ..solving.conflicts import settle_knowledge
 from ..solving.scaling import Scaling
 from ..solving.solve import check_settings
 from ..solving.threads import one_blas_thread

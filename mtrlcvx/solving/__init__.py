@@ -1,6 +1,6 @@
 """`solve`, `project_omega`, conflicts in the knowledge, and the `Solution`."""
 
-from .feasibility.conflicts import drop_conflicts, largest_margin
+from .conflicts import drop_conflicts, largest_margin
 from .optimality import Optimality, optimality
 from .prices import price_knowledge
 from .projection import project_omega

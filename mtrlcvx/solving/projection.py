@@ -1,14 +1,20 @@
-"""`project_omega`: the task covariance that is nearest to a matrix."""
+"""`project_omega`: the feasible task covariance that is nearest to a symmetric matrix S.
+
+    minimise ‖Ω − S‖²/2 + penalties over Ω ⪰ 0 with tr Ω = 1, subject to the hard constraints.
+
+This module checks the input and chooses the algorithm. Those are in `fast.constraints.dykstra`,
+`fast.general.omega_alone`, `exact.projection` and `paper.projection`.
+"""
 
 import warnings
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..data import Array, as_matrix
+from ..data import Array, MatrixLike, Names, as_matrix
 from ..data.tasks import as_names, ordered_by_labels
-from ..errors import ConvergenceWarning, InputError
+from ..errors import ConvergenceWarning, InputError, UnknownTaskError
 from ..fast.constraints.dykstra import nearest_factor, project_dykstra
 from ..fast.constraints.feasibility_restoration import restore
 from ..fast.general.omega_alone import project_compiled
@@ -16,23 +22,31 @@ from ..knowledge.compiled import MAX_TASKS_DENSE, Knowledge
 from ..knowledge.rows import Rows
 from ..models.callback import Callback
 from ..paper import paper_orders, project_paper
+from ..terms.constraint import OmegaTerm
 from ..terms.parameters import as_symmetric
 from ..tolerances import FEASIBLE, MET
-from .feasibility.conflicts import check_knowledge
-from .feasibility.settle import settled
+from .conflicts import check_knowledge, settled
 from .preparation.limits import is_quick_to_solve
 from .solve import check_settings
 from .threads import one_blas_thread
 
 TOL, EXACT_TOL = 1e-11, 1e-9
+"""The residuals at which the fast route and the conic solver stop."""
 MAX_ITER = {"fast": 20_000, "exact": 200_000, "paper": 100}
 
 
+class _Projected(NamedTuple):
+    """A route's Ω and, unless it finished, the words of a warning on how it fell short."""
+
+    omega: Array
+    shortfall: str
+
+
 def project_omega(
-    matrix: Any,
-    constraints: Sequence[Any] = (),
+    matrix: MatrixLike,
+    constraints: Sequence[OmegaTerm] = (),
     method: str = "auto",
-    names: Iterable[Hashable] | None = None,
+    names: Names | None = None,
     *,
     max_iter: int | None = None,
     callback: Callback | None = None,
@@ -70,49 +84,47 @@ def project_omega(
     check_settings(method, TOL, max_iter, callback=callback)
     with one_blas_thread():
         matrix, knowledge = checked_knowledge(matrix, constraints, names)
-        may_switch = method == "auto" and max_iter is None and not knowledge.obstacles
-        if method == "auto":
-            method = "exact" if knowledge.obstacles else "fast"
-        if callback and (method == "exact" or knowledge.programs):
+        route = method if method != "auto" else "exact" if knowledge.obstacles else "fast"
+        if callback and (route == "exact" or knowledge.programs):
             raise InputError(
                 "callback follows successive projections, so it needs the method 'fast' or "
                 "'paper', and constraints that are affine or have a project()."
             )
-        routes: dict[str, Any] = {"fast": _fast, "exact": _exact, "paper": _paper}
-        watch = {"callback": callback} if callback else {}
-        omega, shortfall = routes[method](matrix, knowledge, max_iter or MAX_ITER[method], **watch)
-        if (
-            shortfall
-            and may_switch
-            and knowledge.programs
-            and is_quick_to_solve(len(matrix), matrix.size)
-        ):
-            method, (omega, shortfall) = "exact", _exact(matrix, knowledge, MAX_ITER["exact"])
-    if shortfall := shortfall or _rounding_that_binds(knowledge.rows, omega):
-        warnings.warn(f"The {method} projection {shortfall}.", ConvergenceWarning, stacklevel=2)
-    return omega
+        limit = max_iter or MAX_ITER[route]
+        if route == "exact":
+            found = _exact(matrix, knowledge, limit)
+        else:
+            found = (_paper if route == "paper" else _fast)(matrix, knowledge, limit, callback)
+        # Splitting can be very slow on a degenerate problem that a conic solver finishes.
+        may_switch = method == "auto" and max_iter is None and route == "fast"
+        is_small = is_quick_to_solve(len(matrix), matrix.size)
+        if found.shortfall and knowledge.programs and may_switch and is_small:
+            route, found = "exact", _exact(matrix, knowledge, MAX_ITER["exact"])
+    if shortfall := found.shortfall or _rounding_that_binds(knowledge.rows, found.omega):
+        warnings.warn(f"The {route} projection {shortfall}.", ConvergenceWarning, stacklevel=2)
+    return found.omega
 
 
 def checked_knowledge(
-    matrix: Any, constraints: Sequence[Any], names: Any
+    matrix: MatrixLike, constraints: Sequence[OmegaTerm], names: Names | None
 ) -> tuple[Array, Knowledge]:
-    """A symmetric matrix, and feasible knowledge of its tasks with the margins settled."""
-    matrix, names = ordered_by_labels(matrix, names, "The matrix")
-    matrix = as_matrix(matrix, "The matrix")
+    """The matrix as a symmetric array, and its constraints: feasible, with every margin chosen."""
+    ordered, names = ordered_by_labels(matrix, names, "The matrix")
+    matrix = as_matrix(ordered, "The matrix")
     if not 1 <= matrix.shape[0] <= MAX_TASKS_DENSE:
         raise InputError(f"project_omega takes from 1 to {MAX_TASKS_DENSE:,} tasks.")
     matrix = as_symmetric(matrix, "The matrix")
     try:
         return matrix, settled(check_knowledge(constraints, as_names(names, len(matrix), "task")))
-    except InputError as error:
-        if names is None and str(error).startswith("Unknown task"):
+    except UnknownTaskError as error:
+        if names is None:
             raise InputError(f"{error} To name the matrix's rows, pass names=[...].") from None
         raise
 
 
 def _fast(
-    matrix: Array, knowledge: Knowledge, max_iter: int, callback: Callback | None = None
-) -> tuple[Array, str]:
+    matrix: Array, knowledge: Knowledge, max_iter: int, callback: Callback | None
+) -> _Projected:
     for reason in knowledge.obstacles:
         raise InputError(f"The fast route cannot project: {reason}. Use the method 'exact'.")
     tol = TOL + 1e-15 * float(np.linalg.norm(matrix))  # The eigenvalues' own rounding.
@@ -122,29 +134,30 @@ def _fast(
         R, residual = project_dykstra(matrix, knowledge, tol, max_iter, callback)
         omega = _onto_constraints(R, knowledge)
     stopped = f"stopped after {max_iter} sweeps, with a residual of {residual:.1e}"
-    return omega, stopped if residual > tol else ""
+    return _Projected(omega, stopped if residual > tol else "")
 
 
-def _exact(matrix: Array, knowledge: Knowledge, max_iter: int) -> tuple[Array, str]:
+def _exact(matrix: Array, knowledge: Knowledge, max_iter: int) -> _Projected:
     from ..exact.projection import project_exact
 
     omega, finished = project_exact(matrix, knowledge, EXACT_TOL, max_iter)
     omega = _onto_constraints(nearest_factor(omega), knowledge)
-    return omega, "" if finished else f"stopped short of its tolerance within {max_iter} iterations"
+    stopped = f"stopped short of its tolerance within {max_iter} iterations"
+    return _Projected(omega, "" if finished else stopped)
 
 
 def _paper(
-    matrix: Array, knowledge: Knowledge, max_iter: int, callback: Callback | None = None
-) -> tuple[Array, str]:
+    matrix: Array, knowledge: Knowledge, max_iter: int, callback: Callback | None
+) -> _Projected:
     orders = paper_orders(knowledge.constraints, [*knowledge.tasks])
     omega = project_paper(matrix, orders, max_iter, callback=callback)
     rows = knowledge.rows
     reversed_orders = np.count_nonzero(rows.slack(omega) + rows.bound < -MET)
-    return omega, f"left {reversed_orders} orders reversed" if reversed_orders else ""
+    return _Projected(omega, f"left {reversed_orders} orders reversed" if reversed_orders else "")
 
 
 def _rounding_that_binds(rows: Rows, omega: Array) -> str:
-    """A warning's words, if a hard linear constraint binds whose coefficients are too inexact."""
+    """A shortfall, if a binding hard row has coefficients that rounding has made inexact."""
     binds = (rows.confidence == 0) & (rows.slack(omega) <= rows.error + MET * rows.sizes)
     owners = np.unique(rows.owner[binds & (rows.error > FEASIBLE * rows.sizes)])
     if not owners.size:
@@ -153,7 +166,7 @@ def _rounding_that_binds(rows: Rows, omega: Array) -> str:
 
 
 def _onto_constraints(R: Array, knowledge: Knowledge) -> Array:
-    """Ω, without what is left of the violations if a small move removes them."""
+    """RRᵀ, after a small move that removes the remaining violations, if there is one."""
     restored = restore(R, knowledge)
     R = R if restored is None else restored
     return R @ R.T

@@ -11,7 +11,7 @@ import mtrlcvx as mx
 from mtrlcvx.exact.feasibility import search_exact
 from mtrlcvx.knowledge.compiled import compile_knowledge
 from mtrlcvx.knowledge.feasibility import FeasibilityProblem
-from mtrlcvx.solving.feasibility.settle import settled
+from mtrlcvx.solving.conflicts import settled
 from tests.solving.oracle import optimum, synthetic
 from tests.solving.statements import NAMES, Truthful, animals, consistent_orders, posed, shortfall
 

@@ -143,7 +143,8 @@ def test_a_labelled_prior_is_read_by_its_labels():
 
 def test_an_axis_without_labels_follows_the_other():
     matrix = np.diag([0.7, 0.3])
-    for frame in pd.DataFrame(matrix, columns=["b", "a"]), pd.DataFrame(matrix, ["b", "a"]):
+    polars = pytest.importorskip("polars").DataFrame(matrix, ["b", "a"])
+    for frame in polars, pd.DataFrame(matrix, columns=["b", "a"]), pd.DataFrame(matrix, ["b", "a"]):
         assert np.diag(mx.project_omega(frame, names=["a", "b"])) == pytest.approx([0.3, 0.7])
     assert mx.project_omega(pd.DataFrame(matrix), names=["a", "b"]) == pytest.approx(matrix)
 

@@ -1,44 +1,73 @@
-"""Project a matrix onto the task covariances that meet the knowledge, by Dykstra's method.
+"""Project a matrix S onto the feasible task covariances, by Dykstra's method.
 
-Each sweep projects onto {Ω ⪰ 0, tr Ω = 1}, and then onto the constraints, each with its
-correction from the sweep before. The corrections are the constraints' multipliers and a sweep
-is a step of ascent on the dual problem, so the steps can be lengthened and extrapolated.
+    minimise ‖Ω − S‖²/2 over Ω ⪰ 0 with tr Ω = 1,
+    subject to rows ⟨Aᵢ, Ω⟩ ≥ cᵢ (or = cᵢ), and to Ω lying in some convex regions.
+
+A *sweep* projects onto the constraints and then onto {Ω ⪰ 0, tr Ω = 1}, each with its correction
+from the sweep before. The corrections are the dual variables: a multiplier μᵢ for each row, and a
+matrix Zⱼ for each region. They give
+
+    Ω = P(S + Σ μᵢAᵢ + Σ Zⱼ),
+
+where P is the projection onto {Ω ⪰ 0, tr Ω = 1}. A sweep is then a proximal gradient step on the
+dual problem (Han, 1988). So its steps can be lengthened, and extrapolated by Anderson's method,
+with the dual objective as a safeguard. A soft constraint has a penalty in place of its indicator.
 
 References
 ----------
 Boyle and Dykstra (1986), A method for finding projections onto the intersection of convex sets in
 Hilbert spaces.
+Han (1988), A successive projection method.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import cholesky, solve_triangular
 
-from ...data import Array
+from ...data import Array, Indices, Matrix
 from ...knowledge.compiled import Knowledge
+from ...knowledge.feasibility import divisors
+from ...knowledge.rows import Rows
 from ...models.callback import Callback, Iterate
+from ...terms.constraint import SOFT_WIDTH
 from ...terms.proxes import simplex_threshold
+from ...terms.soft import SoftPenalty
+from ...tolerances import ROUNDING
 from ..numerics.anderson import Anderson
-from .halfspaces import row_step
+from ..numerics.nonnegative_qp import solve_nonnegative_qp
 
-MEMORY, MAX_LENGTH = 20, 1e12
+MEMORY = 20
+"""The sweeps from which Anderson's method extrapolates. More cost time in each sweep."""
+MAX_STEP = 1e12
+MAX_JOINT_ROWS = 500
+"""Projecting onto m rows at once takes time in m³. Past this many, more sweeps are cheaper."""
 
 
 class Projection(NamedTuple):
-    """R with Ω = RRᵀ, and how far Ω is from meeting the conditions of optimality."""
+    """A factor R of Ω = RRᵀ, and the largest entry of the dual problem's gradient mapping."""
 
     factor: Array
     residual: float
 
 
-class _Point(NamedTuple):
-    """Corrections, the Ω that they lead to, minus the dual there, and its smooth gradient."""
+class _DualPoint(NamedTuple):
+    """The dual variables as one vector, and what follows from them.
+
+    Attributes
+    ----------
+    factor, shifted : arrays
+        R with RRᵀ = P(shifted), and S + Σ μᵢAᵢ + Σ Zⱼ.
+    value, gradient
+        Minus the dual objective, up to a constant, and the gradient of its smooth part.
+    """
 
     corrections: Array
     factor: Array
+    shifted: Array
     value: float
     gradient: Array
-    shifted: Array  # The matrix plus the corrections.
 
 
 def project_dykstra(
@@ -46,34 +75,36 @@ def project_dykstra(
 ) -> Projection:
     """Sweep until the residual is at most `tol`. A sweep that worsens the dual is taken back."""
     sweep = _Sweep(matrix, knowledge)
-    anderson, pace = Anderson(sweep.size, MEMORY), _Pace()
+    anderson, step_size = Anderson(sweep.size, MEMORY), _StepSize()
     point, change, residual = sweep.run(np.zeros(sweep.size), 1.0), None, np.inf
     if callback:
         callback(Iterate(1, "eigenvalues", point.factor @ point.factor.T))
     for n_iter in range(2, max_iter + 2):
-        length = pace.length
-        plain = point.corrections - length * point.gradient
+        step = step_size.value
+        plain = point.corrections - step * point.gradient
         moved = plain if change is None else anderson.step(plain, change)
-        trial, change = sweep.run(moved, length), None
-        if trial.value <= point.value + sweep.rounding or (moved is plain and length == 1):
-            pace.follow(trial.corrections - point.corrections, trial.gradient - point.gradient)
+        trial, change = sweep.run(moved, step), None
+        rounding = ROUNDING * float(np.linalg.norm(trial.shifted))
+        # A plain step of length 1 is Dykstra's own, which always converges.
+        if trial.value <= point.value + rounding or (moved is plain and step == 1):
+            step_size.update(trial.corrections - point.corrections, trial.gradient - point.gradient)
             if callback:
                 corrected = point.factor @ point.factor.T + trial.shifted - point.shifted
                 callback(Iterate(n_iter, "constraints", corrected))
                 callback(Iterate(n_iter, "eigenvalues", trial.factor @ trial.factor.T))
-            point, change = trial, trial.corrections - length * trial.gradient - moved
-            if (residual := float(np.abs(change).max(initial=0)) / length) <= tol:
+            point, change = trial, trial.corrections - step * trial.gradient - moved
+            if (residual := float(np.abs(change).max(initial=0)) / step) <= tol:
                 break
         elif moved is plain:
-            pace.shorten()
-        if change is None or pace.length != length:
+            step_size.shorten()
+        if change is None or step_size.value != step:
             anderson.reset()
             change = None
     return Projection(point.factor, residual)
 
 
 def nearest_factor(matrix: Array) -> Array:
-    """R for the Ω = RRᵀ with trace 1 that is nearest to a symmetric matrix."""
+    """A factor R of P(matrix): the eigenvalues are projected onto the simplex."""
     values, vectors = np.linalg.eigh(matrix)
     values -= values[-1]  # Beside a huge eigenvalue, the trace of 1 would be lost in rounding.
     shift = simplex_threshold(values, 1.0)
@@ -82,54 +113,136 @@ def nearest_factor(matrix: Array) -> Array:
 
 
 class _Sweep:
-    """The corrections are one vector: the rows', and then a K × K matrix for each region."""
+    """The prox step on the dual variables, and the Ω that they give.
+
+    The vector of corrections holds the rows' and then a K × K matrix for each region. They are
+    scaled so that a step of length 1 is safe. For that, the rows together and each region, which
+    all step at once, get an equal `weight`, and the weights sum to 1.
+    """
 
     def __init__(self, matrix: Array, knowledge: Knowledge) -> None:
-        self.matrix, self.rows, self.regions = matrix, knowledge.rows, knowledge.regions
-        self.size = len(self.rows) + len(self.regions) * matrix.size
-        self.share = 1 / max(len(self.regions) + (len(self.rows) > 0), 1)
-        self.row_step = row_step(self.rows, self.share)
+        self.matrix, self.regions = matrix, knowledge.regions
+        self.rows = rows = knowledge.rows
+        self.size = len(rows) + len(self.regions) * matrix.size
+        self.weight = 1 / max(len(self.regions) + (len(rows) > 0), 1)
+        is_joint = 0 < len(rows) <= MAX_JOINT_ROWS and not rows.confidence.any()
+        self.row_step = (_JointRowStep if is_joint else _ParallelRowStep)(rows, self.weight)
 
-    def run(self, moved: Array, length: float) -> _Point:
-        """Project onto the constraints, and with their corrections onto {Ω ⪰ 0, tr Ω = 1}."""
-        count, root = len(self.rows), np.sqrt(self.share)
-        corrections, value = self.row_step.corrected(moved[:count], length)
+    def run(self, moved: Array, step: float) -> _DualPoint:
+        """From corrections that have just `moved` by a gradient step of this length."""
+        n_rows, root = len(self.rows), np.sqrt(self.weight)
+        corrections, value = self.row_step.prox(moved[:n_rows], step)
         multipliers, parts = self.row_step.multipliers(corrections), [corrections]
         shifted = self.matrix + self.rows.combination(multipliers).toarray()
-        blocks = moved[count:].reshape(-1, *self.matrix.shape)
+        blocks = moved[n_rows:].reshape(-1, *self.matrix.shape)
         for region, block in zip(self.regions, blocks, strict=True):
-            nearest = region.project(-block / (length * root))
-            give = self.share / (region.confidence or np.inf)
-            part = (block + length * root * (nearest + nearest.T) / 2) / (1 + length * give)
-            value += float(np.vdot(part, give / 2 * part - root * nearest))
+            # By Moreau's identity, the prox of a support function comes from the projection. A soft
+            # region costs its squared distance, whose conjugate adds a squared norm.
+            nearest = region.project(-block / (step * root))
+            softness = self.weight / (region.confidence or np.inf)
+            part = (block + step * root * (nearest + nearest.T) / 2) / (1 + step * softness)
+            value += float(np.vdot(part, softness / 2 * part - root * nearest))
             shifted += root * part
             parts.append(part.ravel())
         R = nearest_factor(shifted)
         omega = R @ R.T
         value += float(np.vdot(shifted - omega / 2, omega) - multipliers @ self.rows.bound)
-        self.rounding = 1e-14 * float(np.linalg.norm(shifted))
         gradients = [
             self.row_step.gradient(self.rows.slack(omega)),
             *[root * omega.ravel()] * len(blocks),
         ]
-        return _Point(np.concatenate(parts), R, value, np.concatenate(gradients), shifted)
+        return _DualPoint(np.concatenate(parts), R, shifted, value, np.concatenate(gradients))
 
 
-class _Pace:
-    """The length of the steps. Where Ω has low rank it barely responds, and they must be long."""
+class _ParallelRowStep:
+    """Project onto each row by itself. Rows that share entries of Ω take shorter steps.
+
+    The scales are a diagonal bound on the rows' Gram matrix, from Gershgorin's theorem.
+    """
+
+    def __init__(self, rows: Rows, weight: float) -> None:
+        self.rows = rows
+        A = abs(_unit_rows(rows))
+        self.scales = np.sqrt(weight / (A @ A.sum(axis=0)).clip(1e-3)) / divisors(rows)
+
+    def multipliers(self, corrections: Array) -> Array:
+        return self.scales * corrections
+
+    def gradient(self, slack: Array) -> Array:
+        return self.scales * slack
+
+    def prox(self, moved: Array, step: float) -> tuple[Array, float]:
+        """The next corrections, and the conjugate of the soft rows' penalty there."""
+        corrections, conjugate = np.where(self.rows.equality, moved, moved.clip(0)), 0.0
+        if (soft := np.flatnonzero(self.rows.confidence)).size:
+            corrections[soft], conjugate = self._soft_prox(moved[soft], soft, step)
+        return corrections, conjugate
+
+    def _soft_prox(self, moved: Array, soft: Indices, step: float) -> tuple[Array, float]:
+        """Find by bisection the multiplier that equals the penalty's slope at its own slack."""
+        scales, size = self.scales[soft], self.rows.n_tasks
+        penalty = SoftPenalty(self.rows.confidence[soft] * (SOFT_WIDTH / size) ** 2, size)
+        multipliers = np.zeros(len(soft))
+        for bit in 0.5 ** np.arange(1, 53):
+            trial = multipliers + bit * penalty.steepest
+            slack = (trial / scales - moved) / (step * scales)
+            multipliers = np.where(trial < penalty.multipliers(slack), trial, multipliers)
+        return multipliers / scales, -penalty.offset(multipliers)
+
+
+class _JointRowStep:
+    """Project onto all rows at once, if all are hard. A chain of m then takes m times fewer sweeps.
+
+    The corrections are the multipliers times the Cholesky factor of the rows' Gram matrix.
+    """
+
+    def __init__(self, rows: Rows, weight: float) -> None:
+        self.rows = rows
+        A = _unit_rows(rows)
+        # The added diagonal allows redundant rows. It only shortens the steps a little.
+        self.gram = ((A @ A.T).toarray() + 1e-3 * np.eye(len(rows))) / weight
+        self.root = cholesky(self.gram)
+        self.inverse = solve_triangular(self.root, np.eye(len(rows))) / divisors(rows)[:, None]
+
+    def multipliers(self, corrections: Array) -> Array:
+        return self.inverse @ corrections
+
+    def gradient(self, slack: Array) -> Array:
+        return slack @ self.inverse
+
+    def prox(self, moved: Array, step: float) -> tuple[Array, float]:
+        """The nearest corrections whose multipliers have the right signs, and no penalty."""
+        multipliers = solve_nonnegative_qp(self.gram, moved @ self.root, self.rows.equality)
+        return self.root @ multipliers, 0.0
+
+
+class _StepSize:
+    """The length of the gradient steps, from the dual's curvature along the last few.
+
+    Where Ω has a low rank it barely responds to the multipliers, and the steps must be long.
+    """
 
     def __init__(self) -> None:
-        self.length, self.period = 1.0, 3
+        self.value, self.period = 1.0, 3
         self.curvatures: list[float] = []
 
-    def follow(self, move: Array, turn: Array) -> None:
-        """Note the curvature along a move, and now and then lengthen the steps to suit it."""
-        self.curvatures.append(float(move @ turn) / max(float(move @ move), 1e-300))
+    def update(self, move: Array, gradient_change: Array) -> None:
+        """Note the curvature along a step. Once in a period, aim at half its median's inverse."""
+        self.curvatures.append(float(move @ gradient_change) / max(float(move @ move), 1e-300))
         if len(self.curvatures) >= self.period:
-            growth = 0.5 / max(self.length * float(np.median(self.curvatures)), 0.05)
+            growth = 0.5 / max(self.value * float(np.median(self.curvatures)), 0.05)
+            # A change resets Anderson's memory, so it is rare unless the step is far too short.
             self.curvatures, self.period = [], 3 if growth > 9 else MEMORY
             if growth > 2:
-                self.length = min(growth * self.length, MAX_LENGTH)
+                self.value = min(growth * self.value, MAX_STEP)
 
     def shorten(self) -> None:
-        self.length, self.curvatures, self.period = max(self.length / 3, 1.0), [], MEMORY
+        self.value, self.curvatures, self.period = max(self.value / 3, 1.0), [], MEMORY
+
+
+def _unit_rows(rows: Rows) -> Matrix:
+    """Each Aᵢ over its size, flattened, on the entries of Ω that some row touches."""
+    row, i, j, half = rows.mirrored
+    entries, column = np.unique(i * rows.n_tasks + j, return_inverse=True)
+    values = half / divisors(rows)[row]
+    return sparse.csr_array((values, (row, column)), shape=(len(rows), len(entries)))

@@ -1,38 +1,51 @@
-"""Move a factor of Ω onto the constraints. An almost feasible Ω can score below the optimum."""
+"""Make an almost feasible Ω = RRᵀ feasible. An almost feasible Ω can score below the optimum.
+
+With s the slacks of the linear constraints and J their Jacobian in R, each Gauss–Newton step is
+
+    minimise ‖ΔR‖² subject to s + JΔR ≥ 0 (or = 0).
+
+Its solution is ΔR = Jᵀμ, where μ ≥ 0 minimises μᵀJJᵀμ/2 + sᵀμ. Levenberg–Marquardt damping, in
+proportion to the violation, allows redundant constraints and keeps the convergence quadratic
+(Fan and Yuan, 2005). A set that is known by its projection enters as a cutting plane. RRᵀ is
+positive semidefinite throughout, and dividing R by its norm keeps the trace at 1.
+
+References
+----------
+Fan and Yuan (2005), On the quadratic convergence of the Levenberg–Marquardt method without
+nonsingularity assumption.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import lapack
 
 from ...data import Array
 from ...knowledge.compiled import Knowledge, Region
 from ...knowledge.rows import Rows
 from ...tolerances import RESTORED, RESTORED_DISTANCE
+from ..numerics.nonnegative_qp import solve_nonnegative_qp
 from .jacobian import Jacobian
 
 MAX_ROWS = 4000
+"""A step takes time in the cube of its rows. With more, it is cheaper to wait for a better R."""
+MAX_STEP = 0.5
+"""The longest step from ‖R‖ = 1. Further away, the linearisation says little."""
 
 
 def restore(R: Array, knowledge: Knowledge, max_steps: int = 12) -> Array | None:
-    """A nearby factor with trace 1 that meets every hard constraint, or None if none was found.
-
-    Each Gauss–Newton step is the shortest that meets the linearised constraints. Near a feasible
-    point this converges quadratically, and RRᵀ is positive semidefinite throughout.
-    """
+    """A nearby R with ‖R‖ = 1 that meets the hard rows and regions, or None if none was found."""
     hard = knowledge.rows.take(knowledge.rows.confidence == 0)
     regions = [region for region in knowledge.regions if not region.confidence]
-    watched = hard.equality.copy()
+    working_set = hard.equality.copy()
     for _ in range(max_steps):
         R = R / np.linalg.norm(R)
         slack = hard.slack_at_factor(R) / hard.sizes
         worst = hard.violation(slack).max(initial=0)
-        cuts = _separating_planes(R, regions)
+        cuts = _cutting_planes(R, regions)
         if worst <= RESTORED and not cuts:
             return R
-        watched |= slack < 2 * worst
-        rows = sum(cuts, hard.take(watched))
+        working_set |= slack < 2 * worst  # The step may break a row that has so little slack.
+        rows = sum(cuts, hard.take(working_set))
         if len(rows) > MAX_ROWS:
             return None
         jacobian, slack = Jacobian(rows, R).matrix, rows.slack_at_factor(R)
@@ -41,32 +54,15 @@ def restore(R: Array, knowledge: Knowledge, max_steps: int = 12) -> Array | None
         gram = (jacobian @ jacobian.T).toarray() - 4 * np.outer(values, values)
         damping = (1e-12 + 1e-2 * np.abs(np.minimum(slack / rows.sizes, 0)).max()) / len(R)
         gram[np.diag_indices(len(rows))] += damping * rows.sizes**2
-        multipliers = solve_bounded(gram, -slack, rows.equality)
+        multipliers = solve_nonnegative_qp(gram, -slack, rows.equality)
         step = (jacobian.T @ multipliers).reshape(R.shape) - 2 * (multipliers @ values) * R
-        R = R + step * min(1.0, 0.5 / (np.linalg.norm(step) + 1e-300))
+        R = R + step * min(1.0, MAX_STEP / (np.linalg.norm(step) + 1e-300))
     return None
 
 
-def solve_bounded(gram: Array, target: Array, free: NDArray[np.bool_]) -> Array:
-    """Minimise yᵀ gram y / 2 − target · y with y ≥ 0 except where `free`, by block pivoting."""
-    inside = free | (target > 0)
-    for _ in range(30):
-        y = np.zeros(len(target))
-        if inside.any():
-            _, y[inside], failed = lapack.dposv(gram[np.ix_(inside, inside)], target[inside])
-            if failed:
-                return np.zeros(len(target))
-        missed = gram @ y < target - 1e-10 * np.abs(target).max()
-        wanted = free | np.where(inside, y > 0, missed)
-        if (wanted == inside).all():
-            break
-        inside = wanted
-    return np.where(free, y, np.maximum(y, 0))
-
-
-def _separating_planes(R: Array, regions: Sequence[Region]) -> list[Rows]:
-    """For each region that Ω lies outside, the halfspace that touches it nearest to Ω."""
-    planes = []
+def _cutting_planes(R: Array, regions: Sequence[Region]) -> list[Rows]:
+    """For each region that Ω lies outside, the supporting halfspace at Ω's projection."""
+    cuts = []
     for region in regions:
         omega = R @ R.T
         nearest = region.project(omega)
@@ -74,6 +70,6 @@ def _separating_planes(R: Array, regions: Sequence[Region]) -> list[Rows]:
             normal = (nearest - omega) / distance
             i, j = np.nonzero(normal)
             terms = np.column_stack([0 * i, i, j, normal[i, j]])
-            head = (float(np.sum(normal * nearest)), False, 0.0, region.owner)
-            planes.append(Rows.from_lists(len(R), terms, [head]))
-    return planes
+            bound = float(np.sum(normal * nearest))
+            cuts.append(Rows.from_lists(len(R), terms, [(bound, False, 0.0, region.owner)]))
+    return cuts

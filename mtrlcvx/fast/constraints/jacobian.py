@@ -1,4 +1,4 @@
-"""The derivatives of affine rows on Ω = RRᵀ with respect to R."""
+"""The Jacobian of linear constraints ⟨Aᵢ, RRᵀ⟩ with respect to the K × r factor R."""
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +8,17 @@ from ...knowledge.rows import Rows
 
 
 class Jacobian:
-    """Row i has the gradient 2AᵢR. Only its non-zero rows are kept, one in each slot."""
+    """The gradients 2AᵢR. Each is 0 but for the rows of the few tasks that constraint i touches.
+
+    Attributes
+    ----------
+    vectors : array
+        Those non-zero rows, each of length r.
+    row, task : arrays
+        The constraint i and the task that each vector belongs to.
+    matrix : sparse matrix
+        The Jacobian. Its row i is 2AᵢR, flattened.
+    """
 
     def __init__(self, rows: Rows, R: Array) -> None:
         row, i, j, half = rows.mirrored
@@ -20,14 +30,14 @@ class Jacobian:
         self.matrix = self.with_vectors(self.vectors)
 
     def with_vectors(self, vectors: Array) -> Matrix:
-        """The sparse matrix that acts on flattened R, with these vectors in the slots."""
+        """A sparse matrix with the Jacobian's pattern, and these vectors in place of its own."""
         rank = vectors.shape[1]
         columns = (self.task[:, None] * rank + np.arange(rank)).ravel()
         shape = self.n_rows, self.n_tasks * rank
         return sparse.csr_array((vectors.ravel(), columns, self.ends * rank), shape=shape)
 
     def along(self, R: Array) -> Array:
-        """Every Rᵀ(2AᵢR), flattened."""
+        """For each constraint, the r × r matrix Rᵀ(2AᵢR), flattened."""
         rank = R.shape[1]
         stacked = sparse.csr_array(
             (self.vectors.ravel(), (np.add.outer(self.row * rank, np.arange(rank)).ravel(),

@@ -1,21 +1,40 @@
-"""Decide orders from their graph: a cycle refutes them, and without one its levels meet them."""
+"""Decide the feasibility of orders between entries of Ω from their graph.
+
+Orders, signs and bounds are difference constraints, high ≥ low + step, on the entries of Ω and the
+number 0. Each is an edge from `high` to `low`. With steps ≥ 0:
+
+- A cycle with a strict edge says that an entry exceeds itself, so the constraints are infeasible.
+- Without one, the lengths of the longest paths meet every edge. If they are small enough, a
+  diagonally dominant Ω with trace 1 has them as its entries, and is positive semidefinite by
+  Gershgorin's theorem.
+
+Neither takes an eigenvalue, so this is quick for any number of tasks. What it leaves undecided goes
+to `feasibility_search`.
+
+References
+----------
+Cormen, Leiserson, Rivest and Stein (2009), Introduction to Algorithms, section 24.4.
+"""
 
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from ...data import Array, Indices, Matrix
+from ...data import Array, Indices, Mask, Matrix
 from ...knowledge.feasibility import LEAST_MARGIN, FeasibilityProblem
 
 CYCLE_STARTS = 200
+"""The strict edges through which a shortest cycle is sought. Each costs a search of the graph."""
 
 
 class Link(NamedTuple):
-    """An entry of Ω, or None for the number 0, which `owner` puts above the next on a cycle."""
+    """A node of a cycle: an entry of Ω, or None for the number 0.
+
+    The constraint at the position `owner` puts it above the next node, strictly or not.
+    """
 
     entry: tuple[int, int] | None
     strict: bool
@@ -23,8 +42,16 @@ class Link(NamedTuple):
 
 
 class OrderGraph:
-    """A node for each entry of Ω and one for the number 0, and an edge for each row that says
-    high ≥ low + step with step ≥ 0. Other rows have no edge.
+    """The graph of the rows that say high ≥ low + step with step ≥ 0. Other rows have no edge.
+
+    Attributes
+    ----------
+    i, j : arrays
+        Each node's entry of Ω. One more node, `zero`, is the number 0.
+    node : array
+        The node of each term of the rows.
+    high, low, step, row, open : arrays
+        For each edge: its ends, its step, its row, and whether a margin is to be added to the step.
     """
 
     def __init__(self, hard: FeasibilityProblem) -> None:
@@ -34,6 +61,7 @@ class OrderGraph:
         self.i, self.j = np.divmod(keys, rows.n_tasks)
         self.zero = len(keys)
 
+        # A difference constraint has one term, or two with opposite coefficients.
         counts = np.bincount(rows.row, minlength=len(rows))
         totals = np.bincount(rows.row, rows.coefficient, len(rows))
         row = np.flatnonzero((counts == 1) | ((counts == 2) & (totals == 0)))
@@ -44,6 +72,7 @@ class OrderGraph:
         high, low = np.where(scale > 0, [one, other], [other, one])
         # A bound that may be all rounding must not make a cycle strict.
         step = np.where(np.abs(rows.bound) > rows.error, rows.bound, 0)[row] / np.abs(scale)
+        # An equation also holds with its sides exchanged.
         forth, back = step >= 0, rows.equality[row] & (step <= 0)
         self.high = np.concatenate([high[forth], low[back]])
         self.low = np.concatenate([low[forth], high[back]])
@@ -69,23 +98,20 @@ class OrderGraph:
         return [self._link(edge) for edge in reversed(cycle)]
 
     def margin(self, wanted: float) -> float | None:
-        """A margin of up to `wanted` at which Ω can be written down, or None if it cannot.
-
-        The entries follow their levels in the graph, and the diagonal dominates, so Ω ⪰ 0.
-        """
+        """A margin of up to `wanted` that a diagonally dominant Ω meets, if one is found."""
         hard, n_tasks = self.hard, self.hard.n_tasks
         if hard.regions or hard.cvxpy_only or self._on_cycle.any():
             return None
         given, per_margin = self._levels(self.step), self._levels(self.open.astype(float))
-        # Dominance may be measured in any positive scales. These come close to the spectral norm.
+        # Gershgorin's theorem holds for D⁻¹ΩD with any positive diagonal D. This D is nearly best.
         scales = np.sqrt(self._row_sums(given + wanted * per_margin, np.ones(n_tasks)) + wanted)
-        load, growth = self._row_sums(given, scales), self._row_sums(per_margin, scales)
+        radii, growth = self._row_sums(given, scales), self._row_sums(per_margin, scales)
         variances = np.full(n_tasks, 1 / n_tasks)
-        if load.max() >= 1 / n_tasks:
-            variances += load - load.mean()
-        if (variances <= load).any():
+        if radii.max() >= 1 / n_tasks:
+            variances += radii - radii.mean()
+        if (variances <= radii).any():
             return None
-        margin = wanted / max(1.0, wanted * float(np.max(growth / (variances - load))))
+        margin = wanted / max(1.0, wanted * float(np.max(growth / (variances - radii))))
         entries = np.where(self.i == self.j, variances[self.i], given + margin * per_margin)
         rows = hard.rows
         values = np.bincount(rows.row, rows.coefficient * entries[self.node], len(rows))
@@ -109,13 +135,13 @@ class OrderGraph:
         return adjacency
 
     @cached_property
-    def _on_cycle(self) -> NDArray[np.bool_]:
-        """For each edge, whether it is strict and leads back to its start."""
+    def _on_cycle(self) -> Mask:
+        """For each edge, whether it is strict and lies on a cycle."""
         _, part = csgraph.connected_components(self._adjacency, connection="strong")
         return (self.open | (self.step > 0)) & (part[self.high] == part[self.low])
 
     def _levels(self, steps: Array) -> Array:
-        """Values that fall by at least `steps` along the edges, and stay near 0."""
+        """Entries that fall by at least `steps` along the edges, centred to stay near 0."""
         if not steps.any():
             return np.zeros(self.zero)
         above = self._longest_paths(self.high, self.low, steps)
@@ -123,6 +149,7 @@ class OrderGraph:
         return levels[:-1] - levels[-1]
 
     def _longest_paths(self, start: Indices, end: Indices, steps: Array) -> Array:
+        """The length of the longest path from each node, by the Bellman–Ford method."""
         lengths = np.zeros(self.zero + 1)
         while ((reached := lengths[end] + steps) > lengths[start]).any():
             np.maximum.at(lengths, start, reached)

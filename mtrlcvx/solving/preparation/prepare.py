@@ -3,7 +3,7 @@
 from ...errors import InputError
 from ...fast import obstacle
 from ...models import Problem
-from ..feasibility.settle import settle_knowledge
+from ..conflicts import settle_knowledge
 from .limits import require_within_limits
 from .unbounded import require_finite_optimum
 

@@ -1,36 +1,53 @@
-"""Name the statements that cannot hold together, measure their margin, or drop some of them."""
+"""Refuse constraints on Ω that cannot all hold, name those at fault, or drop some of them.
+
+The constraints at fault are an irreducible infeasible subset: without any one of them, the others
+can hold. It is found by the additive method and then a deletion filter (Chinneck, 2008), starting
+from the constraints that a proof of infeasibility uses. `feasibility` has the test that these call,
+and defines *margin* and *owner*.
+
+References
+----------
+Chinneck (2008), Feasibility and Infeasibility in Optimization, section 6.1.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Generic, NamedTuple, TypeVar
 
-from ...data.tasks import as_names, plain
-from ...errors import InfeasibleError, InputError
-from ...fast.constraints.order_graph import Link, OrderGraph
-from ...knowledge import Order
-from ...knowledge.compiled import Knowledge, compile_knowledge
-from ...knowledge.feasibility import FeasibilityProblem
-from ...knowledge.naming import show
-from ...knowledge.statement import Statement
-from ...terms.covariance import closed_form_factor
-from ...terms.cvxpy_form import describe
-from ..results.solution import Solution
-from .margins import examine, is_feasible, widest_margin
+from ..data.tasks import Names, as_names, plain
+from ..errors import InfeasibleError, InputError
+from ..fast.constraints.order_graph import Link, OrderGraph
+from ..knowledge import Order
+from ..knowledge.compiled import Knowledge, compile_knowledge
+from ..knowledge.feasibility import FeasibilityProblem
+from ..knowledge.naming import show
+from ..knowledge.statement import Statement
+from ..models import Problem
+from ..terms.constraint import OmegaTerm
+from ..terms.covariance import closed_form_factor
+from ..terms.cvxpy_form import describe
+from .feasibility import examine, is_feasible, widest_margin
+from .results.solution import Solution
 
 SHOWN = 20
+"""The most constraints that a message lists."""
+
+Term = TypeVar("Term", bound=OmegaTerm)
 
 
-class Selection(NamedTuple):
+class Selection(NamedTuple, Generic[Term]):
     """Constraints that can be met together, and those that were dropped to make it so."""
 
-    kept: list[Any]
-    dropped: list[Any]
+    kept: list[Term]
+    dropped: list[Term]
 
 
-def largest_margin(constraints: Sequence[Any], names: Iterable[Hashable]) -> float:
+def largest_margin(constraints: Sequence[OmegaTerm], names: Names) -> float:
     """The largest margin that all hard statements can have at once, whatever theirs are now.
 
-    It is inf if none of them takes a margin. It leaves Ω no room, so solve with a smaller one.
+    A margin is the amount by which a statement must hold. The result is inf if no statement takes
+    one. At the largest margin Ω can hardly move, so solve with a smaller one.
 
     Raises
     ------
@@ -50,8 +67,8 @@ def largest_margin(constraints: Sequence[Any], names: Iterable[Hashable]) -> flo
 
 
 def drop_conflicts(
-    constraints: Sequence[Any], names: Iterable[Hashable], solution: Solution | None = None
-) -> Selection:
+    constraints: Sequence[Term], names: Names, solution: Solution | None = None
+) -> Selection[Term]:
     """Drop each constraint that cannot be met together with the more important ones.
 
     Parameters
@@ -87,7 +104,7 @@ def drop_conflicts(
     return Selection(kept, [constraints[owner] for owner in sorted(dropped)])
 
 
-def check_knowledge(constraints: Sequence[Any], names: Iterable[Hashable]) -> Knowledge:
+def check_knowledge(constraints: Sequence[OmegaTerm], names: Names) -> Knowledge:
     """Check and compile constraints that come without a model."""
     if not isinstance(constraints, list | tuple):
         raise InputError(f"constraints must be a list, not {constraints!r}.")
@@ -96,15 +113,38 @@ def check_knowledge(constraints: Sequence[Any], names: Iterable[Hashable]) -> Kn
     return compile_knowledge(constraints, as_names(listed, len(listed), "task"))
 
 
-def explain(hard: FeasibilityProblem, suspects: list[int]) -> InfeasibleError:
-    """The error for knowledge that cannot be met, with a minimal set of constraints at fault."""
+def settle_knowledge(problem: Problem) -> Problem:
+    """The problem with `settled` constraints on Ω."""
+    covariance = problem.omega
+    if covariance is None or not covariance.terms:
+        return problem
+    return replace(problem, omega=replace(covariance, knowledge=settled(covariance.knowledge)))
+
+
+def settled(knowledge: Knowledge) -> Knowledge:
+    """The constraints with a feasible value for each margin that is None.
+
+    Raises
+    ------
+    InfeasibleError
+        If they cannot all hold.
+    """
+    hard = FeasibilityProblem.of(knowledge)
+    margin, suspects = examine(hard)
+    if suspects:
+        raise _infeasible(hard, suspects)
+    return knowledge.with_default_margin(margin)
+
+
+def _infeasible(hard: FeasibilityProblem, suspects: list[int]) -> InfeasibleError:
+    """The error for infeasible constraints. It tells a contradiction from too large a margin."""
     loose = hard.loosened()
     if contradictory := examine(loose).suspects if (hard.margins > 0).any() else suspects:
         return _contradiction(loose, contradictory)
     largest = widest_margin(loose)
     return _error(
         hard,
-        _minimal(hard, suspects),
+        _irreducible(hard, suspects),
         "The margin is too large for these statements, which otherwise agree:",
         f"The largest margin that all statements can share is {largest:.3g}. "
         "Use less, or leave the margin unset.",
@@ -113,14 +153,16 @@ def explain(hard: FeasibilityProblem, suspects: list[int]) -> InfeasibleError:
 
 
 def _contradiction(hard: FeasibilityProblem, suspects: list[int]) -> InfeasibleError:
-    owners = sorted(suspects) if _is_bare_cycle(hard.only(suspects)) else _minimal(hard, suspects)
+    owners = (
+        sorted(suspects) if _is_one_cycle(hard.only(suspects)) else _irreducible(hard, suspects)
+    )
     heading = "These statements contradict each other:"
-    advice = mend = "Remove or correct a statement, or give it a confidence to make it soft."
+    advice = remedy = "Remove or correct a statement, or give it a confidence to make it soft."
     if len(owners) == 1:
         heading = "No task covariance meets this constraint:"
         advice = "Ω is positive semidefinite with trace 1, so its entries are of the order of 1/K."
     if cycle := OrderGraph(hard.only(owners)).shortest_cycle():
-        advice = f"That would need {_show_cycle(cycle, list(hard.knowledge.tasks))}.\n{mend}"
+        advice = f"That would need {_show_cycle(cycle, list(hard.knowledge.tasks))}.\n{remedy}"
     return _error(hard, owners, heading, advice)
 
 
@@ -147,16 +189,16 @@ def _error(
     return InfeasibleError("\n".join([heading, *lines, advice]), conflict, largest)
 
 
-def _is_bare_cycle(hard: FeasibilityProblem) -> bool:
-    """One cycle of orders off the diagonal is minimal, and a long one would be slow to test."""
+def _is_one_cycle(hard: FeasibilityProblem) -> bool:
+    """Whether the rows are one cycle of orders off the diagonal, which needs no deletion filter."""
     rows = hard.rows
     if rows.bound.any() or (rows.first == rows.second).any():
         return False
     return len(OrderGraph(hard).shortest_cycle()) == len(rows) == len(hard.owners)
 
 
-def _minimal(hard: FeasibilityProblem, suspects: list[int]) -> list[int]:
-    """Shrink an infeasible set until it needs every member. The last are the first to go."""
+def _irreducible(hard: FeasibilityProblem, suspects: list[int]) -> list[int]:
+    """An irreducible infeasible subset, by a deletion filter that tries the last suspect first."""
     if is_feasible(hard.only(suspects)):  # A solver's multipliers are only approximate.
         suspects = suspects + sorted(set(hard.owners) - set(suspects))
     needed: list[int] = []
@@ -171,7 +213,10 @@ def _minimal(hard: FeasibilityProblem, suspects: list[int]) -> list[int]:
 
 
 def _first_infeasible(hard: FeasibilityProblem, accepted: list[int], waiting: list[int]) -> int:
-    """The place in `waiting` of the first owner that cannot join all those before it."""
+    """The place of the first owner in `waiting` that conflicts with `accepted` and those before it.
+
+    It is found by doubling and then bisection.
+    """
 
     def fails(place: int) -> bool:
         return not is_feasible(hard.only(accepted + waiting[: place + 1]))
@@ -183,8 +228,14 @@ def _first_infeasible(hard: FeasibilityProblem, accepted: list[int], waiting: li
 
 
 def _importance(knowledge: Knowledge, solution: Solution) -> Callable[[int], tuple[int, float]]:
-    """A sort key: other kinds, then negative inconsistencies, then the others, each by size."""
-    learnt, tasks = getattr(solution, "omega_factor", None), knowledge.tasks
+    """A sort key on owners, by the inconsistency of Lin and Zhou (their Definition 2).
+
+    It compares an order's difference of entries in the learnt Ω and in the closed form for W. First
+    come constraints that are not orders, then orders whose two differences disagree in sign, and
+    then the other orders. Within each kind, the larger change comes first.
+    """
+    learnt = solution.omega_factor if isinstance(solution, Solution) else None
+    tasks = knowledge.tasks
     if learnt is None or solution.names != tuple(tasks):
         raise InputError("solution must be a fit with a task covariance, on the same tasks.")
     closed = closed_form_factor(solution.components.get("W", solution.W))

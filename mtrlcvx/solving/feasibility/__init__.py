@@ -1,1 +1,0 @@
-"""Whether the knowledge can be met, at which margins, and which statements conflict if not."""

@@ -76,7 +76,7 @@ class Movement(NamedTuple):
     def ratio(self, damping: float = 0.5, limit: float = MAX_CHANGE) -> float:
         """The factor on ρ that would make the two movements equal, to the power `damping`."""
         ratio = ((self.dual.sum() + 1e-200) / (self.primal.sum() + 1e-200)) ** (damping / 2)
-        return float(np.clip(ratio, 1 / limit, limit))
+        return min(max(float(ratio), 1 / limit), limit)
 
     def entry_ratios(self, damping: float, limit: float) -> Array:
         """`ratio` for each entry. It is large where x is held, at 0 say, and small where free."""

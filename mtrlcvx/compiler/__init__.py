@@ -1,5 +1,14 @@
-"""From a term's CVXPY form to sparse affine maps and simple functions, for the fast route.
+"""From a term's CVXPY form to a program that the fast route can split.
 
-A penalty that is a known atom of an affine map keeps its own prox, as in Epsilon (Wytock, Wang and
-Kolter, 2015). Any other atom is expanded into cones by CVXPY's canonicalisation.
+The program is cᵀx + Σ fᵢ(Aᵢx + bᵢ), with sparse Aᵢ and functions fᵢ that have a cheap proximal
+operator (prox). An atom of an affine expression keeps its own prox if one is known, as in Epsilon.
+Any other atom is expanded into cones by CVXPY's canonicalisation.
+
+`compile` runs the steps: `decomposition` takes the expression trees apart, `atoms` recognises the
+fᵢ, and `reading` finds the Aᵢ and bᵢ. `equilibration` then scales the `program`. The fᵢ are in
+`separable`, `groups`, `spectral`, `cones` and `sublevel`, and their interface is in `functions`.
+
+References
+----------
+Wytock, Wang and Kolter (2015), Convex programming with fast proximal and linear operators.
 """

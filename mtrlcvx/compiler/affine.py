@@ -1,9 +1,15 @@
 """Affine maps as sparse matrices, each with a bound on the rounding in its coefficients.
 
 A sum of products that takes n roundings is off by at most n ε times the same sum of the products'
-absolute values (Higham, "Accuracy and Stability of Numerical Algorithms", 2002, section 3.1). That
-second sum is carried along as the *magnitude*. A coefficient within its error of 0 is dropped, and
-the dual bound pays for the error that remains (Jansson, Chaykin and Keil, 2007).
+absolute values (Higham, 2002, section 3.1). That second sum is carried along as the *magnitude*. A
+coefficient within its error of 0 is dropped, and the dual bound pays for the error that remains
+(Jansson, Chaykin and Keil, 2007).
+
+References
+----------
+Higham (2002), Accuracy and stability of numerical algorithms.
+Jansson, Chaykin and Keil (2007), Rigorous error bounds for the optimal value in semidefinite
+programming.
 """
 
 from typing import NamedTuple
@@ -78,11 +84,12 @@ class Affine(NamedTuple):
         """x ↦ linear @ self(x)."""
         linear = linear.tocsr()
         matrix, magnitude, error, terms = linear @ self.matrix, None, None, 1
+        # A coefficient is a sum of several terms only if the products outnumber the coefficients.
         longest = int(np.diff(linear.indptr).max(initial=0))
         if longest > 1 and matrix.nnz < np.diff(self.matrix.indptr)[linear.indices].sum():
             terms = min(longest, int(np.bincount(self.matrix.indices).max()))
-        mixed = terms > 1 and min(linear.data.min(), self.matrix.data.min()) < 0
-        if mixed or self.magnitude is not None:
+        may_cancel = terms > 1 and min(linear.data.min(), self.matrix.data.min()) < 0
+        if may_cancel or self.magnitude is not None:
             magnitude = _absolute(linear) @ self._magnitude()
         if self.constant_error is not None or (longest > 1 and self.constant.any()):
             error = _absolute(linear) @ self._constant_error(further=longest)
@@ -148,6 +155,7 @@ class Affine(NamedTuple):
         return _absolute(self.matrix) if self.magnitude is None else self.magnitude
 
     def _constant_error(self, further: int = 0) -> Array:
+        """The whole error of the constant, after some further roundings."""
         own = (self.roundings + further) * EPSILON * np.abs(self.constant)
         return own if self.constant_error is None else own + self.constant_error
 

@@ -1,16 +1,23 @@
-"""The CVXPY atoms that keep a prox of their own, instead of being expanded into cones."""
+"""Recognise the CVXPY atoms that keep a prox of their own, instead of being expanded into cones.
+
+A weighted atom wᵀ vec(atom(e)) of an affine expression e is written as f(L vec(e)), with a
+`Function` f and a sparse L. L picks the entries whose weight is not 0, puts the entries of a group
+side by side, or packs a symmetric matrix.
+
+To add an atom, give it a kind in `terms/cvxpy_adapter.py`, a `Function`, and a line here.
+"""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data import Array, Matrix
 from ..terms import cvxpy_adapter as adapter
-from ..terms.cvxpy_adapter import kind
+from ..terms.cvxpy_adapter import Kind, kind
+from ..terms.cvxpy_types import Expression
 from .affine import picking
-from .cones import Orthant
 from .functions import Function
 from .groups import GroupNorms
 from .packing import packing
@@ -20,24 +27,22 @@ from .separable import (
     HuberFunction,
     NegativeEntropy,
     NegativeLog,
-    OnPositives,
     PositiveSide,
     Reciprocal,
     Separable,
     Softplus,
     Square,
 )
-from .spectral import Largest, OfEigenvalues, OfSingularValues, SingularValueSum
+from .spectral import NuclearNorm, OfEigenvalues, SpectralNorm
 
-ENTRYWISE: dict[Any, type[Separable]] = {
+ENTRYWISE: dict[Kind, type[Separable]] = {
     "abs": Absolute,
     "logistic": Softplus,
     "log": NegativeLog,
     "entr": NegativeEntropy,
-    ("power", 2): Square,
-    ("power", -1): Reciprocal,
 }
-OF_EIGENVALUES: dict[str, type[Separable]] = {
+POWERS: dict[float, type[Separable]] = {2: Square, -1: Reciprocal}
+OF_EIGENVALUES: dict[Kind, type[Separable]] = {
     "log_det": NegativeLog,
     "tr_inv": Reciprocal,
     "von_neumann_entr": NegativeEntropy,
@@ -45,16 +50,17 @@ OF_EIGENVALUES: dict[str, type[Separable]] = {
 
 
 class Recognised(NamedTuple):
-    """A function of the atom's affine argument, after a linear map if there is one."""
+    """function(linear @ vec(argument)), for an affine `argument`. None stands for the identity."""
 
     function: Function
+    argument: Expression
     linear: Matrix | None = None
 
 
-def recognise(atom: Any, weights: Array) -> tuple[Recognised, Any] | None:
-    """Σ weights · atom as one function of an affine expression, if the atom is known.
+def recognise(atom: Expression, weights: Array) -> Recognised | None:
+    """weightsᵀ vec(atom) as one function of an affine expression, or None if it is not known.
 
-    A concave atom's weights are < 0.
+    The sum is convex, so a concave atom has weights ≤ 0. Its `Function` is the atom's negative.
     """
     if (name := kind(atom)) is None:
         return None
@@ -62,60 +68,68 @@ def recognise(atom: Any, weights: Array) -> tuple[Recognised, Any] | None:
     if argument.is_complex() or not all(other.is_constant() for other in others):
         return None
     if argument.is_affine():
-        known = _of_affine(atom, weights)
-        return known and (known, argument)
-    if name != "power" or kind(argument) not in ("abs", "pnorm"):
-        return None
-    p, inner = adapter.exponent(atom), argument.args[0]
-    if not inner.is_affine() or inner.is_complex():
-        return None
-    if kind(argument) == "abs" and p > 1:
-        return _entrywise(Square if p == 2 else partial(AbsolutePower, p=p), weights), inner
-    if kind(argument) == "pnorm" and p == adapter.exponent(argument) == 2:
-        return _entrywise(Square, _group_weights(argument, weights)), inner
-    return None
+        return _of_affine(atom, name, weights)
+    return _power_of_norm(atom, weights) if name == "power" else None
 
 
-def _of_affine(atom: Any, weights: Array) -> Recognised | None:
-    (argument, *others), name = atom.args, kind(atom)
-    key = (name, adapter.exponent(atom)) if name == "power" else name
-    if key in ENTRYWISE:
-        return _entrywise(ENTRYWISE[key], weights)
+def _of_affine(atom: Expression, name: Kind, weights: Array) -> Recognised | None:
+    argument, *others = atom.args
+    if name in ENTRYWISE:
+        return _separable(ENTRYWISE[name], argument, weights)
+    if name == "power" and (p := adapter.exponent(atom)) in POWERS:
+        return _separable(POWERS[p], argument, weights)
     if name == "maximum" and argument.shape == atom.shape and len(others) == 1:
-        return None if adapter.dense(others[0].value).any() else _entrywise(PositiveSide, weights)
+        is_positive_part = not adapter.dense(others[0].value).any()
+        return _separable(PositiveSide, argument, weights) if is_positive_part else None
     if name == "huber":
-        return _entrywise(partial(HuberFunction, threshold=adapter.huber_threshold(atom)), weights)
+        huber = partial(HuberFunction, threshold=adapter.huber_threshold(atom))
+        return _separable(huber, argument, weights)
     if name == "norm1":
-        return _entrywise(Absolute, _group_weights(atom, weights))
+        return _separable(Absolute, argument, _group_weights(atom, weights))
     if name == "quad_over_lin" and (divisor := adapter.dense(others[0].value).item()) > 0:
-        return _entrywise(Square, _group_weights(atom, weights) / divisor)
+        return _separable(Square, argument, _group_weights(atom, weights) / divisor)
     if name == "pnorm" and adapter.exponent(atom) == 2:
         used = weights > 0
-        linear = picking(adapter.reduced_groups(atom)[used].ravel(), argument.size)
-        return Recognised(GroupNorms(weights[used]), linear)
+        grouping = picking(adapter.reduced_groups(atom)[used].ravel(), argument.size)
+        return Recognised(GroupNorms(weights[used]), argument, grouping)
     if argument.ndim != 2 or (name == "von_neumann_entr" and adapter.is_approximated(atom)):
         return None
     size = argument.shape[1]
     if name in OF_EIGENVALUES:
         function = OfEigenvalues(OF_EIGENVALUES[name](weights[0]), size)
-        return Recognised(function, packing(size).unpacking().T)
+        return Recognised(function, argument, packing(size).unpacking().T)
     if name == "normNuc":
-        return Recognised(SingularValueSum(weights[0], size))
+        return Recognised(NuclearNorm(weights[0], size), argument)
     if name == "sigma_max":
-        return Recognised(OfSingularValues(Largest, weights[0], size))
+        return Recognised(SpectralNorm(weights[0], size), argument)
     return None
 
 
-def _group_weights(atom: Any, weights: Array) -> Array:
-    """For each entry of the argument, the weight of its group."""
+def _power_of_norm(power: Expression, weights: Array) -> Recognised | None:
+    """|e|ᵖ for p > 1, or a squared 2-norm of e: two atoms that make one separable function."""
+    norm, p = power.args[0], adapter.exponent(power)
+    if kind(norm) not in ("abs", "pnorm"):
+        return None
+    if not (argument := norm.args[0]).is_affine() or argument.is_complex():
+        return None
+    if kind(norm) == "abs" and p > 1:
+        return _separable(Square if p == 2 else partial(AbsolutePower, p=p), argument, weights)
+    if kind(norm) == "pnorm" and p == adapter.exponent(norm) == 2:
+        return _separable(Square, argument, _group_weights(norm, weights))
+    return None
+
+
+def _group_weights(atom: Expression, weights: Array) -> Array:
+    """For each entry of the argument of a sum along axes, the weight of the sum that it is in."""
     each = np.empty(atom.args[0].size)
     each[adapter.reduced_groups(atom)] = weights[:, None]
     return each
 
 
-def _entrywise(make: Callable[[Array], Separable], weights: Array) -> Recognised:
+def _separable(
+    make: Callable[[Array], Separable], argument: Expression, weights: Array
+) -> Recognised:
+    """A separable function of those entries whose weight is not 0."""
     used = np.flatnonzero(weights)
-    function = make(weights[used])
-    if isinstance(function, OnPositives):
-        function.domain = Orthant()
-    return Recognised(function, None if len(used) == len(weights) else picking(used, len(weights)))
+    selection = None if len(used) == len(weights) else picking(used, len(weights))
+    return Recognised(make(weights[used]), argument, selection)

@@ -1,7 +1,11 @@
-"""Compile the CVXPY form of one term into a `Program`."""
+"""Compile the CVXPY form of one term into a `Program`, cᵀx + Σ fᵢ(Aᵢx + bᵢ).
+
+The form is decomposed, each of its variables gets columns of x, and each affine expression is read
+as a sparse map of x. Coefficients that cancel to rounding are dropped as each map is finished.
+"""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,98 +16,104 @@ from ..terms import cvxpy_adapter as adapter
 from ..terms.cvxpy_adapter import kind
 from ..terms.cvxpy_form import Form
 from ..terms.cvxpy_rewriting import rewritten, with_parameter_values
+from ..terms.cvxpy_types import CvxpyConstraint, Expression, Variable
 from .affine import Affine, picking, stacked
 from .atoms import Recognised
-from .canonical_form import Expansion, Sum
-from .cones import Exponential, Orthant, SecondOrder, Semidefinite
-from .functions import ConvexSet, Function
+from .cones import Cone, Exponential, Orthant, SecondOrder, Semidefinite
+from .decomposition import Decomposition, WeightedSum
+from .functions import ConvexSet
 from .packing import packing
 from .program import Block, Program
 from .reading import affine_map
 from .sublevel import Sublevel
 
 FEW_ROWS = 200
-"""Among this many rows, looking for repeats costs more than carrying them."""
-
-Part: TypeAlias = tuple[Function | None, Affine]
+"""Up to this many linear constraints, looking for repeats costs more than carrying them."""
 
 
 def compile_form(
-    form: Form, argument: Any, entries: Matrix, name: str, owner: int = -1, distinct: bool = True
+    form: Form,
+    argument: Variable,
+    entries: Matrix,
+    name: str,
+    owner: int = -1,
+    drop_redundant: bool = True,
 ) -> Program:
-    """`argument` is the variable that the form was called with, and equals ``entries @ x``.
+    """The program of a checked form.
 
-    With `distinct`, a linear constraint that always holds or repeats another is left out.
+    Parameters
+    ----------
+    argument : CVXPY variable
+        The Ω or W that the term was called with.
+    entries : sparse matrix
+        The argument, column after column, is this times the first entries of x.
+    name : str
+        The term's name, for errors.
+    owner : int
+        The term's position among the constraints on Ω, which its blocks are labelled with.
+    drop_redundant : bool
+        Leave out a constraint that always holds or repeats another. A soft term keeps those, since
+        each has a cost.
 
     Raises
     ------
     NotCompiled
-        If the form needs a cone that has no projection here.
+        If the form is valid, but needs a cone, an operator or a variable that is not known here.
+    InputError
+        If it holds NaN or inf.
     """
-    expansion = Expansion(_with_parameter_values(form), argument)
-    matrices = _columns({argument.id: entries}, expansion.variables)
-    reader = _Reader(matrices, matrices[argument.id].shape[1])
-    linear = reader.linear(expansion.cost)
-    parts = [reader.atom(*known) for known in expansion.cost.known + expansion.intervals]
-    parts += [
-        *map(reader.budget, expansion.budgets),
-        *reader.cones(expansion.constraints, distinct),
+    parts = Decomposition(_with_parameter_values(form), argument)
+    matrices = _variable_matrices({argument.id: entries}, parts.variables)
+    reader = _Reader(matrices, matrices[argument.id].shape[1], drop_redundant)
+    linear = reader.linear_part(parts.cost)
+    blocks = [
+        *map(reader.atom, parts.cost.known + parts.intervals),
+        *map(reader.sublevel_set, parts.sublevel_sets),
+        *reader.constraints(parts.constraints),
+        *(block._replace(auxiliary=True) for block in reader.constraints(parts.auxiliary)),
     ]
-    blocks = [Block(*part, owner) for part in parts]
-    blocks += [Block(*part, owner, True) for part in reader.cones(expansion.auxiliary, distinct)]
     for each in [linear, *(block.map for block in blocks)]:
         if not (np.isfinite(each.matrix.data).all() and np.isfinite(each.constant).all()):
             raise InputError(f"{name} holds NaN or inf.")
-    blocks = [block for block in blocks if len(block.map.constant)]
-    blocks = [block for block in blocks if not (distinct and _always_holds(block))]
-    made = [variable for variable in form.variables if variable.id in matrices]
+    blocks = [
+        block._replace(owner=owner)
+        for block in blocks
+        if len(block.map.constant) and not (drop_redundant and _always_holds(block))
+    ]
+    own = [variable for variable in form.variables if variable.id in matrices]
 
-    def assign(x: Array) -> None:
-        for v in [argument, *made]:
+    def variables(x: Array) -> list[Variable]:
+        for v in [argument, *own]:
             adapter.assign(v, (matrices[v.id] @ x).reshape(v.shape, order="F"))
-
-    def variables(x: Array) -> list[Any]:
-        assign(x)
-        return made
+        return own
 
     def evaluate(x: Array) -> float:
-        assign(x)
+        variables(x)
         return adapter.value_or_inf(form.cost)
 
-    floor = 0.0 if all(penalty.is_nonneg() for penalty in form.penalties) else -np.inf
-    exact = evaluate if expansion.cost.unknown or expansion.auxiliary else None
-    cost, constant = linear.matrix.toarray()[0], float(linear.constant[0])
-    rows = (linear,) if expansion.cost.linear else ()
-    return Program(entries.shape[1], cost, constant, blocks, variables, exact, floor, rows)
-
-
-def _with_parameter_values(form: Form) -> Form:
-    """CVXPY's cone forms would take a function of a Parameter for a function of a variable."""
-    given = [*form.penalties, *form.constraints]
-    if not any(item.parameters() for item in given):
-        return form
-    items = [part for item in given for part in rewritten(with_parameter_values(item))]
-    return Form.of(items, form.variables)
-
-
-def _always_holds(block: Block) -> bool:
-    """Whether a block is a set that holds a constant."""
-    function, rows = block.function, block.map
-    if rows.matrix.nnz or not isinstance(function, ConvexSet):
-        return False
-    return function.contains(rows.constant, 0.0)
+    return Program(
+        n_given=entries.shape[1],
+        cost=linear.matrix.toarray()[0],
+        constant=float(linear.constant[0]),
+        blocks=blocks,
+        variables=variables,
+        evaluate=evaluate if parts.cost.unknown or parts.auxiliary else None,
+        floor=0.0 if all(penalty.is_nonneg() for penalty in form.penalties) else -np.inf,
+        cost_rows=(linear,) if parts.cost.linear else (),
+    )
 
 
 class _Reader(NamedTuple):
-    """Reads the parts of an expansion, given each variable's matrix."""
+    """Turns the parts of a decomposition into blocks, given each variable's matrix by its id."""
 
     matrices: dict[int, Matrix]
     width: int
+    drop_redundant: bool
 
-    def read(self, expression: Any) -> Affine:
+    def read(self, expression: Expression) -> Affine:
         return affine_map(expression, self.matrices, self.width)
 
-    def linear(self, total: Sum) -> Affine:
+    def linear_part(self, total: WeightedSum) -> Affine:
         """The constant and the affine expressions of a sum, as one row."""
         rows = [self.read(e).then(sparse.csr_array(weights[None])) for e, weights in total.linear]
         if not rows:
@@ -111,44 +121,41 @@ class _Reader(NamedTuple):
         row = stacked(rows).then(sparse.csr_array(np.ones((1, len(rows))))) if rows[1:] else rows[0]
         return row.shifted(np.array([total.constant])).without_rounding()
 
-    def atom(self, known: Recognised, inner: Any) -> Part:
-        affine = self.read(inner)
+    def atom(self, known: Recognised) -> Block:
+        affine = self.read(known.argument)
         affine = affine if known.linear is None else affine.then(known.linear)
-        return known.function, affine.without_rounding()
+        return Block(known.function, affine.without_rounding())
 
-    def budget(self, total: Sum) -> Part:
-        """The linear part becomes one more row, as large as the atom's own."""
-        function, affine = self.atom(*total.known[0])
-        assert function is not None
-        linear = self.linear(total)
-        size = np.linalg.norm(affine.matrix.data) / np.sqrt(len(affine.constant)) or 1.0
-        slope, constant = (
-            float(np.linalg.norm(linear.matrix.data) / size),
-            float(linear.constant[0]),
-        )
+    def sublevel_set(self, excess: WeightedSum) -> Block:
+        """f(Ax + b) + aᵀx + c ≤ 0, as a set of the vectors (Ax + b, aᵀx / slope).
+
+        The slope makes the last row as long as a typical row of A, since all share one step size.
+        """
+        (known,), linear = excess.known, self.linear_part(excess)
+        affine, constant = self.atom(known).map, float(linear.constant[0])
+        row_length = np.linalg.norm(affine.matrix.data) / np.sqrt(len(affine.constant)) or 1.0
+        slope = float(np.linalg.norm(linear.matrix.data) / row_length)
         last = linear._replace(constant=np.zeros(1)).scaled(1 / (slope or 1.0))
-        steepness = max(slope, abs(constant) / size) or 1.0
-        rows = stacked([affine, last])
-        return Sublevel(function, slope, constant, steepness), rows
+        steepness = max(slope, abs(constant) / row_length) or 1.0
+        return Block(Sublevel(known.function, slope, constant, steepness), stacked([affine, last]))
 
-    def cones(self, constraints: list[Any], distinct: bool) -> Iterator[Part]:
-        """All equations become one part, and so do all linear inequalities."""
-        linear: dict[bool, list[Affine]] = {}
+    def constraints(self, constraints: list[CvxpyConstraint]) -> Iterator[Block]:
+        """A block for each cone, one for all equations, and one for all linear inequalities."""
+        slacks: dict[bool, list[Affine]] = {}
         for constraint in constraints:
-            if (name := kind(constraint)) in ("<=", ">= 0", "=="):
-                slack = self.read(constraint.expr).scaled(-1.0 if name == "<=" else 1.0)
-                linear.setdefault(name == "==", []).append(slack)
+            if (relation := kind(constraint)) in adapter.LINEAR_CONSTRAINTS:
+                slack = self.read(constraint.expr).scaled(-1.0 if relation == "<=" else 1.0)
+                slacks.setdefault(relation == "==", []).append(slack)
             else:
                 cone, rows = self._cone(constraint)
-                yield cone, rows.without_rounding()
-        for equality, slacks in linear.items():
-            rows = stacked(slacks).without_rounding()
-            yield (
-                None if equality else Orthant(),
-                _informative(rows, equality) if distinct else rows,
-            )
+                yield Block(cone, rows.without_rounding())
+        for equality, maps in slacks.items():
+            rows = stacked(maps).without_rounding()
+            rows = _without_redundant_rows(rows, equality) if self.drop_redundant else rows
+            yield Block(None if equality else Orthant(), rows)
 
-    def _cone(self, constraint: Any) -> Part:
+    def _cone(self, constraint: CvxpyConstraint) -> tuple[Cone, Affine]:
+        """The cone, and its rows in the order that it expects."""
         name, arguments = kind(constraint), constraint.args
         if name == "PSD" and arguments[0].ndim == 2:
             cone = Semidefinite(arguments[0].shape[0])
@@ -162,8 +169,23 @@ class _Reader(NamedTuple):
         return SecondOrder(order.shape[1]), rows.take(order.ravel())
 
 
-def _columns(given: dict[int, Matrix], own: list[Any]) -> dict[int, Matrix]:
-    """Each variable's entries as a matrix times x. A symmetric one is packed."""
+def _with_parameter_values(form: Form) -> Form:
+    """The form with constants for its Parameters.
+
+    CVXPY would give √p, for a Parameter p, an epigraph variable, and then √p · W is not affine.
+    """
+    given = [*form.penalties, *form.constraints]
+    if not any(item.parameters() for item in given):
+        return form
+    items = [part for item in given for part in rewritten(with_parameter_values(item))]
+    return Form.of(items, form.variables)
+
+
+def _variable_matrices(given: dict[int, Matrix], own: list[Variable]) -> dict[int, Matrix]:
+    """For each variable's id, the matrix that gives its entries from x.
+
+    Each variable has its own columns of x, one for each of its free entries.
+    """
     bases = dict(given)
     for variable in own:
         if (structure := adapter.structure(variable)) == "other":
@@ -177,21 +199,28 @@ def _columns(given: dict[int, Matrix], own: list[Any]) -> dict[int, Matrix]:
             bases[variable.id] = sparse.eye_array(variable.size, format="csr")
     width, start = sum(basis.shape[1] for basis in bases.values()), 0
     for key, basis in bases.items():
-        shape = basis.shape[0], width
-        bases[key] = sparse.csr_array(
-            (basis.data, basis.indices + start, basis.indptr), shape=shape
-        )
+        parts = basis.data, basis.indices + start, basis.indptr
+        bases[key] = sparse.csr_array(parts, shape=(basis.shape[0], width))
         start += basis.shape[1]
     return bases
 
 
-def _informative(rows: Affine, equality: bool) -> Affine:
-    """The rows without those that always hold, as Ω = Ωᵀ does."""
-    matrix, constant = rows.matrix, rows.constant
-    kept = (np.diff(matrix.indptr) > 0) | (constant != 0 if equality else ~(constant >= 0))
-    kept = np.flatnonzero(kept)
+def _always_holds(block: Block) -> bool:
+    """Whether a block only says that a constant lies in a set, and it does."""
+    function, rows = block.function, block.map
+    if rows.matrix.nnz or not isinstance(function, ConvexSet):
+        return False
+    return function.contains(rows.constant, 0.0)
+
+
+def _without_redundant_rows(slacks: Affine, equality: bool) -> Affine:
+    """Linear constraints without those that always hold, as Ω = Ωᵀ does, and without repeats."""
+    matrix, constant = slacks.matrix, slacks.constant
+    holds = constant == 0 if equality else constant >= 0
+    kept = np.flatnonzero((np.diff(matrix.indptr) > 0) | ~holds)
     if len(kept) > FEW_ROWS:
-        # Rows with one constant that agree at a random point are the same. Ω's come in pairs.
-        probes = matrix @ np.random.default_rng(0).normal(size=matrix.shape[1]) + 1j * constant
-        kept = kept[np.sort(np.unique(probes[kept], return_index=True)[1])]
-    return rows if len(kept) == len(constant) else rows.take(kept)
+        # Rows are equal if their constants are, and their values at a random point. A constraint
+        # on all of a symmetric matrix has each row twice.
+        keys = matrix @ np.random.default_rng(0).normal(size=matrix.shape[1]) + 1j * constant
+        kept = kept[np.sort(np.unique(keys[kept], return_index=True)[1])]
+    return slacks if len(kept) == len(constant) else slacks.take(kept)

@@ -1,31 +1,50 @@
-"""What a compiled term is a sum of: convex functions, and convex sets, on flat vectors."""
+"""What a program is a sum of: closed convex functions and convex sets, on flat vectors.
+
+The splitting asks a function f only for its proximal operator with a step tᵢ for each entry,
+
+    prox(v, t) = argmin f(u) + Σ (uᵢ − vᵢ)² / (2tᵢ),
+
+which for the indicator of a set is the projection. The certificate also needs points that are
+strictly inside the sets, and the conjugate f*(y) = sup yᵀu − f(u) of some functions.
+
+References
+----------
+Parikh and Boyd (2014), Proximal algorithms.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..data import Array
+from ..data import Array, Matrix
 
 NEWTON_STEPS = 60
+"""The limit for a prox that solves a scalar equation. Bisection would reach rounding by then."""
+LEAST_WIDTH = 0.1
+"""A margin leaves an interval or a ball at least this share of its radius, so it is never empty."""
+
+Margin: TypeAlias = float | Array
+"""How far inside a set a point must be: one distance, or one for each entry, equal within a group.
+A negative margin allows a point that far outside."""
 
 
 class Function(ABC):
     """A closed convex function with a cheap prox.
 
-    One that has `conjugate` and `dual_domain` may also act on a term's own variables.
-
     Attributes
     ----------
     entrywise : bool
-        It is a sum over single entries.
-    domain : ConvexSet or None
-        Where it is finite, unless that is everywhere.
+        It is a sum over single entries, so each entry may have its own step.
     """
 
     entrywise = True
-    domain: "ConvexSet | None" = None
+
+    @property
+    def domain(self) -> "ConvexSet | None":
+        """The closure of the set where it is finite, or None if that is everywhere."""
+        return None
 
     @abstractmethod
     def value(self, u: Array) -> float:
@@ -35,21 +54,51 @@ class Function(ABC):
     def prox(self, v: Array, step: Array) -> Array:
         """The u that minimises value(u) + Σ (u − v)²/(2·step), for steps that are `pooled`."""
 
+    def pooled(self, values: Array) -> Array:
+        """Each value replaced by the mean over the entries that must share one step with it."""
+        return values if self.entrywise else np.full(len(values), values.mean())
+
     def multiplier(self, y: Array) -> float:
-        """How fast the optimum rises as a constraint is tightened, given the last prox's y."""
+        """How fast the optimum rises as this constraint is tightened, given its dual vector y."""
         return 0.0
 
-    def radius(self, budget: float) -> Array | float:
-        """A limit on each |uᵢ| at the points where the value is at most `budget`."""
+    def radius(self, level: float) -> Array | float:
+        """A limit on each |uᵢ| over the points where the value is at most `level`."""
         return np.inf
 
-    def diagonalised(self, v: Array) -> tuple["Function", Array, Callable[[Array], Array]]:
-        """A cheaper function with the same prox near v: it, its argument, and the way back."""
-        return self, v, lambda u: u
+    def diagonalised(self, v: Array) -> "Diagonalised":
+        """The prox at v in a form that is cheap to repeat for other steps."""
+        return Diagonalised(self, v, lambda u: u)
 
-    def pooled(self, values: Array) -> Array:
-        """The mean over each group of entries that must share one step."""
-        return values if self.entrywise else np.full(len(values), values.mean())
+
+class Diagonalised(NamedTuple):
+    """A prox at one point, as ``rebuild(function.prox(values, step))``.
+
+    For a function of a matrix, the values are its eigenvalues or singular values.
+    """
+
+    function: Function
+    values: Array
+    rebuild: Callable[[Array], Array]
+
+
+class DualDomain(NamedTuple):
+    """The y for which ``linear @ y`` lies in the region. None stands for the identity."""
+
+    region: "ConvexSet"
+    linear: Matrix | None = None
+
+
+class Dualizable(Function):
+    """A function with a known conjugate. Only such a one may act on a term's own variables."""
+
+    @abstractmethod
+    def conjugate(self, y: Array) -> float:
+        """f*(y), for a y in the `dual_domain`."""
+
+    def dual_domain(self, size: int) -> DualDomain | None:
+        """Where f* is finite among the vectors of this size, or None if that is everywhere."""
+        return None
 
 
 class Zero(Function):
@@ -63,10 +112,10 @@ class Zero(Function):
 
 
 class ConvexSet(Function):
-    """The indicator of a convex set with an interior."""
+    """The indicator of a convex set with an interior: 0 on the set, and +∞ elsewhere."""
 
     @property
-    def domain(self) -> "ConvexSet":  # type: ignore[override]
+    def domain(self) -> "ConvexSet":
         return self
 
     def value(self, u: Array) -> float:
@@ -79,34 +128,34 @@ class ConvexSet(Function):
         return float(np.abs(y).sum())
 
     @abstractmethod
-    def project(self, v: Array, margin: Any) -> Array:
-        """The nearest point that lies inside by about `margin`, a number or a pooled array."""
+    def project(self, v: Array, margin: Margin) -> Array:
+        """The nearest point that lies inside by about the margin."""
 
     @abstractmethod
-    def contains(self, u: Array, margin: Any) -> bool: ...
+    def contains(self, u: Array, margin: Margin) -> bool:
+        """Whether the point lies inside by about the margin."""
 
 
-class Interval(ConvexSet):
-    """|u| ≤ limit."""
+class Interval(ConvexSet, Dualizable):
+    """The box |uᵢ| ≤ limitᵢ. Its conjugate is Σ limitᵢ |yᵢ|."""
 
     def __init__(self, limit: Array) -> None:
         self.limit = limit
 
-    def radius(self, budget: float) -> Array:
+    def radius(self, level: float) -> Array:
         return self.limit
 
-    def project(self, v: Array, margin: Any) -> Array:
-        radius = self._inner(margin)
+    def project(self, v: Array, margin: Margin) -> Array:
+        radius = shrunk(self.limit, margin)
         return np.minimum(np.maximum(v, -radius), radius)
 
-    def contains(self, u: Array, margin: Any) -> bool:
-        return bool((np.abs(u) <= self._inner(margin)).all())
+    def contains(self, u: Array, margin: Margin) -> bool:
+        return bool((np.abs(u) <= shrunk(self.limit, margin)).all())
 
     def conjugate(self, y: Array) -> float:
         return float(self.limit @ np.abs(y))
 
-    def dual_domain(self, size: int) -> None:
-        return None
 
-    def _inner(self, margin: Any) -> Array:
-        return np.maximum(self.limit - margin, 0.1 * self.limit)
+def shrunk(radii: Array, margin: Margin) -> Array:
+    """Radii less a margin."""
+    return np.maximum(radii - margin, LEAST_WIDTH * radii)

@@ -1,15 +1,21 @@
-"""Functions of the 2-norms of groups of entries."""
+"""The group lasso's penalty Σ wᵢ‖uᵢ‖, and the balls ‖yᵢ‖ ≤ wᵢ on which its conjugate is 0.
 
-from typing import Any
+The groups are equally long and follow each other in the vector. The prox shrinks each group towards
+0 by its weight times the step.
+
+References
+----------
+Yuan and Lin (2006), Model selection and estimation in regression with grouped variables.
+"""
 
 import numpy as np
 
 from ..data import Array
 from ..terms.proxes import group_soft_threshold, row_norms
-from .functions import ConvexSet, Function
+from .functions import ConvexSet, DualDomain, Dualizable, Margin, shrunk
 
 
-class GroupNorms(Function):
+class GroupNorms(Dualizable):
     """Σ weightᵢ ‖uᵢ‖, over equally long groups uᵢ that follow each other."""
 
     entrywise = False
@@ -17,8 +23,8 @@ class GroupNorms(Function):
     def __init__(self, weights: Array) -> None:
         self.weights = weights
 
-    def radius(self, budget: float) -> float:
-        return budget / self.weights.min()
+    def radius(self, level: float) -> float:
+        return level / self.weights.min()
 
     def value(self, u: Array) -> float:
         return float(self.weights @ row_norms(u.reshape(len(self.weights), -1)))
@@ -34,8 +40,8 @@ class GroupNorms(Function):
     def conjugate(self, y: Array) -> float:
         return 0.0
 
-    def dual_domain(self, size: int) -> tuple[ConvexSet, None]:
-        return Balls(self.weights), None
+    def dual_domain(self, size: int) -> DualDomain:
+        return DualDomain(Balls(self.weights))
 
 
 class Balls(ConvexSet):
@@ -46,21 +52,22 @@ class Balls(ConvexSet):
     def __init__(self, limits: Array) -> None:
         self.limits = limits
 
-    def project(self, v: Array, margin: Any) -> Array:
-        groups, radii = v.reshape(len(self.limits), -1), self._inner(len(v), margin)
+    def project(self, v: Array, margin: Margin) -> Array:
+        groups, radii = v.reshape(len(self.limits), -1), self._radii(len(v), margin)
         return (groups * (radii / np.maximum(row_norms(groups), radii))[:, None]).ravel()
 
-    def contains(self, u: Array, margin: Any) -> bool:
+    def contains(self, u: Array, margin: Margin) -> bool:
         lengths = row_norms(u.reshape(len(self.limits), -1))
-        return bool((lengths <= self._inner(len(u), margin)).all())
+        return bool((lengths <= self._radii(len(u), margin)).all())
 
     def pooled(self, values: Array) -> Array:
         return group_means(values, len(values) // len(self.limits))
 
-    def _inner(self, size: int, margin: Any) -> Array:
+    def _radii(self, size: int, margin: Margin) -> Array:
         margins = np.broadcast_to(margin, size)[:: size // len(self.limits)]
-        return np.maximum(self.limits - margins, 0.1 * self.limits)
+        return shrunk(self.limits, margins)
 
 
 def group_means(values: Array, length: int) -> Array:
+    """Each value replaced by the mean of its group."""
     return values.reshape(-1, length).mean(axis=1).repeat(length)

@@ -1,4 +1,8 @@
-"""Symmetric matrices as vectors: the upper triangle, scaled so that inner products are kept."""
+"""Symmetric matrices as vectors: the operator svec of semidefinite programming.
+
+It lists the upper triangle row after row, with the entries off the diagonal times √2, so that
+svec(A)ᵀ svec(B) = tr(AB). Here it is called packing.
+"""
 
 import functools
 import math
@@ -10,7 +14,7 @@ from .affine import picking
 
 
 class Packing:
-    """The operator that is usually written svec, for matrices of one size.
+    """svec and its inverse, for matrices of one size.
 
     Attributes
     ----------
@@ -18,6 +22,8 @@ class Packing:
         The row and the column of each entry of the vector.
     place : square array
         Where each entry of the matrix lies in the vector.
+    weights, identity : arrays
+        The factor on each entry of the vector, and the packed identity matrix.
     """
 
     def __init__(self, size: int) -> None:
@@ -45,4 +51,5 @@ class Packing:
 
 @functools.lru_cache(maxsize=4)
 def packing(size: int) -> Packing:
+    """The `Packing` of a size, which is shared since its tables take time to build."""
     return Packing(size)

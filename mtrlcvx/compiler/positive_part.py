@@ -3,6 +3,12 @@
 Near an optimum, few eigenvalues have one of the two signs. Their subspace is then followed from
 call to call by one step of Davidson's method, which costs a fraction of an eigendecomposition.
 Approximate projections keep a splitting convergent (Rontsis, Goulart and Nakatsukasa, 2022).
+
+References
+----------
+Davidson (1975), The iterative calculation of a few of the lowest eigenvalues and corresponding
+eigenvectors of large real-symmetric matrices.
+Rontsis, Goulart and Nakatsukasa (2022), Efficient semidefinite programming with approximate ADMM.
 """
 
 import numpy as np
@@ -13,6 +19,7 @@ from ..data import Array
 SMALLEST = 48
 """Below this size, the calls of one step cost more than a whole decomposition."""
 LARGEST_SHARE = 0.3
+"""Following more than this share of the eigenvectors costs more than a whole decomposition."""
 SPARE = 4
 """Vectors that are followed beyond 0, so that an eigenvalue is seen before it changes sign."""
 ACCURACY = 0.03
@@ -22,7 +29,17 @@ SINGLE_PRECISION = 5e-7
 
 
 class PositivePart:
-    """Call it with each matrix in turn."""
+    """The projection X ↦ Σ max(λᵢ, 0) vᵢvᵢᵀ. Call it with each matrix in turn.
+
+    Attributes
+    ----------
+    sign : int
+        The sign that fewer eigenvalues have. The attributes below are those of sign · X.
+    basis : array or None
+        The eigenvectors that are followed: those of its positive eigenvalues, and a few more.
+    rest, depths : arrays
+        The other eigenvectors at the last whole decomposition, and minus their eigenvalues.
+    """
 
     def __init__(self) -> None:
         self.basis: Array | None = None
@@ -36,7 +53,7 @@ class PositivePart:
         return root @ root.T if self.sign > 0 else matrix + root @ root.T
 
     def _decomposed(self, matrix: Array, allowed: float) -> Array:
-        """A root of the part whose sign is the rarer."""
+        """An R with RRᵀ the positive part of sign · matrix, by a whole decomposition."""
         size = float(np.linalg.norm(matrix))
         if len(matrix) >= SMALLEST and allowed > SINGLE_PRECISION * size:
             values, vectors, _ = lapack.ssyevd(matrix / size)
@@ -53,10 +70,10 @@ class PositivePart:
         return vectors[:, :count] * np.sqrt(values[:count])
 
     def _followed(self, matrix: Array, basis: Array, allowed: float) -> Array | None:
-        """The same by a Rayleigh–Ritz step, or None if that is not accurate enough."""
+        """The same R by a Rayleigh–Ritz step, or None if that is not accurate enough."""
         image = self.sign * (matrix @ basis)
         inner = basis.T @ image
-        # The last whole decomposition all but inverts the shifted matrix outside the basis.
+        # Davidson's correction, with the last whole decomposition as the preconditioner.
         gaps = self.depths + inner.diagonal().clip(0) + 1e-12 * self.depths[-1]
         more = self.rest @ (self.rest.T @ (image - basis @ inner) / gaps)
         space = lapack.dorgqr(*lapack.dgeqrf(np.hstack([basis, more]))[:2])[0]

@@ -1,21 +1,34 @@
-"""A compiled term, or several: a linear cost, simple functions of affine maps, and equations."""
+"""A compiled term, or a sum of several: the function
+
+    F(x) = cᵀx + constant + Σ fᵢ(Aᵢx + bᵢ),
+
+where each fᵢ has a cheap prox, or is the indicator of 0 for an equation. x begins with the *given*
+entries, which stand for Ω or W. The rest are *own* variables: those that a user's function made,
+and the epigraph variables of atoms. The terms' value at Ω or W is the least F over the own ones.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from ..data import Array, Indices
+from ..terms.cvxpy_types import Variable
 from .affine import Affine, stacked
-from .functions import Function
+from .functions import ConvexSet, Function
 
 
 class Block(NamedTuple):
-    """function(map(x)), from the term at the position `owner`. An equation has no function.
+    """One summand function(map(x)) of a program. An equation map(x) = 0 has no function.
 
-    An `auxiliary` block only bounds a penalty from above, so a point need not meet it.
+    Attributes
+    ----------
+    owner : int
+        The position of its term among the constraints on Ω, or −1 if it has none.
+    auxiliary : bool
+        It only bounds a penalty from above, as an epigraph does, so a point need not meet it.
     """
 
     function: Function | None
@@ -23,20 +36,23 @@ class Block(NamedTuple):
     owner: int = -1
     auxiliary: bool = False
 
+    @property
+    def is_penalty(self) -> bool:
+        return self.function is not None and not isinstance(self.function, ConvexSet)
+
 
 @dataclass(frozen=True)
 class Program:
     """⟨cost, x⟩ + constant + the blocks, over vectors x.
 
-    The first `n_given` entries of x stand for Ω or W. The rest are the terms' own variables, and
-    those of the atoms that were expanded into cones.
-
     Attributes
     ----------
+    n_given : int
+        The number of given entries at the start of x.
     variables : callable
         The CVXPY variables that the user's function made, holding their values at x.
     evaluate : callable or None
-        The penalties as they were written. In cones they are only bounded from above.
+        The penalties at x as they were written, if some are only bounded by epigraph variables.
     floor : float
         0 if no part of the sum can be negative, and otherwise −inf.
     cost_rows : tuple of Affine
@@ -47,7 +63,7 @@ class Program:
     cost: Array
     constant: float = 0.0
     blocks: list[Block] = field(default_factory=list)
-    variables: Callable[[Array], list[Any]] = lambda x: []
+    variables: Callable[[Array], list[Variable]] = lambda x: []
     evaluate: Callable[[Array], float] | None = None
     floor: float = 0.0
     cost_rows: tuple[Affine, ...] = ()
@@ -65,7 +81,7 @@ class Program:
             blocks += [b._replace(map=b.map.in_columns(place, len(cost))) for b in program.blocks]
             rows += [row.in_columns(place, len(cost)) for row in program.cost_rows]
 
-        def variables(x: Array) -> list[Any]:
+        def variables(x: Array) -> list[Variable]:
             return [
                 v for p, place in zip(programs, places, strict=True) for v in p.variables(x[place])
             ]
@@ -77,7 +93,7 @@ class Program:
         return cls(n_given, cost, offset, blocks, variables, evaluate, floor, tuple(rows))
 
     def plus(self, function: Function, centre: Array | None = None, owner: int = -1) -> Self:
-        """With a further function of the given entries, less a centre."""
+        """The program plus function(given entries − centre)."""
         zeros = np.zeros(self.n_given)
         identity = Affine(
             sparse.eye_array(self.n_given, format="csr"), zeros if centre is None else -centre
@@ -88,6 +104,7 @@ class Program:
 
     @property
     def width(self) -> int:
+        """The length of x."""
         return len(self.cost)
 
     def cost_error(self, radius: Array | float) -> float:
@@ -104,31 +121,32 @@ class Program:
         if self.evaluate is not None:
             return self.evaluate(x)
         total = self.constant + float(self.cost @ x)
-        for function, affine, *_ in self.blocks:
-            if function is not None and function.domain is not function:
-                total += function.value(affine(x))
+        for block in self.blocks:
+            if block.function is not None and block.is_penalty:
+                total += block.function.value(block.map(x))
         return total
 
     @property
     def has_cost(self) -> bool:
-        functions = (block.function for block in self.blocks)
-        return bool(self.cost.any()) or any(f is not None and f.domain is not f for f in functions)
+        """Whether it is more than a constraint."""
+        return bool(self.cost.any()) or any(block.is_penalty for block in self.blocks)
 
-    def radii(self, budget: float) -> Array:
-        """Limits on the given entries' sizes where the value is at most `budget`, or inf."""
+    def radii(self, level: float) -> Array:
+        """Limits on the given entries' sizes where the value is at most `level`, or inf.
+
+        They come from the rows that hold one entry: |ax + b| ≤ r gives |x| ≤ (r + |b|)/|a|.
+        """
         radii = np.full(self.width, np.inf)
         for function, (matrix, constant, *_), *_ in self.blocks:
             if function is not None:
                 single = np.diff(matrix.indptr) == 1
-                at, limits = (
-                    matrix.indptr[:-1][single],
-                    function.radius(budget - self.floor) + abs(constant),
-                )
+                at = matrix.indptr[:-1][single]
+                limits = function.radius(level - self.floor) + abs(constant)
                 np.minimum.at(radii, matrix.indices[at], limits[single] / abs(matrix.data[at]))
         return radii[: self.n_given]
 
     def domain(self) -> list[Block]:
-        """The equations and the regions that a point must meet."""
+        """The equations, the sets and the functions' domains that a point must meet."""
         return [
             block if block.function is None else block._replace(function=block.function.domain)
             for block in self.blocks

@@ -12,14 +12,15 @@ from scipy import sparse
 from ..data import Array, Indices, Matrix
 from ..errors import NotCompiled
 from ..terms import cvxpy_adapter as adapter
-from ..terms.cvxpy_adapter import Node, dense, kind
+from ..terms.cvxpy_adapter import dense, kind
+from ..terms.cvxpy_types import Expression
 from .affine import Affine, picking
 
 MAX_ENTRIES = 40_000_000
 """The most coefficients of one matrix product. They take 0.5 GB."""
 
 
-def affine_map(expression: Node, variables: dict[int, Matrix], width: int) -> Affine:
+def affine_map(expression: Expression, variables: dict[int, Matrix], width: int) -> Affine:
     """The map of an affine expression, given the matrix of each variable by its id."""
     if expression.is_constant():
         return Affine(sparse.csr_array((expression.size, width)), flat(expression.value))
@@ -35,7 +36,7 @@ def affine_map(expression: Node, variables: dict[int, Matrix], width: int) -> Af
     return total.shifted(constant) if constant.any() else total
 
 
-def linear_parts(atom: Node) -> tuple[list[tuple[Node, Matrix | float]], Array]:
+def linear_parts(atom: Expression) -> tuple[list[tuple[Expression, Matrix | float]], Array]:
     """A linear operator's Jacobian in each argument that varies, and its value when those are 0.
 
     A Jacobian is a sparse matrix, or a number that stands for a multiple of the identity.
@@ -57,11 +58,11 @@ def linear_parts(atom: Node) -> tuple[list[tuple[Node, Matrix | float]], Array]:
 
 
 def weighted_entries(
-    expression: Node, matrix: Node
+    expression: Expression, matrix: Expression
 ) -> tuple[list[tuple[int, int, float]], list[float]] | None:
     """A scalar as weights (i, j, weight) on matrix[i, j] and constants, if it is that simple."""
 
-    def number(node: Node) -> float | None:
+    def number(node: Expression) -> float | None:
         is_number = kind(node) == "constant" and node.shape == () and node.is_real()
         return float(node.value) if is_number else None
 
@@ -89,26 +90,23 @@ def weighted_entries(
 
 
 def flat(value: Array | Matrix | float) -> Array:
+    """vec: the entries, column after column."""
     return np.ravel(dense(value), order="F")
 
 
-def _jacobian(atom: Node, at: int, values: list[Array]) -> Matrix | float:
+def _jacobian(atom: Expression, at: int, values: list[Array]) -> Matrix | float:
+    """The Jacobian in the argument `at`. `values` has the constant arguments, and zeros."""
     name, shape = kind(atom), atom.args[at].shape
     size = math.prod(shape)
-    factors: Array | None = None
-    if name in ("add", "negate"):
-        factors = np.array(1.0 if name == "add" else -1.0)
-    elif name in ("multiply", "divide"):
-        with np.errstate(divide="ignore"):
-            factors = values[1 - at] if name == "multiply" else 1 / values[1]
-    if factors is not None:
+    if name in ("add", "negate", "multiply", "divide"):
+        factors = _entrywise_factors(atom, at, values)
         if shape == atom.shape and factors.min() == factors.max():
             return float(factors.flat[0])
         numbers, factors = (np.broadcast_to(a, atom.shape) for a in (_numbered(shape), factors))
         return picking(numbers.ravel("F"), size, factors.ravel("F"))
     if name in adapter.REARRANGEMENTS:
         # Applied to the entries' numbers, the atom shows where it moves them.
-        marked = [np.zeros(value.shape) for value in values]
+        marked: list[Array] = [np.zeros(value.shape) for value in values]
         marked[at] = _numbered(shape) + 1.0
         return picking(flat(adapter.applied(atom, marked)).astype(np.intp) - 1, size)
     if name == "sum":
@@ -118,6 +116,16 @@ def _jacobian(atom: Node, at: int, values: list[Array]) -> Matrix | float:
     if name == "matmul" and all(argument.ndim in (1, 2) for argument in atom.args):
         return _product_jacobian(values[1 - at], shape, on_left=at == 1)
     return adapter.gradient_matrix(atom, at, values)
+
+
+def _entrywise_factors(atom: Expression, at: int, values: list[Array]) -> Array:
+    """What a sum, a negation, a product or a quotient multiplies its argument's entries by."""
+    if kind(atom) == "multiply":
+        return values[1 - at]
+    if kind(atom) == "divide":
+        with np.errstate(divide="ignore"):
+            return 1 / values[1]
+    return np.array(1.0 if kind(atom) == "add" else -1.0)
 
 
 def _summing(groups: Indices, width: int) -> Matrix:
@@ -138,9 +146,8 @@ def _product_jacobian(constant: Array | Matrix, shape: tuple[int, ...], on_left:
         return factor
     # Row (copy, i) of the product is row i of the factor, in that copy's columns.
     n_rows, n_columns = factor.shape
-    row, copy = np.divmod(np.arange(n_rows * copies), copies)
-    if on_left:
-        copy, row = np.divmod(np.arange(n_rows * copies), n_rows)
+    positions = np.arange(n_rows * copies)
+    copy, row = np.divmod(positions, n_rows) if on_left else np.divmod(positions, copies)[::-1]
     rows = factor[row]
     copy = np.repeat(copy.astype(np.int32), np.diff(rows.indptr))
     columns = rows.indices + n_columns * copy if on_left else rows.indices * copies + copy

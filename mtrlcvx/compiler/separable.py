@@ -1,20 +1,29 @@
-"""Sums of one convex function of each entry, with their proxes and conjugates."""
+"""Separable functions Σ wᵢ φ(uᵢ), with their proxes and some of their conjugates.
+
+The prox is found entry by entry: it is the root u of u + tφ′(u) = v, where t is the step times the
+weight. Where the root has no closed form, Newton's method finds it from a start from which it
+converges monotonically.
+
+References
+----------
+Combettes and Pesquet (2011), Proximal splitting methods in signal processing, table 2.
+"""
 
 from abc import abstractmethod
-from typing import Any
 
 import numpy as np
 from scipy.special import entr, expit, huber, wrightomega
 
-from ..data import Array, Matrix
+from ..data import Array
 from ..terms.proxes import soft_threshold
-from .functions import NEWTON_STEPS, ConvexSet, Function, Interval
+from .cones import Orthant
+from .functions import NEWTON_STEPS, DualDomain, Dualizable, Function, Interval
 
 
 class Separable(Function):
     """Σ weightᵢ φ(uᵢ), with weights above 0. One number may stand for all of them."""
 
-    def __init__(self, weights: Any) -> None:
+    def __init__(self, weights: Array | float) -> None:
         self.weights = weights
 
     def value(self, u: Array) -> float:
@@ -24,17 +33,19 @@ class Separable(Function):
         return self.each_prox(v, step * self.weights)
 
     @abstractmethod
-    def each(self, u: Array) -> Array: ...
+    def each(self, u: Array) -> Array:
+        """φ at each entry."""
 
     @abstractmethod
-    def each_prox(self, v: Array, step: Array) -> Array: ...
+    def each_prox(self, v: Array, step: Array) -> Array:
+        """The prox of step · φ at each entry."""
 
 
-class Absolute(Separable):
+class Absolute(Separable, Dualizable):
     """φ(u) = |u|"""
 
-    def radius(self, budget: float) -> Array:
-        return budget / self.weights
+    def radius(self, level: float) -> Array | float:
+        return level / self.weights
 
     def each(self, u: Array) -> Array:
         return np.abs(u)
@@ -45,15 +56,15 @@ class Absolute(Separable):
     def conjugate(self, y: Array) -> float:
         return 0.0
 
-    def dual_domain(self, size: int) -> tuple[ConvexSet, Matrix | None]:
-        return Interval(np.broadcast_to(self.weights, size)), None
+    def dual_domain(self, size: int) -> DualDomain:
+        return DualDomain(Interval(np.broadcast_to(self.weights, size)))
 
 
-class Square(Separable):
+class Square(Separable, Dualizable):
     """φ(u) = u²"""
 
-    def radius(self, budget: float) -> Array:
-        return np.sqrt(budget / self.weights)
+    def radius(self, level: float) -> Array | float:
+        return np.sqrt(level / self.weights)
 
     def each(self, u: Array) -> Array:
         return u * u
@@ -64,9 +75,6 @@ class Square(Separable):
     def conjugate(self, y: Array) -> float:
         return float(np.sum(y * y / self.weights)) / 4
 
-    def dual_domain(self, size: int) -> None:
-        return None
-
 
 class AbsolutePower(Separable):
     """φ(u) = |u|ᵖ, for p > 1"""
@@ -75,14 +83,15 @@ class AbsolutePower(Separable):
         super().__init__(weights)
         self.p = p
 
-    def radius(self, budget: float) -> Array:
-        return (budget / self.weights) ** (1 / self.p)
+    def radius(self, level: float) -> Array | float:
+        return (level / self.weights) ** (1 / self.p)
 
     def each(self, u: Array) -> Array:
         return np.abs(u) ** self.p
 
     def each_prox(self, v: Array, step: Array) -> Array:
-        # Newton's method on log(r + step·p·rᵖ⁻¹) = log|v|, which is convex in s = log r.
+        # Newton's method on log(r + step·p·rᵖ⁻¹) = log|v|, which is convex in s = log r,
+        # where r = |u|.
         power, factor = self.p - 1, np.log(step * self.p)
         target = np.log(np.maximum(np.abs(v), 1e-300))
         s = np.minimum(target, (target - factor) / power)
@@ -138,7 +147,11 @@ class Softplus(Separable):
 
 
 class OnPositives(Separable):
-    """A function that is finite only for u > 0."""
+    """A function that is finite only for u > 0, or u ≥ 0."""
+
+    @property
+    def domain(self) -> Orthant:
+        return Orthant()
 
 
 class NegativeLog(OnPositives):
@@ -148,8 +161,9 @@ class NegativeLog(OnPositives):
         return -np.log(u)
 
     def each_prox(self, v: Array, step: Array) -> Array:
-        far = (np.abs(v) + np.sqrt(v * v + 4 * step)) / 2
-        return np.where(v > 0, far, step / far)
+        # The positive root of u² − vu = step, written so that nothing cancels for v < 0.
+        larger = (np.abs(v) + np.sqrt(v * v + 4 * step)) / 2
+        return np.where(v > 0, larger, step / larger)
 
 
 class NegativeEntropy(OnPositives):
@@ -159,6 +173,7 @@ class NegativeEntropy(OnPositives):
         return -entr(u)
 
     def each_prox(self, v: Array, step: Array) -> Array:
+        # Wright's ω(z) is the root of ω + log ω = z.
         return step * wrightomega(v / step - 1 - np.log(step))
 
 

@@ -1,32 +1,41 @@
-"""The set on which a function with a prox stays within a budget, such as an ℓ1 ball."""
+"""Project onto a sublevel set of a function with a prox, such as an ℓ1 ball.
 
-from typing import Any
+The set is {(u, t): f(u) + slope · t + constant ≤ 0}. By the optimality conditions, the projection
+of a point (v, s) outside it is
+
+    u = prox of λf at v,    t = s − λ · slope,
+
+for the multiplier λ > 0 at which the constraint holds with equality. Its left side falls as λ
+grows, so λ is bracketed from its last value and then found by Brent's method, on log λ.
+
+References
+----------
+Beck (2017), First-order methods in optimization, section 6.4.2.
+"""
 
 import numpy as np
 
 from ..data import Array
-from .functions import ConvexSet, Function
+from .functions import ConvexSet, Function, Margin
 
-BRACKETS = 200
-"""The multiplier is sought between e to the power of minus and plus this."""
+MAX_LOG_MULTIPLIER = 200
+"""The search ends at this |log λ|, long before exp overflows, as it must if the set is empty."""
 
 
 class Sublevel(ConvexSet):
-    """function(u) + slope · t + constant ≤ 0, for vectors (u, t).
-
-    The projection is the function's prox, at the multiplier that uses up the budget exactly.
+    """function(u) + slope · t + constant ≤ 0, for vectors that hold u and then t.
 
     Attributes
     ----------
     steepness : float
-        About how fast the left side changes with u. It turns a margin into a smaller budget.
+        About how fast the left side changes with u. A margin raises the constant by this multiple.
     """
 
     entrywise = False
 
     def __init__(self, function: Function, slope: float, constant: float, steepness: float) -> None:
         self.function, self.slope, self.constant = function, slope, constant
-        self.steepness, self._guess, self._multiplier = steepness, 1.0, 0.0
+        self.steepness, self._last_root, self._multiplier = steepness, 1.0, 0.0
 
     def prox(self, v: Array, step: Array) -> Array:
         nearest = self.project(v, 0.0)
@@ -34,18 +43,19 @@ class Sublevel(ConvexSet):
         return nearest
 
     def multiplier(self, y: Array) -> float:
+        """That of the scalar inequality, at the last prox."""
         return self._multiplier
 
-    def radius(self, budget: float) -> float:
+    def radius(self, level: float) -> float:
         return np.inf if self.slope else float(np.max(self.function.radius(abs(self.constant))))
 
-    def contains(self, u: Array, margin: Any) -> bool:
+    def contains(self, u: Array, margin: Margin) -> bool:
         domain = self.function.domain
         if domain is not None and not domain.contains(u[:-1], 0.0):
             return False
-        return self.function.value(u[:-1]) + self._rest(u[-1], margin) <= 0
+        return self.function.value(u[:-1]) + self._affine_part(u[-1], margin) <= 0
 
-    def project(self, v: Array, margin: Any) -> Array:
+    def project(self, v: Array, margin: Margin) -> Array:
         from scipy.optimize import brentq
 
         self._multiplier = 0.0
@@ -54,20 +64,22 @@ class Sublevel(ConvexSet):
         function, values, rebuild = self.function.diagonalised(v[:-1])
         ones = np.ones(len(values))
 
-        def excess(logarithm: float) -> float:
-            step = np.exp(logarithm)
-            value = function.value(function.prox(values, step * ones))
-            return value + self._rest(v[-1] - step * self.slope, margin)
+        def excess(log_multiplier: float) -> float:
+            multiplier = np.exp(log_multiplier)
+            value = function.value(function.prox(values, multiplier * ones))
+            return value + self._affine_part(v[-1] - multiplier * self.slope, margin)
 
-        near, width = np.log(self._guess), 0.1
+        near, width = np.log(self._last_root), 0.1
         direction = 1 if excess(near) > 0 else -1
-        while abs(far := near + direction * width) < BRACKETS and direction * excess(far) > 0:
+        while abs(far := near + direction * width) < MAX_LOG_MULTIPLIER:
+            if not direction * excess(far) > 0:
+                near = brentq(excess, near, far, xtol=1e-13)
+                self._last_root = np.exp(near)
+                break
             near, width = far, 4 * width
-        if abs(far) < BRACKETS:
-            near = brentq(excess, near, far, xtol=1e-13)
-            self._guess = np.exp(near)
-        step = self._multiplier = np.exp(near)
-        return np.append(rebuild(function.prox(values, step * ones)), v[-1] - step * self.slope)
+        multiplier = self._multiplier = np.exp(near)
+        u = rebuild(function.prox(values, multiplier * ones))
+        return np.append(u, v[-1] - multiplier * self.slope)
 
-    def _rest(self, t: float, margin: Any) -> float:
+    def _affine_part(self, t: float, margin: Margin) -> float:
         return float(self.slope * t + self.constant + self.steepness * np.max(margin))

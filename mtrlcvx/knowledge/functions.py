@@ -40,7 +40,9 @@ def compile_function(term: Any, tasks: TaskIndex, owner: int, soft_unit: float) 
     def compiled(form: Form, argument: Any = omega) -> Program:
         entries = packing(size).unpacking() / size
         return whitened(
-            compile_form(form, argument, entries, returned.name, owner, distinct=not confidence)
+            compile_form(
+                form, argument, entries, returned.name, owner, drop_redundant=not confidence
+            )
         )
 
     linear = (

@@ -27,9 +27,10 @@ from scipy import sparse
 
 from ..data import Array, Indices, Matrix
 from ..errors import NotCompiled
+from .cvxpy_types import CvxpyConstraint, CvxpyProblem, Expression
 
-Node: TypeAlias = Any
-"""A CVXPY expression or constraint."""
+Node: TypeAlias = Expression | CvxpyConstraint
+"""A node of a CVXPY tree."""
 
 Kind: TypeAlias = Literal[
     "variable", "constant", "parameter",
@@ -97,6 +98,8 @@ REARRANGEMENTS = frozenset({"index", "upper_tri", "rearrangement"})
 PRODUCTS = frozenset({"multiply", "divide", "matmul", "convolution"})
 """The kinds that are linear in one argument, and take their coefficients from the other."""
 LINEAR_OPERATORS = REARRANGEMENTS | PRODUCTS | {"add", "negate", "sum", "trace", "cumsum"}
+LINEAR_CONSTRAINTS = frozenset({"<=", ">= 0", "=="})
+"""The constraints on the sign of their `expr`. For "<=" it is the left side less the right."""
 SYMMETRIC_ARGUMENT = {"lambda_max": 0, "matrix_frac": 1}
 """The kinds whose cone form constrains an argument to be symmetric, and its position."""
 
@@ -131,7 +134,7 @@ def replaced(node: Node, replacement: Callable[[Node], Node | None]) -> Node:
     return with_arguments(node, [replaced(argument, replacement) for argument in node.args])
 
 
-def applied(atom: Node, values: list[Any]) -> Array:
+def applied(atom: Node, values: list[Matrix]) -> Array:
     """The atom's value, for these values of its arguments."""
     value = dense(atom.numeric(values))
     return value.reshape(atom.shape) if value.size == atom.size else value + np.zeros(atom.shape)
@@ -147,8 +150,8 @@ def value_or_inf(scalar: Node) -> float:
     return np.inf if np.isnan(value) else value
 
 
-def dense(value: Any) -> Array:
-    """A CVXPY value, which may be a number or a sparse matrix, as an array."""
+def dense(value: Matrix) -> Array:
+    """A value as a dense array of floats."""
     return np.asarray(value.toarray() if sparse.issparse(value) else value, dtype=float)
 
 
@@ -250,7 +253,7 @@ class Slack(NamedTuple):
 def linear_slack(constraint: Node) -> Slack | None:
     """The slack of an affine equation or inequality, and None for any other constraint."""
     name = kind(constraint)
-    if name not in ("<=", ">= 0", "=="):
+    if name not in LINEAR_CONSTRAINTS:
         return None
     expression = constraint.expr
     if not expression.is_affine() or expression.is_complex():
@@ -307,7 +310,7 @@ def _is_affine(node: Node) -> bool:
     )
 
 
-def gradient_matrix(atom: Node, at: int, values: list[Any]) -> Matrix:
+def gradient_matrix(atom: Node, at: int, values: list[Matrix]) -> Matrix:
     """A linear operator's matrix in the argument `at`, by CVXPY's gradient, checked at one point.
 
     Raises
@@ -338,7 +341,7 @@ def sparse_root(matrix: Matrix) -> Matrix | None:
     return None if negative.size else sparse.csr_array(positive.T) * np.sqrt(scale)
 
 
-def semidefinite_sizes(problem: Any) -> list[int]:
+def semidefinite_sizes(problem: CvxpyProblem) -> list[int]:
     """The size of each semidefinite block that a solver will see."""
     sizes = [v.shape[-1] for v in problem.variables() if v.attributes["PSD"] or v.attributes["NSD"]]
     for root in [problem.objective, *problem.constraints]:

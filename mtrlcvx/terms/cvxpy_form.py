@@ -1,29 +1,44 @@
-"""Call a term's CVXPY form, sort what it returns, and refuse what is not convex."""
+"""Call a term's CVXPY form, sort what it returns, and refuse what is not convex.
+
+A term is seen in three stages:
+
+- `call_on_w` and `call_on_omega` give its items as they were written. An answer is judged by these.
+- `Returned.checked` gives a `Form`: checked, sorted, and rewritten where CVXPY would get an item
+  wrong. The compiler reads this.
+- `form_on_w`, `form_on_omega` and `form_in_units` also zero what cancels to rounding. A conic
+  solver gets this.
+
+CVXPY is slow to import, so it is imported only when a form is needed.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import is_dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..data import TaskIndex
+from ..data import Array, TaskIndex
 from ..errors import InputError
-from .constraint import Constraint
-from .penalty import FunctionOfW, Penalty
+from .constraint import Constraint, OmegaTerm
+from .cvxpy_types import CvxpyConstraint, CvxpyForm, Expression, Variable
+from .penalty import FunctionOfW
 from .protocols import PenaltyLike
+
+Item: TypeAlias = Expression | CvxpyConstraint
+"""A penalty or a constraint."""
 
 
 class Form(NamedTuple):
     """What a term returned: convex scalars, constraints, and the variables that it made."""
 
-    penalties: list[Any]
-    constraints: list[Any]
-    variables: list[Any]
+    penalties: list[Expression]
+    constraints: list[CvxpyConstraint]
+    variables: list[Variable]
 
     @classmethod
-    def of(cls, items: list[Any], variables: list[Any]) -> "Form":
+    def of(cls, items: list[Item], variables: list[Variable]) -> "Form":
         """Sort items into penalties and constraints."""
         import cvxpy as cp
 
@@ -31,19 +46,31 @@ class Form(NamedTuple):
         return cls(penalties, [i for i in items if isinstance(i, cp.Constraint)], variables)
 
     @property
-    def cost(self) -> Any:
+    def cost(self) -> Expression:
+        """The sum of the penalties."""
         import cvxpy as cp
 
         return sum(self.penalties, cp.Constant(0.0))
 
+    @property
+    def constrains(self) -> bool:
+        """Whether the term is +∞ somewhere: it has constraints, or an atom with a domain."""
+        from .cvxpy_adapter import domain_of
+
+        return bool(self.constraints) or any(map(domain_of, self.penalties))
+
 
 class Returned(NamedTuple):
-    """A term's items before they are checked. Variables with an id below `born` are older."""
+    """A term's items as it returned them, when it was called with `argument` for Ω or W.
+
+    CVXPY numbers its variables as they are made. One with an id below `first_id` is older than the
+    call.
+    """
 
     name: str
-    items: list[Any]
-    argument: Any
-    born: int
+    items: list[Item]
+    argument: Expression
+    first_id: int
     on_omega: bool
 
     def checked(self) -> Form:
@@ -69,13 +96,14 @@ class Returned(NamedTuple):
         items = without_cancellation([*penalties, *constraints], self.argument)
         return Form.of(items, variables)
 
-    def _own_variables(self) -> list[Any]:
+    def _own_variables(self) -> list[Variable]:
+        """The variables that the term made, in the order in which it made them."""
         from .cvxpy_adapter import is_continuous
 
         given = {variable.id for variable in self.argument.variables()}
         own = {v.id: v for item in self.items for v in item.variables() if v.id not in given}
         for variable in own.values():
-            if variable.id < self.born:
+            if variable.id < self.first_id:
                 raise InputError(
                     f"{self.name} uses the CVXPY variable {variable.name()!r}, which was made "
                     "outside it and so could be shared by mistake. Make it inside the function."
@@ -84,7 +112,7 @@ class Returned(NamedTuple):
                 raise InputError(f"{self.name} makes a variable that is not real and continuous.")
         return [own[key] for key in sorted(own)]
 
-    def _require_well_formed(self, item: Any) -> None:
+    def _require_well_formed(self, item: Item) -> None:
         import cvxpy as cp
 
         if not isinstance(item, cp.Constraint | cp.Expression):
@@ -99,7 +127,7 @@ class Returned(NamedTuple):
         if any(parameter.value is None for parameter in item.parameters()):
             raise InputError(f"{self.name} uses a CVXPY parameter that has no value.")
 
-    def _require_convex(self, item: Any) -> None:
+    def _require_convex(self, item: Item) -> None:
         import cvxpy as cp
 
         from .cvxpy_adapter import kind, nodes
@@ -129,33 +157,34 @@ def distinct_names(names: Iterable[str]) -> list[str]:
     return distinct
 
 
-def values_by_name(variables: list[Any]) -> dict[str, Any]:
+def values_by_name(variables: list[Variable]) -> dict[str, Array]:
+    """The variables' values, by their `distinct_names`."""
     names = distinct_names(variable.name() for variable in variables)
     return {name: np.array(v.value) for name, v in zip(names, variables, strict=True)}
 
 
-def describe(term: Any) -> str:
+def describe(term: object) -> str:
     """A short name for a statement, a user's class or a function."""
     if type(term).__str__ is not object.__str__ or is_dataclass(term):
         return str(term)
     return getattr(term, "__name__", type(term).__name__)
 
 
-def form_on_omega(term: Any, omega: Any, tasks: TaskIndex) -> Form:
+def form_on_omega(term: OmegaTerm, omega: Expression, tasks: TaskIndex) -> Form:
     """The form of a statement, a `Constraint` or a function, at a CVXPY expression for Ω."""
     return call_on_omega(term, omega, tasks).for_solver()
 
 
-def form_on_w(term: Penalty, W: Any) -> Form:
+def form_on_w(term: PenaltyLike, W: Expression) -> Form:
     """The form of a penalty, at a CVXPY expression for W."""
     return call_on_w(term, W).for_solver()
 
 
-def form_in_units(term: Penalty, W: Any, unit: float) -> tuple[float, Form]:
+def form_in_units(term: PenaltyLike, W: Expression, unit: float) -> tuple[float, Form]:
     """The form at ``unit * W``, and the factor on its penalties."""
     factors = []
 
-    def call() -> Any:
+    def call() -> CvxpyForm:
         factor, found = term.cvxpy_in_units(W, unit)
         factors.append(factor)
         return found
@@ -168,11 +197,13 @@ def penalty_name(term: PenaltyLike) -> str:
     return describe(term.function) if isinstance(term, FunctionOfW) else type(term).__name__
 
 
-def call_on_w(term: PenaltyLike, W: Any) -> Returned:
+def call_on_w(term: PenaltyLike, W: Expression) -> Returned:
+    """The items of a penalty, at a CVXPY expression for W."""
     return _call(penalty_name(term), lambda: term.cvxpy(W), W, on_omega=False)
 
 
-def call_on_omega(term: Any, omega: Any, tasks: TaskIndex) -> Returned:
+def call_on_omega(term: OmegaTerm, omega: Expression, tasks: TaskIndex) -> Returned:
+    """The items of a term on Ω, at a CVXPY expression for Ω."""
     from .cvxpy_adapter import as_symmetric
 
     omega = as_symmetric(omega)  # Some atoms insist on it.
@@ -183,10 +214,12 @@ def call_on_omega(term: Any, omega: Any, tasks: TaskIndex) -> Returned:
     return _call(describe(term), lambda: term(omega), omega, on_omega=True)
 
 
-def _call(name: str, call: Callable[[], Any], argument: Any, on_omega: bool) -> Returned:
+def _call(
+    name: str, call: Callable[[], CvxpyForm], argument: Expression, on_omega: bool
+) -> Returned:
     import cvxpy as cp
 
-    born = cp.Variable().id
+    first_id = cp.Variable().id
     try:
         items = list(_flattened(call()))
     except InputError:
@@ -197,10 +230,10 @@ def _call(name: str, call: Callable[[], Any], argument: Any, on_omega: bool) -> 
             f"{name} failed on a {shape} CVXPY {'Ω' if on_omega else 'W'}, which is indexed by "
             f"position. {type(error).__name__}: {str(error)[:300]}"
         ) from error
-    return Returned(name, items, argument, born, on_omega)
+    return Returned(name, items, argument, first_id, on_omega)
 
 
-def _flattened(found: Any) -> Iterator[Any]:
+def _flattened(found: object) -> Iterator[Item]:
     """The items of lists at any depth. A number, such as a sum over nothing, is a constant."""
     import cvxpy as cp
 

@@ -6,10 +6,14 @@
 - Empty pieces and infinite limits are left out.
 
 `without_cancellation` also zeroes what cancels to rounding, before a conic solver sees it.
+
+References
+----------
+van der Sluis (1969), Condition numbers and equilibration of matrices.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -148,14 +152,14 @@ def _as_sum_of_squares(atom: Node) -> Node:
     return atom
 
 
-def _root(matrix: Any) -> Array | Matrix | None:
+def _root(matrix: Array | Matrix) -> Array | Matrix | None:
     """An R with RᵀR = matrix, whose diagonal is at most 1, or None if the matrix is indefinite."""
     if sparse.issparse(matrix):
         return adapter.sparse_root(matrix)
     factor, pivots, rank, _ = lapack.dpstrf(matrix, tol=max(len(matrix) * EPSILON, CANCELLED))
     root = np.triu(factor)[:rank, np.argsort(pivots)]
-    is_whole = rank == len(matrix) or np.abs(matrix - root.T @ root).max() <= np.sqrt(EPSILON)
-    return root if is_whole else None
+    is_factor = rank == len(matrix) or np.abs(matrix - root.T @ root).max() <= np.sqrt(EPSILON)
+    return root if is_factor else None
 
 
 def _without_infinite_limits(item: Node) -> list[Node]:
@@ -271,29 +275,32 @@ def _sampled(atom: Node, sample: Callable[[Node], _Sample | None]) -> _Sample | 
     name = kind(atom)
     if name not in adapter.LINEAR_OPERATORS or atom.is_constant() or atom.is_complex():
         return None
-    parts: list[Any] = []
+    parts: list[tuple[Array, ...] | None] = []
     for argument in atom.args:
         if not argument.is_constant():
             parts.append(sample(argument))
         elif name in adapter.PRODUCTS:
             factor = argument.value if name == "matmul" else dense(argument.value)
-            parts.append((factor, abs(factor)) * 2)
+            parts.append((factor, abs(factor)) * 2)  # It multiplies both parts and their sizes.
         else:
             value = dense(argument.value)
             parts.append((np.zeros(value.shape), np.zeros(value.shape), value, np.abs(value)))
     if any(part is None for part in parts):
         return None
     linear, size, constant, constant_size = (
-        adapter.applied(atom, list(values)) for values in zip(*parts, strict=True)
+        adapter.applied(atom, list(values)) for values in zip(*filter(None, parts), strict=True)
     )
     return _Sample(linear, np.abs(size), constant, np.abs(constant_size))
 
 
 def _zeroed(expression: Node, sample: _Sample) -> Node:
+    """The expression with its constant alone in each entry whose linear part cancels."""
     if not (cancelled := sample.cancelled).any():
         return expression
-    is_real = np.abs(sample.constant) > CANCELLED * (sample.constant_size + sample.linear_size)
-    constant = np.where(is_real | ~np.isfinite(sample.constant), sample.constant, 0)
+    is_significant = np.abs(sample.constant) > CANCELLED * (
+        sample.constant_size + sample.linear_size
+    )
+    constant = np.where(is_significant | ~np.isfinite(sample.constant), sample.constant, 0)
     if (
         expression.parameters()
         and not (sample.linear + sample.constant - constant)[cancelled].any()
@@ -303,6 +310,7 @@ def _zeroed(expression: Node, sample: _Sample) -> Node:
 
 
 def _where(mask: Array, chosen: Node, otherwise: Node) -> Node:
+    """`np.where` for expressions."""
     return cp.multiply(1.0 * mask, chosen) + cp.multiply(1.0 * ~mask, otherwise)
 
 

@@ -8,8 +8,8 @@ import pytest
 from scipy import sparse
 
 import mtrlcvx as mx
+from mtrlcvx.compiler.equilibration import whitening
 from mtrlcvx.compiler.reading import affine_map
-from mtrlcvx.compiler.whitening import whitening
 from mtrlcvx.knowledge.compiled import compile_knowledge
 
 RNG = np.random.default_rng(0)

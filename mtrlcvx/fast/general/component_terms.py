@@ -175,8 +175,7 @@ def is_constraint(term: PenaltyLike, shape: tuple[int, ...]) -> bool:
         return term.constrains
     import cvxpy as cp
 
-    form = call_on_w(term, cp.Variable(shape, name="W")).checked()
-    return bool(form.constraints or form.cost.domain)
+    return call_on_w(term, cp.Variable(shape, name="W")).checked().constrains
 
 
 def compile_on_w(term: PenaltyLike, units: Array) -> Program:
@@ -184,11 +183,11 @@ def compile_on_w(term: PenaltyLike, units: Array) -> Program:
     import cvxpy as cp
 
     from ...compiler.compile import compile_form
-    from ...compiler.equilibration import balanced
+    from ...compiler.equilibration import equilibrated
 
     W = cp.Variable(units.shape, name="W")
     entries = sparse.diags_array(flat(units), format="csr")
-    return balanced(compile_form(call_on_w(term, W).checked(), W, entries, penalty_name(term)))
+    return equilibrated(compile_form(call_on_w(term, W).checked(), W, entries, penalty_name(term)))
 
 
 def _link(units: Array) -> Program:

@@ -36,6 +36,7 @@ def add_tasks(
         dataset, rows = labelled_rows(estimator, table, reading, outcomes, task_table)
         say(*dataset.describe())
         grown = estimator.add_tasks(*rows)
+    # `labelled_rows` gave the schema this file's decimal mark and order of dates. Undo that.
     grown.encoder_ = replace(trained, tasks=grown.encoder_.tasks)
     # No single table holds all the training rows now, so the model names none.
     origin = Origin(outcomes=Origin.of(estimator).outcomes, attributes=attributes_of(dataset))

@@ -85,15 +85,16 @@ def own_options(model: AnyModel) -> dict[str, str]:
     return {name: _flag(name) for name in parameters if name in settable}
 
 
-def configured(model: AnyModel, choice: ModelOptions, tasks: NamedTasks) -> AnyModel:
+def configured(model: AnyModel, model_options: ModelOptions, tasks: NamedTasks) -> AnyModel:
     """Give a model the penalties, files and knowledge that the options name.
 
     `tasks.names` is asked for only if a file needs it, since a large table is then read again.
     """
     changes = {
-        field.name: getattr(choice, field.name) for field in dataclasses.fields(PenaltyOptions)
+        field.name: getattr(model_options, field.name)
+        for field in dataclasses.fields(PenaltyOptions)
     }
-    changes |= {name: getattr(choice, name) for name in MATRICES}
+    changes |= {name: getattr(model_options, name) for name in MATRICES}
     changes = {name: value for name, value in changes.items() if value is not None}
     shared = {
         name.replace("_", "__"): changes.pop(name) for name in list(changes) if "shared_" in name
@@ -109,19 +110,19 @@ def configured(model: AnyModel, choice: ModelOptions, tasks: NamedTasks) -> AnyM
             raise InputError(f"The model {model_name(model)} needs a file: add {takes[name]} FILE.")
     was_default = isinstance(model, DefaultModel)
     model = model.replace(
-        weighting=choice.weighting or before.weighting,
-        shared=before.shared or (Shared() if choice.shared or shared else None),
-        nonnegative=choice.nonnegative or before.nonnegative,
-        fit_intercept=before.fit_intercept and not choice.no_intercept,
+        weighting=model_options.weighting or before.weighting,
+        shared=before.shared or (Shared() if model_options.shared or shared else None),
+        nonnegative=model_options.nonnegative or before.nonnegative,
+        fit_intercept=before.fit_intercept and not model_options.no_intercept,
     ).replace(**changes, **shared)
     if was_default and not isinstance(model, DefaultModel):
         say(
             f"These options are not those of the default MixedModel, so {model_name(model)} with a "
             "shared component is fitted."
         )
-    if choice.knowledge:
-        model = with_knowledge(model, read_knowledge(choice.knowledge, tasks.names))
-    return _without_conflicts(model, tasks.names) if choice.drop_conflicts else model
+    if model_options.knowledge:
+        model = with_knowledge(model, read_knowledge(model_options.knowledge, tasks.names))
+    return _without_conflicts(model, tasks.names) if model_options.drop_conflicts else model
 
 
 def _without_conflicts(model: AnyModel, names: Sequence[Hashable]) -> AnyModel:

@@ -86,13 +86,13 @@ def compare(
     unconfigured = {
         name: named_model(name, chosen) for name in [DEFAULT, *split_at_commas(model or ())]
     }
-    choice = ModelOptions(knowledge=knowledge, shared=shared, omega=omega, graph=graph)
+    model_options = ModelOptions(knowledge=knowledge, shared=shared, omega=omega, graph=graph)
     estimator = estimator_for(unconfigured[DEFAULT], source, dataset)
     data = estimator.task_data(*dataset.rows)
     choosing = estimator.choose_options(dataset.schema) if dataset.schema else {}
     with working("Comparing") as show:
         result = selection.compare(
-            _models_to_compare(unconfigured, choice, dataset),
+            _models_to_compare(unconfigured, model_options, dataset),
             data,
             loss=chosen,
             hold_out=hold_out.value,
@@ -121,13 +121,13 @@ def _times(dataset: "Dataset", name: str) -> "Array":
     if not isinstance(dataset, TableDataset):
         raise InputError("A .mat file has no columns, so --time does not apply to it.")
     table = dataset.table
-    with table.at():
+    with table.locating_errors():
         column = table.read(text=[name]).loc[dataset.rows.X.index]
         return row_times(column, name, Notation(table.decimal, table.options.dayfirst))
 
 
 def _models_to_compare(
-    unconfigured: dict[str, "AnyModel"], choice: ModelOptions, dataset: "Dataset"
+    unconfigured: dict[str, "AnyModel"], model_options: ModelOptions, dataset: "Dataset"
 ) -> dict[str, "AnyModel"]:
     """Give each model the options that apply to it.
 
@@ -139,8 +139,8 @@ def _models_to_compare(
     models = {}
     for name, model in unconfigured.items():
         unused: dict[str, Any] = dict.fromkeys(set(MATRICES) - own_options(model).keys())
-        own = replace(choice, **unused)
+        own = replace(model_options, **unused)
         models[name] = configured(model, replace(own, knowledge=None), dataset)
-        if choice.knowledge and isinstance(model, MTRL | KMTRL | MixedModel):
+        if model_options.knowledge and isinstance(model, MTRL | KMTRL | MixedModel):
             models[f"{name} with knowledge"] = configured(model, own, dataset)
     return models

@@ -8,13 +8,14 @@ import pandas as pd
 from ..data import TaskData
 from ..errors import InputError
 from ..knowledge import Order, Sign
-from ..storage.atomic import together
+from ..storage.atomic import atomic_group
 from ..storage.knowledge_file import write_knowledge
 from ..storage.table_file import write_table
 
 FILES = ("sales.csv", "new.csv", "knowledge.csv")
 TASK, TARGET = "kiosk", "sales"
 TRAINING_DAYS, NEW_DAYS = 10, 50
+"""The rows of each kiosk to fit and to predict. With so few to fit, sharing strength matters."""
 # Each feature's mean and standard deviation.
 FEATURES = {
     "temperature": (18, 6),
@@ -71,7 +72,7 @@ def write_example(folder: Path) -> tuple[Path, Path, Path]:
     for path in filter(Path.exists, paths):
         raise InputError(f"{path} exists, and is left alone. Name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    with together():
+    with atomic_group():
         for frame, path in zip(example_tables(), (table, new), strict=True):
             write_table(frame, path)
         write_knowledge(KNOWLEDGE, knowledge)

@@ -11,7 +11,7 @@ from .options import DataOptions, ModelOptions, Overwrite
 
 def fit(
     source: DataOptions,
-    choice: ModelOptions,
+    model_options: ModelOptions,
     out: Annotated[Path | None, typer.Option(help="Where to save the model.")] = None,
     coefficients: Annotated[
         Path | None, typer.Option(help="Write a table of each task's coefficients.")
@@ -34,19 +34,25 @@ def fit(
 ) -> None:
     """Fit a model for each task in a table, all together."""
     from ..storage import kinds
-    from ..storage.atomic import together
+    from ..storage.atomic import atomic_group
     from ..storage.table_file import write_table
     from .fit_outputs import account_table, by_pair, coefficient_table, price
     from .fitting import fit_table
     from .outputs import check_outputs
     from .summary import describe_fit
 
-    inputs = source.table, source.task_table, choice.knowledge, choice.omega, choice.graph
+    inputs = (
+        source.table,
+        source.task_table,
+        model_options.knowledge,
+        model_options.omega,
+        model_options.graph,
+    )
     outputs = (out, kinds.MODEL), (coefficients, kinds.COEFFICIENTS), (account, kinds.ACCOUNT)
     check_outputs(outputs, inputs, overwrite)
-    fitted = fit_table(source, choice, stream)
+    fitted = fit_table(source, model_options, stream)
     price(fitted, prices)
-    with together():
+    with atomic_group():
         for path, table in ((coefficients, coefficient_table), (account, account_table)):
             if path:
                 write_table(by_pair(fitted.estimator, table), path)

@@ -20,6 +20,7 @@ from .console import working
 from .fitting import TableFit
 
 # Without --prices, they are found only if the refits have at most this many coefficients in all.
+# A larger limit shows prices more often, and makes `fit` slower.
 QUICK_REFITS = 40_000
 # The mixed model is fitted anew for each statement, at the cost of about this many warm refits.
 WHOLE_FIT = 10

@@ -87,7 +87,7 @@ class TableFit:
 
 def fit_table(
     source: DataOptions,
-    choice: ModelOptions,
+    model_options: ModelOptions,
     stream: bool | None = None,
     own_model: AnyModel | None = None,
 ) -> TableFit:
@@ -95,8 +95,8 @@ def fit_table(
 
     By default a large table is streamed if the loss allows it. `own_model` stands in for --model.
     """
-    loss = stated_loss(choice.loss, choice.quantile, source)
-    model = own_model or named_model(choice.model, loss or "squared")
+    loss = stated_loss(model_options.loss, model_options.quantile, source)
+    model = own_model or named_model(model_options.model, loss or "squared")
     loss_is_open = not (own_model or loss)
     with working("Reading") as show:
         dataset = open_dataset(source)
@@ -107,14 +107,14 @@ def fit_table(
         description = dataset.describe() if streamed else read_whole(dataset)
     say(*description)
     estimator = estimator_for(
-        configured(model, choice, dataset),
+        configured(model, model_options, dataset),
         source,
         dataset,
         streamed,
-        standardize="auto" if choice.standardize is None else choice.standardize,
-        n_jobs=choice.jobs,
-        random_state=choice.seed,
-        **solve_options(choice),
+        standardize="auto" if model_options.standardize is None else model_options.standardize,
+        n_jobs=model_options.jobs,
+        random_state=model_options.seed,
+        **solve_options(model_options),
     )
     (fitted := TableFit(estimator, source, dataset, streamed)).fit()
     say(*(note for note in estimator.notes_ if note not in description))
@@ -129,9 +129,13 @@ def read_whole(dataset: Dataset) -> list[str]:
     return dataset.describe()
 
 
-def solve_options(choice: ModelOptions) -> dict[str, Any]:
+def solve_options(model_options: ModelOptions) -> dict[str, Any]:
     """The options of `solve` that the command was given."""
-    return {"method": choice.method.value, "tol": choice.tol, "max_iter": choice.max_iter}
+    return {
+        "method": model_options.method.value,
+        "tol": model_options.tol,
+        "max_iter": model_options.max_iter,
+    }
 
 
 def estimator_for(

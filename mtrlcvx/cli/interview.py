@@ -23,7 +23,7 @@ class StrategyName(StrEnum):
 
 def interview(
     source: DataOptions,
-    choice: ModelOptions,
+    model_options: ModelOptions,
     questions: Annotated[int, typer.Option(help="How many questions to ask.", min=1)] = 20,
     batch: Annotated[int, typer.Option(help="The questions between two refits.", min=1)] = 5,
     strategy: Annotated[StrategyName, typer.Option(help="How to choose them.")] = StrategyName.AUTO,
@@ -46,14 +46,14 @@ def interview(
     from ..interview.refitting import taking_knowledge
     from ..storage import kinds
     from ..storage.answer_file import AnswerFile
-    from ..storage.atomic import together
+    from ..storage.atomic import atomic_group
     from ..storage.question_sheet import write_questions
     from .dialogue import NONE_LEFT, Dialogue, add_sheet_answers
     from .fitting import fit_table, solve_options
     from .outputs import check_outputs
 
-    record = AnswerFile(choice.knowledge or Path("knowledge.csv"))
-    inputs = source.table, source.task_table, read_sheet, choice.omega, choice.graph
+    record = AnswerFile(model_options.knowledge or Path("knowledge.csv"))
+    inputs = source.table, source.task_table, read_sheet, model_options.omega, model_options.graph
     # These two files are appended to, so they may exist already.
     check_outputs(
         [(record.path, kinds.KNOWLEDGE), (record.skip_path, kinds.QUESTIONS)], inputs, True
@@ -63,14 +63,14 @@ def interview(
     if write_sheet and write_sheet.exists() and not overwrite:
         raise InputError(f"{write_sheet} exists, and may hold answers. Name a new file.")
     known = record.path if record.path.exists() else None
-    fitted = fit_table(source, replace(_as_kmtrl(choice), knowledge=known))
-    estimator, options = fitted.estimator, solve_options(choice)
+    fitted = fit_table(source, replace(_as_kmtrl(model_options), knowledge=known))
+    estimator, options = fitted.estimator, solve_options(model_options)
     is_mixed = isinstance(fitted.require_one_problem(), PosteriorFit)
     # The mixed model estimates its variances again at each refit, so it needs unscaled data.
     model, data = (estimator.model, fitted.unscaled) if is_mixed else (fitted.model, fitted.data)
     choosing = estimator.choose_options(estimator.encoder_)
     session = Interview(
-        model, data, _soft_strategy(strategy), choice.seed, choosing=choosing, **options
+        model, data, _soft_strategy(strategy), model_options.seed, choosing=choosing, **options
     )
     for answer in record.open(data.names):
         session.answer(answer.question, answer.reply)
@@ -84,7 +84,7 @@ def interview(
         informed = taking_knowledge(estimator.requested_model())
         estimator.model = informed.replace(constraints=session.knowledge)
         fitted.fit()
-    with together():
+    with atomic_group():
         if write_sheet:
             if not asked:
                 raise InputError(NONE_LEFT)
@@ -97,16 +97,20 @@ def interview(
         say(f"Saved the model to {out}.")
 
 
-def _as_kmtrl(choice: ModelOptions) -> ModelOptions:
+def _as_kmtrl(model_options: ModelOptions) -> ModelOptions:
     """Name the model that `fit` will make of these options once there are answers."""
     from ..interview.refitting import taking_knowledge
     from ..models import KMTRL
     from .choosing import model_name, named_model
 
-    if choice.method == Method.PAPER:
+    if model_options.method == Method.PAPER:
         raise InputError("The paper's algorithm cannot use soft answers. Leave out --method.")
-    model = taking_knowledge(named_model(choice.model, "squared"))
-    return replace(choice, model=model_name(model)) if isinstance(model, KMTRL) else choice
+    model = taking_knowledge(named_model(model_options.model, "squared"))
+    return (
+        replace(model_options, model=model_name(model))
+        if isinstance(model, KMTRL)
+        else model_options
+    )
 
 
 def _soft_strategy(strategy: StrategyName) -> "Strategy":

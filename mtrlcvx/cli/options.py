@@ -44,7 +44,7 @@ TaskTable = Annotated[
     Path | None, _columns("A second table, with the task and its attributes in each row.")
 ]
 WithShared = Annotated[bool, _model("Add a component common to all tasks.", "--shared")]
-OmegaFile = Annotated[Path | None, _model("A file with the Ω of emtrl.")]
+OmegaFile = Annotated[Path | None, _model("A file with the task covariance Ω of emtrl.")]
 GraphFile = Annotated[Path | None, _model("A file with the edges of the graph model.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Let an output replace a file of another kind.")
@@ -133,7 +133,7 @@ class PenaltyOptions:
     """The parameters of the named models. Each model takes some of them."""
 
     lambda1: Annotated[Number, _penalty("λ₁, on the size of W.")] = None
-    lambda2: Annotated[Number, _penalty("λ₂, on W's disagreement with Ω.")] = None
+    lambda2: Annotated[Number, _penalty("λ₂, on tr(WΩ⁻¹Wᵀ) for the task covariance Ω.")] = None
     epsilon: Annotated[Number, _penalty("ε of kmtrl. It is 0 unless given.")] = None
     alpha: Annotated[Number, _penalty("α. `mtrlcvx models` gives each formula.")] = None
     beta: Annotated[Number, _penalty("β, for the models with two penalties.")] = None
@@ -155,7 +155,7 @@ class ModelOptions(PenaltyOptions):
 
     model: Annotated[
         str | None,
-        _model("A name from `mtrlcvx models`. By default, the hierarchical model."),
+        _model("A name from `mtrlcvx models`. By default, the mixed model."),
     ] = None
     knowledge: KnowledgeFile = None
     drop_conflicts: Annotated[

@@ -38,7 +38,7 @@ def predict_table(
     size = _size_column(estimator, table, exposure)
     shown = table.select(keep) + ([size] if size else [])
     for X, copied in new_rows(table, estimator.encoder_, shown, n_outputs):
-        with table.at():
+        with table.locating_errors():
             sizes = None
             if size:
                 sizes = as_nonnegative(copied[size], "a number", Notation(table.decimal)).to_numpy()
@@ -76,7 +76,7 @@ def _size_column(
 def _output_columns(
     estimator: Regressor | Classifier, X: FeatureTable, level: float | None, sizes: Array | None
 ) -> dict[str, np.ndarray]:
-    """The predicted columns by name, with a set for each task if the table is wide.
+    """The predicted columns by name, with a set for each task if each has its own target column.
 
     `sizes` is each row's exposure or trials, by which a predicted rate becomes a count.
     """

@@ -1,4 +1,9 @@
-"""The lines that the commands print about a fit."""
+"""The lines that the commands print about a fit.
+
+A *statement* is a piece of an expert's knowledge about the tasks. A solution's *account* says
+whether each is met and binding, and its *price*: what the fit would gain without it. A
+`Hierarchical` model is the convex problem that a `MixedModel` becomes once its variances are known.
+"""
 
 from collections.abc import Sequence
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def verify(
     source: DataOptions,
-    choice: ModelOptions,
+    model_options: ModelOptions,
     data: Annotated[
         Path | None, typer.Argument(help="After a Python file: a table to verify its model on.")
     ] = None,
@@ -51,43 +51,47 @@ def verify(
     candidate: dict[str, Any] = {
         name: defined.get(name) for name in ("W", "b", "omega") if "W" in defined
     }
-    own = bool(answer or candidate)
-    if own and (choice.standardize or choice.method is not Method.AUTO):
+    own_answer = bool(answer or candidate)
+    if own_answer and (model_options.standardize or model_options.method is not Method.AUTO):
         raise InputError(
             "An answer of your own is checked as it is: drop --standardize and --method."
         )
     if is_python:
-        model, rows = _from_python_file(defined, source, choice, data, own)
+        model, rows = _from_python_file(defined, source, model_options, data, own_answer)
     else:
-        model, rows = _from_table(source, choice, None, own)
+        model, rows = _from_table(source, model_options, None, own_answer)
     if answer:
         candidate = read_candidate(answer, rows.names, rows.feature_names)
     elif candidate:
         say(f"{source.table} defines W, so that answer is checked. If it is none, rename it.")
     typer.echo("; ".join(filter(None, [describe_model(model), describe_penalties(model, ())])))
-    report = run_verification(model, rows, choice, solver, **candidate)
+    report = run_verification(model, rows, model_options, solver, **candidate)
     typer.echo(report)
     if not report.ok:
         raise typer.Exit(MISMATCH)
 
 
 def run_verification(
-    model: "Model", data: "Data", choice: ModelOptions, solver: str | None = None, **candidate: Any
+    model: "Model",
+    data: "Data",
+    model_options: ModelOptions,
+    solver: str | None = None,
+    **candidate: Any,
 ) -> "Report":
     """Verify the candidate W, b and omega or, without one, the solution by --method."""
     from .. import solving, verification
     from .fitting import solve_options
 
     with working("Verifying") as show, killable():
-        if choice.method is Method.PAPER:
-            answer = solving.solve(model, data, **solve_options(choice))
+        if model_options.method is Method.PAPER:
+            answer = solving.solve(model, data, **solve_options(model_options))
             candidate = {"W": answer.W, "b": answer.b, "omega": answer.omega}
         return verification.verify(
             model,
             data,
-            method="auto" if candidate else choice.method.value,
-            tol=choice.tol,
-            max_iter=choice.max_iter,
+            method="auto" if candidate else model_options.method.value,
+            tol=model_options.tol,
+            max_iter=model_options.max_iter,
             solver=solver,
             progress=lambda step, gap: show(f"the fast route's gap is {gap:.0e} at step {step}"),
             **candidate,
@@ -95,14 +99,14 @@ def run_verification(
 
 
 def _from_table(
-    source: DataOptions, choice: ModelOptions, own_model: "AnyModel | None", own_answer: bool
+    source: DataOptions, model_options: ModelOptions, own_model: "AnyModel | None", own_answer: bool
 ) -> tuple["Model", "Data"]:
     """The model with its penalties tuned, and the table's data as that model sees it."""
     from ..models.mixed import penalised
     from .fitting import fit_table
 
     # This fit only tunes the penalties, so it ignores the method and the limit under test.
-    tuning = replace(choice, method=Method.AUTO, max_iter=None)
+    tuning = replace(model_options, method=Method.AUTO, max_iter=None)
     tuning = replace(tuning, standardize=False) if own_answer else tuning
     fitted = fit_table(source, tuning, own_model=own_model)
     _require_penalties(penalised(fitted.estimator.requested_model()).unset, own_answer)
@@ -117,7 +121,7 @@ def _require_penalties(unset: list[str], own_answer: bool) -> None:
 def _from_python_file(
     defined: dict[str, object],
     source: DataOptions,
-    choice: ModelOptions,
+    model_options: ModelOptions,
     table: Path | None,
     own_answer: bool,
 ) -> tuple["Model", "Data"]:
@@ -132,23 +136,23 @@ def _from_python_file(
     from . import example
     from .choosing import configured
 
-    if choice.model:
+    if model_options.model:
         raise InputError(f"{source.table} defines the model, so --model does not apply.")
     if not isinstance(model := defined.get("model"), Model | DefaultModel):
         raise InputError(f"{source.table} must define `model`, such as model = mx.KMTRL(0.1, 0.1).")
-    model = model.replace(loss=choice.loss or model.loss)
+    model = model.replace(loss=model_options.loss or model.loss)
     if table:
-        return _from_table(replace(source, table=table), choice, model, own_answer)
+        return _from_table(replace(source, table=table), model_options, model, own_answer)
     if (data := defined.get("data")) is None:
         say(f"{source.table} defines no `data`, so the synthetic example is used.")
         data = example.example_data(model.loss_term.binary)
     if not isinstance(data, TaskData | TaskStatistics):
         raise InputError(f"`data` in {source.table} must be an mx.TaskData, not {type(data)}.")
-    model = configured(model, choice, data)
+    model = configured(model, model_options, data)
     _require_penalties(penalised(model).unset, own_answer)
     if own_answer:
         return penalised(model), data
-    tuned = choose(data, model, seed=choice.seed)
+    tuned = choose(data, model, seed=model_options.seed)
     return tuned.model, tuned.scaling.apply(data)
 
 

@@ -2,6 +2,8 @@
 
 That loss depends on the rows [x, y] only through their total weight, mean c and scatter matrix RᵀR.
 The 2(d + 1) rows c ± (a multiple of a row of R) have the same three.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
 
 import numpy as np
@@ -38,7 +40,11 @@ def compress(data: TaskData) -> TaskData:
 
 
 def mirrored_rows(data: Tasks, centres: Array, roots: Array) -> TaskData:
-    """For each task, rows [x, y] = centre ± steps with its mass and the scatter rootᵀroot."""
+    """For each task, 2(d + 1) equally weighted rows [x, y] with the mean c and the scatter RᵀR.
+
+    `centres` holds each c and `roots` each R. For the task's total weight m, the rows are
+    c ± √((d + 1)/m) times a row of R, and each weighs m / (2(d + 1)).
+    """
     size = data.n_features + 1
     steps = roots * np.sqrt(size / data.mass)[:, None, None]
     rows = (centres[:, None] + np.concatenate([steps, -steps], axis=1)).reshape(-1, size)

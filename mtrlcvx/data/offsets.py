@@ -11,7 +11,10 @@ from .arrays import Array, Indices, Matrix
 
 SAMPLE = 6  # The rows of each task that are looked at, evenly spaced.
 NEAR = 0.01
-"""A column has an offset if a sample of its rows lies within this share of the first."""
+"""A column has an offset if a sample of its rows lies within this share of the first.
+
+A larger share spends a copy of X on more data, and a smaller one leaves more cancellation.
+"""
 
 
 def take_offsets(X: Matrix, counts: Indices | None) -> tuple[Matrix, Array]:

@@ -30,6 +30,8 @@ class TaskStatistics(Tasks):
     only through the sums below. They are taken around the task's means x̄ and ȳ, so that a large
     offset in a column costs no accuracy. Build them with a ``from_`` method.
 
+    A method without a docstring is described in the base class, `Tasks`.
+
     Attributes
     ----------
     mass, y_mean, y_scatter : arrays of K

@@ -13,7 +13,7 @@ from ..errors import InputError, listing, unknown
 from .arrays import Array, Indices, Matrix, MatrixLike, as_matrix, as_numbers, as_vector
 from .duck_types import Frame, column_names
 from .offsets import take_offsets
-from .products import column_moments, own_scores
+from .products import column_moments, scores_by_task
 from .tasks import Names, TaskIndex, Tasks, as_names, plain
 
 Part = TypeVar("Part")
@@ -24,6 +24,7 @@ class TaskData(Tasks):
     """Observations of K tasks on the same d features. Build one with a ``from_`` method.
 
     An observation is one target of one task. With a shared design, a row of X has one in each task.
+    A method without a docstring is described in the base class, `Tasks`.
 
     Attributes
     ----------
@@ -36,6 +37,8 @@ class TaskData(Tasks):
         The names of the tasks and of the features.
     counts, mass : arrays of K
         Each task's number of observations, and their total weight.
+    starts : array of K
+        The position of each task's first observation.
 
     Examples
     --------
@@ -351,7 +354,7 @@ class TaskData(Tasks):
         """x·wₖ + bₖ for each observation."""
         if self.shared_design:
             return (self.X @ W)[self.origin, self.task] + b[self.task]
-        return own_scores(self.X, W, self.task) + b[self.task]
+        return scores_by_task(self.X, W, self.task) + b[self.task]
 
     def squared_errors(self, W: Array, b: Array) -> Array:
         return self.task_totals((self.scores(W, b) - self.y) ** 2)

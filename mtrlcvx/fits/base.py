@@ -1,4 +1,4 @@
-"""What every fit offers, and the basic kind: a coefficient vector and an intercept a task."""
+"""What every fit offers, and the basic kind: coefficients and an intercept for each task."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ..data import Array, Data, Indices, Matrix, TaskData, TaskIndex
-from ..data.products import own_scores
+from ..data.products import scores_by_task
 from ..errors import InputError
 from ..hierarchy.records import scaling_record
 from ..models import Model
@@ -27,7 +27,7 @@ NO_POSTERIOR = (
 
 
 class Fit(ABC):
-    """A fitted model. Its rows are features in the user's units, and its tasks go by position."""
+    """A fitted model. It takes features in the user's units, and tasks by their positions."""
 
     @property
     @abstractmethod
@@ -90,7 +90,7 @@ class LinearFit(Fit):
     trials : list of dict
         The settings that were tried on held-out rows, with their scores.
     notes : list of str
-        Why the model is not the mixed one, if the default was asked for.
+        If the default was asked for and is not a `MixedModel` here, the reason.
 
     The last three describe the training run, and a model file does not keep them.
     """
@@ -118,7 +118,7 @@ class LinearFit(Fit):
         return self.solution.shared_w is not None
 
     def scores(self, X: Matrix, tasks: Indices) -> Array:
-        scores = own_scores(X, self.solution.W, tasks.clip(0)) + self.solution.b[tasks]
+        scores = scores_by_task(X, self.solution.W, tasks.clip(0)) + self.solution.b[tasks]
         if (new := tasks == NEW_TASK).any():
             scores[new] = self.new_task_scores(X[new])
         return scores

@@ -1,4 +1,7 @@
-"""The fit of the mixed model. Everything that is asked of its posterior goes through this file."""
+"""The fit of the mixed model. Everything that is asked of its posterior goes through this file.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self

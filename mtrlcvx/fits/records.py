@@ -13,7 +13,7 @@ from .base import Fit, LinearFit
 from .one_vs_one import OneVsOneFit
 from .posterior import PosteriorFit
 
-# The estimators need the scaling by itself, and reach the mixed model only through this package.
+# The estimators also save a scaling without a fit, and may not import `hierarchy` themselves.
 __all__ = ["fit_from", "scaling_from", "scaling_record"]
 
 

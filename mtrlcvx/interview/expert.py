@@ -98,7 +98,7 @@ def learning_curve(
 ) -> pd.DataFrame:
     """Put questions to an expert in batches, and measure the error after each refit.
 
-    This is Algorithm 4 of Lin and Zhou. Their scheme kMTRL-a-b is ``batch=a, total=b``.
+    This is Algorithm 4 of Lin and Zhou (2016). Their scheme kMTRL-a-b is ``batch=a, total=b``.
 
     Parameters
     ----------

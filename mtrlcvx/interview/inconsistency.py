@@ -1,8 +1,10 @@
-"""The query strategy of Lin and Zhou: their Definition 2 and Algorithm 3.
+"""The query strategy of Lin and Zhou (2016): their Definition 2 and Algorithm 3.
 
 It compares the learnt task covariance Ω with Ω̂ = (WᵀW)^½ / tr (WᵀW)^½, which is the optimal one
 for the same W without constraints. It asks about the two entries whose difference changes most from
 one to the other. K tasks give about K⁴/8 such questions, so the best are found by branch and bound.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
 
 import heapq

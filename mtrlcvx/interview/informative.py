@@ -11,6 +11,8 @@ score is s² times that, with two more factors. One favours a B and a C that are
 since A borrows strength from its neighbours. The other discounts pairs that were already asked
 about. uₖ falls with the task's rows and with the questions about it, so that a batch covers many
 tasks.
+
+Ω is the covariance matrix of the K tasks.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""What is known of the order of Ω's entries, so that no question is asked needlessly."""
+"""What is known of the order of Ω's entries, so that no question is asked needlessly.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable

@@ -1,4 +1,4 @@
-"""Interactive multi-task relationship learning (iMTRL, by Lin and Zhou).
+"""Interactive multi-task relationship learning (iMTRL; Lin and Zhou, 2016).
 
 A strategy chooses questions about the task covariance Ω, the answers become statements about Ω, and
 the model is fitted again with them.

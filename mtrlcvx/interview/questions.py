@@ -1,4 +1,7 @@
-"""Questions about the tasks, their answers, and reading an answer that a person has typed."""
+"""Questions about the tasks, their answers, and reading an answer that a person has typed.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field

@@ -54,7 +54,7 @@ class Refitting:
         informed = self.start.replace(constraints=knowledge)
         if isinstance(informed, MixedModel):
             choice = self._choose(informed)
-            # `choose` has applied the options to a mixed fit, but not if the default gave way.
+            # `choose` has applied the options to a mixed fit, but not to a fallback from it.
             options = {} if choice.mixed_fit else self._options
             self.fit = choice.solve_scaled(self._given, **options)
         else:
@@ -70,7 +70,7 @@ class Refitting:
     def soft_answers(self) -> SoftAnswers:
         """The rule that turns an answer into soft statements, sized by a fit without knowledge."""
         if isinstance(self.start, MixedModel):
-            return SoftAnswers.for_default(self.data.n_tasks)
+            return SoftAnswers.for_mixed_model(self.data.n_tasks)
         plain = self.start.replace(constraints=(), epsilon=0.0)
         is_start = not self.start.constraints and not self.start.epsilon
         fit = self._first_fit if is_start else solve(plain, self.data)

@@ -24,7 +24,7 @@ FULL_UNEXPLAINED, FULL_FEATURES, FULL_TASKS = 0.06, 10, 12
 
 
 def hard_statement(answer: Answer) -> Statement:
-    """The paper's use of an answer: a constraint, which holds whatever the data says."""
+    """An answer as in Lin and Zhou (2016): a constraint, which holds whatever the data says."""
     return (Similar if answer.reply == "same" else Order)(*answer.ordered)
 
 
@@ -70,7 +70,7 @@ class SoftAnswers:
         )
 
     @classmethod
-    def for_default(cls, n_tasks: int) -> Self:
+    def for_mixed_model(cls, n_tasks: int) -> Self:
         """No scaling: the mixed model sets the answers' weight by the marginal likelihood."""
         return cls(n_tasks, 1.0, 1.0, 1.0)
 

@@ -1,4 +1,7 @@
-"""What a strategy for choosing questions must offer, and the one that asks at random."""
+"""What a strategy for choosing questions must offer, and the one that asks at random.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -38,7 +41,7 @@ class Strategy(ABC):
     Attributes
     ----------
     hard : bool
-        Answers become constraints, as in the paper. Otherwise they become penalties, which the data
+        Answers become constraints, as in Lin and Zhou. Otherwise they are penalties, which the data
         can outweigh.
     independent : bool
         A batch leaves out any question that the answers before it in the batch could settle.
@@ -70,7 +73,7 @@ class Strategy(ABC):
 
 @dataclass(frozen=True)
 class RandomQuestions(Strategy):
-    """Ask at random. With the defaults, this is the baseline of Lin and Zhou.
+    """Ask at random. With the defaults, this is the baseline of Lin and Zhou (2016).
 
     Parameters
     ----------

@@ -12,13 +12,13 @@ class Iterate(NamedTuple):
     Attributes
     ----------
     iteration : int
-        The sweep of a projection, or the round of the paper's algorithm, from 1.
+        The sweep of a projection, or the round of Algorithm 1 of Lin and Zhou (2016), from 1.
     step : str
         What was just done, such as "eigenvalues" or "order 2".
     omega : array
         A copy of Ω. Between two projections it need not be a covariance.
     W : array or None
-        The coefficients, in the paper's algorithm.
+        The coefficients, in that algorithm.
     """
 
     iteration: int

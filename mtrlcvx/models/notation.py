@@ -1,4 +1,7 @@
-"""A model as mathematics, in LaTeX and in plain text, built from the `formula` of each term."""
+"""A model as mathematics, in LaTeX and in plain text, built from the `formula` of each term.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 import itertools
 import re

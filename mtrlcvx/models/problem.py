@@ -5,6 +5,8 @@
 
 Observation i belongs to task k. The problem also defines the relative duality gap by which all
 solvers stop.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
 
 from collections.abc import Callable, Sequence

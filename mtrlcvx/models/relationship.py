@@ -118,7 +118,7 @@ class MTFL(WithCovariance):
 
 @dataclass
 class MTRL(Model):
-    """`KMTRL` without knowledge, which is L + (λ₁/2)‖W‖² + (λ₂/2)‖W‖_*² (Zhang and Yeung).
+    """`KMTRL` without knowledge, which is L + (λ₁/2)‖W‖² + (λ₂/2)‖W‖_*² (Zhang and Yeung, 2010).
 
     This is multi-task relationship learning. ‖W‖_* is the sum of the singular values, and its
     square is tr(WΩ⁻¹Wᵀ) at the best task covariance Ω ⪰ 0 with trace 1.

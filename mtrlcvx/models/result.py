@@ -18,11 +18,12 @@ class Result:
     b : array of K
         The intercepts.
     factor : array of K × r, or None
-        R with Ω = RRᵀ.
+        R with Ω = RRᵀ, where Ω is the covariance of the K tasks.
     multipliers : array, or None
         A Lagrange multiplier for each linear constraint on Ω, in the order of `Knowledge.rows`.
     totals : array, or None
-        For each term on Ω, the sum of its multipliers' magnitudes. CVXPY gives these instead.
+        For each term on Ω, the sum of its multipliers' magnitudes, where `multipliers` does not
+        list them one by one.
     variables : dict
         The values of the auxiliary variables that the terms made, by name.
     history : list

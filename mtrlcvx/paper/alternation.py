@@ -7,6 +7,8 @@
 The result of step 3 is not the best Ω that meets the orders, so with orders this does not reach the
 optimum. At ε = 0, the rows of W also never leave the range of the Ω before, which can stall it even
 without an order if there are more tasks than features.
+
+W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
 from dataclasses import replace
@@ -30,6 +32,7 @@ from .projection import PaperOrder, paper_orders, project_paper
 from .w_step import WStep
 
 ROUNDS = 100
+"""The most alternations between W and Ω, unless `max_iter` is given."""
 
 
 def require_applicable(model: Model, problem: Problem) -> None:

@@ -3,6 +3,8 @@
 An order is a constraint Ω[i, j] ≥ Ω[k, l] + margin. Each sweep projects onto the half-space of each
 order that is reversed, sets negative eigenvalues to 0, and divides by the trace. The margins shrink
 by a factor of 0.9 with each sweep. The result is not the Euclidean projection.
+
+Ω is the covariance matrix of the K tasks.
 """
 
 from collections.abc import Hashable, Sequence

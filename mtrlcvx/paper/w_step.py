@@ -1,4 +1,4 @@
-"""Step 1 of Lin and Zhou's Algorithm 1: the best W and b for a fixed Ω, in any of their three ways.
+"""Step 1 of Algorithm 1 in Lin and Zhou (2016): the best W and b for a fixed Ω, in three ways.
 
 These are a linear system, FISTA (Beck and Teboulle, 2009), and a conic solver through CVXPY.
 
@@ -6,6 +6,8 @@ The linear system is for the squared loss. At a fixed Ω the two penalties are �
 C = Ω(λ₁Ω + λ₂I)⁻¹, which exists also where Ω is singular. With C = FFᵀ and W = UFᵀ this is ridge
 regression in U, which is solved in its primal or its dual (kernel) form. Centring the rows within
 each task eliminates the intercepts.
+
+W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
 from typing import Any
@@ -26,6 +28,7 @@ ALGORITHMS = ("linear", "fista", "cvxpy")
 QUICK_SYSTEM, LARGEST_SYSTEM = 400, 6000
 """The most unknowns for which the linear system is the default, and for which it is allowed."""
 MAX_STEPS = 20_000
+"""The most iterations in one step for W. Fewer could leave it inexact, and more take longer."""
 
 
 class WStep:

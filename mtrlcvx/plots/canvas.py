@@ -11,6 +11,7 @@ from matplotlib.axis import Axis
 
 SIGNED_COLOURS = "RdBu_r"
 LONGEST_LABEL = 30
+"""In characters. Longer labels tell more names apart, and take room from the picture."""
 SMALLEST_FONT = 5.5  # In points.
 POINTS_PER_INCH = 72
 

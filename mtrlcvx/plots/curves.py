@@ -17,6 +17,7 @@ from .weights import largest_rows
 RESOLUTION = 1e-6
 """Relative gaps below the solvers' default tolerance are drawn on a linear scale."""
 NAMED_LINES = 10
+"""The most lines that are named. More would crowd the picture."""
 
 
 def convergence(fits: Fitted | Mapping[str, Fitted], ax: Axes | None = None) -> Axes:

@@ -1,6 +1,6 @@
 """Two methods that project a matrix onto the feasible Ω, drawn step by step.
 
-Algorithm 2 of Lin and Zhou projects onto one constraint after another. Dykstra's method does too,
+Algorithm 2 of Lin and Zhou (2016) projects onto each constraint in turn. So does Dykstra's method,
 but carries a correction for each constraint, and so converges to the nearest feasible point.
 """
 
@@ -19,6 +19,7 @@ from ..terms.constraint import OmegaTerm
 from .canvas import new_panels
 
 MAX_TASKS = 10
+"""With more tasks, a section in two dimensions shows little and is slow to shade."""
 GRID = 161
 """The points along each side of the picture at which feasibility is tested."""
 SHADES = {"Ω ⪰ 0": "#c6dbef", "orders and margins": "#fdd9a0"}

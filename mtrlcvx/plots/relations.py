@@ -1,4 +1,7 @@
-"""The heat map of how the tasks are related."""
+"""The heat map of how the tasks are related.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -20,8 +23,8 @@ from ..terms.covariance import closed_form_factor
 from .canvas import SIGNED_COLOURS, cell_size, legend, name_ticks, new_axes
 from .fitted import Fitted, Subject, solution_of, standardising_factors, subject_of
 
-MAX_TASKS = 1000
-MAX_TASKS_WITH_NUMBERS = 12
+MAX_TASKS = 1000  # With more, a cell of the heat map is smaller than a pixel.
+MAX_TASKS_WITH_NUMBERS = 12  # With more, a cell is too small to hold its value as text.
 MARKS = {1: ("^", "said to be higher"), -1: ("v", "said to be lower"), 0: ("o", "held both ways")}
 
 
@@ -41,7 +44,7 @@ def correlation(
     ----------
     fitted : estimator or Solution
         A mixed model shows its `relatedness`, and any other fit its Ω. A model without Ω shows
-        (WᵀW)^½, the Ω that best fits its W (Eq. 4 of Lin and Zhou).
+        (WᵀW)^½, the Ω that best fits its W (Eq. 4 of Lin and Zhou, 2016).
     ax : Axes, optional
     tasks : list of names, optional
         Draw only these, in this order. By default all are drawn, ordered by cluster.

@@ -5,7 +5,7 @@ names are the file's own, and are independent of the classes that are built from
 files with these names, so none may change its spelling or its meaning. To change one, raise the
 format and add a step to `mtrlcvx.storage.migrations`.
 
-Throughout, K is the number of tasks and d the number of features.
+Throughout, K is the number of tasks, d the number of features, and Ω the covariance of the tasks.
 """
 
 from collections.abc import Hashable
@@ -56,7 +56,7 @@ class SolutionRecord(TypedDict):
     relative_gap: float
     assumption: str  # What the lower bound rests on. It is empty for a proof.
     converged: bool
-    local: bool  # The model is not convex.
+    local: bool  # The model is not convex, so the optimum may be only a local one.
     method: str
     iterations: int
     history: Array  # A row for each check: the iteration, the objective and the lower bound.
@@ -70,7 +70,7 @@ class MixedScalingRecord(TypedDict):
     target_centre: float  # Subtracted from the scaled targets.
     intercept_offset: float  # Added to every scaled intercept after the fit.
     task_attributes: Matrix | None  # Sparse, K × (d + 1): each task's scaled attributes.
-    outliers: Array | None  # Pairs of a task's position and a target, whose rows were discounted.
+    outliers: Array | None  # n × 2: (task, target). Such rows lost nearly all their weight.
 
 
 class ScalingRecord(TypedDict):
@@ -89,6 +89,8 @@ class ScalingRecord(TypedDict):
 
 class KernelRecord(TypedDict):
     """The Nyström approximation that gives a new task its row φ of Φ, from its attributes.
+
+    Attributes are the features that describe a task and not a row. Φ is the factor in Ω ≈ ΦΦᵀ.
 
     The covariance with a landmark task is the product over attributes of the Matérn kernel
     (1 + t) exp(−t), where t is the distance in that attribute times its inverse length scale.
@@ -123,7 +125,7 @@ class NoiseRecord(TypedDict):
     """The distribution of a scaled target about its score."""
 
     loss: object  # The call that makes it.
-    loss_divisor: float  # The loss over this is σ² times the negative log-likelihood.
+    loss_divisor: float  # loss / loss_divisor = σ² × the negative log-likelihood.
     variance: float  # σ²
     task_variance_ratios: Array  # K + 1: each task's variance over σ², and then a new task's.
     task_degrees_of_freedom: Array  # K + 1, of those variances.
@@ -163,7 +165,7 @@ class PosteriorRecord(TypedDict):
     task_sums: Array  # K × q × (d + 2): the weighted Zᵀ[X y] within each task.
     total_sums: Array  # (d + 2) × (d + 2): the weighted [X y]ᵀ[X y] over all rows.
     marginal_deviance: float  # −2 log(marginal likelihood × the prior of the variances).
-    probability_tasks_differ: float  # A factor on the relatedness of any two tasks.
+    probability_tasks_differ: float  # From a test. It multiplies `relatedness` off the diagonal.
     new_task_shift: Array  # q: added to the coefficients of a task that was not seen.
 
 

@@ -25,7 +25,7 @@ from ..plots.weights import panels
 from ..solving import Solution
 from .held_out import HeldOut
 
-INCHES_PER_NAME = 0.1
+INCHES_PER_NAME = 0.1  # The room along an axis for the label of one task or feature.
 # More bins show more shape, and each is noisier.
 MOST_BINS, FEWEST_ROWS_IN_BIN = 10, 12
 # matplotlib's style and the warning filters are global: two threads would restore each other's.

@@ -1,7 +1,9 @@
 """The one place that decides which model is fitted, how the data is scaled, and what is tuned.
 
-A model that the user names is fitted or refused. Only the default may give way to another model,
+A model that the user names is fitted or refused. Only the default may fall back to another model,
 and the choice then has a note that says why.
+
+Ω is the covariance matrix of the K tasks.
 """
 
 from collections.abc import Mapping, Sequence

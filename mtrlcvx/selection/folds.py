@@ -21,7 +21,7 @@ from ..data import Array, ArrayLike, Data, Indices, TaskData
 from ..data.arrays import Mask, as_vector
 from ..errors import InputError, check_whole, unknown
 
-N_FOLDS = 5
+N_FOLDS = 5  # More folds train on more of the rows, and cost more fits.
 # If W has more entries than the first number, fits are costly. Then only as many folds are used as
 # it takes to hold out the second number of observations.
 COSTLY_COEFFICIENTS, ENOUGH_HELD_OUT = 200_000, 1000

@@ -59,10 +59,12 @@ def fit_mixed_model(
     if model.constraints and whole.n_tasks > MAX_TASKS_DENSE:
         raise OutOfScopeError(f"it takes knowledge of at most {MAX_TASKS_DENSE:,} tasks")
     units = Scaling.identity(whole)
+    # The columns of a matrix of targets may be in different units. Each gets its own scale, if the
+    # loss depends only on the residual and so allows that.
     if has_target_matrix(data) and model.loss_term.residual:
         units = units.with_target_scales(whole)
     with one_blas_thread():
-        problem = _bound(model, whole)
+        problem = _checked_problem(model, whole)
         fitted = fit_hierarchy(problem, _row_counts(data), likelihood, units, sources, attributes)
         fitted, trials = adjusted_on_held_out_rows(fitted, model, data, cv, seed)
         scaled = _posterior_mode(fitted, **solving)
@@ -83,7 +85,7 @@ def fit_mixed_model(
     )
 
 
-def _bound(model: MixedModel, data: Data) -> Problem:
+def _checked_problem(model: MixedModel, data: Data) -> Problem:
     """The checked targets and the compiled knowledge, held by a problem that is never solved.
 
     So bad targets, unknown task names and conflicts are refused before any work is done.
@@ -93,7 +95,8 @@ def _bound(model: MixedModel, data: Data) -> Problem:
     if problem.omega is None or not model.constraints:
         return problem
     settle_knowledge(problem)
-    # The kernel that gives Ω already sets related tasks well apart, so an order needs no margin.
+    # The task covariance Ω comes from a kernel, whose entries for related and unrelated tasks
+    # already differ widely. So an order between two entries needs no margin.
     omega = replace(problem.omega, knowledge=problem.knowledge.with_default_margin(0.0))
     return replace(problem, omega=omega)
 

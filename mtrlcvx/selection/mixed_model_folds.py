@@ -99,7 +99,9 @@ def _cross_validated(
 
     def rescaled(powers: Sequence[int]) -> Prior:
         fixed, random = STEP ** np.array(powers)
-        common = np.append(prior.common[0], fixed * prior.common[1:])  # The intercept is first.
+        # `common` holds the fixed effects' standard deviations, the intercept's first. `own` and
+        # `related` are factors of the random effects' covariance.
+        common = np.append(prior.common[0], fixed * prior.common[1:])
         return replace(prior, common=common, own=random * prior.own, related=random * prior.related)
 
     def cost(powers: tuple[int, ...]) -> float:
@@ -128,8 +130,9 @@ def _cross_validated(
 def _quantile_offset(fitted: FittedHierarchy, q: float, seed: int) -> float:
     """The shift of the intercepts that leaves a share q of held-out targets below the fit.
 
-    A quantile that is fitted to few rows a task is too near the median for new rows. That bias is
-    inversely proportional to a task's rows, so the folds' shift is scaled by their share of those.
+    With few rows in each task, a fitted quantile is too near the median for new rows. That bias is
+    inversely proportional to a task's training rows, so the shift that the folds show is multiplied
+    by the share of the rows that they train on.
     """
     prior, data = fitted.posterior.prior, fitted.design.data
     # A nearly weightless residual of 0 gives no shift if no row can be held out.

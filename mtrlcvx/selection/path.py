@@ -1,4 +1,7 @@
-"""Regularisation paths: solving one model on a grid of penalties, with warm starts."""
+"""Regularisation paths: solving one model on a grid of penalties, with warm starts.
+
+W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
+"""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence

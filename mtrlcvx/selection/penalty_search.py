@@ -1,6 +1,9 @@
 """Searching for a model's penalties on geometric grids whose ranges follow the data's scale.
 
 So the user need not give a range, in whatever units the features and the target are.
+
+W holds the coefficients. λ₁ and λ₂ are the weights of ‖W‖² and of tr(WΩ⁻¹Wᵀ) in `MTRL`, where Ω is
+the covariance of the tasks.
 """
 
 from collections.abc import Callable
@@ -26,6 +29,7 @@ MAX_SWEEPS = 3
 # For `search_from_typical`: how many grid steps a typical value of each penalty lies from `first`,
 # and the directions to search in. The score is sensitive to the size of the tasks' own
 # coefficients, which λ₁ and λ₂ set together, and much less so to the other penalties.
+# A move gives the grid steps of each penalty, in the order of `TYPICAL`.
 TYPICAL = {"lambda1": 3, "lambda2": 4, "shared__alpha": 0, "shared__intercept": 4}
 MOVES = [(0, 0, -2, 0), (1, 1, 0, 0), (0, -1, 0, 0), (1, 0, 0, 0), (1, -1, 0, 0), (0, 0, 0, -3)]
 

@@ -2,6 +2,8 @@
 
 `tune` makes the folds, `Trials` scores a setting of the penalties on them, and either a given grid
 or a search from `penalty_search` says which settings to try.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
 
 import math

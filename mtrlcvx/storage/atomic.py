@@ -1,7 +1,7 @@
 """Atomic writes: a file appears whole or not at all.
 
 Each is written to a temporary file in its destination's folder, and then renamed, which the
-operating system does in one step. `together` extends this to all the outputs of one command.
+operating system does in one step. `atomic_group` extends this to all the outputs of one command.
 """
 
 import os
@@ -16,7 +16,7 @@ from pathlib import Path
 from ..errors import InputError
 
 _waiting: ContextVar[dict[Path, Path] | None] = ContextVar("waiting", default=None)
-"""Within `together`, the temporary files that are finished, each with its destination."""
+"""Within `atomic_group`, the temporary files that are finished, each with its destination."""
 
 
 def check_destination(path: Path) -> None:
@@ -36,7 +36,7 @@ def atomic(path: str | PathLike[str]) -> Iterator[Path]:
     check_destination(Path(path))
     destination = Path(path).resolve()
     staged = _beside(destination)
-    with together() as waiting, _errors_naming(path, staged), ExitStack() as on_error:
+    with atomic_group() as waiting, _errors_naming(path, staged), ExitStack() as on_error:
         staged.touch(exist_ok=False)
         on_error.callback(staged.unlink, missing_ok=True)
         if destination.exists():
@@ -49,7 +49,7 @@ def atomic(path: str | PathLike[str]) -> Iterator[Path]:
 
 
 @contextmanager
-def together() -> Iterator[dict[Path, Path]]:
+def atomic_group() -> Iterator[dict[Path, Path]]:
     """Hold back the files that `atomic` writes in the block, until all of them are written."""
     if (waiting := _waiting.get()) is not None:
         yield waiting

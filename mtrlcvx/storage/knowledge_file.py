@@ -41,7 +41,7 @@ SETTINGS = ("sign", "lower", "upper", "margin", "tolerance", "distance", "radius
 TEXT_COLUMNS = ("kind", *TASKS, "cluster")
 NUMBER_COLUMNS = ("value", *SETTINGS)
 COLUMNS = (*TEXT_COLUMNS, *NUMBER_COLUMNS)
-# Lin and Zhou write an order as Ω[i1, j1] ≥ Ω[i2, j2].
+# Lin and Zhou (2016) write an order as Ω[i1, j1] ≥ Ω[i2, j2].
 ALIASES = dict(zip(TASKS, ("i1", "j1", "i2", "j2"), strict=True))
 
 
@@ -75,7 +75,7 @@ def read_knowledge(
     find: Callable[[str], Hashable] = str if names is None else TaskNames(names).find
     statements: list[tuple[int, str, list[Cells]]] = []
     for row, cells in _filled_cells(table).items():
-        with table.at(row):
+        with table.locating_errors(row):
             cells |= {column: find(cells[column]) for column in TASKS if column in cells}
             if kind := _kind(cells.pop("kind", None)):
                 statements.append((row, kind, []))
@@ -84,7 +84,7 @@ def read_knowledge(
             statements[-1][2].append(cells)
     found = []
     for row, kind, rows in statements:
-        with table.at(row):
+        with table.locating_errors(row):
             found.append(_from_rows(kind, rows))
     return found
 

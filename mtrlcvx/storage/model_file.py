@@ -25,7 +25,7 @@ from .migrations import FORMAT, migrate
 from .plain_data import Json, decode, decode_formats_1_and_2, encode
 
 # What reading a broken archive raises, and what building an estimator from the wrong fields does.
-DAMAGE = (
+DAMAGE_ERRORS = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
     *(AttributeError, LookupError, TypeError, ValueError),
 )
@@ -103,7 +103,7 @@ def load_model(path: str | PathLike[str], *, plain: bool = False) -> Regressor |
         raise
     except FileNotFoundError as error:
         raise InputError(f"There is no file {path}.") from error
-    except DAMAGE as error:
+    except DAMAGE_ERRORS as error:
         raise InputError(f"{path} is cut short or damaged, or is not a model file.") from error
 
 

@@ -48,7 +48,7 @@ def read_answers(path: str | PathLike[str], names: Iterable[Hashable]) -> list[A
     for row, cells in table.read(text=read).to_dict("index").items():
         if not cells[ANSWER]:
             continue
-        with table.at(row):
+        with table.locating_errors(row):
             answer = _answer(cells, tasks)
             first_row, first = found.setdefault(answer.question, (row, answer))
             if _meaning(first) != _meaning(answer):

@@ -33,7 +33,8 @@ TABLE_EXTENSIONS = (
     *PARQUET,
     *(text + packed for packed in COMPRESSORS for text in (".csv", ".tsv")),
 )
-EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_LETTERS = 1_048_575, 16_384, 32_767
+# Excel's limits on a sheet. The header takes one more row.
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 SPREADSHEET_ENCODING = "utf-8-sig"
 """UTF-8 with a byte order mark, without which Excel garbles accents."""
 
@@ -115,8 +116,8 @@ def _beyond_excel(frame: pd.DataFrame) -> Iterator[str]:
     for text in (*map(str, frame), *(cell for _, cells in _text_cells(frame) for cell in cells)):
         if ILLEGAL_CHARACTERS_RE.search(text):
             yield f"cannot hold the control character in {text[:80]!r}"
-        if len(text) > EXCEL_LETTERS:
-            yield f"holds {EXCEL_LETTERS:,} characters in a cell, not {len(text):,}"
+        if len(text) > EXCEL_CELL_CHARACTERS:
+            yield f"holds {EXCEL_CELL_CHARACTERS:,} characters in a cell, not {len(text):,}"
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:

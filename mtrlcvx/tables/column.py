@@ -101,8 +101,8 @@ class Column:
 
     def is_empty(self, values: pd.Series) -> bool:
         """Whether every value is missing."""
-        gaps = {""} if self.kind == "category" else MISSING
-        return as_text(values.iloc[0]) in gaps and bool(texts(values).isin(gaps).all())
+        markers = {""} if self.kind == "category" else MISSING
+        return as_text(values.iloc[0]) in markers and bool(texts(values).isin(markers).all())
 
     def encode(self, values: pd.Series, dense: bool) -> Matrix:
         """The features, with a row for each value. A category's are sparse unless `dense`."""
@@ -131,6 +131,7 @@ class Column:
         """One-hot rows. An unseen level gets the training shares, and so the average effect."""
         codes, cells = distinct(values)
         found = [text or NO_VALUE for text in as_texts(cells)]
+        # Levels are matched across spellings as the names of tasks are, so 7 finds 007.
         position = TaskNames(self.levels).positions(found)
         if unseen := [found[at] for at in np.flatnonzero(position < 0)]:
             tell(

@@ -39,7 +39,7 @@ def _from_edge_list(table: Table, tasks: TaskNames) -> pd.DataFrame:
     frame = table.read(["task1", "task2"], [value] if value else [])
     entries = []
     for row, cells in frame.to_dict("index").items():
-        with table.at(row):
+        with table.locating_errors(row):
             weight = cells[value] if value else 1.0
             if np.isnan(weight):
                 raise InputError(f"The {value} is missing.")

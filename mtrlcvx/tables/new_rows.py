@@ -48,8 +48,8 @@ def new_rows(
     shown = list(dict.fromkeys([*tasks, *keep]))
     text = shown + [table.find(str(c.name)) for c in schema.columns if c.kind != "number"]
     decimal = next((c.decimal for c in schema.columns if c.kind == "number"), None)
-    growth = (schema.cells_per_row + n_outputs) / len(table.columns)
-    frames = table.chunks(list(dict.fromkeys([*own_names, *shown])), text, decimal, growth)
+    widening = (schema.cells_per_row + n_outputs) / len(table.columns)
+    frames = table.chunks(list(dict.fromkeys([*own_names, *shown])), text, decimal, widening)
     for frame in with_tasks_as_text(frames, tasks, table.options.fill_down):
         copied = pd.DataFrame({name: texts(frame[name]) for name in shown}, frame.index)
         X = frame[list(own_names)].rename(columns=own_names)

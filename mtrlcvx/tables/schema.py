@@ -68,7 +68,7 @@ class Schema(Layout):
         `dayfirst` and `decimal` give the `Notation`, if it is known. `warn` is called with each
         warning, and returns the text to keep in `notes`.
         """
-        layout, mass = None, 0.0
+        layout, total_weight = None, 0.0
         profiles: list[ColumnProfile] = []
         tasks: dict[Hashable, None] = {}
         for X, weights in chunks:
@@ -77,7 +77,7 @@ class Schema(Layout):
             table = layout.aligned(table, named)
             features = layout.needed[len(layout.task_columns) :]
             weights = as_weights(weights, table.shape[0])
-            mass += weights.sum()
+            total_weight += weights.sum()
             if layout.task is not None:
                 tasks |= dict.fromkeys(layout.labels(table, whole=True).names)
             if not profiles and not sparse.issparse(table):
@@ -85,7 +85,7 @@ class Schema(Layout):
                 profiles = [ColumnProfile(name, Notation(mark, dayfirst)) for name in features]
             for profile in profiles:
                 profile.add(table[profile.name], weights)
-        if layout is None or not mass:
+        if layout is None or not total_weight:
             raise InputError("There are no rows, or every sample weight is zero.")
         found = [profile.conclude() for profile in profiles] or list(map(Column, features))
         notes = [note for each in profiles for note in (*each.notes, *map(warn, each.warnings))]

@@ -22,6 +22,7 @@ from .tables import Table
 from .values import Notation, as_floats
 
 MAX_CELLS_IN_MEMORY = 200_000_000
+"""1.6 GB as floats. A larger table is streamed, which only the squared loss can be fitted from."""
 # The first pass keeps a table of up to this many cells, which saves reading it again.
 SMALL_CELLS = 10_000_000
 # A target with more distinct values is not taken for classes, so no more of them are kept.
@@ -63,13 +64,13 @@ class TableDataset(Dataset):
     def schema(self) -> Schema:
         """The schema of X. Reading this for the first time runs the first pass."""
         if self._known:
-            with self.table.at():
+            with self.table.locating_errors():
                 deque(self._first_pass(), maxlen=0)
             return replace(self._known, notes=[])
         decimal, dayfirst = self._notation
         while True:
             # Categories must be read as they are written. If they were not, read them again.
-            with self.table.at():
+            with self.table.locating_errors():
                 try:
                     schema = Schema.learn(
                         self._first_pass(),
@@ -97,7 +98,7 @@ class TableDataset(Dataset):
     def target_values(self) -> pd.Series:
         """The targets' distinct values, or over `MAX_CLASSES` of them if there are more."""
         _ = self.schema
-        with self.table.at():
+        with self.table.locating_errors():
             return self._targets.values
 
     @property
@@ -117,8 +118,8 @@ class TableDataset(Dataset):
         return self._batch(pd.concat(frames))
 
     def chunks(self) -> Iterator[Batch]:
-        growth, self._kept = self.schema.cells_per_row / len(self.table.columns), None
-        return map(self._batch, self._frames(growth))
+        widening, self._kept = self.schema.cells_per_row / len(self.table.columns), None
+        return map(self._batch, self._frames(widening))
 
     def describe(self) -> list[str]:
         comma = ", with a decimal comma" if self._notation.decimal == "," else ""
@@ -150,11 +151,11 @@ class TableDataset(Dataset):
         self.n_rows = n_rows
         self._check_left_out()
 
-    def _frames(self, growth: float = 1) -> Iterator[pd.DataFrame]:
-        """Yield the usable rows by chunks. `growth` is as for `Table.chunks`."""
+    def _frames(self, widening: float = 1) -> Iterator[pd.DataFrame]:
+        """Yield the usable rows by chunks. `widening` is as for `Table.chunks`."""
         roles, n_rows = self.roles, 0
         self._left_out: dict[str, tuple[int, int]] = {}
-        frames = self.table.chunks(roles.used, self._text_columns, self._notation.decimal, growth)
+        frames = self.table.chunks(roles.used, self._text_columns, self._notation.decimal, widening)
         for frame in with_tasks_as_text(frames, roles.tasks, self.table.options.fill_down):
             for name in self._text_columns.intersection(roles.categorical, roles.features):
                 frame[name] = frame[name].astype("category")
@@ -193,7 +194,7 @@ class TableDataset(Dataset):
             )
 
     def _batch(self, frame: pd.DataFrame) -> Batch:
-        with self.table.at():
+        with self.table.locating_errors():
             X = frame[self.roles.tasks + self.roles.features]
             return Batch(X, *self._targets.with_weights(frame))
 

@@ -95,7 +95,7 @@ class Table:
         return list(dict.fromkeys(found))
 
     @contextmanager
-    def at(self, row: object = None) -> Iterator[None]:
+    def locating_errors(self, row: object = None) -> Iterator[None]:
         """A context that adds the file's name to a `CellError`.
 
         Given a row, it adds the file and that row to any other `InputError` too.
@@ -152,23 +152,23 @@ class Table:
         if not (chunks := list(self.chunks(names, as_written, self.decimal))):
             return pd.DataFrame(columns=list(written))
         frame, usual = pd.concat(chunks), Notation(self.decimal)
-        with self.at():
+        with self.locating_errors():
             floats = {name: as_floats(frame[written[name]], usual=usual) for name in numbers}
         return pd.DataFrame(
             {name: texts(frame[written[name]]) for name in text} | floats, frame.index
         )
 
     def chunks(
-        self, names: Sequence[str], text: Collection[str], decimal: str | None, growth: float = 1
+        self, names: Sequence[str], text: Collection[str], decimal: str | None, widening: float = 1
     ) -> Iterator[pd.DataFrame]:
         """Yield the named columns a chunk of rows at a time, indexed by row number.
 
         Columns in `text` keep their spelling, and others may be parsed with the mark `decimal`.
-        `growth` is the factor by which the caller's encoding will widen a chunk. Chunks are shorter
-        by that factor, so that memory stays bounded.
+        `widening` is the factor by which the caller's encoding will widen a chunk. Chunks are
+        shorter by that factor, so that memory stays bounded.
         """
         at = [self._positions[name] for name in names]
-        n_rows = max(int(CHUNK_CELLS / len(self.source.header) / max(growth, 1)), LEAST_ROWS)
+        n_rows = max(int(CHUNK_CELLS / len(self.source.header) / max(widening, 1)), LEAST_ROWS)
         exact = {self._positions[name] for name in text}
         for frame in self.source.frames(sorted(at), exact, decimal, n_rows):
             self.source.check(frame, at)

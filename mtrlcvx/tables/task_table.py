@@ -25,7 +25,7 @@ def read_task_table(table: Table, tasks: Sequence[str], text: Iterable[str] = ()
     attributes = frame.drop(columns=keys)
     if attributes.empty:
         raise InputError(f"{table.path} must have a row for each task, and more than its name.")
-    with table.at():
+    with table.locating_errors():
         labels = task_labels([frame[name] for name in keys])
     for row in frame.index[pd.Series(labels.codes).duplicated()]:
         raise InputError(f"{table.path}, row {row}: this task already has a row.")
@@ -56,10 +56,10 @@ class JoinedTable(Table):
         return super().decimal_in(name for name in names if name not in self._added)
 
     def chunks(
-        self, names: Sequence[str], text: Collection[str], decimal: str | None, growth: float = 1
+        self, names: Sequence[str], text: Collection[str], decimal: str | None, widening: float = 1
     ) -> Iterator[pd.DataFrame]:
         own = list(dict.fromkeys([*self._tasks, *(n for n in names if n not in self._added)]))
-        frames = super().chunks(own, {*self._tasks, *text} & {*own}, decimal, growth)
+        frames = super().chunks(own, {*self._tasks, *text} & {*own}, decimal, widening)
         for frame in with_tasks_as_text(frames, self._tasks, self.options.fill_down):
             named = frame[self._tasks].dropna()
             labels = task_labels([named[name] for name in self._tasks])

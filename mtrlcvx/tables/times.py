@@ -23,6 +23,7 @@ def row_times(X: object, column: Hashable, notation: Notation) -> Array:
     table, named = as_table(X)
     if column is None:
         return np.arange(table.shape[0], dtype=float)
+    # The time column is looked up as a task column would be: by name, position or index level.
     layout = Layout.of(table, named, column, "time")
     (values,) = layout.task_cells(layout.aligned(table, named))
     if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:

@@ -3,6 +3,8 @@
 It is jointly convex in W and Ω. Over all Ω ⪰ 0 with trace 1 it is least at (WᵀW)^½ / tr (WᵀW)^½,
 where it equals (weight/2) ‖W‖_*², with ‖W‖_* the sum of the singular values.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Zhang and Yeung (2010), A convex formulation for learning task relationships in multi-task learning.
@@ -203,7 +205,7 @@ class FixedCovariance(Weighted):
 def closed_form_factor(W: Array, epsilon: float = 0.0) -> Array:
     """R with RRᵀ = (WᵀW + εI)^½ over its trace: the best Ω for W without constraints.
 
-    This is Eq. 9 of Lin and Zhou. When W and ε are 0 every Ω is as good, and this gives I/K.
+    This is Eq. 9 of Lin and Zhou (2016). When W and ε are 0 every Ω is as good, and this gives I/K.
     """
     n_tasks = W.shape[1]
     if epsilon > 0:

@@ -271,6 +271,7 @@ def domain_of(node: Node) -> list[Node]:
     for atom in nodes(node):
         if not isinstance(atom, cp.atoms.atom.Atom) or kind(atom) in LINEAR_OPERATORS:
             continue
+        # The domain of "lambda_max" is only the symmetry of its argument, which is added below.
         found += [] if kind(atom) == "lambda_max" else atom._domain()
         at = SYMMETRIC_ARGUMENT.get(kind(atom) or "")
         if at is not None and not (matrix := atom.args[at]).is_symmetric():

@@ -7,6 +7,12 @@
 
 `without_cancellation` also zeroes what cancels to rounding, before a conic solver sees it.
 
+Ω is the covariance matrix of the K tasks.
+
+Ω is the covariance matrix of the K tasks.
+
+Ω is the covariance matrix of the K tasks.
+
 References
 ----------
 van der Sluis (1969), Condition numbers and equilibration of matrices.
@@ -25,12 +31,21 @@ from . import cvxpy_adapter as adapter
 from .cvxpy_adapter import Node, dense, kind
 
 EPSILON = float(np.finfo(float).eps)
-CANCELLED = 64 * EPSILON
-"""A sum that is this small a share of its summands' sizes is taken to be 0."""
+CANCELLATION_TOL = 64 * EPSILON
+"""A sum that is this small a share of its summands' sizes is taken to be 0.
+
+A larger share would erase small true coefficients, and a smaller one would keep rounding errors.
+"""
 LARGEST_DENSE = 500
-"""A sparse matrix up to this size is factorised as a dense one, which reveals its rank better."""
+"""A sparse matrix up to this size is factorised as a dense one.
+
+That reveals its rank better, and takes time that is cubic in the size.
+"""
 MIXED_UNITS = 1e6
-"""A quadratic form whose diagonal spans more than this is not safe with CVXPY's own factor."""
+"""The ratio of P's largest to smallest diagonal entry from which xᵀPx is always rewritten.
+
+Below it a P that holds a Parameter is left to CVXPY, so that the Parameter can still be changed.
+"""
 
 
 def rewritten(item: Node) -> list[Node]:
@@ -69,7 +84,7 @@ def _simplified(atom: Node, lifted: list[Node]) -> Node:
     """An atom whose arguments are already rewritten. Constraints that it implies join `lifted`."""
     name, first = kind(atom), atom.args[0]
     if name == "upper_tri":
-        # It is a column with a flat value, so a sum with it would get a wrong value.
+        # CVXPY gives it the shape (n, 1) but a value of shape (n,), which sums would broadcast.
         return cp.reshape(atom, atom.shape, order="F")
     if name == "power" and atom.is_dcp() and adapter.exponent(atom) in (0, 1):
         return first if adapter.exponent(atom) else cp.Constant(np.ones(atom.shape))
@@ -90,7 +105,11 @@ def _is_sparse(node: Node) -> bool:
 
 
 def _without_zero_weights(product: Node, lifted: list[Node]) -> Node:
-    """Keep only the domain of what a product weighs by 0. At its edge, 0 · inf has no value."""
+    """Rewrite c · f(x) so that f is not evaluated where the constant c is 0.
+
+    At the boundary of f's domain the product would be 0 · inf. The domain itself still applies, so
+    its constraints join `lifted`.
+    """
     at = int(product.args[0].is_constant())
     factor, weights = product.args[at], product.args[1 - at]
     if not weights.is_constant() or weights.parameters() or kind(product) == "divide":
@@ -156,7 +175,9 @@ def _root(matrix: Array | Matrix) -> Array | Matrix | None:
     """An R with RᵀR = matrix, whose diagonal is at most 1, or None if the matrix is indefinite."""
     if sparse.issparse(matrix):
         return adapter.sparse_root(matrix)
-    factor, pivots, rank, _ = lapack.dpstrf(matrix, tol=max(len(matrix) * EPSILON, CANCELLED))
+    factor, pivots, rank, _ = lapack.dpstrf(
+        matrix, tol=max(len(matrix) * EPSILON, CANCELLATION_TOL)
+    )
     root = np.triu(factor)[:rank, np.argsort(pivots)]
     is_factor = rank == len(matrix) or np.abs(matrix - root.T @ root).max() <= np.sqrt(EPSILON)
     return root if is_factor else None
@@ -167,10 +188,10 @@ def _without_infinite_limits(item: Node) -> list[Node]:
     if kind(item) != "<=":
         return [item]
     leaves = (node for node in adapter.nodes(item) if kind(node) in ("constant", "parameter"))
-    endless = [n for n in leaves if not sparse.issparse(n.value) and np.isinf(n.value).any()]
-    if not endless:
+    infinite = [n for n in leaves if not sparse.issparse(n.value) and np.isinf(n.value).any()]
+    if not infinite:
         return [item]
-    finite = {id(n): cp.Constant(np.where(np.isinf(n.value), 0, n.value)) for n in endless}
+    finite = {id(n): cp.Constant(np.where(np.isinf(n.value), 0, n.value)) for n in infinite}
     ones = {id(variable): cp.Constant(np.ones(variable.shape)) for variable in item.variables()}
 
     def swapped(swaps: dict[int, Node]) -> Node:
@@ -199,15 +220,18 @@ class _Sample(NamedTuple):
     def cancelled(self) -> Array:
         """The entries whose linear part has summands, and cannot be told from 0."""
         size = self.linear_size
-        return (np.abs(self.linear) <= CANCELLED * size) & (size > 0) & (size < np.inf)
+        return (np.abs(self.linear) <= CANCELLATION_TOL * size) & (size > 0) & (size < np.inf)
 
 
 def without_cancellation(items: list[Node], argument: Node) -> list[Node]:
     """The items with an exact 0 for each entry of an affine expression that cancels to rounding.
 
     A conic solver's rows are scaled to one size, which would turn 10⁻¹⁷ w = 0 into w = 0. An entry
-    that vanishes at a random point vanishes everywhere, with probability 1. The compiler finds the
-    same entries in another way, from their coefficients.
+    that vanishes at a random point vanishes everywhere, with probability 1. `mtrlcvx.compiler`
+    finds the same entries in another way, from their coefficients.
+
+    `argument` is the expression that the term was called on, such as W or Ω. Any other variable is
+    one of the term's own: an auxiliary variable that it made.
     """
     sample, sample_own = _sampler(argument, 1.0), _sampler(argument, 0.0)
     given = {variable.id for variable in argument.variables()}
@@ -297,7 +321,7 @@ def _zeroed(expression: Node, sample: _Sample) -> Node:
     """The expression with its constant alone in each entry whose linear part cancels."""
     if not (cancelled := sample.cancelled).any():
         return expression
-    is_significant = np.abs(sample.constant) > CANCELLED * (
+    is_significant = np.abs(sample.constant) > CANCELLATION_TOL * (
         sample.constant_size + sample.linear_size
     )
     constant = np.where(is_significant | ~np.isfinite(sample.constant), sample.constant, 0)
@@ -315,7 +339,8 @@ def _where(mask: Array, chosen: Node, otherwise: Node) -> Node:
 
 
 def _is_symmetric(sample: _Sample | None) -> bool:
+    """Whether the sampled matrix is symmetric, up to rounding."""
     if sample is None:
         return False
     value, size = sample.linear + sample.constant, sample.linear_size + sample.constant_size
-    return bool((np.abs(value - value.T) <= CANCELLED * (size + size.T)).all())
+    return bool((np.abs(value - value.T) <= CANCELLATION_TOL * (size + size.T)).all())

@@ -1,5 +1,7 @@
 """Mixed norms, which set whole rows (features) or whole columns (tasks) of W to 0.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Yuan and Lin (2006), Model selection and estimation in regression with grouped variables.

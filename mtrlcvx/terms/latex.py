@@ -1,4 +1,7 @@
-"""Escape users' words for LaTeX, and turn the LaTeX of a term's `formula` into Unicode text."""
+"""Escape users' words for LaTeX, and turn the LaTeX of a term's `formula` into Unicode text.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+"""
 
 import re
 import unicodedata

@@ -2,6 +2,8 @@
 
 Its prox soft-thresholds the singular values, and its dual norm is the largest singular value.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Cai, Candès and Shen (2010), A singular value thresholding algorithm for matrix completion.

@@ -8,6 +8,12 @@ import numpy as np
 from ..data import Array, as_numbers
 from ..errors import InputError
 
+SYMMETRY_TOL, EIGENVALUE_TOL = 1e-6, 1e-7
+"""The asymmetry and the negative eigenvalue that count as rounding, relative to the matrix's size.
+
+Larger ones admit matrices that were saved with fewer digits, and hide more mistakes.
+"""
+
 
 def check_number(value: object, name: str, positive: bool = False, signed: bool = False) -> None:
     """Require a finite number, by default one that is not negative."""
@@ -37,7 +43,7 @@ def as_symmetric(matrix: object, what: str) -> Array:
             f"but it has shape {array.shape}."
         )
     asymmetry = np.abs(array - array.T)
-    if asymmetry.max() > 1e-6 * np.abs(array).max():
+    if asymmetry.max() > SYMMETRY_TOL * np.abs(array).max():
         i, j = np.unravel_index(asymmetry.argmax(), array.shape)
         raise InputError(f"{what} is not symmetric: entries ({i}, {j}) and ({j}, {i}) differ.")
     return (array + array.T) / 2
@@ -47,7 +53,7 @@ def as_covariance(matrix: object, what: str) -> Array:
     """Require a matrix that is symmetric and, up to rounding, positive semidefinite."""
     array = as_symmetric(matrix, what)
     values = np.linalg.eigvalsh(array)
-    if values[0] < -1e-7 * np.abs(values).max():
+    if values[0] < -EIGENVALUE_TOL * np.abs(values).max():
         raise InputError(
             f"{what} is not positive semidefinite: it has the eigenvalue {values[0]:.6g}."
         )

@@ -20,6 +20,8 @@ protocol          methods                     what it is
 `Projectable`     ``project``                 A constraint on Ω with its own projection
 ================  ==========================  ==============================================
 
+W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
+
 Examples
 --------
 >>> from mtrlcvx.terms import L1Norm

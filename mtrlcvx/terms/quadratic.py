@@ -1,4 +1,7 @@
-"""Quadratic penalties. Each is the negative log density of a Gaussian prior on W."""
+"""Quadratic penalties. Each is the negative log density of a Gaussian prior on W.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -3,6 +3,8 @@
 The slack sᵢ of a constraint is positive where it holds. The penalty is a softplus, or smoothed
 hinge: near 0 for a large slack, and linear in a large violation. Its negative derivative plays the
 part of the constraint's Lagrange multiplier, and its conjugate is a binary entropy.
+
+Ω is the covariance matrix of the K tasks.
 """
 
 from typing import NamedTuple

@@ -32,6 +32,8 @@ def scale_singular_values(V: Array, factors: Callable[[Array], Array]) -> Array:
     scale = factors(values)
     # The eigenvalues of VVᵀ are several times quicker than an SVD, but squaring loses the digits
     # of small singular values. The SVD is needed only if the result depends on those digits.
+    # A value below 1e-4 of the largest has lost at least half of them. That is harmless if all such
+    # values get one factor, and it is 0 or clearly below the largest value's.
     inaccurate = np.count_nonzero(values < 1e-4 * values[-1])
     if inaccurate and (scale[inaccurate - 1] != scale[0] or 0 < scale[0] > 0.99 * scale[-1]):
         vectors, values, _ = np.linalg.svd(V, full_matrices=False)

@@ -4,6 +4,8 @@
 convex. `SharedSubspace` is its convex relaxation, in which the projector ΘΘᵀ becomes any M with
 0 ⪯ M ⪯ I and the same trace. With Θ or M held fixed, either is the quadratic `SubspaceRidge`.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Ando and Zhang (2005), A framework for learning predictive structures from multiple tasks and

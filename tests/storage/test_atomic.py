@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from mtrlcvx.errors import InputError
-from mtrlcvx.storage.atomic import atomic, together
+from mtrlcvx.storage.atomic import atomic, atomic_group
 from mtrlcvx.storage.table_file import write_table
 
 FRAME = pd.DataFrame({"task": list("abc"), "value": -0.5})
@@ -54,7 +54,7 @@ def test_outputs_appear_together_or_not_at_all(tmp_path, monkeypatch, failing):
         return rename(source, destination)
 
     def write_all():
-        with together():
+        with atomic_group():
             write_table(FRAME, old), write_table(FRAME, new)
             with atomic(last):
                 if failing == "write":

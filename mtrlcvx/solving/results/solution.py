@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...data import Array, TaskIndex, as_matrix
-from ...data.products import own_scores
+from ...data.products import scores_by_task
 from ...errors import InputError, listing, unknown
 from ...knowledge.compiled import MAX_TASKS_DENSE
 from ...models.problem import SHARED
@@ -165,7 +165,7 @@ class Solution:
         at = index.positions(tasks)
         if len(at) != X.shape[0]:
             raise InputError(f"There are {len(at)} task labels, but X has {X.shape[0]} rows.")
-        return own_scores(X, self.W, at) + self.b[at]
+        return scores_by_task(X, self.W, at) + self.b[at]
 
     def to_frame(self, part: str = "W") -> Any:
         """A labelled DataFrame of "W", "b", "omega", "correlation", or a component by its name.

@@ -33,6 +33,7 @@ def _read_hdf5(path: Path) -> dict[str, Matrix]:
 
     def value(node: h5py.Dataset | h5py.Group) -> Matrix:
         if "MATLAB_sparse" in node.attrs:
+            # MATLAB's names for the values, row indices and column pointers of the CSC format.
             parts = tuple(np.asarray(node.get(part, ())) for part in ("data", "ir", "jc"))
             return sparse.csc_array(parts, (int(node.attrs["MATLAB_sparse"]), len(parts[2]) - 1))
         # Structures, text and empty arrays cannot be training data, so they are not read.

@@ -11,6 +11,7 @@ from ...errors import InputError
 from ..cells import as_text, name_key
 
 HEADER_SEARCH_ROWS = 50
+"""The rows searched for the header. More allow a longer preamble, and take longer to read."""
 
 Grid = Sequence[Sequence[object]]
 """A file's cells row by row, including any rows above the header."""

@@ -12,6 +12,7 @@ from ...errors import InputError, listing, unknown
 from .source import HEADER_SEARCH_ROWS, Grid, InMemory, locate_header
 
 MAX_WORKBOOK_BYTES = 100_000_000
+"""A workbook is read whole, and takes many times its compressed size in memory."""
 
 
 class Workbook(InMemory):

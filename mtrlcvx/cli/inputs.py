@@ -122,6 +122,7 @@ def should_stream(dataset: Dataset, loss: object, asked: bool | None) -> bool:
     """
     if asked is False or not isinstance(dataset, TableDataset):
         return False
+    # A target with two values will get the logistic loss, so its rows are worth keeping.
     dataset.keeps_labels = loss is None and not asked
     if (
         loss not in (None, "squared")

@@ -59,7 +59,8 @@ class PosteriorFit(LinearFit):
     def fixed_effects(self) -> tuple[Estimates, Array]:
         """The average task's coefficients, and the standard deviations of the random effects."""
         found, scales = effects.common_effects(self.posterior), self.scaling.target_scale
-        # Targets in different units have fixed effects only in their own standard deviations.
+        # If the tasks' targets have different scales, no one unit suits the fixed effects. They
+        # then stay in standard deviations of each task's target.
         unit = scales[0] if (scales == scales[0]).all() else 1.0
         estimates = Estimates(unit * found.estimate, unit * found.std_error, found.freedom)
         return estimates, unit * found.spread
@@ -103,7 +104,11 @@ class PosteriorFit(LinearFit):
         return {**super().to_state(), "posterior": posterior_record(self.posterior)}
 
     def with_omega(self, scaled: Solution) -> Solution:
-        """Give another optimum of `model` the Ω and the account that `solve` does not know of."""
+        """Complete a solution of `model` that `solve` found, on the scaled data.
+
+        It gets this fit's Ω and, if it has the same tasks, this fit's report on the statements of
+        knowledge (`account`). The convex problem alone determines neither.
+        """
         factor = self.posterior.prior.factor[self.positions(scaled.names)]
         account = self.solution.account if scaled.names == self.solution.names else []
         return replace(scaled, omega_factor=omega_factor(factor, scaled), account=account)

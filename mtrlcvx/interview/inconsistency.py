@@ -34,8 +34,8 @@ Ranked: TypeAlias = tuple[tuple[int, int], tuple[int, int], float]
 class Inconsistency(Strategy):
     """The paper's strategy: ask where the learnt Ω and the closed form Ω̂ of its W disagree most.
 
-    At an optimum with ε = 0 and no binding constraint, Ω = Ω̂ and every score is 0. The paper does
-    not cover that case. The questions are then drawn at random, and their `score` is 0.
+    At an optimum with the model's `epsilon` at 0 and no binding constraint, Ω = Ω̂ and every score
+    is 0. The paper does not cover that case. The questions are then drawn at random.
 
     Parameters
     ----------

@@ -56,7 +56,8 @@ class Round:
     def between(cls, old: Solution, new: Solution, answers: Sequence[Answer]) -> Self:
         """Compare the fits before and after a refit with these answers."""
         before, after, tasks = factor_of(old), factor_of(new), TaskIndex(new.names)
-        # ‖RRᵀ − SSᵀ‖² = ‖RᵀR‖² + ‖SᵀS‖² − 2‖RᵀS‖², which needs no K × K matrix.
+        # With the two Ω as RRᵀ and SSᵀ, ‖RRᵀ − SSᵀ‖² = ‖RᵀR‖² + ‖SᵀS‖² − 2‖RᵀS‖². That needs no
+        # matrix of tasks by tasks.
         sizes = [np.sum((R.T @ R) ** 2) for R in (before, after)]
         moved = max(sum(sizes) - 2 * np.sum((before.T @ after) ** 2), 0)
         weight_size = max(np.linalg.norm(old.W), np.linalg.norm(new.W))
@@ -290,6 +291,7 @@ class Interview:
         for question in self.strategy.questions(self):
             if known.is_open(question):
                 self._check_tasks(question)
+                # `independent` also rules out any question that this one's answer could settle.
                 known.reserve(question) if self.strategy.independent else known.close(question)
                 self.pending.append(question)
                 taken.append(question)

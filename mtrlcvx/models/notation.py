@@ -109,6 +109,7 @@ def _notation(model: Printable) -> Formulas | None:
     notation.definitions.append(rf"\ell(p, y) = {formula}")
     if model.shared is not None:
         components["shared"] = [EqualColumns(named.get_params()["shared__alpha"])]
+    # Each of several components gets a capital letter of its own, and W is their sum.
     letters = dict(zip(components, "W" if len(components) == 1 else "VPQSTBCDEFHJLZ", strict=False))
     for name, letter in letters.items():
         for term in [*components[name], *[NonNegative()] * model.nonnegative]:

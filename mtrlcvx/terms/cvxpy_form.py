@@ -11,10 +11,6 @@ A term is seen in three stages:
 CVXPY is slow to import, so it is imported only when a form is needed.
 
 W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
-
-W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
-
-W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
 from collections import Counter

@@ -9,10 +9,6 @@
 
 Ω is the covariance matrix of the K tasks.
 
-Ω is the covariance matrix of the K tasks.
-
-Ω is the covariance matrix of the K tasks.
-
 References
 ----------
 van der Sluis (1969), Condition numbers and equilibration of matrices.

@@ -1,4 +1,7 @@
-"""Terms that are separable over the entries of W (features × tasks)."""
+"""Terms that are separable over the entries of W (features × tasks).
+
+`Penalty` explains the class attributes, such as `rowwise` and `degree`.
+"""
 
 from dataclasses import dataclass
 

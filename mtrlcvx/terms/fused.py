@@ -7,6 +7,8 @@ With the multipliers uₖ = Σ over i ≤ k of (wᵢ − vᵢ), w is optimal if 
 
 A primal–dual active-set method solves these conditions, for all rows at once.
 
+`Penalty` explains the class attributes, such as `rowwise` and `degree`.
+
 References
 ----------
 Tibshirani, Saunders, Rosset, Zhu and Knight (2005), Sparsity and smoothness via the fused lasso.
@@ -78,6 +80,7 @@ class FusedTasks(Weighted):
             shift = np.diff(jump[ends] * threshold[ends], prepend=0)
             W = np.repeat((np.add.reduceat(values, ends - lengths + 1) + shift) / lengths, lengths)
             multiplier = np.cumsum((W - values).reshape(V.shape), axis=1).ravel()
+            # The allowance keeps rounding from opening and closing one jump for ever.
             opened = np.sign(multiplier) * (np.abs(multiplier) > threshold * (1 + 1e-11))
             wanted = np.where(jump == 0, opened, jump * (jump * np.diff(W, append=0) >= 0))
             change = (wanted != jump) & ~row_end

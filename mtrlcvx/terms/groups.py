@@ -2,6 +2,8 @@
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 
+`Penalty` explains the class attributes, such as `rowwise` and `degree`.
+
 References
 ----------
 Yuan and Lin (2006), Model selection and estimation in regression with grouped variables.

@@ -1,4 +1,4 @@
-"""What an engine may ask of a penalty, a loss or a constraint.
+"""What an engine, which is an iterative solver, may ask of a penalty, a loss or a constraint.
 
 Every term has a CVXPY form. Each protocol here adds a NumPy method to that, and a class meets the
 protocol by having the method: it need not inherit from anything here. An engine tests a term with

@@ -1,6 +1,8 @@
 """Quadratic penalties. Each is the negative log density of a Gaussian prior on W.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
+`Penalty` explains the class attributes, such as `rowwise` and `degree`.
 """
 
 from dataclasses import dataclass

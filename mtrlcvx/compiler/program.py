@@ -29,12 +29,15 @@ class Block(NamedTuple):
         The position of its term among the constraints on Ω, or −1 if it has none.
     auxiliary : bool
         It only bounds a penalty from above, as an epigraph does, so a point need not meet it.
+    rows : array or None
+        If it pools the linear constraints of many terms, their positions among those constraints.
     """
 
     function: Function | None
     map: Affine
     owner: int = -1
     auxiliary: bool = False
+    rows: Indices | None = None
 
     @property
     def is_penalty(self) -> bool:

@@ -2,6 +2,7 @@
 
 Start with `driver`, which defines an engine and runs it. `dispatch` chooses among the three
 families of engines, `proximal`, `factored` and `general`, and `route` calls the chosen one.
+`duality` derives the lower bound that their certificates share.
 """
 
 from .dispatch import obstacle

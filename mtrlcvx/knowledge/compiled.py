@@ -70,10 +70,7 @@ class Knowledge:
     def as_program(
         self, soft_unit: float, rows: Rows | None = None, owners: Sequence[int] | None = None
     ) -> Program:
-        """The terms, or some rows and owners, as one program.
-
-        Its blocks are Ω ⪰ 0, the trace, those of the rows, and then the others'.
-        """
+        """The terms, or some rows and owners, as one program. Its first block is Ω ⪰ 0."""
         if owners is None:
             owners = [*self.programs, *(region.owner for region in self.regions)]
         linear = row_program(self.rows if rows is None else rows, soft_unit)

@@ -69,7 +69,7 @@ def compile_function(term: Any, tasks: TaskIndex, owner: int, soft_unit: float) 
     if not form.penalties and not form.constraints:
         return rows
     return Program.joined(
-        [row_program(rows.with_soft_equations_split(), soft_unit), compiled(form)]
+        [row_program(rows.with_soft_equations_split(), soft_unit, owner), compiled(form)]
     )
 
 

@@ -22,24 +22,25 @@ def covariance_program(size: int) -> Program:
     return Program(packed.length, np.zeros(packed.length), blocks=blocks)
 
 
-def row_program(rows: Rows, soft_unit: float) -> Program:
-    """It has a block for each of `row_kinds`."""
+def row_program(rows: Rows, soft_unit: float, owner: int | None = None) -> Program:
+    """A block for each kind of row. It has this `owner` or, without one, the rows' positions."""
     size, packed = rows.n_tasks, packing(rows.n_tasks)
     columns = packed.place[rows.first, rows.second]
     coefficients = rows.coefficient / (size * packed.weights[columns])
     matrix = sparse.csr_array((coefficients, (rows.row, columns)), shape=(len(rows), packed.length))
     slacks, blocks = Affine(matrix, -rows.bound, constant_error=rows.error), []
-    for kind in row_kinds(rows):
-        slack, owner = slacks.take(kind), int(rows.owner[kind[0]])
+    for kind in _row_kinds(rows):
+        slack = slacks.take(kind)
         if rows.confidence[kind[0]]:
             scaled = slack.scaled(-size / SOFT_WIDTH)
-            blocks.append(Block(Softplus(soft_unit * rows.confidence[kind]), scaled, owner))
+            block = Block(Softplus(soft_unit * rows.confidence[kind]), scaled)
         else:
-            blocks.append(Block(None if rows.equality[kind[0]] else Orthant(), slack, owner))
+            block = Block(None if rows.equality[kind[0]] else Orthant(), slack)
+        blocks.append(block._replace(rows=kind) if owner is None else block._replace(owner=owner))
     return Program(packed.length, np.zeros(packed.length), blocks=blocks)
 
 
-def row_kinds(rows: Rows) -> list[Indices]:
+def _row_kinds(rows: Rows) -> list[Indices]:
     """The positions of the equations, of the hard inequalities and of the soft ones, if any."""
     soft = rows.confidence > 0
     masks = rows.equality, ~rows.equality & ~soft, soft

@@ -122,13 +122,15 @@ def _needs_no_solver(problem: Problem) -> bool:
 
 def _from_multipliers(problem: Problem, point: Result) -> tuple[float, float, list[Any]]:
     """The residuals of stationarity and of complementarity, and the duals in the terms' order."""
-    tangent = profile_loss(problem).linearize(point.W)  # At the best b, which the fast route gives.
-    residuals, duals, slackness = [tangent.intercepts - point.b], [], 0.0
+    minorant = profile_loss(problem).linearize(
+        point.W
+    )  # At the best b, which the fast route gives.
+    residuals, duals, slackness = [minorant.intercepts - point.b], [], 0.0
     on_omega: list[Any] = []
     for name in problem.components:
         V, terms = point.components[name], list[Any](problem.components[name])
         smooth = {id(term): term.gradient(V) for term in terms if hasattr(term, "gradient")}
-        left = G = tangent.gradient + sum(smooth.values())
+        left = G = minorant.gradient + sum(smooth.values())
         for term in terms:
             duals.append(smooth[id(term)] if id(term) in smooth else _subgradient(term, V, G))
             left = left if id(term) in smooth else G + duals[-1]

@@ -1,94 +1,146 @@
-"""From the factors to what the monitor takes: a feasible point, and a bound."""
+"""A feasible point and a lower bound for kMTRL, from the factors of an iterate.
+
+    minimise  f(V + w₀1ᵀ) + (λ₁/2)‖V‖² + (λ₂/2) tr(VΩ⁻¹Vᵀ)  over Ω ⪰ 0 with tr Ω = 1,
+    subject to ⟨Aᵢ, Ω⟩ ≥ cᵢ.
+
+The point is the iterate, with Ω moved onto the constraints by `feasibility_restoration`.
+
+For the bound, take affine minorants of the loss f and of the ridge, which sum to a + ⟨G, V⟩, and
+any multipliers μ ≥ 0, with M = Σ μᵢAᵢ. At every feasible point the objective is at least
+
+    a + μᵀc + ⟨G, V⟩ + (λ₂/2) tr(VΩ⁻¹Vᵀ) − ⟨M, Ω⟩.
+
+This is least at V = −GΩ/λ₂, which leaves −⟨T, Ω⟩ with T = GᵀG/(2λ₂) + M. Over all Ω, the bound is
+
+    a + μᵀc − λ_max(T).
+
+A soft constraint adds its conjugate to μᵀc, and the shared component w₀ adds a bound of its own
+(`fast.duality`). `Rows.rounding_cost` is subtracted, for rounding in the Aᵢ and cᵢ.
+
+References
+----------
+Burer and Monteiro (2005), Local minima and convergence in low-rank semidefinite programming.
+Jansson, Chaykin and Keil (2007), Rigorous error bounds for the optimal value in semidefinite
+programming.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from ...data import Array
+from ...knowledge.rows import Rows
 from ...models.problem import SHARED, Problem
 from ...models.result import Result
-from ...tolerances import UNRESOLVED
+from ...tolerances import ROUNDING, UNRESOLVED
 from ..constraints.feasibility_restoration import restore
+from ..duality import DAMPING, LowerBound, Minorant, assumed_radius, corrected_minorant, dual_bound
 from ..large_units import inexact_rows
 from ..loss import Linearization
 from ..loss.cost_model import steps_per_factorisation
 from ..loss.curvature import positive_diagonal
 from ..loss.envelope import MoreauEnvelope
 from ..monitor import Certificate, GapEstimate, Status
-from ..proximal.certificate import LowerBound, Tangent, assumed_reach, dual_bound
-from .dual import DualBound
+from ..numerics.spectrum import DENSE_UP_TO, Spectrum
 from .lagrangian import Evaluation, Factors, Lagrangian, soft_cost
 
 MANY_ROWS = 500
-"""With more rows than this, restoring feasibility is dear, and waits for a long run."""
-EXTRA_COLUMNS, MAX_FULL_RANK = 50, 1000
+"""With more constraints than this, restoring feasibility is costly, and is tried less often."""
+EXTRA_COLUMNS = 50
+"""The rank that a run which was stopped early may add to R, to reach a feasible point."""
+MAX_FULL_RANK = 1000
+"""The most tasks for which a point may be given a K × K factor."""
+MAX_SECOND_ORDER_FEATURES = 200
+"""The second-order bound takes a d × d eigendecomposition, which is too costly beyond this."""
+HEADROOM = 1e-3, 1e-4, 3e-5
+"""How far below the level M is shrunk. Less loses less of μᵀc, but magnifies the error in G."""
+POWER_STEPS = 400
 
 
 class Certifier:
-    """Estimates the gap after every round. It proves it if it looks closed, and now and then."""
+    """Estimates the gap after every round, and proves it when it looks closed or at intervals."""
 
     def __init__(self, problem: Problem, lagrangian: Lagrangian) -> None:
         self.problem, self.lagrangian = problem, lagrangian
-        self.loss = lagrangian.loss  # The true one, also once the engine works on its envelope.
+        self.loss = lagrangian.loss  # The engine may later replace its own by a Moreau envelope.
 
     def certify(
         self, factors: Factors, at: Evaluation, vectors: Array, status: Status
     ) -> Certificate:
-        """An estimate, and perhaps a proof. `vectors` nearly span the dual's top eigenvector."""
+        """An estimate, and perhaps a proof. `vectors` should nearly span T's top eigenvector."""
         lagrangian, rows = self.lagrangian, self.problem.knowledge.rows
         V, W = lagrangian.coefficients(factors)
-        plane = lagrangian.loss.linearize(W)
-        value = plane.value if self.loss.primal_point(W) is W else self._value(W)
-        factors, objective = self._mended(factors, W, self._objective(factors, V, value))
-        # Violations lower the objective. Unpriced, they would make every gap look closed.
+        minorant = lagrangian.loss.linearize(W)
+        loss = minorant.value if self.loss.primal_point(W) is W else self._loss_value(W)
+        factors, objective = self._with_exact_rows(factors, W, self._objective(factors, V, loss))
+        # Violations lower the objective, so add the first-order cost of removing them.
         hard = rows.confidence == 0
         objective -= at.constraints.multipliers[hard] @ at.constraints.slack[hard]
-        dual = DualBound(lagrangian, at, plane, V, vectors)
-        estimate = dual.estimate + max(self._shared(plane, factors, W))
-        gap = self.problem.gap(objective, estimate)
+        dual = EigenvalueBound(lagrangian, at, minorant, V, vectors)
+        shared = self._shared_bound(minorant, factors, W)
+        estimate = GapEstimate(objective, dual.estimate + max(shared))
+        looks_closed = self.problem.gap(*estimate) <= status.tol
         pause = 10 if len(rows) < MANY_ROWS else 1000
-        overdue = status.n_iter >= 3 * status.last_certified + pause
-        if gap <= status.tol or overdue or status.is_last:
-            if self._needs_correction(status.n_iter) and gap <= status.tol:
-                centred = plane.gradient - plane.gradient.mean(axis=1, keepdims=True)
-                W = self.loss.prox(W, centred, 1e-10 * self._h(W))
-                dual = DualBound(lagrangian, at, plane := self.loss.linearize(W), V, vectors)
-            allowed = self.problem.allowed_excess(objective, status.tol)
-            slack = 0.05 * max(allowed, objective - estimate)
-            proved, shared = dual.proved(slack), self._shared(plane, factors, W)
-            bound = max(proved + shared.proved, self.loss.floor), proved + shared.assumed
-            point = self._feasible_point(factors, at, status)
-            return Certificate(point, *bound, GapEstimate(objective, estimate))
-        return Certificate(None, estimate=GapEstimate(objective, estimate))
+        is_due = status.n_iter >= 3 * status.last_certified + pause
+        if not (looks_closed or is_due or status.is_last):
+            return Certificate(None, estimate=estimate)
+        if looks_closed and self._needs_correction(status.n_iter):
+            slope = minorant.gradient - minorant.gradient.mean(axis=1, keepdims=True)
+            rho = DAMPING * self._curvature(W)
+            minorant, rounding = corrected_minorant(self.loss, W, slope, rho)
+            dual = EigenvalueBound(lagrangian, at, minorant, V, vectors)
+            shared = self._shared_bound(minorant, factors, W, rounding)
+        allowed = self.problem.allowed_excess(objective, status.tol)
+        proved = dual.proved(slack=0.05 * max(allowed, objective - estimate.bound))
+        bound = max(proved + shared.proved, self.loss.floor), proved + shared.assumed
+        return Certificate(self._feasible_point(factors, at, status), *bound, estimate)
 
     def _needs_correction(self, n_iter: int) -> bool:
-        """Without a ridge on w₀, only the loss can absorb the gradient in it."""
+        """Whether only the loss can absorb the gradient in w₀, at a cost that suits the run's."""
         common = self.lagrangian.common
         if common is None or common.weight:
             return False
         return steps_per_factorisation(self.problem.data, False) <= 3 * n_iter
 
-    def _shared(self, plane: Linearization, factors: Factors, W: Array) -> LowerBound:
-        """The least of ⟨gradient, w₀1ᵀ⟩ plus w₀'s ridge."""
-        common, G = self.lagrangian.common, plane.gradient
+    def _shared_bound(
+        self, minorant: Linearization, factors: Factors, W: Array, rounding: Array | None = None
+    ) -> LowerBound:
+        """The least, over w₀, of ⟨∇f, w₀1ᵀ⟩ plus the ridge on w₀."""
+        common, G = self.lagrangian.common, minorant.gradient
         if common is None or common.weight:
             return LowerBound(0.0 if common is None else -common.conjugate(G))
-        tangent = Tangent(0.0, G.mean(axis=1, keepdims=True) - G)
-        reach = assumed_reach(W, self._h(W), self.problem.null_loss)
-        rounding = self.loss.rounding(W).mean(axis=1, keepdims=True)
-        part = np.broadcast_to(factors.shared[:, None], (1, *W.shape))
-        return dual_bound(plane._replace(offset=0.0), [[tangent]], part, -np.inf, reach, rounding)
+        # Any slope whose rows sum to 0 is a minorant of the constraint that the columns be equal.
+        equal_columns = Minorant(0.0, G.mean(axis=1, keepdims=True) - G)
+        radius = assumed_radius(W, self._curvature(W), self.problem.null_loss)
+        rounding = self.loss.rounding(W) if rounding is None else rounding
+        return dual_bound(
+            minorant._replace(offset=0.0),
+            [[equal_columns]],
+            np.broadcast_to(factors.shared[:, None], (1, *W.shape)),
+            -np.inf,
+            radius,
+            rounding.mean(axis=1, keepdims=True),
+        )
 
-    def _h(self, W: Array) -> Array:
+    def _curvature(self, W: Array) -> Array:
+        """The loss's curvature in each feature, as a column."""
         return positive_diagonal(self.loss.curvature(W, damping=0.1).diagonal())[:, None]
 
-    def _value(self, W: Array) -> float:
+    def _loss_value(self, W: Array) -> float:
         return self.loss.linearize(self.loss.primal_point(W)).value
 
     def _objective(self, factors: Factors, V: Array, loss: float) -> float:
         soft = soft_cost(self.problem.knowledge, self.problem.soft_unit, factors.R)
         return loss + self.lagrangian.penalty(factors, V) + soft
 
-    def _mended(self, factors: Factors, W: Array, objective: float) -> tuple[Factors, float]:
-        """Take the rows that the envelope leaves far up the loss's walls from the walls' foot."""
+    def _with_exact_rows(
+        self, factors: Factors, W: Array, objective: float
+    ) -> tuple[Factors, float]:
+        """The factors and their objective, improved in the features that are in huge units.
+
+        Under a Moreau envelope the loss has its own copy Z of W. Where the loss is very steep, even
+        a tiny W − Z costs much, so those rows of W are replaced by Z's if the objective falls.
+        """
         envelope = self.lagrangian.loss
         if not isinstance(envelope, MoreauEnvelope):
             return factors, objective
@@ -96,45 +148,41 @@ class Certifier:
         steep = inexact_rows(envelope.h, Z - W, np.abs(envelope.multipliers).max())
         if not steep.any():
             return factors, objective
-        # A row that is mostly error is made anew, so that moving R later does not bring that back.
-        anew = steep & (np.abs(Z - W).max(axis=1) > np.abs(Z).max(axis=1))
-        shared = factors.shared * ~anew if factors.shared.size else factors.shared
-        mended = Factors(factors.U * ~anew[:, None], factors.R, shared)
-        mended = mended.plus((Z - W * ~anew[:, None]) * steep[:, None])
-        V, W = self.lagrangian.coefficients(mended)
-        better = self._objective(mended, V, self._value(W))
-        return (mended, better) if better < objective else (factors, objective)
+        # A row that is mostly error is zeroed first, since cancellation would not survive a new R.
+        kept = ~(steep & (np.abs(Z - W).max(axis=1) > np.abs(Z).max(axis=1)))
+        shared = factors.shared * kept if factors.shared.size else factors.shared
+        improved = Factors(factors.U * kept[:, None], factors.R, shared)
+        improved = improved.plus((Z - W * kept[:, None]) * steep[:, None])
+        V, W = self.lagrangian.coefficients(improved)
+        lower = self._objective(improved, V, self._loss_value(W))
+        return (improved, lower) if lower < objective else (factors, objective)
 
     def _feasible_point(self, factors: Factors, at: Evaluation, status: Status) -> Result:
         """The point, moved onto the constraints. If that fails, its objective is inf."""
-        knowledge = self.problem.knowledge
+        knowledge, (n_tasks, rank) = self.problem.knowledge, factors.R.shape
         R = restore(factors.R, knowledge)
         if R is None and status.is_last and not np.isfinite(status.objective):
-            # Stopped early, perhaps below the rank that the constraints need.
-            n_tasks, rank = factors.R.shape
-            extra = np.random.default_rng(0).normal(
-                size=(n_tasks, min(n_tasks - rank, EXTRA_COLUMNS))
-            )
-            R = restore(np.hstack([factors.R, 0.1 * extra / np.sqrt(n_tasks)]), knowledge, 100)
+            # The run was stopped early, perhaps below the rank that the constraints need.
+            shape = n_tasks, min(n_tasks - rank, EXTRA_COLUMNS)
+            extra = 0.1 * np.random.default_rng(0).normal(size=shape) / np.sqrt(n_tasks)
+            R = restore(np.hstack([factors.R, extra]), knowledge, max_steps=100)
         if R is not None:
-            U = np.pad(factors.U, [(0, 0), (0, R.shape[1] - factors.U.shape[1])])
-            factors = Factors(U, R, factors.shared)
+            factors = Factors(
+                np.pad(factors.U, [(0, 0), (0, R.shape[1] - rank)]), R, factors.shared
+            )
         V, W = self.lagrangian.coefficients(factors)
-        if (
-            R is not None
-            and (mended := self.loss.primal_point(W)) is not W
-            and len(R) <= MAX_FULL_RANK
-        ):
-            # This change must survive to the last digit, so Ω gets a little room in all directions.
-            room = max(np.linalg.norm(mended - W) / (np.linalg.norm(V) + 1e-150), UNRESOLVED)
-            roomy = np.linalg.cholesky(R @ R.T + min(room, 1.0) / len(R) * np.eye(len(R)))
-            if (R := restore(roomy, knowledge)) is not None:
-                V, W = V + (mended - W), mended
+        moved = self.loss.primal_point(W) if n_tasks <= MAX_FULL_RANK else W
+        if R is not None and moved is not W:
+            # The loss needs this change exactly. It may leave Ω's range, so Ω gets full rank.
+            shift = max(np.linalg.norm(moved - W) / (np.linalg.norm(V) + 1e-150), UNRESOLVED)
+            definite = R @ R.T + min(shift, 1.0) / n_tasks * np.eye(n_tasks)
+            if (R := restore(np.linalg.cholesky(definite), knowledge)) is not None:
+                V, W = V + (moved - W), moved
                 factors = Factors(np.linalg.solve(R, V.T).T, R, factors.shared)
         loss = self.loss.linearize(W)
         components = {self.lagrangian.component: V}
         if self.lagrangian.common is not None:
-            components[SHARED] = factors.shared[:, None].repeat(V.shape[1], axis=1)
+            components[SHARED] = factors.shared[:, None].repeat(n_tasks, axis=1)
         return Result(
             components,
             loss.intercepts,
@@ -142,3 +190,114 @@ class Certifier:
             factor=factors.R,
             multipliers=at.constraints.multipliers,
         )
+
+
+class EigenvalueBound:
+    """a + μᵀc − λ_max(T), for a minorant of the loss and the ridge's minorant at V.
+
+    Attributes
+    ----------
+    estimate : float
+        It is cheap, and a little too high unless `vectors` span T's top eigenvector.
+    second_order : float
+        The bound for the changed G of `_second_order_cost`, or −inf. It needs no further proof.
+    """
+
+    def __init__(
+        self,
+        lagrangian: Lagrangian,
+        at: Evaluation,
+        minorant: Linearization,
+        V: Array,
+        vectors: Array,
+    ) -> None:
+        lambda1, constraints = lagrangian.lambda1, lagrangian.constraints
+        G = minorant.gradient + lambda1 * V
+        offset = minorant.offset - lambda1 / 2 * float(np.sum(V * V))
+
+        def second_order(multipliers: Array) -> float:
+            penalized = at.constraints._replace(multipliers=multipliers)
+            spectrum = lagrangian.spectrum(at._replace(G=G, constraints=penalized))
+            cost = _second_order_cost(spectrum, at.level, G, V, lambda1)
+            return offset + constraints.dual_offset(penalized) - cost
+
+        self.second_order, multipliers = -np.inf, at.constraints.multipliers
+        if lambda1 and len(V) <= MAX_SECOND_ORDER_FEATURES and not lagrangian.barrier:
+            self.second_order = second_order(multipliers)
+            if self.second_order == -np.inf and V.shape[1] > DENSE_UP_TO and at.level > 0:
+                shrunk = _shrunk_multipliers(constraints.rows, multipliers, at.level)
+                self.second_order = max(map(second_order, shrunk))
+        self.spectrum = lagrangian.spectrum(at._replace(G=G))
+        self.offset = offset + constraints.dual_offset(at.constraints)
+        self.rounding_cost = constraints.rows.rounding_cost(multipliers)
+        self.barrier = lagrangian.barrier
+        if self.barrier:
+            self.top = _top_with_barrier(np.linalg.eigvalsh(self.spectrum.dense()), self.barrier)
+        else:
+            self.top = self.spectrum.estimate(vectors)
+        self.estimate = max(self.offset - self.top, self.second_order)
+
+    def proved(self, slack: float) -> float:
+        """A valid bound. For a quicker proof, it may be about `slack` below the best."""
+        bound = self.estimate
+        if not self.barrier and self.second_order != self.estimate:
+            top = self.spectrum.upper_bound(self.top, slack + ROUNDING * abs(self.top))
+            bound = max(self.offset - top, self.second_order)
+        # With huge multipliers, the bound is a small difference of huge numbers.
+        return bound - self.rounding_cost - ROUNDING * (abs(self.offset) + abs(self.top))
+
+
+def _second_order_cost(
+    spectrum: Spectrum, level: float, G: Array, V: Array, lambda1: float
+) -> float:
+    """What the bound loses in place of λ_max(T), if G is changed by a Δ that makes T ⪯ level · I.
+
+    The ridge's minorant takes up Δ, at the cost ⟨Δ, V⟩ + ‖Δ‖²/(2λ₁), to which the level is added.
+    With S = level · I − M ≻ 0, the condition is GS⁻¹Gᵀ/(2λ₂) ⪯ I. So Δ rescales G along each
+    eigenvector of that matrix, by the factor that costs least among those that meet the condition.
+
+    With `level` the multiplier of tr Ω = 1, this errs by the square of the error in G, where
+    λ_max(T) errs by the error itself.
+    """
+    relative = spectrum.relative_to(level)
+    if relative is None:
+        return np.inf
+    values, vectors = np.linalg.eigh(relative)
+    G, V = vectors.T @ G, vectors.T @ V
+    linear, quadratic = np.vecdot(G, V), np.vecdot(G, G) / lambda1 + 1e-300
+    # The small eigenvalues are inexact, so none counts as less than 1e-6 of the largest.
+    largest_factor = 1 / np.sqrt(values.clip(1e-6 * values[-1] + 1e-300) + ROUNDING * values[-1])
+    change = np.clip(-linear / quadratic, -1, largest_factor - 1)
+    return level + float(change @ linear + change**2 @ quadratic / 2)
+
+
+def _shrunk_multipliers(rows: Rows, multipliers: Array, level: float) -> Iterator[Array]:
+    """Multipliers with M ≺ level · I, shrunk only near the tasks where that fails.
+
+    Large multipliers lift an eigenvalue of M to the level, in a direction with few tasks and little
+    of Ω's trace. For any x > 0, no eigenvalue exceeds the largest (|M|x)ₖ / xₖ (the
+    Collatz–Wielandt bound), and the power method makes these ratios tight in each neighbourhood.
+    """
+    size, x = abs(rows.combination(multipliers) / level), np.ones(rows.n_tasks)
+    for _ in range(POWER_STEPS):
+        x = (size @ x + 0.3 * x).clip(1e-100, 1e200) / 1.3  # The shift damps the eigenvalue −1.
+    ratios, worst = size @ x / x, np.zeros(len(rows))
+    np.maximum.at(worst, rows.row, np.maximum(ratios[rows.first], ratios[rows.second]))
+    for headroom in HEADROOM:
+        yield multipliers / np.maximum(worst / (1 - headroom), 1)
+
+
+def _top_with_barrier(values: Array, barrier: float) -> float:
+    """The largest ⟨T, Ω⟩ − barrier · tr Ω⁻¹ over trace 1, from T's eigenvalues λ in rising order.
+
+    It replaces λ_max(T) when ε > 0. Any multiplier ν > λ_max of the trace gives the upper bound
+    ν − 2 Σ √(barrier · (ν − λ)). The best ν makes the eigenvalues √(barrier/(ν − λ)) of Ω sum to 1.
+    """
+    below, shift = values[-1] - values, barrier  # ν = λ_max + shift
+    for _ in range(100):  # Newton's method on 1 / (tr Ω)², which is concave and nearly linear.
+        variances = np.sqrt(barrier / (below + shift))
+        trace = variances.sum()
+        shift += (trace**3 - trace) * barrier / np.sum(variances**3)
+        if abs(trace - 1) < 1e-10:
+            break
+    return float(values[-1] + shift - 2 * np.sum(np.sqrt(barrier * (below + shift))))

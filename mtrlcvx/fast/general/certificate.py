@@ -1,7 +1,24 @@
-"""A feasible point and a lower bound, from any iterate of the splitting.
+"""A feasible point and a lower bound, from any iterate of the general engine's splitting.
 
-Put a plane below the loss and below every term. With G the sum of their gradients in V, and −M
-that in Ω, the least of ⟨G, V⟩ + (λ₂/2) tr(VΩ⁻¹Vᵀ) − ⟨M, Ω⟩ is −λ_max(GᵀG/(2λ₂) + M).
+    minimise  f(W) + (λ₂/2) tr(VΩ⁻¹Vᵀ) + h(Ω) + the terms on W and on its components
+
+Here f is the loss, W is the sum of the components, V is the one whose covariance Ω is learnt, and h
+is the sum of the terms on Ω, which is positive semidefinite with trace 1.
+
+For the point, each component and Ω are moved towards a strictly feasible point until they meet
+their constraints (`interior`).
+
+For the bound, take an affine minorant of the loss and of every term (`minorants`). Let G be the sum
+of the slopes in V, and h(Ω) ≥ a − ⟨M, Ω⟩. Then V and Ω are minimised out in closed form:
+
+    min ⟨G, V⟩ + (λ₂/2) tr(VΩ⁻¹Vᵀ) − ⟨M, Ω⟩  =  −λ_max(GᵀG/(2λ₂) + M),
+
+since the best V is −GΩ/λ₂, and the best Ω lies along the top eigenvector. The other components are
+left to `fast.duality.dual_bound`.
+
+References
+----------
+Boyd and Vandenberghe (2004), Convex Optimization, sections 5.1 and 5.5.
 """
 
 from typing import NamedTuple
@@ -11,23 +28,33 @@ from scipy.linalg import lapack, solve_triangular
 
 from ...compiler.packing import packing
 from ...data import Array
-from ...knowledge.row_program import row_kinds
+from ...models.omega import Omega
 from ...models.result import Result
 from ...terms.cvxpy_form import values_by_name
 from ..constraints.dykstra import nearest_factor
+from ..duality import (
+    DAMPING,
+    LowerBound,
+    Minorant,
+    assumed_radius,
+    can_absorb,
+    corrected_minorant,
+    dual_bound,
+)
 from ..loss import Linearization
-from ..proximal.certificate import LowerBound, Tangent, assumed_reach, can_absorb, dual_bound
 from .component_terms import FeasiblePart
-from .minorants import Plane
+from .minorants import ProgramMinorant
+from .nodes import CompiledStep
 from .splitting import TreeSplitting, TreeStep
 
 LEAST_SHARE = 2e-13
-"""It keeps Ω's eigenvalues above rounding, so that what inverts Ω is evaluated soundly."""
-SHARES = 3.0 ** np.arange(28)
+"""The least share of the strictly feasible point in Ω. It keeps Ω's eigenvalues above rounding."""
+SHARE_FACTORS = 3.0 ** np.arange(28)
+"""The multiples of the least feasible share that are tried in turn. The last always reaches 1."""
 
 
-class Covariance(NamedTuple):
-    """A feasible x for the program on Ω, its factor, and its cost with that of the tie to V."""
+class _Covariance(NamedTuple):
+    """A feasible x of the program on Ω, R with Ω = RRᵀ, and h(Ω) + (λ₂/2) tr(VΩ⁻¹Vᵀ)."""
 
     x: Array
     factor: Array
@@ -35,23 +62,26 @@ class Covariance(NamedTuple):
 
 
 def certify(splitting: TreeSplitting, iterate: TreeStep, tol: float) -> tuple[Result, LowerBound]:
+    """The point, whose objective is inf if it could not be made feasible, and the bound."""
     if splitting.scores is not None and iterate.scores is not None:
         splitting.scores.prepare_certificate(iterate.scores)
-    result = _feasible(splitting, iterate)
-    step, omega = iterate.on_omega, splitting.problem.omega
-    # Ω ⪰ 0 has trace 1, so no entry of x = svec(KΩ) exceeds K.
-    plane = None if step is None or omega is None else step.plane(given_radius=omega.size)
-    if plane is not None:
-        _add_multipliers(splitting, plane, result)
-    return result, _bound(splitting, iterate, plane, result.objective, tol)
+    result = _feasible_point(splitting, iterate)
+    step, omega, on_omega = iterate.on_omega, splitting.problem.omega, None
+    if step is not None and omega is not None:
+        # Ω ⪰ 0 has trace 1, so no entry of x = svec(KΩ) exceeds K.
+        if (on_omega := step.minorant(given_radius=omega.size)) is None:
+            return result, LowerBound(-np.inf)
+        result.multipliers, result.totals = _multipliers(omega, on_omega)
+    return result, _bound(splitting, iterate, on_omega, result.objective, tol)
 
 
-def _feasible(splitting: TreeSplitting, iterate: TreeStep) -> Result:
-    problem, places, names = splitting.problem, splitting.places, splitting.problem.components
+def _feasible_point(splitting: TreeSplitting, iterate: TreeStep) -> Result:
+    """The splitting's `places` are the components and then, if it has terms of its own, W."""
+    problem, places = splitting.problem, splitting.places
     found = [place.feasible(step) for place, step in zip(places, iterate.places, strict=True)]
     points = [own or FeasiblePart(step.W) for own, step in zip(found, iterate.places, strict=True)]
-    feasible = all(found) and (not problem.on_sum or _make_sum(splitting, points))
-    components = {name: point.W for name, point in zip(names, points, strict=False)}
+    feasible = all(found) and (not problem.on_sum or _restore_sum(splitting, points))
+    components = {name: point.W for name, point in zip(problem.components, points, strict=False)}
     loss = splitting.loss.linearize(np.sum(list(components.values()), axis=0))
     result = Result(components, loss.intercepts, loss.value if feasible else np.inf)
     variables = []
@@ -59,18 +89,19 @@ def _feasible(splitting: TreeSplitting, iterate: TreeStep) -> Result:
         result.objective += place.value(point) if feasible else 0
         if place.compiled is not None and point.x is not None:
             variables += place.compiled.program.variables(point.x)
-    if iterate.on_omega is not None:
-        x, result.factor, cost = _covariance(
-            splitting, iterate.on_omega.point.x, points[splitting.tied].W
-        )
+    if (step := iterate.on_omega) is not None and problem.omega is not None:
+        x, result.factor, cost = _feasible_covariance(problem.omega, step, points[splitting.tied].W)
         result.objective += cost
-        variables += iterate.on_omega.node.program.variables(x)
+        variables += step.node.program.variables(x)
     result.variables = values_by_name(variables)
     return result
 
 
-def _make_sum(splitting: TreeSplitting, points: list[FeasiblePart]) -> bool:
-    """Let W or a component take up the difference between the components' sum and W."""
+def _restore_sum(splitting: TreeSplitting, points: list[FeasiblePart]) -> bool:
+    """Make the last point, W, the sum of the others by changing one of them. Tell if one could.
+
+    W is tried first and V last, since a change of V may leave the range of Ω.
+    """
     difference = points[-1].W - np.sum([point.W for point in points[:-1]], axis=0)
     last = len(points) - 1
     for at in sorted(range(last + 1), key=lambda at: (at == splitting.tied, at != last)):
@@ -81,107 +112,96 @@ def _make_sum(splitting: TreeSplitting, points: list[FeasiblePart]) -> bool:
     return False
 
 
-def _covariance(splitting: TreeSplitting, near: Array, V: Array) -> Covariance:
-    """Move Ω towards the interior point: until it is feasible, and further while that pays.
+def _feasible_covariance(omega: Omega, step: CompiledStep, V: Array) -> _Covariance:
+    """Move Ω towards a strictly feasible point: until it is feasible, and on while the cost falls.
 
-    V lies in Ω's range only nearly, so an Ω that is all but singular would cost much.
+    V lies only nearly in the range of Ω, so tr(VΩ⁻¹Vᵀ) is huge at an Ω that is almost singular.
     """
-    node, omega = splitting.on_omega, splitting.problem.omega
-    assert node is not None
-    assert omega is not None
-    packed, interior, V = packing(omega.size), node.interior, omega.oriented(V)
-    best, least = None, interior.share(near)
-    shares = SHARES[:0] if least is None else np.minimum((least + LEAST_SHARE) * SHARES, 1)
-    for share in shares[: 1 if interior.anchor is None else None]:
-        x = interior.mixed(near, 0 if interior.anchor is None else share)
+    packed, interior, near = packing(omega.size), step.node.interior, step.point.x
+    best, shares = None, np.empty(0)
+    if (least := interior.share(near)) is not None:
+        can_move = interior.anchor is not None
+        shares = np.minimum((least + LEAST_SHARE) * SHARE_FACTORS, 1) if can_move else np.zeros(1)
+    for share in shares:
+        x = interior.mixed(near, share)
         matrix = packed.unpack(x[: packed.length] + 2 * interior.slack * packed.identity)
         root, failed = lapack.dpotrf(matrix / np.trace(matrix), lower=1)
         if failed:
             continue
-        inverted = solve_triangular(root, V.T, lower=True, check_finite=False)
-        cost = node.program.value(x) + omega.weight / 2 * float(np.sum(inverted**2))
+        whitened = solve_triangular(root, omega.oriented(V).T, lower=True, check_finite=False)
+        cost = step.node.program.value(x) + omega.weight / 2 * float(np.sum(whitened**2))
         if best is not None and not cost < best.cost:
             break
-        best = Covariance(x, root, cost)
-    if best is None:
-        return Covariance(
-            near,
-            nearest_factor(packed.unpack(near[: packed.length]) / omega.size),
-            np.inf,
-        )
-    return best
+        best = _Covariance(x, root, cost)
+    if best is not None:
+        return best
+    factor = nearest_factor(packed.unpack(near[: packed.length]) / omega.size)
+    return _Covariance(near, factor, np.inf)
 
 
 def _bound(
     splitting: TreeSplitting,
     iterate: TreeStep,
-    on_omega: Plane | None,
+    on_omega: ProgramMinorant | None,
     objective: float,
     tol: float,
 ) -> LowerBound:
+    """The bound, given the minorant of h if there is an Ω, and a feasible point's objective."""
     problem, W, loss = splitting.problem, iterate.W, splitting.loss
     floor = loss.floor + sum(place.floor for place in splitting.places)
     floor += 0 if splitting.on_omega is None else splitting.on_omega.program.floor
     steps = zip(splitting.places, iterate.places, strict=True)
-    found = [place.tangents(step, budget=objective - floor) for place, step in steps]
-    if any(own is None for own in found) or (problem.omega is not None and on_omega is None):
+    found = [place.minorants(step, budget=objective - floor) for place, step in steps]
+    if any(own is None for own in found):
         return LowerBound(-np.inf)
-    tangents, parts = [own or [] for own in found], list(iterate.parts)
-    on_sum, tied = tangents.pop() if problem.on_sum else [], []
-    if splitting.cone is not None:
-        tied, _ = tangents.pop(splitting.tied), parts.pop(splitting.tied)
+    minorants, parts = [own or [] for own in found], list(iterate.parts)
+    on_sum, on_v = minorants.pop() if problem.on_sum else [], []
+    if splitting.cone is not None:  # V is minimised out together with Ω.
+        on_v, _ = minorants.pop(splitting.tied), parts.pop(splitting.tied)
+    radius = assumed_radius(W, splitting.metric, problem.null_loss)
 
-    def bound_at(W: Array) -> LowerBound:
-        plane = _tilted(loss.linearize(W), on_sum)
-        if on_omega is not None:
-            with_tied = _tilted(plane, tied)
-            plane = plane._replace(
-                offset=with_tied.offset + _least(splitting, with_tied.gradient, on_omega)
-            )
-        reach = assumed_reach(W, splitting.metric, problem.null_loss)
-        return dual_bound(plane, tangents, np.array(parts), floor, reach, loss.rounding(W))
+    def bound_from(of_loss: Linearization, rounding: Array) -> LowerBound:
+        on_w = _plus(of_loss, on_sum)
+        if problem.omega is not None and on_omega is not None:
+            in_v = _plus(on_w, on_v)
+            least = _least_over_omega(problem.omega, in_v.gradient, on_omega)
+            on_w = on_w._replace(offset=in_v.offset + least)
+        return dual_bound(on_w, minorants, np.array(parts), floor, radius, rounding)
 
-    bound = bound_at(W)
+    bound = bound_from(loss.linearize(W), loss.rounding(W))
     if problem.gap(objective, bound.assumed) <= tol:
-        # No term could absorb a mismatch. Move to where the loss does, if it is curved enough.
-        neediest = min(tangents, key=lambda own: any(can_absorb(t.term) for t in own))
-        target = -sum((tangent.gradient for tangent in [*neediest, *on_sum]), 0 * W)
-        bound = LowerBound(
-            *map(max, bound, bound_at(loss.prox(W, target, 1e-10 * splitting.metric[:, :1])))
-        )
-    # Nothing at all holds the coefficients of a component without terms within any reach.
-    return bound if all(tangents) or on_sum else LowerBound(bound.proved)
+        # Some component's terms cannot absorb its dual residual, so let the loss cancel them.
+        unable = min(minorants, key=lambda own: any(can_absorb(each.term) for each in own))
+        slope = -sum((each.gradient for each in [*unable, *on_sum]), 0 * W)
+        corrected = corrected_minorant(loss, W, slope, DAMPING * splitting.metric[:, :1])
+        bound = bound.best_with(bound_from(*corrected))
+    # A component without terms can be of any size, so no radius may be assumed for it.
+    return bound if all(minorants) or on_sum else LowerBound(bound.proved)
 
 
-def _least(splitting: TreeSplitting, G: Array, on_omega: Plane) -> float:
-    """The least of the plane on Ω and, if there is a tie, of ⟨G, V⟩ and the tie's cost."""
-    omega = splitting.problem.omega
-    assert omega is not None
+def _least_over_omega(omega: Omega, G: Array, on_omega: ProgramMinorant) -> float:
+    """a − λ_max(GᵀG/(2λ₂) + M). At λ₂ = 0, Ω has nothing to do with V, and G is left out."""
     matrix = -omega.size * packing(omega.size).unpack(on_omega.gradient)
     if omega.weight:
         matrix += omega.oriented(G).T @ omega.oriented(G) / (2 * omega.weight)
     return on_omega.offset - float(np.linalg.eigvalsh(matrix)[-1])
 
 
-def _tilted(plane: Linearization, tangents: list[Tangent]) -> Linearization:
-    offset = plane.offset + sum(tangent.offset for tangent in tangents)
-    gradient = plane.gradient + sum(tangent.gradient for tangent in tangents)
-    return plane._replace(offset=offset, gradient=gradient)
+def _plus(of_loss: Linearization, minorants: list[Minorant]) -> Linearization:
+    offset = of_loss.offset + sum(each.offset for each in minorants)
+    gradient = of_loss.gradient + sum(each.gradient for each in minorants)
+    return of_loss._replace(offset=offset, gradient=gradient)
 
 
-def _add_multipliers(splitting: TreeSplitting, plane: Plane, result: Result) -> None:
-    """Those of each row, and the summed size of each other term's."""
-    knowledge = splitting.problem.knowledge
-    assert splitting.on_omega is not None
-    result.multipliers = np.zeros(len(knowledge.rows))
-    result.totals = np.zeros(len(knowledge.constraints))
-    kinds = row_kinds(knowledge.rows)
-    blocks = list(zip(splitting.on_omega.program.blocks, plane.multipliers, strict=True))[2:]
-    for kind, (_, multipliers) in zip(kinds, blocks, strict=False):
-        result.multipliers[kind] = -multipliers
-    for (function, _, owner, auxiliary), multipliers in blocks[len(kinds) :]:
-        if owner >= 0 and not auxiliary:  # The term in epsilon belongs to no constraint.
-            own = (
-                np.abs(multipliers).sum() if function is None else function.multiplier(multipliers)
+def _multipliers(omega: Omega, on_omega: ProgramMinorant) -> tuple[Array, Array]:
+    """`Result.multipliers`, of the linear constraints on Ω, and `Result.totals`, of the others."""
+    of_rows = np.zeros(len(omega.knowledge.rows))
+    totals = np.zeros(len(omega.knowledge.constraints))
+    for block, y in on_omega.multipliers:
+        if block.rows is not None:
+            of_rows[block.rows] = -y
+        elif block.owner >= 0 and not block.auxiliary:
+            totals[block.owner] += (
+                np.abs(y).sum() if block.function is None else block.function.multiplier(y)
             )
-            result.totals[owner] += own
+    return of_rows, totals

@@ -20,7 +20,7 @@ from ...terms import SquaredNorm
 from ...terms.cvxpy_form import call_on_w, penalty_name
 from ...terms.protocols import PenaltyLike, Proximable
 from ...tolerances import MET_IN_SEARCH
-from ..proximal.certificate import Tangent
+from ..duality import Minorant
 from ..proximal.penalties import PenaltySum, Prox, nearest_allowed, ridge_weight
 from .nodes import CompiledNode, CompiledStep, ProxNode, flat, unflat
 
@@ -48,14 +48,14 @@ class FeasiblePart(NamedTuple):
     x: Array | None = None
 
 
-class BoxedPlane(NamedTuple):
+class BoxedMinorant(NamedTuple):
     """An affine minorant on a box that holds the optimum. The box makes its conjugate finite."""
 
-    plane: Tangent
+    minorant: Minorant
     radii: Array
 
     def conjugate(self, G: Array) -> float:
-        return float(np.sum(self.radii * np.abs(G - self.plane.gradient))) - self.plane.offset
+        return float(np.sum(self.radii * np.abs(G - self.minorant.gradient))) - self.minorant.offset
 
 
 class ComponentTerms:
@@ -130,21 +130,21 @@ class ComponentTerms:
         own = sum(node.sum.least(self.units.shape) for node in self.proxed)
         return own + (0 if self.compiled is None else self.compiled.program.floor)
 
-    def tangents(self, step: ComponentStep, budget: float) -> list[Tangent] | None:
+    def minorants(self, step: ComponentStep, budget: float) -> list[Minorant] | None:
         """Affine minorants of the terms, whose sum is known to be ≤ `budget` at the optimum."""
         near, pairs = step.W, zip(self.proxed, step.proxes, strict=True)
-        tangents = [tangent for node, prox in pairs for tangent in node.sum.tangents(prox)]
+        minorants = [each for node, prox in pairs for each in node.sum.minorants(prox)]
         if self.ridge:
-            tangents.append(Tangent.at(SquaredNorm(self.ridge), near, self.ridge * near))
+            minorants.append(Minorant.at(SquaredNorm(self.ridge), near, self.ridge * near))
         if step.compiled is None:
-            return tangents
-        if (plane := step.compiled.plane()) is None:
+            return minorants
+        if (in_x := step.compiled.minorant()) is None:
             return None
-        own = Tangent(plane.offset, unflat(plane.gradient, len(near)) / self.units)
+        own = Minorant(in_x.offset, unflat(in_x.gradient, len(near)) / self.units)
         radii = unflat(step.compiled.node.program.radii(max(budget, 0)), len(near)) * self.units
         return [
-            *tangents,
-            own._replace(term=BoxedPlane(own, radii)) if np.isfinite(radii).all() else own,
+            *minorants,
+            own._replace(term=BoxedMinorant(own, radii)) if np.isfinite(radii).all() else own,
         ]
 
 

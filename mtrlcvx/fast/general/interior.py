@@ -1,32 +1,54 @@
-"""Feasible points of a program, from one that lies strictly inside (a Slater point).
+"""Make a point of a program feasible, with the help of a strictly feasible one (a Slater point).
 
-An iterate meets the equations, but misses the cones slightly, and so could score below the optimum.
-Moving it a little towards an interior point makes it feasible.
+A program's constraints are equations, and convex sets Cᵢ that hold Aᵢx + bᵢ. An iterate x of the
+splitting meets the equations but misses the sets slightly, and so could score below the optimum. If
+x₀ meets the equations and is strictly inside every set, then by convexity
+
+    x + t(x₀ − x)
+
+is feasible for a *share* t of about x's violation over x₀'s depth. Bisection finds that t.
+
+x₀ is the *anchor*. It is found once, by Douglas–Rachford splitting between the graph of the affine
+maps and the sets, which are shrunk by a margin.
+
+References
+----------
+Renegar (2016), "Efficient" subgradient methods for general convex optimization.
+Lions and Mercier (1979), Splitting algorithms for the sum of two nonlinear operators.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from ...compiler.functions import ConvexSet
 from ...compiler.program import Program
 from ...data import Array
 from ...tolerances import MET_IN_SEARCH, ROUNDING
-from ..numerics.anderson import Anderson
+from .. import douglas_rachford as dr
 from .graph import Graph, GraphPoint
 
 MARGINS = 0.3 * 0.2 ** np.arange(8)
-"""The depths that are tried in turn, in the units of x."""
+"""The margins that are tried in turn, in the units of x. A deeper anchor needs a smaller share."""
 STEPS, STEPS_TO_BOUNDARY = 10, 500
-"""A depth is soon given up for the next. The boundary is the last hope, and gets more steps."""
-STIFFENING = 20.0
-"""The factor on the linear inequalities' weight, from each depth to the next."""
-BISECTIONS = 6
-"""They find the anchor's share to within 30%, and each costs a test of every cone."""
+"""The steps for the first margin, which later ones get multiples of, and for the last, 0."""
+WEIGHT_GROWTH = 20.0
+"""The factor on the linear inequalities' weight, from each margin to the next."""
+BISECTIONS = 7
+"""They find the anchor's share to within 30%, and each costs a test of every set."""
+
+
+class _Projections(NamedTuple):
+    """One step of the search: the change in v, the point on the graph, and if that will do."""
+
+    change: Array
+    point: GraphPoint
+    is_inside: bool
 
 
 class Interior:
-    """The domain of a program, with a point in it.
+    """A program's feasible set, and an anchor near `start`. `unit` is the usual size of x.
 
     Attributes
     ----------
@@ -40,7 +62,8 @@ class Interior:
         program = replace(program, cost=0 * program.cost, blocks=program.domain())
         blocks = program.blocks
         self.equations = [block.map for block in blocks if block.function is None]
-        self.regions: list[Any] = [block.function for block in blocks if block.function is not None]
+        functions = (block.function for block in blocks)
+        self.regions = [function for function in functions if isinstance(function, ConvexSet)]
         self.slack, self.unit = 0.0, unit
         self.anchor: Array | None = start
         if self.regions:
@@ -53,7 +76,7 @@ class Interior:
         return not self.regions or self._holds(self.map(x), -self.slack)
 
     def admits(self, x: Array) -> bool:
-        """Whether any point is feasible."""
+        """Whether x is feasible, the equations included."""
         return self.meets_equations(x) and self.contains(x)
 
     def share(self, x: Array) -> float | None:
@@ -66,25 +89,27 @@ class Interior:
             return None
         u, inner = self.map(x), self.map(self.anchor)
         low, high = 1e-14, 1.0
-        for _ in range(BISECTIONS + 1):
+        for _ in range(BISECTIONS):
             middle = np.sqrt(low * high)
             holds = self._holds(u + middle * (inner - u), -self.slack)
             low, high = (low, middle) if holds else (middle, high)
         return float(high)
 
     def mixed(self, x: Array, share: float) -> Array:
+        """x + share · (anchor − x)."""
         return x + share * (self.anchor - x) if share else x
 
     def _holds(self, u: Array, margin: float) -> bool:
+        """Whether u = Ax + b is inside every set by this margin, which may be negative."""
         pairs = zip(self.regions, self.spans, strict=True)
         return all(
             region.contains(u[at], margin and margin * self.sizes[at]) for region, at in pairs
         )
 
     def _search(self, graph: Graph, start: Array) -> Array | None:
-        """Look for a point in the regions, shrunk by ever less, and at last not at all.
+        """Look for an anchor at ever smaller margins, and at last on the boundary.
 
-        Long chains of inequalities must weigh heavily to be met soon, but that holds back any
+        Long chains of inequalities converge quickly only under large weights, which slow every
         other variable that they touch. So a search with such weights runs beside one without.
         """
         if self.meets_equations(start, ROUNDING) and self._holds(self.map(start), MARGINS[1]):
@@ -93,7 +118,7 @@ class Interior:
         linear = np.repeat([region.entrywise for region in self.regions], lengths)
         states = [self.map(start)] * 2
         for level, margin in enumerate([*MARGINS, 0.0]):
-            weights = [1.0, STIFFENING ** min(level, 5)] if level and linear.any() else [1.0]
+            weights = [1.0, WEIGHT_GROWTH ** min(level, 5)] if level and linear.any() else [1.0]
             for at, weight in enumerate(weights):
                 graph.factorise(np.where(linear, weight, 1) / self.sizes**2)
                 limit = STEPS * (level + 1) if margin else STEPS_TO_BOUNDARY
@@ -105,22 +130,24 @@ class Interior:
         return None
 
     def _approach(
-        self, graph: Graph, state: Array, margin: float, limit: int
+        self, graph: Graph, v: Array, margin: float, limit: int
     ) -> tuple[GraphPoint, bool]:
-        """Douglas–Rachford steps between the graph and the shrunk regions. Tell if they met."""
-        anderson, weights = Anderson(0 if margin else len(state)), np.sqrt(graph.rho)
-        for _ in range(limit):
-            point = graph.project(state, refinements=2)
+        """Up to `limit` Douglas–Rachford steps from v. Tell if the last point is well inside."""
+
+        def operator(v: Array) -> _Projections:
+            point = graph.project(v, refinements=2)
             if self._holds(point.u, margin / 5 or -MET_IN_SEARCH):
-                return point, True
-            reflected, pairs = 2 * point.u - state, zip(self.regions, self.spans, strict=True)
+                return _Projections(np.zeros_like(v), point, True)
+            reflected, pairs = 2 * point.u - v, zip(self.regions, self.spans, strict=True)
             inside = [
                 region.project(reflected[at], margin * self.sizes[at]) for region, at in pairs
             ]
-            change = np.concatenate(inside) - point.u
-            # Shrunk regions may miss the graph, and then there is no fixed point to extrapolate to.
-            state = state + change if margin else anderson.step(state + change, weights * change)
-        return point, False
+            return _Projections(np.concatenate(inside) - point.u, point, False)
+
+        # Shrunk sets may miss the graph, and then there is no fixed point to extrapolate to.
+        state = dr.start(v, graph.rho, memory=0 if margin else 10)
+        last = dr.iterate(operator, state, limit, until=lambda last: last.is_inside).last
+        return last.point, last.is_inside
 
     def meets_equations(self, x: Array, tol: float = MET_IN_SEARCH) -> bool:
         """Whether each equation holds to this share of its summands."""

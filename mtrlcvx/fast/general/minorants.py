@@ -7,7 +7,7 @@ Fenchel's inequality, any multipliers y give
 
 x holds the given entries, Ω or W, and then the terms' own variables. In those g must be 0, or the
 minorant would fall without limit. The y with that property and a finite f*(y) form the domain of a
-second program, so they are restored just as a feasible point is.
+second program, so `interior` restores them just as it does a primal point.
 
 The stored c, A and b differ by rounding from those of the terms as written, and the own part of g
 is 0 only to rounding. A large y magnifies both errors. Over a box |x| ≤ r that holds the optimum,
@@ -25,14 +25,15 @@ programming.
 """
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 from scipy import sparse
 
 from ...compiler.affine import Affine, picking
+from ...compiler.functions import ConvexSet
 from ...compiler.program import Block, Program
-from ...data import Array
+from ...data import Array, Matrix
 from ...tolerances import ROUNDING
 from .graph import Graph, GraphPoint
 from .interior import Interior
@@ -46,16 +47,40 @@ STATIONARY = 1e-12
 in which nearly dependent variables lower the cost, far outside the box."""
 
 
-class Plane(NamedTuple):
-    """offset + ⟨gradient, x⟩, and the multipliers of each block that it comes from."""
+class Dualizable(Protocol):
+    """What a function must offer to act on own variables. The compiler sees to that."""
+
+    def conjugate(self, y: Array, /) -> float:
+        """f*(y), for a y at which it is finite."""
+
+    def dual_domain(self, size: int, /) -> tuple[ConvexSet, Matrix | None] | None:
+        """Where f* is finite: a set, and any linear map that takes y into it. None if always."""
+
+
+class ProgramMinorant(NamedTuple):
+    """offset + ⟨gradient, x⟩ over the given entries, and each block with its multipliers."""
 
     offset: float
     gradient: Array
-    multipliers: list[Array]
+    multipliers: list[tuple[Block, Array]]
 
 
-class Planes:
-    """The planes of a graph whose first block only links it to Ω or W."""
+class ProgramDual:
+    """Turns a splitting's multipliers into minorants of its program.
+
+    The program's first function is left out: it belongs to the copy of Ω or W, which the caller
+    minimises over.
+
+    Attributes
+    ----------
+    on_own : list of bool
+        For each function, whether its argument holds own variables.
+    own_rows : array
+        The positions of those arguments in the graph's u.
+    interior : Interior or None
+        The feasible multipliers of those rows and of the equations, in `_units`. It is found when
+        first needed, near the multipliers of that time.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self.graph, n_given = graph, graph.program.n_given
@@ -64,65 +89,65 @@ class Planes:
         self.own_rows = np.flatnonzero(np.repeat(self.on_own, lengths))
         self.interior: Interior | None = None
 
-    def below(
-        self, point: GraphPoint, proxed: Array, subgradients: Array, given_radius: float | None
-    ) -> Plane | None:
+    def minorant(
+        self, point: GraphPoint, u: Array, subgradients: Array, given_radius: float | None
+    ) -> ProgramMinorant | None:
         """The minorant for the point's multipliers, or None if they could not be restored.
 
-        `subgradients` are the functions' at `proxed`. `given_radius` is a limit on the size of the
-        given entries, if one is known.
+        `subgradients` are the functions' at `u`. `given_radius` is a limit on the size of the given
+        entries, if one is known.
         """
-        graph, program = self.graph, self.graph.program
+        graph, program, n_given = self.graph, self.graph.program, self.graph.program.n_given
         y, of_equations = subgradients.copy(), point.of_equations
         y[graph.spans[0]] = 0
-        if program.width > program.n_given:
+        if program.width > n_given:
             dual = np.concatenate([point.multipliers[self.own_rows], of_equations])
             if (restored := self._restored(dual)) is None:
                 return None
             y[self.own_rows], of_equations = np.split(restored, [len(self.own_rows)])
         offset = program.constant + y @ graph.map.constant + of_equations @ graph.equations.constant
-        functions: list[Any] = graph.functions
-        for function, span, on_own in list(zip(functions, graph.spans, self.on_own, strict=True))[
-            1:
-        ]:
+        _, *functions = zip(graph.functions, graph.spans, self.on_own, strict=True)
+        for function, span, on_own in functions:
             if on_own:
-                offset -= function.conjugate(y[span])
-            else:
-                offset += function.value(proxed[span]) - y[span] @ proxed[span]
+                offset -= cast(Dualizable, function).conjugate(y[span])
+            else:  # For a subgradient y at u, f*(y) = yᵀu − f(u).
+                offset += function.value(u[span]) - y[span] @ u[span]
         gradient = program.cost + y @ graph.map.matrix + of_equations @ graph.equations.matrix
         radius = RADIUS * (np.abs(point.x) + graph.columns)
         if given_radius is not None:
-            radius[: program.n_given] = given_radius
-        offset -= np.abs(gradient[program.n_given :]) @ radius[program.n_given :]
+            radius[:n_given] = given_radius
+        offset -= np.abs(gradient[n_given:]) @ radius[n_given:]
         offset -= self._rounding_cost(y, of_equations, radius)
-        parts, by_block = iter(graph.spans), []
-        for block in program.blocks:
-            if block.function is None:
-                own, of_equations = np.split(of_equations, [len(block.map.constant)])
-            by_block.append(own if block.function is None else y[next(parts)])
-        return Plane(float(offset), gradient[: program.n_given], by_block)
+        return ProgramMinorant(float(offset), gradient[:n_given], self._by_block(y, of_equations))
+
+    def _by_block(self, y: Array, of_equations: Array) -> list[tuple[Block, Array]]:
+        graph = self.graph
+        pairs = [(block, y[span]) for block, span in zip(graph.blocks, graph.spans, strict=True)]
+        equations = [block for block in graph.program.blocks if block.function is None]
+        ends = np.cumsum([len(block.map.constant) for block in equations], dtype=int)
+        return [*pairs, *zip(equations, np.split(of_equations, ends), strict=False)]
 
     def _rounding_cost(self, y: Array, of_equations: Array, radius: Array) -> float:
-        """The most by which rounding has raised the plane anywhere in the box |x| ≤ radius."""
-        graph, program = self.graph, self.graph.program
-        cost = program.cost_error(radius)
+        """The most by which rounding has raised the minorant anywhere in the box |x| ≤ radius."""
+        graph = self.graph
+        cost = graph.program.cost_error(radius)
         for multipliers, rows in (y, graph.map), (of_equations, graph.equations):
-            summands = abs(rows.matrix) @ radius + np.abs(rows.constant)
-            cost += np.abs(multipliers) @ (rows.error(radius) + ROUNDING * summands)
+            errors = rows.error(radius) + ROUNDING * _largest(rows, radius)
+            cost += float(np.abs(multipliers) @ errors)
         if self.interior is not None and self.interior.slack:
             # The multipliers' domain has no interior, and they may lie just outside it.
-            rows, outside = graph.map.take(self.own_rows), self.interior.slack * self.interior.unit
-            summands = abs(rows.matrix) @ radius + np.abs(rows.constant)
-            cost += outside * self._units[: len(summands)] @ summands
-        return float(cost)
+            outside = self.interior.slack * self.interior.unit * self._units[: len(self.own_rows)]
+            cost += float(outside @ _largest(graph.map.take(self.own_rows), radius))
+        return cost
 
     def _restored(self, dual: Array) -> Array | None:
+        """Nearby multipliers with g_own = 0 and a finite f*(y), or None if none are found."""
         x = dual / self._units
         if self.interior is None:
             # Where no constraint binds the multipliers are 0, but ρ still tells their scale.
             typical = np.exp(np.mean(np.log(self.graph.rho * self.graph.sizes**2)))
             unit = max(float(np.sqrt(x @ x / max(len(x), 1))), typical / 10)
-            self.interior = Interior(self._program(), x, unit)
+            self.interior = Interior(self._dual_constraints(), x, unit)
         if (share := self.interior.share(x)) is None:
             return None
         x = self.interior.mixed(x, share)
@@ -130,24 +155,29 @@ class Planes:
 
     @cached_property
     def _units(self) -> Array:
+        """The unit of each multiplier that is restored: one over the size of its row."""
         matrix = self.graph.equations.matrix
         equations = np.sqrt(matrix.power(2) @ self.graph.columns**2) + 1e-100
         return 1 / np.concatenate([self.graph.sizes[self.own_rows], equations])
 
-    def _program(self) -> Program:
-        """Over the multipliers of the blocks that hold own variables, and of the equations."""
+    def _dual_constraints(self) -> Program:
+        """g_own = 0 and y ∈ dom f*, as a program in the multipliers over their units."""
         graph, n_given, width = self.graph, self.graph.program.n_given, len(self._units)
         rows = sparse.vstack(
             [graph.map.matrix[self.own_rows], graph.equations.matrix], format="csc"
         )
-        level = sparse.csr_array(rows[:, n_given:].T * self._units)
-        blocks, start = [Block(None, Affine(level, graph.program.cost[n_given:]))], 0
-        functions: list[Any] = graph.functions
-        for function, span, on_own in zip(functions, graph.spans, self.on_own, strict=True):
+        transposed = sparse.csr_array(rows[:, n_given:].T * self._units)
+        blocks, start = [Block(None, Affine(transposed, graph.program.cost[n_given:]))], 0
+        for function, span, on_own in zip(graph.functions, graph.spans, self.on_own, strict=True):
             size = span.stop - span.start
-            if on_own and (domain := function.dual_domain(size)):
-                columns = np.arange(start, start + size)
-                own = Affine(picking(columns, width, self._units[columns]), np.zeros(size))
-                blocks.append(Block(domain[0], own if domain[1] is None else own.then(domain[1])))
+            if on_own and (domain := cast(Dualizable, function).dual_domain(size)):
+                (region, linear), columns = domain, np.arange(start, start + size)
+                y = Affine(picking(columns, width, self._units[columns]), np.zeros(size))
+                blocks.append(Block(region, y if linear is None else y.then(linear)))
             start += size * on_own
         return Program(width, np.zeros(width), blocks=blocks)
+
+
+def _largest(rows: Affine, radius: Array) -> Array:
+    """The largest size of each row's value over the box |x| ≤ radius."""
+    return abs(rows.matrix) @ radius + np.abs(rows.constant)

@@ -22,7 +22,7 @@ from ..proximal.penalties import PenaltySum, Prox
 from ..score_splitting import ScoreSplitting
 from .graph import Graph, GraphPoint
 from .interior import Interior
-from .minorants import Plane, Planes
+from .minorants import ProgramDual, ProgramMinorant
 
 LEVEL_RANGE, ENTRY_RANGE = 1e5, 5.0
 """The factors by which a node's ρ may differ from its neighbour's, and an entry's from the node's.
@@ -137,7 +137,7 @@ class CompiledNode:
         self.program, self.graph = program, Graph(program)
         self.start = np.concatenate([start, np.zeros(program.width - len(start))])
         self.first_u = self.graph.map(self.start)
-        self.planes = Planes(self.graph)
+        self.dual = ProgramDual(self.graph)
         self.pieces = list(zip(self.graph.functions, self.graph.spans, strict=True))
         self.linked = linked
 
@@ -194,10 +194,10 @@ class CompiledStep:
         """The projection, solved to full accuracy."""
         return self.node.graph.project(self.projected, refinements=2)
 
-    def plane(self, given_radius: float | None = None) -> Plane | None:
+    def minorant(self, given_radius: float | None = None) -> ProgramMinorant | None:
         """An affine minorant of the program, from the subgradients that the proxes give."""
         subgradients = (self.v - self.u) / self.node.step
-        return self.node.planes.below(self.point, self.u, subgradients, given_radius)
+        return self.node.dual.minorant(self.point, self.u, subgradients, given_radius)
 
     def zeros(self) -> Array:
         """The entries of x that the proxes set to exactly 0."""

@@ -4,7 +4,7 @@
 
 The result of the penalties' prox is a feasible point, and it comes with a subgradient of each
 penalty. These and the loss's gradient define affine minorants of all terms, from which
-`certificate.dual_bound` gets a lower bound by Fenchel duality.
+`fast.duality.dual_bound` gets a lower bound by Fenchel duality.
 """
 
 from collections.abc import Iterator
@@ -16,11 +16,11 @@ from ...data import Array
 from ...models.problem import Problem
 from ...models.result import Result
 from ...terms.protocols import Norm, Proximable
+from ..duality import LowerBound, Minorant, assumed_radius, corrected_minorant, dual_bound
 from ..large_units import FeatureScales, inexact_rows
 from ..loss import Linearization, ProfiledLoss
 from ..loss.cost_model import steps_per_factorisation
 from ..monitor import Certificate, Status
-from .certificate import LowerBound, Tangent, assumed_reach, dual_bound
 from .penalties import PenaltySum, Prox, with_numpy_forms
 
 CORRECTION = 1e-14
@@ -108,12 +108,12 @@ class CompositeObjective:
         self, point: Result, proxes: list[Prox], W: Array, minorant: Linearization, status: Status
     ) -> Certificate:
         """Add the bound from the loss's minorant at W or, now and then, from a corrected one."""
-        tangents = list(map(PenaltySum.tangents, self.penalties, proxes))
+        minorants = list(map(PenaltySum.minorants, self.penalties, proxes))
         parts = np.array([prox.W for prox in proxes])
 
         def bound_at(minorant: Linearization, rounding: Array | float) -> LowerBound:
-            radius = assumed_reach(W, self.scales.curvature, self.problem.null_loss)
-            return dual_bound(minorant, tangents, parts, self._floor, radius, rounding)
+            radius = assumed_radius(W, self.scales.curvature, self.problem.null_loss)
+            return dual_bound(minorant, minorants, parts, self._floor, radius, rounding)
 
         rounding = self.loss.rounding(W) if self._rounding_matters else 0.0
         bound = max(bound_at(own, rounding) for own in [minorant, *self._flattened(W, minorant)])
@@ -123,11 +123,9 @@ class CompositeObjective:
             wanted = self.problem.gap(point.objective, bound.assumed) <= status.tol
         if wanted and status.n_iter >= self._next_correction + self._correction_cost:
             self._next_correction = 1.2 * status.n_iter
-            bound = LowerBound(
-                *map(max, bound, bound_at(*self._corrected(W, tangents, unabsorbed)))
-            )
+            bound = bound.best_with(bound_at(*self._corrected(W, minorants, unabsorbed)))
         # A component without terms can be of any size, so no radius may be assumed for it.
-        return Certificate(point, *(bound if all(tangents) else LowerBound(bound.proved)))
+        return Certificate(point, *(bound if all(minorants) else LowerBound(bound.proved)))
 
     def _flattened(self, W: Array, minorant: Linearization) -> Iterator[Linearization]:
         """Minorants whose gradient is scaled into the dual norm's ball task by task.
@@ -145,23 +143,18 @@ class CompositeObjective:
                 yield self.loss.scaled_minorant(W, minorant, 1 - outside.max(axis=0))
 
     def _corrected(
-        self, W: Array, tangents: list[list[Tangent]], unabsorbed: bool
+        self, W: Array, minorants: list[list[Minorant]], unabsorbed: bool
     ) -> tuple[Linearization, Array]:
         """A minorant of the loss whose gradient cancels the penalties', and its rounding error.
 
-        It touches the loss at the result of a proximal step from W. If no penalty can absorb a
-        mismatch of the gradients (`unabsorbed`), the step is as long as rounding allows.
+        It touches the loss at the result of a proximal step from W. If no penalty can absorb the
+        dual residual (`unabsorbed`), the step is as long as rounding allows.
         """
-        least_able = min(range(len(tangents)), key=lambda at: self.penalties[at].absorbs)
-        target = -sum((tangent.gradient for tangent in tangents[least_able]), np.zeros_like(W))
+        least_able = min(range(len(minorants)), key=lambda at: self.penalties[at].absorbs)
+        target = -sum((each.gradient for each in minorants[least_able]), np.zeros_like(W))
         own = 0.0 if unabsorbed else np.linalg.norm(target) / (np.linalg.norm(W) + 1e-150)
-        local, change, origin = self.loss, W, np.zeros_like(W)
-        for _ in range(1 + unabsorbed):  # The second corrects the rounding of the first.
-            local, origin = local.around(change), origin + change
-            change = local.prox(np.zeros_like(W), target, CORRECTION * self.scales.curvature + own)
-        minorant = local.linearize(change)
-        offset = minorant.offset - float(np.sum(minorant.gradient * origin))
-        return minorant._replace(offset=offset), local.rounding(change)
+        rho = CORRECTION * self.scales.curvature + own
+        return corrected_minorant(self.loss, W, target, rho, refine=unabsorbed)
 
     def with_exact_rows(self, parts: Array, solved: Array, proxes: list[Prox]) -> Array:
         """The parts, with the rows of features in huge units taken from `solved`."""

@@ -21,7 +21,7 @@ from ...data import Array
 from ...terms import SquaredNorm
 from ...terms.protocols import Norm, PenaltyLike, Proximable, Smooth, Step
 from ...tolerances import UNRESOLVED
-from .certificate import Tangent, can_absorb
+from ..duality import Minorant, can_absorb
 
 MAX_SWEEPS = 20
 """Dykstra's sweeps start from the last call's result, so a few in each call are enough."""
@@ -93,14 +93,14 @@ class PenaltySum:
             points.append(W := term.prox(W, step))
         return Prox(V, W, step, points)
 
-    def tangents(self, prox: Prox) -> list[Tangent]:
+    def minorants(self, prox: Prox) -> list[Minorant]:
         """An affine minorant of every term, which touches it at or near the result of a prox."""
         moves = prox.moves or map(np.subtract, [prox.V, *prox.points], prox.points)
-        found = map(Tangent.at, self.proximal, prox.points, (move / prox.step for move in moves))
+        found = map(Minorant.at, self.proximal, prox.points, (move / prox.step for move in moves))
         smooth: list[Smooth] = (
             [*self.smooth, SquaredNorm(self.ridge)] if self.ridge else self.smooth
         )
-        return [*found, *(Tangent.at(term, prox.W, term.gradient(prox.W)) for term in smooth)]
+        return [*found, *(Minorant.at(term, prox.W, term.gradient(prox.W)) for term in smooth)]
 
     def least(self, shape: tuple[int, int]) -> float:
         """The sum of the terms' least values, or −inf if one of them is not found."""

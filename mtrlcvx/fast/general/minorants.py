@@ -25,15 +25,15 @@ programming.
 """
 
 from functools import cached_property
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
 
 from ...compiler.affine import Affine, picking
-from ...compiler.functions import ConvexSet
+from ...compiler.functions import Dualizable
 from ...compiler.program import Block, Program
-from ...data import Array, Matrix
+from ...data import Array
 from ...tolerances import ROUNDING
 from .graph import Graph, GraphPoint
 from .interior import Interior
@@ -45,16 +45,6 @@ coefficients that differ from the given ones in their last digits."""
 STATIONARY = 1e-12
 """The share of its summands that may be left of g in an own variable. More could hide a direction
 in which nearly dependent variables lower the cost, far outside the box."""
-
-
-class Dualizable(Protocol):
-    """What a function must offer to act on own variables. The compiler sees to that."""
-
-    def conjugate(self, y: Array, /) -> float:
-        """f*(y), for a y at which it is finite."""
-
-    def dual_domain(self, size: int, /) -> tuple[ConvexSet, Matrix | None] | None:
-        """Where f* is finite: a set, and any linear map that takes y into it. None if always."""
 
 
 class ProgramMinorant(NamedTuple):

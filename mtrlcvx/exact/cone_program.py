@@ -86,8 +86,11 @@ class ConeProgram:
             terms = np.maximum(_largest(cone, A.data * columns[A.col], n_cones), told)
             # A variable meets its cone's constant too, as the t in |w − 1| ≤ t does.
             reach = np.where(terms > told, np.maximum(terms, constants), told)
-            # Least squares over its rows, so that a coefficient at rounding level has no say.
-            weights = A.data * (reach[cone] > 0)
+            # In a row with several unknown sizes, the small coefficients wait for a later round.
+            # By then their variables' other rows have sizes, and outweigh them in least squares.
+            unknown = A.data * (columns[A.col] == 0)
+            leading = COARSENESS * unknown >= _largest(A.row, unknown, len(self.b))[A.row]
+            weights = A.data * (leading & (reach[cone] > 0))
             needed = np.bincount(A.col, weights * reach[cone], len(columns))
             if not (new := (columns == 0) & (needed > 0)).any():
                 break

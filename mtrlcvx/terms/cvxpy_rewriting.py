@@ -1,6 +1,7 @@
 """Rewrite a term into an equal one, where CVXPY's canonicalisation or value would be wrong.
 
 - xᵀPx becomes ‖Rx‖², since CVXPY's own factor of P drops the directions that are in small units.
+- A semidefinite M whose rows are in mixed units becomes DMD, with a diagonal D that evens them.
 - A product with 0 becomes 0, and the domain of its other factor becomes constraints.
 - The constraints inside an indicator or a partial minimisation join the term's own.
 - Empty pieces and infinite limits are left out.
@@ -37,6 +38,9 @@ LARGEST_DENSE = 500
 
 That reveals its rank better, and takes time that is cubic in the size.
 """
+UNEVEN_DIAGONAL = 100.0
+"""A semidefinite matrix is scaled if its diagonal spans more than this. Scaling a matrix that needs
+none would only slow the projections onto its cone."""
 MIXED_UNITS = 1e6
 """The ratio of P's largest to smallest diagonal entry from which xᵀPx is always rewritten.
 
@@ -58,6 +62,8 @@ def rewritten(item: Node) -> list[Node]:
         if isinstance(node, cp.Expression) and not node.size:
             return cp.Constant(np.zeros(node.shape))
         node = adapter.with_arguments(node, [rewrite(argument) for argument in node.args])
+        if kind(node) in ("PSD", "log_det", "tr_inv", "matrix_frac"):
+            return _with_even_diagonal(node)
         return _simplified(node, lifted) if isinstance(node, cp.Expression) else node
 
     if isinstance(item, cp.Constraint):
@@ -94,6 +100,36 @@ def _simplified(atom: Node, lifted: list[Node]) -> Node:
     if name in adapter.PRODUCTS and not all(argument.is_affine() for argument in atom.args):
         return _without_zero_weights(atom, lifted)
     return atom
+
+
+def _with_even_diagonal(node: Node) -> Node:
+    """A node on a semidefinite matrix M, written on DMD, whose diagonal has coefficients near 1.
+
+    A tolerance on eigenvalues is relative to the largest, so it would ignore the rows of M that are
+    in small units. M ⪰ 0 if and only if DMD ⪰ 0, and xᵀM⁻¹x = (Dx)ᵀ(DMD)⁻¹(Dx).
+    """
+    name, M = kind(node), node.args[-1]
+    with np.errstate(all="ignore"):
+        sample = _sampler(None, 1.0)(M) if M.ndim == 2 else None
+    if sample is None or not np.isfinite(sample.linear_size).all():
+        return node
+    sizes = np.where(sample.cancelled, 0, sample.linear_size).diagonal()
+    if sizes.max() <= UNEVEN_DIAGONAL * sizes.min(where=sizes > 0, initial=np.inf):
+        return node
+    # A constant entry is its own size. Powers of 2 round nothing.
+    sizes = np.where(sizes > 0, sizes, np.abs(sample.constant.diagonal()))
+    d = np.exp2(-np.round(np.log2(np.where(sizes > 0, sizes, 1.0)) / 2))
+    scaled = cp.multiply(np.outer(d, d), M)
+    if name == "PSD":
+        return scaled >> 0
+    if name == "log_det":
+        return cp.log_det(scaled) - 2 * np.log(d).sum()
+    if name == "tr_inv":  # Like log_det, it sees only the symmetric part.
+        symmetric = adapter.as_symmetric((scaled + scaled.T) / 2)
+        return d.max() ** 2 * cp.matrix_frac(np.diag(d / d.max()), symmetric)
+    x = node.args[0]
+    scaled = adapter.as_symmetric(scaled) if M.is_symmetric() else scaled
+    return cp.matrix_frac(cp.multiply(d if x.ndim == 1 else d[:, None], x), scaled)
 
 
 def _is_sparse(node: Node) -> bool:
@@ -264,7 +300,7 @@ def without_cancellation(items: list[Node], argument: Node) -> list[Node]:
         return [cleaned(item) for item in items]
 
 
-def _sampler(argument: Node, size: float) -> Callable[[Node], _Sample | None]:
+def _sampler(argument: Node | None, size: float) -> Callable[[Node], _Sample | None]:
     """Samples at one random point, where the argument has this size and other variables size 1."""
     rng, samples = np.random.default_rng(0), dict[int, _Sample | None]()
 

@@ -112,6 +112,35 @@ def test_a_spelling_has_the_optimum_of_the_plain_one(name, method):
     assert found.objective == pytest.approx(by_clarabel(plain), rel=1e-5)
 
 
+U, V = np.diag([1e-4, 1, 1e3, 1e6]), np.array([1.0, -1, 0, 0])
+Q, EYE = np.linalg.qr(RNG.normal(size=(4, 4)))[0], np.eye(4)
+ON_OMEGA = {
+    "floor": (lambda o: [U @ o @ U >> 0.2 * U @ U], lambda o: [o >> 0.2 * EYE]),
+    "cap": (lambda o: [U @ Q @ o @ Q.T @ U << 0.3 * U @ U], lambda o: [o << 0.3 * EYE]),
+    "matrix_frac": (
+        lambda o: [cp.matrix_frac(U @ V, U @ o @ U) <= 5],
+        lambda o: [cp.matrix_frac(V, o) <= 5],
+    ),
+    "log_det": (
+        lambda o: [-0.1 * (cp.log_det(U @ o @ U) - 2 * np.log(1e5))],
+        lambda o: [-0.1 * cp.log_det(o)],
+    ),
+    "tr_inv": (
+        lambda o: [1e-9 * cp.tr_inv(U @ o @ U)],
+        lambda o: [0.1 * cp.matrix_frac(EYE[0], o)],
+    ),
+    "the trace again": (lambda o: [cp.trace(Q @ o @ Q.T) == 1], lambda o: []),
+}
+
+
+@pytest.mark.parametrize("method", ["auto", "exact"])
+@pytest.mark.parametrize("name", ON_OMEGA)
+def test_a_term_on_omega_in_mixed_units_has_the_optimum_of_the_plain_one(name, method):
+    awkward, plain = (mx.KMTRL(0.1, 0.1, [term]) for term in ON_OMEGA[name])
+    best = mx.solve(plain, DATA, "exact").objective
+    assert mx.solve(awkward, DATA, method).objective == pytest.approx(best, rel=1e-5)
+
+
 # In calendar years the condition number is 1e7, and the bound's price for rounding is near 1e-6.
 @pytest.mark.parametrize(("first", "method"), [(200, "fast"), (2010, "auto")])
 def test_own_variables_may_be_nearly_dependent(first, method):

@@ -99,7 +99,7 @@ def test_a_penalty_may_be_negative(others):
 
 
 class Insensitive(mx.Loss):
-    """Two kinks, and only a prox."""
+    """Two nonsmooth points, and only a prox."""
 
     def cvxpy(self, p, y, costs):
         return costs @ cp.pos(cp.abs(p - y) - 0.3)
@@ -112,7 +112,7 @@ class Insensitive(mx.Loss):
 
 
 @pytest.mark.parametrize("algorithm", [None, "apg"])
-def test_a_users_kinked_loss_gets_every_engine(algorithm):
+def test_a_users_nonsmooth_loss_gets_every_engine(algorithm):
     for model in (mx.L21(0.1), mx.KMTRL(0.1, 0.1, ORDER))[: 1 if algorithm else 2]:
         model = model.replace(loss=Insensitive())
         oracle.assert_reaches(

@@ -31,7 +31,7 @@ def test_both_algorithms_reach_the_pages_optimum(kind, loss, option, shape):
     [
         (mx.L21(1), {"algorithm": "alternating"}, "'alternating' does not apply: .* neither"),
         (mx.MTRL(1, 1), {"algorithm": "alternating"}, "method 'paper' alternates"),
-        (mx.Robust(1, 1, loss="hinge"), {"algorithm": "alternating"}, "kink"),
+        (mx.Robust(1, 1, loss="hinge"), {"algorithm": "alternating"}, "nonsmooth"),
         (mx.KMTRL(1, 1, STATEMENTS), {"algorithm": "apg"}, "'apg' does not apply: terms on Ω"),
         (mx.L21(1), {"algorithm": "apg", "method": "exact"}, "'apg' does not apply"),
         (mx.L21(1), {"algorithm": "alternate"}, "Did you mean 'alternating'"),

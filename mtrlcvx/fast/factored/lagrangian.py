@@ -7,7 +7,7 @@ sᵢ ≥ 0, estimates μ of the multipliers, and penalty parameters σ, the func
     loss(W) + (λ₁/2)‖V‖² + (λ₂/2)‖U‖² + (λ₂ε/2) tr Ω⁻¹ + Σ (max(μᵢ − σᵢsᵢ, 0)² − μᵢ²)/(2σᵢ),
 
 plus the ridge on w₀. An equation has no max, and a soft statement has its own penalty instead. The
-function is not convex, but `Lagrangian.spectrum` shows any direction that the factors residual.
+function is not convex, but `Lagrangian.spectrum` shows any direction that the factors miss.
 
 References
 ----------

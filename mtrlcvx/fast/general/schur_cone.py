@@ -28,7 +28,7 @@ STREAK, MAX_SPEEDUP = 3, 3
 
 
 class SchurCone:
-    """Ω and T are packed vectors here. V is a matrix, the right direction round for W.
+    """The cone in the metric of one D. Ω and T are packed vectors, and V has the shape of W.
 
     Attributes
     ----------

@@ -193,7 +193,7 @@ class TreeSplitting:
 
     @property
     def spans(self) -> list[slice]:
-        """Those of the edges that each have one level of ρ."""
+        """The spans of the edges that each have one level of ρ."""
         nodes = [(node, span) for _, node, span in self.graphs]
         nodes += [(self.on_omega, self.omega_span)] if self.on_omega else []
         inner = [

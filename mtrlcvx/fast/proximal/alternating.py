@@ -37,7 +37,7 @@ def why_not_alternating(problem: Problem) -> str | None:
         hint = "" if problem.omega is None else " (the method 'paper' alternates W and Ω)"
         return f"the model has neither a shared subspace nor several components{hint}"
     if not isinstance(problem.loss, SmoothLoss):
-        return "one component at a time can come to a stand at a kink of the loss"
+        return "with a nonsmooth loss, one component at a time can stop short of the optimum"
     return None
 
 

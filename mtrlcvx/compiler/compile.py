@@ -2,6 +2,8 @@
 
 The form is decomposed, each of its variables gets columns of x, and each affine expression is read
 as a sparse map of x. Coefficients that cancel to rounding are dropped as each map is finished.
+
+W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
 from collections.abc import Iterator

@@ -8,6 +8,8 @@ weights through those operators, from the root down, writes it as
 An atom that `recognise` knows keeps its prox. Any other is replaced by a variable t, with cone
 constraints that say t ≥ atom: its epigraph (Grant and Boyd, 2008).
 
+Ω is the covariance matrix of the K tasks.
+
 References
 ----------
 Grant and Boyd (2008), Graph implementations for nonsmooth convex programs.

@@ -15,6 +15,8 @@ squares on logarithms (Curtis and Reid, 1972): each own coefficient aᵢⱼ asks
 
 where row i has nᵢ of them, and a row whose size is known from the given entries asks for that size.
 
+Ω is the covariance matrix of the K tasks.
+
 References
 ----------
 Curtis and Reid (1972), On the automatic scaling of matrices for Gaussian elimination.

@@ -5,6 +5,8 @@
 where each fᵢ has a cheap prox, or is the indicator of 0 for an equation. x begins with the *given*
 entries, which stand for Ω or W. The rest are *own* variables: those that a user's function made,
 and the epigraph variables of atoms. The terms' value at Ω or W is the least F over the own ones.
+
+W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,7 @@
-"""The estimators' parameters, and what they ask of `choose`."""
+"""The estimators' parameters, and what they ask of `choose`.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -20,7 +20,7 @@ from .regressor import Regressor
 EXPECTED_FAILED_CHECKS = dict.fromkeys(
     [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
     "The default regressor's weights say how rows compare, not how many there are, so a repeated "
-    "row is more evidence about the variances than a weight of 2.",
+    "row says more about the variances than a weight of 2.",
 )
 """For `check_estimator`, on the default regressor. Every other estimator passes all checks."""
 

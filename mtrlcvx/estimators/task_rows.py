@@ -1,4 +1,7 @@
-"""Joining features, task labels and targets into `TaskData`, with the tasks in a steady order."""
+"""Joining features, task labels and targets into `TaskData`, with the tasks in a steady order.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 import datetime
 from collections.abc import Hashable, Sequence

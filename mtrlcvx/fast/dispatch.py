@@ -9,6 +9,8 @@ proximal  `Proximable` or `Smooth`                None, so that Ω is minimised 
 factored  A ridge, and a shared component         A few linear statements for each task
 general   `Proximable`, or any that compiles      Any that compiles, or is `Projectable`
 ========  ======================================  ==============================================
+
+W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
 from typing import Literal

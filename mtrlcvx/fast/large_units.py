@@ -13,6 +13,8 @@ This harms an engine in three ways, and the remedies are all here.
    tells when to minimise the loss's Moreau envelope, whose curvature is bounded.
 
 None of this affects what is proved: a certificate evaluates the true objective at its point.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
 
 import numpy as np

@@ -1,7 +1,7 @@
 """The stopping rule: keep the best feasible point and the best lower bound, and compare them.
 
 By weak duality the optimum lies between the two, so their relative difference, the *gap*, bounds
-the error of the point however it was found.
+the error of the point however it was found. An *engine* is the iterative method that supplies both.
 """
 
 from collections.abc import Callable
@@ -18,7 +18,10 @@ Progress = Callable[[int, float], None]
 
 ASSUMED_RADIUS = "The bound assumes that the optimum is not vastly larger than this solution."
 STALL = 3000
-"""A run ends once its gap has stood for this many iterations, and twice as many as came before."""
+"""A run ends once its gap has stood for this many iterations, and twice as many as came before.
+
+A larger number waits out longer plateaus, and takes longer to give up on a run that is stuck.
+"""
 EXTRA_FOR_PROOF = 0.5
 """When only an assumed bound closes the gap, this share more iterations may go to a proof."""
 
@@ -167,6 +170,8 @@ class Monitor:
             self.best = point
         self.lower_bound = float(np.fmax(self.lower_bound, proved))
         self._any_bound = float(np.fmax(max(self._any_bound, self.lower_bound), assumed))
+        # No true bound exceeds the objective by more than numerical error. Near an objective of 0,
+        # that error is relative to the null loss.
         highest = self.objective + BOUND_ABOVE_OBJECTIVE * max(
             abs(self.objective), self.problem.null_loss / 1e3
         )

@@ -1,4 +1,7 @@
-"""The fast route: run the engine that a problem needs."""
+"""The fast route: run the engine that a problem needs.
+
+W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
+"""
 
 from dataclasses import replace
 

@@ -10,6 +10,8 @@ Each row has its own ρᵢ, as in an interior-point method. A score at a nonsmoo
 multiplier inside the subdifferential there, acts as an equality constraint and gets a large ρᵢ. A
 score far from any such point gets a small one. That takes far fewer iterations than one ρ for all.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Parikh and Boyd (2014), Block splitting for distributed optimization: graph projection splitting.

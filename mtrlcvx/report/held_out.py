@@ -9,7 +9,7 @@ from ..data import Array, ArrayLike, TaskData
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..models import Ridge
-from ..selection.fit_predict import Classified, Entrant
+from ..selection.fit_predict import Classified, ComparedModel
 from ..selection.folds import ENOUGH_HELD_OUT, N_FOLDS, make_folds
 from ..selection.metrics import Predicted
 
@@ -51,7 +51,7 @@ class HeldOut:
         """Tune and fit afresh without each fold, until enough rows have been held out."""
         model, data = fitted.requested_model(), fitted.task_data(X, y, sample_weight)
         options = fitted.choose_options(fitted.encoder_)
-        pooling = Entrant(Ridge(loss=model.loss, weighting="rows"), {}, pooled=True)
+        pooling = ComparedModel(Ridge(loss=model.loss, weighting="rows"), {}, pooled=True)
         # Huber's own value depends on its threshold, and would mean little to a reader.
         metric = model.loss_term.metric.replace("huber", "mae")
         scores, rows, n_rows = [], [], 0
@@ -59,7 +59,8 @@ class HeldOut:
             assert isinstance(train, TaskData)
             assert isinstance(test, TaskData)
             ours, pooled = (
-                each.predict(train, test, model.loss) for each in (Entrant(model, options), pooling)
+                each.predict(train, test, model.loss)
+                for each in (ComparedModel(model, options), pooling)
             )
             scores.append([ours.score(metric), pooled.score(metric), test.mass.sum()])
             rows.append(_rows(ours, test))

@@ -13,7 +13,7 @@ from ..models import AnyModel, DefaultModel, Ridge, default_model
 from ..models.mixed import with_default_loss
 from ..solving.task_order import require_no_term_by_position
 from ..terms import Loss
-from .fit_predict import PER_TASK, POOLED, Entrant, has_several_classes
+from .fit_predict import PER_TASK, POOLED, ComparedModel, has_several_classes
 from .folds import Split, splits_for
 from .metrics import as_loss, check_metric
 from .progress import Progress, reporting
@@ -129,7 +129,9 @@ def compare(
         partial(
             _run,
             name,
-            Entrant(named[name], {"seed": seed + split, "n_jobs": 1} | choosing, name == POOLED),
+            ComparedModel(
+                named[name], {"seed": seed + split, "n_jobs": 1} | choosing, name == POOLED
+            ),
             *(data, splits[split], loss, metric),
         )
         for name, split in runs
@@ -194,7 +196,7 @@ def _metric(given: str | None, loss: str | Loss, data: TaskData) -> str:
 
 
 def _run(
-    name: str, entrant: Entrant, data: TaskData, split: Split, loss: str | Loss, metric: str
+    name: str, entrant: ComparedModel, data: TaskData, split: Split, loss: str | Loss, metric: str
 ) -> tuple[float, Array]:
     """One model's score on one split: over all rows, and in each task."""
     train, test = split(data)

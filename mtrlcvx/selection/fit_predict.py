@@ -30,7 +30,7 @@ class Classified(Predicted):
 
 
 @dataclass
-class Entrant:
+class ComparedModel:
     """A model to be compared, with options of `choose`. With `pooled`, all rows are one task."""
 
     model: AnyModel

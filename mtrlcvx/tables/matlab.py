@@ -1,4 +1,7 @@
-"""Training rows from MATLAB files, in the layouts of MALSAR and of the multi-label collections."""
+"""Training rows from MATLAB files, in the layouts of MALSAR and of the multi-label collections.
+
+MALSAR is the MATLAB toolbox for multi-task learning of Zhou, Chen and Ye (2011).
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -85,7 +88,7 @@ class MatlabDataset(Dataset):
         return Batch(X, np.concatenate(y))
 
     def _from_stacked_rows(self, X: Matrix, y: Array, tasks: Array) -> Batch:
-        """`tasks` gives each row's task or, as in Argyriou's data, each task's first row from 1."""
+        """`tasks` gives each row's task or else each task's first row, counted from 1."""
         X, y = as_matrix(X, self.variables[0]), as_numbers(y, self.variables[1]).ravel()
         X, tasks = X if X.shape[0] == len(y) else X.T, as_numbers(tasks, self.variables[2]).ravel()
         counts = np.diff(tasks, append=len(y) + 1)

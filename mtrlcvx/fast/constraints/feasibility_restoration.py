@@ -9,6 +9,8 @@ proportion to the violation, allows redundant constraints and keeps the converge
 (Fan and Yuan, 2005). A set that is known by its projection enters as a cutting plane. RRᵀ is
 positive semidefinite throughout, and dividing R by its norm keeps the trace at 1.
 
+Ω is the covariance matrix of the K tasks.
+
 References
 ----------
 Fan and Yuan (2005), On the quadratic convergence of the Levenberg–Marquardt method without

@@ -11,6 +11,8 @@ number 0. Each is an edge from `high` to `low`. With steps ≥ 0:
 Neither takes an eigenvalue, so this is quick for any number of tasks. What it leaves undecided goes
 to `feasibility_search`.
 
+Ω is the covariance matrix of the K tasks.
+
 References
 ----------
 Cormen, Leiserson, Rivest and Stein (2009), Introduction to Algorithms, section 24.4.

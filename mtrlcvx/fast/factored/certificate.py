@@ -17,6 +17,8 @@ This is least at V = −GΩ/λ₂, which leaves −⟨T, Ω⟩ with T = GᵀG/(2
 A soft constraint adds its conjugate to μᵀc, and the shared component w₀ adds a bound of its own
 (`fast.duality`). `Rows.rounding_cost` is subtracted, for rounding in the Aᵢ and cᵢ.
 
+Ω is the covariance matrix of the K tasks.
+
 References
 ----------
 Burer and Monteiro (2005), Local minima and convergence in low-rank semidefinite programming.

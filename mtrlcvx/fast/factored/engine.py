@@ -15,6 +15,8 @@ terms in Ω. At the optimum, R's columns are top eigenvectors of T = GᵀG/(2λ�
 eigenvalue, the *level*, is the multiplier of tr Ω = 1. So an eigenvector above the level is a
 missing column, and a column below it is surplus.
 
+Ω is the covariance matrix of the K tasks.
+
 References
 ----------
 Burer and Monteiro (2003), A nonlinear programming algorithm for solving semidefinite programs via

@@ -1,4 +1,8 @@
-"""kMTRL's augmented Lagrangian, as a smooth function of factors.
+"""kMTRL's augmented Lagrangian, as a smooth function of low-rank factors (Burer and Monteiro).
+
+The d × K coefficients W are a vector w₀ that all tasks share, plus a part V whose columns have the
+K × K task covariance Ω. λ₁, λ₂ and ε are the parameters of `KMTRL`. A *row* is one linear
+constraint on Ω.
 
 Write Ω = RRᵀ/‖R‖², V = URᵀ/‖R‖ and W = V + w₀1ᵀ. Then tr(VΩ⁻¹Vᵀ) = ‖U‖², Ω is a covariance by
 construction, and the work follows the rank. With the slack sᵢ(Ω) of each linear constraint
@@ -11,6 +15,8 @@ function is not convex, but `Lagrangian.spectrum` shows any direction that the f
 
 References
 ----------
+Burer and Monteiro (2003), A nonlinear programming algorithm for solving semidefinite programs via
+low-rank factorization.
 Rockafellar (1973), The multiplier method of Hestenes and Powell applied to convex programming.
 """
 
@@ -53,7 +59,11 @@ class Factors(NamedTuple):
         )
 
     def plus(self, E: Array) -> "Factors":
-        """Factors of V + E. E gets columns of its own, with the share of Ω that costs least."""
+        """Factors of V + E. E gets columns of its own, with the share of Ω that costs least.
+
+        The new ‖U‖ is the old one plus the sum of E's singular values. Those summands also give the
+        proportions in which the old and the new columns divide tr Ω.
+        """
         if not E.any():
             return self
         left, values, right = np.linalg.svd(E, full_matrices=False)
@@ -67,7 +77,7 @@ class Factors(NamedTuple):
 
 
 class Penalized(NamedTuple):
-    """The penalty at one Ω.
+    """The constraints' part of the augmented Lagrangian, at one Ω.
 
     Attributes
     ----------
@@ -96,6 +106,8 @@ class ConstraintPenalty:
         """Set σ so that each constraint's curvature in R is `strength` times 2·scale."""
         rows, variances = self.rows, np.vecdot(R, R)
         terms = rows.coefficient**2 * (variances[rows.first] + variances[rows.second])
+        # About the squared norm of each slack's gradient in R. The second term keeps σ moderate
+        # for a row whose tasks have almost no variance yet.
         gradients = np.bincount(rows.row, terms, len(rows)) + 0.2 * rows.sizes**2 / len(R)
         self.sigma = 2 * scale * self.strength / np.maximum(gradients, 1e-100)
 
@@ -110,7 +122,7 @@ class ConstraintPenalty:
         return Penalized(float(values.sum()), slack, multipliers)
 
     def matrix(self, at: Penalized) -> Matrix:
-        """M, which is minus the gradient in Ω. It is overwritten by the next call."""
+        """M, which is minus this penalty's gradient in Ω. It is overwritten by the next call."""
         return self.rows.combination(at.multipliers)
 
     def curvature(self, at: Penalized) -> Array:

@@ -1,4 +1,7 @@
-"""An approximate inverse Hessian of the factored problem."""
+"""An approximate inverse Hessian of the factored problem.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 import numpy as np
 from scipy.linalg import lapack

@@ -16,6 +16,8 @@ of the slopes in V, and h(Ω) ≥ a − ⟨M, Ω⟩. Then V and Ω are minimised
 since the best V is −GΩ/λ₂, and the best Ω lies along the top eigenvector. The other components are
 left to `fast.duality.dual_bound`.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Boyd and Vandenberghe (2004), Convex Optimization, sections 5.1 and 5.5.

@@ -3,6 +3,8 @@
 The terms are sorted three ways. A ridge joins the loss's node, terms with a prox get nodes that
 call it, and the rest are compiled to one program. For the certificate, the nodes' last results give
 a point that meets all the terms' constraints, and an affine minorant of each term.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
 
 from collections.abc import Sequence

@@ -11,6 +11,8 @@ that an iteration is
 `fast.douglas_rachford` accelerates that and says when ρ is to be balanced. This file decides when a
 new ρ is worth its factorisations, and when a certificate is worth its cost.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Eckstein and Bertsekas (1992), On the Douglas–Rachford splitting method and the proximal point

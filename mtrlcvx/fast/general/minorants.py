@@ -18,6 +18,8 @@ with Δ the difference from the terms as written, the minorant is therefore lowe
 So a row that is all rounding costs more than it can gain (Jansson, Chaykin and Keil, 2007). For Ω
 the box follows from the trace. For other variables see `RADIUS`.
 
+Ω is the covariance matrix of the K tasks.
+
 References
 ----------
 Jansson, Chaykin and Keil (2007), Rigorous error bounds for the optimal value in semidefinite

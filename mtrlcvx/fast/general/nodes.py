@@ -3,6 +3,8 @@
 `LossNode` is the loss, `ProxNode` is terms that have a prox of their own, and `CompiledNode` is
 terms that were compiled from their CVXPY forms. A matrix travels between nodes as a flat vector,
 column after column.
+
+W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
 from collections.abc import Callable, Sequence

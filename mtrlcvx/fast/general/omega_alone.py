@@ -2,6 +2,8 @@
 
 The terms are compiled to one program in x, which is KΩ packed into a vector. Douglas–Rachford
 splitting then alternates the proxes of the program's functions with the projection onto its graph.
+
+Ω is the covariance matrix of the K tasks.
 """
 
 from dataclasses import replace

@@ -4,6 +4,8 @@ By the Schur complement, (λ₂K/2) tr T is then at least (λ₂/2) tr(VΩ⁻¹V
 cone is cheap in the norm ‖DZD‖ for any diagonal D, and the choice of D sets the splitting's ρ:
 that of entry (i, j) is Dᵢ²Dⱼ².
 
+W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
+
 References
 ----------
 Boyd and Vandenberghe (2004), Convex Optimization, sections 3.1.7 and A.5.5.

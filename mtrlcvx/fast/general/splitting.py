@@ -8,6 +8,8 @@ Each edge holds a copy of a variable, on which its two ends must agree. Nodes at
 from the cone take their proxes first, x = prox(v), and the others second, z = prox(2x − v). No two
 nodes of a group are neighbours, so this is two-block ADMM (Eckstein and Bertsekas, 1992). The
 vectors v, x, z and ρ are flat, with a span for each edge.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
 
 from typing import NamedTuple

@@ -1,6 +1,8 @@
 """Estimates of running time, in nanoseconds, that decide how data is held and which engine runs.
 
 They only choose between methods that reach the same optimum, so an error costs time, not accuracy.
+The numerical factors are rough. A *block* is one d × d Gram matrix or Hessian, for d features.
+There is one for each of the K tasks, or one in all if the tasks have the same rows.
 """
 
 import math
@@ -17,7 +19,7 @@ SMALL = 1e7  # Beyond this many entries, Gram matrices may take at most twice th
 
 
 def pass_over_rows(data: TaskData) -> float:
-    """The time for one gradient of the loss from the rows."""
+    """The time for one gradient of the loss from the rows: XW, Xᵀr, and 20 ns for each row."""
     stored = data.X.nnz if sparse.issparse(data.X) else data.X.size
     if not data.shared_design:
         return 4 * STREAMED * stored + 20 * data.n_rows
@@ -41,7 +43,11 @@ def prefers_statistics(data: Data) -> bool:
 
 
 def prefers_grams(data: TaskData) -> bool:
-    """Whether a Hessian is better held as a d × d block for each task than as weighted rows."""
+    """Whether a Hessian is better held as a d × d block for each task than as weighted rows.
+
+    The rows lead to a system of the size of the largest task. So blocks win if d is at most that
+    size, or is tiny. Past 200 features, forming them costs too much.
+    """
     small = data.n_features <= min(max(40, data.counts.max()), 200)
     return small and data.n_tasks * data.n_features**2 <= MAX_BLOCK_ENTRIES
 

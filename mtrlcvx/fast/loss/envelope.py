@@ -8,6 +8,8 @@ conditioned. So f is given its own copy Z of W, and Z = W is imposed by an augme
 F's curvature is at most ρ. An engine minimises with F in place of f, and then `refine` sets
 Λ ← ∇F(W). These rounds converge to the optimum with f.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Rockafellar (1976), Augmented Lagrangians and applications of the proximal point algorithm in convex

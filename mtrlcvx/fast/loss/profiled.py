@@ -1,4 +1,7 @@
-"""The interface of the profiled loss f(W): the loss, minimised over the intercepts."""
+"""The interface of the profiled loss f(W): the loss, minimised over the intercepts.
+
+W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
+"""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple

@@ -4,6 +4,8 @@
 
 A safeguarded Newton's method finds b, starting from the last W's. By Danskin's theorem, column k of
 ∇f(W) is then Σ costᵢ ℓ′(pᵢ, yᵢ) xᵢ over task k, as if b were fixed.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
 
 import copy

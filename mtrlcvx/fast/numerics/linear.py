@@ -1,4 +1,7 @@
-"""Dense linear algebra on stacks of matrices."""
+"""Dense linear algebra on stacks of matrices.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+"""
 
 import numpy as np
 from scipy.linalg import lapack

@@ -4,6 +4,8 @@ The blocks are the components of W or, in cASO, W and the matrix M of its shared
 M for a given W has a closed form, and the penalty at that M is a quadratic majorant of cASO's. The
 block W is solved by a proximal engine. An iteration is one round over all blocks.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Tseng (2001), Convergence of a block coordinate descent method for nondifferentiable minimization.

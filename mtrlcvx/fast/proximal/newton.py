@@ -8,6 +8,8 @@ by Douglas–Rachford `splitting`, and then takes a backtracking line search tow
 damped as in the method of Levenberg and Marquardt. The squared loss is its own model, so it needs
 no line search, and its factorisation is kept for as long as ρ suits.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Lee, Sun and Saunders (2014), Proximal Newton-type methods for minimizing composite functions.

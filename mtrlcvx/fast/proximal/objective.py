@@ -5,6 +5,8 @@
 The result of the penalties' prox is a feasible point, and it comes with a subgradient of each
 penalty. These and the loss's gradient define affine minorants of all terms, from which
 `fast.duality.dual_bound` gets a lower bound by Fenchel duality.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
 
 from collections.abc import Iterator

@@ -6,6 +6,8 @@ other sum is found by a Dykstra-like iteration, which for each term j in turn se
 
     W⁺ = prox_j(W + pⱼ),    pⱼ ← W + pⱼ − W⁺.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Yu (2013), On decomposing the proximal map.

@@ -13,6 +13,8 @@ The prox of q is a linear system for each task, so the iteration is indifferent 
 are correlated. `newton` uses it on the loss's second-order model, and `graph_projection` on a
 least-squares fit to the scores. `fast.douglas_rachford` runs the loop.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Davis and Yin (2017), A three-operator splitting scheme and its optimization applications.

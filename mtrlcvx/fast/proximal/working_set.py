@@ -4,6 +4,8 @@ Each step solves the problem restricted to a working set, and certifies the resu
 The next set has the features in use, and those that a proximal gradient step would move furthest
 from 0.
 
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
 References
 ----------
 Johnson and Guestrin (2015), Blitz: a principled meta-algorithm for scaling sparse optimization.

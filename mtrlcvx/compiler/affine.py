@@ -3,7 +3,7 @@
 A sum of products that takes n roundings is off by at most n ε times the same sum of the products'
 absolute values (Higham, 2002, section 3.1). That second sum is carried along as the *magnitude*. A
 coefficient within its error of 0 is dropped, and the dual bound pays for the error that remains
-(Jansson, Chaykin and Keil, 2007).
+(Jansson, Chaykin and Keil, 2007). Here ε is the machine epsilon.
 
 References
 ----------

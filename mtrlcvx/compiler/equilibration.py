@@ -1,9 +1,10 @@
 """Change a program's own variables, and scale its cones, so that a splitting converges quickly.
 
-Both steps leave the program the same function of its given entries, Ω or W.
+A program's *given* entries are those of Ω or of the coefficients W, and its *own* variables are the
+auxiliary ones. Both steps leave the program the same function of its given entries.
 
 *Whitening.* A trend a + b·t + c·t² in calendar years has three columns that are parallel to one
-part in a million. No scaling of single variables mends that. With the singular value decomposition
+part in a million. No scaling of single variables cures that. With the singular value decomposition
 UΣVᵀ of such a group of columns, the variables z = ΣVᵀx have the orthonormal columns U.
 
 *Scaling.* With W near 1000, the t in W² ≤ t · 1 is near a million, and a splitting creeps when the

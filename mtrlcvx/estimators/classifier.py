@@ -36,6 +36,7 @@ class Classifier(MultiTaskEstimator):
 
     @property
     def steepness_(self) -> float:
+        """The factor that turns a score into log odds: 1 for the logistic loss, or else Platt's."""
         return self._linear_fit.log_odds_scale
 
     @property

@@ -1,8 +1,10 @@
 """A problem with a term that is not convex, such as iASO's, by majorise–minimise.
 
+iASO is alternating structure optimisation, in which the tasks share a subspace with the basis Θ.
+
 It starts at the optimum of the convex relaxation. Each round replaces the term by a convex one
-that touches it from above, and solves that problem. For iASO this is the alternation between U
-and Θ. The relaxation's lower bound holds here too, so an answer that meets it is global.
+that touches it from above, and solves that problem. For iASO this is the alternation between the
+coefficients and Θ. The relaxation's lower bound holds here too, so a point that meets it is global.
 
 The gap need not close, so these rounds end when one gains nothing, and not by the driver's rule.
 
@@ -30,7 +32,9 @@ from .proximal.alternating import rescored, solve_block
 from .proximal.engines import first_parts, quickest_algorithm
 
 MAX_ROUNDS = 2000
+"""Each round is a convex solve, so this limit holds also under a larger `max_iter`."""
 RELAXED_ITERATIONS = 20_000
+"""The most iterations for one round's convex problem, where that needs the general engine."""
 NO_GAIN = 0.01
 """A round that gains less than this share of the tolerance ends the search."""
 

@@ -41,6 +41,7 @@ from ..numerics.nonnegative_qp import solve_nonnegative_qp
 MEMORY = 20
 """The sweeps from which Anderson's method extrapolates. More cost time in each sweep."""
 MAX_STEP = 1e12
+"""Keeps the step on the dual problem finite where that problem has no curvature."""
 MAX_JOINT_ROWS = 500
 """Projecting onto m rows at once takes time in m³. Past this many, more sweeps are cheaper."""
 

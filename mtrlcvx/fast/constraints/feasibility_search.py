@@ -17,7 +17,8 @@ while any Ω′ ⪰ 0 with trace 1 has ⟨M, Ω′⟩ ≤ λ_max(M). So there is
 The *margin* is added to the cᵢ of the statements whose own margin is left open. The excess falls
 linearly with it, so a certificate also gives a *ceiling* on the margins that are feasible.
 
-Ω is the covariance matrix of the K tasks.
+Ω is the covariance matrix of the K tasks. In a `FeasibilityProblem`, the rows with an open margin
+are those with `least` above 0, and `compact` is the rows with all tasks that none touches as one.
 
 References
 ----------

@@ -17,7 +17,8 @@ This is least at V = −GΩ/λ₂, which leaves −⟨T, Ω⟩ with T = GᵀG/(2
 A soft constraint adds its conjugate to μᵀc, and the shared component w₀ adds a bound of its own
 (`fast.duality`). `Rows.rounding_cost` is subtracted, for rounding in the Aᵢ and cᵢ.
 
-Ω is the covariance matrix of the K tasks.
+The coefficients of d features by K tasks are V + w₀1ᵀ, where all tasks share w₀. Ω is the K × K
+covariance of V's columns. The weights are those of `KMTRL`.
 
 References
 ----------
@@ -57,6 +58,7 @@ MAX_SECOND_ORDER_FEATURES = 200
 HEADROOM = 1e-3, 1e-4, 3e-5
 """How far below the level M is shrunk. Less loses less of μᵀc, but magnifies the error in G."""
 POWER_STEPS = 400
+"""Of the power method. More tighten the Collatz–Wielandt bound, and each is a sparse product."""
 
 
 class Certifier:

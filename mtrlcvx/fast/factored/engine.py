@@ -15,7 +15,8 @@ terms in Ω. At the optimum, R's columns are top eigenvectors of T = GᵀG/(2λ�
 eigenvalue, the *level*, is the multiplier of tr Ω = 1. So an eigenvector above the level is a
 missing column, and a column below it is surplus.
 
-Ω is the covariance matrix of the K tasks.
+The coefficients of d features by K tasks are V + w₀1ᵀ, where all tasks share w₀. Ω is the K × K
+covariance of V's columns. The weights are those of `KMTRL`.
 
 References
 ----------

@@ -1,6 +1,7 @@
-"""An approximate inverse Hessian of the factored problem.
+"""An approximate inverse Hessian of the augmented Lagrangian in `lagrangian`.
 
-Ω is the covariance matrix of the K tasks.
+Its variables are U, R and w₀: the task covariance is Ω = RRᵀ, and the d × K coefficients are
+W = URᵀ + w₀1ᵀ. U and R have r columns.
 """
 
 import numpy as np

@@ -17,6 +17,7 @@ since the best V is −GΩ/λ₂, and the best Ω lies along the top eigenvector
 left to `fast.duality.dual_bound`.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+λ₂ is the weight of that name in `KMTRL`.
 
 References
 ----------

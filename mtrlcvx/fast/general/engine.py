@@ -12,6 +12,7 @@ that an iteration is
 new ρ is worth its factorisations, and when a certificate is worth its cost.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+λ₂ is the weight of that name in `KMTRL`.
 
 References
 ----------

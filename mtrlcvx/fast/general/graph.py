@@ -25,6 +25,7 @@ from ..numerics.saddle_point import SaddlePointSystem
 NARROW = 4
 """Rows with more entries stay out of the normal equations, which they would fill."""
 EQUILIBRATIONS = 4
+"""The passes of Ruiz's method. More balance the rows and columns better, and take longer."""
 
 
 class GraphPoint(NamedTuple):

@@ -38,7 +38,10 @@ def make_design(data: TaskData) -> Design:
 
 
 class SharedDesign(Design):
-    """All tasks have one X. The product XW gives every score, also where no target is observed."""
+    """All tasks have one X. The product XW gives every score, also where no target is observed.
+
+    `cells` is each observation's position in the flattened (XW)ᵀ, or None if they are the same.
+    """
 
     def __init__(self, data: TaskData) -> None:
         super().__init__(data)
@@ -79,12 +82,14 @@ class SparseDesign(Design):
 class DenseDesign(Design):
     """Dense rows in blocks of equal height, so that one batched product serves all tasks.
 
-    A task fills one or more blocks, called slabs, and its last is padded with zeros.
+    A task fills one or more blocks, called slabs, and its last is padded with zeros. `cells` is
+    each observation's position among the rows of all slabs.
     """
 
     def __init__(self, data: TaskData) -> None:
         super().__init__(data)
         mean, tallest = data.n_rows / data.n_tasks, data.counts.max()
+        # Taller slabs are fewer, and waste more on padding. Tasks of similar size get one each.
         height = int(tallest if tallest <= 1.5 * mean else np.ceil(0.7 * mean))
         self.n_slabs = -(-data.counts // height)
         first = np.cumsum(self.n_slabs) - self.n_slabs

@@ -39,6 +39,7 @@ STEP_ACCURACY, BOUND_ACCURACY = 1e-7, 1e-16
 The first is for an engine's steps, and the second for dual bounds.
 """
 MAX_INTERCEPT_STEPS = 200
+"""A limit on Newton's method for b, which ends sooner once it has the accuracy above."""
 HUGE = 1e150
 """Sums that overflow are cut off here, which leaves Newton's step its sign."""
 

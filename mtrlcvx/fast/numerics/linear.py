@@ -1,7 +1,4 @@
-"""Dense linear algebra on stacks of matrices.
-
-W holds the coefficients, with a row for each of d features and a column for each of K tasks.
-"""
+"""Dense linear algebra on stacks of matrices."""
 
 import numpy as np
 from scipy.linalg import lapack

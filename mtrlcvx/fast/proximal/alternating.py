@@ -29,6 +29,7 @@ from .engines import first_parts, quickest_algorithm, run_engine
 from .objective import CompositeObjective
 
 BLOCK_ITERATIONS = 5000
+"""The most iterations for one block. Fewer leave more of its work to later rounds."""
 
 
 def why_not_alternating(problem: Problem) -> str | None:

@@ -31,6 +31,7 @@ from .splitting import MEMORY, Operator, Proxes, Rho, RhoRule
 ROUND = 15
 """The most iterations in an early round. More solve each model better, and delay the next one."""
 MAX_HALVINGS, MAX_DAMPING = 30, 1e4
+"""Limits on the line search, and on the damping of H that follows a shortened step."""
 DAMPING_DECAY = 16
 """The damping falls by this factor after a full step. More saves rounds, and risks a bad one."""
 

@@ -28,6 +28,7 @@ from ..duality import Minorant, can_absorb
 MAX_SWEEPS = 20
 """Dykstra's sweeps start from the last call's result, so a few in each call are enough."""
 MAX_PROJECTIONS = 200
+"""The most cycles of projections that make a point feasible. Nearly parallel sets need many."""
 
 NumpyPenalty: TypeAlias = Proximable | Smooth
 """What the proximal engines need of a penalty."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cache
+from itertools import repeat
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -14,7 +15,7 @@ class Structural(type(Protocol)):  # type: ignore[misc]
     """
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return all(hasattr(instance, name) for name in _members(cls))
+        return all(map(hasattr, repeat(instance), _members(cls)))
 
 
 @cache

@@ -238,14 +238,6 @@ class Problem:
     def _rounding_error(self, objective: float) -> float:
         return UNRESOLVED * max(abs(objective), self.null_loss)
 
-    @property
-    def spread(self) -> float:
-        return self.null_loss
-
-    @property
-    def task_spreads(self) -> Array:
-        return self.task_null_losses
-
     def as_rows(self) -> Self:
         """The problem with rows for its data, also if it was given statistics."""
         return self if self.data.has_rows else replace(self, data=self.data.as_rows())

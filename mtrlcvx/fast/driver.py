@@ -68,3 +68,4 @@ def drive(engine: Engine[State, Iterate], monitor: Monitor, budget: float = math
             if monitor.done or status.is_last:
                 return iterate
         state = engine.adapt(iterate, monitor.status(limit))
+        del iterate  # It may hold a factorisation that the new state has replaced.

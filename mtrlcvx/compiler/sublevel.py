@@ -28,7 +28,8 @@ class Sublevel(ConvexSet):
     Attributes
     ----------
     steepness : float
-        About how fast the left side changes with u. A margin raises the constant by this multiple.
+        About how fast the left side changes with u. A margin, which shrinks the set so that its
+        points are strictly inside, raises the constant by this multiple.
     """
 
     entrywise = False

@@ -11,7 +11,8 @@ number 0. Each is an edge from `high` to `low`. With steps ≥ 0:
 Neither takes an eigenvalue, so this is quick for any number of tasks. What it leaves undecided goes
 to `feasibility_search`.
 
-Ω is the covariance matrix of the K tasks.
+Ω is the covariance matrix of the K tasks. A *row* is one linear constraint on it, and a *term* is
+one entry of Ω in a row, with its coefficient. A *margin* is the amount by which an order must hold.
 
 References
 ----------
@@ -100,7 +101,12 @@ class OrderGraph:
         return [self._link(edge) for edge in reversed(cycle)]
 
     def margin(self, wanted: float) -> float | None:
-        """A margin of up to `wanted` that a diagonally dominant Ω meets, if one is found."""
+        """A margin of up to `wanted` that a diagonally dominant Ω meets, if one is found.
+
+        The entries off the diagonal are `given` + margin · `per_margin`, from the longest paths.
+        The margin is cut until no Gershgorin radius exceeds its variance, and the result is then
+        checked against every row.
+        """
         hard, n_tasks = self.hard, self.hard.n_tasks
         if hard.regions or hard.cvxpy_only or self._on_cycle.any():
             return None

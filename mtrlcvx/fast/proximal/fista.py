@@ -77,13 +77,14 @@ class Fista(Engine[State, Iterate]):
         if objective.has_smooth_terms:
             gradient = gradient + objective.smooth_gradient(y)
         if previous is not None:
+            # The secant estimate ‖Δ∇f‖² / ⟨Δ∇f, Δy⟩, which is at most L by cocoercivity.
             change = gradient - previous[1]
             curvature = np.sum(change * (y - previous[0]))
-            seen = np.sum(change * change / metric) / curvature if curvature > 0 else lipschitz
-            if seen > 2 * lipschitz or value == np.inf:  # The last step was too long: retake it.
+            secant = np.sum(change * change / metric) / curvature if curvature > 0 else lipschitz
+            if secant > 2 * lipschitz or value == np.inf:  # The last step was too long: retake it.
                 (y, gradient), t = previous, 1.0
-                seen = min(seen if value < np.inf else value, 10 * lipschitz)
-            lipschitz = max(LIPSCHITZ_DECAY * lipschitz, seen)
+                secant = min(secant if value < np.inf else value, 10 * lipschitz)
+            lipschitz = max(LIPSCHITZ_DECAY * lipschitz, secant)
         steps = 1 / (lipschitz * metric)
         x_next, proxes = objective.prox(y - steps * gradient, steps)
         moved = x_next - x

@@ -7,6 +7,7 @@ penalty. These and the loss's gradient define affine minorants of all terms, fro
 `fast.duality.dual_bound` gets a lower bound by Fenchel duality.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+The *parts* are the components whose sum is W.
 """
 
 from collections.abc import Iterator
@@ -109,7 +110,13 @@ class CompositeObjective:
     def with_bound(
         self, point: Result, proxes: list[Prox], W: Array, minorant: Linearization, status: Status
     ) -> Certificate:
-        """Add the bound from the loss's minorant at W or, now and then, from a corrected one."""
+        """Add the bound from the loss's minorant at W or, now and then, from a corrected one.
+
+        The dual residual is *unabsorbed* if no penalty's conjugate or dual norm can account for it,
+        so that the bound is only assumed. A correction (`_corrected`) costs a factorisation. So it
+        is tried only for such a residual, for badly scaled features or late in a run, and then at
+        geometrically growing intervals.
+        """
         minorants = list(map(PenaltySum.minorants, self.penalties, proxes))
         parts = np.array([prox.W for prox in proxes])
 
@@ -118,7 +125,9 @@ class CompositeObjective:
             return dual_bound(minorant, minorants, parts, self._floor, radius, rounding)
 
         rounding = self.loss.rounding(W) if self._rounding_matters else 0.0
-        bound = max(bound_at(own, rounding) for own in [minorant, *self._flattened(W, minorant)])
+        bound = max(
+            bound_at(own, rounding) for own in [minorant, *self._scaled_by_task(W, minorant)]
+        )
         self._rounding_matters |= (unabsorbed := bound.assumed > -np.inf)
         wanted = self.scales.is_ill_scaled or unabsorbed or status.n_iter > self._patience
         if unabsorbed and status.n_iter < PATIENCE:
@@ -129,7 +138,7 @@ class CompositeObjective:
         # A component without terms can be of any size, so no radius may be assumed for it.
         return Certificate(point, *(bound if all(minorants) else LowerBound(bound.proved)))
 
-    def _flattened(self, W: Array, minorant: Linearization) -> Iterator[Linearization]:
+    def _scaled_by_task(self, W: Array, minorant: Linearization) -> Iterator[Linearization]:
         """Minorants whose gradient is scaled into the dual norm's ball task by task.
 
         Under an entrywise norm, a task that lags then does not weaken the others' bounds.

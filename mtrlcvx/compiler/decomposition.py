@@ -27,7 +27,6 @@ from ..terms import cvxpy_adapter as adapter
 from ..terms.cvxpy_adapter import Node, kind
 from ..terms.cvxpy_form import Form
 from ..terms.cvxpy_types import CvxpyConstraint, Expression, Variable
-from .affine import picking
 from .atoms import Recognised, recognise
 from .functions import Dualizable, Interval
 from .reading import flat, linear_parts
@@ -162,7 +161,7 @@ class Decomposition:
 
 
 def _as_interval(constraint: CvxpyConstraint) -> Recognised | None:
-    """A constraint |affine| ≤ c with constants c > 0, as an `Interval` on the finite ones."""
+    """A constraint |affine| ≤ c with finite constants c > 0, as an `Interval`."""
     if kind(constraint) != "<=":
         return None
     lower, upper = constraint.args
@@ -170,10 +169,8 @@ def _as_interval(constraint: CvxpyConstraint) -> Recognised | None:
     if not is_interval or lower.shape != constraint.shape:
         return None
     radius = flat(np.broadcast_to(flat(upper.value).reshape(upper.shape, order="F"), lower.shape))
-    if not (radius > 0).all():
-        return None
-    finite = np.flatnonzero(radius < np.inf)
-    return Recognised(Interval(radius[finite]), lower.args[0], picking(finite, lower.size))
+    is_proper = ((radius > 0) & (radius < np.inf)).all()
+    return Recognised(Interval(radius), lower.args[0]) if is_proper else None
 
 
 def _with_variables_for_long_sums(

@@ -1,13 +1,21 @@
-"""The cone program that CVXPY compiles: its scaling, and the measure of an answer to it.
+"""The cone program that CVXPY gives a solver: its scaling, and the measure of an answer to it.
 
     minimise ½xᵀPx + cᵀx subject to Ax + s = b, with s in a product of cones.
 
-A solver's tolerances are relative to the largest entries, so a row or a variable in small units
-is not solved at all. Its own equilibration mends four decades at most, and ignores b.
+Its dual is to maximise −½xᵀPx − bᵀy subject to Px + c + Aᵀy = 0, with y in the dual cones.
+
+A solver's tolerances are relative to the largest entries, so a row or a variable in small units is
+not solved at all. Its own equilibration covers four powers of ten at most, and ignores b. So rows
+and variables are scaled here first, by their expected sizes at the optimum.
+
+References
+----------
+O'Donoghue (2021), Operator splitting for a homogeneous embedding of the linear complementarity
+problem.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +24,10 @@ from ..data import Array, Indices, Matrix
 from ..errors import InputError
 
 COARSENESS = 30.0
-"""Factors are powers of this, so that a program that is well scaled reaches the solver as it is."""
+"""Factors are powers of this, so that a program that is well scaled sizeses the solver as it is."""
+
+SolverData: TypeAlias = dict[str, Any]
+"""What `get_problem_data` gives: matrices, vectors and the cones' sizes, by name."""
 
 
 class PrimalDual(NamedTuple):
@@ -39,7 +50,7 @@ class ConeProgram:
     n_equations: int
 
     @classmethod
-    def read(cls, data: dict[str, Any]) -> Self:
+    def read(cls, data: SolverData) -> Self:
         """From CVXPY's data for SCS or Clarabel, or for OSQP, whose inequalities are Fx ≤ G."""
         dims = data["dims"]
         if "F" in data:
@@ -62,7 +73,8 @@ class ConeProgram:
         P = sparse.csc_array((len(c), len(c))) if data.get("P") is None else data["P"]
         return cls(sparse.csc_array(P), np.asarray(c), sparse.csc_array(A), b, cones, dims.zero)
 
-    def written_into(self, data: dict[str, Any]) -> dict[str, Any]:
+    def written_into(self, data: SolverData) -> SolverData:
+        """CVXPY's data with this program in the place of its own: the inverse of `read`."""
         if "F" not in data:
             return data | {"P": self.P, "c": self.c, "A": self.A, "b": self.b}
         equations, rest = slice(self.n_equations), slice(self.n_equations, None)
@@ -73,28 +85,28 @@ class ConeProgram:
         """The size of each row and each variable, from some variables' sizes (0 if unknown).
 
         A cone is as large as its largest known term. An unknown variable, such as the t in
-        |w| ≤ t, is then as large as it takes to matter there. Sizes spread so until all are known.
+        |w| ≤ t, is then as large as it takes to matter there. This repeats until all are known.
         """
         A, columns = abs(self.A).tocoo(), known.copy()
         A.eliminate_zeros()
         cone, n_cones = self.cones[A.row], self.cones.max(initial=0) + 1
         constants = _largest(self.cones, np.abs(self.b), n_cones)
         # An equation such as tr Z = K tells the size of its variables by itself.
-        told = constants / np.bincount(cone, minlength=n_cones).clip(1)
-        told[self.n_equations :] = 0
+        implied = constants / np.bincount(cone, minlength=n_cones).clip(1)
+        implied[self.n_equations :] = 0
         while True:
-            terms = np.maximum(_largest(cone, A.data * columns[A.col], n_cones), told)
+            terms = np.maximum(_largest(cone, A.data * columns[A.col], n_cones), implied)
             # A variable meets its cone's constant too, as the t in |w − 1| ≤ t does.
-            reach = np.where(terms > told, np.maximum(terms, constants), told)
+            sizes = np.where(terms > implied, np.maximum(terms, constants), implied)
             # In a row with several unknown sizes, the small coefficients wait for a later round.
             # By then their variables' other rows have sizes, and outweigh them in least squares.
             unknown = A.data * (columns[A.col] == 0)
             leading = COARSENESS * unknown >= _largest(A.row, unknown, len(self.b))[A.row]
-            weights = A.data * (leading & (reach[cone] > 0))
-            needed = np.bincount(A.col, weights * reach[cone], len(columns))
-            if not (new := (columns == 0) & (needed > 0)).any():
+            weights = A.data * (leading & (sizes[cone] > 0))
+            moments = np.bincount(A.col, weights * sizes[cone], len(columns))
+            if not (new := (columns == 0) & (moments > 0)).any():
                 break
-            columns[new] = needed[new] / np.bincount(A.col, weights**2, len(columns))[new]
+            columns[new] = moments[new] / np.bincount(A.col, weights**2, len(columns))[new]
         columns = _coarse(columns)
         terms = _largest(cone, A.data * columns[A.col], n_cones)
         return _coarse(np.maximum(terms, constants))[self.cones], columns
@@ -127,18 +139,20 @@ class ConeProgram:
         return float((np.abs(self.A @ point.x + point.s - self.b) / sizes).max(initial=0))
 
     def lower_bound(self, point: PrimalDual) -> float:
-        """The dual objective, less what the dual residual hides if the optimum is as large as x."""
+        """The dual objective, less |x|ᵀ|dual residual|: a bound if the optimum is as large as x."""
         x, y, _ = point
         hidden = np.abs(x) @ np.abs(self.P @ x + self.c + self.A.T @ y)
         return float(-x @ (self.P @ x) / 2 - self.b @ y - hidden)
 
 
 def _largest(groups: Indices, values: Array, count: int) -> Array:
+    """The largest value in each of `count` groups, or 0."""
     largest = np.zeros(count)
     np.maximum.at(largest, groups, values)
     return largest
 
 
 def _coarse(sizes: Array) -> Array:
+    """Each size moved towards 1, to a power of `COARSENESS`. A size of 0 becomes 1."""
     exponents = np.log(np.where(sizes > 0, sizes, 1.0)) / np.log(COARSENESS)
     return COARSENESS ** np.trunc(exponents)

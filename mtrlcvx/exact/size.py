@@ -32,9 +32,9 @@ def _forms(problem: Problem) -> Iterator[Form]:
     for term in problem.terms:
         yield form_on_w(term, cp.Variable(problem.shape))
     tasks = problem.knowledge.tasks
-    for term in problem.knowledge.constraints:
-        if not isinstance(term, Statement):
-            yield form_on_omega(term, cp.Variable((len(tasks),) * 2, symmetric=True), tasks)
+    for on_omega in problem.knowledge.constraints:
+        if not isinstance(on_omega, Statement):
+            yield form_on_omega(on_omega, cp.Variable((len(tasks),) * 2, symmetric=True), tasks)
 
 
 def _count(node: Any) -> tuple[float, float]:

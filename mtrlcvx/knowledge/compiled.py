@@ -1,24 +1,32 @@
-"""A list of constraints on Ω, compiled for the fast route into rows, projections and programs."""
+"""A list of constraints on Ω, in the three forms that the fast route takes.
+
+- A built-in statement, or a user's linear constraint, becomes sparse rows ⟨Aᵢ, Ω⟩ ≥ cᵢ.
+- A class with its own projection becomes a *region*.
+- Any other term is compiled from its CVXPY form into a program.
+
+A constraint's position in the list is called the *owner* of its rows, region or program.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, TypeGuard
 
 import numpy as np
 
 from ..compiler.program import Program
 from ..data import Array, Indices, TaskIndex, as_numbers
 from ..errors import InputError, NotCompiled
-from ..terms.constraint import SOFT_WIDTH, Constraint, confidence_of
+from ..terms.constraint import SOFT_WIDTH, Constraint, OmegaTerm, confidence_of
 from ..terms.cvxpy_form import call_on_omega, describe
+from ..terms.protocols import Projectable
 from .prior import NearPrior
-from .regions import Projected, SquaredDistance
-from .row_program import covariance_program, row_program
+from .programs import Projected, SquaredDistance, covariance_program, row_program
 from .rows import Rows
 from .statement import Statement, takes_margin
 
 MAX_ROWS, MAX_TERMS = 100_000, 2_000_000
+"""The most linear constraints, and the most coefficients in all of them."""
 MAX_TASKS_DENSE = 2000
 """Functions and projections see all of Ω. Built-in linear statements have no such limit."""
 
@@ -46,10 +54,10 @@ class Knowledge:
     programs : dict
         The others, by owner: compiled from their CVXPY form, or None if that cannot be done.
     obstacles : list of str
-        Why not.
+        For each program that is None, a message that says why.
     """
 
-    constraints: tuple[Any, ...]
+    constraints: tuple[OmegaTerm, ...]
     tasks: TaskIndex
     rows: Rows
     regions: list[Region]
@@ -57,7 +65,7 @@ class Knowledge:
     obstacles: list[str]
 
     @property
-    def cvxpy_only(self) -> list[Any]:
+    def cvxpy_only(self) -> list[OmegaTerm]:
         """The terms that have only a CVXPY form."""
         return [self.constraints[owner] for owner in self.programs]
 
@@ -70,7 +78,11 @@ class Knowledge:
     def as_program(
         self, soft_unit: float, rows: Rows | None = None, owners: Sequence[int] | None = None
     ) -> Program:
-        """The terms, or some rows and owners, as one program. Its first block is Ω ⪰ 0."""
+        """The terms as one program, whose first block is Ω ⪰ 0.
+
+        `soft_unit` is the cost in the loss's units that a confidence of 1 stands for. `rows` and
+        `owners` replace the linear rows, and choose among the programs and regions.
+        """
         if owners is None:
             owners = [*self.programs, *(region.owner for region in self.regions)]
         linear = row_program(self.rows if rows is None else rows, soft_unit)
@@ -86,17 +98,20 @@ class Knowledge:
 
     def _program(self, owner: int, soft_unit: float) -> Program:
         """The program of a compiled term. A soft one's weight depends on the data."""
-        from .functions import compile_function
+        from .user_terms import compile_user_term
 
         term, program = self.constraints[owner], self.programs.get(owner)
         if program is not None and not confidence_of(term):
             return program
-        found = compile_function(term, self.tasks, owner, soft_unit)
+        found = compile_user_term(term, self.tasks, owner, soft_unit)
         assert isinstance(found, Program)
         return found
 
     def with_default_margin(self, margin: float) -> Self:
-        """Fill in each margin that is None. Soft statements get 0: they push past a tie anyway."""
+        """Fill in each margin that is None: the amount by which an inequality must hold.
+
+        A soft statement gets 0, since its cost already prefers a positive slack.
+        """
         constraints, added = list(self.constraints), np.zeros(len(self.constraints))
         for owner, statement in enumerate(constraints):
             if takes_margin(statement) and statement.margin is None:
@@ -106,7 +121,7 @@ class Knowledge:
         return replace(self, constraints=tuple(constraints), rows=rows)
 
 
-def compile_knowledge(constraints: Sequence[Any], names: Sequence[Hashable]) -> Knowledge:
+def compile_knowledge(constraints: Sequence[OmegaTerm], names: Sequence[Hashable]) -> Knowledge:
     """Find each constraint's NumPy form."""
     tasks = TaskIndex(names)
     parts, regions, obstacles = [_statement_rows(constraints, tasks)], [], []
@@ -116,13 +131,13 @@ def compile_knowledge(constraints: Sequence[Any], names: Sequence[Hashable]) -> 
             continue
         _require_dense_omega(constraint, tasks)
         confidence = confidence_of(constraint)
-        if has_projection(constraint) and not _has_penalties(constraint, tasks):
+        if has_projection(constraint) and not _has_penalties(constraints[owner], tasks):
             regions.append(Region(_checked_projection(constraint, tasks), confidence, owner))
             continue
-        from .functions import compile_function  # It imports CVXPY.
+        from .user_terms import compile_user_term  # It imports CVXPY.
 
         try:
-            found = compile_function(constraint, tasks, owner, soft_unit=1.0)
+            found = compile_user_term(constraint, tasks, owner, soft_unit=1.0)
         except NotCompiled as reason:
             obstacles.append(f"{describe(constraint)} cannot be compiled, since {reason}")
             found = None
@@ -135,40 +150,39 @@ def compile_knowledge(constraints: Sequence[Any], names: Sequence[Hashable]) -> 
     return Knowledge(tuple(constraints), tasks, rows, regions, programs, obstacles)
 
 
-def has_projection(constraint: Any) -> bool:
-    return isinstance(constraint, Constraint) and hasattr(constraint, "project")
+def has_projection(constraint: object) -> TypeGuard[Projectable]:
+    return isinstance(constraint, Constraint) and isinstance(constraint, Projectable)
 
 
-def _has_penalties(constraint: Any, tasks: TaskIndex) -> bool:
-    """A projection cannot stand for them. The built-in one has none, and needs no CVXPY."""
-    if isinstance(constraint, NearPrior):
+def _has_penalties(constraint: OmegaTerm, tasks: TaskIndex) -> bool:
+    """Whether a term also returns penalties, which its projection could not stand for."""
+    if isinstance(constraint, NearPrior):  # It has none, and this spares importing CVXPY.
         return False
     import cvxpy as cp
 
-    return bool(
-        call_on_omega(constraint, cp.Variable((len(tasks),) * 2), tasks).checked().penalties
-    )
+    omega = cp.Variable((len(tasks),) * 2)
+    return bool(call_on_omega(constraint, omega, tasks).checked().penalties)
 
 
-def _statement_rows(constraints: Sequence[Any], tasks: TaskIndex) -> Rows:
+def _statement_rows(constraints: Sequence[OmegaTerm], tasks: TaskIndex) -> Rows:
     terms: list[tuple[int, int, int, float]] = []
-    heads: list[tuple[float, bool, float, int]] = []
+    table: list[tuple[float, bool, float, int]] = []
     for owner, statement in enumerate(constraints):
         if isinstance(statement, Statement):
             for entries, bound in statement.rows(tasks):
-                terms += [(len(heads), *entry) for entry in entries]
-                heads.append((bound, statement.equality, statement.confidence or 0.0, owner))
-                _require_few_rows(len(heads), len(terms))
-    return Rows.from_lists(len(tasks), terms, heads)
+                terms += [(len(table), *entry) for entry in entries]
+                table.append((bound, statement.equality, statement.confidence or 0.0, owner))
+                _require_few_rows(len(table), len(terms))
+    return Rows.from_lists(len(tasks), terms, table)
 
 
 def _joined(parts: list[Rows]) -> Rows:
-    """The sum, by halves, so that thousands of functions do not take quadratic time."""
+    """All the rows, joined by halves, so that thousands of functions do not take quadratic time."""
     half = len(parts) // 2
     return _joined(parts[:half]) + _joined(parts[half:]) if half else parts[0]
 
 
-def _checked_projection(constraint: Any, tasks: TaskIndex) -> Callable[[Array], Array]:
+def _checked_projection(constraint: Projectable, tasks: TaskIndex) -> Callable[[Array], Array]:
     """Try a projection once, so that a mistake shows here and not deep inside a solver."""
 
     def project(omega: Array) -> Array:
@@ -191,7 +205,7 @@ def _checked_projection(constraint: Any, tasks: TaskIndex) -> Callable[[Array], 
     return project
 
 
-def _require_dense_omega(constraint: Any, tasks: TaskIndex) -> None:
+def _require_dense_omega(constraint: OmegaTerm, tasks: TaskIndex) -> None:
     if len(tasks) > MAX_TASKS_DENSE:
         raise InputError(
             f"{describe(constraint)}: this constraint works on all of Ω, and takes up to "

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from ..data import TaskIndex
 from ..errors import InputError
+from ..terms.cvxpy_types import CvxpyConstraint, Expression
 from ..terms.parameters import check_number
-from .naming import as_pair, distinct_pairs, entry, sentence, show, term, two_tasks
-from .statement import Pair, Row, Statement
+from .naming import as_pair, distinct_pairs, entry, row_term, sentence, show, two_tasks
+from .statement import Pair, Row, Statement, WithMargin
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Similar(Statement):
         first, second = distinct_pairs([self.first, self.second])
         self._store(first=first, second=second, equality=self.tolerance == 0)
 
-    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+    def cvxpy(self, omega: Expression, tasks: TaskIndex) -> list[CvxpyConstraint]:
         difference = entry(omega, tasks, self.first) - entry(omega, tasks, self.second)
         if self.equality:
             return [difference == 0]
@@ -39,7 +39,7 @@ class Similar(Statement):
 
     def rows(self, tasks: TaskIndex) -> Iterator[Row]:
         for sign in (1,) if self.equality else (1, -1):
-            terms = [term(tasks, self.first, sign), term(tasks, self.second, -sign)]
+            terms = [row_term(tasks, self.first, sign), row_term(tasks, self.second, -sign)]
             yield Row(terms, -self.tolerance)
 
     def __str__(self) -> str:
@@ -48,7 +48,7 @@ class Similar(Statement):
 
 
 @dataclass(frozen=True)
-class Sign(Statement):
+class Sign(WithMargin):
     """sign · Ω[pair] ≥ margin: two tasks move together (+1) or against each other (−1).
 
     Examples
@@ -67,11 +67,11 @@ class Sign(Statement):
             raise InputError(f"The sign must be 1 or -1, not {self.sign!r}.")
         self._store(pair=two_tasks(self.pair))
 
-    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+    def cvxpy(self, omega: Expression, tasks: TaskIndex) -> list[CvxpyConstraint]:
         return [self.sign * entry(omega, tasks, self.pair) >= (self.margin or 0)]
 
     def rows(self, tasks: TaskIndex) -> Iterator[Row]:
-        yield Row([term(tasks, self.pair, self.sign)], self.margin or 0)
+        yield Row([row_term(tasks, self.pair, self.sign)], self.margin or 0)
 
     def __str__(self) -> str:
         how = "positively" if self.sign > 0 else "negatively"
@@ -101,7 +101,7 @@ class Bound(Statement):
             raise InputError("A Bound needs a lower limit, an upper one, or both in that order.")
         self._store(pair=as_pair(self.pair), equality=self.lower == self.upper)
 
-    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+    def cvxpy(self, omega: Expression, tasks: TaskIndex) -> list[CvxpyConstraint]:
         value = entry(omega, tasks, self.pair)
         if self.equality:
             return [value == self.lower]
@@ -110,9 +110,9 @@ class Bound(Statement):
 
     def rows(self, tasks: TaskIndex) -> Iterator[Row]:
         if self.lower is not None:
-            yield Row([term(tasks, self.pair, 1)], self.lower)
+            yield Row([row_term(tasks, self.pair, 1)], self.lower)
         if self.upper is not None and not self.equality:
-            yield Row([term(tasks, self.pair, -1)], -self.upper)
+            yield Row([row_term(tasks, self.pair, -1)], -self.upper)
 
     def __str__(self) -> str:
         limits = {"at least": self.lower, "at most": self.upper}
@@ -137,11 +137,11 @@ class Independent(Statement):
         super().__post_init__()
         self._store(pair=two_tasks(self.pair))
 
-    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+    def cvxpy(self, omega: Expression, tasks: TaskIndex) -> list[CvxpyConstraint]:
         return [entry(omega, tasks, self.pair) == 0]
 
     def rows(self, tasks: TaskIndex) -> Iterator[Row]:
-        yield Row([term(tasks, self.pair, 1)], 0)
+        yield Row([row_term(tasks, self.pair, 1)], 0)
 
     def __str__(self) -> str:
         return sentence(self, f"{show(self.pair)} is unrelated")
@@ -166,13 +166,13 @@ class MustLink(Statement):
         check_number(self.distance, "The distance of a must-link", positive=True)
         self._store(pair=two_tasks(self.pair))
 
-    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+    def cvxpy(self, omega: Expression, tasks: TaskIndex) -> list[CvxpyConstraint]:
         i, j = (tasks[name] for name in self.pair)
         return [omega[i, i] + omega[j, j] - 2 * omega[i, j] <= self.distance]
 
     def rows(self, tasks: TaskIndex) -> Iterator[Row]:
-        variances = [term(tasks, (name, name), -1) for name in self.pair]
-        yield Row([*variances, term(tasks, self.pair, 2)], -self.distance)
+        variances = [row_term(tasks, (name, name), -1) for name in self.pair]
+        yield Row([*variances, row_term(tasks, self.pair, 2)], -self.distance)
 
     def __str__(self) -> str:
         return sentence(self, f"{show(self.pair)} is linked, within {self.distance:g}")

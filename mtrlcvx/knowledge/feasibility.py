@@ -1,6 +1,19 @@
-"""The hard part of the knowledge, in the form in which its feasibility is decided.
+"""The hard constraints on Ω, as the question whether any Ω meets them, and with what margin.
 
-A margin is *open* if the search may choose it. An *owner* is a constraint's position in the list.
+The margins of some rows are *open*: they share one number m, which the search may choose. The
+question is for which m there is an Ω ⪰ 0 with trace 1, inside the other constraints, and with
+
+    ⟨Aᵢ, Ω⟩ ≥ cᵢ + m  for the open rows,    ⟨Aᵢ, Ω⟩ ≥ cᵢ or = cᵢ  for the others.
+
+By the theorem of alternatives, "none" is proved by multipliers μ: a combination of the constraints
+that every Ω misses by some e > 0. Lowering m by δ lowers e by δ Σ μᵢ over the open rows, so the
+same μ rules out every margin above m − e / Σ μᵢ. The searches are in `solving/feasibility.py`.
+
+An *owner* is a constraint's position in the user's list.
+
+References
+----------
+Boyd and Vandenberghe (2004), Convex optimization, section 5.8.
 """
 
 from collections.abc import Iterable
@@ -9,9 +22,8 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..data import Array
+from ..data import Array, Mask
 from ..terms.constraint import confidence_of
 from .compiled import Knowledge, Region
 from .rows import Rows
@@ -28,10 +40,12 @@ class Finding(NamedTuple):
 
     Attributes
     ----------
+    met : bool
+        Such an Ω was found.
     ceiling : float
         No larger margin is feasible. It is inf if nothing was proved.
     blame : array
-        Each constraint's part in that proof.
+        The size of each constraint's multipliers in that proof, by owner.
     """
 
     met: bool
@@ -59,7 +73,7 @@ class FeasibilityProblem:
 
     @classmethod
     def of(cls, knowledge: Knowledge) -> Self:
-        """Margins that are None, or very small, are open."""
+        """The problem of all hard constraints. Margins that are None, or very small, are open."""
         constraints, rows = knowledge.constraints, knowledge.rows
         if rows.confidence.any():
             rows = rows.take(rows.confidence == 0)
@@ -95,11 +109,12 @@ class FeasibilityProblem:
         return float(self.least.max(initial=0))
 
     def loosened(self, ties_too: bool = False) -> Self:
-        """With every margin open, but for those that are exactly 0 unless `ties_too`."""
+        """With every positive margin open. With `ties_too`, margins of 0 are opened as well."""
         given = self.margins >= 0 if ties_too else self.margins > 0
         return self._opened(given | (self.least > 0), LEAST_MARGIN / self.n_tasks)
 
     def only(self, owners: Iterable[int]) -> Self:
+        """The problem of these constraints alone."""
         chosen = np.zeros(len(self.knowledge.constraints), dtype=bool)
         chosen[list(owners)] = True
         mask = chosen[self.rows.owner]
@@ -121,6 +136,7 @@ class FeasibilityProblem:
 
     @cached_property
     def sizes(self) -> Array:
+        """The norm of each row's coefficients, or 1 for a row without any."""
         return divisors(self.rows)
 
     def refutation(
@@ -134,7 +150,8 @@ class FeasibilityProblem:
         blame = others + np.bincount(self.rows.owner, np.abs(multipliers) * self.sizes, len(others))
         return Finding(False, margin - excess / rate if rate > 0 else -np.inf, blame)
 
-    def _opened(self, mask: NDArray[np.bool_], least: float | Array) -> Self:
+    def _opened(self, mask: Mask, least: float | Array) -> Self:
+        """With the margins of exactly these rows open, each from its `least` value."""
         rows = replace(self.rows, bound=np.where(mask, 0.0, self.rows.bound))
         return replace(self, rows=rows, least=np.where(mask, least, 0.0))
 

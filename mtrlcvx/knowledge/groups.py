@@ -3,18 +3,18 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise, permutations
-from typing import Any
 
 import numpy as np
 
 from ..data import TaskIndex
 from ..errors import InputError
-from .naming import as_list, distinct_tasks, sentence, show, term
-from .statement import Row, Statement
+from ..terms.cvxpy_types import CvxpyConstraint, Expression
+from .naming import as_list, distinct_tasks, row_term, sentence, show
+from .statement import Row, Statement, WithMargin
 
 
 @dataclass(frozen=True)
-class Clusters(Statement):
+class Clusters(WithMargin):
     """Each task is on average more related to the rest of its group than to any other group.
 
     Examples
@@ -35,7 +35,7 @@ class Clusters(Statement):
         distinct_tasks([task for group in groups for task in group], at_least=3)
         self._store(groups=groups)
 
-    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+    def cvxpy(self, omega: Expression, tasks: TaskIndex) -> list[CvxpyConstraint]:
         constraints = []
         for own, other in permutations(map(tasks.positions, self.groups), 2):
             if len(own) > 1:
@@ -48,8 +48,8 @@ class Clusters(Statement):
         for own, other in permutations(self.groups, 2):
             for task in own if len(own) > 1 else ():
                 mates = [mate for mate in own if mate != task]
-                terms = [term(tasks, (task, mate), 1 / len(mates)) for mate in mates]
-                terms += [term(tasks, (task, name), -1 / len(other)) for name in other]
+                terms = [row_term(tasks, (task, mate), 1 / len(mates)) for mate in mates]
+                terms += [row_term(tasks, (task, name), -1 / len(other)) for name in other]
                 yield Row(terms, self.margin or 0)
 
     def __str__(self) -> str:
@@ -74,13 +74,13 @@ class EqualVariances(Statement):
         if self.tasks is not None:
             self._store(tasks=distinct_tasks(self.tasks, at_least=2))
 
-    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+    def cvxpy(self, omega: Expression, tasks: TaskIndex) -> list[CvxpyConstraint]:
         at = tasks.positions(self.tasks or tasks)
         return [omega[at[:-1], at[:-1]] == omega[at[1:], at[1:]]] if len(at) > 1 else []
 
     def rows(self, tasks: TaskIndex) -> Iterator[Row]:
         for a, b in pairwise(self.tasks or tasks):
-            yield Row([term(tasks, (a, a), 1), term(tasks, (b, b), -1)], 0)
+            yield Row([row_term(tasks, (a, a), 1), row_term(tasks, (b, b), -1)], 0)
 
     def __str__(self) -> str:
         which = show(self.tasks) if self.tasks else "all tasks"

@@ -1,40 +1,43 @@
 """Statements that put entries of Ω in order."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from ..data import TaskIndex
-from .naming import distinct_pairs, distinct_tasks, sentence, show, term
-from .statement import Pair, Row, Statement
+from ..terms.cvxpy_types import CvxpyConstraint, Expression
+from .naming import distinct_pairs, distinct_tasks, row_term, sentence, show
+from .statement import Pair, Row, WithMargin
 
 
-def in_order(omega: Any, tasks: TaskIndex, orders: Iterable[tuple[Pair, Pair]], margin: Any) -> Any:
-    """One CVXPY constraint for many (more related, less related)."""
+def in_order(
+    omega: Expression,
+    tasks: TaskIndex,
+    orders: Iterable[tuple[Pair, Pair]],
+    margin: float | Sequence[float],
+) -> CvxpyConstraint:
+    """Ω[more] ≥ Ω[less] + margin for each (more, less) in `orders`, as one CVXPY constraint."""
     columns = zip(*((*more, *less) for more, less in orders), strict=True)
     i, j, k, m = map(tasks.positions, columns)
     return omega[i, j] >= omega[k, m] + np.asarray(margin)
 
 
-class Chain(Statement):
+class Chain(WithMargin):
     """A statement that is a list of orders between entries of Ω."""
-
-    margin: float | None
 
     @abstractmethod
     def orders(self) -> Iterable[tuple[Pair, Pair]]:
         """Each (more related, less related) that it states."""
 
-    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+    def cvxpy(self, omega: Expression, tasks: TaskIndex) -> list[CvxpyConstraint]:
         return [in_order(omega, tasks, self.orders(), self.margin or 0)]
 
     def rows(self, tasks: TaskIndex) -> Iterator[Row]:
         for more, less in self.orders():
-            yield Row([term(tasks, more, 1), term(tasks, less, -1)], self.margin or 0)
+            yield Row([row_term(tasks, more, 1), row_term(tasks, less, -1)], self.margin or 0)
 
 
 @dataclass(frozen=True)

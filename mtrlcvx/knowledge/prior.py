@@ -3,14 +3,14 @@
 from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ..data import Array, TaskIndex
+from ..data import Array, MatrixLike, TaskIndex
 from ..data.tasks import as_names, ordered_by_labels
 from ..errors import InputError
 from ..terms.constraint import Constraint, confidence_of
+from ..terms.cvxpy_types import CvxpyConstraint, Expression
 from ..terms.parameters import as_covariance, check_number
 from .naming import sentence
 
@@ -28,7 +28,7 @@ class NearPrior(Constraint):
     the covariance is within 0.1 of the prior
     """
 
-    prior: Any = field(repr=False)
+    prior: MatrixLike = field(repr=False)
     radius: float
     tasks: tuple[Hashable, ...] | None = None
     _: KW_ONLY
@@ -44,7 +44,7 @@ class NearPrior(Constraint):
             object.__setattr__(self, "tasks", as_names(names, len(prior), "task"))
         object.__setattr__(self, "prior", tuple(map(tuple, prior.tolist())))
 
-    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+    def cvxpy(self, omega: Expression, tasks: TaskIndex) -> list[CvxpyConstraint]:
         import cvxpy as cp
 
         return [cp.norm(omega - self._centre(tasks), "fro") <= self.radius]
@@ -61,8 +61,8 @@ class NearPrior(Constraint):
 
     def _centre(self, tasks: TaskIndex) -> Array:
         """The scaled prior, in the order of the data."""
-        if len(self.prior) != len(tasks):
-            raise InputError(f"The prior has {len(self.prior)} tasks, and the data {len(tasks)}.")
+        if (size := len(self._scaled)) != len(tasks):
+            raise InputError(f"The prior has {size} tasks, and the data {len(tasks)}.")
         if self.tasks is None:
             return self._scaled
         order = np.argsort(tasks.positions(self.tasks))

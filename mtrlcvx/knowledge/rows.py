@@ -1,4 +1,9 @@
-"""Affine constraints on Ω as sparse rows: the NumPy form of knowledge."""
+"""Linear constraints on Ω as sparse rows: the NumPy form of the statements.
+
+Row i says ⟨Aᵢ, Ω⟩ ≥ cᵢ or ⟨Aᵢ, Ω⟩ = cᵢ, and ⟨Aᵢ, Ω⟩ − cᵢ is its *slack*. An engine needs the map
+from Ω to the slacks, and its adjoint μ ↦ Σ μᵢAᵢ. Both take time in the number of coefficients, and
+not in K².
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,10 +11,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from ..data import Array, Indices, Matrix
+from ..data import Array, Indices, Mask, Matrix
 from ..tolerances import ROUNDING
 
 PER_TERM = ("row", "first", "second", "coefficient")
@@ -38,7 +42,7 @@ class Rows:
     second: Indices
     coefficient: Array
     bound: Array
-    equality: NDArray[np.bool_]
+    equality: Mask
     confidence: Array
     owner: Indices
     error: Array
@@ -70,7 +74,7 @@ class Rows:
         parts["row"][len(self.row) :] += len(self)
         return type(self)(self.n_tasks, **parts)
 
-    def take(self, mask: NDArray[np.bool_]) -> Self:
+    def take(self, mask: Mask) -> Self:
         """Only the rows that the mask selects."""
         terms = mask[self.row]
         parts = {name: getattr(self, name)[terms] for name in PER_TERM}
@@ -79,14 +83,14 @@ class Rows:
         return type(self)(self.n_tasks, **parts)
 
     def labelled(self, confidence: float, owner: int) -> Self:
-        """One function's rows, without the hard ones that hold for every Ω, as Ω = Ωᵀ does."""
+        """The rows with this confidence and owner, less the hard ones that hold for every Ω."""
         count = len(self)
         rows = replace(self, confidence=np.full(count, confidence), owner=np.full(count, owner))
         constant = np.bincount(rows.row, minlength=count) == 0
         return rows if confidence else rows.take(~constant | (rows.violation(-rows.bound) > 0))
 
     def with_soft_equations_split(self) -> Self:
-        """A soft equation pushes from both sides, as two opposite inequalities."""
+        """The rows with two opposite inequalities in the place of each soft equation."""
         split = self.equality & (self.confidence > 0)
         if not split.any():
             return self
@@ -140,9 +144,11 @@ class Rows:
 
     @cached_property
     def _pattern(self) -> Matrix:
+        """A matrix with the sparsity pattern of Σ μᵢAᵢ, which is slow to build on every call."""
         _, i, j, half = self.mirrored
         ends = np.searchsorted(i, np.arange(self.n_tasks + 1))
         return sparse.csr_array((half.copy(), j.copy(), ends), shape=(self.n_tasks,) * 2)
 
     def _sum(self, terms: Array) -> Array:
+        """For each row, the sum of its terms' values."""
         return np.bincount(self.row, terms, len(self)).astype(float, copy=False)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import ClassVar, NamedTuple, Self, TypeAlias, TypeGuard
 
 from ..data import TaskIndex
 from ..terms.constraint import Constraint, confidence_of
@@ -21,7 +21,10 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Statement(Constraint):
-    """A built-in piece of knowledge that is linear in Ω. It is plain data."""
+    """A built-in piece of knowledge that is linear in Ω. It is plain data.
+
+    It has two independent forms: `cvxpy` for the exact route, and `rows` for the fast one.
+    """
 
     _: KW_ONLY
     confidence: float | None = None
@@ -29,12 +32,30 @@ class Statement(Constraint):
 
     def __post_init__(self) -> None:
         confidence_of(self)
-        if (margin := getattr(self, "margin", None)) is not None:
-            check_number(margin, "The margin")
 
     @abstractmethod
     def rows(self, tasks: TaskIndex) -> Iterable[Row]:
         """The NumPy form. With `equality`, each row holds with = in place of ≥."""
+
+    def _store(self, **fields: object) -> None:
+        """Keep fields in one spelling, so that equal statements compare and hash as equal."""
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
+
+
+class WithMargin(Statement):
+    """A statement of inequalities that must each hold by a *margin*, which is every row's bound.
+
+    With a margin of 0, a tie meets a statement that one entry is above another. A margin of None is
+    chosen when the model is solved, so that it can be met.
+    """
+
+    margin: float | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.margin is not None:
+            check_number(self.margin, "The margin")
 
     def with_margin(self, margin: float | None) -> Self:
         """A copy with another margin. Unlike `dataclasses.replace`, it checks nothing again."""
@@ -42,12 +63,6 @@ class Statement(Constraint):
         vars(twin).update(vars(self), margin=margin)
         return twin
 
-    def _store(self, **fields: Any) -> None:
-        """Keep fields in one spelling, so that equal statements compare and hash as equal."""
-        for name, value in fields.items():
-            object.__setattr__(self, name, value)
 
-
-def takes_margin(constraint: Any) -> bool:
-    """Whether this is a built-in statement whose rows all have its margin as their bound."""
-    return hasattr(constraint, "margin") and isinstance(constraint, Statement)
+def takes_margin(constraint: object) -> TypeGuard[WithMargin]:
+    return isinstance(constraint, WithMargin)

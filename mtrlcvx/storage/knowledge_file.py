@@ -14,6 +14,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from .. import knowledge
@@ -235,11 +236,10 @@ def _prior_rows(near: knowledge.NearPrior) -> Subject:
     """The whole diagonal, which names every task, and then the nonzero entries above it."""
     if (names := near.tasks) is None:
         raise InputError("A file names tasks, so give NearPrior its tasks=[...] to write it.")
-    variances = [(name, name, near.prior[k][k]) for k, name in enumerate(names)]
+    prior = np.asarray(near.prior).tolist()
+    variances = [(name, name, prior[k][k]) for k, name in enumerate(names)]
     pairs = combinations(range(len(names)), 2)
-    return variances + [
-        (names[i], names[j], near.prior[i][j]) for i, j in pairs if near.prior[i][j]
-    ]
+    return variances + [(names[i], names[j], prior[i][j]) for i, j in pairs if prior[i][j]]
 
 
 _TWO_PAIRS = RowLayout(

@@ -39,7 +39,7 @@ Kind: TypeAlias = Literal[
     "abs", "logistic", "log", "entr", "power", "maximum", "huber", "norm1", "pnorm", "geo_mean",
     "quad_over_lin", "quad_form", "log_det", "tr_inv", "von_neumann_entr", "normNuc", "sigma_max",
     "lambda_max", "matrix_frac", "indicator", "partial_optimize",
-    "<=", ">= 0", "==", "PSD", "SOC", "ExpCone",
+    "<=", ">= 0", "==", "PSD", "SOC", "ExpCone", "FiniteSet",
 ]  # fmt: skip
 
 _CLASSES: dict[Kind, list[type]] = {
@@ -89,6 +89,7 @@ _CLASSES: dict[Kind, list[type]] = {
     "==": [cp.constraints.Equality, cp.constraints.Zero],
     "PSD": [cp.constraints.PSD],
     "SOC": [cp.constraints.SOC],
+    "FiniteSet": [cp.constraints.FiniteSet],
     "ExpCone": [cp.constraints.ExpCone],
 }
 _KINDS = {cls: name for name, classes in _CLASSES.items() for cls in classes}

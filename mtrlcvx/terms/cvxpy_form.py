@@ -126,6 +126,8 @@ class Returned(NamedTuple):
             raise InputError(
                 f"{self.name} returned a penalty of shape {item.shape}. Sum it to a scalar."
             )
+        if isinstance(item, cp.Expression) and item.is_complex():
+            raise InputError(f"{self.name} returned a penalty that is complex.")
         if any(parameter.value is None for parameter in item.parameters()):
             raise InputError(f"{self.name} uses a CVXPY parameter that has no value.")
 
@@ -134,6 +136,8 @@ class Returned(NamedTuple):
 
         from .cvxpy_adapter import kind, nodes
 
+        if kind(item) == "FiniteSet":  # CVXPY's rules accept it, by way of integer variables.
+            raise InputError(f"{self.name} returned a FiniteSet, which is not convex.")
         is_penalty = isinstance(item, cp.Expression)
         if item.is_convex() if is_penalty else item.is_dcp():
             return

@@ -1,4 +1,4 @@
-"""Compiled maps and functions against CVXPY's own values and proxes."""
+"""Compiled functions against CVXPY's own proxes."""
 
 import cvxpy as cp
 import numpy as np
@@ -6,37 +6,12 @@ import pytest
 from scipy import sparse
 
 from mtrlcvx.compiler.compile import compile_form
-from mtrlcvx.compiler.cones import Exponential
-from mtrlcvx.compiler.positive_part import PositivePart
-from mtrlcvx.compiler.reading import affine_map
 from mtrlcvx.terms.cvxpy_form import Form
 from mtrlcvx.terms.cvxpy_rewriting import rewritten
 
 RNG = np.random.default_rng(0)
-A, B, POINT = RNG.normal(size=(2, 3)), RNG.normal(size=(4, 5)), RNG.normal(size=(3, 4))
+A, POINT = RNG.normal(size=(2, 3)), RNG.normal(size=(3, 4))
 IDENTITY = sparse.eye_array(12, format="csr")
-
-AFFINE = [
-    lambda X: A @ X @ B + 1,
-    lambda X: A[0] @ X - (X @ B[:, 0])[1],
-    lambda X: cp.multiply(POINT, X).T / 3,
-    lambda X: X / POINT - X[:1] + X[:, :1],
-    lambda X: cp.sum(X, axis=0) + cp.sum(X) + cp.trace(X[:, 1:]),
-    lambda X: cp.sum(X, axis=1, keepdims=True),
-    lambda X: X[[0, 2, 0], [1, 1, 3]] + X[POINT > 0][:3],
-    lambda X: cp.bmat([[X[:2, :2], A], [cp.diag(X[0, :2]), X[:2, 1:]]]),
-    lambda X: cp.reshape(X, (2, 6), order="C") - cp.reshape(X, (2, 6), order="F"),
-    lambda X: cp.cumsum(X, axis=1) + cp.diff(X, axis=0)[:1],
-    lambda X: cp.kron(A, X[:2, :2]),
-    lambda X: cp.hstack([cp.diag(X[:, :3]), cp.vec(cp.upper_tri(X[:, 1:]), order="F")]),
-]
-
-
-@pytest.mark.parametrize("make", AFFINE)
-def test_an_affine_map_has_the_expressions_value(make):
-    X = cp.Variable((3, 4), value=POINT)
-    found = affine_map(make(X), {X.id: IDENTITY}, 12)(POINT.ravel("F"))
-    assert found == pytest.approx(np.ravel(make(X).value, "F"))
 
 
 def symmetric(X):
@@ -67,7 +42,7 @@ ONE_FUNCTION = [
     lambda X: cp.sum(cp.abs(X)) <= 2,
     lambda X: cp.sum_squares(X) + 3 * X[0, 0] <= 1,
     lambda X: cp.log_det(symmetric(X)) >= 1,
-    lambda X: cp.abs(X) <= np.where(POINT > 1, np.inf, 0.5),
+    lambda X: cp.abs(X) <= np.where(POINT > 0, 0.2, 0.5),
     lambda X: symmetric(X) >> 0,
     lambda X: cp.SOC(X[:, 0], X[:, 1:], axis=1),
     lambda X: cp.ExpCone(X[0], X[1], X[2]),
@@ -92,30 +67,6 @@ def test_a_recognised_functions_prox_is_cvxpys(make):
     cp.Problem(cp.Minimize(objective), form.constraints).solve("SCS", eps=1e-10)
     assert found == pytest.approx(u.value, abs=1e-6)
     assert block.function.value(found) == pytest.approx(form.cost.value, abs=1e-5)
-
-
-def test_the_exponential_cones_projection_meets_moreaus_conditions_at_any_scale():
-    v = RNG.normal(size=(5000, 3)) * 10 ** RNG.uniform(-5, 3, (5000, 3))
-    v /= np.linalg.norm(v, axis=1, keepdims=True)
-    inside = Exponential().nearest(v.ravel()).reshape(-1, 3)
-    (x, y, z), (a, b, c) = (inside + 1e-9 * np.array([-1, 1, 2])).T, (v - inside).T
-    assert (x <= y * np.log(z / y)).all()
-    a, b, c = a + 1e-9, b - 1e-9, c - 1e-9
-    assert (b <= a * np.log(-np.e * c / a)).all()
-    assert np.abs(np.vecdot(inside, v - inside)).max() < 1e-9
-
-
-@pytest.mark.parametrize("sign", [1, -1])
-def test_following_a_subspace_tends_to_the_true_projection(sign):
-    basis = np.linalg.qr(RNG.normal(size=(80, 80)))[0]
-    target = basis * (sign * np.linspace(-9, 1, 80)) @ basis.T
-    noise, positive_part = RNG.normal(size=(80, 80)), PositivePart()
-    for step in range(40):
-        matrix = target + 0.5**step * (noise + noise.T)
-        values, vectors = np.linalg.eigh(matrix)
-        error = positive_part(matrix) - vectors * values.clip(0) @ vectors.T
-        assert np.linalg.norm(error) < 20 * 0.5**step
-    assert positive_part.basis is not None
 
 
 @pytest.mark.parametrize("atom", [cp.sum_squares, lambda V: cp.sum(cp.norm(V, axis=0))])

@@ -61,6 +61,10 @@ SPELLINGS = {
         lambda W: [0.1 * (z := cp.Variable()) + 0.2 * z - 0.3 * z + W[0, 0] == 1],
         lambda W: [W[0, 0] == 1],
     ),
+    "infinite limits": (
+        lambda W: [cp.abs(W) <= np.array([[np.inf], [0.05], [np.inf]])],
+        lambda W: [cp.abs(W[1]) <= 0.05],
+    ),
     "empty pieces": (
         lambda W: [cp.norm1(cp.vstack([W[3:], W])) / 9 + cp.sum_squares(W[:0]), W[:, 4:] >= 1],
         lambda W: [cp.norm1(W) / 9],

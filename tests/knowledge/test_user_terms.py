@@ -103,6 +103,8 @@ BAD = [
     (lambda o: [cp.log_det(o)], "penalty that is not convex"),
     (lambda o: [o[0, 1] >= cp.Parameter()], "parameter that has no value"),
     (lambda o: [o[0]], r"shape \(4,\). Sum it"),
+    (lambda o: [cp.FiniteSet(o[0], [0, 0.25])], "FiniteSet, which is not convex"),
+    (lambda o: [1j * cp.sum(o)], "penalty that is complex"),
     (lambda o: None, "of type NoneType"),
     (lambda o: [True], "of type bool"),
     (lambda o: [o[0, 1] > 0], "Strict inequalities"),

@@ -1,8 +1,11 @@
-"""Compile a user's function or class on Ω: into sparse rows where it is linear, else a program."""
+"""Compile a user's function or class on Ω.
+
+If it has only linear constraints on Ω, it becomes sparse `Rows`, which every engine takes, as the
+built-in statements do. Otherwise it becomes a `Program`, which needs the general engine.
+"""
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -16,20 +19,26 @@ from ..compiler.program import Program
 from ..compiler.reading import weighted_entries
 from ..data import TaskIndex
 from ..errors import InputError
-from ..terms.constraint import SOFT_WIDTH, confidence_of
-from ..terms.cvxpy_adapter import kind, linear_slack
-from ..terms.cvxpy_form import Form, call_on_omega
-from .row_program import row_program
+from ..terms.constraint import SOFT_WIDTH, OmegaTerm, confidence_of
+from ..terms.cvxpy_adapter import LINEAR_CONSTRAINTS, kind, linear_slack
+from ..terms.cvxpy_form import Form, Item, call_on_omega
+from ..terms.cvxpy_types import Variable
+from ..terms.protocols import Projectable
+from .programs import row_program
 from .rows import Rows
 
 MANY_ROWS = 2500
 """Past this many hard rows a function stays a program, which no engine takes row by row."""
 
 
-def compile_function(term: Any, tasks: TaskIndex, owner: int, soft_unit: float) -> Rows | Program:
+def compile_user_term(
+    term: OmegaTerm, tasks: TaskIndex, owner: int, soft_unit: float
+) -> Rows | Program:
     """The rows, if the term has only constraints that are linear in Ω alone, and else its program.
 
-    Any other soft term acts on a nearby matrix, whose distance from Ω has a cost.
+    A soft term that is not linear holds for a second matrix S, at the cost (c/2)(K‖Ω − S‖/w)².
+    Here c is its confidence times `soft_unit`, and w is `SOFT_WIDTH`. `owner` is the term's
+    position among the constraints.
     """
     size, confidence = len(tasks), confidence_of(term)
     omega = cp.Variable((size, size), symmetric=True, name="_omega")
@@ -37,40 +46,28 @@ def compile_function(term: Any, tasks: TaskIndex, owner: int, soft_unit: float) 
     rows, others = _scalar_rows(returned.items, omega, returned.name)
     form = returned._replace(items=others).checked()
 
-    def compiled(form: Form, argument: Any = omega) -> Program:
-        entries = packing(size).unpacking() / size
-        return whitened(
-            compile_form(
-                form, argument, entries, returned.name, owner, drop_redundant=not confidence
-            )
-        )
+    def compiled(form: Form, given: Variable) -> Program:
+        entries, is_hard = packing(size).unpacking() / size, not confidence
+        return whitened(compile_form(form, given, entries, returned.name, owner, is_hard))
 
-    linear = (
-        not form.variables
-        and not hasattr(term, "project")
-        and all(map(linear_slack, form.constraints))
-    )
-    if confidence and not linear:
-        whole, true = returned.checked(), cp.Variable((size, size), symmetric=True)
-        distance = (
-            soft_unit * confidence / 2 * (size / SOFT_WIDTH) ** 2 * cp.sum_squares(true - omega)
-        )
-        return compiled(
-            Form([*whole.penalties, distance], whole.constraints, [*whole.variables, omega]), true
-        )
-    if (
-        linear
-        and form.constraints
-        and (confidence or sum(c.size for c in form.constraints) <= MANY_ROWS)
-    ):
-        rows += _as_rows(compiled(form._replace(penalties=[])), size)
+    # A soft term with a projection costs its distance on every route, even if it is linear.
+    is_linear = not form.variables and not isinstance(term, Projectable)
+    is_linear = is_linear and all(map(linear_slack, form.constraints))
+    if confidence and not is_linear:
+        # The variable that the term was called with plays the part of S.
+        on_s, actual = returned.checked(), cp.Variable((size, size), symmetric=True)
+        weight = soft_unit * confidence * (size / SOFT_WIDTH) ** 2
+        penalties = [*on_s.penalties, weight / 2 * cp.sum_squares(actual - omega)]
+        return compiled(Form(penalties, on_s.constraints, [*on_s.variables, omega]), actual)
+    n_rows = sum(constraint.size for constraint in form.constraints)
+    if is_linear and n_rows and (confidence or n_rows <= MANY_ROWS):
+        rows += _as_rows(compiled(form._replace(penalties=[]), omega), size)
         form = form._replace(constraints=[])
     rows = rows.labelled(confidence, owner)
     if not form.penalties and not form.constraints:
         return rows
-    return Program.joined(
-        [row_program(rows.with_soft_equations_split(), soft_unit, owner), compiled(form)]
-    )
+    linear = row_program(rows.with_soft_equations_split(), soft_unit, owner)
+    return Program.joined([linear, compiled(form, omega)])
 
 
 def _as_rows(program: Program, size: int) -> Rows:
@@ -82,26 +79,27 @@ def _as_rows(program: Program, size: int) -> Rows:
     entries, packed = sparse.coo_array(matrix), packing(size)
     coefficients = size * packed.weights[entries.col] * entries.data
     terms = [entries.row, packed.first[entries.col], packed.second[entries.col], coefficients]
-    heads = np.zeros((len(constant), 4))
-    heads[:, 0] = -constant
-    heads[:, 1] = np.concatenate(
+    table = np.zeros((len(constant), 4))
+    table[:, 0] = -constant
+    table[:, 1] = np.concatenate(
         [np.full(len(block.map.constant), block.function is None) for block in program.blocks]
     )
-    rows = Rows.from_lists(size, np.column_stack(terms), heads)
+    rows = Rows.from_lists(size, np.column_stack(terms), table)
     return replace(rows, error=slacks.error(size))  # No entry of the packed KΩ is above K.
 
 
-def _scalar_rows(items: list[Any], omega: Any, name: str) -> tuple[Rows, list[Any]]:
+def _scalar_rows(items: list[Item], omega: Variable, name: str) -> tuple[Rows, list[Item]]:
     """The rows of the items that are weighted sums of single entries, and the other items.
 
-    Checking and compiling 80 of these would take about as long as the whole solve.
+    Checking and compiling 80 of these would take about as long as the whole solve. Rounding is
+    bounded as in `Affine`: by a multiple of the sum of the weights' absolute values.
     """
     terms: list[tuple[int, int, int, float]] = []
-    heads: list[tuple[float, bool, float, int]] = []
+    table: list[tuple[float, bool, float, int]] = []
     errors, others = [], []
     for item in items:
         relation = kind(item)
-        read = weighted_entries(item.expr, omega) if relation in ("<=", ">= 0", "==") else None
+        read = weighted_entries(item.expr, omega) if relation in LINEAR_CONSTRAINTS else None
         if read is None:
             others.append(item)
             continue
@@ -121,8 +119,8 @@ def _scalar_rows(items: list[Any], omega: Any, name: str) -> tuple[Rows, list[An
             raise InputError(f"{name} holds NaN or inf.")
         kept = [(*key, a) for key, (a, size) in totals.items() if abs(a) > tolerance * size]
         is_rounding = abs(bound) <= (tolerance * constant_size if kept else error)
-        terms += [(len(heads), *entry) for entry in kept]
-        heads.append((0.0 if is_rounding else bound, relation == "==", 0.0, 0))
+        terms += [(len(table), *entry) for entry in kept]
+        table.append((0.0 if is_rounding else bound, relation == "==", 0.0, 0))
         errors.append(2 * error)  # What is dropped is at most as large again.
-    rows = Rows.from_lists(omega.shape[0], terms, heads)
+    rows = Rows.from_lists(omega.shape[0], terms, table)
     return replace(rows, error=np.array(errors, dtype=float)), others

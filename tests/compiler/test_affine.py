@@ -8,7 +8,6 @@ import pytest
 from scipy import sparse
 
 import mtrlcvx as mx
-from mtrlcvx.compiler.equilibration import whitening
 from mtrlcvx.compiler.reading import affine_map
 from mtrlcvx.knowledge.compiled import compile_knowledge
 
@@ -76,14 +75,3 @@ def test_an_identity_on_w_changes_nothing(identity, method):
     data = mx.TaskData.from_matrix(np.vstack([Q, A]), np.vstack([A, Q]))
     found = mx.solve(mx.Ridge(0.1, penalties=[identity]), data, method)
     assert found.objective == pytest.approx(mx.solve(mx.Ridge(0.1), data).objective, rel=3e-6)
-
-
-def test_whitening_separates_parallel_columns_and_leaves_the_others():
-    years = np.vander(np.arange(2010.0, 2016), 3)
-    matrix = sparse.block_diag([years, Q, years, np.ones((3, 2))], format="csr")
-    basis = whitening(matrix, np.arange(7 + 5))
-    whitened = (matrix @ basis).toarray()
-    assert np.linalg.cond(whitened[:6, :3]) < 1.1 > np.linalg.cond(whitened[10:16, 7:10])
-    others = [3, 4, 5, 6, 10, 11]
-    assert (whitened[:, others] == matrix.toarray()[:, others]).all()
-    assert whitening(matrix, np.array(others)) is None

@@ -1,1 +1,1 @@
-"""A regular package, so that no installed package of this name can shadow it."""
+"""The test suite. It is a package, so that the benchmarks can import its problem generators."""

@@ -12,7 +12,8 @@ from .console import say, working
 from .options import DataOptions, ModelOptions, Overwrite
 
 if TYPE_CHECKING:
-    from ..models import Model
+    from ..data import Array
+    from ..models import AnyModel
     from ..tables.dataset import Dataset
 
 
@@ -66,10 +67,10 @@ def compare(
     """Tune models and score them on the same held-out rows, beside pooled and per-task ridge."""
     from .. import selection
     from ..storage import kinds
-    from ..storage.writing import write_table
+    from ..storage.table_file import write_table
     from .choosing import DEFAULT, loss_for, named_model, stated_loss
     from .fitting import estimator_for, read_whole
-    from .inputs import listed, open_dataset
+    from .inputs import open_dataset, split_at_commas
     from .outputs import check_outputs
 
     check_outputs(
@@ -82,14 +83,16 @@ def compare(
         description = read_whole(dataset)
     say(*description)
     chosen = stated or loss_for(dataset.rows.y)
-    bare = {name: named_model(name, chosen) for name in [DEFAULT, *listed(model or ())]}
-    choice = ModelOptions(knowledge=knowledge, shared=shared, omega=omega, graph=graph)
-    estimator = estimator_for(bare[DEFAULT], source, dataset)
+    unconfigured = {
+        name: named_model(name, chosen) for name in [DEFAULT, *split_at_commas(model or ())]
+    }
+    model_options = ModelOptions(knowledge=knowledge, shared=shared, omega=omega, graph=graph)
+    estimator = estimator_for(unconfigured[DEFAULT], source, dataset)
     data = estimator.task_data(*dataset.rows)
     choosing = estimator.choose_options(dataset.schema) if dataset.schema else {}
     with working("Comparing") as show:
         result = selection.compare(
-            _entrants(bare, choice, dataset),
+            _models_to_compare(unconfigured, model_options, dataset),
             data,
             loss=chosen,
             hold_out=hold_out.value,
@@ -108,8 +111,8 @@ def compare(
         write_table(result.per_task.reset_index(), out)
 
 
-def _times(dataset: "Dataset", name: str) -> Any:
-    """The column need not be a feature, so it is read by itself."""
+def _times(dataset: "Dataset", name: str) -> "Array":
+    """Each training row's time. The column need not be a feature, so it is read separately."""
     from ..errors import InputError
     from ..tables.table_dataset import TableDataset
     from ..tables.times import row_times
@@ -118,23 +121,26 @@ def _times(dataset: "Dataset", name: str) -> Any:
     if not isinstance(dataset, TableDataset):
         raise InputError("A .mat file has no columns, so --time does not apply to it.")
     table = dataset.table
-    with table.at():
+    with table.locating_errors():
         column = table.read(text=[name]).loc[dataset.rows.X.index]
         return row_times(column, name, Notation(table.decimal, table.options.dayfirst))
 
 
-def _entrants(
-    bare: dict[str, "Model"], choice: ModelOptions, dataset: "Dataset"
-) -> dict[str, "Model"]:
-    """Each model with the files that it takes. One that can use knowledge runs both ways."""
-    from ..models import KMTRL, MTRL
+def _models_to_compare(
+    unconfigured: dict[str, "AnyModel"], model_options: ModelOptions, dataset: "Dataset"
+) -> dict[str, "AnyModel"]:
+    """Give each model the options that apply to it.
+
+    A model that can use the knowledge is listed twice: without it, and with it.
+    """
+    from ..models import KMTRL, MTRL, MixedModel
     from .choosing import MATRICES, configured, own_options
 
-    entrants = {}
-    for name, model in bare.items():
+    models = {}
+    for name, model in unconfigured.items():
         unused: dict[str, Any] = dict.fromkeys(set(MATRICES) - own_options(model).keys())
-        own = replace(choice, **unused)
-        entrants[name] = configured(model, replace(own, knowledge=None), dataset)
-        if choice.knowledge and isinstance(model, MTRL | KMTRL):
-            entrants[f"{name} with knowledge"] = configured(model, own, dataset)
-    return entrants
+        own = replace(model_options, **unused)
+        models[name] = configured(model, replace(own, knowledge=None), dataset)
+        if model_options.knowledge and isinstance(model, MTRL | KMTRL | MixedModel):
+            models[f"{name} with knowledge"] = configured(model, own, dataset)
+    return models

@@ -11,22 +11,22 @@ from ..data import Data, TaskStatistics
 from ..errors import DataWarning, InfeasibleError, InputError, listing
 from ..estimators.classifier import Classifier
 from ..estimators.regressor import Regressor
-from ..models import FusedSparseGroupLasso, Model, TemporalGroupLasso
+from ..fits import LinearFit
+from ..models import AnyModel, FusedSparseGroupLasso, Model, TemporalGroupLasso
 from ..storage.model_file import save_model
 from ..tables.dataset import Dataset
 from .choosing import configured, has_words, loss_for, named_model, stated_loss
 from .console import killable, say, working
-from .inputs import attributes_for, open_dataset
+from .inputs import attributes_for, open_dataset, should_stream
 from .options import DataOptions, ModelOptions
-from .origin import Origin
-from .streaming import should_stream
+from .saved_model import Origin
 
 
 @dataclass
 class TableFit:
     """A fitted estimator, and the problem that it solved."""
 
-    estimator: Any
+    estimator: Classifier | Regressor
     source: DataOptions
     dataset: Dataset
     streamed: bool
@@ -34,14 +34,14 @@ class TableFit:
     @property
     def model(self) -> Model:
         """The model, with its penalties set and its knowledge."""
-        self.require_one_problem()
-        return self.estimator.model_
+        model = self.require_one_problem().model
+        assert model is not None  # Only a loaded fit can lack it.
+        return model
 
     @cached_property
     def data(self) -> Data:
         """The data as the model saw it."""
-        self.require_one_problem()
-        return self.estimator.scaling_.apply(self.unscaled)
+        return self.require_one_problem().scaling.apply(self.unscaled)
 
     @cached_property
     def unscaled(self) -> Data:
@@ -51,14 +51,17 @@ class TableFit:
             return TaskStatistics.from_chunks(parts)
         return self.estimator.task_data(*self.dataset.rows)
 
-    def require_one_problem(self) -> None:
-        if hasattr(self.estimator, "pairs_"):
+    def require_one_problem(self) -> LinearFit:
+        """The fit, which must not be one of several classes."""
+        if not isinstance(fit := self.estimator.fit_, LinearFit):
             raise InputError(
                 "This command takes a target with two classes at most, since more make a problem "
                 "for each pair of them. Keep the rows of two."
             )
+        return fit
 
     def fit(self) -> None:
+        """Fit the estimator to the table, with a line of progress."""
         estimator, dataset = self.estimator, self.dataset
         with working("Fitting") as show, warnings.catch_warnings():
             # Each of these is also among the notes.
@@ -67,6 +70,7 @@ class TableFit:
             try:
                 with killable() if estimator.method == "exact" else nullcontext():
                     if self.streamed:
+                        assert isinstance(estimator, Regressor)
                         estimator.fit_chunks(dataset.chunks)
                     else:
                         estimator.fit(*dataset.rows)
@@ -76,22 +80,23 @@ class TableFit:
         estimator.progress = False
 
     def save(self, path: Path) -> None:
+        """Write the model file, with a record of the table that it was fitted to."""
         self.estimator.origin_ = vars(Origin.of_table(self.dataset, self.source, path))
         save_model(self.estimator, path, overwrite=True)  # The command has checked the path.
 
 
 def fit_table(
     source: DataOptions,
-    choice: ModelOptions,
+    model_options: ModelOptions,
     stream: bool | None = None,
-    own_model: Model | None = None,
+    own_model: AnyModel | None = None,
 ) -> TableFit:
     """Read a table, say what was read, tune the penalties that are not given, and solve.
 
     By default a large table is streamed if the loss allows it. `own_model` stands in for --model.
     """
-    loss = stated_loss(choice.loss, choice.quantile, source)
-    model = own_model or named_model(choice.model, loss or "squared")
+    loss = stated_loss(model_options.loss, model_options.quantile, source)
+    model = own_model or named_model(model_options.model, loss or "squared")
     loss_is_open = not (own_model or loss)
     with working("Reading") as show:
         dataset = open_dataset(source)
@@ -102,14 +107,14 @@ def fit_table(
         description = dataset.describe() if streamed else read_whole(dataset)
     say(*description)
     estimator = estimator_for(
-        configured(model, choice, dataset),
+        configured(model, model_options, dataset),
         source,
         dataset,
         streamed,
-        standardize="auto" if choice.standardize is None else choice.standardize,
-        n_jobs=choice.jobs,
-        random_state=choice.seed,
-        **solve_options(choice),
+        standardize="auto" if model_options.standardize is None else model_options.standardize,
+        n_jobs=model_options.jobs,
+        random_state=model_options.seed,
+        **solve_options(model_options),
     )
     (fitted := TableFit(estimator, source, dataset, streamed)).fit()
     say(*(note for note in estimator.notes_ if note not in description))
@@ -124,13 +129,18 @@ def read_whole(dataset: Dataset) -> list[str]:
     return dataset.describe()
 
 
-def solve_options(choice: ModelOptions) -> dict[str, Any]:
-    return {"method": choice.method.value, "tol": choice.tol, "max_iter": choice.max_iter}
+def solve_options(model_options: ModelOptions) -> dict[str, Any]:
+    """The options of `solve` that the command was given."""
+    return {
+        "method": model_options.method.value,
+        "tol": model_options.tol,
+        "max_iter": model_options.max_iter,
+    }
 
 
 def estimator_for(
-    model: Model, source: DataOptions, dataset: Dataset, streamed: bool = False, **options: Any
-) -> Any:
+    model: AnyModel, source: DataOptions, dataset: Dataset, streamed: bool = False, **options: Any
+) -> Classifier | Regressor:
     """A classifier if the loss or the target calls for one, and otherwise a regressor."""
     classifies = not streamed and (model.loss_term.binary or has_words(dataset.rows.y))
     options |= {"schema": dataset.schema, "task_attributes": attributes_for(source, dataset)}

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..interview import Strategy
 
 
-class Choosing(StrEnum):
+class StrategyName(StrEnum):
     AUTO = "auto"
     INCONSISTENCY = "inconsistency"
     RANDOM = "random"
@@ -23,10 +23,10 @@ class Choosing(StrEnum):
 
 def interview(
     source: DataOptions,
-    choice: ModelOptions,
+    model_options: ModelOptions,
     questions: Annotated[int, typer.Option(help="How many questions to ask.", min=1)] = 20,
     batch: Annotated[int, typer.Option(help="The questions between two refits.", min=1)] = 5,
-    strategy: Annotated[Choosing, typer.Option(help="How to choose them.")] = Choosing.AUTO,
+    strategy: Annotated[StrategyName, typer.Option(help="How to choose them.")] = StrategyName.AUTO,
     write_sheet: Annotated[
         Path | None, typer.Option(help="Write the questions to a spreadsheet instead of asking.")
     ] = None,
@@ -41,18 +41,20 @@ def interview(
     Each answer is added at once to the --knowledge file (knowledge.csv by default), which `fit`
     reads. Run the command again to go on.
     """
+    from ..fits import PosteriorFit
     from ..interview import Interview
+    from ..interview.refitting import taking_knowledge
     from ..storage import kinds
     from ..storage.answer_file import AnswerFile
-    from ..storage.questions import write_questions
-    from ..storage.staging import together
-    from .dialogue import NONE_LEFT, Dialogue, take_sheet
+    from ..storage.atomic import atomic_group
+    from ..storage.question_sheet import write_questions
+    from .dialogue import NONE_LEFT, Dialogue, add_sheet_answers
     from .fitting import fit_table, solve_options
     from .outputs import check_outputs
 
-    record = AnswerFile(choice.knowledge or Path("knowledge.csv"))
-    inputs = source.table, source.task_table, read_sheet, choice.omega, choice.graph
-    # These two are added to, and not replaced.
+    record = AnswerFile(model_options.knowledge or Path("knowledge.csv"))
+    inputs = source.table, source.task_table, read_sheet, model_options.omega, model_options.graph
+    # These two files are appended to, so they may exist already.
     check_outputs(
         [(record.path, kinds.KNOWLEDGE), (record.skip_path, kinds.QUESTIONS)], inputs, True
     )
@@ -61,26 +63,28 @@ def interview(
     if write_sheet and write_sheet.exists() and not overwrite:
         raise InputError(f"{write_sheet} exists, and may hold answers. Name a new file.")
     known = record.path if record.path.exists() else None
-    fitted = fit_table(source, replace(_as_kmtrl(choice), knowledge=known))
-    estimator, options = fitted.estimator, solve_options(choice)
-    fitted.require_one_problem()
-    # The default model weighs the answers anew at each refit, so it starts from the table itself.
-    is_default = estimator.posterior_ is not None
-    model, data = (estimator.model, fitted.unscaled) if is_default else (fitted.model, fitted.data)
+    fitted = fit_table(source, replace(_as_kmtrl(model_options), knowledge=known))
+    estimator, options = fitted.estimator, solve_options(model_options)
+    is_mixed = isinstance(fitted.require_one_problem(), PosteriorFit)
+    # The mixed model estimates its variances again at each refit, so it needs unscaled data.
+    model, data = (estimator.model, fitted.unscaled) if is_mixed else (fitted.model, fitted.data)
     choosing = estimator.choose_options(estimator.encoder_)
-    talk = Interview(model, data, _soft(strategy), choice.seed, choosing=choosing, **options)
+    session = Interview(
+        model, data, _soft_strategy(strategy), model_options.seed, choosing=choosing, **options
+    )
     for answer in record.open(data.names):
-        talk.answer(answer.question, answer.reply)
+        session.answer(answer.question, answer.reply)
 
     if read_sheet:
-        take_sheet(talk, record, read_sheet)
+        add_sheet_answers(session, record, read_sheet)
     elif not write_sheet:
-        Dialogue(talk, record).run(questions, batch)
-    asked = talk.ask(questions) if write_sheet else []
+        Dialogue(session, record).run(questions, batch)
+    asked = session.ask(questions) if write_sheet else []
     if out:
-        estimator.model = estimator.model.replace(constraints=talk.knowledge)
+        informed = taking_knowledge(estimator.requested_model())
+        estimator.model = informed.replace(constraints=session.knowledge)
         fitted.fit()
-    with together():
+    with atomic_group():
         if write_sheet:
             if not asked:
                 raise InputError(NONE_LEFT)
@@ -93,28 +97,28 @@ def interview(
         say(f"Saved the model to {out}.")
 
 
-def _as_kmtrl(choice: ModelOptions) -> ModelOptions:
+def _as_kmtrl(model_options: ModelOptions) -> ModelOptions:
     """Name the model that `fit` will make of these options once there are answers."""
-    from ..interview.refitting import as_kmtrl
+    from ..interview.refitting import taking_knowledge
+    from ..models import KMTRL
     from .choosing import model_name, named_model
 
-    if choice.method == Method.PAPER:
+    if model_options.method == Method.PAPER:
         raise InputError("The paper's algorithm cannot use soft answers. Leave out --method.")
-    model = as_kmtrl(named_model(choice.model, "squared"))
-    return replace(
-        choice,
-        model=model_name(model),
-        weighting=choice.weighting or model.weighting,
-        shared=choice.shared or model.shared is not None,
+    model = taking_knowledge(named_model(model_options.model, "squared"))
+    return (
+        replace(model_options, model=model_name(model))
+        if isinstance(model, KMTRL)
+        else model_options
     )
 
 
-def _soft(strategy: Choosing) -> "Strategy":
-    """Answers are always soft here, so that no slip can leave a file that `fit` refuses."""
+def _soft_strategy(strategy: StrategyName) -> "Strategy":
+    """The strategy, with answers as penalties: constraints could conflict, and stop `fit`."""
     from ..interview import Inconsistency, Informative, RandomQuestions
 
     return {
-        Choosing.AUTO: Informative(),
-        Choosing.INCONSISTENCY: Inconsistency(hard=False),
-        Choosing.RANDOM: RandomQuestions(hard=False, triples=True),
+        StrategyName.AUTO: Informative(),
+        StrategyName.INCONSISTENCY: Inconsistency(hard=False),
+        StrategyName.RANDOM: RandomQuestions(hard=False, triples=True),
     }[strategy]

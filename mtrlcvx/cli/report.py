@@ -9,7 +9,7 @@ import typer
 from .console import say, working
 from .options import FileOptions, ModelFile, Outcomes, Overwrite
 
-# A larger training table is scored only if it is named, as the refits take more than seconds.
+# Scoring refits the model, so a larger training table is used only if the user names it.
 QUICK_BYTES = 20_000_000
 
 
@@ -35,9 +35,8 @@ def report(
     from ..report.page import write_report
     from ..storage import kinds
     from ..storage.model_file import load_model
-    from .later_rows import labelled_rows
-    from .origin import Origin
     from .outputs import check_outputs
+    from .saved_model import Origin, labelled_rows
 
     page = out or model.with_suffix(".html")
     check_outputs([(page, kinds.PAGE)], [model, table], overwrite)

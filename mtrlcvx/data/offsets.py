@@ -1,4 +1,8 @@
-"""Take large offsets, such as those of timestamps, out of the rows before anything is summed."""
+"""Subtract large offsets, such as those of timestamps, from the rows before anything is summed.
+
+A computed mean is rounded. So the value that is subtracted is one of the column's own entries: the
+difference of two floating-point numbers within a factor of 2 is exact (Sterbenz's lemma).
+"""
 
 import numpy as np
 from scipy import sparse
@@ -7,13 +11,16 @@ from .arrays import Array, Indices, Matrix
 
 SAMPLE = 6  # The rows of each task that are looked at, evenly spaced.
 NEAR = 0.01
-"""A column has an offset if a sample of its rows lies within this share of the first."""
+"""A column has an offset if a sample of its rows lies within this share of the first.
+
+A larger share spends a copy of X on more data, and a smaller one leaves more cancellation.
+"""
 
 
 def take_offsets(X: Matrix, counts: Indices | None) -> tuple[Matrix, Array]:
-    """X less a first row, in the columns that stay close to that, and what was subtracted.
+    """X less its first row, in the columns that stay close to that row, and what was subtracted.
 
-    Such a subtraction loses no digit. `counts` divides dense rows into runs with their own offsets.
+    `counts` divides the rows of a dense X into consecutive groups, each with its own offsets.
     """
     if counts is None or sparse.issparse(X):
         counts = np.array([X.shape[0]])

@@ -1,62 +1,119 @@
-"""Norms that set whole rows (features) or whole columns (tasks) of W to 0."""
+"""Mixed norms, which set whole rows (features) or whole columns (tasks) of W to 0.
 
-from typing import Any
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+
+`Penalty` explains the class attributes, such as `rowwise` and `degree`.
+
+References
+----------
+Yuan and Lin (2006), Model selection and estimation in regression with grouped variables.
+Turlach, Venables and Wright (2005), Simultaneous variable selection.
+"""
 
 import numpy as np
 
 from ..data import Array
+from .cvxpy_types import CvxpyForm, Expression
 from .penalty import Weighted
+from .protocols import Step
+from .proxes import group_soft_threshold, l1_ball_threshold, row_norms
 
 
 class RowNorms(Weighted):
-    """weight Σ over features of the row's 2-norm: the ℓ2,1 norm."""
+    """weight · Σⱼ ‖W[j, :]‖, the ℓ2,1 norm: a group lasso with a group for each feature.
+
+    Parameters
+    ----------
+    weight : float
+        The factor on the penalty, at least 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mtrlcvx.terms import RowNorms
+    >>> RowNorms(2.5).prox(np.array([[3.0, 4.0], [1.0, 1.0]]), step=1.0)
+    array([[1.5, 2. ],
+           [0. , 0. ]])
+    """
 
     rowwise, degree, stage = True, 1, 3
+    constrains = False
     formula = r"$weight \sum_j \|${W}_{j,:}\|"
 
-    def cvxpy(self, W: Any) -> Any:
+    def cvxpy(self, W: Expression) -> CvxpyForm:
         import cvxpy as cp
 
         return self.weight * cp.sum(cp.norm(W, 2, axis=1))
 
     def value(self, W: Array) -> float:
-        return self.weight * float(_row_norms(W).sum())
+        return self.weight * float(row_norms(W).sum())
 
-    def prox(self, V: Array, step: Any) -> Array:
-        return _shrink_rows(V, step * self.weight)
+    def prox(self, V: Array, step: Step) -> Array:
+        return group_soft_threshold(V, step * self.weight)
 
     def dual_norm(self, G: Array) -> float:
-        return float(_row_norms(G).max()) / self.weight
+        return float(row_norms(G).max()) / self.weight
 
 
 class ColumnNorms(Weighted):
-    """weight Σ over tasks of the column's 2-norm: the ℓ1,2 norm."""
+    """weight · Σₖ ‖W[:, k]‖, the ℓ1,2 norm: a group lasso with a group for each task.
+
+    Parameters
+    ----------
+    weight : float
+        The factor on the penalty, at least 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mtrlcvx.terms import ColumnNorms
+    >>> ColumnNorms(1.0).value(np.array([[3.0, 0.0], [4.0, 1.0]]))
+    6.0
+    """
 
     degree = 1
+    constrains = False
     formula = r"$weight \sum_k \|${W}_{:,k}\|"
 
-    def cvxpy(self, W: Any) -> Any:
+    def cvxpy(self, W: Expression) -> CvxpyForm:
         import cvxpy as cp
 
         return self.weight * cp.sum(cp.norm(W, 2, axis=0))
 
     def value(self, W: Array) -> float:
-        return self.weight * float(_row_norms(W.T).sum())
+        return self.weight * float(row_norms(W.T).sum())
 
-    def prox(self, V: Array, step: float) -> Array:
-        return _shrink_rows(V.T, step * self.weight).T
+    def prox(self, V: Array, step: Step) -> Array:
+        return group_soft_threshold(V.T, step * self.weight).T
 
     def dual_norm(self, G: Array) -> float:
-        return float(_row_norms(G.T).max()) / self.weight
+        return float(row_norms(G.T).max()) / self.weight
 
 
 class RowMaxima(Weighted):
-    """weight Σ over features of the row's largest magnitude: the ℓ1,∞ norm."""
+    """weight · Σⱼ maxₖ |Wⱼₖ|, the ℓ1,∞ norm.
+
+    By Moreau's decomposition its prox is V less V's projection onto an ℓ1 ball, row by row. That
+    clips each row at the projection's threshold.
+
+    Parameters
+    ----------
+    weight : float
+        The factor on the penalty, at least 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mtrlcvx.terms import RowMaxima
+    >>> RowMaxima(2.0).prox(np.array([[3.0, 2.0, 1.0]]), step=1.0)
+    array([[1.5, 1.5, 1. ]])
+    """
 
     rowwise, entry_steps, degree, stage = True, True, 1, 3
+    constrains = False
     formula = r"$weight \sum_j \max_k |${W}_{jk}|"
 
-    def cvxpy(self, W: Any) -> Any:
+    def cvxpy(self, W: Expression) -> CvxpyForm:
         import cvxpy as cp
 
         return self.weight * cp.sum(cp.max(cp.abs(W), axis=1))
@@ -64,34 +121,13 @@ class RowMaxima(Weighted):
     def value(self, W: Array) -> float:
         return self.weight * float(np.abs(W).max(axis=1).sum())
 
-    def prox(self, V: Array, step: Any) -> Array:
-        if np.shape(step)[1:] == V.shape[1:]:
-            cap = water_level(np.abs(V), self.weight, 1 / step)
+    def prox(self, V: Array, step: Step) -> Array:
+        if isinstance(step, np.ndarray) and step.shape[1:] == V.shape[1:]:
+            # A step for each entry makes it a weighted ℓ1 ball.
+            cap = l1_ball_threshold(V, self.weight, 1 / step)
         else:
-            cap = water_level(np.abs(V), step * self.weight)
+            cap = l1_ball_threshold(V, step * self.weight)
         return np.minimum(np.maximum(V, -cap), cap)
 
     def dual_norm(self, G: Array) -> float:
         return float(np.abs(G).sum(axis=1).max()) / self.weight
-
-
-def water_level(heights: Array, volume: Any, widths: Array | None = None) -> Array:
-    """The least level ≥ 0 above which the heights of each row hold at most `volume`.
-
-    It is the threshold of the projection onto the ℓ1 ball of that radius, found by sorting.
-    """
-    if widths is None:
-        heights, widths = np.sort(heights, axis=-1)[..., ::-1], np.ones(heights.shape[-1])
-    else:
-        order = np.argsort(-heights, axis=-1)
-        heights, widths = (np.take_along_axis(part, order, -1) for part in (heights, widths))
-    levels = (np.cumsum(widths * heights, axis=-1) - volume) / np.cumsum(widths, axis=-1)
-    return np.maximum(levels.max(axis=-1, keepdims=True), 0)
-
-
-def _row_norms(W: Array) -> Array:
-    return np.sqrt(np.einsum("ij,ij->i", W, W))[:, None]
-
-
-def _shrink_rows(V: Array, threshold: Any) -> Array:
-    return V * (1 - threshold / np.maximum(_row_norms(V), threshold))

@@ -1,4 +1,4 @@
-"""The squared loss from sufficient statistics, with an allowance for the digits that they lose."""
+"""The profiled squared loss from sufficient statistics, with a bound on their rounding error."""
 
 from functools import cached_property
 
@@ -11,14 +11,15 @@ from .curvature import GramCurvature
 from .intercepts import Shifted
 from .profiled import Linearization, ProfiledLoss
 from .rows import RowLoss
-from .scales import FORGIVEN, feature_sizes
+from .scales import MAX_CANCELLATION, feature_sizes
 
 
 class GramLoss(ProfiledLoss):
-    """c + ⟨g, W⟩ + ⟨W, HW⟩/2.
+    """The quadratic f(W) = f(0) + ⟨∇f(0), W⟩ + ⟨W, HW⟩/2, whose blocks of H are Gram matrices.
 
-    Where nearly collinear columns cancel, H's rounding hides the loss. The certificate allows for
-    that, and once the allowance matters the rows take over, if there are any.
+    If nearly collinear features have large coefficients that cancel, the rounding error in H can
+    exceed f. `linearize` widens its bounds by that error. Once it is a notable part of the duality
+    gap, the loss is computed from the rows instead, if there are any.
     """
 
     is_quadratic, floor = True, 0.0
@@ -32,11 +33,11 @@ class GramLoss(ProfiledLoss):
         mass = scale * statistics.mass
         self.hessian = GramCurvature(mass, statistics.x_mean, scatter, self.intercepts)
         self.diagonals = np.einsum("kii->ik", self.hessian.blocks)
-        apart = self._from_common(statistics.y_mean)
-        pull = self.hessian.held * apart
-        self.task_values = (scale * statistics.y_scatter + pull * apart) / 2
+        deviations = self._from_common(statistics.y_mean)
+        ridge_gradient = self.hessian.retained * deviations
+        self.task_values = (scale * statistics.y_scatter + ridge_gradient * deviations) / 2
         self.at_zero = float(self.task_values.sum())
-        self.gradient_at_zero = -(scale * statistics.cross.T + pull * statistics.x_mean.T)
+        self.gradient_at_zero = -(scale * statistics.cross.T + ridge_gradient * statistics.x_mean.T)
 
     def evaluate(self, W: Array) -> tuple[float, Array]:
         if self.rows is not None:
@@ -49,7 +50,7 @@ class GramLoss(ProfiledLoss):
             return self.rows.linearize(W)
         (value, gradient), allowance = self.evaluate(W), self._allowance(W)
         free = self.statistics.y_mean - np.vecdot(self.statistics.x_mean, W.T)
-        b = free - self.hessian.held / self.hessian.mass * self._from_common(free)
+        b = free - self.hessian.retained / self.hessian.mass * self._from_common(free)
         offset = value - allowance - float(np.sum(gradient * W))
         return Linearization(
             max(value + allowance, 0.0), offset, gradient, self.shifted.restored(b, W)
@@ -59,16 +60,20 @@ class GramLoss(ProfiledLoss):
         return self.hessian
 
     def rounding(self, W: Array) -> Array:
-        natural, terms = np.sqrt(self.task_values), np.sum(self._lengths * np.abs(W), axis=0)
-        allowed = ROUNDING * (natural + np.minimum(terms, FORGIVEN * natural))
+        # Entry (j, k) is column j's norm times a residual, whose terms are y and each xⱼwⱼ.
+        target_size, terms = (
+            np.sqrt(self.task_values),
+            np.sum(self._column_norms * np.abs(W), axis=0),
+        )
+        allowed = ROUNDING * (target_size + np.minimum(terms, MAX_CANCELLATION * target_size))
         error = np.finfo(float).eps * terms
         if (unresolved := error > allowed).any():
             # The gradient can now vanish by chance. Only a definite H keeps its error harmless.
             allowed = np.where(unresolved & self._is_singular, allowed - error, allowed)
-        return self._lengths * allowed
+        return self._column_norms * allowed
 
     def around(self, W: Array) -> ProfiledLoss:
-        cancels = np.sum(self.diagonals * W * W) > FORGIVEN**2 * self.at_zero
+        cancels = np.sum(self.diagonals * W * W) > MAX_CANCELLATION**2 * self.at_zero
         if cancels and self.problem.data.has_rows:
             self.rows = self.rows or RowLoss(self.problem, self.shifted)
         return super().around(W) if self.rows is None else self.rows.around(W)
@@ -84,7 +89,8 @@ class GramLoss(ProfiledLoss):
         return True
 
     @cached_property
-    def _lengths(self) -> Array:
+    def _column_norms(self) -> Array:
+        """The d × K norms of the weighted feature columns, capped where an offset is large."""
         return np.minimum(
             np.sqrt(self.diagonals),
             np.outer(feature_sizes(self.statistics), np.sqrt(self.hessian.mass)),
@@ -99,8 +105,10 @@ class GramLoss(ProfiledLoss):
         return np.linalg.eigvalsh(scaled)[:, 0] < ROUNDING
 
     def _allowance(self, W: Array) -> float:
+        """A bound on the rounding error in f(W)."""
         return ROUNDING / 4 * (self.at_zero + float(np.sum(self.diagonals * W * W)))
 
     def _from_common(self, b: Array) -> Array:
-        held = self.hessian.held
-        return b - held @ b / held.sum() if self.intercepts.ridge else b
+        """Intercepts less the common one, which is their weighted mean under the ridge."""
+        retained = self.hessian.retained
+        return b - retained @ b / retained.sum() if self.intercepts.ridge else b

@@ -12,7 +12,7 @@ import numpy as np
 from ...data import Array
 from ...exact.known_variables import KnownVariables
 from ...exact.units import Units
-from ...fast.factored.augmented import soft_cost
+from ...fast.factored.lagrangian import soft_cost
 from ...fast.proximal.penalties import nearest_allowed
 from ...knowledge.compiled import MAX_TASKS_DENSE
 from ...knowledge.statement import Statement
@@ -131,7 +131,7 @@ def _on_w(
             return TermScore(name, cost, distance, unit)
     if not has_numpy:
         return TermScore(name, np.nan)
-    allowed = nearest_allowed(term, W, problem.spread) if hasattr(term, "prox") else W
+    allowed = nearest_allowed(term, W, problem.null_loss) if hasattr(term, "prox") else W
     return TermScore(name, term.value(W), float(np.abs(allowed - W).max()) / size, size)
 
 

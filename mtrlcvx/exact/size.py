@@ -33,10 +33,10 @@ def _forms(problem: Problem) -> Iterator[Form]:
     for term in problem.terms:
         yield call_on_w(term, cp.Variable(problem.shape)).checked()
     tasks = problem.knowledge.tasks
-    for term in problem.knowledge.constraints:
-        if not isinstance(term, Statement):
+    for on_omega in problem.knowledge.constraints:
+        if not isinstance(on_omega, Statement):
             omega = cp.Variable((len(tasks),) * 2, symmetric=True)
-            yield call_on_omega(term, omega, tasks).checked()
+            yield call_on_omega(on_omega, omega, tasks).checked()
 
 
 def _count(node: Any) -> tuple[float, float]:

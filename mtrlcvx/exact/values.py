@@ -49,7 +49,7 @@ def value_on_w(
 
     point = Assignment(cp.Variable(W.shape), W, units)
     found = _at_known(call_on_w(term, point.variable).items, point, known)
-    return found or (_at_best(pose, point, problem.spread) if solve else None)
+    return found or (_at_best(pose, point, problem.null_loss) if solve else None)
 
 
 def value_on_omega(
@@ -73,7 +73,7 @@ def value_on_omega(
         form = pose(point.variable, 1.0, ours)
         items += [*form.penalties, *form.constraints]
     found = _at_known(items, point, known)
-    return found or (_at_best(pose, point, problem.spread) if solve else None)
+    return found or (_at_best(pose, point, problem.null_loss) if solve else None)
 
 
 def least_room(

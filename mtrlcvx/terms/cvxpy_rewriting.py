@@ -1,15 +1,22 @@
 """Rewrite a term into an equal one, where CVXPY's canonicalisation or value would be wrong.
 
 - xᵀPx becomes ‖Rx‖², since CVXPY's own factor of P drops the directions that are in small units.
+- A semidefinite M whose rows are in mixed units becomes DMD, with a diagonal D that evens them.
 - A product with 0 becomes 0, and the domain of its other factor becomes constraints.
 - The constraints inside an indicator or a partial minimisation join the term's own.
 - Empty pieces and infinite limits are left out.
 
 `without_cancellation` also zeroes what cancels to rounding, before a conic solver sees it.
+
+Ω is the covariance matrix of the K tasks.
+
+References
+----------
+van der Sluis (1969), Condition numbers and equilibration of matrices.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -21,12 +28,24 @@ from . import cvxpy_adapter as adapter
 from .cvxpy_adapter import Node, dense, kind
 
 EPSILON = float(np.finfo(float).eps)
-CANCELLED = 64 * EPSILON
-"""A sum that is this small a share of its summands' sizes is taken to be 0."""
+CANCELLATION_TOL = 64 * EPSILON
+"""A sum that is this small a share of its summands' sizes is taken to be 0.
+
+A larger share would erase small true coefficients, and a smaller one would keep rounding errors.
+"""
 LARGEST_DENSE = 500
-"""A sparse matrix up to this size is factorised as a dense one, which reveals its rank better."""
+"""A sparse matrix up to this size is factorised as a dense one.
+
+That reveals its rank better, and takes time that is cubic in the size.
+"""
+UNEVEN_DIAGONAL = 100.0
+"""A semidefinite matrix is scaled if its diagonal spans more than this. Scaling a matrix that needs
+none would only slow the projections onto its cone."""
 MIXED_UNITS = 1e6
-"""A quadratic form whose diagonal spans more than this is not safe with CVXPY's own factor."""
+"""The ratio of P's largest to smallest diagonal entry from which xᵀPx is always rewritten.
+
+Below it a P that holds a Parameter is left to CVXPY, so that the Parameter can still be changed.
+"""
 
 
 def rewritten(item: Node) -> list[Node]:
@@ -43,6 +62,8 @@ def rewritten(item: Node) -> list[Node]:
         if isinstance(node, cp.Expression) and not node.size:
             return cp.Constant(np.zeros(node.shape))
         node = adapter.with_arguments(node, [rewrite(argument) for argument in node.args])
+        if kind(node) in ("PSD", "log_det", "tr_inv", "matrix_frac"):
+            return _with_even_diagonal(node)
         return _simplified(node, lifted) if isinstance(node, cp.Expression) else node
 
     if isinstance(item, cp.Constraint):
@@ -65,7 +86,7 @@ def _simplified(atom: Node, lifted: list[Node]) -> Node:
     """An atom whose arguments are already rewritten. Constraints that it implies join `lifted`."""
     name, first = kind(atom), atom.args[0]
     if name == "upper_tri":
-        # It is a column with a flat value, so a sum with it would get a wrong value.
+        # CVXPY gives it the shape (n, 1) but a value of shape (n,), which sums would broadcast.
         return cp.reshape(atom, atom.shape, order="F")
     if name == "power" and atom.is_dcp() and adapter.exponent(atom) in (0, 1):
         return first if adapter.exponent(atom) else cp.Constant(np.ones(atom.shape))
@@ -81,12 +102,46 @@ def _simplified(atom: Node, lifted: list[Node]) -> Node:
     return atom
 
 
+def _with_even_diagonal(node: Node) -> Node:
+    """A node on a semidefinite matrix M, written on DMD, whose diagonal has coefficients near 1.
+
+    A tolerance on eigenvalues is relative to the largest, so it would ignore the rows of M that are
+    in small units. M ⪰ 0 if and only if DMD ⪰ 0, and xᵀM⁻¹x = (Dx)ᵀ(DMD)⁻¹(Dx).
+    """
+    name, M = kind(node), node.args[-1]
+    with np.errstate(all="ignore"):
+        sample = _sampler(None, 1.0)(M) if M.ndim == 2 else None
+    if sample is None or not np.isfinite(sample.linear_size).all():
+        return node
+    sizes = np.where(sample.cancelled, 0, sample.linear_size).diagonal()
+    if sizes.max() <= UNEVEN_DIAGONAL * sizes.min(where=sizes > 0, initial=np.inf):
+        return node
+    # A constant entry is its own size. Powers of 2 round nothing.
+    sizes = np.where(sizes > 0, sizes, np.abs(sample.constant.diagonal()))
+    d = np.exp2(-np.round(np.log2(np.where(sizes > 0, sizes, 1.0)) / 2))
+    scaled = cp.multiply(np.outer(d, d), M)
+    if name == "PSD":
+        return scaled >> 0
+    if name == "log_det":
+        return cp.log_det(scaled) - 2 * np.log(d).sum()
+    if name == "tr_inv":  # Like log_det, it sees only the symmetric part.
+        symmetric = adapter.as_symmetric((scaled + scaled.T) / 2)
+        return d.max() ** 2 * cp.matrix_frac(np.diag(d / d.max()), symmetric)
+    x = node.args[0]
+    scaled = adapter.as_symmetric(scaled) if M.is_symmetric() else scaled
+    return cp.matrix_frac(cp.multiply(d if x.ndim == 1 else d[:, None], x), scaled)
+
+
 def _is_sparse(node: Node) -> bool:
     return kind(node) == "constant" and sparse.issparse(node.value)
 
 
 def _without_zero_weights(product: Node, lifted: list[Node]) -> Node:
-    """Keep only the domain of what a product weighs by 0. At its edge, 0 · inf has no value."""
+    """Rewrite c · f(x) so that f is not evaluated where the constant c is 0.
+
+    At the boundary of f's domain the product would be 0 · inf. The domain itself still applies, so
+    its constraints join `lifted`.
+    """
     at = int(product.args[0].is_constant())
     factor, weights = product.args[at], product.args[1 - at]
     if not weights.is_constant() or weights.parameters() or kind(product) == "divide":
@@ -148,14 +203,16 @@ def _as_sum_of_squares(atom: Node) -> Node:
     return atom
 
 
-def _root(matrix: Any) -> Array | Matrix | None:
+def _root(matrix: Array | Matrix) -> Array | Matrix | None:
     """An R with RᵀR = matrix, whose diagonal is at most 1, or None if the matrix is indefinite."""
     if sparse.issparse(matrix):
         return adapter.sparse_root(matrix)
-    factor, pivots, rank, _ = lapack.dpstrf(matrix, tol=max(len(matrix) * EPSILON, CANCELLED))
+    factor, pivots, rank, _ = lapack.dpstrf(
+        matrix, tol=max(len(matrix) * EPSILON, CANCELLATION_TOL)
+    )
     root = np.triu(factor)[:rank, np.argsort(pivots)]
-    is_whole = rank == len(matrix) or np.abs(matrix - root.T @ root).max() <= np.sqrt(EPSILON)
-    return root if is_whole else None
+    is_factor = rank == len(matrix) or np.abs(matrix - root.T @ root).max() <= np.sqrt(EPSILON)
+    return root if is_factor else None
 
 
 def _without_infinite_limits(item: Node) -> list[Node]:
@@ -163,10 +220,10 @@ def _without_infinite_limits(item: Node) -> list[Node]:
     if kind(item) != "<=":
         return [item]
     leaves = (node for node in adapter.nodes(item) if kind(node) in ("constant", "parameter"))
-    endless = [n for n in leaves if not sparse.issparse(n.value) and np.isinf(n.value).any()]
-    if not endless:
+    infinite = [n for n in leaves if not sparse.issparse(n.value) and np.isinf(n.value).any()]
+    if not infinite:
         return [item]
-    finite = {id(n): cp.Constant(np.where(np.isinf(n.value), 0, n.value)) for n in endless}
+    finite = {id(n): cp.Constant(np.where(np.isinf(n.value), 0, n.value)) for n in infinite}
     ones = {id(variable): cp.Constant(np.ones(variable.shape)) for variable in item.variables()}
 
     def swapped(swaps: dict[int, Node]) -> Node:
@@ -195,15 +252,18 @@ class _Sample(NamedTuple):
     def cancelled(self) -> Array:
         """The entries whose linear part has summands, and cannot be told from 0."""
         size = self.linear_size
-        return (np.abs(self.linear) <= CANCELLED * size) & (size > 0) & (size < np.inf)
+        return (np.abs(self.linear) <= CANCELLATION_TOL * size) & (size > 0) & (size < np.inf)
 
 
 def without_cancellation(items: list[Node], argument: Node) -> list[Node]:
     """The items with an exact 0 for each entry of an affine expression that cancels to rounding.
 
     A conic solver's rows are scaled to one size, which would turn 10⁻¹⁷ w = 0 into w = 0. An entry
-    that vanishes at a random point vanishes everywhere, with probability 1. The compiler finds the
-    same entries in another way, from their coefficients.
+    that vanishes at a random point vanishes everywhere, with probability 1. `mtrlcvx.compiler`
+    finds the same entries in another way, from their coefficients.
+
+    `argument` is the expression that the term was called on, such as W or Ω. Any other variable is
+    one of the term's own: an auxiliary variable that it made.
     """
     sample, sample_own = _sampler(argument, 1.0), _sampler(argument, 0.0)
     given = {variable.id for variable in argument.variables()}
@@ -240,7 +300,7 @@ def without_cancellation(items: list[Node], argument: Node) -> list[Node]:
         return [cleaned(item) for item in items]
 
 
-def _sampler(argument: Node, size: float) -> Callable[[Node], _Sample | None]:
+def _sampler(argument: Node | None, size: float) -> Callable[[Node], _Sample | None]:
     """Samples at one random point, where the argument has this size and other variables size 1."""
     rng, samples = np.random.default_rng(0), dict[int, _Sample | None]()
 
@@ -271,29 +331,32 @@ def _sampled(atom: Node, sample: Callable[[Node], _Sample | None]) -> _Sample | 
     name = kind(atom)
     if name not in adapter.LINEAR_OPERATORS or atom.is_constant() or atom.is_complex():
         return None
-    parts: list[Any] = []
+    parts: list[tuple[Array, ...] | None] = []
     for argument in atom.args:
         if not argument.is_constant():
             parts.append(sample(argument))
         elif name in adapter.PRODUCTS:
             factor = argument.value if name == "matmul" else dense(argument.value)
-            parts.append((factor, abs(factor)) * 2)
+            parts.append((factor, abs(factor)) * 2)  # It multiplies both parts and their sizes.
         else:
             value = dense(argument.value)
             parts.append((np.zeros(value.shape), np.zeros(value.shape), value, np.abs(value)))
     if any(part is None for part in parts):
         return None
     linear, size, constant, constant_size = (
-        adapter.applied(atom, list(values)) for values in zip(*parts, strict=True)
+        adapter.applied(atom, list(values)) for values in zip(*filter(None, parts), strict=True)
     )
     return _Sample(linear, np.abs(size), constant, np.abs(constant_size))
 
 
 def _zeroed(expression: Node, sample: _Sample) -> Node:
+    """The expression with its constant alone in each entry whose linear part cancels."""
     if not (cancelled := sample.cancelled).any():
         return expression
-    is_real = np.abs(sample.constant) > CANCELLED * (sample.constant_size + sample.linear_size)
-    constant = np.where(is_real | ~np.isfinite(sample.constant), sample.constant, 0)
+    is_significant = np.abs(sample.constant) > CANCELLATION_TOL * (
+        sample.constant_size + sample.linear_size
+    )
+    constant = np.where(is_significant | ~np.isfinite(sample.constant), sample.constant, 0)
     if (
         expression.parameters()
         and not (sample.linear + sample.constant - constant)[cancelled].any()
@@ -303,11 +366,13 @@ def _zeroed(expression: Node, sample: _Sample) -> Node:
 
 
 def _where(mask: Array, chosen: Node, otherwise: Node) -> Node:
+    """`np.where` for expressions."""
     return cp.multiply(1.0 * mask, chosen) + cp.multiply(1.0 * ~mask, otherwise)
 
 
 def _is_symmetric(sample: _Sample | None) -> bool:
+    """Whether the sampled matrix is symmetric, up to rounding."""
     if sample is None:
         return False
     value, size = sample.linear + sample.constant, sample.linear_size + sample.constant_size
-    return bool((np.abs(value - value.T) <= CANCELLED * (size + size.T)).all())
+    return bool((np.abs(value - value.T) <= CANCELLATION_TOL * (size + size.T)).all())

@@ -2,15 +2,20 @@
 
 import math
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 
 from ..data import Array, as_numbers
 from ..errors import InputError
 
+SYMMETRY_TOL, EIGENVALUE_TOL = 1e-6, 1e-7
+"""The asymmetry and the negative eigenvalue that count as rounding, relative to the matrix's size.
 
-def check_number(value: Any, name: str, positive: bool = False, signed: bool = False) -> None:
+Larger ones admit matrices that were saved with fewer digits, and hide more mistakes.
+"""
+
+
+def check_number(value: object, name: str, positive: bool = False, signed: bool = False) -> None:
     """Require a finite number, by default one that is not negative."""
     if not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, not {value!r}.")
@@ -20,7 +25,7 @@ def check_number(value: Any, name: str, positive: bool = False, signed: bool = F
         raise InputError(f"{name} must be above 0.")
 
 
-def check_count(value: Any, name: str, most: int, of: str) -> None:
+def check_count(value: object, name: str, most: int, of: str) -> None:
     """Require a whole number from 1 to `most`, the number of `of`."""
     if not isinstance(value, Integral) or not 1 <= int(value) <= most:
         raise InputError(
@@ -28,8 +33,8 @@ def check_count(value: Any, name: str, most: int, of: str) -> None:
         )
 
 
-def as_symmetric(matrix: Any, what: str) -> Array:
-    """Require a symmetric matrix with one row for each task."""
+def as_symmetric(matrix: object, what: str) -> Array:
+    """Require a matrix that is symmetric up to rounding, and return its symmetric part."""
     array = as_numbers(matrix, what)
     size = len(np.atleast_1d(array))
     if array.shape != (size, size):
@@ -38,17 +43,17 @@ def as_symmetric(matrix: Any, what: str) -> Array:
             f"but it has shape {array.shape}."
         )
     asymmetry = np.abs(array - array.T)
-    if asymmetry.max() > 1e-6 * np.abs(array).max():
+    if asymmetry.max() > SYMMETRY_TOL * np.abs(array).max():
         i, j = np.unravel_index(asymmetry.argmax(), array.shape)
         raise InputError(f"{what} is not symmetric: entries ({i}, {j}) and ({j}, {i}) differ.")
     return (array + array.T) / 2
 
 
-def as_covariance(matrix: Any, what: str) -> Array:
+def as_covariance(matrix: object, what: str) -> Array:
     """Require a matrix that is symmetric and, up to rounding, positive semidefinite."""
     array = as_symmetric(matrix, what)
     values = np.linalg.eigvalsh(array)
-    if values[0] < -1e-7 * np.abs(values).max():
+    if values[0] < -EIGENVALUE_TOL * np.abs(values).max():
         raise InputError(
             f"{what} is not positive semidefinite: it has the eigenvalue {values[0]:.6g}."
         )

@@ -61,6 +61,10 @@ SPELLINGS = {
         lambda W: [0.1 * (z := cp.Variable()) + 0.2 * z - 0.3 * z + W[0, 0] == 1],
         lambda W: [W[0, 0] == 1],
     ),
+    "infinite limits": (
+        lambda W: [cp.abs(W) <= np.array([[np.inf], [0.05], [np.inf]])],
+        lambda W: [cp.abs(W[1]) <= 0.05],
+    ),
     "empty pieces": (
         lambda W: [cp.norm1(cp.vstack([W[3:], W])) / 9 + cp.sum_squares(W[:0]), W[:, 4:] >= 1],
         lambda W: [cp.norm1(W) / 9],
@@ -110,6 +114,35 @@ def test_a_spelling_has_the_optimum_of_the_plain_one(name, method):
     awkward, plain = SPELLINGS[name]
     found = mx.solve(mx.Ridge(0.1, penalties=[awkward], fit_intercept=False), DATA, method)
     assert found.objective == pytest.approx(by_clarabel(plain), rel=1e-5)
+
+
+U, V = np.diag([1e-4, 1, 1e3, 1e6]), np.array([1.0, -1, 0, 0])
+Q, EYE = np.linalg.qr(RNG.normal(size=(4, 4)))[0], np.eye(4)
+ON_OMEGA = {
+    "floor": (lambda o: [U @ o @ U >> 0.2 * U @ U], lambda o: [o >> 0.2 * EYE]),
+    "cap": (lambda o: [U @ Q @ o @ Q.T @ U << 0.3 * U @ U], lambda o: [o << 0.3 * EYE]),
+    "matrix_frac": (
+        lambda o: [cp.matrix_frac(U @ V, U @ o @ U) <= 5],
+        lambda o: [cp.matrix_frac(V, o) <= 5],
+    ),
+    "log_det": (
+        lambda o: [-0.1 * (cp.log_det(U @ o @ U) - 2 * np.log(1e5))],
+        lambda o: [-0.1 * cp.log_det(o)],
+    ),
+    "tr_inv": (
+        lambda o: [1e-9 * cp.tr_inv(U @ o @ U)],
+        lambda o: [0.1 * cp.matrix_frac(EYE[0], o)],
+    ),
+    "the trace again": (lambda o: [cp.trace(Q @ o @ Q.T) == 1], lambda o: []),
+}
+
+
+@pytest.mark.parametrize("method", ["auto", "exact"])
+@pytest.mark.parametrize("name", ON_OMEGA)
+def test_a_term_on_omega_in_mixed_units_has_the_optimum_of_the_plain_one(name, method):
+    awkward, plain = (mx.KMTRL(0.1, 0.1, [term]) for term in ON_OMEGA[name])
+    best = mx.solve(plain, DATA, "exact").objective
+    assert mx.solve(awkward, DATA, method).objective == pytest.approx(best, rel=1e-5)
 
 
 # In calendar years the condition number is 1e7, and the bound's price for rounding is near 1e-6.

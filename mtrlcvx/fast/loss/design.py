@@ -9,7 +9,7 @@ from ...data import Array, TaskData
 
 
 class Design(ABC):
-    """W ↦ (xᵢ · w of i's task) for all observations i, and its adjoint."""
+    """The design matrix as an operator: W ↦ xᵢ·wₖ for each observation i, with k its task."""
 
     def __init__(self, data: TaskData) -> None:
         self.data = data
@@ -25,19 +25,23 @@ class Design(ABC):
         """Sum observations within each task."""
         return np.add.reduceat(values, self.data.starts)
 
-    def spread(self, values: Array) -> Array:
+    def broadcast(self, values: Array) -> Array:
         """Give each observation its task's value."""
         return values.repeat(self.data.counts)
 
 
 def make_design(data: TaskData) -> Design:
+    """The operator that suits how X is stored."""
     if data.shared_design:
         return SharedDesign(data)
     return SparseDesign(data) if sparse.issparse(data.X) else DenseDesign(data)
 
 
 class SharedDesign(Design):
-    """One product gives the K × n table of all scores, of which some may not be observed."""
+    """All tasks have one X. The product XW gives every score, also where no target is observed.
+
+    `cells` is each observation's position in the flattened (XW)ᵀ, or None if they are the same.
+    """
 
     def __init__(self, data: TaskData) -> None:
         super().__init__(data)
@@ -46,7 +50,7 @@ class SharedDesign(Design):
         self.cells = None if complete else data.task * data.X.shape[0] + data.origin
 
     def scores(self, W: Array) -> Array:
-        used = np.flatnonzero(W.any(axis=1))
+        used = np.flatnonzero(W.any(axis=1))  # Copying these columns pays only if they are few.
         if len(used) < 0.3 * len(W) and not sparse.issparse(self.transposed):
             table = (W[used].T @ self.data.X.take(used, axis=1).T).ravel()
         else:
@@ -59,7 +63,7 @@ class SharedDesign(Design):
 
 
 class SparseDesign(Design):
-    """One block-diagonal sparse matrix."""
+    """Sparse rows, as one block-diagonal matrix with a block for each task."""
 
     def __init__(self, data: TaskData) -> None:
         super().__init__(data)
@@ -76,15 +80,20 @@ class SparseDesign(Design):
 
 
 class DenseDesign(Design):
-    """The rows in equally tall slabs, each of one task and padded with zeros, for batched BLAS."""
+    """Dense rows in blocks of equal height, so that one batched product serves all tasks.
+
+    A task fills one or more blocks, called slabs, and its last is padded with zeros. `cells` is
+    each observation's position among the rows of all slabs.
+    """
 
     def __init__(self, data: TaskData) -> None:
         super().__init__(data)
         mean, tallest = data.n_rows / data.n_tasks, data.counts.max()
+        # Taller slabs are fewer, and waste more on padding. Tasks of similar size get one each.
         height = int(tallest if tallest <= 1.5 * mean else np.ceil(0.7 * mean))
         self.n_slabs = -(-data.counts // height)
         first = np.cumsum(self.n_slabs) - self.n_slabs
-        self.cells = np.arange(data.n_rows) + self.spread(first * height - data.starts)
+        self.cells = np.arange(data.n_rows) + self.broadcast(first * height - data.starts)
         self.slabs = np.zeros((self.n_slabs.sum(), height, data.n_features))
         self.slabs.reshape(-1, data.n_features)[self.cells] = data.X
         self.padded = np.zeros(self.slabs.shape[:2])

@@ -5,6 +5,8 @@
 - Any other term is compiled from its CVXPY form into a program.
 
 A constraint's position in the list is called the *owner* of its rows, region or program.
+
+Ω is the covariance matrix of the K tasks.
 """
 
 from collections.abc import Callable, Hashable, Sequence

@@ -11,6 +11,8 @@ same μ rules out every margin above m − e / Σ μᵢ. The searches are in `so
 
 An *owner* is a constraint's position in the user's list.
 
+Ω is the covariance matrix of the K tasks.
+
 References
 ----------
 Boyd and Vandenberghe (2004), Convex optimization, section 5.8.

@@ -1,4 +1,7 @@
-"""Statements about groups of tasks."""
+"""Statements about groups of tasks.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass

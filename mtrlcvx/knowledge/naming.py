@@ -1,4 +1,7 @@
-"""Check, look up and print the task names in a statement."""
+"""Check, look up and print the task names in a statement.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 from collections.abc import Hashable, Iterable
 

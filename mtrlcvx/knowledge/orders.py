@@ -1,4 +1,7 @@
-"""Statements that put entries of Ω in order."""
+"""Statements that put entries of Ω in order.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Sequence

@@ -8,6 +8,8 @@ entries near 1 since tr Ω = 1. With w = `SOFT_WIDTH` and c a constraint's weigh
 - a set C that is known by its projection: Ω in C, or the cost (c/2)(K dist(Ω, C)/w)² of a soft one.
 
 c is the constraint's confidence times `soft_unit`, which puts it into the units of the loss.
+
+Ω is the covariance matrix of the K tasks.
 """
 
 from collections.abc import Callable

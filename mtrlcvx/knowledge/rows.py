@@ -3,6 +3,8 @@
 Row i says ⟨Aᵢ, Ω⟩ ≥ cᵢ or ⟨Aᵢ, Ω⟩ = cᵢ, and ⟨Aᵢ, Ω⟩ − cᵢ is its *slack*. An engine needs the map
 from Ω to the slacks, and its adjoint μ ↦ Σ μᵢAᵢ. Both take time in the number of coefficients, and
 not in K².
+
+Ω is the covariance matrix of the K tasks.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""The base class of the built-in statements, which are linear in Ω."""
+"""The base class of the built-in statements, which are linear in Ω.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable

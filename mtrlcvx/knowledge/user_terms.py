@@ -2,6 +2,8 @@
 
 If it has only linear constraints on Ω, it becomes sparse `Rows`, which every engine takes, as the
 built-in statements do. Otherwise it becomes a `Program`, which needs the general engine.
+
+Ω is the covariance matrix of the K tasks.
 """
 
 import math
@@ -38,7 +40,7 @@ def compile_user_term(
 
     A soft term that is not linear holds for a second matrix S, at the cost (c/2)(K‖Ω − S‖/w)².
     Here c is its confidence times `soft_unit`, and w is `SOFT_WIDTH`. `owner` is the term's
-    position among the constraints.
+    position among the constraints, and `soft_unit` the null loss of one typical observation.
     """
     size, confidence = len(tasks), confidence_of(term)
     omega = cp.Variable((size, size), symmetric=True, name="_omega")
@@ -79,6 +81,7 @@ def _as_rows(program: Program, size: int) -> Rows:
     entries, packed = sparse.coo_array(matrix), packing(size)
     coefficients = size * packed.weights[entries.col] * entries.data
     terms = [entries.row, packed.first[entries.col], packed.second[entries.col], coefficients]
+    # As `Rows.from_lists` takes it: each row's bound, is-equation flag, confidence and owner.
     table = np.zeros((len(constant), 4))
     table[:, 0] = -constant
     table[:, 1] = np.concatenate(
@@ -95,7 +98,7 @@ def _scalar_rows(items: list[Item], omega: Variable, name: str) -> tuple[Rows, l
     bounded as in `Affine`: by a multiple of the sum of the weights' absolute values.
     """
     terms: list[tuple[int, int, int, float]] = []
-    table: list[tuple[float, bool, float, int]] = []
+    table: list[tuple[float, bool, float, int]] = []  # Bound, is an equation, confidence, owner.
     errors, others = [], []
     for item in items:
         relation = kind(item)

@@ -22,10 +22,10 @@ class Tunable(Protocol):
     def replace(self, **changes: object) -> Self: ...
 
 
-AnyModel = TypeVar("AnyModel", bound=Tunable)
+TunableModel = TypeVar("TunableModel", bound=Tunable)
 
 
-def with_named_penalties(model: AnyModel) -> AnyModel:
+def with_named_penalties(model: TunableModel) -> TunableModel:
     """A copy of the model with a `Named` for each hyperparameter that could be tuned."""
     named = {name: Named(1) for name in model.tunable_values}
     for name, value in model.tunable_values.items():

@@ -90,7 +90,7 @@ class DualDomain(NamedTuple):
 
 
 class Dualizable(Function):
-    """A function with a known conjugate. Only such a one may act on a term's own variables."""
+    """A function with a known conjugate. Only such a one may act on auxiliary variables."""
 
     @abstractmethod
     def conjugate(self, y: Array) -> float:

@@ -18,7 +18,7 @@ The *margin* is added to the cᵢ of the statements whose own margin is left ope
 linearly with it, so a certificate also gives a *ceiling* on the margins that are feasible.
 
 Ω is the covariance matrix of the K tasks. In a `FeasibilityProblem`, the rows with an open margin
-are those with `least` above 0, and `compact` is the rows with all tasks that none touches as one.
+are those with `least` above 0, and `compact` merges the tasks that no row touches into one.
 
 References
 ----------
@@ -164,6 +164,7 @@ def _excess(at: Violations) -> float:
 
 def _diagonal_preconditioner(hard: FeasibilityProblem, R: Array) -> Callable[[Array], Array]:
     """A diagonal preconditioner: φ's curvature in each task, if half the rows were violated."""
+    # Each term is listed at (i, j) and at (j, i), with half of its coefficient.
     row, i, j, half = hard.compact.mirrored
     variances = np.vecdot(R, R)
     parts = (2 * half / hard.sizes[row]) ** 2 * variances[j]

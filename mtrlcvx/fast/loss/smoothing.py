@@ -1,6 +1,6 @@
 """A nonsmooth loss ℓ as a sequence of smooth ones, by the method of multipliers.
 
-Each row has a multiplier u and a step t, and its smooth loss is a shifted Moreau envelope:
+Each row has a score p, a multiplier u and a step t. Its smooth loss is a shifted Moreau envelope:
 
     ℓₜ(p) = min over z of ℓ(z) + (p + tu − z)²/2t,    ℓₜ′(p) = (p + tu − z)/t.
 
@@ -89,7 +89,10 @@ class Smoothed:
         return replace(self, width=width, steps=steps)
 
     def updated(self, p: Array, y: Array, share: float) -> Self:
-        """The next round's smoothing, given the `share` of the duality gap that this one causes."""
+        """The next round's smoothing, given the `share` of the duality gap that this one causes.
+
+        The width is halved down to `USUAL_WIDTH`, and further only if it causes nearly all the gap.
+        """
         if share < 0.03:  # The gap is due to the engine's steps, so let those catch up.
             return self
         narrower = self.width > (LEAST_WIDTH if share > 0.9 else USUAL_WIDTH)

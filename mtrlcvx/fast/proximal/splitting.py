@@ -14,6 +14,7 @@ are correlated. `newton` uses it on the loss's second-order model, and `graph_pr
 least-squares fit to the scores. `fast.douglas_rachford` runs the loop.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+The *parts* are the components whose sum is W, and the *metric* is the loss's curvature by feature.
 
 References
 ----------
@@ -137,7 +138,8 @@ def _entry_factors(own: PenaltySum, movement: Movement, is_uniform: bool, limit:
 def _least_rho(objective: CompositeObjective, parts: Array) -> Array:
     """Davis and Yin's iteration needs ρ > L/2, for the Lipschitz constant L of ∇s.
 
-    L is estimated for each component by the power method on differences of the gradient.
+    L is estimated for each component by the power method on differences of the gradient. That
+    errs low, so the result is 0.7 times the estimate.
     """
     if not objective.has_smooth_terms:
         return np.zeros((len(parts), 1, 1))

@@ -17,9 +17,14 @@ BLOCK_ROWS = 4096
 """Rows are factorised this many at a time, so that a sparse matrix is never dense as a whole."""
 
 
+def n_mirrored_rows(data: Tasks) -> int:
+    """The number of rows that `mirrored_rows` makes."""
+    return 2 * (data.n_features + 1) * data.n_tasks
+
+
 def compressed_rows(data: Tasks) -> int:
     """The number of rows that `compress` leaves. It acts only if that at least halves them."""
-    few = 2 * (data.n_features + 1) * data.n_tasks
+    few = n_mirrored_rows(data)
     return few if data.n_rows > 2 * few else data.n_rows
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..errors import InputError
 from .arrays import Array, Indices
-from .compression import mirrored_rows
+from .compression import mirrored_rows, n_mirrored_rows
 from .products import moments
 from .task_data import TaskData
 from .tasks import TaskIndex, Tasks
@@ -165,7 +165,7 @@ class TaskStatistics(Tasks):
 
     @property
     def n_rows(self) -> int:
-        return 2 * (self.n_features + 1) * self.n_tasks
+        return n_mirrored_rows(self)
 
     @property
     def n_entries(self) -> int:

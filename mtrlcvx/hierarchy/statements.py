@@ -18,8 +18,8 @@ from scipy import sparse
 from ..data import Array
 from ..models.problem import Problem
 from ..models.result import Result
+from ..solving.account import TOUCHING, Entry, report_constraints
 from ..solving.projection import project_omega
-from ..solving.results.constraint_report import TOUCHING, Entry, report_constraints
 from ..terms.constraint import confidence_of
 
 MAX_AXES = 24

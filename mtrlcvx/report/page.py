@@ -23,7 +23,7 @@ from ..plots.fitted import Fitted, Subject, fit_of, solution_of, standardising_f
 from ..plots.relations import cluster_order, constrained_entries, task_correlations
 from ..plots.weights import largest_rows
 from ..solving import Solution
-from ..solving.results.constraint_report import Entry
+from ..solving.account import Entry
 from ..storage.atomic import atomic
 from ..storage.kinds import PAGE
 from ..terms.cvxpy_form import describe

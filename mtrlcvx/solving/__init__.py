@@ -1,11 +1,11 @@
 """`solve`, `project_omega`, conflicts in the knowledge, and the `Solution`."""
 
+from .account import Entry
 from .conflicts import drop_conflicts, largest_margin
 from .optimality import Optimality, optimality
 from .prices import price_knowledge
 from .projection import project_omega
-from .results.constraint_report import Entry
-from .results.solution import Solution
+from .solution import Solution
 from .solve import solve
 from .to_cvxpy import to_cvxpy
 

@@ -14,7 +14,7 @@ from ..models.problem import Problem
 from ..models.result import Result
 from ..terms.penalty import has_numpy_form
 from ..tolerances import FEASIBLE, ROUNDING
-from .results.scoring import Score, loss_at, score, written_on_omega
+from .scoring import Score, loss_at, score, written_on_omega
 
 ALLOWED_DISTANCE = 10 * FEASIBLE
 """A route measures feasibility in units of its own, which are known only to about this factor."""

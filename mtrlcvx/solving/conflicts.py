@@ -28,7 +28,7 @@ from ..terms.constraint import OmegaTerm
 from ..terms.covariance import closed_form_factor
 from ..terms.cvxpy_form import describe
 from .feasibility import examine, is_feasible, widest_margin
-from .results.solution import Solution
+from .solution import Solution
 
 SHOWN = 20
 """The most constraints that a message lists."""

@@ -15,7 +15,7 @@ from ..fast.dispatch import engine_for
 from ..models.problem import Problem
 from ..models.result import Result
 from .confirmation import confirmed, is_disputed
-from .preparation.limits import fits_exact_route, is_quick_to_solve, least_conic_size
+from .limits import fits_exact_route, is_quick_to_solve, least_conic_size
 
 PATIENCE = 1000
 """The iterations after which a small problem goes to the solver. Most take a tenth of this."""

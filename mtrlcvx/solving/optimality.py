@@ -22,9 +22,9 @@ from ..models.result import Result
 from ..terms.cvxpy_form import describe, distinct_names, penalty_name
 from ..terms.penalty import has_numpy_form
 from ..terms.soft import SoftPenalty
-from .preparation.prepare import prepare
-from .results.scoring import score
-from .results.solution import Solution
+from .preparation import prepare
+from .scoring import score
+from .solution import Solution
 from .threads import one_blas_thread
 from .warm_start import as_start
 

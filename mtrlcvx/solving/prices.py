@@ -7,7 +7,7 @@ from ..data import Data
 from ..errors import InputError
 from ..models import KMTRL
 from ..terms.constraint import confidence_of
-from .results.solution import Solution
+from .solution import Solution
 from .solve import solve
 
 

@@ -26,7 +26,7 @@ from ..terms.constraint import OmegaTerm
 from ..terms.parameters import as_symmetric
 from ..tolerances import FEASIBLE, MET
 from .conflicts import check_knowledge, settled
-from .preparation.limits import is_quick_to_solve
+from .limits import is_quick_to_solve
 from .solve import check_settings
 from .threads import one_blas_thread
 

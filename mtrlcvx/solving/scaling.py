@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..data import Array, Data, Matrix, TaskData, TaskIndex, TaskStatistics
 from ..data.arrays import varies
-from .results.solution import Solution
+from .solution import Solution
 
 DIFFERENT_UNITS = 10
 """Target columns whose standard deviations differ by more than this factor are taken to be in

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +15,15 @@ from ..fast.monitor import Progress
 from ..models import Model, Problem
 from ..models.callback import Callback
 from ..models.result import Result
-from ..paper import WStep, require_applicable
+from ..paper import WStep, require_applicable, solve_paper
 from ..terms import FixedCovariance, NearSubspace, SharedSubspace
 from ..terms.parameters import check_number
+from .account import report_constraints
 from .confirmation import DISPUTED, confirmed, is_disputed
 from .conic_fallback import solve_confirmed, with_conic_fallback
-from .paper_route import paper_shortfall, run_paper, with_paper_verdict
-from .preparation.prepare import prepare
-from .results.constraint_report import report_constraints
-from .results.solution import Solution
+from .preparation import prepare
+from .scoring import score
+from .solution import Solution
 from .threads import one_blas_thread
 from .warm_start import as_start
 
@@ -186,7 +187,7 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
         answer = solve_confirmed(problem, tol, solver, limit | (solver_options or {}))
     elif method == "paper":
         w_step = WStep(problem, algorithm, tol / 100, solver, solver_options)
-        answer = run_paper(problem, w_step, tol, max_iter, progress, callback)
+        answer = _run_paper(problem, w_step, tol, max_iter, progress, callback)
     else:
         require_engine(problem, algorithm)
         first = None if start is None else as_start(problem, statements, start)
@@ -202,12 +203,12 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
             if is_disputed(answer) and request.method == "auto" and problem.is_convex:
                 answer, method = with_conic_fallback(problem, tol, lambda _: answer, True)
     solution = as_solution(problem, statements, answer, method, tol)
-    return with_paper_verdict(problem, solution, tol) if method == "paper" else solution
+    return _with_paper_verdict(problem, solution, tol) if method == "paper" else solution
 
 
 def _shortfall(solution: Solution, tol: float) -> str:
     if solution.method == "paper":
-        return paper_shortfall(solution)
+        return _paper_shortfall(solution)
     stopped = f"The {solution.method} route stopped after {solution.n_iter} iterations"
     if solution.assumption.startswith(DISPUTED):
         return f"{stopped}. {solution.assumption}"
@@ -216,3 +217,38 @@ def _shortfall(solution: Solution, tol: float) -> str:
     if solution.local:
         return f"{stopped}, before it had settled at a local optimum."
     return f"{stopped}, up to {solution.gap:.1e} above the optimum. The tolerance is {tol:g}."
+
+
+def _run_paper(
+    problem: Problem,
+    w_step: WStep,
+    tol: float,
+    max_iter: int | None,
+    progress: Progress | None,
+    callback: Callback | None,
+) -> Result:
+    """The algorithm's point, with its objective recomputed and the fast route's lower bound."""
+    bound = solve_fast(problem, tol / 10, max_iter=100_000).lower_bound
+    answer = solve_paper(problem, w_step, bound, tol, max_iter, progress, callback)
+    return replace(answer, objective=score(problem, answer).objective)
+
+
+def _with_paper_verdict(problem: Problem, solution: Solution, tol: float) -> Solution:
+    """Call it converged only if it is feasible and optimal, however still the iterates stand.
+
+    A point with unmet margins can score below the optimum, so the gap is taken in either direction.
+    """
+    low, high = sorted([solution.objective, solution.lower_bound])
+    gap = problem.gap(high, low)
+    met = all(entry.met for entry in solution.account)
+    return replace(solution, gap=gap, converged=met and gap <= tol)
+
+
+def _paper_shortfall(solution: Solution) -> str:
+    side = "above" if solution.objective >= solution.lower_bound else "below"
+    unmet = sum(not entry.met for entry in solution.account)
+    missed = f", with {unmet} of {len(solution.account)} constraints unmet" if unmet else ""
+    return (
+        f"The paper's algorithm ended after {solution.n_iter} iterations {100 * solution.gap:.2g}% "
+        f"{side} the optimum{missed}. The method 'fast' reaches the optimum."
+    )

@@ -11,7 +11,7 @@ from ..models.named_penalties import named_in, with_named_penalties
 from ..models.problem import check_arguments
 from ..terms.cvxpy_form import distinct_names, penalty_name
 from ..terms.penalty import Weighted
-from .preparation.prepare import prepare
+from .preparation import prepare
 
 
 class CvxpyProblem(NamedTuple):

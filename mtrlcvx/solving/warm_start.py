@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..knowledge.statement import Statement
 from ..models.problem import Problem
 from ..models.result import Result
-from .results.solution import Solution
+from .solution import Solution
 
 
 def as_start(problem: Problem, statements: Sequence[Any], start: Solution) -> Result:

@@ -12,8 +12,8 @@ from ..fast.loss import profile_loss
 from ..models.omega import Omega
 from ..models.problem import SHARED, Problem
 from ..models.result import Result
-from ..solving.preparation.limits import MAX_LIFTED, conic_size, is_quick_to_solve
-from ..solving.results.scoring import VARIANCE_FLOOR, TermScore
+from ..solving.limits import MAX_LIFTED, conic_size, is_quick_to_solve
+from ..solving.scoring import VARIANCE_FLOOR, TermScore
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.covariance import closed_form_factor
 from .proposal import propose

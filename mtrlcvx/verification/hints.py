@@ -11,18 +11,19 @@ from ..data import Array, Data
 from ..errors import listing
 from ..models import Model
 from ..models.result import Result
-from ..solving.results.constraint_report import report_constraints
-from ..solving.results.scoring import ON_OMEGA, Score, loss_at, score
+from ..solving.account import report_constraints
+from ..solving.scoring import ON_OMEGA, Score, loss_at, score
 from ..terms.constraint import confidence_of
 from ..terms.cvxpy_form import describe
 from .candidate import Candidate
-from .distortions import rearranged, rescaled, rounded
 from .judge import BELOW_BOUND, FALSE_BOUND, Judge, form_differences
-from .nearby import MATCH, nearby_problem
+from .nearby import CLOSE_MATCH, MATCH, nearby_problem
 from .report import Report
 from .screening import unscreened
 
 SHOWN = 3
+MAX_MATCHED = 2000
+"""Matching columns takes time in their number cubed."""
 NEARLY_THERE, SAME_DIRECTION = 0.9, 0.8
 """A point is on its way if it has made this share of the possible fall in the objective, or if
 it is a shorter W at this cosine to the optimum."""
@@ -117,10 +118,10 @@ class Failure:
         assert self.candidate is not None
         W, best, has_b = self.candidate.W, self._best, self.candidate.b is not None
         return (
-            rearranged(W, best.W, self.data)
+            _rearranged(W, best.W, self.data)
             or nearby_problem(self.model, self.data, self.point, has_b, best)
-            or rescaled(W, best.W)
-            or rounded(W, best.W)
+            or _rescaled(W, best.W)
+            or _rounded(W, best.W)
         )
 
     def _only_b(self) -> str | None:
@@ -193,3 +194,42 @@ class Failure:
 def _largest(names: Sequence[Hashable], errors: Array) -> str:
     order = np.argsort(-errors, kind="stable")[:SHOWN]
     return listing(names[at] for at in order if errors[at] >= MATCH * errors.max())
+
+
+def _rearranged(W: Array, best: Array, data: Data) -> str | None:
+    """Whether W holds the optimum's numbers in other places."""
+    from scipy.optimize import linear_sum_assignment
+    from scipy.spatial.distance import cdist
+
+    near = MATCH * np.linalg.norm(W - best)
+    if W.shape == W.T.shape and np.linalg.norm(W.T - best) < near:
+        return "W is transposed: its rows should be the features, and its columns the tasks."
+    sides = ("tasks", data.names, W.T, best.T), ("features", data.feature_names, W, best)
+    for kind, names, found, wanted in sides:
+        if len(names) <= MAX_MATCHED:
+            _, order = linear_sum_assignment(cdist(found, wanted, "sqeuclidean"))
+            if np.linalg.norm(found - wanted[order]) < near:
+                held = listing(names[at] for at in order)
+                return f"It is the optimum with the {kind} in another order: {held}."
+    return None
+
+
+def _rescaled(W: Array, best: Array) -> str | None:
+    if not W.any() or np.count_nonzero(best) < 2:
+        return None
+    factor = np.vdot(W, best) / np.vdot(best, best)
+    apart = min(np.linalg.norm(W - best), np.linalg.norm(W))
+    if np.linalg.norm(W - factor * best) < CLOSE_MATCH * apart:
+        return f"W is {factor:.5g} times the optimum's."
+    return None
+
+
+def _rounded(W: Array, best: Array) -> str | None:
+    """Whether W is the optimum to fewer decimals than `verify` allows for."""
+    for decimals in range(6):
+        if np.allclose(W.round(decimals), W, 1e-14, 0):
+            unit = 10.0**-decimals
+            if W.any() and 0.1 * unit < np.abs(W - best).max() < 0.6 * unit:
+                return f"W is the optimum's, rounded to the nearest {unit:g}. Keep more digits."
+            break
+    return None

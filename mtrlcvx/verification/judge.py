@@ -8,9 +8,9 @@ import numpy as np
 
 from ..models.problem import Problem
 from ..models.result import Result
-from ..solving.preparation.limits import conic_size, is_quick_to_solve
-from ..solving.preparation.prepare import prepare
-from ..solving.results.scoring import Score, score
+from ..solving.limits import conic_size, is_quick_to_solve
+from ..solving.preparation import prepare
+from ..solving.scoring import Score, score
 from ..solving.solve import Request
 from ..tolerances import FEASIBLE
 from .candidate import Subject
@@ -104,7 +104,10 @@ class Judge:
         violation = float(np.max([found.violation for found in scores]))
         report.checks.append(Check(VIOLATION, violation, self.allowed_violation))
         is_fast = fast is point.result
-        bounded = fast is not None and (is_fast or self.is_closed(fast) or not self.references)
+        # A bound of −∞ says nothing, and a loose one would blame a candidate for the fast route's
+        # gap. Either is used only where no conic solver can decide.
+        own_bound = is_fast and point.result.lower_bound > -np.inf
+        bounded = fast is not None and (own_bound or self.is_closed(fast) or not self.references)
         if fast is not None and bounded:
             report.lower_bound = fast.lower_bound
             gap = (problem.gap if is_fast else problem.overall_gap)(

@@ -16,7 +16,7 @@ from ..fast.loss.curvature import Curvature, DiagonalCurvature
 from ..fast.monitor import Monitor
 from ..models.problem import Problem
 from ..models.result import Result
-from ..solving.results.scoring import loss_at
+from ..solving.scoring import loss_at
 
 MAX_ITER = 5000
 """A few hundred are usual. Each takes an eigendecomposition."""

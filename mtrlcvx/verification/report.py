@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..errors import listing
-from ..solving import Solution
-from ..solving.results import display
+from ..solving import Solution, display
 
 
 class Check(NamedTuple):

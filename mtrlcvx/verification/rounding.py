@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Array
-from ..solving.results.scoring import TermScore
+from ..solving.scoring import TermScore
 from .candidate import Candidate, Subject
 from .judge import Judge
 from .report import Report

@@ -7,7 +7,7 @@ import numpy as np
 from ..data import Array
 from ..models.problem import Problem
 from ..models.result import Result
-from ..solving.results.scoring import loss_at
+from ..solving.scoring import loss_at
 from ..tolerances import UNRESOLVED
 from .report import Check
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..data import Data
 from ..errors import InputError, listing, unknown
 from ..fast import obstacle, solve_fast
@@ -9,8 +11,8 @@ from ..fast.monitor import Progress
 from ..models import Model, Problem
 from ..models.result import Result
 from ..solving.confirmation import has_written_terms
-from ..solving.preparation.prepare import prepare
-from ..solving.results.scoring import Score
+from ..solving.preparation import prepare
+from ..solving.scoring import Score
 from ..solving.solve import MAX_ITER, Request, as_solution, check_settings
 from ..solving.threads import one_blas_thread
 from ..terms.cvxpy_form import describe, penalty_name
@@ -102,10 +104,12 @@ def _verify(
     problem, request, fast = judge.problem, judge.request, judge.fast
     if candidate:
         name, point = "candidate", candidate.as_point(problem, request.tol / 10)
-        note = _references_for_a_candidate(judge)
+        note = _add_references(judge)
     elif fast is not None and request.method != "exact" and not _gives_way(judge):
         name, point, note = "fast answer", Subject(fast), None
-        if judge.is_affordable:
+        if fast.lower_bound == -np.inf:
+            note = _add_references(judge)
+        elif judge.is_affordable:
             judge.add_reference(request.solver)
     else:
         name, (point, note) = "exact answer", _exact_subject(judge)
@@ -123,8 +127,8 @@ def _gives_way(judge: Judge) -> bool:
     return is_free and is_written and judge.is_small and not judge.is_closed(judge.fast)
 
 
-def _references_for_a_candidate(judge: Judge) -> str | None:
-    """Without the fast route's bound it takes two solvers, as the candidate may come from one."""
+def _add_references(judge: Judge) -> str | None:
+    """Solve by one conic solver or, without a tight bound, by two: a candidate may be from one."""
     if judge.is_affordable and judge.is_closed(judge.fast):
         judge.add_reference(judge.request.solver)
     elif judge.is_affordable:

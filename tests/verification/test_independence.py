@@ -151,3 +151,15 @@ def test_a_function_of_W_is_verified_with_its_own_variable():
     assert np.abs(best.variables["centre"]).max() == pytest.approx(0.2)
     assert mx.verify(model, DATA, W=best.W, b=best.b).ok
     assert not mx.verify(model, DATA, W=1.05 * best.W, b=best.b).ok
+
+
+@pytest.mark.parametrize("method", ["auto", "fast"])
+def test_without_a_lower_bound_two_solvers_decide(method):
+    model = mx.Ridge(0.1, penalties=[lambda W: [1e-9 * cp.sum(W**3)]])  # Its domain is W ≥ 0.
+    report = mx.verify(model, DATA, method=method)
+    assert report.ok, report
+    assert report.lower_bound is None
+    assert all(solver in str(report) for solver in ("CLARABEL", "SCS"))
+    nonnegative = mx.solve(mx.Ridge(0.1, penalties=[mx.NonNegative()]), DATA)
+    assert report.objective == pytest.approx(nonnegative.objective, rel=1e-5)
+    assert not mx.verify(model, DATA, method=method, max_iter=1).ok

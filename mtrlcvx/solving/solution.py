@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...data import Array, TaskIndex, as_matrix
-from ...data.products import scores_by_task
-from ...errors import InputError, listing, unknown
-from ...knowledge.compiled import MAX_TASKS_DENSE
-from ...models.problem import SHARED
+from ..data import Array, TaskIndex, as_matrix
+from ..data.products import scores_by_task
+from ..errors import InputError, listing, unknown
+from ..knowledge.compiled import MAX_TASKS_DENSE
+from ..models.problem import SHARED
 from . import display
-from .constraint_report import Entry
+from .account import Entry
 
 
 @dataclass(eq=False, repr=False)

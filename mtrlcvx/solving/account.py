@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ...data import Array
-from ...knowledge.compiled import Knowledge
-from ...knowledge.statement import takes_margin
-from ...models.problem import Problem
-from ...models.result import Result
-from ...terms.constraint import SOFT_WIDTH, confidence_of
-from ...terms.cvxpy_form import describe
-from ...terms.soft import SoftPenalty
-from ...tolerances import FEASIBLE, MET
+from ..data import Array
+from ..knowledge.compiled import Knowledge
+from ..knowledge.statement import takes_margin
+from ..models.problem import Problem
+from ..models.result import Result
+from ..terms.constraint import SOFT_WIDTH, confidence_of
+from ..terms.cvxpy_form import describe
+from ..terms.soft import SoftPenalty
+from ..tolerances import FEASIBLE, MET
 
 TOUCHING = 1e-4
 """The slack, in units of 1/K, past which a hard constraint's multiplier is a solver's noise."""
@@ -96,7 +96,7 @@ def _slacks(knowledge: Knowledge, R: Array) -> Array:
         for region in knowledge.regions:
             slacks[region.owner] = -np.linalg.norm(region.project(omega) - omega)
         for owner in knowledge.programs:
-            from ...exact.knowledge import slack_at
+            from ..exact.knowledge import slack_at
 
             slacks[owner] = slack_at(knowledge.constraints[owner], omega, knowledge.tasks)
     return slacks

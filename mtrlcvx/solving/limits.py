@@ -1,10 +1,10 @@
 """The sizes past which a route is refused at once."""
 
-from ...data.compression import compressed_rows
-from ...errors import InputError
-from ...fast.dispatch import engine_for
-from ...models import Problem
-from ...terms import NuclearBall, NuclearNorm, SharedSubspace
+from ..data.compression import compressed_rows
+from ..errors import InputError
+from ..fast.dispatch import engine_for
+from ..models import Problem
+from ..terms import NuclearBall, NuclearNorm, SharedSubspace
 
 MAX_COEFFICIENTS = 100_000_000
 MAX_TASKS_FULL_RANK = 1000
@@ -30,7 +30,7 @@ def least_conic_size(problem: Problem) -> tuple[int, int]:
 
 def conic_size(problem: Problem) -> tuple[int, int]:
     """The exact route's largest semidefinite block, and about how many nonzeros its matrix has."""
-    from ...exact.size import size_of_terms
+    from ..exact.size import size_of_terms
 
     block, entries = least_conic_size(problem)
     terms_block, terms_entries = size_of_terms(problem)

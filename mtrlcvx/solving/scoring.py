@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data import Array
-from ...exact.known_variables import KnownVariables
-from ...exact.units import Units
-from ...fast.factored.lagrangian import soft_cost
-from ...fast.proximal.penalties import nearest_allowed
-from ...knowledge.compiled import MAX_TASKS_DENSE
-from ...knowledge.statement import Statement
-from ...models.omega import Omega
-from ...models.problem import Problem
-from ...models.result import Result
-from ...terms.cvxpy_form import penalty_name
-from ...terms.penalty import has_numpy_form
+from ..data import Array
+from ..exact.known_variables import KnownVariables
+from ..exact.units import Units
+from ..fast.factored.lagrangian import soft_cost
+from ..fast.proximal.penalties import nearest_allowed
+from ..knowledge.compiled import MAX_TASKS_DENSE
+from ..knowledge.statement import Statement
+from ..models.omega import Omega
+from ..models.problem import Problem
+from ..models.result import Result
+from ..terms.cvxpy_form import penalty_name
+from ..terms.penalty import has_numpy_form
 
 VARIANCE_FLOOR = 1e-10
 """Ω's eigenvalues count as at least this, since those of a matrix are known only up to rounding."""
@@ -102,7 +102,7 @@ def loss_at(problem: Problem, scores: Array, costs: Array, by_cvxpy: bool = Fals
     loss: Any = problem.loss
     if hasattr(loss, "value") and not by_cvxpy:
         return float(costs @ loss.value(scores, problem.data.as_rows().y))
-    from ...exact.values import loss_value
+    from ..exact.values import loss_value
 
     return loss_value(problem, scores, costs)
 
@@ -123,7 +123,7 @@ def _on_w(
 ) -> TermScore:
     has_numpy, size = has_numpy_form(term), float(units.max())
     if how.by_cvxpy or not has_numpy:
-        from ...exact.values import value_on_w
+        from ..exact.values import value_on_w
 
         if found := value_on_w(problem, term, W, units, how.known, how.solve):
             cost, distance, residual = found
@@ -153,7 +153,7 @@ def _on_omega(problem: Problem, point: Result, how: _Method) -> Iterator[tuple[f
     knowledge, R, written = problem.knowledge, point.factor, written_on_omega(problem)
     by_cvxpy = how.by_cvxpy and len(R) <= MAX_TASKS_DENSE
     if written or by_cvxpy:
-        from ...exact.values import value_on_omega
+        from ..exact.values import value_on_omega
 
         omega, terms = R @ R.T, dict(enumerate(knowledge.constraints))
         for at in written:

@@ -1,1 +1,0 @@
-"""What is refused before any route runs, and the choice of route."""

@@ -1,1 +1,0 @@
-"""The `Solution`, and the measures of a point that it reports."""

@@ -1,11 +1,10 @@
-"""The multipliers at a point, from the proximal step that starts there.
+"""Lagrange multipliers for a given point V₀, from one step of the proximal point method.
 
-The step minimises the objective plus (ρ/2)‖V − V₀‖². It stays put at an optimum, and elsewhere
+The step minimises the objective plus (ρ/2)‖V − V₀‖². It returns V₀ if that is optimal. In general
 ρ(V₀ − V) is a subgradient of the objective, and so the residual of stationarity.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -14,6 +13,7 @@ from ..data import Array
 from ..models.problem import Problem
 from ..models.result import Result
 from ..terms import Penalty
+from ..terms.cvxpy_types import CvxpyConstraint, CvxpyForm, Expression
 from ..terms.penalty import FunctionOfW
 from .route import solve_exact
 
@@ -22,15 +22,15 @@ ACCURACY = 1e-9
 
 @dataclass
 class _OnCopy(Penalty):
-    """A term on a copy of its argument. The multiplier of the copy is the term's subgradient."""
+    """A term on a copy of its argument. The multiplier of copy = W is the term's subgradient."""
 
     term: Penalty
-    ties: list[tuple[Any, float]] = field(default_factory=list)
+    ties: list[tuple[CvxpyConstraint, float]] = field(default_factory=list)
 
-    def cvxpy(self, W: Any) -> Any:
+    def cvxpy(self, W: Expression) -> CvxpyForm:
         return self.cvxpy_in_units(W, 1.0)[1]
 
-    def cvxpy_in_units(self, W: Any, unit: float) -> tuple[float, Any]:
+    def cvxpy_in_units(self, W: Expression, unit: float) -> tuple[float, CvxpyForm]:
         copy = cp.Variable(W.shape)
         factor, items = self.term.cvxpy_in_units(copy, unit)
         tie = copy == W
@@ -41,16 +41,22 @@ class _OnCopy(Penalty):
         ]
 
 
-def proximal_step(problem: Problem, point: Result) -> tuple[float, float, list[Any]]:
-    """The residuals of stationarity and of complementarity, and the duals in the terms' order."""
+def proximal_step(problem: Problem, point: Result) -> tuple[float, float, list[Array | float]]:
+    """The residuals of stationarity and of complementary slackness, and the dual variables.
+
+    These are a subgradient of each term on W and, with Ω, the multipliers of its terms, of
+    tr Ω = 1 and of Ω ⪰ 0.
+    """
     rho = problem.null_loss / (float(np.sum(point.W**2)) or 1.0)
 
-    def anchor(V: Array) -> Penalty:
+    def proximal_term(V: Array) -> Penalty:
         return FunctionOfW(lambda W: rho / 2 * cp.sum_squares(W - V))
 
     copies = {name: [_OnCopy(term) for term in terms] for name, terms in problem.components.items()}
     on_sum = [_OnCopy(term) for term in problem.on_sum]
-    components = {name: [*own, anchor(point.components[name])] for name, own in copies.items()}
+    components = {
+        name: [*own, proximal_term(point.components[name])] for name, own in copies.items()
+    }
     result, _, form = solve_exact(replace(problem, components=components, on_sum=on_sum), ACCURACY)
     assert form.units is not None
     scale, used = form.units.objective, {item.id for item in form.problem.constraints}

@@ -2,7 +2,7 @@
 
 CVXPY's own `value` is no judge of a point. It ignores the atoms' domains, so that `inv_pos` of a
 negative number is finite, and it gives NaN for a point that misses a domain only by rounding.
-Here the domains count as constraints, and each atom is evaluated at the nearest point of its own.
+Here the domains count as constraints, and each atom is evaluated at the nearest point inside.
 
 How far a constraint g(x) ≤ 0 is missed is the first-order distance g(x) / ‖∇g(x)‖, with each
 entry of x in its own unit. That does not change when the constraint is rescaled. The norm is
@@ -10,13 +10,13 @@ estimated by finite differences in a few random directions.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ..data import Array
+from ..data import Array, Matrix
 from ..terms.cvxpy_adapter import (
     LINEAR_OPERATORS,
     Node,
@@ -127,7 +127,7 @@ class _Evaluator:
         self._nearby: list[_Evaluator] = []
         self._spectra: dict[int, tuple[Array, Array]] = {}
         self.implied: list[Node] = []
-        self._known: dict[int, tuple[Node, Any]] = {}  # The node is kept so that its id stays.
+        self._known: dict[int, tuple[Node, Array | Matrix]] = {}  # Keeping a node keeps its id.
 
     def nearby(self, n: int) -> "_Evaluator":
         """The evaluator one step away, in the nth random direction."""
@@ -137,7 +137,7 @@ class _Evaluator:
             self._nearby.append(_Evaluator(moved, rng, self))
         return self._nearby[n]
 
-    def value(self, node: Node) -> Any:
+    def value(self, node: Node) -> Array | Matrix:
         if id(node) not in self._known:
             value = self._computed(node)
             if self.noise is not None and not sparse.issparse(value):
@@ -187,9 +187,9 @@ class _Evaluator:
 
     def _dense(self, node: Node) -> Array:
         value = self.value(node)
-        return value.toarray() if sparse.issparse(value) else value
+        return sparse.csr_array(value).toarray() if sparse.issparse(value) else value
 
-    def _computed(self, node: Node) -> Any:
+    def _computed(self, node: Node) -> Array | Matrix:
         name = kind(node)
         if name == "variable":
             if node.id not in self.variables:

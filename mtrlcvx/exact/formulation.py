@@ -1,6 +1,17 @@
-"""Pose a problem in CVXPY."""
+"""Pose a problem in CVXPY: the loss and all the terms.
 
-from typing import Any
+Its variables are the coefficients W (features × tasks), which are a sum of components, the
+intercepts b and, if the model learns one, the tasks' covariance Ω.
+
+The cost (λ/2) tr(VΩ⁻¹Vᵀ) that ties Ω to a component V of W becomes (λ/2) tr T, with the constraint
+
+    [[Ω, Vᵀ], [V, T]] ⪰ 0.
+
+By the Schur complement this says T ⪰ VΩ⁻¹Vᵀ, and it has a meaning also where Ω is singular (Boyd
+and Vandenberghe, 2004, section A.5.5).
+"""
+
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -11,15 +22,18 @@ from ..models.omega import Omega
 from ..models.problem import Problem
 from ..terms import Penalty
 from ..terms.cvxpy_form import Form, form_in_units, form_on_w, penalty_name
-from .covariance import covariance_block
+from ..terms.cvxpy_types import CvxpyConstraint, Expression, Variable
 from .knowledge import KnowledgeForm
 from .units import Units
+
+COVARIANCE = "the covariance"
 
 
 class Formulation:
     """The CVXPY problem, with W, b, Ω and the components as expressions in the user's units.
 
-    Without `units`, the variables and the objective are those of the model as written.
+    With `units`, the solver's variables and objective are divided by them, and so are near 1.
+    Without, they are those of the model as written.
 
     Attributes
     ----------
@@ -34,7 +48,7 @@ class Formulation:
     def __init__(self, problem: Problem, units: Units | None = None) -> None:
         problem, self.units = problem.as_rows(), units
         self.forms: list[tuple[str, Form]] = []
-        self.variables: list[Any] = []
+        self.variables: list[Variable] = []
         scaled = {name: cp.Variable(problem.shape, name=name) for name in problem.components}
         self.sizes = [(part, units.entries / units.W) for part in scaled.values()] if units else []
         self.components = {name: units.W * v if units else v for name, v in scaled.items()}
@@ -45,7 +59,7 @@ class Formulation:
                 self._add_term(term, scaled[name])
         for term in problem.on_sum:
             self._add_term(term, _total(scaled))
-        self.omega: Any = None
+        self.omega: Expression | None = None
         if problem.omega is not None:
             self._add_omega(problem.omega, scaled[problem.omega.component], problem.soft_unit)
         cost = sum(penalty for _, form in self.forms for penalty in form.penalties)
@@ -55,56 +69,106 @@ class Formulation:
         )
 
     def _add_loss(self, problem: Problem) -> None:
-        """With units and intercepts, each task's rows are centred, which only shifts b."""
+        """Add the loss, and the ridge on the intercepts' differences from their mean.
+
+        With units and intercepts, each task's rows are centred. The solver's variable is then the
+        score at the task's mean row, from which b follows.
+        """
         data, loss, units = problem.data.as_rows(), problem.loss, self.units
         X, y = data.X[data.origin] if data.shared_design else data.X, data.y
         unit = units.scores if units else 1.0
-        self.b = at_centre = cp.Constant(np.zeros(data.n_tasks))
+        self.b = mean_score = cp.Constant(np.zeros(data.n_tasks))
         if problem.fit_intercept:
-            self.b = at_centre = cp.Variable(data.n_tasks, name="b")
+            self.b = mean_score = cp.Variable(data.n_tasks, name="b")
         if problem.fit_intercept and units:
-            self.sizes.append((at_centre, np.ones(1)))
-            self.b = at_centre = unit * at_centre
+            self.sizes.append((mean_score, np.ones(1)))
+            self.b = mean_score = unit * mean_score
             averages = data.task_sums(data.weights / data.mass[data.task])
             if loss.residual:
                 self.b, y = self.b + averages @ y, y - (averages @ y)[data.task]
             if not sparse.issparse(X):
                 self.b = self.b - cp.sum(cp.multiply((averages @ X).T, self.W), axis=0)
                 X = X - (averages @ X)[data.task]
-        p = _by_task(X, data) @ cp.vec(self.W, order="F") + at_centre[data.task]
+        p = _by_task(X, data) @ cp.vec(self.W, order="F") + mean_score[data.task]
         if units and loss.degree is not None:
             costs = [unit**loss.degree * loss.cvxpy(p / unit, y / unit, problem.costs)]
         else:
             costs = [loss.cvxpy(p, y, problem.costs)]
         if isinstance(problem.intercept_ridge, cp.Parameter) or problem.intercept_ridge:
-            apart = self.b / unit - cp.Variable(name="common_intercept")
+            deviations = self.b / unit - cp.Variable(name="common_intercept")
             if units and loss.residual:
-                apart -= float(data.target_moments()[0].mean()) / unit
-            costs.append(problem.intercept_ridge / 2 * unit**2 * cp.sum_squares(apart))
+                deviations -= float(data.target_moments()[0].mean()) / unit
+            costs.append(problem.intercept_ridge / 2 * unit**2 * cp.sum_squares(deviations))
         self.forms.append((type(loss).__name__, Form(costs, [], [])))
 
-    def _add_term(self, term: Penalty, scaled: Any) -> None:
+    def _add_term(self, term: Penalty, scaled: Expression) -> None:
         if self.units is None:
             form = form_on_w(term, scaled)
         else:
             factor, form = form_in_units(term, scaled, self.units.W)
             form = form._replace(penalties=[factor * penalty for penalty in form.penalties])
         self.forms.append((penalty_name(term), form))
-        if term.degree is None:  # The variables of any other are in the solver's units.
+        if term.degree is None:  # A homogeneous term's variables are in the solver's units.
             self.variables += form.variables
 
-    def _add_omega(self, omega: Omega, scaled: Any, soft_unit: float) -> None:
+    def _add_omega(self, omega: Omega, scaled: Expression, soft_unit: float) -> None:
         self.covariance = covariance_block(omega, scaled, self.units.W if self.units else 1.0)
         _, self.omega, cost, cone, trace, tie = self.covariance
         self.knowledge = KnowledgeForm(omega.terms, self.omega, omega.knowledge.tasks, soft_unit)
         self.forms += [
-            ("the covariance", Form([cost], [cone, trace, *tie], [])),
+            (COVARIANCE, Form([cost], [cone, trace, *tie], [])),
             *self.knowledge.forms,
         ]
         self.variables += [v for _, form in self.knowledge.forms for v in form.variables]
 
 
-def _total(parts: dict[str, Any]) -> Any:
+class CovarianceBlock(NamedTuple):
+    """The variable [[KΩ, Vᵀ], [V, T]] for K tasks, with Ω and the cost as expressions in it.
+
+    Its constraints are that it is semidefinite (`cone`), that tr Ω = 1 (`trace`), and that its V
+    is the component of W (`tie`, which is empty if the cost has no weight).
+    """
+
+    block: Variable
+    omega: Expression
+    cost: Expression
+    cone: CvxpyConstraint
+    trace: CvxpyConstraint
+    tie: list[CvxpyConstraint]
+
+
+def covariance_block(omega: Omega, V: Expression, unit: float = 1.0) -> CovarianceBlock:
+    """The block for the component ``unit * V``. For ε > 0, √ε·I is stacked under V.
+
+    Solvers take far fewer steps with KΩ, whose entries are near 1, than with Ω.
+    """
+    V, size = omega.oriented(V), omega.size
+    if omega.epsilon > 0:
+        V = cp.vstack([V, np.sqrt(omega.epsilon) / unit * np.eye(size)])
+    block = cp.Variable((size + V.shape[0],) * 2, symmetric=True, name="covariance_block")
+    scaled = block[:size, :size]
+    cost = omega.weight / 2 * unit**2 * size * cp.trace(block[size:, size:])
+    tied = isinstance(omega.weight, cp.Parameter) or omega.weight > 0
+    tie = [block[size:, :size] == V] if tied else []
+    return CovarianceBlock(block, scaled / size, cost, block >> 0, cp.trace(scaled) == size, tie)
+
+
+def read_factor(covariance: CovarianceBlock) -> Array:
+    """R with Ω = RRᵀ, after a solve.
+
+    V may leave the range of Ω by the solver's error, and its cost would then be infinite. So Ω gets
+    a multiple of I that makes the block semidefinite at that V, which is as small as that error.
+    """
+    block, size = np.array(covariance.block.value), covariance.omega.shape[0]
+    for tie in covariance.tie:
+        block[size:, :size] = tie.args[1].value
+    shift = 2 * max(-np.linalg.eigvalsh(block, "L")[0], 0.0) + 1e-14
+    values, vectors = np.linalg.eigh(block[:size, :size])
+    values = np.maximum(values[::-1] + min(shift, 1.0), 0)
+    return vectors[:, ::-1] * np.sqrt(values / values.sum())
+
+
+def _total(parts: dict[str, Expression]) -> Expression:
     first, *others = parts.values()
     return sum(others, first)
 

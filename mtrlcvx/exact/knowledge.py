@@ -1,7 +1,11 @@
-"""Pose the constraints on Ω, hard and soft, in CVXPY."""
+"""Pose the terms on the task covariance Ω in CVXPY.
+
+A hard term gives its own constraints and penalties. A soft one, which has a confidence, becomes a
+penalty on how far its constraints are missed.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeAlias
 
 import cvxpy as cp
 import numpy as np
@@ -11,27 +15,35 @@ from ..knowledge import Order
 from ..knowledge.compiled import has_projection
 from ..knowledge.orders import in_order
 from ..terms import Constraint
-from ..terms.constraint import SOFT_WIDTH, confidence_of
+from ..terms.constraint import SOFT_WIDTH, OmegaTerm, confidence_of
 from ..terms.cvxpy_adapter import kind, linear_slack
 from ..terms.cvxpy_form import Form, describe, form_on_omega
+from ..terms.cvxpy_types import CvxpyConstraint, Expression
+
+Owners: TypeAlias = int | list[int]
+"""The position of the term that made a CVXPY constraint, or one position for each of its rows."""
 
 
 class KnowledgeForm:
     """The terms on Ω as CVXPY `constraints` and a `cost`. `forms` has each with its name."""
 
     def __init__(
-        self, given: Sequence[Any], omega: Any, tasks: TaskIndex, soft_unit: float = 1.0
+        self,
+        given: Sequence[OmegaTerm],
+        omega: Expression,
+        tasks: TaskIndex,
+        soft_unit: float = 1.0,
     ) -> None:
         self.n_given, costs = len(given), [cp.Constant(0.0)]
         self.forms: list[tuple[str, Form]] = []
-        self._owned: list[tuple[Any, Any]] = []  # Each CVXPY constraint, and whose it is.
-        orders: dict[float, list[int]] = {}
+        self._owned: list[tuple[CvxpyConstraint, Owners]] = []
+        orders: dict[float, dict[int, Order]] = {}
         for owner, constraint in enumerate(given):
             if type(constraint) is Order:
-                orders.setdefault(confidence_of(constraint), []).append(owner)
-        # CVXPY spends time and memory in K² on each constraint, so like orders become one.
-        groups: list[tuple[Any, Any]] = [
-            (at, _Orders([given[i] for i in at])) for at in orders.values()
+                orders.setdefault(confidence_of(constraint), {})[owner] = constraint
+        # CVXPY spends time and memory in K² on each constraint, so orders are posed together.
+        groups: list[tuple[Owners, OmegaTerm]] = [
+            (list(like), _Orders(list(like.values()))) for like in orders.values()
         ]
         groups += [(owner, c) for owner, c in enumerate(given) if type(c) is not Order]
         for owners, constraint in groups:
@@ -46,7 +58,7 @@ class KnowledgeForm:
 
     def multipliers(self) -> list[Array]:
         """After a solve, the multipliers of each given term's constraints, in one vector."""
-        parts: list[list[Any]] = [[np.empty(0)] for _ in range(self.n_given)]
+        parts: list[list[Array]] = [[np.empty(0)] for _ in range(self.n_given)]
         for item, owners in self._owned:
             dual = item.dual_value
             dual = np.ravel(dual[0] if isinstance(dual, list) else dual, order="F")
@@ -58,7 +70,7 @@ class KnowledgeForm:
 
 
 class _Orders(Constraint):
-    """Orders of one confidence."""
+    """Orders of one confidence, as a single vector inequality."""
 
     def __init__(self, orders: list[Order]) -> None:
         self.orders, self.confidence = orders, orders[0].confidence
@@ -66,15 +78,15 @@ class _Orders(Constraint):
     def __str__(self) -> str:
         return "the orders"
 
-    def cvxpy(self, omega: Any, tasks: TaskIndex) -> list[Any]:
+    def cvxpy(self, omega: Expression, tasks: TaskIndex) -> list[CvxpyConstraint]:
         pairs = [(order.first, order.second) for order in self.orders]
         return [in_order(omega, tasks, pairs, [order.margin or 0 for order in self.orders])]
 
 
-def slack_at(constraint: Any, omega: Array, tasks: TaskIndex) -> float:
-    """The least room in a constraint's inequalities, or minus the violation of any other part.
+def slack_at(constraint: OmegaTerm, omega: Array, tasks: TaskIndex) -> float:
+    """The least slack of a constraint's inequalities, or minus the violation of any other part.
 
-    A part with variables of the term's own counts as having no room.
+    A part with variables of the term's own counts as having a slack of 0.
     """
     variable = cp.Variable(omega.shape, value=omega)
     slacks = [
@@ -86,7 +98,7 @@ def slack_at(constraint: Any, omega: Array, tasks: TaskIndex) -> float:
     return float(min(slacks, default=np.inf))
 
 
-def _softened(constraint: Any, omega: Any, tasks: TaskIndex, weight: float) -> Form:
+def _softened(constraint: OmegaTerm, omega: Expression, tasks: TaskIndex, weight: float) -> Form:
     """The form of a soft term.
 
     An affine inequality in Ω alone costs log(1 + exp(−slack/width)), and an equation that much in

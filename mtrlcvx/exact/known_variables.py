@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from ..data import Array
+from ..terms.cvxpy_types import Variable
 
 
 class KnownVariables:
@@ -19,7 +19,7 @@ class KnownVariables:
     def __init__(self, values: Mapping[str, Array], in_order: bool = False) -> None:
         self.unused, self.in_order = dict(values), in_order
 
-    def take(self, variable: Any) -> Array | None:
+    def take(self, variable: Variable) -> Array | None:
         is_unnamed = variable.name() == f"var{variable.id}"
         if is_unnamed and not self.in_order:
             return None

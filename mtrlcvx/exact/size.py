@@ -1,19 +1,19 @@
 """Estimate the size of the cone program that CVXPY would build, without building it.
 
 A term can be far larger than the data: the equation W = AURᵀ has a coefficient for every pair of
-an entry of W and an entry of U.
+an entry of the coefficient matrix W and an entry of the variable U.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
+from ..data import Array, Matrix
 from ..knowledge.statement import Statement
 from ..models.problem import Problem
-from ..terms.cvxpy_adapter import LINEAR_OPERATORS, kind
+from ..terms.cvxpy_adapter import LINEAR_OPERATORS, Node, kind
 from ..terms.cvxpy_form import Form, call_on_omega, call_on_w
 from .solvers import largest_block
 
@@ -39,7 +39,7 @@ def _forms(problem: Problem) -> Iterator[Form]:
             yield call_on_omega(on_omega, omega, tasks).checked()
 
 
-def _count(node: Any) -> tuple[float, float]:
+def _count(node: Node) -> tuple[float, float]:
     """The mean number of variables in an entry of the node, and the nonzeros of the cones below.
 
     A constraint or a nonlinear atom writes its arguments into a cone. To what is above it, such an
@@ -65,6 +65,6 @@ def _count(node: Any) -> tuple[float, float]:
     return min(width, sum(variable.size for variable in node.variables())), below
 
 
-def _density(matrix: Any) -> float:
-    nonzeros = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+def _density(matrix: Array | Matrix) -> float:
+    nonzeros = (matrix != 0).sum() if sparse.issparse(matrix) else np.count_nonzero(matrix)
     return nonzeros / max(float(np.prod(np.shape(matrix))), 1.0)

@@ -1,9 +1,13 @@
-"""Call a solver through CVXPY, and measure its answer instead of trusting its status."""
+"""Call a conic solver through CVXPY, and measure its answer instead of trusting its status.
+
+CVXPY compiles the problem to a cone program, whose rows and columns are scaled here before the
+solver sees it. The objective, the infeasibility and a dual bound are then computed from the
+solver's last iterate.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import cvxpy as cp
 import numpy as np
@@ -11,15 +15,27 @@ import numpy as np
 from ..data import Array, Indices
 from ..errors import InputError, unknown
 from ..terms.cvxpy_adapter import first_columns, semidefinite_sizes
-from ..tolerances import FEASIBLE, MET, REPAIRED
+from ..terms.cvxpy_types import CvxpyProblem, Variable
+from ..tolerances import MET, REPAIRED
 from .change_of_basis import orthogonalised
-from .cone_program import ConeProgram, PrimalDual
-from .scs_call import solve_with_scs
+from .cone_program import ConeProgram, PrimalDual, SolverData
+from .solver_interfaces import (
+    Options,
+    RawAnswer,
+    raise_if_interrupted,
+    read_iterate,
+    settings_for,
+    solve_with_scs,
+    with_fields,
+)
+
+VariableSizes: TypeAlias = Sequence[tuple[Variable, Array | float]]
+"""Some variables, each with the expected size of its entries."""
 
 MAX_BLOCK = {"CLARABEL": 130, "SCS": 1500}
+"""The largest semidefinite block that each solver is given, for its time and memory."""
 CLARABEL_BLOCK = 50
 """The largest semidefinite block for which Clarabel, the more accurate, is also quick."""
-SPELLINGS = {"SCS": {"max_iter": "max_iters", "time_limit": "time_limit_secs"}}
 MEASURED = ("SCS", "CLARABEL", "OSQP")
 """The solvers whose iterates are read. Any other that CVXPY has is taken at its word."""
 REPAIRABLE, REPAIR_STEPS = 1e-5, 501
@@ -49,7 +65,7 @@ class SolverRun(NamedTuple):
         return bool(np.isfinite(self.objective))
 
 
-def largest_block(problem: Any) -> int:
+def largest_block(problem: CvxpyProblem) -> int:
     """The size of the largest semidefinite block that a solver will see."""
     return max(semidefinite_sizes(problem), default=0)
 
@@ -61,20 +77,20 @@ def solvers_for(block: int) -> list[str]:
     return ["SCS", "CLARABEL"] if block <= MAX_BLOCK["CLARABEL"] else ["SCS"]
 
 
-def default_solver(problem: Any) -> str:
+def default_solver(problem: CvxpyProblem) -> str:
     return solvers_for(largest_block(problem))[0]
 
 
 def run(
-    problem: Any,
+    problem: CvxpyProblem,
     solver: str | None,
     accuracy: float,
-    options: dict[str, Any] | None = None,
-    sizes: Sequence[tuple[Any, Array | float]] = (),
-    own_variables: Sequence[Any] = (),
+    options: Options | None = None,
+    sizes: VariableSizes = (),
+    own_variables: Sequence[Variable] = (),
     rescale: bool = True,
 ) -> SolverRun:
-    """Solve in place. `sizes` gives some variables with the expected size of their entries.
+    """Solve, and leave the answer in the problem's variables and constraints.
 
     `own_variables` are those that users' terms made, which may be nearly dependent. Without
     `rescale`, the rows and columns of the cone program stay as CVXPY wrote them.
@@ -83,45 +99,45 @@ def run(
     change the filters of every thread.
     """
     solver = _checked(problem, solver or default_solver(problem))
-    spelling = SPELLINGS.get(solver, {})
-    own = {spelling.get(name, name): value for name, value in (options or {}).items()}
-    options = _defaults(solver, accuracy) | own
-    verbose = options.pop("verbose", False)
+    settings = settings_for(solver, accuracy, options or {})
+    verbose = settings.pop("verbose", False)
 
-    def call(data: dict[str, Any], options: dict[str, Any]) -> Any:
+    def call(data: SolverData, settings: Options) -> RawAnswer:
         if solver == "SCS":
-            settings = chain.solver.parse_solver_options(dict(options))
-            raw = solve_with_scs(data, settings | {"verbose": verbose})
+            parsed = chain.solver.parse_solver_options(dict(settings))
+            raw = solve_with_scs(data, parsed | {"verbose": verbose})
         else:
-            raw = chain.solve_via_data(problem, data, False, verbose, dict(options))
-        _pass_on_interrupt(solver, raw)
+            raw = chain.solve_via_data(problem, data, False, verbose, dict(settings))
+        raise_if_interrupted(solver, raw)
         return raw
 
     try:
         # The default backend takes memory in K² for every single entry of Ω that is read.
         data, chain, inverse = problem.get_problem_data(
-            solver, canon_backend="SCIPY", ignore_dpp=True, solver_opts=options
+            solver, canon_backend="SCIPY", ignore_dpp=True, solver_opts=settings
         )
         if solver not in MEASURED:
-            return _unmeasured(problem, solver, chain.invert(call(data, options), inverse))
+            return _unmeasured(problem, solver, chain.invert(call(data, settings), inverse))
         program = ConeProgram.read(data)
         rows, columns = program.natural_scales(known := _known_sizes(data, sizes))
         if not rescale:
             rows, columns = np.ones(len(rows)), np.ones(len(columns))
         candidates = _columns_of(data, own_variables)
         program, basis = orthogonalised(program.in_units(rows, columns), candidates)
-        raw = call(program.written_into(data), options)
+        raw = call(program.written_into(data), settings)
     except InputError:
         raise
     except (cp.SolverError, TypeError, ValueError) as error:
         raise InputError(f"{solver} cannot take this problem or these options: {error}") from None
     if solver == "CLARABEL" and str(raw.status) == "InsufficientProgress":
-        raw = _with(raw, status="AlmostSolved")  # Its last iterate is measured like any other.
+        raw = with_fields(
+            raw, status="AlmostSolved"
+        )  # Its last iterate is measured like any other.
     found = chain.invert(raw, inverse)
     n_iter = found.attr.get(cp.settings.NUM_ITERS, 0)
     if found.status not in cp.settings.SOLUTION_PRESENT:
         return SolverRun(solver, found.status, n_iter)
-    point = _iterate(solver, raw, program)
+    point = read_iterate(solver, raw, program)
     if not np.isfinite(np.concatenate(point)).all():
         return SolverRun(solver, cp.SOLVER_ERROR, n_iter)
     constant, bound = found.opt_val - program.objective(point.x), program.lower_bound(point)
@@ -129,20 +145,23 @@ def run(
     if solver != "CLARABEL" and MET / 10 < violation <= REPAIRABLE:
         # A first-order method nears the feasible set from outside, so project onto it.
         repair = program.least_move_from(point.x)
-        limit = {spelling.get("max_iter", "max_iter"): REPAIR_STEPS}
-        raw_move = call(repair.written_into(data), _defaults(solver, REPAIRED) | limit)
-        move = _iterate(solver, raw_move, repair)
+        brief = settings_for(solver, REPAIRED, {"max_iter": REPAIR_STEPS})
+        raw_move = call(repair.written_into(data), brief)
+        move = read_iterate(solver, raw_move, repair)
         moved = PrimalDual(point.x + move.x, point.y, move.s)
         if (left := program.violation(moved, known)) < violation:
             point, violation = moved, left
     x, y = (basis @ point.x) * columns, point.y / rows
-    with suppress(AssertionError, ValueError):  # Last, it evaluates atoms that may have no value.
-        problem.unpack(chain.invert(_with(raw, x=x, y=y, z=y), inverse))  # Clarabel's z is y.
+    # After it has stored the answer, `unpack` evaluates the objective, which some atoms refuse at
+    # the edge of their domain. Clarabel calls the multipliers z.
+    with suppress(AssertionError, ValueError):
+        problem.unpack(chain.invert(with_fields(raw, x=x, y=y, z=y), inverse))
     figures = constant + program.objective(point.x), constant + bound, violation
     return SolverRun(solver, found.status, n_iter, *figures)
 
 
-def _checked(problem: Any, solver: str) -> str:
+def _checked(problem: CvxpyProblem, solver: str) -> str:
+    """The solver's name in capitals, if it is installed and can take the problem."""
     block, solver = largest_block(problem), solver.upper()
     if solver not in cp.installed_solvers():
         raise unknown("solver", solver, cp.installed_solvers())
@@ -158,28 +177,8 @@ def _checked(problem: Any, solver: str) -> str:
     return solver
 
 
-def _defaults(solver: str, accuracy: float) -> dict[str, Any]:
-    first_order = {"eps_abs": accuracy, "eps_rel": accuracy}
-    # Pressed further than it must be, an interior-point method loses the feasibility that it had.
-    interior = {"tol_feas": min(accuracy, FEASIBLE / 10)}
-    interior |= dict.fromkeys(("tol_gap_abs", "tol_gap_rel"), accuracy / 100)
-    settings: dict[str, dict[str, Any]] = {
-        "SCS": first_order | {"max_iters": 200_000},
-        "OSQP": first_order | {"max_iter": 200_000},
-        "CLARABEL": interior,
-    }
-    return settings.get(solver, {})
-
-
-def _pass_on_interrupt(solver: str, raw: Any) -> None:
-    """SCS and OSQP catch Ctrl-C themselves, and return as if they had failed."""
-    if solver in ("SCS", "OSQP"):
-        status = raw["info"]["status"] if solver == "SCS" else raw.info.status
-        if status.lower() == "interrupted":
-            raise KeyboardInterrupt
-
-
-def _known_sizes(data: dict[str, Any], sizes: Sequence[tuple[Any, Array | float]]) -> Array:
+def _known_sizes(data: SolverData, sizes: VariableSizes) -> Array:
+    """The expected size of each entry of the solver's x, or 0 where it is unknown."""
     starts, n_columns = first_columns(data)
     known = np.zeros(n_columns)
     for variable, size in sizes:
@@ -188,7 +187,7 @@ def _known_sizes(data: dict[str, Any], sizes: Sequence[tuple[Any, Array | float]
     return known
 
 
-def _columns_of(data: dict[str, Any], variables: Sequence[Any]) -> Indices:
+def _columns_of(data: SolverData, variables: Sequence[Variable]) -> Indices:
     """Their positions in the solver's x. A symmetric variable has fewer than it has entries."""
     starts, n_columns = first_columns(data)
     edges = np.sort([*starts.values(), n_columns])
@@ -196,25 +195,8 @@ def _columns_of(data: dict[str, Any], variables: Sequence[Any]) -> Indices:
     return np.flatnonzero(is_chosen.repeat(np.diff(edges)))
 
 
-def _iterate(solver: str, raw: Any, program: ConeProgram) -> PrimalDual:
-    if solver == "SCS":
-        return PrimalDual(raw["x"], raw["y"], raw["s"])
-    if solver == "CLARABEL":
-        return PrimalDual(*map(np.asarray, (raw.x, raw.z, raw.s)))
-    slack = (program.b - program.A @ raw.x).clip(0)
-    slack[: program.n_equations] = 0
-    return PrimalDual(raw.x, raw.y, slack)
-
-
-def _with(raw: Any, **changes: Any) -> Any:
-    """A copy of a solver's answer, with some fields changed."""
-    if isinstance(raw, dict):
-        return raw | changes
-    fields = {name: getattr(raw, name) for name in dir(raw) if not name.startswith("_")}
-    return SimpleNamespace(**fields | changes)
-
-
-def _unmeasured(problem: Any, solver: str, found: Any) -> SolverRun:
+def _unmeasured(problem: CvxpyProblem, solver: str, found: RawAnswer) -> SolverRun:
+    """The run of a solver whose iterates cannot be read. Its objective stands for its bound."""
     if found.status != cp.OPTIMAL:
         return SolverRun(solver, found.status)
     problem.unpack(found)

@@ -22,7 +22,7 @@ class Units:
 
     @classmethod
     def guess(cls, problem: Problem, like: Result | None = None) -> Self:
-        """From an earlier point if there is one, and otherwise from the spread of X and y."""
+        """From an earlier point `like`, or else from the standard deviations of X and y."""
         n_features, n_tasks = problem.shape
         scores = _score_size(problem)
         # At this size a coefficient would explain all of the largest task's targets. Scaling a
@@ -60,7 +60,7 @@ def _score_size(problem: Problem) -> float:
 
 
 def _feature_sizes(problem: Problem) -> Array:
-    """Each feature's spread or, where intercepts cannot absorb its mean, its size."""
+    """Each feature's standard deviation or, if no intercept absorbs its mean, its RMS."""
     data = problem.data.as_rows()
     mean, variance, _ = data.feature_moments()
     constant = variance <= 1e-24 * mean**2

@@ -1,11 +1,12 @@
 """The value of a term at a point, by its CVXPY form as it was written.
 
+A term acts on the coefficients W (features × tasks), or on the tasks' covariance Ω.
+
 A term's own variables take the values that are known for them, or else their best ones. That
 takes a solver, so without `solve` the value is then None.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -15,14 +16,15 @@ from ..errors import InputError
 from ..knowledge.statement import Statement
 from ..models.problem import Problem
 from ..terms import Penalty
-from ..terms.constraint import confidence_of
-from ..terms.cvxpy_adapter import domain_of
+from ..terms.constraint import OmegaTerm, confidence_of
+from ..terms.cvxpy_adapter import Node, domain_of
 from ..terms.cvxpy_form import Form, call_on_omega, call_on_w, form_in_units
+from ..terms.cvxpy_types import CvxpyConstraint, Expression, Variable
 from ..tolerances import FEASIBLE, MET
 from .evaluation import Assignment, Value, evaluate
 from .knowledge import KnowledgeForm
 from .known_variables import KnownVariables
-from .solvers import run
+from .solvers import VariableSizes, run
 
 SECONDS = 15.0
 """The limit on each solve that only measures a point."""
@@ -41,9 +43,9 @@ def value_on_w(
     known: KnownVariables,
     solve: bool = True,
 ) -> Value | None:
-    """Distances are measured in the `units` of W's entries."""
+    """A term's value at W. Distances are measured in the `units` of W's entries."""
 
-    def pose(scaled: Any, unit: float) -> Form:
+    def pose(scaled: Expression, unit: float) -> Form:
         factor, form = form_in_units(term, scaled, unit)
         return form._replace(penalties=[factor * form.cost])
 
@@ -53,38 +55,42 @@ def value_on_w(
 
 
 def value_on_omega(
-    problem: Problem, terms: list[Any], omega: Array, known: KnownVariables, solve: bool = True
+    problem: Problem,
+    terms: list[OmegaTerm],
+    omega: Array,
+    known: KnownVariables,
+    solve: bool = True,
 ) -> Value | None:
-    """The costs of the terms are summed. Distances are shares of Ω's trace."""
+    """The value of some terms together at Ω. Distances are shares of Ω's trace."""
     tasks = problem.knowledge.tasks
 
-    def pose(scaled: Any, unit: float, terms: list[Any] = terms) -> Form:
+    def pose(scaled: Expression, unit: float, terms: list[OmegaTerm] = terms) -> Form:
         whole = KnowledgeForm(terms, unit * scaled, tasks, problem.soft_unit)
         own = [variable for _, form in whole.forms for variable in form.variables]
         return Form([whole.cost], whole.constraints, own)
 
-    point, items, ours = Assignment(cp.Variable(omega.shape, symmetric=True), omega, 1.0), [], []
+    point, items, posed = Assignment(cp.Variable(omega.shape, symmetric=True), omega, 1.0), [], []
     for term in terms:
         if isinstance(term, Statement) or confidence_of(term):
-            ours.append(term)  # A soft term's penalty is not what the user wrote.
+            posed.append(term)  # A soft term's penalty is not what the user wrote.
         else:
             items += call_on_omega(term, point.variable, tasks).items
-    if ours:
-        form = pose(point.variable, 1.0, ours)
+    if posed:
+        form = pose(point.variable, 1.0, posed)
         items += [*form.penalties, *form.constraints]
     found = _at_known(items, point, known)
     return found or (_at_best(pose, point, problem.null_loss) if solve else None)
 
 
-def least_room(
-    constraints: list[Any],
-    within: Callable[[Any], list[Any]],
-    sizes: Sequence[tuple[Any, Any]],
-    own_variables: Sequence[Any],
+def least_distance(
+    constraints: list[CvxpyConstraint],
+    within: Callable[[Expression], list[CvxpyConstraint]],
+    sizes: VariableSizes,
+    own_variables: Sequence[Variable],
 ) -> float:
-    """The least room for which the constraints `within(room)` agree with the others, or inf."""
-    room = cp.Variable()
-    conic = cp.Problem(cp.Minimize(room), [*constraints, *within(room), room >= 0])
+    """The least r ≥ 0 for which `within(r)` and the other constraints can all be met, or inf."""
+    radius = cp.Variable()
+    conic = cp.Problem(cp.Minimize(radius), [*constraints, *within(radius), radius >= 0])
     ended = run(conic, None, MET, {"time_limit": SECONDS}, sizes, own_variables)
     if not ended.has_point and ended.status != cp.INFEASIBLE:
         raise InputError(
@@ -92,11 +98,12 @@ def least_room(
         )
     if ended.status == cp.INFEASIBLE:
         return np.inf
-    # An unfinished run must not accuse the point of more than it has shown.
+    # An unfinished run has shown only that the distance is at least its bound.
     return max(ended.objective if ended.status == cp.OPTIMAL else ended.lower_bound, 0.0)
 
 
-def _at_known(items: list[Any], point: Assignment, known: KnownVariables) -> Value | None:
+def _at_known(items: list[Node], point: Assignment, known: KnownVariables) -> Value | None:
+    """The value at the known values of the term's own variables, if they are known and feasible."""
     if not known.unused:
         return evaluate(items, [point])
     made = {v.id: v for item in items for v in item.variables() if v is not point.variable}
@@ -111,21 +118,23 @@ def _at_known(items: list[Any], point: Assignment, known: KnownVariables) -> Val
     return None if found and own and found.distance > FEASIBLE else found
 
 
-def _at_best(pose: Callable[[Any, float], Form], at: Assignment, cost_unit: float) -> Value:
-    """Find how far the point is from the term's domain, and then the least cost that near to it.
+def _at_best(pose: Callable[[Expression, float], Form], at: Assignment, cost_unit: float) -> Value:
+    """The value at the best values of the term's own variables, by two conic problems.
 
-    To hold the point fixed would be infeasible wherever it misses an equation by rounding.
+    The first finds the point's distance from the term's feasible set, in the max norm. The second
+    finds the least cost within that distance. With the point held fixed, it would be infeasible
+    wherever an equation is missed by rounding.
     """
     point = at.value
     unit, variable = float(np.abs(point).max()) or 1.0, cp.Variable(point.shape)
     form, sizes = pose(variable, unit), [(variable, 1.0)]
     own = form.variables
 
-    def within(room: Any) -> list[Any]:
-        return [variable - point / unit <= room, point / unit - variable <= room]
+    def within(radius: Expression | float) -> list[CvxpyConstraint]:
+        return [variable - point / unit <= radius, point / unit - variable <= radius]
 
     with np.errstate(all="ignore"):
-        missed = least_room([*form.constraints, *domain_of(form.cost)], within, sizes, own)
+        missed = least_distance([*form.constraints, *domain_of(form.cost)], within, sizes, own)
         cost = np.inf
         for _ in range(2 * np.isfinite(missed)):  # The second time in the cost's own units.
             near = [*form.constraints, *within(1.001 * missed + MET)]

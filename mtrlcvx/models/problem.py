@@ -17,6 +17,7 @@ from typing import Self, cast
 import numpy as np
 
 from ..data import Array, Data, TaskData, TaskStatistics
+from ..data.compression import compress, compressed_rows
 from ..errors import InputError, listing
 from ..knowledge.compiled import Knowledge, compile_knowledge
 from ..terms import EqualColumns, Loss, NonNegative, Penalty
@@ -241,6 +242,22 @@ class Problem:
     def as_rows(self) -> Self:
         """The problem with rows for its data, also if it was given statistics."""
         return self if self.data.has_rows else replace(self, data=self.data.as_rows())
+
+    def compressed(self) -> Self:
+        """The same problem with fewer rows, where the loss allows that."""
+        if self._n_compressed_rows == self.data.n_rows:
+            return self
+        return replace(self, data=compress(self.data.as_rows()))
+
+    @property
+    def n_compressed_entries(self) -> int:
+        """The number of entries in the design matrix of the `compressed` problem."""
+        return min(self.data.n_entries, self._n_compressed_rows * self.data.n_features)
+
+    @property
+    def _n_compressed_rows(self) -> int:
+        """Only the squared loss depends on the rows through their means and scatter alone."""
+        return compressed_rows(self.data) if self.loss.quadratic else self.data.n_rows
 
     @property
     def soft_unit(self) -> float:

@@ -1,11 +1,12 @@
 """Refuse to drop tasks under a term that refers to tasks by their position.
 
-After a task is dropped, ``W[:, 0] == W[:, 1]`` would tie two other tasks, and a penalty on
-neighbours would join tasks that are not neighbours.
+W has a column of coefficients for each task, and Ω is the tasks' covariance. After a task is
+dropped, ``W[:, 0] == W[:, 1]`` would tie two other tasks, and a penalty on neighbours would
+join tasks that are not neighbours.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -15,9 +16,15 @@ from ..errors import InputError
 from ..knowledge import NearPrior
 from ..knowledge.statement import Statement
 from ..models import AnyModel, MixedModel, Model
+from ..terms.constraint import OmegaTerm
 from ..terms.covariance import LearntCovariance
 from ..terms.cvxpy_form import describe, form_on_omega, form_on_w
 from ..terms.penalty import FunctionOfW
+
+if TYPE_CHECKING:
+    from ..terms.cvxpy_adapter import Node
+
+Term: TypeAlias = terms.Penalty | OmegaTerm
 
 POSITION_FREE = (
     *(terms.L1Norm, terms.SquaredNorm, terms.NonNegative, terms.EqualColumns),
@@ -48,7 +55,7 @@ def require_no_term_by_position(model: AnyModel, data: Data, reason: str) -> Non
             )
 
 
-def _terms_over_tasks(model: Model, data: Data) -> Iterator[tuple[Any, bool]]:
+def _terms_over_tasks(model: Model, data: Data) -> Iterator[tuple[Term, bool]]:
     """Each term on W or on the tasks' Ω, and whether it is the latter."""
     for component in [*model.components(data).values(), model.further_penalties]:
         for term in component:
@@ -59,7 +66,7 @@ def _terms_over_tasks(model: Model, data: Data) -> Iterator[tuple[Any, bool]]:
                 yield from ((constraint, True) for constraint in term.constraints)
 
 
-def _is_permutation_invariant(term: Any, on_omega: bool, data: Data) -> bool:
+def _is_permutation_invariant(term: Term, on_omega: bool, data: Data) -> bool:
     """Whether reordering the tasks only reorders the entries of each part of the CVXPY form.
 
     It is tried at random points, with a swap and a rotation, which generate all permutations. A
@@ -74,11 +81,12 @@ def _is_permutation_invariant(term: Any, on_omega: bool, data: Data) -> bool:
 
         moved = point[np.ix_(order, order)] if on_omega else point[:, order]
         argument = cp.Variable(moved.shape, symmetric=on_omega)
-        if on_omega:
+        if isinstance(term, terms.Penalty):
+            form = form_on_w(term, argument)
+        elif on_omega or isinstance(term, terms.Constraint):
             form = form_on_omega(term, argument, TaskIndex([data.names[k] for k in order]))
         else:
-            penalty = term if isinstance(term, terms.Penalty) else FunctionOfW(term)
-            form = form_on_w(penalty, argument)
+            form = form_on_w(FunctionOfW(term), argument)
         if form.variables:
             return np.array([np.nan])
         values = [np.empty(0)]
@@ -94,7 +102,7 @@ def _is_permutation_invariant(term: Any, on_omega: bool, data: Data) -> bool:
     return all(x.shape == given.shape and np.allclose(x, given, 1e-9, 0) for x in others)
 
 
-def _parts(node: Any) -> Iterator[Array]:
+def _parts(node: "Node") -> Iterator[Array]:
     """The sorted entries of every subexpression that depends on a variable."""
     import cvxpy as cp
 

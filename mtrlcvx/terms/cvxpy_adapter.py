@@ -146,9 +146,8 @@ def numeric_value(atom: Node, values: list[Any]) -> Array:
     """`applied` for values that may be complex. It raises NotImplementedError if there is none."""
     if isinstance(atom, SuppFuncAtom):
         raise NotImplementedError("A support function has a value only through a solver.")
-    # By default CVXPY solves with a fraction near the exponent, but evaluates with the exponent.
-    is_rounded = type(atom) is PowerApprox and atom.p_used is not None
-    value = np.power(values[0], float(atom.p_used)) if is_rounded else atom.numeric(values)
+    is_power = kind(atom) == "power"
+    value = np.power(values[0], solved_exponent(atom)) if is_power else atom.numeric(values)
     value = np.asarray(value.toarray() if sparse.issparse(value) else value)
     return value.reshape(atom.shape) if value.size == atom.size else value + np.zeros(atom.shape)
 
@@ -211,6 +210,12 @@ def magnitude(expression: Node) -> Array:
 def exponent(atom: Node) -> float:
     """The p of a "power" or a "pnorm"."""
     return float(atom.p.value if kind(atom) == "power" else atom.p)
+
+
+def solved_exponent(atom: Node) -> float:
+    """The p that CVXPY solves a "power" with. By default it is a fraction near the given one."""
+    is_rounded = type(atom) is PowerApprox and atom.p_used is not None
+    return float(atom.p_used) if is_rounded else exponent(atom)
 
 
 def huber_threshold(atom: Node) -> float:

@@ -90,6 +90,9 @@ def _simplified(atom: Node, lifted: list[Node]) -> Node:
         return cp.reshape(atom, atom.shape, order="F")
     if name == "power" and atom.is_dcp() and adapter.exponent(atom) in (0, 1):
         return first if adapter.exponent(atom) else cp.Constant(np.ones(atom.shape))
+    if name == "power" and adapter.solved_exponent(atom) != adapter.exponent(atom):
+        # CVXPY would solve with one exponent, and evaluate with the other.
+        return cp.power(first, adapter.solved_exponent(atom))
     if name in ("add", "multiply") and any(map(_is_sparse, atom.args)):
         # Few atoms can take the sparse value that the result might have.
         return atom.copy([cp.Constant(dense(x.value)) if _is_sparse(x) else x for x in atom.args])

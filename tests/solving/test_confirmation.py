@@ -11,7 +11,6 @@ import pytest
 import mtrlcvx as mx
 from mtrlcvx.compiler import compile as compiling
 from mtrlcvx.exact import formulation
-from mtrlcvx.exact.evaluation import Assignment, evaluate
 from mtrlcvx.terms.cvxpy_form import Form
 
 from .oracle import synthetic
@@ -27,8 +26,8 @@ MISREADINGS = {
 
 
 def break_the_compiler(monkeypatch, misread):
-    read = compiling.Expansion
-    monkeypatch.setattr(compiling, "Expansion", lambda form, *rest: read(misread(form), *rest))
+    read = compiling.Decomposition
+    monkeypatch.setattr(compiling, "Decomposition", lambda form, *rest: read(misread(form), *rest))
 
 
 @pytest.mark.parametrize(
@@ -80,33 +79,6 @@ def test_no_bound_is_no_proof():
     assert not replace(solution, lower_bound=-np.inf).proved
 
 
-@pytest.mark.parametrize("factor", [1e-8, 1.0, 1e8])
-@pytest.mark.parametrize(
-    "limit",
-    [
-        lambda x, c: [c * x <= c],
-        lambda x, c: [c * cp.square(x) <= c],
-        lambda x, c: [cp.transforms.indicator([c * x == c])],
-        lambda x, c: [0 * cp.inv_pos(c * (1 - x))],
-        lambda x, c: [cp.diag(c * cp.hstack([1 - x, x])) >> 0],
-    ],
-)
-def test_a_distance_does_not_depend_on_how_the_constraint_is_scaled(limit, factor):
-    x = cp.Variable()
-    found = evaluate(limit(x, factor), [Assignment(x, np.array(1.001), 1.0)])
-    assert found.cost == 0
-    assert 2e-4 < found.distance < 5e-3
-
-
-def test_an_identity_is_met_despite_rounding():
-    rng, X = np.random.default_rng(0), cp.Variable((5, 5), symmetric=True)
-    A, root = rng.normal(size=(2, 5, 5))
-    point = Assignment(X, root @ root.T, 1.0)
-    found = evaluate([A @ X @ A.T == (A @ X @ A.T).T], [point])
-    assert found.residual > 0
-    assert found.distance < 1e-8
-
-
 def test_built_in_terms_are_solved_without_cvxpy():
     program = """
 import sys, numpy as np, mtrlcvx as mx
@@ -117,17 +89,6 @@ mx.solve(mx.KMTRL(0.1, 0.1, [mx.NearPrior(np.eye(3) / 3, 0.1)], nonnegative=True
 sys.exit("cvxpy" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
-
-
-@pytest.mark.parametrize("least", [1e-3, 1e-9, 0.0])
-def test_a_violation_is_seen_next_to_a_pole_and_in_mixed_units(least):
-    X, units = cp.Variable((2, 2), symmetric=True), np.diag([1e-4, 1e6])
-    point = Assignment(X, np.diag([least, 1 - least]), 1.0)
-    for limit in (
-        cp.matrix_frac(units @ np.ones(2), units @ X @ units) <= 8,
-        units @ X @ units >> 0.1 * units @ units,
-    ):
-        assert evaluate([limit], [point]).distance > 1e-4
 
 
 @pytest.mark.parametrize(

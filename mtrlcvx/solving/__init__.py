@@ -1,4 +1,4 @@
-"""`solve`, `project_omega`, conflicts in the knowledge, and the `Solution`."""
+"""`solve` and its `Solution`, with the checks before a solve and the diagnostics after it."""
 
 from .account import Entry
 from .conflicts import drop_conflicts, largest_margin

@@ -1,4 +1,8 @@
-"""How each constraint on Ω stands after a fit."""
+"""A solution's `account`: the slack and the multiplier of each constraint on the covariance Ω.
+
+Ω is K × K for K tasks and has trace 1, so its entries are of the order 1/K. A hard constraint must
+hold. A soft one, which has a confidence, is a penalty on its slack.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +12,10 @@ import numpy as np
 
 from ..data import Array
 from ..knowledge.compiled import Knowledge
-from ..knowledge.statement import takes_margin
+from ..knowledge.statement import Statement, takes_margin
 from ..models.problem import Problem
 from ..models.result import Result
-from ..terms.constraint import SOFT_WIDTH, confidence_of
+from ..terms.constraint import SOFT_WIDTH, OmegaTerm, confidence_of
 from ..terms.cvxpy_form import describe
 from ..terms.soft import SoftPenalty
 from ..tolerances import FEASIBLE, MET
@@ -22,22 +26,23 @@ TOUCHING = 1e-4
 
 @dataclass(frozen=True)
 class Entry:
-    """One constraint's standing.
+    """How one constraint on Ω stands at a solution.
 
     Attributes
     ----------
     statement
         The constraint, as it was given.
     slack : float
-        The least slack of its parts. For a constraint with a projection, minus Ω's distance.
+        The least slack of its inequalities, which is negative if one is violated. For a
+        constraint that is given by a projection, minus the distance from Ω to its set.
     multiplier : float
-        How fast the objective rises as all its parts are tightened.
+        How fast the objective rises as all its inequalities are tightened.
     met, binding : bool
-        Whether it holds, and whether it presses on the answer, as a penalty always does.
+        Whether it holds, and whether it is active with a positive multiplier. A penalty always is.
     price : float or None
         How much the objective would fall without it. `price_knowledge` computes this.
     margin : float or None
-        The margin that was used, for the kinds that have one.
+        The least difference that was required, for the kinds of constraint that take one.
     """
 
     statement: Any
@@ -62,8 +67,8 @@ class Entry:
         return f"{describe(self.statement)}: {', '.join(facts)}"
 
 
-def report_constraints(problem: Problem, given: Sequence[Any], answer: Result) -> list[Entry]:
-    """A solution's `account`. `given` are the user's objects, before margins were settled."""
+def report_constraints(problem: Problem, given: Sequence[OmegaTerm], answer: Result) -> list[Entry]:
+    """An entry for each of the constraints `given`, as they were before margins were filled in."""
     if not given or answer.factor is None:
         return []
     knowledge, size = problem.knowledge, len(answer.factor)
@@ -78,7 +83,8 @@ def report_constraints(problem: Problem, given: Sequence[Any], answer: Result) -
             program = knowledge.programs[owner]
             is_penalty = not soft and bool(program and program.has_cost)
             allowed, binding = FEASIBLE, total > noise or is_penalty
-        if soft and getattr(settled, "equality", False):  # It never holds to the last digit.
+        if soft and isinstance(settled, Statement) and settled.equality:
+            # A penalty never makes an equation hold exactly.
             allowed = SOFT_WIDTH / size
         margin = settled.margin if takes_margin(settled) else None
         account.append(
@@ -88,6 +94,7 @@ def report_constraints(problem: Problem, given: Sequence[Any], answer: Result) -
 
 
 def _slacks(knowledge: Knowledge, R: Array) -> Array:
+    """Each constraint's least slack at Ω = RRᵀ."""
     rows, slacks = knowledge.rows, np.full(len(knowledge.constraints), np.inf)
     slack = rows.slack_at_factor(R)
     np.minimum.at(slacks, rows.owner, np.where(rows.equality, -np.abs(slack), slack))

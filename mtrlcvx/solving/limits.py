@@ -1,4 +1,9 @@
-"""The sizes past which a route is refused at once."""
+"""The sizes past which a problem is refused at once, before it can exhaust time or memory.
+
+W holds the coefficients, of d features by K tasks, b the intercepts, and Ω the covariance of the
+tasks. The exact route passes the problem to a conic solver, and the fast route to this package's
+own.
+"""
 
 from ..data.compression import compressed_rows
 from ..errors import InputError
@@ -9,13 +14,14 @@ from ..terms import NuclearBall, NuclearNorm, SharedSubspace
 MAX_COEFFICIENTS = 100_000_000
 MAX_TASKS_FULL_RANK = 1000
 MAX_LIFTED = 2500
+"""The order d + K of the block [[·, W], [Wᵀ, Ω]] ⪰ 0, which each iteration diagonalises."""
 MAX_EXACT_BLOCK = 1500
 MAX_EXACT_ENTRIES = 30_000_000
 QUICK_BLOCK, QUICK_ENTRIES = 50, 100_000
 
 
 def least_conic_size(problem: Problem) -> tuple[int, int]:
-    """The part of `conic_size` that the loss and the built-in blocks take. It needs no CVXPY."""
+    """A lower bound on `conic_size`, from the loss and the built-in terms. It needs no CVXPY."""
     (n_features, n_tasks), data = problem.shape, problem.data
     spectral = NuclearNorm | NuclearBall | SharedSubspace
     is_semidefinite = problem.omega or any(isinstance(term, spectral) for term in problem.terms)
@@ -43,11 +49,13 @@ def is_quick_to_solve(block: int, entries: int) -> bool:
 
 
 def fits_exact_route(problem: Problem) -> bool:
+    """Whether the conic problem is within the limits of the exact route."""
     block, entries = conic_size(problem)
     return block <= MAX_EXACT_BLOCK and entries <= MAX_EXACT_ENTRIES
 
 
 def require_within_limits(problem: Problem, method: str) -> None:
+    """Raise an `InputError` if the problem is too large for this method."""
     n_features, n_tasks = problem.shape
     if n_features * n_tasks > MAX_COEFFICIENTS:
         raise InputError(

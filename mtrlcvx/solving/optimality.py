@@ -1,6 +1,8 @@
-"""The Karush–Kuhn–Tucker conditions at a solution, and its dual variables by name.
+"""The Karush–Kuhn–Tucker (KKT) conditions at a solution, and its dual variables by name.
 
-With G the gradient of all other terms on V, the Lagrangian's derivatives in V and Ω vanish where
+The coefficients W are a sum of components. A model that learns the task covariance Ω has the
+penalty (λ₂/2) tr(Ω⁻¹(VᵀV + εI)) on one component V. With G the gradient in V of the loss and all
+other terms, the Lagrangian's derivatives in V and Ω vanish where
 
     GΩ + λ₂V = 0    and    Z = νI − GᵀG/(2λ₂) − (λ₂ε/2)Ω⁻² − Σ μᵢAᵢ,
 
@@ -21,6 +23,7 @@ from ..models import Model, Problem
 from ..models.result import Result
 from ..terms.cvxpy_form import describe, distinct_names, penalty_name
 from ..terms.penalty import has_numpy_form
+from ..terms.protocols import Proximable, Smooth, SmoothLoss
 from ..terms.soft import SoftPenalty
 from .preparation import prepare
 from .scoring import score
@@ -58,8 +61,17 @@ def optimality(model: Model, data: Data, solution: Solution) -> Optimality:
     """The KKT residuals of a solution, and the dual variables that go with it.
 
     They come from the fast route's own multipliers if the loss is smooth, the terms on Ω are
-    linear, and no component has two terms with a kink. Otherwise they are those of one proximal
+    linear, and no component has two nonsmooth terms. Otherwise they are those of one proximal
     step from the solution, which the exact route takes.
+
+    Parameters
+    ----------
+    model : Model
+        The loss and the terms, with a value for every hyperparameter.
+    data : TaskData or TaskStatistics
+        The tasks' rows, or their sufficient statistics.
+    solution : Solution
+        What `solve` returned for this model and data.
 
     Examples
     --------
@@ -109,44 +121,58 @@ def optimality(model: Model, data: Data, solution: Solution) -> Optimality:
 
 
 def _needs_no_solver(problem: Problem) -> bool:
+    """Whether stationarity alone determines each term's subgradient."""
     omega, knowledge = problem.omega, problem.knowledge
-    kinks = [
-        sum(not hasattr(term, "gradient") for term in terms)
+    n_nonsmooth = [
+        sum(not isinstance(term, Smooth) for term in terms)
         + bool(omega and omega.component == name)
         for name, terms in problem.components.items()
     ]
     linear = not (knowledge.regions or knowledge.cvxpy_only or (omega and not omega.weight))
     plain = all(map(has_numpy_form, problem.terms)) and not problem.on_sum
-    return hasattr(problem.loss, "derivatives") and linear and plain and max(kinks) <= 1
+    return isinstance(problem.loss, SmoothLoss) and linear and plain and max(n_nonsmooth) <= 1
 
 
-def _from_multipliers(problem: Problem, point: Result) -> tuple[float, float, list[Any]]:
+def _from_multipliers(problem: Problem, point: Result) -> tuple[float, float, list[Array | float]]:
     """The residuals of stationarity and of complementarity, and the duals in the terms' order."""
-    minorant = profile_loss(problem).linearize(
-        point.W
-    )  # At the best b, which the fast route gives.
-    residuals, duals, slackness = [minorant.intercepts - point.b], [], 0.0
-    on_omega: list[Any] = []
+    # The loss is linearised at the best intercepts for this W, which should be the solution's.
+    minorant = profile_loss(problem).linearize(point.W)
+    residuals, slackness = [minorant.intercepts - point.b], 0.0
+    duals: list[Array | float] = []
+    on_omega: list[Array | float] = []
     for name in problem.components:
-        V, terms = point.components[name], list[Any](problem.components[name])
-        smooth = {id(term): term.gradient(V) for term in terms if hasattr(term, "gradient")}
-        left = G = minorant.gradient + sum(smooth.values())
+        V, terms = point.components[name], problem.components[name]
+        smooth = {id(term): term.gradient(V) for term in terms if isinstance(term, Smooth)}
+        residual = G = minorant.gradient + sum(smooth.values())
         for term in terms:
-            duals.append(smooth[id(term)] if id(term) in smooth else _subgradient(term, V, G))
-            left = left if id(term) in smooth else G + duals[-1]
+            if id(term) in smooth:
+                duals.append(smooth[id(term)])
+            else:
+                assert isinstance(term, Proximable)
+                duals.append(_subgradient(term, V, G))
+                residual = G + duals[-1]
         if problem.omega is not None and name == problem.omega.component:
-            left, slackness, on_omega = _on_omega(problem, point, G)
-        residuals.append(left)
+            residual, slackness, on_omega = _on_omega(problem, point, G)
+        residuals.append(residual)
     return _largest(residuals), slackness, duals + on_omega
 
 
-def _subgradient(term: Any, V: Array, G: Array) -> Array:
-    """The subgradient, next to V, that a proximal gradient step finds."""
-    step = (np.linalg.norm(V) or 1.0) / (np.linalg.norm(G) or 1.0)
+def _subgradient(term: Proximable, V: Array, G: Array) -> Array:
+    """A subgradient of the term at the result of one proximal gradient step from V.
+
+    At an optimum that step stays at V, and the subgradient is −G.
+    """
+    step = float(np.linalg.norm(V) or 1.0) / float(np.linalg.norm(G) or 1.0)
     return (V - step * G - term.prox(V - step * G, step)) / step
 
 
-def _on_omega(problem: Problem, point: Result, G: Array) -> tuple[Array, float, list[Any]]:
+def _on_omega(
+    problem: Problem, point: Result, G: Array
+) -> tuple[Array, float, list[Array | float]]:
+    """The residual GΩ + λ₂V, the largest |μᵢ · slackᵢ|, and the duals μ, ν and Z.
+
+    Z = νI − M by the module's second equation, and ⟨Z, Ω⟩ = 0 then gives ν = ⟨M, Ω⟩.
+    """
     omega, rows, R = problem.omega, problem.knowledge.rows, point.factor
     assert omega is not None
     assert R is not None
@@ -161,9 +187,9 @@ def _on_omega(problem: Problem, point: Result, G: Array) -> tuple[Array, float, 
         M += omega.weight * omega.epsilon / 2 * np.linalg.matrix_power(matrix, -2)
     trace = float(np.vdot(M, matrix))
     multipliers = [(hard + soft)[rows.owner == owner] for owner in range(len(omega.terms))]
-    duals = [*multipliers, trace, trace * np.eye(len(R)) - M]
+    duals: list[Array | float] = [*multipliers, trace, trace * np.eye(len(R)) - M]
     return G @ matrix + omega.weight * V, _largest([hard * slack]), duals
 
 
-def _largest(parts: Iterable[Any]) -> float:
+def _largest(parts: Iterable[Array | float]) -> float:
     return max(float(np.abs(part).max(initial=0)) for part in parts)

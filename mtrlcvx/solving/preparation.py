@@ -1,7 +1,10 @@
-"""Refuse, by name, the problems whose objective has no minimum.
+"""Check a problem before it is solved, and choose between the fast and the exact route.
 
-The logistic loss falls for ever as a label's margin grows, and the Poisson loss as the prediction
-for a count of 0 shrinks. A loss says so through `recession`.
+A problem is refused if it is too large, if its constraints on the task covariance conflict, or if
+its objective has no minimum. The last happens when the data is separable (Albert and Anderson,
+1984): the logistic loss decreases for ever as a score moves to its label's side, and the Poisson
+loss as the score of a count of 0 falls. A loss's `recession` gives that direction for each row: +1,
+−1, or 0 if there is none.
 """
 
 import numpy as np
@@ -17,7 +20,7 @@ from .limits import require_within_limits
 
 
 def prepare(problem: Problem, method: str) -> tuple[Problem, str]:
-    """Refuse what cannot be solved, settle the margins, and choose the route."""
+    """The problem with its constraints' default margins fixed, and the method that is to run."""
     if not problem.is_convex and method not in ("auto", "fast"):
         raise InputError("IASO is not convex, so only the method 'fast' applies. CASO relaxes it.")
     require_within_limits(problem, method)
@@ -32,14 +35,14 @@ def prepare(problem: Problem, method: str) -> tuple[Problem, str]:
 
 
 def require_finite_optimum(problem: Problem) -> None:
-    """Look for a direction without a penalty in which some rows gain and none loses."""
+    """Refuse an unpenalised direction along which some rows' losses fall and none rises."""
     if not problem.data.has_rows:
         return
     data, binary = problem.data.as_rows(), problem.loss.binary
-    ways = problem.loss.recession(data.y)
-    if not ways.any():
+    signs = problem.loss.recession(data.y)
+    if not signs.any():
         return
-    up, down = (data.task_totals(ways != way) == 0 for way in (1, -1))
+    up, down = (data.task_totals(signs != sign) == 0 for sign in (1, -1))
     sameness = "only one class" if binary else "only targets of 0"
     if problem.fit_intercept and (up.all() or down.all()):
         raise InputError(f"The data has {sameness}, so the intercepts have no finite optimum.")
@@ -50,13 +53,13 @@ def require_finite_optimum(problem: Problem) -> None:
             "its intercept has no finite optimum. Leave it out, or add a shared component that "
             "shrinks the intercepts."
         )
-    tied = problem.omega.component if problem.omega and problem.omega.weight else None
+    under_covariance = problem.omega.component if problem.omega and problem.omega.weight else None
     for name, terms in problem.components.items():
         held = [*terms, *problem.on_sum]
-        if name != tied and all(isinstance(term, NonNegative) for term in held):
+        if name != under_covariance and all(isinstance(term, NonNegative) for term in held):
             for k in range(data.n_tasks):
                 X, _, weights = data.task_rows(k)
-                own = ways[data.span(k)][weights > 0]
+                own = signs[data.span(k)][weights > 0]
                 if _separable(X[weights > 0], own, bool(held), free_intercepts):
                     raise InputError(
                         f"The {'classes' if binary else 'zeros'} of task {data.names[k]!r} can be "
@@ -65,14 +68,18 @@ def require_finite_optimum(problem: Problem) -> None:
                     )
 
 
-def _separable(X: Matrix, ways: Array, nonnegative: bool, free_intercept: bool) -> bool:
-    """Whether some direction moves a score its own way, none against it, and no other score."""
+def _separable(X: Matrix, signs: Array, nonnegative: bool, free_intercept: bool) -> bool:
+    """Whether the rows are separable, by the linear program of Konis (2007).
+
+    It seeks a direction that moves some score with the sign in `signs`, none against its sign, and
+    none whose sign is 0.
+    """
     from scipy.optimize import linprog
 
-    rows = sparse.hstack([sparse.csr_array(X), np.full((len(ways), 1), float(free_intercept))])
+    rows = sparse.hstack([sparse.csr_array(X), np.full((len(signs), 1), float(free_intercept))])
     rows = sparse.csr_array(rows / abs(rows).max(axis=0).toarray().clip(1e-300))
-    margins, fixed = sparse.csr_array(rows.multiply(ways[:, None])), rows[ways == 0]
+    margins, fixed = sparse.csr_array(rows.multiply(signs[:, None])), rows[signs == 0]
     bounds = [(0 if nonnegative else -1, 1)] * X.shape[1] + [(-1, 1)]
-    zeros = np.zeros(len(ways))
-    best = linprog(-margins.sum(axis=0), -margins, zeros, fixed, zeros[ways == 0], bounds=bounds)
+    zeros = np.zeros(len(signs))
+    best = linprog(-margins.sum(axis=0), -margins, zeros, fixed, zeros[signs == 0], bounds=bounds)
     return bool(best.success and -best.fun > 1e-6)

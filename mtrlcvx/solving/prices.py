@@ -1,4 +1,4 @@
-"""What each constraint on Ω costs in the objective."""
+"""What each constraint on the task covariance Ω adds to the optimal objective."""
 
 from dataclasses import replace
 from typing import Any
@@ -15,8 +15,19 @@ def price_knowledge(model: KMTRL, data: Data, solution: Solution, **options: Any
     """The solution, with the `price` of each entry in its account.
 
     A constraint's price is how far the objective falls without it, the others keeping their
-    margins. That takes one warm refit for each constraint that is binding or soft, to which
-    `options` are passed. Two constraints that say the same are each free.
+    margins. That takes one warm-started refit for each constraint that is binding or soft. Two
+    constraints that say the same each have the price 0.
+
+    Parameters
+    ----------
+    model : KMTRL
+        The loss and the terms, with a value for every hyperparameter.
+    data : TaskData or TaskStatistics
+        The tasks' rows, or their sufficient statistics.
+    solution : Solution
+        What `solve` returned for this model and data.
+    **options
+        Passed to `solve` for the refits.
 
     Examples
     --------

@@ -1,11 +1,13 @@
 """Recompute the objective and the feasibility of any point, term by term and from the rows.
 
-No engine's own record of them is used. Each term is scored by its NumPy form or by its CVXPY form.
+No solver's own record of them is used. Each term is evaluated by its NumPy methods or by its CVXPY
+expression, which are written independently. W holds the coefficients, of d features by K tasks, b
+the intercepts, and Ω the covariance of the tasks.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +22,8 @@ from ..models.omega import Omega
 from ..models.problem import Problem
 from ..models.result import Result
 from ..terms.cvxpy_form import penalty_name
-from ..terms.penalty import has_numpy_form
+from ..terms.penalty import Penalty, has_numpy_form
+from ..terms.protocols import EvaluableLoss, Proximable
 
 VARIANCE_FLOOR = 1e-10
 """Ω's eigenvalues count as at least this, since those of a matrix are known only up to rounding."""
@@ -41,6 +44,8 @@ class TermScore(NamedTuple):
 
 
 class Score(NamedTuple):
+    """The terms of the objective at one point."""
+
     terms: list[TermScore]
 
     @property
@@ -98,9 +103,9 @@ def score(
 
 
 def loss_at(problem: Problem, scores: Array, costs: Array, by_cvxpy: bool = False) -> float:
-    """The loss at each observation's score, summed with these factors."""
-    loss: Any = problem.loss
-    if hasattr(loss, "value") and not by_cvxpy:
+    """Σ costsᵢ ℓ(scoresᵢ, yᵢ) over the observations."""
+    loss = problem.loss
+    if isinstance(loss, EvaluableLoss) and not by_cvxpy:
         return float(costs @ loss.value(scores, problem.data.as_rows().y))
     from ..exact.values import loss_value
 
@@ -119,24 +124,28 @@ def written_on_omega(problem: Problem) -> list[int]:
 
 
 def _on_w(
-    problem: Problem, name: str, term: Any, W: Array, units: Array, how: _Method
+    problem: Problem, name: str, term: Penalty, W: Array, units: Array, how: _Method
 ) -> TermScore:
-    has_numpy, size = has_numpy_form(term), float(units.max())
-    if how.by_cvxpy or not has_numpy:
+    """A term's cost and violation at W, or at one component. `units` is the scale of each row."""
+    size = float(units.max())
+    if how.by_cvxpy or not has_numpy_form(term):
         from ..exact.values import value_on_w
 
         if found := value_on_w(problem, term, W, units, how.known, how.solve):
             cost, distance, residual = found
             unit = residual / distance if 0 < distance < np.inf else size
             return TermScore(name, cost, distance, unit)
-    if not has_numpy:
+    if not has_numpy_form(term):
         return TermScore(name, np.nan)
-    allowed = nearest_allowed(term, W, problem.null_loss) if hasattr(term, "prox") else W
+    allowed = nearest_allowed(term, W, problem.null_loss) if isinstance(term, Proximable) else W
     return TermScore(name, term.value(W), float(np.abs(allowed - W).max()) / size, size)
 
 
 def _covariance(omega: Omega, point: Result) -> TermScore:
-    """(weight/2) tr(Ω⁻¹(VᵀV + εI)), in Ω's eigenvectors, and the error in its trace."""
+    """The penalty (weight/2) tr(Ω⁻¹(VᵀV + εI)) on the component V, and |tr Ω − 1|.
+
+    It is summed in Ω's eigenvectors. Directions outside Ω's range get `VARIANCE_FLOOR`.
+    """
     assert point.factor is not None
     V, R = omega.oriented(point.components[omega.component]), point.factor
     basis, lengths, _ = np.linalg.svd(R, full_matrices=False)

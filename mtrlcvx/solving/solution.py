@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from ..data import Array, TaskIndex, as_matrix
+from ..data import Array, Frame, MatrixLike, Names, TaskIndex, TaskName, as_matrix
 from ..data.products import scores_by_task
 from ..errors import InputError, listing, unknown
 from ..knowledge.compiled import MAX_TASKS_DENSE
@@ -15,15 +15,20 @@ from ..models.problem import SHARED
 from . import display
 from .account import Entry
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 @dataclass(eq=False, repr=False)
 class Solution:
-    """Fitted coefficients, with the evidence for them.
+    """Fitted coefficients for d features and K tasks, with a certificate of their optimality.
 
     Attributes
     ----------
     W, b : arrays of d × K and of K
         Each task's coefficients, any shared part included, and its intercept.
+    names, feature_names : tuple
+        The names of W's columns, which are the tasks, and of its rows.
     components : dict of d × K arrays
         The parts that sum to W, by name.
     omega_factor : array of K × r, or None
@@ -35,20 +40,27 @@ class Solution:
         Their difference, as a share of the objective.
     converged : bool
         Whether the gap is within the tolerance that was asked for. For a `local` answer, whether
-        neither U nor Θ can be bettered by that much while the other is held.
+        neither the coefficients nor the shared subspace can gain that much with the other fixed.
     method : {"fast", "exact", "paper"}
+        The route that found it. See `solve`.
+    n_iter : int
+        The iterations that it took.
     history : array of n × 3
         The iteration, the objective and the lower bound at each check.
     account : list of Entry
-        How each constraint on Ω stands.
+        The slack and the multiplier of each constraint on Ω.
+    subspace_rank : int or None
+        The dimension of the shared subspace, if the model fixes it.
     local : bool
         The model is not convex, and this answer is not proved to be its global optimum.
     variables : dict
         The values of the CVXPY variables that the model's own functions made, by name.
     assumption : str
         What `lower_bound` rests on, or nothing if it is a proof.
+    omega_over_features : bool
+        Ω is a d × d covariance of the features instead.
     row_multipliers : list of arrays
-        For each constraint, those of its linear parts. A warm start begins with them.
+        For each constraint, the multipliers of its linear inequalities, for warm starts.
     """
 
     W: Array
@@ -95,12 +107,12 @@ class Solution:
 
     @property
     def shared_w(self) -> Array | None:
-        """w₀, in a model with a shared component."""
+        """The coefficients w₀ that all tasks share, in a model with a shared component."""
         return self.components[SHARED][:, 0] if SHARED in self.components else None
 
     @property
     def shared_b(self) -> float | None:
-        """b₀, in a model with a shared component. It is the mean of the intercepts."""
+        """The mean b₀ of the intercepts, in a model with a shared component."""
         return float(self.b.mean()) if SHARED in self.components else None
 
     @property
@@ -138,7 +150,7 @@ class Solution:
         """The dimension of `subspace`."""
         return self.subspace.shape[1]
 
-    def predict(self, X: Any, tasks: Any = None) -> Array:
+    def predict(self, X: MatrixLike, tasks: TaskName | Names | None = None) -> Array:
         """The scores x·wₖ + bₖ.
 
         Parameters
@@ -147,8 +159,15 @@ class Solution:
             A DataFrame's columns are found by name.
         tasks : name, or one name for each row, optional
             Without it, the result has a column for every task.
+
+        Examples
+        --------
+        >>> import mtrlcvx as mx
+        >>> data = mx.TaskData.from_arrays([[[0], [1]], [[0], [2]]], [[0, 1], [0, 4]], ["a", "b"])
+        >>> mx.solve(mx.Ridge(1e-4), data).predict([[1.0], [1.0]], ["a", "b"]).round(1)
+        array([1., 2.])
         """
-        if hasattr(X, "columns"):
+        if isinstance(X, Frame):
             if not (missing := [name for name in self.feature_names if name not in X.columns]):
                 X = X[list(self.feature_names)]
             elif self.feature_names != tuple(range(len(self.W))):
@@ -159,16 +178,22 @@ class Solution:
         if tasks is None:
             return X @ self.W + self.b
         index = TaskIndex(self.names)
-        is_one_name = isinstance(tasks, str) or not isinstance(tasks, Iterable)
-        if is_one_name or (isinstance(tasks, tuple) and tasks in index):
-            return X @ self.W[:, index[tasks]] + self.b[index[tasks]]
+        is_tuple_name = isinstance(tasks, tuple) and tasks in index
+        if isinstance(tasks, str) or not isinstance(tasks, Iterable) or is_tuple_name:
+            k = index[cast(TaskName, tasks)]
+            return X @ self.W[:, k] + self.b[k]
         at = index.positions(tasks)
         if len(at) != X.shape[0]:
             raise InputError(f"There are {len(at)} task labels, but X has {X.shape[0]} rows.")
         return scores_by_task(X, self.W, at) + self.b[at]
 
-    def to_frame(self, part: str = "W") -> Any:
+    def to_frame(self, part: str = "W") -> "pd.DataFrame":
         """A labelled DataFrame of "W", "b", "omega", "correlation", or a component by its name.
+
+        Parameters
+        ----------
+        part : str
+            Which of these to give.
 
         Examples
         --------
@@ -206,7 +231,7 @@ class Solution:
         return display.block(*parts, display.bullets(list(map(str, self.account))))
 
     def _nonzero(self, sizes: Array, rounding: float = 1e-14) -> Array:
-        """The fast route's zeros are exact. A conic solver's are only small."""
+        """Which sizes count as nonzero. The fast route's zeros are exact, unlike a solver's."""
         noise = 1e-6 if self.method == "exact" else rounding
         return sizes > noise * np.abs(self.W).max()
 

@@ -1,4 +1,8 @@
-"""`solve`: from a model and data to a certified `Solution`."""
+"""`solve`: from a model and data to a `Solution` with a bound on its distance from the optimum.
+
+There are three routes, or ways of solving: this package's own solvers ("fast"), CVXPY ("exact"),
+and the alternating algorithm of Lin and Zhou's paper on kMTRL ("paper").
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -17,6 +21,7 @@ from ..models.callback import Callback
 from ..models.result import Result
 from ..paper import WStep, require_applicable, solve_paper
 from ..terms import FixedCovariance, NearSubspace, SharedSubspace
+from ..terms.constraint import OmegaTerm
 from ..terms.parameters import check_number
 from .account import report_constraints
 from .confirmation import DISPUTED, confirmed, is_disputed
@@ -63,6 +68,10 @@ def solve(
 
     Parameters
     ----------
+    model : Model
+        The loss and the terms, with a value for every hyperparameter.
+    data : TaskData or TaskStatistics
+        The tasks' rows, or their sufficient statistics.
     method : {"auto", "fast", "exact", "paper"}
         "fast" is NumPy and SciPy, and "exact" is CVXPY. "auto" is "fast" unless a `solver` is
         named, a term cannot be compiled, or a small problem with compiled terms is slow to end.
@@ -75,7 +84,7 @@ def solve(
         Start the fast route from an earlier solution with the same tasks and features.
     algorithm : str, optional
         For "fast": "splitting", "apg" or "alternating". By default, the quickest for the data.
-        For "paper", its step for W: "linear", "fista" or "cvxpy".
+        For "paper", its step for the coefficients: "linear", "fista" or "cvxpy".
     solver, solver_options : optional
         For "exact": "SCS", "Clarabel" or "OSQP", and its options.
     progress : callable, optional
@@ -117,8 +126,9 @@ def check_settings(
     tol: float,
     max_iter: int | None,
     progress: Progress | None = None,
-    callback: Any = None,
+    callback: Callback | None = None,
 ) -> None:
+    """Raise an `InputError` for a setting of `solve` that is not valid."""
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     check_number(tol, "tol", positive=True)
@@ -131,7 +141,7 @@ def check_settings(
 
 
 def as_solution(
-    problem: Problem, statements: Sequence[Any], answer: Result, method: str, tol: float
+    problem: Problem, statements: Sequence[OmegaTerm], answer: Result, method: str, tol: float
 ) -> Solution:
     """A route's result for the user. `statements` are the constraints as they were given."""
     factor, rank = answer.factor, None
@@ -207,6 +217,7 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
 
 
 def _shortfall(solution: Solution, tol: float) -> str:
+    """The warning for a solution that has not converged."""
     if solution.method == "paper":
         return _paper_shortfall(solution)
     stopped = f"The {solution.method} route stopped after {solution.n_iter} iterations"
@@ -234,9 +245,10 @@ def _run_paper(
 
 
 def _with_paper_verdict(problem: Problem, solution: Solution, tol: float) -> Solution:
-    """Call it converged only if it is feasible and optimal, however still the iterates stand.
+    """Call the paper's answer converged only if it is feasible and optimal.
 
-    A point with unmet margins can score below the optimum, so the gap is taken in either direction.
+    Its iterates can stop moving elsewhere. An infeasible point can score below the optimum, so the
+    gap is taken in either direction.
     """
     low, high = sorted([solution.objective, solution.lower_bound])
     gap = problem.gap(high, low)

@@ -14,10 +14,10 @@ _running = 0
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The engines make many small BLAS calls, which threads only slow down.
+    """Limit BLAS to one thread, since threads only slow down the solvers' many small calls.
 
-    The limit is the whole process's, so of fits that overlap the first sets it and the last
-    lifts it.
+    The limit is the whole process's, so of fits that overlap the first sets it and the last lifts
+    it.
     """
     global _running
     with _lock:

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..data import Data
 from ..errors import InputError, listing
@@ -10,15 +10,19 @@ from ..models import Model, Problem
 from ..models.named_penalties import named_in, with_named_penalties
 from ..models.problem import check_arguments
 from ..terms.cvxpy_form import distinct_names, penalty_name
+from ..terms.cvxpy_types import Expression
 from ..terms.penalty import Weighted
 from .preparation import prepare
+
+if TYPE_CHECKING:
+    import cvxpy as cp
 
 
 class CvxpyProblem(NamedTuple):
     """A CVXPY problem, and its variables by name: "W", "b", "omega" and any others."""
 
-    problem: Any
-    variables: dict[str, Any]
+    problem: "cp.Problem"
+    variables: dict[str, Expression]
 
 
 def to_cvxpy(model: Model, data: Data, parameters: bool = False) -> CvxpyProblem:
@@ -26,6 +30,10 @@ def to_cvxpy(model: Model, data: Data, parameters: bool = False) -> CvxpyProblem
 
     Parameters
     ----------
+    model : Model
+        The loss and the terms, with a value for every hyperparameter.
+    data : TaskData or TaskStatistics
+        The tasks' rows, or their sufficient statistics.
     parameters : bool
         Leave the penalties as CVXPY Parameters, so that other values need no new compilation.
         ``problem.param_dict`` has them by the model's names or, in a list of terms, by the term's.
@@ -59,24 +67,27 @@ def to_cvxpy(model: Model, data: Data, parameters: bool = False) -> CvxpyProblem
 
 
 def _with_parameters(problem: Problem, model: Model) -> Problem:
-    """The problem of a model with `Named` penalties, with a Parameter in the place of each."""
+    """The problem with a CVXPY Parameter in the place of each hyperparameter.
+
+    It must have been bound from `with_named_penalties`, which tags each number with its name.
+    """
     import cvxpy as cp
 
-    made: dict[str, Any] = {}
+    made: dict[str, cp.Parameter] = {}
 
-    def parameter(name: str, value: Any) -> Any:
+    def parameter(name: str, value: float | None) -> cp.Parameter:
         return made.setdefault(name, cp.Parameter(nonneg=True, name=name, value=value))
 
-    def swapped(term: Any) -> Any:
+    def swapped(term: object) -> object:
         changes = {key: parameter(x.name, x.value) for key, x in named_in(term).items()}
         if not changes and isinstance(term, Weighted):
             name = penalty_name(term)
             changes["weight"] = parameter(
                 f"{name}_{len(made)}" if name in made else name, term.weight
             )
-        twin = copy.copy(term)
-        vars(twin).update(changes)  # A term's checks would refuse a Parameter.
-        return twin
+        duplicate = copy.copy(term)
+        vars(duplicate).update(changes)  # A term's checks would refuse a Parameter.
+        return duplicate
 
     changes = {
         "components": {name: list(map(swapped, own)) for name, own in problem.components.items()},

@@ -1,7 +1,6 @@
-"""Carry a solution's point and multipliers over to a problem whose knowledge may have changed."""
+"""Start from an earlier solution, even if the constraints on the task covariance have changed."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,11 +8,16 @@ from ..errors import InputError
 from ..knowledge.statement import Statement
 from ..models.problem import Problem
 from ..models.result import Result
+from ..terms.constraint import OmegaTerm
 from .solution import Solution
 
 
-def as_start(problem: Problem, statements: Sequence[Any], start: Solution) -> Result:
-    """Each row's multiplier starts where it stood, if its statement was there before."""
+def as_start(problem: Problem, statements: Sequence[OmegaTerm], start: Solution) -> Result:
+    """The solution's point and multipliers, as a first iterate for this problem.
+
+    Each constraint in `statements` keeps its multipliers if the solution had it too. A new one
+    starts from 0.
+    """
     if start.W.shape != problem.shape:
         raise InputError(
             f"start has W of shape {start.W.shape}, but the data needs {problem.shape}."
@@ -28,6 +32,6 @@ def as_start(problem: Problem, statements: Sequence[Any], start: Solution) -> Re
     return Result(start.components, start.b, factor=start.omega_factor, multipliers=multipliers)
 
 
-def _key(constraint: Any) -> Hashable:
-    """A user's class may hold arrays or lists, so only built-in statements go by value."""
+def _key(constraint: OmegaTerm) -> Hashable:
+    """Built-in constraints match by value. A user's may hold arrays, so it matches by identity."""
     return constraint if isinstance(constraint, Statement) else id(constraint)

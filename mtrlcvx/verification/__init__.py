@@ -1,4 +1,4 @@
-"""Holding an answer, or a term's NumPy form, against CVXPY."""
+"""Check an answer, or a term's NumPy methods, against CVXPY."""
 
 from .report import Report
 from .term_check import check_term

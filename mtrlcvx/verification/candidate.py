@@ -1,11 +1,16 @@
-"""Read somebody's W, b and Ω as a point of a problem. What is missing is chosen at its best."""
+"""Complete somebody's W, b and Ω to a point of a problem, by minimising over what is missing.
 
+W holds the coefficients, of d features by K tasks, b the intercepts, and Ω the covariance of the
+tasks. If W is a sum of components, the split into them is always missing.
+"""
+
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeGuard
 
 import numpy as np
 
-from ..data import Array, as_numbers
+from ..data import Array, ArrayLike, as_numbers
 from ..errors import InputError
 from ..fast import obstacle
 from ..fast.loss import profile_loss
@@ -16,7 +21,11 @@ from ..solving.limits import MAX_LIFTED, conic_size, is_quick_to_solve
 from ..solving.scoring import VARIANCE_FLOOR, TermScore
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.covariance import closed_form_factor
+from ..terms.protocols import SmoothLoss
 from .proposal import propose
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DIVERGED = 1e100
 """Past this size, sums of squares of the scores can overflow."""
@@ -27,9 +36,11 @@ UNFINISHED = (
 
 
 class Subject(NamedTuple):
-    """A point of the problem, and the faults of the candidate that the point does not show.
+    """The point that is checked.
 
-    `doubt` is set if the solver that completed the point did not finish.
+    `faults` are violations in the candidate's arrays that were repaired to make the point, such as
+    an Ω that is not symmetric. `doubt` is a message, set if the search for the missing parts did
+    not converge.
     """
 
     result: Result
@@ -45,7 +56,9 @@ class Candidate(NamedTuple):
     omega: Array | None
 
     @classmethod
-    def read(cls, problem: Problem, W: Any, b: Any, omega: Any) -> Self:
+    def read(
+        cls, problem: Problem, W: ArrayLike | None, b: ArrayLike | None, omega: ArrayLike | None
+    ) -> Self:
         """Check the shapes. An axis that has the data's names is put in their order."""
         if W is None:
             raise InputError("A candidate needs W.")
@@ -54,7 +67,7 @@ class Candidate(NamedTuple):
         if np.abs(W).max() > DIVERGED:
             raise InputError(f"W holds {np.abs(W).max():.0e} in magnitude: its solver diverged.")
         if b is not None:
-            b = b.squeeze() if hasattr(b, "axes") and len(tasks) > 1 else np.ravel(b)
+            b = b.squeeze() if _is_pandas(b) and len(tasks) > 1 else np.ravel(b)
             b = _shaped(b, "b", tasks)
         if omega is None or problem.omega is None:
             return cls(W, b, None)
@@ -62,6 +75,7 @@ class Candidate(NamedTuple):
         return cls(W, b, _shaped(omega, "omega", names, names))
 
     def as_point(self, problem: Problem, tol: float) -> Subject:
+        """Fill in the missing parts, in closed form if possible and otherwise by a solver."""
         W, b, matrix = self
         omega, faults = problem.omega, []
         if not problem.fit_intercept:
@@ -69,7 +83,7 @@ class Candidate(NamedTuple):
             missed = 0.0 if b is None else float(np.abs(b).max())
             faults.append(TermScore("b = 0", 0.0, missed / size, size))
             b = np.zeros(problem.data.n_tasks)
-        elif b is None and hasattr(problem.loss, "value") and hasattr(problem.loss, "derivatives"):
+        elif b is None and isinstance(problem.loss, SmoothLoss):
             b = profile_loss(problem).linearize(W).intercepts
         components = dict.fromkeys(problem.components, W) if len(problem.components) == 1 else None
         factor = None
@@ -91,14 +105,14 @@ class Candidate(NamedTuple):
         return Subject(found, tuple(faults), "" if finished else UNFINISHED)
 
     def _proposed(self, problem: Problem, tol: float) -> Result:
-        """With the rest from the fast route, except b, which only the loss decides."""
+        """Find Ω and the components by the fast route, and a missing b from the loss alone."""
         if (b := self.b) is None:
             alone = replace(problem, components={"W": []}, omega=None)
             b = self._completed(alone, tol)[0].b
         return propose(_without_terms_on_all_of_w(problem), self.W, b, tol)
 
     def _completed(self, problem: Problem, tol: float) -> tuple[Result, TermScore]:
-        """With the rest from a conic solver."""
+        """Find the missing parts by a conic solver. The second result is the least violation."""
         from ..exact.completion import Given, complete
 
         given = {name: Given(x) for name, x in self._asdict().items() if x is not None}
@@ -110,7 +124,7 @@ class Candidate(NamedTuple):
 
 
 def _without_terms_on_all_of_w(problem: Problem) -> Problem:
-    """W alone decides those, so they have no part in a search for the rest."""
+    """Drop the terms that depend on W alone, which are constant in the search for the rest."""
     terms = problem.components
     terms = terms if len(terms) > 1 else {name: [] for name in terms}
     return replace(problem, components=terms, on_sum=())
@@ -152,12 +166,17 @@ def _trace_fault(R: Array | None) -> list[TermScore]:
 def _split_off_shared(
     problem: Problem, omega: Omega, W: Array, R: Array
 ) -> dict[str, Array] | None:
-    """Where the penalties are quadratic at a fixed Ω, w₀ is a weighted mean of W's columns."""
+    """The best split W = V + w₀1ᵀ at Ω = RRᵀ, if every penalty is quadratic, and otherwise None.
+
+    With P = λ₁I + λ₂Ω⁻¹, minimising tr(VPVᵀ) + λ₀‖w₀‖² gives w₀ = WP1 / (1ᵀP1 + λ₀).
+    """
     quadratic = all(isinstance(term, SquaredNorm | EqualColumns) for term in problem.terms)
     if set(problem.components) != {omega.component, SHARED} or omega.over_features or not quadratic:
         return None
-    terms: dict[str, list[Any]] = problem.components
-    ridge, common = (sum(t.weight for t in terms[name]) for name in (omega.component, SHARED))
+    ridge, common = (
+        sum(t.weight for t in problem.components[name] if isinstance(t, SquaredNorm | EqualColumns))
+        for name in (omega.component, SHARED)
+    )
     vectors, lengths, _ = np.linalg.svd(R)
     precisions = ridge + omega.weight / (lengths**2).clip(VARIANCE_FLOOR)
     weights = vectors @ (precisions * vectors.sum(axis=0))
@@ -165,21 +184,33 @@ def _split_off_shared(
     return {omega.component: W - shared[:, None], SHARED: np.tile(shared[:, None], len(R))}
 
 
-def _labelled(frame: Any, axes: tuple[tuple[Any, ...], ...]) -> list[bool]:
+def _is_pandas(values: object) -> TypeGuard["pd.Series | pd.DataFrame"]:
+    import pandas as pd
+
+    return isinstance(values, pd.Series | pd.DataFrame)
+
+
+def _labelled(
+    frame: "pd.Series | pd.DataFrame", axes: tuple[tuple[Hashable, ...], ...]
+) -> list[bool]:
     """Which axes hold their names. The 0, 1, … that pandas gives by default are no names."""
+    import pandas as pd
+
     return [
         len(labels) == len(names)
         and set(labels) == set(names)
-        and not (hasattr(labels, "step") and labels.step == 1)
+        and not (isinstance(labels, pd.RangeIndex) and labels.step == 1)
         for labels, names in zip(frame.axes, axes, strict=True)
     ]
 
 
-def _shaped(values: Any, name: str, *axes: tuple[Any, ...]) -> Array:
-    if hasattr(values, "axes") and values.ndim == len(axes):
-        values = max(values, values.T, key=lambda frame: sum(_labelled(frame, axes)))
-        for at in np.flatnonzero(_labelled(values, axes)):
-            values = values.reindex(**{("index", "columns")[at]: list(axes[at])})
+def _shaped(values: ArrayLike, name: str, *axes: tuple[Hashable, ...]) -> Array:
+    """An array with these axes. A pandas object is transposed and reordered by its labels."""
+    if _is_pandas(values) and values.ndim == len(axes):
+        frame = max(values, values.T, key=lambda turned: sum(_labelled(turned, axes)))
+        for at in np.flatnonzero(_labelled(frame, axes)):
+            frame = frame.reindex(**{("index", "columns")[at]: list(axes[at])})
+        values = frame
     array, shape = as_numbers(values, name), tuple(map(len, axes))
     if array.shape != shape:
         turned = " It may be transposed: W is features × tasks." * (array.shape == shape[::-1])

@@ -1,9 +1,12 @@
-"""Say why a point fails `verify`. Each sentence states only what was checked."""
+"""Say why a point fails `verify`. Each sentence states only what was checked.
+
+W holds the coefficients, of d features by K tasks, b the intercepts, and Ω the covariance of the
+tasks.
+"""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +16,7 @@ from ..models import Model
 from ..models.result import Result
 from ..solving.account import report_constraints
 from ..solving.scoring import ON_OMEGA, Score, loss_at, score
-from ..terms.constraint import confidence_of
+from ..terms.constraint import OmegaTerm, confidence_of
 from ..terms.cvxpy_form import describe
 from .candidate import Candidate
 from .judge import BELOW_BOUND, FALSE_BOUND, Judge, form_differences
@@ -25,18 +28,22 @@ SHOWN = 3
 MAX_MATCHED = 2000
 """Matching columns takes time in their number cubed."""
 NEARLY_THERE, SAME_DIRECTION = 0.9, 0.8
-"""A point is on its way if it has made this share of the possible fall in the objective, or if
-it is a shorter W at this cosine to the optimum."""
+"""A point looks like an early iterate if it has made the first share of the decrease from W = 0
+to the optimum, or if its W is shorter than the optimum's and their cosine exceeds the second."""
 
 
 @dataclass
 class Failure:
-    """A point that failed, with all that is known of its problem."""
+    """A point that failed, with all that is known of its problem.
+
+    `statements` are the constraints on Ω as the user gave them. `scores` holds the point's terms as
+    evaluated by NumPy, and by CVXPY.
+    """
 
     model: Model
     data: Data
     judge: Judge
-    statements: Sequence[Any]
+    statements: Sequence[OmegaTerm]
     candidate: Candidate | None
     point: Result
     scores: tuple[Score, Score]
@@ -45,11 +52,11 @@ class Failure:
         """Causes first, and then where the point differs from the optimum."""
         if doubt:
             return [self._cause() or doubt, *self._furthest()]
-        if slips := list(self._slips(report)):
-            return slips
+        if mismatches := list(self._form_mismatches(report)):
+            return mismatches
         broken = list(self._broken())
         if not self.candidate:
-            unfinished = not self.judge.is_closed(self.point)
+            unfinished = not self.judge.is_certified(self.point)
             causes = [f"It stopped early, at iteration {self.point.n_iter}."] * unfinished
         elif cause := self._cause() or self._only_b():
             causes = [cause]
@@ -61,8 +68,8 @@ class Failure:
     def _best(self) -> Result:
         return self.judge.optimum
 
-    def _slips(self, report: Report) -> Iterator[str]:
-        """Signs that the model's two forms state different problems."""
+    def _form_mismatches(self, report: Report) -> Iterator[str]:
+        """Signs that a term's NumPy methods and its CVXPY expression state different problems."""
         problem, allowed = self.judge.problem, self.judge.allowed_violation
         differences = form_differences(problem, self.scores)
         for own, other in zip(self.scores[0].terms, self.scores[1].terms, strict=False):
@@ -89,6 +96,7 @@ class Failure:
             )
 
     def _broken(self) -> Iterator[str]:
+        """The constraints that the point violates."""
         allowed = self.judge.allowed_violation
         broken = [term for term in self.scores[0].terms if term.violation > allowed]
         for term in broken:
@@ -99,6 +107,7 @@ class Failure:
                 yield f"It breaks {name} by {term.violation * term.unit:.3g}."
 
     def _broken_knowledge(self) -> Iterator[str]:
+        """The hard constraints on Ω that it violates, the worst first."""
         allowed = self.judge.allowed_violation
         account = report_constraints(self.judge.problem, self.statements, self.point)
         hard = (entry for entry in account if not confidence_of(entry.statement))
@@ -115,6 +124,7 @@ class Failure:
             )
 
     def _cause(self) -> str | None:
+        """A mistake that reproduces the candidate, if one is found."""
         assert self.candidate is not None
         W, best, has_b = self.candidate.W, self._best, self.candidate.b is not None
         return (
@@ -125,6 +135,7 @@ class Failure:
         )
 
     def _only_b(self) -> str | None:
+        """Whether the optimum's intercepts would remove all the excess in the objective."""
         problem, best = self.judge.problem, self._best
         ends = self.point, replace(self.point, b=best.b)
         costs = [[term.cost for term in score(problem, end, solve=False).terms] for end in ends]
@@ -137,7 +148,7 @@ class Failure:
         return f"W is right, but the intercepts are {'not' if self.point.b.any() else 'missing'}."
 
     def _early(self) -> Iterator[str]:
-        """A solver that is cut short is on its way, and is off in many places."""
+        """Whether the point looks like an early iterate: nearly optimal, with errors throughout."""
         problem, best = self.judge.problem.as_rows(), self._best
         rows = problem.data.as_rows()
         centres = rows.task_totals(rows.scores(best.W, best.b)) / rows.mass
@@ -148,10 +159,10 @@ class Failure:
         )
         length, wanted = np.linalg.norm(self.point.W), np.linalg.norm(best.W)
         aligned = np.vdot(self.point.W, best.W) > SAME_DIRECTION * length * wanted
-        on_its_way = share >= NEARLY_THERE or (share > 0 and length < wanted and aligned)
+        is_early_iterate = share >= NEARLY_THERE or (share > 0 and length < wanted and aligned)
         if not length and wanted:
             yield "W is all zeros, as at a solver's start or under a very heavy penalty."
-        elif on_its_way and share < 1 and not confined:
+        elif is_early_iterate and share < 1 and not confined:
             left = f"{100 * (1 - share):.2g}% of the way from W = 0 to the optimum is left"
             if names := unscreened(self.model, self.data, self.point):
                 yield (
@@ -166,7 +177,7 @@ class Failure:
 
     @cached_property
     def _errors(self) -> tuple[Array, Array]:
-        """How much each task's errors, and each feature's, move the scores on their own scales."""
+        """The norms of W's error by task and by feature, in standardised features and targets."""
         problem = self.judge.problem
         scatter = problem.data.target_moments()[1] / problem.data.mass
         scales = np.sqrt(np.where(scatter > 0, scatter, scatter.max() or 1.0))
@@ -192,6 +203,7 @@ class Failure:
 
 
 def _largest(names: Sequence[Hashable], errors: Array) -> str:
+    """The names with the largest errors."""
     order = np.argsort(-errors, kind="stable")[:SHOWN]
     return listing(names[at] for at in order if errors[at] >= MATCH * errors.max())
 
@@ -215,6 +227,7 @@ def _rearranged(W: Array, best: Array, data: Data) -> str | None:
 
 
 def _rescaled(W: Array, best: Array) -> str | None:
+    """Whether W is a multiple of the optimum's."""
     if not W.any() or np.count_nonzero(best) < 2:
         return None
     factor = np.vdot(W, best) / np.vdot(best, best)

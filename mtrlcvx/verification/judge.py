@@ -1,4 +1,9 @@
-"""Find the optimum by independent means, and hold a point against them."""
+"""Find the optimum by independent means, and compare a point with it.
+
+The means are the fast route's lower bound, from duality, and the objectives that conic solvers
+attain, which are called references. The point must be feasible and near each of them, and each
+term's NumPy methods and CVXPY expression must give it the same value.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -46,7 +51,7 @@ class Judge:
 
     @property
     def is_affordable(self) -> bool:
-        """Whether a conic solver is to be used."""
+        """Whether a conic solver is used: the problem is small, or one is needed or named."""
         block, entries = self.size
         small = block <= REFERENCE_BLOCK and entries <= REFERENCE_ENTRIES
         return small or self.fast is None or self.request.solver is not None
@@ -67,8 +72,8 @@ class Judge:
         )
         return next(near, results[0])
 
-    def is_closed(self, result: Result | None) -> bool:
-        """Whether a result's own bound vouches for it."""
+    def is_certified(self, result: Result | None) -> bool:
+        """Whether a result is within the tolerance of its own lower bound."""
         tol, gap = self.request.tol, self.problem.overall_gap
         return result is not None and gap(result.objective, result.lower_bound) <= tol
 
@@ -80,25 +85,27 @@ class Judge:
         return list(dict.fromkeys(named + solvers_for(self.size[0])))
 
     def solved_by(self, solver: str | None, options: dict[str, Any] | None = None) -> "ExactResult":
+        """A conic solver's answer, to half the tolerance."""
         from ..exact.route import solve_exact
 
         prepare(self.problem, "exact")
         return solve_exact(self.problem, self.request.tol / 2, solver, options)
 
     def add_reference(self, solver: str | None) -> None:
-        """Without a `solver`, the exact route chooses."""
+        """Solve by this conic solver or, with None, by the one that the exact route chooses."""
         options = {} if self.request.solver else {"time_limit": REFERENCE_SECONDS}
         own = {} if self.references else self.request.solver_options or {}
         self.references.append(self.solved_by(solver, options | own))
 
     def scores(self, point: Subject) -> tuple[Score, Score]:
-        """The point by its NumPy forms, with its own faults, and by its CVXPY forms."""
+        """The point's terms by NumPy, followed by the candidate's `faults`, and by CVXPY."""
         terms = score(self.problem, point.result).terms
         return Score([*terms, *point.faults]), score(
             self.problem, point.result, True, self.is_small
         )
 
     def report(self, name: str, point: Subject, scores: tuple[Score, Score]) -> Report:
+        """Run every check on a point, which the report calls `name`."""
         problem, tol, fast = self.problem, self.request.tol, self.fast
         report = Report(name, scores[0].objective)
         violation = float(np.max([found.violation for found in scores]))
@@ -107,7 +114,7 @@ class Judge:
         # A bound of −∞ says nothing, and a loose one would blame a candidate for the fast route's
         # gap. Either is used only where no conic solver can decide.
         own_bound = is_fast and point.result.lower_bound > -np.inf
-        bounded = fast is not None and (own_bound or self.is_closed(fast) or not self.references)
+        bounded = fast is not None and (own_bound or self.is_certified(fast) or not self.references)
         if fast is not None and bounded:
             report.lower_bound = fast.lower_bound
             gap = (problem.gap if is_fast else problem.overall_gap)(
@@ -139,13 +146,14 @@ class Judge:
         return report
 
     def _compare(self, report: Report, found: "ExactResult") -> None:
+        """Add the checks against one reference, unless that is unconverged and no better."""
         tol, gap, solver = self.request.tol, self.problem.overall_gap, found.run.solver
         objective = found.result.objective
         if not report.compared:
             report.reference, report.solver = objective, solver
         above = gap(report.objective, objective) if np.isfinite(objective) else 0.0
         at_bound = report.lower_bound is not None and gap(objective, report.lower_bound) <= tol
-        if above <= tol and not at_bound and not self.is_closed(found.result):
+        if above <= tol and not at_bound and not self.is_certified(found.result):
             report.notes.append(f"{solver} stopped short of the optimum.")
             return
         report.compared = True
@@ -163,6 +171,6 @@ def form_differences(problem: Problem, scores: tuple[Score, Score]) -> dict[str,
     for own, other in zip(scores[0].terms, scores[1].terms, strict=False):
         # A term with one form, which needs a solver, is not scored a second time.
         once = np.isnan(other.cost) and not np.isnan(own.cost)
-        apart = 0.0 if once or own.cost == other.cost else abs(own.cost - other.cost)
-        differences[own.name] = problem.overall_gap(size, size - apart) if apart else 0.0
+        difference = 0.0 if once or own.cost == other.cost else abs(own.cost - other.cost)
+        differences[own.name] = problem.overall_gap(size, size - difference) if difference else 0.0
     return differences

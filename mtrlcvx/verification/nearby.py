@@ -1,8 +1,12 @@
-"""Find a nearby problem of which a failed candidate is the optimum, in at most three solves."""
+"""Find a slightly different model of which a failed candidate is the optimum.
+
+`ranked_suspects` lists such models, the likeliest first. Up to three are solved and compared with
+the candidate. If one moves the optimum towards the candidate, its hyperparameters are refined by
+the secant method.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -10,13 +14,14 @@ from ..data import Array, Data
 from ..errors import InputError
 from ..models import Model
 from ..models.result import Result
+from ..solving.solution import Solution
 from ..solving.solve import solve_quietly
 from .screening import ranked_suspects
 
 SOLVES = 3
 MATCH = 0.03
-"""A point matches another if it is this much nearer to it than to the optimum. That leaves room
-for the candidate's own tolerance, and little for a coincidence."""
+"""A point matches another if it is this much nearer to it than to the optimum. That allows
+for the candidate's own tolerance, and makes a coincidence unlikely."""
 CLOSE_MATCH = 0.005
 """The same for a cause that a solver cut short can mimic: a further ridge, or a shorter W."""
 OWN_MATCH = 0.005
@@ -24,8 +29,8 @@ OWN_MATCH = 0.005
 weak: a few gradient steps from 0 look much like a heavy ridge."""
 NEARER = 0.2
 """Where a penalty had to be guessed, three solves may come no closer than this."""
-ON_THE_WAY = 0.4
-"""The share of that distance which a secant may leave, and still be worth another solve."""
+SECANT_MATCH = 0.4
+"""A secant step is worth a solve if it leaves less than this share of the candidate's offset."""
 
 
 def nearby_problem(
@@ -34,8 +39,8 @@ def nearby_problem(
     """A sentence on the problem that the point solves, or None if none was found."""
     rows = data.as_rows()
 
-    def offsets(found: Any) -> tuple[Array, Array]:
-        """In the coefficients and in the scores, since either can hide a difference."""
+    def offsets(found: Result | Solution) -> tuple[Array, Array]:
+        """The difference from the optimum in coefficients and in scores: either can hide one."""
         W, b = found.W - best.W, (found.b - best.b) * has_b
         return np.append(W, b), rows.scores(W, b)
 
@@ -56,11 +61,11 @@ def nearby_problem(
             if suspect.guessed and all(map(_is_near, found, target, [NEARER] * 2)):
                 nearly = suspect.sentence(model, "is far nearer to")
             step = found[1] - start
-            reach = float(step @ (target[1] - start)) / (float(step @ step) or 1.0)
-            on_the_way = _is_near(start + reach * step, target[1], ON_THE_WAY)
-            if suspect.factors and not suspect.settled and on_the_way:
+            length = float(step @ (target[1] - start)) / (float(step @ step) or 1.0)
+            is_promising = _is_near(start + length * step, target[1], SECANT_MATCH)
+            if suspect.factors and not suspect.settled and is_promising:
                 ends = {name: (before.get(name, 1.0), x) for name, x in suspect.factors.items()}
-                factors = {name: max(a + reach * (b - a), 0.0) for name, (a, b) in ends.items()}
+                factors = {name: max(a + length * (b - a), 0.0) for name, (a, b) in ends.items()}
                 suspects.insert(0, replace(suspect, factors=factors))
                 before, start = suspect.factors, found[1]
                 continue
@@ -69,4 +74,5 @@ def nearby_problem(
 
 
 def _is_near(found: Array, target: Array, share: float = MATCH) -> bool:
+    """Whether ‖found − target‖ < share · ‖target‖."""
     return bool(np.linalg.norm(found - target) < share * np.linalg.norm(target))

@@ -30,22 +30,28 @@ class Report:
 
     Attributes
     ----------
+    subject : str
+        What was checked: "fast answer", "exact answer" or "candidate".
     objective : float
         The subject's objective, recomputed.
     lower_bound : float or None
-        The fast route's bound on the optimum.
+        The fast route's bound on the optimum, if it was used.
     reference, solver : float and str, or None
         The objective that a conic solver reached, and its name.
     compared : bool
         Whether the subject was compared with that reference. If not, the bound alone decided.
     solution : Solution
         The optimum: the reference solver's if it was compared, and otherwise the fast route's.
+    checks : list of Check
+        Each measurement, with its limit.
+    notes : list of str
+        How the subject was checked, and what was not.
     hints : list of str
         What is wrong with a subject that fails, as far as that could be checked.
     unjudged : list
         The tasks that are too small beside the others to be judged in full. Rescale their targets.
     local : bool
-        The model is not convex, and the checks are of the problem at the subject's own Θ.
+        The model is not convex, and the checks hold the subject's shared subspace Θ fixed.
     """
 
     subject: str

@@ -1,6 +1,7 @@
-"""A candidate that was saved to a few digits is not blamed for its rounding.
+"""Allow for the rounding of a candidate that was saved to a few digits.
 
-At a kink or a constraint, rounding to six digits can cost more than the tolerance.
+Where the objective is nonsmooth or a constraint is active, the error is of first order in the
+rounding, so six digits can cost more than the tolerance.
 """
 
 from dataclasses import replace
@@ -16,8 +17,9 @@ from .report import Report
 
 DIGITS = range(6, 10)
 NEARLY = 1e-2
-"""A candidate that fails by more than this cannot owe that to rounding, unless it is Ω's."""
-MARGIN = 3
+"""A candidate that fails by more than this cannot owe that to rounding, unless it includes
+the covariance Ω, whose inverse magnifies errors."""
+SAFETY_FACTOR = 3
 """Many entries' errors average out, so one rounding is seldom this much worse than another."""
 
 
@@ -36,6 +38,7 @@ def allowing_for_rounding(failed: Report, judge: Judge, candidate: Candidate) ->
 def _best_that_rounds_to(
     arrays: dict[str, Array], errors: dict[str, Array], judge: Judge
 ) -> Report:
+    """Check the best point that is within the rounding errors of the candidate, entry by entry."""
     from ..exact.completion import Given, complete
 
     given = {name: Given(arrays[name], errors[name]) for name in arrays}
@@ -47,7 +50,10 @@ def _best_that_rounds_to(
 
 
 def _with_wider_limits(failed: Report, errors: dict[str, Array], judge: Judge) -> Report:
-    """That search is too slow on a large problem. Measure what such errors do to the optimum."""
+    """Widen each limit by what random errors of this size do to the optimum's own checks.
+
+    This is for problems that are too large for `_best_that_rounds_to`.
+    """
     best, rng = judge.optimum, np.random.default_rng(0)
     exact: dict[str, Any] = {
         "W": best.W,
@@ -62,9 +68,11 @@ def _with_wider_limits(failed: Report, errors: dict[str, Array], judge: Judge) -
         )
     point = Candidate(**noisy).as_point(judge.problem, judge.request.tol / 10)
     effects = judge.report("candidate", point, judge.scores(point)).checks
-    room = {check.name: min(MARGIN * check.value, 100 * check.limit) for check in effects}
+    allowance = {
+        check.name: min(SAFETY_FACTOR * check.value, 100 * check.limit) for check in effects
+    }
     checks = [
-        check._replace(limit=check.limit + room.get(check.name, 0)) for check in failed.checks
+        check._replace(limit=check.limit + allowance.get(check.name, 0)) for check in failed.checks
     ]
     note = "It looks rounded, so the limits allow for what such rounding does to the optimum."
     return replace(failed, checks=checks, notes=[*failed.notes, note])

@@ -1,8 +1,13 @@
-"""Rank the problems that a failed candidate may solve, without solving any.
+"""Rank the models of which a failed candidate may be the optimum, without solving any.
 
-Rescaling W's rows keeps its zeros, ties and rank, so the objective is smooth along such moves, and
-at an optimum its derivatives there vanish. They are linear in the penalties, so least squares gives
-the penalties that the candidate suits best.
+Such a model is a suspect: the given one with other penalty weights, another option or a further
+term. Two tests of stationarity, called screens, estimate the weights that suit the candidate's
+coefficients W.
+
+1. Rescaling W's rows keeps its zeros, its ties within a row and its rank, so the objective is
+   smooth along such moves, and at an optimum its directional derivatives vanish. They are linear
+   in the weights, which least squares then gives.
+2. The weight of a norm equals the dual norm of the loss's gradient.
 """
 
 import math
@@ -25,8 +30,10 @@ from ..solving.scoring import score
 from ..terms import ColumnNorms, L1Norm, NuclearNorm, RowNorms, SquaredNorm
 from ..terms.cvxpy_form import penalty_name
 from ..terms.penalty import Weighted
+from ..terms.protocols import Norm, SmoothLoss
 
 MOVES, STEP = 8, 1e-5
+"""The number of random directions, and the step of the central differences along them."""
 PLAUSIBLE = 0.1
 """The share of the derivatives that a suspect may leave unexplained, and still be worth a solve."""
 EXACT = 1e-3
@@ -41,10 +48,10 @@ COMMON = SquaredNorm, L1Norm, RowNorms, ColumnNorms, NuclearNorm
 class Suspect:
     """Other options for a model, each with its wording, and factors on some of its penalties."""
 
-    options: dict[str, tuple[Any, str]] = field(default_factory=dict)
+    options: dict[str, tuple[object, str]] = field(default_factory=dict)
     factors: dict[str, float] = field(default_factory=dict)
     guessed: bool = False  # No screen could estimate the factors.
-    settled: bool = False  # A secant could not better them.
+    settled: bool = False  # The secant method is not to refine them.
     added: Weighted | None = None  # A term that the model lacks.
 
     @property
@@ -53,6 +60,7 @@ class Suspect:
         return 2 if self.added else len(set(self.factors.values()))
 
     def applied_to(self, model: Model) -> Model:
+        """The model with these changes."""
         changes = {name: value for name, (value, _) in self.options.items()} | self._values(model)
         terms = [
             replace(term, weight=changes.pop(label)) if (label := _label(term)) in changes else term
@@ -63,6 +71,7 @@ class Suspect:
         return model.replace(**changes)
 
     def sentence(self, model: Model, relation: str = "is") -> str:
+        """The hint that names this suspect."""
         parts = [words for _, words in self.options.values()]
         if self.added:
             parts.append(f"a further term {penalty_name(self.added)}({self.added.weight:g})")
@@ -98,17 +107,22 @@ def penalties(model: Model) -> dict[str, float]:
 
 
 def _listed(model: Model) -> list[Any]:
+    """The terms in the model's `penalties`, if that is a plain list."""
     return list(model.penalties) if isinstance(model.penalties, list | tuple) else []
 
 
-def _label(term: Any) -> str:
+def _label(term: object) -> str:
+    """The name under which a listed term's weight is reported, or nothing if it has none."""
     return f"the factor of {penalty_name(term)}" if isinstance(term, Weighted) else ""
 
 
 def ranked_suspects(
     model: Model, data: Data, point: Result, has_b: bool, best: Result
 ) -> list[Suspect]:
-    """Those that pass the screen, best first, and then those that it cannot judge."""
+    """The suspects that pass a screen, best first, and then those that no screen can test.
+
+    `has_b` says whether the candidate gave intercepts, and `best` is the model's optimum.
+    """
     variants = [Suspect()]
     if np.ptp(data.mass) > 0:
         other = "rows" if model.weighting == "tasks" else "tasks"
@@ -119,13 +133,13 @@ def ranked_suspects(
     (mismatch, _), *fits = (fit for x in variants for fit in _screened(x, model, data, point))
     fits += _with_other_terms(model, data, point)
     fits.sort(key=lambda fit: (fit[0] > EXACT * mismatch, fit[0] * PARSIMONY ** fit[1].n_free))
-    likely = [suspect for left, suspect in fits if left < PLAUSIBLE * mismatch][:2]
+    likely = [suspect for residual, suspect in fits if residual < PLAUSIBLE * mismatch][:2]
 
     known = _by_dual_norms(model, data, point)
     if len(point.components) > 1:  # That screen saw the split that suits the model's penalties.
         with_options = [replace(suspect, settled=True) for suspect in likely if suspect.options]
         likely = [*with_options[:1], *_each_and_all(known), *likely]
-    guesses = _guesses(model, known, np.linalg.norm(point.W) < np.linalg.norm(best.W))
+    guesses = _guesses(model, known, bool(np.linalg.norm(point.W) < np.linalg.norm(best.W)))
     rest = guesses + variants[1:] if has_b and point.b.any() else variants[1:] + guesses
     ranked = [*likely, *_other_knowledge(model), *rest]
     return [suspect for at, suspect in enumerate(ranked) if suspect not in ranked[:at]]
@@ -138,13 +152,13 @@ def unscreened(model: Model, data: Data, point: Result) -> list[str]:
     components they see only the split that suits the model's penalties.
     """
     names = list(penalties(model))
-    if not hasattr(model.loss_term, "derivatives"):
+    if not isinstance(model.loss_term, SmoothLoss):
         return names
     if len(point.components) > 1:
         known = _by_dual_norms(model, data, point)
         return names if set(names) - set(known) else []
     (mismatch, _), *fits = _screened(Suspect(), model, data, point)
-    if len(names) > 1 and any(left < EXACT * mismatch for left, _ in fits):
+    if len(names) > 1 and any(residual < EXACT * mismatch for residual, _ in fits):
         return names  # Some values suit it, and there may be too few equations to single them out.
 
     def is_linear(name: str) -> bool:
@@ -156,7 +170,10 @@ def unscreened(model: Model, data: Data, point: Result) -> list[str]:
 
 
 def _each_and_all(factors: dict[str, float]) -> list[Suspect]:
-    """A factor above 1 is certain, and comes first. One below may only show a component of 0."""
+    """Suspects with each of these factors alone, and with all of them.
+
+    A factor above 1 is certain, and comes first. One below 1 may only mean that its component is 0.
+    """
     off = {name: factor for name, factor in factors.items() if abs(factor - 1) > 1e-3}
     order = sorted(off, key=lambda name: (off[name] < 1, off[name]))
     each = [Suspect(factors={name: off[name]}, settled=len(off) > 1) for name in order]
@@ -166,8 +183,12 @@ def _each_and_all(factors: dict[str, float]) -> list[Suspect]:
     return joint + each if np.ptp([*off.values()]) < 1e-2 else each[:1] + joint + each[1:]
 
 
-def _guesses(model: Model, known: dict[str, float], smaller: Any) -> list[Suspect]:
-    """A kink defeats both screens. A factor of 2 is the usual slip, and a start for the secant."""
+def _guesses(model: Model, known: dict[str, float], smaller: bool) -> list[Suspect]:
+    """Double or halve each penalty that the dual norms do not give, as a start for the secant.
+
+    Both screens fail for a nonsmooth loss, and a factor of 2 is the commonest mistake. `smaller`
+    says whether the candidate's W is shorter than the optimum's.
+    """
     radii = [own.name for own in fields(model) if own.metadata.get("scale") == "radius"]
     return [
         Suspect(factors={name: 2.0 if smaller != (name in radii) else 0.5}, guessed=True)
@@ -179,7 +200,7 @@ def _guesses(model: Model, known: dict[str, float], smaller: Any) -> list[Suspec
 def _screened(
     variant: Suspect, model: Model, data: Data, point: Result
 ) -> Iterator[tuple[float, Suspect]]:
-    """The variant, and it with other penalties, each after the mismatch that it leaves."""
+    """The variant as it is and with fitted penalties, each with the norm of its derivatives."""
     if "fit_intercept" in variant.options:
         point = replace(point, b=0 * point.b)
 
@@ -195,7 +216,7 @@ def _screened(
         if np.isfinite(A).all() and np.isfinite(base).all():
             steps = np.linalg.lstsq(A, -base)[0].clip(-1)
             found = {n: 1 + float(x) for group, x in zip(groups, steps, strict=True) for n in group}
-            yield _left(base + A @ steps, base), replace(variant, factors=found)
+            yield _residual_norm(base + A @ steps, base), replace(variant, factors=found)
 
 
 def _with_other_terms(model: Model, data: Data, point: Result) -> Iterator[tuple[float, Suspect]]:
@@ -214,13 +235,13 @@ def _with_other_terms(model: Model, data: Data, point: Result) -> Iterator[tuple
             if 0 < (weight := -float(base @ effect) / (float(effect @ effect) or 1.0)) < np.inf:
                 term = kind(float(f"{weight:.4g}"))
                 yield (
-                    _left(base + weight * effect, bases[0]),
+                    _residual_norm(base + weight * effect, bases[0]),
                     replace(variant, added=term, settled=True),
                 )
 
 
-def _left(remainder: Array, mismatch: Array) -> float:
-    """A fit that is better than the candidate's own accuracy is not better evidence."""
+def _residual_norm(remainder: Array, mismatch: Array) -> float:
+    """The norm of what a fit leaves, floored, since the candidate is itself only approximate."""
     return float(max(np.linalg.norm(remainder), 1e-4 * np.linalg.norm(mismatch)))
 
 
@@ -249,18 +270,19 @@ def _by_dual_norms(model: Model, data: Data, point: Result) -> dict[str, float]:
     At an optimum, the dual norm of the loss's gradient is the penalty, unless the component is 0.
     """
     problem, factors = Problem.bind(with_named_penalties(model), data), {}
-    if not (hasattr(problem.loss, "value") and hasattr(problem.loss, "derivatives")):
+    if not isinstance(problem.loss, SmoothLoss):
         return {}
     gradient = profile_loss(problem).evaluate(point.W)[1]
     for terms in problem.components.values():
-        term: Any = terms[0] if len(terms) == 1 else None
-        for named in named_in(term).values() if hasattr(term, "dual_norm") else ():
-            if named.value:
-                factors[named.name] = term.dual_norm(gradient) / named.value
+        if len(terms) == 1 and isinstance(norm := terms[0], Norm):
+            for named in named_in(norm).values():
+                if named.value:
+                    factors[named.name] = norm.dual_norm(gradient) / named.value
     return factors
 
 
 def _other_knowledge(model: Model) -> Iterator[Suspect]:
+    """Suspects with the constraints on the task covariance relaxed to margin 0, or residual out."""
     constraints = list(getattr(model, "constraints", ()))
     tied = [c.with_margin(0.0) if takes_margin(c) and c.margin is None else c for c in constraints]
     if any(new is not old for new, old in zip(tied, constraints, strict=True)):

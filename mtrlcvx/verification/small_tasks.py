@@ -1,4 +1,8 @@
-"""Judge the tasks that are too small to show in the objective, each on its own scale."""
+"""Check the tasks whose targets are too small to show in the objective, each on its own scale.
+
+A task's part in a point's suboptimality is measured by the Jensen gap of its loss between the point
+and the optimum, relative to the task's entry in `Problem.task_scales`.
+"""
 
 from collections.abc import Hashable, Sequence
 
@@ -18,48 +22,58 @@ LOOSEST = 1e-3
 
 
 def small_tasks(problem: Problem, point: Result, optimum: Result, tol: float) -> list[Check]:
-    """As far as the optimum's bound covers them."""
-    scales = problem.task_scales + _floor(problem, optimum, tol)
+    """Check the tasks whose scale is below the objective.
+
+    There is no check unless the optimum's own duality gap is within `tol` on those scales.
+    """
+    scales = problem.task_scales + _least_resolved_scale(problem, optimum, tol)
     small = scales < abs(optimum.objective)
     if not small.any() or problem.gap(optimum.objective, optimum.lower_bound) > tol:
         return []
     return [
-        Check("excess on a task's own scale", _sag(problem, point, optimum, small / scales), tol)
+        Check(
+            "excess on a task's own scale",
+            _jensen_gap(problem, point, optimum, small / scales),
+            tol,
+        )
     ]
 
 
 def smallest_tasks(
     problem: Problem, point: Result, optimum: Result, others: Sequence[Result], tol: float
 ) -> tuple[list[Check], list[Hashable]]:
-    """The check of those below the objective's rounding, and the names of any that it leaves out.
+    """Check the tasks that are lost in the objective's rounding, and name those left unchecked.
 
-    No bound covers them, so they are judged as far as one of the `others` agrees with the optimum.
-    Tasks of like size go together, so that the very smallest do not spoil that for the rest.
+    The duality gap says nothing of them, so the limit comes from how closely one of the `others`,
+    which are other solvers' answers, agrees with the optimum. Tasks are grouped by the power of ten
+    of their scale, so that the very smallest do not loosen the limit for the rest.
     """
     scales, checks, unjudged = problem.task_scales, [], []
-    tiny = scales < min(_floor(problem, optimum, tol), abs(optimum.objective))
+    tiny = scales < min(_least_resolved_scale(problem, optimum, tol), abs(optimum.objective))
     decades = np.floor(np.log10(scales, where=tiny, out=np.full(len(scales), np.inf)))
     for decade in np.unique(decades[tiny]):
         factors = (decades == decade) / scales
-        apart = min((_sag(problem, other, optimum, factors) for other in others), default=np.inf)
+        apart = min(
+            (_jensen_gap(problem, other, optimum, factors) for other in others), default=np.inf
+        )
         if (limit := tol + AGREEMENT * apart) < LOOSEST:
-            excess = _sag(problem, point, optimum, factors)
+            excess = _jensen_gap(problem, point, optimum, factors)
             checks.append(Check("excess in the smallest tasks", excess, limit))
         else:
             unjudged += [problem.data.names[at] for at in np.flatnonzero(factors)]
     return sorted(checks, key=lambda check: check.value / check.limit)[-1:], unjudged
 
 
-def _floor(problem: Problem, optimum: Result, tol: float) -> float:
-    """The scale on which `tol` is the objective's rounding."""
+def _least_resolved_scale(problem: Problem, optimum: Result, tol: float) -> float:
+    """The scale s at which tol · s equals the rounding error of the objective."""
     return UNRESOLVED * max(abs(optimum.objective), problem.null_loss) / tol
 
 
-def _sag(problem: Problem, first: Result, second: Result, factors: Array) -> float:
-    """How far the tasks' losses, with these factors, sag between two points.
+def _jensen_gap(problem: Problem, first: Result, second: Result, factors: Array) -> float:
+    """f(first) + f(second) − 2 f(midpoint), for the sum f of the tasks' losses times `factors`.
 
-    Between two optima each task's loss is linear. Its sag between a point and the optimum is at
-    most the excess of the objective, so it is that task's part in the excess.
+    It is 0 between two optima. If `second` is optimal, then by convexity the gap of any one task's
+    loss is at most the excess of the objective at `first`.
     """
     problem = problem.as_rows()
     rows = problem.data.as_rows()

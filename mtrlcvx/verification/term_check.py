@@ -1,4 +1,4 @@
-"""`check_term`: hold a term's NumPy form against its CVXPY form."""
+"""`check_term`: test a term's NumPy methods against its CVXPY expression."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -11,8 +11,6 @@ from ..terms import Constraint, Loss, Penalty
 from ..terms.covariance import LearntCovariance, SquaredNuclearNorm
 from ..terms.parameters import check_number
 from .report import Check
-
-NUMPY_PARTS = "value", "prox", "gradient", "derivatives", "project", "rows"
 
 
 @dataclass(repr=False)
@@ -47,7 +45,7 @@ def check_term(
     tol: float = 1e-5,
     seed: int = 0,
 ) -> TermReport:
-    """Hold every part of a term's NumPy form against its CVXPY form, at random points.
+    """Test each of a term's NumPy methods against its CVXPY expression, at random points.
 
     For a penalty these are ``value``, ``prox``, ``gradient``, ``dual_norm`` and ``conjugate``, and
     its claims to a ``degree`` and to be ``rowwise`` or ``entrywise``. For a loss they are
@@ -55,12 +53,16 @@ def check_term(
 
     Parameters
     ----------
+    term : Penalty, Loss or Constraint
+        A penalty on the coefficients W, a loss, or a constraint on the task covariance Ω.
     shape : (features, tasks)
         The shape of W to try, for a term that needs a certain one.
     names : list, optional
         The task names, for a constraint on Ω that uses them.
     tol : float
         The largest relative error that passes.
+    seed : int
+        The seed of the random points.
 
     Examples
     --------
@@ -93,9 +95,11 @@ def check_term(
 
 
 def _check_arguments(term: object, shape: tuple[int, int], tol: float) -> None:
+    from .term_errors import NUMPY_METHODS
+
     if not isinstance(term, Penalty | Loss | Constraint):
         raise InputError(f"Expected a Penalty, Loss or Constraint object, not {term!r}.")
-    if not any(hasattr(term, part) for part in NUMPY_PARTS):
+    if not isinstance(term, NUMPY_METHODS):
         raise InputError(
             f"{type(term).__name__} has only a CVXPY form, so there is nothing to check."
         )

@@ -1,10 +1,17 @@
-"""`verify`: hold a route's answer, or anybody's, against an independent optimum."""
+"""`verify`: check this package's answer, or anybody's, against an independent optimum.
 
+The subject is the point under test: the answer of the fast route (NumPy) or of the exact route
+(CVXPY), or a candidate that the caller gives. A reference is a conic solver's answer to the same
+problem. W holds the coefficients, of d features by K tasks, b the intercepts, and Ω the covariance
+of the tasks.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..data import Data
+from ..data import ArrayLike, Data
 from ..errors import InputError, listing, unknown
 from ..fast import obstacle, solve_fast
 from ..fast.monitor import Progress
@@ -15,6 +22,7 @@ from ..solving.preparation import prepare
 from ..solving.scoring import Score
 from ..solving.solve import MAX_ITER, Request, as_solution, check_settings
 from ..solving.threads import one_blas_thread
+from ..terms.constraint import OmegaTerm
 from ..terms.cvxpy_form import describe, penalty_name
 from ..terms.penalty import has_numpy_form
 from .candidate import Candidate, Subject
@@ -28,9 +36,9 @@ def verify(
     model: Model,
     data: Data,
     *,
-    W: Any = None,
-    b: Any = None,
-    omega: Any = None,
+    W: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    omega: ArrayLike | None = None,
     method: str = "auto",
     tol: float = 1e-6,
     max_iter: int | None = None,
@@ -40,20 +48,29 @@ def verify(
 ) -> Report:
     """Check the answer of a route or, if `W` is given, that candidate.
 
-    The objective and the constraints are recomputed from the point, by both forms of each term.
-    It must be feasible, and within `tol` of the fast route's lower bound and of a conic solver's
-    optimum. If it is not, the report's `hints` say what is wrong.
+    The objective and the constraints are recomputed from the point, by each term's NumPy methods
+    and by its CVXPY expression. The point must be feasible, and within `tol` of the fast route's
+    lower bound and of a conic solver's optimum. Where there is no bound, two solvers decide. If
+    it fails, the report's `hints` say what is wrong.
 
     Parameters
     ----------
+    model : Model
+        The loss and the terms, with a value for every hyperparameter.
+    data : TaskData or TaskStatistics
+        The tasks' rows, or their sufficient statistics.
     W, b, omega : arrays of features × tasks, of tasks, and of tasks × tasks, optional
         A candidate. A missing b or Ω is chosen at its best for this W.
     method : {"auto", "fast", "exact"}
         The route to check, where there is no candidate.
+    tol : float
+        The relative excess of the objective over the optimum that still passes.
     max_iter : int, optional
         A limit on that route's iterations.
     solver, solver_options : optional
         The reference solver, and its options. The exact route is then checked with another.
+    progress : callable, optional
+        Called now and then with the fast route's iteration and gap.
 
     Examples
     --------
@@ -91,7 +108,7 @@ def verify(
 
 
 def _fast(problem: Problem, request: Request, candidate: Candidate | None) -> Result | None:
-    """The fast route's result, well within the tolerance. Only a subject is held to `max_iter`."""
+    """The fast route's result, well within `tol`. `max_iter` applies only if it is the subject."""
     if obstacle(problem):
         return None
     limit = None if candidate or request.method == "exact" else request.max_iter
@@ -101,11 +118,12 @@ def _fast(problem: Problem, request: Request, candidate: Candidate | None) -> Re
 def _verify(
     judge: Judge, candidate: Candidate | None
 ) -> tuple[Report, Subject, tuple[Score, Score]]:
+    """Choose the subject and its references, and run the checks."""
     problem, request, fast = judge.problem, judge.request, judge.fast
     if candidate:
         name, point = "candidate", candidate.as_point(problem, request.tol / 10)
         note = _add_references(judge)
-    elif fast is not None and request.method != "exact" and not _gives_way(judge):
+    elif fast is not None and request.method != "exact" and not _falls_back_to_exact(judge):
         name, point, note = "fast answer", Subject(fast), None
         if fast.lower_bound == -np.inf:
             note = _add_references(judge)
@@ -120,16 +138,16 @@ def _verify(
     return report, point, scores
 
 
-def _gives_way(judge: Judge) -> bool:
+def _falls_back_to_exact(judge: Judge) -> bool:
     """Whether the method "auto" would turn from the unfinished fast route to the exact one."""
     is_free = judge.request.method == "auto" and judge.request.max_iter is None
     is_written = has_written_terms(judge.problem)
-    return is_free and is_written and judge.is_small and not judge.is_closed(judge.fast)
+    return is_free and is_written and judge.is_small and not judge.is_certified(judge.fast)
 
 
 def _add_references(judge: Judge) -> str | None:
     """Solve by one conic solver or, without a tight bound, by two: a candidate may be from one."""
-    if judge.is_affordable and judge.is_closed(judge.fast):
+    if judge.is_affordable and judge.is_certified(judge.fast):
         judge.add_reference(judge.request.solver)
     elif judge.is_affordable:
         for solver in (solvers := judge.solvers()[:2]):
@@ -157,8 +175,8 @@ def _exact_subject(judge: Judge) -> tuple[Subject, str]:
     return Subject(subject), note
 
 
-def _unchecked_parts(problem: Problem, b: Any, omega: Any) -> list[str]:
-    """So that a b or Ω under another name, in a file, does not pass for verified."""
+def _unchecked_parts(problem: Problem, b: object, omega: object) -> list[str]:
+    """Notes on a b or Ω that was not checked, so that a misnamed one does not seem verified."""
     missing = ["b"] * (b is None and problem.fit_intercept)
     missing += ["omega"] * (omega is None and problem.omega is not None)
     notes = [f"No {name} was given, so the best one for this W was taken." for name in missing]
@@ -168,17 +186,19 @@ def _unchecked_parts(problem: Problem, b: Any, omega: Any) -> list[str]:
 
 
 def _note_shared_forms(report: Report, judge: Judge) -> None:
+    """Say which terms both routes read from one CVXPY expression, so that they share its errors."""
     problem = judge.problem
     names = [penalty_name(term) for term in problem.terms if not has_numpy_form(term)]
     names += map(describe, problem.knowledge.cvxpy_only)
-    if names and judge.fast is not None and report.compared:
+    if names and judge.fast is not None and report.compared and report.subject != "exact answer":
         report.notes.append(
             f"With only a CVXPY form for {listing(dict.fromkeys(names))}, two different solvers "
             f"were compared on that form: the fast route's own and {report.solver}."
         )
 
 
-def _add_solution(report: Report, judge: Judge, statements: Any) -> None:
+def _add_solution(report: Report, judge: Judge, statements: Sequence[OmegaTerm]) -> None:
+    """Attach the optimum: the reference if the subject was compared with it, or the fast one."""
     results = {found.run.solver: found.result for found in judge.references}
     by_solver = report.compared or judge.fast is None
     result = results[str(report.solver)] if by_solver else judge.fast
@@ -188,7 +208,10 @@ def _add_solution(report: Report, judge: Judge, statements: Any) -> None:
 
 
 def _verify_local(problem: Problem, candidate: Candidate | None, request: Request) -> Report:
-    """Check the convex problem that touches this one at the point."""
+    """Verify IASO, which is not convex, by the convex problem with its subspace Θ held fixed.
+
+    That problem majorises the objective, and equals it at the subject.
+    """
     tol, limit = request.tol, (None if candidate else request.max_iter) or MAX_ITER
     own = solve_fast(problem, tol, limit, progress=request.progress)
     name, point = "fast answer", Subject(own)

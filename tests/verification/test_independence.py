@@ -160,6 +160,6 @@ def test_without_a_lower_bound_two_solvers_decide(method):
     assert report.ok, report
     assert report.lower_bound is None
     assert all(solver in str(report) for solver in ("CLARABEL", "SCS"))
-    nonnegative = mx.solve(mx.Ridge(0.1, penalties=[mx.NonNegative()]), DATA)
+    nonnegative = mx.solve(mx.Ridge(0.1, penalties=[lambda W: [W >= 0]]), DATA)
     assert report.objective == pytest.approx(nonnegative.objective, rel=1e-5)
     assert not mx.verify(model, DATA, method=method, max_iter=1).ok

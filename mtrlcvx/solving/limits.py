@@ -5,7 +5,6 @@ tasks. The exact route passes the problem to a conic solver, and the fast route 
 own.
 """
 
-from ..data.compression import compressed_rows
 from ..errors import InputError
 from ..fast.dispatch import engine_for
 from ..models import Problem
@@ -22,16 +21,13 @@ QUICK_BLOCK, QUICK_ENTRIES = 50, 100_000
 
 def least_conic_size(problem: Problem) -> tuple[int, int]:
     """A lower bound on `conic_size`, from the loss and the built-in terms. It needs no CVXPY."""
-    (n_features, n_tasks), data = problem.shape, problem.data
+    n_features, n_tasks = problem.shape
     spectral = NuclearNorm | NuclearBall | SharedSubspace
     is_semidefinite = problem.omega or any(isinstance(term, spectral) for term in problem.terms)
     block = n_features + n_tasks if is_semidefinite else 0
     if problem.omega is not None and problem.omega.epsilon:
         block += problem.omega.size
-    entries = data.n_entries
-    if problem.loss.quadratic:
-        entries = min(entries, compressed_rows(data) * n_features)
-    return block, len(problem.components) * entries
+    return block, len(problem.components) * problem.n_compressed_entries
 
 
 def conic_size(problem: Problem) -> tuple[int, int]:

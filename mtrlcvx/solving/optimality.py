@@ -25,7 +25,7 @@ from ..terms.cvxpy_form import describe, distinct_names, penalty_name
 from ..terms.penalty import has_numpy_form
 from ..terms.protocols import Proximable, Smooth, SmoothLoss
 from ..terms.soft import SoftPenalty
-from .preparation import prepare
+from .preparation import prepare_problem
 from .scoring import score
 from .solution import Solution
 from .threads import one_blas_thread
@@ -86,7 +86,7 @@ def optimality(model: Model, data: Data, solution: Solution) -> Optimality:
     """
     with one_blas_thread():
         given = Problem.bind(model, data)
-        problem = prepare(given, "auto")[0].majorized(solution.components)
+        problem = prepare_problem(given, "auto")[0].majorized(solution.components)
         statements = given.omega.terms if given.omega else ()
         same_terms = [entry.statement for entry in solution.account] == list(statements)
         if not same_terms or set(solution.components) != set(problem.components):

@@ -19,7 +19,7 @@ from .conflicts import settle_knowledge
 from .limits import require_within_limits
 
 
-def prepare(problem: Problem, method: str) -> tuple[Problem, str]:
+def prepare_problem(problem: Problem, method: str) -> tuple[Problem, str]:
     """The problem with its constraints' default margins fixed, and the method that is to run."""
     if not problem.is_convex and method not in ("auto", "fast"):
         raise InputError("IASO is not convex, so only the method 'fast' applies. CASO relaxes it.")

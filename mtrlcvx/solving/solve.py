@@ -26,7 +26,7 @@ from ..terms.parameters import check_number
 from .account import report_constraints
 from .confirmation import DISPUTED, confirmed, is_disputed
 from .conic_fallback import solve_confirmed, with_conic_fallback
-from .preparation import prepare
+from .preparation import prepare_problem
 from .scoring import score
 from .solution import Solution
 from .threads import one_blas_thread
@@ -190,7 +190,7 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
         raise InputError(f"algorithm={algorithm!r} does not apply: the exact route takes a solver.")
     if method == "fast" and solver:
         raise InputError(f"solver={solver!r} does not apply: the fast route takes an algorithm.")
-    problem, method = prepare(given, method)
+    problem, method = prepare_problem(given, method)
     statements = () if given.omega is None else given.omega.terms
     if method == "exact":
         limit = {} if max_iter is None else {"max_iter": max_iter}

@@ -12,7 +12,7 @@ from ..models.problem import check_arguments
 from ..terms.cvxpy_form import distinct_names, penalty_name
 from ..terms.cvxpy_types import Expression
 from ..terms.penalty import Weighted
-from .preparation import prepare
+from .preparation import prepare_problem
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -55,7 +55,7 @@ def to_cvxpy(model: Model, data: Data, parameters: bool = False) -> CvxpyProblem
 
     check_arguments(model, data)
     bound = Problem.bind(with_named_penalties(model) if parameters else model, data)
-    problem = prepare(bound, "exact")[0]
+    problem = prepare_problem(bound, "exact")[0]
     form = Formulation(_with_parameters(problem, model) if parameters else problem)
     names = distinct_names(variable.name() for variable in form.variables)
     made = zip(names, form.variables, strict=True)

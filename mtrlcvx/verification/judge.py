@@ -6,15 +6,16 @@ term's NumPy methods and CVXPY expression must give it the same value.
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..models.problem import Problem
 from ..models.result import Result
+from ..solving.confirmation import confirmed
 from ..solving.limits import conic_size, is_quick_to_solve
-from ..solving.preparation import prepare
+from ..solving.preparation import prepare_problem
 from ..solving.scoring import Score, score
 from ..solving.solve import Request
 from ..tolerances import FEASIBLE
@@ -85,11 +86,12 @@ class Judge:
         return list(dict.fromkeys(named + solvers_for(self.size[0])))
 
     def solved_by(self, solver: str | None, options: dict[str, Any] | None = None) -> "ExactResult":
-        """A conic solver's answer, to half the tolerance."""
+        """A conic solver's answer to half the tolerance, checked by the user's own expressions."""
         from ..exact.route import solve_exact
 
-        prepare(self.problem, "exact")
-        return solve_exact(self.problem, self.request.tol / 2, solver, options)
+        prepare_problem(self.problem, "exact")
+        confirm = partial(confirmed, self.problem, tol=self.request.tol)
+        return solve_exact(self.problem, self.request.tol / 2, solver, options, confirm=confirm)
 
     def add_reference(self, solver: str | None) -> None:
         """Solve by this conic solver or, with None, by the one that the exact route chooses."""

@@ -18,7 +18,7 @@ from ..fast.monitor import Progress
 from ..models import Model, Problem
 from ..models.result import Result
 from ..solving.confirmation import has_written_terms
-from ..solving.preparation import prepare
+from ..solving.preparation import prepare_problem
 from ..solving.scoring import Score
 from ..solving.solve import MAX_ITER, Request, as_solution, check_settings
 from ..solving.threads import one_blas_thread
@@ -88,7 +88,7 @@ def verify(
     request = Request(method, tol, max_iter, None, None, solver, solver_options, progress)
     with one_blas_thread():
         given = Problem.bind(model, data)
-        problem, _ = prepare(given, method)
+        problem, _ = prepare_problem(given, method)
         candidate = None
         if any(part is not None for part in (W, b, omega)):
             candidate = Candidate.read(problem, W, b, omega)

@@ -42,7 +42,7 @@ class Formulation:
     variables : list
         The variables that the user's terms made.
     sizes : list
-        The variables that stand for W and b, each with the expected size of its entries.
+        The variables that stand for W, b and Ω, each with the expected size of its entries.
     """
 
     def __init__(self, problem: Problem, units: Units | None = None) -> None:
@@ -113,7 +113,9 @@ class Formulation:
 
     def _add_omega(self, omega: Omega, scaled: Expression, soft_unit: float) -> None:
         self.covariance = covariance_block(omega, scaled, self.units.W if self.units else 1.0)
-        _, self.omega, cost, cone, trace, tie = self.covariance
+        block, self.omega, cost, cone, trace, tie = self.covariance
+        if self.units:
+            self.sizes.append((block, np.ones(())))
         self.knowledge = KnowledgeForm(omega.terms, self.omega, omega.knowledge.tasks, soft_unit)
         self.forms += [
             (COVARIANCE, Form([cost], [cone, trace, *tie], [])),

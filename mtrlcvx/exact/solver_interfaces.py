@@ -23,7 +23,7 @@ RawAnswer: TypeAlias = Any
 """A solver's own answer: a dict from SCS, and an object of its own class from any other."""
 
 SCS_NAMES = {"max_iter": "max_iters", "time_limit": "time_limit_secs"}
-POLL_SECONDS = 0.005
+POLL_SECONDS = 0.001
 """SCS's signal handler is in place for about this long."""
 
 

@@ -182,7 +182,9 @@ def _known_sizes(data: SolverData, sizes: VariableSizes) -> Array:
     starts, n_columns = first_columns(data)
     known = np.zeros(n_columns)
     for variable, size in sizes:
-        if (start := starts.get(variable.id)) is not None:
+        if np.ndim(size) == 0:
+            known[_columns_of(data, [variable])] = size
+        elif (start := starts.get(variable.id)) is not None:
             known[start : start + variable.size] = np.broadcast_to(size, variable.shape).ravel("F")
     return known
 

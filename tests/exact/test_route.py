@@ -19,6 +19,7 @@ from mtrlcvx.exact import feasibility
 from mtrlcvx.exact.solvers import SolverRun
 from mtrlcvx.knowledge.compiled import compile_knowledge
 from mtrlcvx.knowledge.feasibility import FeasibilityProblem
+from tests.random_formulations.trial import trial
 from tests.solving import oracle
 
 Xs, ys = oracle.synthetic(0, 4, [20] * 4)
@@ -206,3 +207,7 @@ def test_ctrl_c_while_scs_factorises_is_passed_on(monkeypatch):
     finally:
         stopped.set()
         signal.signal(signal.SIGINT, handler)
+
+
+def test_a_coefficient_that_is_rounding_does_not_set_the_scale_of_omega():
+    assert trial(637, "exact")[0] == "converged without a proof"

@@ -44,7 +44,7 @@ def confirmed(problem: Problem, answer: Result, tol: float) -> Result:
 
 def has_written_terms(problem: Problem) -> bool:
     """Whether some term is known only by the user's CVXPY expressions."""
-    return bool(written_on_omega(problem)) or not all(map(has_numpy_form, problem.terms))
+    return bool(written_on_omega(problem)) or not all(map(has_numpy_form, problem.relaxed().terms))
 
 
 def is_disputed(answer: Result) -> bool:

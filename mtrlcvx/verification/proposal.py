@@ -47,7 +47,8 @@ class QuadraticPenalty(ProfiledLoss):
         self.floor = loss_at(problem, problem.data.as_rows().scores(W, b), problem.costs)
         self.nominal = problem.null_loss / (float(np.vdot(W, W)) or 1.0)
         # Moving W off W₀ then gains at most `tol` of the objective, over all Ω's eigenvalues.
-        self.stiffness = self.nominal * max(W.shape) / tol
+        # Without Ω less is enough, and keeps rounding from holding the bound back on many tasks.
+        self.stiffness = self.nominal * max(W.shape) ** (1 if problem.omega else 0.5) / tol
 
     def evaluate(self, W: Array) -> tuple[float, Array]:
         gradient = self.stiffness * (W - self.W)

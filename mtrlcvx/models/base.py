@@ -11,20 +11,21 @@ the loss ℓ(x·wₖ + bₖ, y) over the rows of all tasks. Most models have one
 import copy
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from numbers import Real
 from typing import Any, Literal, Self, TypeAlias
 
 from ..data import Tasks
 from ..errors import InputError, unknown
 from ..terms import Loss, Penalty
 from ..terms.covariance import LearntCovariance
-from ..terms.cvxpy_types import CvxpyForm, Expression
 from ..terms.losses import LOSSES
 from ..terms.parameters import check_number
+from ..terms.signature import UNSET, TermFunction, is_function, parameters_of, with_values
 from .notation import as_latex, as_text
 
-Component: TypeAlias = Sequence[Penalty | LearntCovariance | Callable[[Expression], CvxpyForm]]
+Component: TypeAlias = Sequence[Penalty | LearntCovariance | TermFunction]
 """The terms on one component, which is one of the d × K matrices that sum to W."""
 
 
@@ -102,7 +103,8 @@ class Model(ABC):
         Holds every component of W at or above 0.
     penalties : list
         Further terms on W: `Penalty` objects, or functions that take W as a CVXPY expression and
-        return convex scalars, constraints or both.
+        return convex scalars, constraints or both. A function's keyword-only arguments are
+        parameters of the model, and are tuned if they have no default.
     fit_intercept : bool
         With False, every intercept is 0.
 
@@ -136,6 +138,37 @@ class Model(ABC):
             raise InputError(f"shared must be None or a Shared(...), not {self.shared!r}.")
         if self.fit_intercept not in (True, False):
             raise InputError(f"fit_intercept must be True or False, not {self.fit_intercept!r}.")
+        values = parameters_of(self._functions())
+        if taken := [field.name for field in dataclasses.fields(self) if field.name in values]:
+            raise InputError(
+                f"A term has the parameter {taken[0]!r}, a name that {type(self).__name__} "
+                "already has. Rename the term's."
+            )
+        self._give_terms(values)
+
+    @property
+    def term_parameters(self) -> dict[str, Any]:
+        """The keyword-only arguments of the model's functions. An unset one is None."""
+        return {n: None if x is UNSET else x for n, x in parameters_of(self._functions()).items()}
+
+    def _functions(self) -> list[TermFunction]:
+        """The user's functions, in every field that is a list of terms or a dict of such lists."""
+        fields = [getattr(self, field.name) for field in dataclasses.fields(self)]
+        lists = [x for f in fields for x in (f.values() if isinstance(f, Mapping) else [f])]
+        return [x for terms in lists if _holds_functions(terms) for x in terms if is_function(x)]
+
+    def _give_terms(self, values: Mapping[str, object]) -> None:
+        """Give each function its values, and leave the lists that were passed in as they are."""
+
+        def given(terms: Any) -> Any:
+            if isinstance(terms, Mapping) and any(map(_holds_functions, terms.values())):
+                return {name: given(part) for name, part in terms.items()}
+            if not _holds_functions(terms):
+                return terms
+            return type(terms)(with_values(x, values) if is_function(x) else x for x in terms)
+
+        for field in dataclasses.fields(self) if values else ():
+            setattr(self, field.name, given(getattr(self, field.name)))
 
     @property
     def further_penalties(self) -> Component:
@@ -160,9 +193,17 @@ class Model(ABC):
 
     @property
     def tunable_scales(self) -> dict[str, str]:
-        """The `scale` with which each such hyperparameter was declared by `tunable`."""
+        """The `scale` with which each such hyperparameter was declared by `tunable`.
+
+        It is "term" for a parameter of a function that is a number or is unset.
+        """
         common = {} if self.shared is None else _scales(self.shared)
-        return _scales(self) | {f"shared__{name}": scale for name, scale in common.items()}
+        own = _scales(self) | {f"shared__{name}": scale for name, scale in common.items()}
+        return own | {
+            name: "term"
+            for name, x in parameters_of(self._functions()).items()
+            if x is UNSET or (isinstance(x, Real) and not isinstance(x, bool))
+        }
 
     def replace(self, **changes: object) -> Self:
         """A copy with some parameters changed."""
@@ -173,19 +214,22 @@ class Model(ABC):
         params = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         if deep and self.shared is not None:
             params |= {f"shared__{name}": value for name, value in vars(self.shared).items()}
-        return params
+        return params | self.term_parameters if deep else params
 
     def set_params(self, **changes: Any) -> Self:
         """Change parameters in place, as scikit-learn expects. Nothing changes on an error."""
         changed = copy.copy(self)
-        for name in sorted(changes):
+        fields = self.get_params(deep=False)
+        for name in sorted(changes, key=lambda name: name not in fields):  # Fields bring the rest.
             if name not in changed.get_params():
                 raise unknown(f"parameter of {type(self).__name__}", name, changed.get_params())
             if changed.shared is not None and name.startswith("shared__"):
                 change = {name.removeprefix("shared__"): changes[name]}
                 changed.shared = dataclasses.replace(changed.shared, **change)
-            else:
+            elif name in fields:
                 setattr(changed, name, changes[name])
+            else:
+                changed._give_terms({name: changes[name]})
         changed.__post_init__()
         vars(self).update(vars(changed))
         return self
@@ -227,6 +271,10 @@ class Composite(Model):
 
     def components(self, data: Tasks) -> Mapping[str, Component]:
         return self.penalties if isinstance(self.penalties, Mapping) else {"W": self.penalties}
+
+
+def _holds_functions(value: object) -> bool:
+    return isinstance(value, list | tuple) and any(map(is_function, value))
 
 
 def _scales(owner: Model | Shared) -> dict[str, str]:

@@ -19,6 +19,8 @@ class Tunable(Protocol):
 
     @property
     def tunable_values(self) -> dict[str, float | None]: ...
+    @property
+    def term_parameters(self) -> dict[str, object]: ...
     def replace(self, **changes: object) -> Self: ...
 
 
@@ -26,9 +28,10 @@ TunableModel = TypeVar("TunableModel", bound=Tunable)
 
 
 def with_named_penalties(model: TunableModel) -> TunableModel:
-    """A copy of the model with a `Named` for each hyperparameter that could be tuned."""
-    named = {name: Named(1) for name in model.tunable_values}
-    for name, value in model.tunable_values.items():
+    """A copy of the model with a `Named` for each of its own tunable hyperparameters."""
+    values = {n: x for n, x in model.tunable_values.items() if n not in model.term_parameters}
+    named = {name: Named(1) for name in values}
+    for name, value in values.items():
         named[name].name, named[name].value = name, value
     return model.replace(**named)
 

@@ -1,12 +1,12 @@
 """The base class of constraints on the task covariance Ω."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import TypeAlias
 
 from ..data import TaskIndex
 from .cvxpy_types import CvxpyForm, Expression
 from .parameters import check_number
+from .signature import TermFunction
 
 SOFT_WIDTH = 0.3
 """The width w of a soft constraint's penalty log(1 + exp(−slack / w)), in units of 1/K.
@@ -44,7 +44,7 @@ class Constraint(ABC):
         """Constraints and penalties on the K × K `omega`. ``tasks[name]`` is a position."""
 
 
-OmegaTerm: TypeAlias = Constraint | Callable[[Expression], CvxpyForm]
+OmegaTerm: TypeAlias = Constraint | TermFunction
 """A term on Ω: a `Constraint`, or a function from a CVXPY Ω to penalties and constraints."""
 
 

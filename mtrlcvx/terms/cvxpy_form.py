@@ -28,6 +28,7 @@ from .constraint import Constraint, OmegaTerm
 from .cvxpy_types import CvxpyConstraint, CvxpyForm, Expression, Variable
 from .penalty import FunctionOfW
 from .protocols import PenaltyLike
+from .signature import call_term, function_name
 
 Item: TypeAlias = Expression | CvxpyConstraint
 """A penalty or a constraint."""
@@ -175,7 +176,7 @@ def describe(term: object) -> str:
     """A short name for a statement, a user's class or a function."""
     if type(term).__str__ is not object.__str__ or is_dataclass(term):
         return str(term)
-    return getattr(term, "__name__", type(term).__name__)
+    return function_name(term)
 
 
 def form_on_omega(term: OmegaTerm, omega: Expression, tasks: TaskIndex) -> Form:
@@ -219,7 +220,7 @@ def call_on_omega(term: OmegaTerm, omega: Expression, tasks: TaskIndex) -> Retur
         return _call(describe(term), lambda: term.cvxpy(omega, tasks), omega, on_omega=True)
     if not callable(term) or isinstance(term, type):
         raise InputError(f"{term!r} is neither a Constraint object nor a function of omega.")
-    return _call(describe(term), lambda: term(omega), omega, on_omega=True)
+    return _call(describe(term), lambda: call_term(term, omega), omega, on_omega=True)
 
 
 def _call(

@@ -1,13 +1,13 @@
 """The base class of penalties and constraints on one component of W."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, TypeGuard
 
 from .cvxpy_types import CvxpyForm, Expression
 from .parameters import check_number
 from .protocols import Proximable, Smooth
+from .signature import TermFunction, call_term
 
 
 class Penalty(ABC):
@@ -111,10 +111,10 @@ class Weighted(Penalty):
 class FunctionOfW(Penalty):
     """A user's plain function, which takes W and returns CVXPY penalties and constraints."""
 
-    function: Callable[[Expression], CvxpyForm]
+    function: TermFunction
 
     def cvxpy(self, W: Expression) -> CvxpyForm:
-        return self.function(W)
+        return call_term(self.function, W)
 
 
 def has_numpy_form(term: object) -> TypeGuard[Proximable | Smooth]:

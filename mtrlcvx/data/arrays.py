@@ -71,3 +71,8 @@ def varies(sd: Array | float, mean: Array | float) -> Mask:
 def _not_finite(what: str, value: float, place: Iterable[int]) -> InputError:
     where = ", ".join(f"{axis} {at}" for axis, at in zip(("row", "column"), place, strict=False))
     return InputError(f"{what} holds {'NaN' if np.isnan(value) else 'inf'} at {where}.")
+
+
+def dense(matrix: Matrix) -> Array:
+    """The matrix as a NumPy array."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

@@ -1,0 +1,1 @@
+"""The inside of `MixedModel`: its prior, its estimation and its posterior."""

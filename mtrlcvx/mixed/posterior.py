@@ -1,0 +1,185 @@
+"""What estimation hands over: the variances, and the Gaussian posterior of the effects given them.
+
+There are K tasks and D scaled features, of which the first is the constant. A row x of task k has
+the score x·wₖ, with
+
+    wₖ = θ + δₖ + BΓᵀφₖ + eₖ.
+
+- θ is shared by all tasks. It holds the fixed effects, and the random effects of the levels of each
+  grouping factor, whose indicators are features.
+- δₖ is the task's own random effect on q of the features, with the covariance LLᵀ.
+- BΓᵀφₖ is its random effect through the tasks' covariance Ω = ΦΦᵀ. Γ is standard normal.
+- eₖ is the interaction of the task with the levels of a factor.
+
+All four are Gaussian with mean 0, and independent. Each row counts as a Gaussian observation of its
+score: as it is for the squared loss, and otherwise as its site in expectation propagation. Every
+variance here is in the units of the scaled targets.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ..data import Array, Indices, Mask, Matrix
+from ..data.arrays import dense
+from ..terms import Loss
+from .kernel import Kernel
+from .scaling import MixedScaling
+
+RESIDUAL_SHARES = (np.arange(200) + 0.5) / 200
+"""The probabilities at which `Noise.residual_quantiles` is given."""
+
+
+@dataclass
+class Features:
+    """The part that each of the D scaled features plays. −1 stands for none.
+
+    Attributes
+    ----------
+    column : array
+        The position of the table's column that it came from.
+    is_indicator : mask
+        It is one of the indicators of a category, which sum to 1.
+    is_random : mask
+        It marks a level of a grouping factor, so that its entry of θ is a random effect.
+    is_task_level : mask
+        It is constant within every task, and is not the constant.
+    attribute : array
+        The kernel's attribute that it belongs to.
+    rank : array
+        Its place among the levels of an ordered attribute, or NaN.
+    """
+
+    column: Indices
+    is_indicator: Mask
+    is_random: Mask
+    is_task_level: Mask
+    attribute: Indices
+    rank: Array
+
+    def coordinates(self, rows: Matrix) -> list[Array]:
+        """Where each attribute puts these scaled rows."""
+        found = []
+        for number in np.unique(self.attribute[self.attribute >= 0]):
+            at = np.flatnonzero(self.attribute == number)
+            block, ranks = dense(rows[:, at]), self.rank[at]
+            ordered = len(at) > 1 and not np.isnan(ranks).any()
+            found.append(block @ ranks[:, None] / ranks.std() if ordered else block)
+        return found
+
+
+@dataclass
+class Prior:
+    """The estimated variances of the effects, as standard deviations and factors.
+
+    Attributes
+    ----------
+    shared_sd : array of D
+        Of θ. For a fixed effect it is the shrinkage that prediction uses.
+    varying : array of q
+        The features that δ and B apply to. The first is the constant.
+    own, related, factor : arrays of q × q, q × r and K × m
+        L, B and Φ. Without Ω, r = m = 0.
+    unexplained : array of K
+        The part of Ωₖₖ that Φ leaves out. It adds that multiple of BBᵀ to the covariance of δₖ.
+    interaction_sd : array of D
+        Of the entries of eₖ. It is 0 but for indicators, and for those in `varying`.
+    kernel : Kernel or None
+        What gives a new task its φ, from its attributes.
+    """
+
+    shared_sd: Array
+    varying: Indices
+    own: Array
+    related: Array
+    factor: Array
+    unexplained: Array
+    interaction_sd: Array
+    kernel: Kernel | None = None
+
+    @property
+    def own_covariances(self) -> Array:
+        """The covariance of each δₖ, as K × q × q."""
+        through_omega = self.unexplained[:, None, None] * (self.related @ self.related.T)
+        return self.own @ self.own.T + through_omega
+
+
+@dataclass
+class Noise:
+    """The distribution of a scaled target about its score.
+
+    Attributes
+    ----------
+    loss : Loss
+        It names the likelihood. Huber's threshold is in scaled units.
+    variances, degrees_of_freedom : arrays of K + 1
+        For a loss of the residual: the expected variance of a row of weight `mean_weight` in each
+        task, and last in a new task, and the degrees of freedom of Student's t that the doubt
+        about it gives the noise. Otherwise 1 and ∞.
+    mean_weight, n_rows : float
+        Of the training rows, in the user's units.
+    overdispersion : float
+        α in the variance μ + αμ² of a count.
+    residual_quantiles : array or None
+        For Huber's loss and quantiles, whose likelihoods are only working ones: the quantiles of
+        the leave-one-out residuals at `RESIDUAL_SHARES`, each residual divided by the root of its
+        row's noise variance plus its score's variance.
+    """
+
+    loss: Loss
+    variances: Array
+    degrees_of_freedom: Array
+    mean_weight: float
+    n_rows: float
+    overdispersion: float = 0.0
+    residual_quantiles: Array | None = None
+
+
+@dataclass
+class Sums:
+    """The sums of products of the Gaussian observations, with the interactions integrated out.
+
+    X is the scaled features, Z its q varying columns and y the observations. P is the inverse of
+    their covariance given θ, δ and Γ. Without interactions it is diagonal: the rows' precisions.
+
+    Attributes
+    ----------
+    tasks : matrix of Kq × (D + 1), sparse if X is
+        ZᵀP[X y] within each task, one task below the other.
+    total : matrix of (D + 1) × (D + 1), sparse if X is
+        [X y]ᵀP[X y] over all tasks.
+    cells : sparse array of K × D, or None without interactions
+        For each feature with an interaction, the sum in each task of precision × feature².
+    """
+
+    tasks: Matrix
+    total: Matrix
+    cells: sparse.csr_array | None = None
+
+
+@dataclass(eq=False)
+class Posterior:
+    """A fitted mixed model. The means of the tasks' own effects are in the fit's `Solution`.
+
+    Attributes
+    ----------
+    scaling, features, prior, noise, sums
+    shared_mean, related_mean : arrays of D and of m × r
+        The estimates of θ and of Γ.
+    log_marginal_likelihood : float
+        At the estimated variances, with their log prior added, and up to a constant.
+    """
+
+    scaling: MixedScaling
+    features: Features
+    prior: Prior
+    noise: Noise
+    sums: Sums
+    shared_mean: Array
+    related_mean: Array
+    log_marginal_likelihood: float
+
+    @property
+    def n_tasks(self) -> int:
+        return len(self.prior.factor)

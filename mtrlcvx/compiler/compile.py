@@ -6,7 +6,7 @@ as a sparse map of x. Coefficients that cancel to rounding are dropped as each m
 W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,10 +33,26 @@ FEW_ROWS = 200
 """Up to this many linear constraints, looking for repeats costs more than carrying them."""
 
 
+class Given(NamedTuple):
+    """A variable that a term was called with, such as Ω or W.
+
+    Attributes
+    ----------
+    entries : sparse matrix
+        The variable, column after column, is this times its entries of x.
+    is_free : bool
+        Nothing outside the programs holds it, as is so of the intercepts. The dual bound then needs
+        the conjugates of the functions on it, as it does for a term's own variables.
+    """
+
+    variable: Variable
+    entries: Matrix
+    is_free: bool = False
+
+
 def compile_form(
     form: Form,
-    argument: Variable,
-    entries: Matrix,
+    given: Sequence[Given],
     name: str,
     owner: int = -1,
     drop_redundant: bool = True,
@@ -45,10 +61,8 @@ def compile_form(
 
     Parameters
     ----------
-    argument : CVXPY variable
-        The Ω or W that the term was called with.
-    entries : sparse matrix
-        The argument, column after column, is this times the first entries of x.
+    given : list of Given
+        The variables that the term was called with, in the order of their entries in x.
     name : str
         The term's name, for errors.
     owner : int
@@ -64,9 +78,11 @@ def compile_form(
     InputError
         If it holds NaN or inf.
     """
-    parts = Decomposition(_with_parameter_values(form), argument)
-    matrices = _variable_matrices({argument.id: entries}, parts.variables)
-    reader = _Reader(matrices, matrices[argument.id].shape[1], drop_redundant)
+    arguments = {each.variable.id for each in given if not each.is_free}
+    parts = Decomposition(_with_parameter_values(form), arguments)
+    bases = {each.variable.id: each.entries for each in given}
+    matrices = _variable_matrices(bases, [v for v in parts.variables if v.id not in bases])
+    reader = _Reader(matrices, matrices[given[0].variable.id].shape[1], drop_redundant)
     linear = reader.linear_part(parts.cost)
     blocks = [
         *map(reader.atom, parts.cost.known + parts.intervals),
@@ -85,7 +101,7 @@ def compile_form(
     own = [variable for variable in form.variables if variable.id in matrices]
 
     def variables(x: Array) -> list[Variable]:
-        for v in [argument, *own]:
+        for v in [*(each.variable for each in given), *own]:
             adapter.assign(v, (matrices[v.id] @ x).reshape(v.shape, order="F"))
         return own
 
@@ -94,7 +110,7 @@ def compile_form(
         return adapter.value_or_inf(form.cost)
 
     return Program(
-        n_given=entries.shape[1],
+        n_given=sum(basis.shape[1] for basis in bases.values()),
         cost=linear.matrix.toarray()[0],
         constant=float(linear.constant[0]),
         blocks=blocks,

@@ -16,6 +16,7 @@ Grant and Boyd (2008), Graph implementations for nonsmooth convex programs.
 """
 
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -57,14 +58,14 @@ class WeightedSum:
     domain: list[CvxpyConstraint] = field(default_factory=list)
 
     @classmethod
-    def of(cls, scalars: list[Expression], argument: Variable) -> Self:
-        """The sum of these scalars, from a term that was called with the variable `argument`."""
+    def of(cls, scalars: list[Expression], arguments: Set[int]) -> Self:
+        """The sum of these scalars, from a term whose arguments are the variables of these ids."""
         total = cls()
         for scalar in scalars:
-            total._add(scalar, np.ones(1), argument)
+            total._add(scalar, np.ones(1), arguments)
         return total
 
-    def _add(self, expression: Expression, weights: Array, argument: Variable) -> None:
+    def _add(self, expression: Expression, weights: Array, arguments: Set[int]) -> None:
         """Add weightsᵀ vec(expression)."""
         if not weights.any():
             self.domain += adapter.domain_of(expression)
@@ -75,10 +76,10 @@ class WeightedSum:
             self.constant += float(weights @ constant)
             for inner, jacobian in parts:
                 pulled = weights * jacobian if isinstance(jacobian, float) else weights @ jacobian
-                self._add(inner, pulled, argument)
+                self._add(inner, pulled, arguments)
         # The dual bound needs a function's conjugate if it acts on variables of the term's own.
         elif (known := recognise(expression, weights)) and (
-            isinstance(known.function, Dualizable) or _depends_only_on(expression, argument)
+            isinstance(known.function, Dualizable) or _depends_only_on(expression, arguments)
         ):
             self.known.append(known)
             self.domain += [] if weights.all() else adapter.domain_of(expression)
@@ -87,7 +88,7 @@ class WeightedSum:
 
 
 class Decomposition:
-    """The parts of a form that was called with the variable `argument`, which stands for Ω or W.
+    """The parts of a form. `arguments` has the ids of the variables that stand for Ω or W.
 
     Attributes
     ----------
@@ -102,11 +103,11 @@ class Decomposition:
     sublevel_sets : list
         Its constraints that a sum with one known atom is at most 0.
     variables : list
-        All variables but the argument, in the order in which they were made.
+        All variables but the arguments, in the order in which they were made.
     """
 
-    def __init__(self, form: Form, argument: Variable) -> None:
-        self.argument, self.cost = argument, WeightedSum.of(form.penalties, argument)
+    def __init__(self, form: Form, arguments: Set[int]) -> None:
+        self.arguments, self.cost = arguments, WeightedSum.of(form.penalties, arguments)
         self.constraints: list[CvxpyConstraint] = []
         self.auxiliary: list[CvxpyConstraint] = []
         self.intervals: list[Recognised] = []
@@ -114,7 +115,7 @@ class Decomposition:
 
         penalties, definitions = _with_variables_for_long_sums(form.penalties)
         if definitions:
-            cost = WeightedSum.of(penalties, argument)
+            cost = WeightedSum.of(penalties, arguments)
             # An atom without a conjugate would lose its prox, which matters more than sparsity.
             if len(cost.known) == len(self.cost.known):
                 self.cost, self.auxiliary = cost, definitions
@@ -131,7 +132,7 @@ class Decomposition:
         expressions = [atom.argument for atom in self.cost.known + self.intervals]
         expressions += [expression for expression, _ in self.cost.linear]
         used = _variables([*expressions, *self.constraints, *self.auxiliary])
-        self.variables = [variable for variable in used if variable is not argument]
+        self.variables = [variable for variable in used if variable.id not in arguments]
         # A variable's attributes, such as nonneg=True, are constraints too.
         required = {variable.id for variable in _variables([*form.variables, *self.constraints])}
         for variable in self.variables:
@@ -154,9 +155,9 @@ class Decomposition:
     def _as_sublevel_set(self, constraint: CvxpyConstraint) -> WeightedSum | None:
         """The left side less the right, of a scalar inequality with one atom, which is known."""
         is_scalar = kind(constraint) == "<=" and constraint.size == 1
-        if not is_scalar or not _depends_only_on(constraint, self.argument):
+        if not is_scalar or not _depends_only_on(constraint, self.arguments):
             return None
-        excess = WeightedSum.of([constraint.expr], self.argument)
+        excess = WeightedSum.of([constraint.expr], self.arguments)
         return excess if len(excess.known) == 1 and not excess.unknown else None
 
 
@@ -207,5 +208,5 @@ def _variables(items: list[Node]) -> list[Variable]:
     return [found[key] for key in sorted(found)]
 
 
-def _depends_only_on(item: Node, argument: Variable) -> bool:
-    return all(variable is argument for variable in item.variables())
+def _depends_only_on(item: Node, arguments: Set[int]) -> bool:
+    return all(variable.id in arguments for variable in item.variables())

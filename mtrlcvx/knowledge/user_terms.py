@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from ..compiler.affine import DATA_ROUNDINGS, EPSILON, stacked
-from ..compiler.compile import compile_form
+from ..compiler.compile import Given, compile_form
 from ..compiler.equilibration import whitened
 from ..compiler.packing import packing
 from ..compiler.program import Program
@@ -50,7 +50,7 @@ def compile_user_term(
 
     def compiled(form: Form, given: Variable) -> Program:
         entries, is_hard = packing(size).unpacking() / size, not confidence
-        return whitened(compile_form(form, given, entries, returned.name, owner, is_hard))
+        return whitened(compile_form(form, [Given(given, entries)], returned.name, owner, is_hard))
 
     # A soft term with a projection costs its distance on every route, even if it is linear.
     is_linear = not form.variables and not isinstance(term, Projectable)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mtrlcvx.compiler.compile import compile_form
+from mtrlcvx.compiler.compile import Given, compile_form
 from mtrlcvx.terms.cvxpy_form import Form
 from mtrlcvx.terms.cvxpy_rewriting import rewritten
 
@@ -54,7 +54,7 @@ def test_a_recognised_functions_prox_is_cvxpys(make):
     X = cp.Variable((3, 4))
     item = make(X)
     form = Form.of(rewritten(item), [])
-    (block,) = compile_form(form, X, IDENTITY, "the term").blocks
+    (block,) = compile_form(form, [Given(X, IDENTITY)], "the term").blocks
     v = block.map(POINT.ravel("F"))
     u = block.map.matrix @ cp.vec(X, order="F") + block.map.constant
     found = block.function.prox(v, np.full(len(v), 0.7))
@@ -73,5 +73,5 @@ def test_a_recognised_functions_prox_is_cvxpys(make):
 def test_a_mean_over_many_tasks_makes_no_dense_rows(atom):
     X = cp.Variable((2, 300))
     form = Form([atom(X - cp.mean(X, axis=1, keepdims=True))], [], [])
-    program = compile_form(form, X, sparse.eye_array(X.size, format="csr"), "the term")
+    program = compile_form(form, [Given(X, sparse.eye_array(X.size, format="csr"))], "the term")
     assert sum(block.map.matrix.nnz for block in program.blocks) < 4 * X.size

@@ -184,12 +184,12 @@ def compile_on_w(term: PenaltyLike, units: Array) -> Program:
     """The program of a term's CVXPY form, for an x that is W over the units."""
     import cvxpy as cp
 
-    from ...compiler.compile import compile_form
+    from ...compiler.compile import Given, compile_form
     from ...compiler.equilibration import equilibrated
 
     W = cp.Variable(units.shape, name="W")
-    entries = sparse.diags_array(flat(units), format="csr")
-    return equilibrated(compile_form(call_on_w(term, W).checked(), W, entries, penalty_name(term)))
+    given = [Given(W, sparse.diags_array(flat(units), format="csr"))]
+    return equilibrated(compile_form(call_on_w(term, W).checked(), given, penalty_name(term)))
 
 
 def _link(units: Array) -> Program:

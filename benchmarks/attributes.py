@@ -1,12 +1,11 @@
 """The default on real tables: attributes, new tasks, intervals, statements and relatedness.
 
-``python -m benchmarks.attributes DATA_FOLDER``
+``python -m benchmarks.attributes``
 """
 
 import argparse
 import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn.metrics import root_mean_squared_error as rmse
 
 import mtrlcvx as mx
 
-from .grouped_tables import WITH_ATTRIBUTES, Split, columns, reference, splits
+from .grouped_tables import WITH_ATTRIBUTES, Split, columns, splits
 from .timing import print_table
 
 Tables = dict[str, dict[str, list[Split]]]
@@ -174,11 +173,9 @@ def simulation(_: Tables) -> None:
 def main() -> None:
     parts = {f.__name__: f for f in (accuracy, coverage, statements, relatedness, simulation)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="the public data sets; see docs/papers.md")
     parser.add_argument("--only", choices=parts, help="run one part")
     arguments = parser.parse_args()
-    source = reference(arguments.folder)
-    tables = {f.__name__: splits(source, f) for f in source.WITH_ATTRIBUTES + WITH_ATTRIBUTES}
+    tables = {f.__name__: splits(f) for f in WITH_ATTRIBUTES}
     warnings.simplefilter("ignore", mx.DataWarning)
     for name in [arguments.only] if arguments.only else parts:
         parts[name](tables)

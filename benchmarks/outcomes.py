@@ -1,6 +1,6 @@
 """The default on counts, outliers, quantiles and several classes.
 
-``python -m benchmarks.outcomes DATA_FOLDER``
+``python -m benchmarks.outcomes``
 """
 
 import importlib.util
@@ -17,8 +17,8 @@ from sklearn.preprocessing import StandardScaler
 import mtrlcvx as mx
 
 from .attributes import error, fitted
-from .grouped_tables import CLASSES, COUNTS, WITH_ATTRIBUTES, Split, columns, reference, splits
-from .timing import data_folder, print_table
+from .grouped_tables import CLASSES, COUNTS, WITH_ATTRIBUTES, Split, columns, splits
+from .timing import print_table
 
 
 def features(train: pd.DataFrame, test: pd.DataFrame) -> list[np.ndarray]:
@@ -42,7 +42,7 @@ def by_gpboost(train: pd.DataFrame, test: pd.DataFrame, likelihood: str) -> np.n
     return model.predict(X_pred=X_test, group_data_pred=test.task.to_numpy(), **offsets)["mu"]
 
 
-def counts(source: Any) -> Iterator[list[str]]:
+def counts() -> Iterator[list[str]]:
     def deviances(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
         ours = mx.MultiTaskRegressor(task_column="task", loss="poisson")
         found = [ours.fit(columns(train), train.y, exposure(train)).predict(test) * exposure(test)]
@@ -50,8 +50,8 @@ def counts(source: Any) -> Iterator[list[str]]:
             found += [by_gpboost(train, test, kind) for kind in ("poisson", "negative_binomial")]
         return [mean_poisson_deviance(test.y * exposure(test), each) for each in found]
 
-    for make in source.COUNTS + COUNTS:
-        means = np.mean([deviances(*part) for part in splits(source, make)["seen"]], axis=0)
+    for make in COUNTS:
+        means = np.mean([deviances(*part) for part in splits(make)["seen"]], axis=0)
         yield [make.__name__, *(f"{x:.3f}" for x in means)]
 
 
@@ -61,9 +61,9 @@ def spoilt(part: Split) -> Split:
     return part._replace(train=part.train.assign(y=part.train.y + 20 * part.train.y.std() * hit))
 
 
-def robust(source: Any) -> Iterator[list[str]]:
-    for make in source.WITH_ATTRIBUTES + WITH_ATTRIBUTES:
-        parts = splits(source, make)
+def robust() -> Iterator[list[str]]:
+    for make in WITH_ATTRIBUTES:
+        parts = splits(make)
         clean, dirty = parts["seen"], list(map(spoilt, parts["seen"]))
         errors = [error(dirty), error(dirty, loss="huber"), error(clean, loss="huber")]
         below = [
@@ -74,7 +74,7 @@ def robust(source: Any) -> Iterator[list[str]]:
         yield [make.__name__, *(f"{x:+.1%}" for x in changes), *(f"{x:.1%}" for x in below)]
 
 
-def classes(source: Any) -> Iterator[list[Any]]:
+def classes() -> Iterator[list[Any]]:
     def losses(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
         X, X_test = features(train, test)
         pooled = LogisticRegression().fit(X, train.y).predict_proba(X_test)
@@ -82,16 +82,15 @@ def classes(source: Any) -> Iterator[list[Any]]:
         return [log_loss(test.y, each) for each in (pooled, ours.predict_proba(test))]
 
     for make in CLASSES:
-        parts = splits(source, make)["seen"]
+        parts = splits(make)["seen"]
         means = np.mean([losses(*part) for part in parts], axis=0)
         yield [make.__name__, parts[0].train.y.nunique(), *(f"{x:.4f}" for x in means)]
 
 
 def main() -> None:
-    source = reference(data_folder(__doc__))
     warnings.simplefilter("ignore", mx.DataWarning)
     header = ["table", "default", "GPBoost, Poisson", "GPBoost, negative binomial"]
-    print_table("Counts: mean Poisson deviance, 3 splits", header, counts(source))
+    print_table("Counts: mean Poisson deviance, 3 splits", header, counts())
     header = [
         "table",
         "outliers, squared",
@@ -100,9 +99,9 @@ def main() -> None:
         "below the 0.9 quantile",
         "in new tasks",
     ]
-    print_table("RMSE against the clean fit, and quantiles", header, robust(source))
+    print_table("RMSE against the clean fit, and quantiles", header, robust())
     header = ["table", "classes", "pooled multinomial", "default"]
-    print_table("Several classes: log loss, 3 splits", header, classes(source))
+    print_table("Several classes: log loss, 3 splits", header, classes())
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data import Array, Indices, TaskData
 from ..data.arrays import varies
+from ..knowledge import embedding
 from ..models import Hierarchical, Problem
 from ..models.mixed import Attributes, ColumnFeatures
 from ..solving.scaling import Scaling
@@ -100,7 +101,7 @@ def fit_hierarchy(
     if (roles.attribute >= 0).any() and (values := roles.values(firsts)).nnz:
         scaling.attributes = values
     hyperprior = Hyperprior(
-        roles, [*roles.coordinates(firsts), *statements.coordinates(problem)], rows.n_tasks
+        roles, [*roles.coordinates(firsts), *embedding.coordinates(problem.knowledge)], rows.n_tasks
     )
 
     tasks = _sampled_tasks(design.data, hyperprior)

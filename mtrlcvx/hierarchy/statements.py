@@ -1,9 +1,4 @@
-"""Statements about Ω, as coordinates that the kernel takes like any other attribute.
-
-Together, the statements pull some pairs of tasks towards being related. Those pairs are the edges
-of a graph: a path for `Decay`, cliques for `Clusters`, and scattered links for an interview's
-answers. A task's coordinates are its connected part, and its place within that part. The evidence
-then decides how much each matters, so a wrong statement costs little.
+"""How a mixed model's Ω meets the hard statements, and the account of how each statement stands.
 
 The functions here take a problem that has the knowledge on its Ω, with the margins settled.
 """
@@ -13,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..data import Array
 from ..models.problem import Problem
@@ -21,31 +15,6 @@ from ..models.result import Result
 from ..solving.account import TOUCHING, Entry, report_constraints
 from ..solving.projection import project_omega
 from ..terms.constraint import confidence_of
-
-MAX_AXES = 24
-
-
-def coordinates(problem: Problem) -> list[Array]:
-    """Where the statements put the tasks."""
-    if not problem.knowledge.constraints:
-        return []
-    from scipy.sparse.csgraph import connected_components
-
-    rows = problem.knowledge.rows
-    # A hard statement pulls as much as the surest soft one. An equation pulls neither way.
-    pulls = np.where(rows.confidence > 0, rows.confidence, rows.confidence.max(initial=0) or 1)
-    graph = sparse.coo_array(rows.combination(pulls * ~rows.equality)).toarray()
-    np.fill_diagonal(graph, 0)
-    graph[graph <= 1e-9 * np.abs(graph).max()] = 0
-    n_parts, part = connected_components(sparse.csr_array(graph), directed=False)
-    values, vectors = np.linalg.eigh(np.diag(graph.sum(axis=1)) - graph)
-    # The biharmonic embedding (Lipman, Rustamov and Funkhouser, 2010) spaces a path about evenly.
-    # Axes of one eigenvalue are kept or dropped together, as they have no order.
-    kept = values < (1 - 1e-9) * np.append(values, [np.inf] * (MAX_AXES + 1))[n_parts + MAX_AXES]
-    kept[:n_parts] = False
-    found = [np.eye(n_parts)[part], vectors[:, kept] / values[kept]]
-    sizes = [np.sqrt(each.var(axis=0).sum()) for each in found]
-    return [each / size for each, size in zip(found, sizes, strict=True) if size > 0]
 
 
 def obeying(problem: Problem, factor: Array) -> Array | None:

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import mtrlcvx as mx
-from examples.papers.datasets import school_reference
 from tests.problems.interviews import clusters, synthetic
 
+from .school import school_problem
 from .timing import data_folder, print_table
 
 
@@ -29,7 +29,7 @@ def one_round(interview: mx.Interview, expert: mx.SimulatedExpert) -> None:
 
 def school_rounds(folder: Path) -> Iterator[list[str]]:
     """Four rounds, each against a cold solve of the model that it ends with."""
-    Xs, ys, _ = school_reference(folder)
+    Xs, ys, _ = school_problem(folder)
     data = mx.TaskData.from_arrays(Xs, ys)
     expert = mx.SimulatedExpert.from_weights(mx.solve(mx.MTRL(0.01, 0.01), data).W)
     for strategy in ("auto", "inconsistency"):

@@ -1,97 +1,141 @@
-"""Functions on Ω and W against well-posed CVXPY with SCS, on School and with 1,000 tasks.
+"""Functions of Ω and of W, as users write them, against the same problem in well-posed CVXPY.
 
-The reference set, and the baseline of both sets, are in formulation_zoo.py beside the data folder.
+Terms on Ω are held against SCS, and functions of W against the quicker of Clarabel and SCS.
 """
 
+import argparse
 import resource
-import runpy
-import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 
 import mtrlcvx as mx
-from examples.papers.datasets import school_reference
-from tests.problems.own_formulations import formulations
+from mtrlcvx.data import Array
+from tests.problems.own_formulations import Term, formulations
 from tests.problems.synthetic import related_tasks
 
-from .timing import best_time, data_folder, print_table
+from . import published_formulations as published
+from .baselines import kmtrl_problem, ridge_problem, solved
+from .school import school_problem
+from .timing import best_time, print_table
 
-SECONDS = 40.0
-
-
-def fit(Xs: Any, ys: Any, on_omega: Any, on_w: Any) -> mx.Solution:
-    """From arrays to a certified solution, compiling included."""
-    model = mx.KMTRL(0.1, 0.1, [on_omega] if on_omega else [], penalties=[on_w] if on_w else [])
-    solution = mx.solve(model, mx.TaskData.from_arrays(Xs, ys))
-    assert (solution.method, solution.converged, solution.proved) == ("fast", True, True)
-    return solution
+SETS = "omega", "further", "w", "w-large", "many-tasks"
+MAX_CLARABEL_BLOCK = 100
+"""Clarabel's memory grows as the fourth power of a semidefinite block's order, and it cannot be
+stopped within an iteration. It is not run on larger blocks."""
 
 
-def by_scs(baseline: Any, Xs: Any, ys: Any, terms: Any) -> Any:
-    problem = baseline(Xs, ys, 0.1, 0.1, *terms)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        problem.solve("SCS", eps_abs=1e-6, eps_rel=1e-6, time_limit_secs=SECONDS, max_iters=10**6)
-    return problem
+class Race(NamedTuple):
+    """A model, how to pose it in CVXPY, and the solvers that are tried on that."""
+
+    model: mx.Model
+    pose: Callable[[], cp.Problem]
+    solvers: tuple[str, ...]
 
 
-def school_rows(baseline: Any, Xs: Any, ys: Any, entries: dict[str, Any]) -> Iterator[list[Any]]:
-    ratios = []
-    for name, terms in entries.items():
-        ours, solution = best_time(partial(fit, Xs, ys, *terms), 3, 1.0)
-        theirs, problem = best_time(partial(by_scs, baseline, Xs, ys, terms), 3, 1.0)
-        ratios.append(theirs / ours)
-        error = f"{problem.value / solution.objective - 1:+.0e}"
-        error += "" if problem.status == cp.OPTIMAL else " (stopped)"
-        yield [name, f"{ours:.2f} s", f"{theirs:.1f} s", error, f"{ratios[-1]:.1f}x"]
-    yield ["geometric mean", "", "", "", f"{geometric_mean(ratios):.1f}x"]
+def fit(model: mx.Model, Xs: Sequence[Array], ys: Sequence[Array]) -> mx.Solution:
+    """From arrays to a solution by the default method, compiling included."""
+    return mx.solve(model, mx.TaskData.from_arrays(Xs, ys))
 
 
-def large_rows(zoo: Any, folder: Path) -> Iterator[list[Any]]:
-    school = mx.TaskData.from_arrays(*school_reference(folder)[:2])
+def kmtrl(on_omega: Term, on_w: Term) -> mx.Model:
+    return mx.KMTRL(0.1, 0.1, [on_omega] if on_omega else [], penalties=[on_w] if on_w else [])
+
+
+def omega_table(
+    title: str, Xs: Any, ys: Any, entries: Mapping[str, tuple[Term, Term]], cap: float
+) -> None:
+    """kMTRL at λ₁ = λ₂ = 0.1 with each pair of functions, of Ω and of W, against SCS."""
+    races = {
+        name: Race(kmtrl(*terms), partial(kmtrl_problem, Xs, ys, 0.1, 0.1, *terms), ("SCS",))
+        for name, terms in entries.items()
+    }
+    _table(title, Xs, ys, races, cap)
+
+
+def w_table(title: str, Xs: Any, ys: Any, entries: Mapping[str, Any], cap: float) -> None:
+    """`Ridge(0.1)` with each function of W, against the quicker of Clarabel and SCS."""
+    races = {}
+    for name, term in entries.items():
+        pose = partial(ridge_problem, Xs, ys, 0.1, term)
+        blocks = pose().get_problem_data("CLARABEL")[0]["dims"].psd
+        solvers = ("CLARABEL", "SCS") if max(blocks, default=0) <= MAX_CLARABEL_BLOCK else ("SCS",)
+        races[name] = Race(mx.Ridge(0.1, penalties=[term]), pose, solvers)
+    _table(title, Xs, ys, races, cap)
+
+
+def _table(title: str, Xs: Any, ys: Any, races: Mapping[str, Race], cap: float) -> None:
+    def rows() -> Iterator[list[str]]:
+        ratios = []
+        for name, race in races.items():
+            ours, solution = best_time(partial(fit, race.model, Xs, ys), 3, 0.5)
+            theirs, solver, problem = _quickest(race, cap)
+            ratios.append(theirs / ours)
+            remark = "" if solution.method == "fast" else " (by CVXPY)"
+            remark += "" if solution.converged and solution.proved else " (not proved)"
+            error = f"{(problem.value or float('nan')) / solution.objective - 1:+.0e}"
+            error += "" if problem.status == cp.OPTIMAL else " (stopped)"
+            times = f"{ours:.2f} s{remark}", f"{theirs:.2f} s, {solver}"
+            yield [name, *times, error, f"{ratios[-1]:.1f}x"]
+        yield ["geometric mean", "", "", "", f"{geometric_mean(ratios):.1f}x"]
+
+    header = ["formulation", "mtrlcvx", "CVXPY", "its error", "ratio"]
+    print_table(f"{title}, gap 1e-6", header, rows())
+
+
+def _quickest(race: Race, cap: float) -> tuple[float, str, cp.Problem]:
+    """The least time of the solvers, posing included. One that is stopped counts as it stands."""
+    runs = []
+    for solver in race.solvers:
+        try:
+            seconds, problem = best_time(lambda s=solver, c=cap: solved(race.pose(), s, c), 3, 0.5)
+        except cp.SolverError:
+            continue
+        runs.append((seconds, solver, problem))
+        cap = min(cap, seconds)  # The next solver matters only if it is quicker.
+    return min(runs, key=lambda run: run[0])
+
+
+def many_task_rows(Xs: Any, ys: Any) -> Iterator[list[str]]:
+    school = mx.TaskData.from_arrays(Xs, ys)
     for statement in mx.EqualVariances(), mx.Decay(school.names):
         seconds, solution = best_time(partial(mx.solve, mx.KMTRL(0.1, 0.1, [statement]), school), 1)
-        yield [
-            f"{type(statement).__name__} on School",
-            f"{seconds:.1f} s",
-            f"{solution.gap:.0e}",
-            "",
-        ]
+        name = f"{type(statement).__name__} on School"
+        yield [name, f"{seconds:.1f} s", f"{solution.gap:.0e}", ""]
     Xs, ys, _ = related_tasks(1000, 30, 20, seed=11)
+    entries = published.on_omega(1000, [mx.Order((0, 1), (0, 2), 1e-4)])
     for name in "sparse Ω", "mixture of kernels":
-        seconds, solution = best_time(partial(fit, Xs, ys, *zoo(1000, [[0, 1, 0, 2]])[name]), 1)
+        seconds, solution = best_time(partial(fit, kmtrl(*entries[name]), Xs, ys), 1)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        yield [
-            f"{name}, 1,000 synthetic tasks",
-            f"{seconds:.0f} s",
-            f"{solution.gap:.0e}",
-            f"{peak:.1f} GB",
-        ]
+        name = f"{name}, 1,000 synthetic tasks"
+        yield [name, f"{seconds:.0f} s", f"{solution.gap:.0e}", f"{peak:.1f} GB"]
 
 
-def main(folder: Path) -> None:
-    given = runpy.run_path(str(folder.parent / "formulation_zoo.py"))
-    header = ["formulation", "mtrlcvx", "gap", "peak of the process"]
-    print_table("Many constraints, and many tasks", header, large_rows(given["zoo"], folder))
-    Xs, ys, orders = school_reference(folder)
-    sets = {
-        "The reference formulations": given["zoo"](
-            len(Xs), [(*o.first, *o.second) for o in orders]
-        ),
-        "Further formulations": formulations(len(Xs), Xs[0].shape[1]),
-    }
-    for title, entries in sets.items():
-        print_table(
-            f"{title} on School, λ₁ = λ₂ = 0.1, gap 1e-6",
-            ["formulation", "mtrlcvx", "SCS", "SCS's error", "ratio"],
-            school_rows(given["baseline"], Xs, ys, entries),
-        )
+def main(folder: Path, sets: Sequence[str], cap: float) -> None:
+    Xs, ys, orders = school_problem(folder)
+    d, K = Xs[0].shape[1], len(Xs)
+    if "many-tasks" in sets:  # It comes first, since it reports the process's peak memory.
+        header = ["formulation", "mtrlcvx", "gap", "peak of the process"]
+        print_table("Many constraints, and many tasks", header, many_task_rows(Xs, ys))
+    if "omega" in sets:
+        omega_table("Terms on Ω, on School", Xs, ys, published.on_omega(K, orders), cap)
+    if "further" in sets:
+        omega_table("Further terms on Ω and W, on School", Xs, ys, formulations(K, d), cap)
+    if "w" in sets:
+        w_table("Functions of W, on School", Xs, ys, published.on_w(d, K), cap)
+    if "w-large" in sets:
+        title = "Functions of W, on 200 synthetic tasks with 50 features"
+        w_table(title, *related_tasks(200, 50, 40, seed=11)[:2], published.on_w(50, 200), cap)
 
 
 if __name__ == "__main__":
-    main(data_folder(__doc__))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="the public data sets; see docs/papers.md")
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS, help="by default, all")
+    parser.add_argument("--cap", type=float, default=10.0, help="the seconds that a solver gets")
+    arguments = parser.parse_args()
+    main(arguments.folder, arguments.sets, arguments.cap)

@@ -8,10 +8,10 @@ from statistics import geometric_mean
 from typing import Any
 
 import mtrlcvx as mx
-from examples.papers.datasets import school_reference
 from tests.problems.synthetic import related_tasks, true_orders
 
 from .baselines import scs_kmtrl
+from .school import school_problem
 from .timing import best_time, data_folder, print_table
 
 GRID = list(itertools.product((0.001, 0.01, 0.1), (0.001, 0.01, 0.1, 1, 10, 100)))
@@ -25,7 +25,7 @@ def fit(Xs: Any, ys: Any, lambdas: tuple[float, float], orders: Any, tol: float)
 
 
 def school_rows(folder: Path) -> Iterator[list[Any]]:
-    Xs, ys, orders = school_reference(folder)
+    Xs, ys, orders = school_problem(folder)
     ratios = []
     for lambdas in GRID:
         ours, solution = best_time(lambda at=lambdas: fit(Xs, ys, at, orders, 1e-6))

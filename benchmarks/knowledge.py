@@ -11,11 +11,13 @@ import numpy as np
 import mtrlcvx as mx
 from benchmarks.baselines import scs_kmtrl
 from benchmarks.timing import best_time, data_folder, print_table
-from examples.papers.datasets import school, school_reference
+from examples.papers.datasets import school
 from formulations import omega_projection
 from mtrlcvx.data import Array
 from mtrlcvx.knowledge.compiled import Knowledge, compile_knowledge
 from mtrlcvx.solving.conflicts import settled
+
+from .school import school_problem
 
 LAMBDA, MARGIN = 0.1, 1e-4
 Row = tuple[Any, ...]
@@ -116,7 +118,7 @@ def projections(learnt: Array, orders: list[mx.Order], omega: Array) -> Iterator
 
 def main() -> None:
     folder = data_folder(__doc__)
-    Xs, ys, orders = school_reference(folder)
+    Xs, ys, orders = school_problem(folder)
     omega = omega_of_all_pupils(folder)
     learnt = mx.solve(mx.MTRL(LAMBDA, LAMBDA), mx.TaskData.from_arrays(Xs, ys)).omega
     print_table(

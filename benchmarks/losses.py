@@ -3,16 +3,16 @@
 from pathlib import Path
 
 import mtrlcvx as mx
-from examples.papers.datasets import school_reference
 
 from .models import enlarged, rows
+from .school import school_problem
 from .timing import data_folder, print_table
 
 LOSSES = ("poisson", "huber", mx.Quantile(0.9))
 
 
 def main(folder: Path) -> None:
-    Xs, ys, orders = school_reference(folder)
+    Xs, ys, orders = school_problem(folder)
     print_table(
         "Counts, outliers and quantiles on School, gap 1e-6",
         ["model", *map(str, LOSSES)],

@@ -10,9 +10,9 @@ import cvxpy as cp
 import numpy as np
 
 import mtrlcvx as mx
-from examples.papers.datasets import school_reference
 from mtrlcvx.exact.solvers import CLARABEL_BLOCK, largest_block
 
+from .school import school_problem
 from .timing import best_time, data_folder, print_table
 
 LOSSES = ("squared", "logistic", "hinge")
@@ -116,7 +116,7 @@ def enlarged(Xs: list[Any], ys: list[Any], factor: int) -> tuple[list[Any], list
 
 
 def main(folder: Path) -> None:
-    Xs, ys, orders = school_reference(folder)
+    Xs, ys, orders = school_problem(folder)
     header = ["model", *LOSSES]
     print_table("Every model on School, 3,069 rows", header, rows(Xs, ys, orders, LOSSES))
     print_table(

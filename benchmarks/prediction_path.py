@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import mtrlcvx as mx
-from examples.papers.datasets import school_reference
 from examples.papers.protocol import GRID
 
+from .school import school_problem
 from .timing import best_time, data_folder, print_table
 
 
@@ -23,7 +23,7 @@ def compare(name: str, model: mx.Model, data: mx.TaskData) -> list[Any]:
 
 
 def rows(folder: Path) -> Iterator[list[Any]]:
-    Xs, ys, orders = school_reference(folder)
+    Xs, ys, orders = school_problem(folder)
     data = mx.TaskData.from_arrays(Xs, ys)
     yield compare("MTRL", mx.MTRL(), data)
     yield compare("kMTRL, 80 orders", mx.KMTRL(constraints=orders), data)

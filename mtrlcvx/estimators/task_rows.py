@@ -119,10 +119,10 @@ def doubts_about_attributes(data: TaskData, encoder: Schema, wanted: Attributes)
 def _goes_by_position(model: AnyModel) -> bool:
     """Whether the tasks' order matters: in time, in an unlabelled matrix, or to a function of Ω."""
     parameters = model.get_params()
-    matrices = [parameters[name] for name in ("omega", "graph") if name in parameters]
+    matrices = [parameters.get(name) for name in ("omega", "graph")]
     constraints = parameters.get("constraints", ())
     return (
         isinstance(model, TemporalGroupLasso | FusedSparseGroupLasso)
-        or any(not isinstance(matrix, Frame) for matrix in matrices)
+        or any(matrix is not None and not isinstance(matrix, Frame) for matrix in matrices)
         or any(not isinstance(each, Constraint) for each in constraints)
     )

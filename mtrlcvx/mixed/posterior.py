@@ -149,12 +149,15 @@ class Sums:
         ZᵀP[X y] within each task, one task below the other.
     total : matrix of (D + 1) × (D + 1), sparse if X is
         [X y]ᵀP[X y] over all tasks.
+    counts : array of K
+        Each task's number of rows.
     cells : sparse array of K × D, or None without interactions
         For each feature with an interaction, the sum in each task of precision × feature².
     """
 
     tasks: Matrix
     total: Matrix
+    counts: Array
     cells: sparse.csr_array | None = None
 
 

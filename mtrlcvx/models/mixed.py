@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from ..data import Array, Indices
+from ..data import Array, ArrayLike, Indices
 from ..errors import InputError, unknown
 from ..terms import Loss
 from .base import Model, Shared
@@ -15,6 +15,8 @@ from .relationship import KMTRL, MTRL
 
 Attributes: TypeAlias = Literal["auto"] | Sequence[Hashable] | None
 """The columns that describe the task and not the row. "auto" takes those constant in every task."""
+Columns: TypeAlias = Literal["auto"] | Sequence[Hashable]
+"""Columns of a table by name. "auto" leaves the choice to the data."""
 
 
 class ColumnFeatures(NamedTuple):
@@ -47,6 +49,16 @@ class MixedModel(ABC):  # noqa: B024  With the base of `Model`, a `DefaultModel`
         With "auto", it is squared, or logistic in a classifier.
     constraints : list
         Knowledge of Ω, as for `KMTRL`.
+    random_slopes : "auto" or list of columns
+        The columns whose slope may vary with the task. With an empty list only intercepts do.
+    random_effects : "auto" or list of columns
+        Further grouping columns, crossed with the tasks or holding them. Each of their levels has
+        a random intercept.
+    task_noise : "auto" or bool
+        Whether each task has a noise level of its own.
+    omega : DataFrame, optional
+        A known covariance of the tasks up to a factor, such as a kinship, labelled with their
+        names. It may name tasks that have no rows, which are then predicted from it.
 
     See Also
     --------
@@ -63,9 +75,26 @@ class MixedModel(ABC):  # noqa: B024  With the base of `Model`, a `DefaultModel`
 
     loss: str | Loss = "auto"
     constraints: Sequence[Any] = ()
+    random_slopes: Columns = "auto"
+    random_effects: Columns = "auto"
+    task_noise: bool | Literal["auto"] = "auto"
+    omega: ArrayLike | None = dataclasses.field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         KMTRL(loss=self._stated_loss, constraints=self.constraints)  # It checks both.
+        for name in ("random_slopes", "random_effects"):
+            given = getattr(self, name)
+            if not isinstance(given, list | tuple) and not _is_auto(given):
+                raise InputError(f"{name} must be 'auto' or a list of columns, not {given!r}.")
+        if not isinstance(self.task_noise, bool) and not _is_auto(self.task_noise):
+            raise InputError(f"task_noise must be True, False or 'auto', not {self.task_noise!r}.")
+
+    @property
+    def stated_structure(self) -> list[str]:
+        """The parameters that are set, among those that only a mixed model can follow."""
+        names = "random_slopes", "random_effects", "task_noise"
+        stated = [name for name in names if not _is_auto(getattr(self, name))]
+        return stated + ["omega"] * (self.omega is not None)
 
     @property
     def loss_term(self) -> Loss:
@@ -170,7 +199,7 @@ def with_default_loss(model: AnyModel, loss: str | Loss) -> AnyModel:
 
 def penalised(model: AnyModel) -> Model:
     """The convex model whose penalties can be set or searched. The default's is `as_mtrl()`."""
-    if isinstance(model, DefaultModel):
+    if isinstance(model, DefaultModel) and not model.stated_structure:
         return model.as_mtrl()
     if isinstance(model, MixedModel):
         raise InputError(
@@ -178,6 +207,10 @@ def penalised(model: AnyModel) -> Model:
             "likelihood. Give it to an estimator or to choose, or name a model such as MTRL()."
         )
     return model
+
+
+def _is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
 
 
 def _check_knowledge(knowledge: object) -> None:

@@ -99,7 +99,7 @@ def choose(
         else:
             assert fit.model is not None
             return Choice(fit.model, fit.scaling, fit.trials, mixed_fit=fit, data=whole)
-    if not isinstance(model, DefaultModel):
+    if model.stated_structure or not isinstance(model, DefaultModel):
         raise InputError(
             f"MixedModel cannot be fitted, since {reason}. Name another model, or none."
         )
@@ -129,7 +129,7 @@ def price_by_marginal_likelihood(data: Source, model: MixedModel, **choosing: An
     """
 
     def log_likelihood(statements: list[Any]) -> float:
-        named = MixedModel(loss=model.loss, constraints=statements)
+        named = MixedModel(**model.get_params() | {"constraints": statements})
         fit = choose(data, named, **choosing).mixed_fit
         assert fit is not None
         return fit.log_marginal_likelihood

@@ -3,7 +3,9 @@
 import tomllib
 from pathlib import Path
 
-project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))[
+    "project"
+]
 for requirement in project["dependencies"]:
     name, floor = requirement.split(">=")
     print(f"{name}=={floor}")

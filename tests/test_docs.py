@@ -21,7 +21,9 @@ def test_the_blocks_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("MPLBACKEND", "agg")
     namespace = {"__name__": "__main__"}
-    for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(), re.S | re.M):
+    for language, code in re.findall(
+        r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M
+    ):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
         else:
@@ -33,14 +35,14 @@ def test_the_blocks_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch)
 
 @each_page
 def test_links_lead_to_a_file_and_a_heading(page):
-    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / name if name else page
         assert target.exists(), name
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}
 
 
 def test_the_reference_lists_every_public_name():
-    listed = set(re.findall(r"`(\w+)", (ROOT / "docs" / "api.md").read_text()))
+    listed = set(re.findall(r"`(\w+)", (ROOT / "docs" / "api.md").read_text("utf-8")))
     assert set(mx.__all__) <= listed

@@ -21,4 +21,5 @@ def main() -> None:
 
     # UTF-8 in every locale: redirected predictions must match our files, and formulas have Greek.
     cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
-    app(prog_name="mtrlcvx")
+    # On Windows, Typer would expand a pattern of columns, such as 'sales_*', to file names.
+    app(prog_name="mtrlcvx", windows_expand_args=False)

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from .add_tasks import add_tasks
 from .compare import compare
@@ -20,7 +20,23 @@ from .report import report
 from .verify import verify
 
 
+def _with_bare_flags(parameters: list[Any]) -> list[Any]:
+    """Keep the help from printing <bool> after a flag, as if the flag took a value."""
+    for parameter in parameters:
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
+    return parameters
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
 class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Refuse a repeated option that takes one value, as all but the last would be dropped."""
         given = self.make_parser(ctx).parse_args(list(args))[2]
@@ -31,6 +47,7 @@ class _Command(TyperCommand):
 
 
 app = typer.Typer(
+    cls=_Group,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

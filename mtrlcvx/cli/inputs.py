@@ -1,5 +1,6 @@
 """Opening the table that a command's options name, and deciding whether to stream its rows."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -92,14 +93,28 @@ def table_from(path: Path, expected: Iterable[str], options: FileOptions) -> Tab
         "a".encode(options.encoding)
     except LookupError:
         raise InputError(f"{options.encoding!r} is not the name of an encoding.") from None
+    for entry in options.missing or ():
+        if re.fullmatch(r"-?\d+,\d+", entry):
+            raise InputError(
+                f"--missing {entry} could be one number or two. Write a decimal point, or give "
+                "each value its own --missing."
+            )
+    missing = tuple(dict.fromkeys(split_at_commas(options.missing or ())))
     reading = ReadOptions(
-        options.sheet, options.decimal, options.encoding, options.dayfirst, options.fill_down
+        options.sheet,
+        options.decimal,
+        options.encoding,
+        options.dayfirst,
+        options.fill_down,
+        missing,
     )
     return Table(path, list(expected), reading)
 
 
 def matlab_from(path: Path, options: FileOptions) -> MatlabDataset:
     """Open a .mat file, or a folder of them, with the variables that --variables names."""
+    if options.missing:
+        raise InputError("--missing does not apply to a .mat file.")
     variables = split_at_commas(filter(None, [options.variables]))
     if len(variables) > 3:
         raise InputError(

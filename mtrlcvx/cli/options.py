@@ -75,6 +75,7 @@ class FileOptions:
     fill_down: Annotated[
         bool, _reading("An empty task is that of the row above.", "--fill-down")
     ] = False
+    missing: Annotated[Names, _reading("Values that stand for a gap, such as -200.")] = None
     variables: Annotated[
         str | None, _reading("The features and targets in a .mat file.", metavar="X,Y")
     ] = None

@@ -5,7 +5,7 @@ With this record, `predict`, `add-tasks` and `report` need not be told the colum
 
 import hashlib
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,7 +35,7 @@ class Origin:
     Attributes
     ----------
     table : str
-        The training table's path, relative to the model file's folder.
+        The training table's path, relative to the model file's folder if they share a drive.
     fingerprint : str
         Tells whether the file at that path is still the same.
     reading, outcomes : dict
@@ -54,7 +54,7 @@ class Origin:
     def of_table(cls, dataset: Dataset, reading: FileOptions, model: Path) -> Self:
         """The origin of a model that was fitted to this dataset, and is to be saved at `model`."""
         origin = cls(
-            Path(os.path.relpath(dataset.path.resolve(), model.resolve().parent)).as_posix(),
+            _path_from(model.resolve().parent, dataset.path.resolve()),
             _fingerprint(dataset.path),
             {name: getattr(reading, name) for name in vars(FileOptions())},
         )
@@ -84,6 +84,13 @@ def attributes_of(dataset: Dataset) -> pd.DataFrame | None:
     return dataset.table.attributes.filter(dataset.roles.features)
 
 
+def _path_from(folder: Path, path: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # On Windows, no relative path leads to another drive.
+        return path.as_posix()
+
+
 def _fingerprint(path: Path) -> str:
     if not path.is_file():
         return ""
@@ -97,6 +104,7 @@ def table_for(
     """The table, joined to the attributes that the model keeps and to any in `task_table`."""
     schema, attributes = estimator.encoder_, Origin.of(estimator).attributes
     tasks = list(map(str, schema.task_columns))
+    reading = replace(reading, missing=[*schema.missing, *(reading.missing or ())])
     table = table_from(path, map(str, schema.needed), reading)
     if task_table:
         given = task_table_from(task_table, tasks, reading, _categories(estimator), schema.needed)

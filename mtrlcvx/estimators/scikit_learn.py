@@ -1,6 +1,5 @@
 """The estimators with what scikit-learn adds: parameters, tags, scores and feature selection."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 
-from ..data import Array
-from ..errors import InputError
 from ..tables.frames import as_pandas, as_weights, check_paired
-from .base import Estimator
 from .class_labels import is_continuous
 from .classifier import Classifier
+from .importances import Selectable
 from .regressor import Regressor
 
 EXPECTED_FAILED_CHECKS = dict.fromkeys(
@@ -23,40 +20,6 @@ EXPECTED_FAILED_CHECKS = dict.fromkeys(
     "row says more about the variances than a weight of 2.",
 )
 """For `check_estimator`, on the default regressor. Every other estimator passes all checks."""
-
-
-class _Selectable(Estimator):
-    """Lets `SelectFromModel` and `RFE` choose among the columns of X, and keep the task's."""
-
-    @property
-    def coef_(self) -> Array:
-        # The selectors prefer `coef_`, and take its columns for those of X unchecked. Nothing but
-        # its absence sends them on to `feature_importances_`.
-        caller = sys._getframe(1).f_globals.get("__name__", "")
-        is_by_column = self.encoder_.names == self.encoder_.inputs
-        if caller.startswith("sklearn.feature_selection") and not is_by_column:
-            self._check_task_position()
-            raise AttributeError("coef_ is not by column of X. Use feature_importances_.")
-        return super().coef_
-
-    @property
-    def feature_importances_(self) -> Array:
-        """The size of each column's standardised coefficients. The task's columns come highest."""
-        encoder, fits = self.encoder_, self.fit_.linear_fits
-        squares = np.mean([np.mean((f.solution.W.T * f.feature_sd) ** 2, 0) for f in fits], axis=0)
-        sizes = {name: np.sqrt(squares[span].sum()) for name, span in encoder.spans.items()}
-        sizes |= dict.fromkeys(encoder.task_columns, np.nextafter(max(sizes.values()), np.inf))
-        return np.array([sizes.get(name, 0.0) for name in encoder.inputs])
-
-    def _check_task_position(self) -> None:
-        """RFE drops columns from an array, which moves all but the first and the last."""
-        wanted, n_tasks = np.ravel(self.task_column).tolist(), len(self.encoder_.task_columns)
-        ends = {*range(n_tasks)}, {*range(-n_tasks, 0)}
-        if n_tasks and not self.encoder_.named and set(wanted) not in ends:
-            raise InputError(
-                "To select among columns without names, put the task first or last, and give "
-                f"task_column as 0 or -1, not {self.task_column!r}."
-            )
 
 
 class _Tagged(BaseEstimator):
@@ -68,7 +31,7 @@ class _Tagged(BaseEstimator):
         return tags
 
 
-class MultiTaskRegressor(RegressorMixin, _Selectable, Regressor, _Tagged):
+class MultiTaskRegressor(RegressorMixin, Selectable, Regressor, _Tagged):
     """Predict a number, with one linear model for each task.
 
     `Parameters` lists the parameters, and `Estimator` the attributes.
@@ -103,7 +66,7 @@ class MultiTaskRegressor(RegressorMixin, _Selectable, Regressor, _Tagged):
         return tags
 
 
-class MultiTaskClassifier(ClassifierMixin, _Selectable, Classifier, _Tagged):
+class MultiTaskClassifier(ClassifierMixin, Selectable, Classifier, _Tagged):
     """Predict a class, with one linear model for each task.
 
     y holds any labels, or each row's share of successes with its trials as `sample_weight`. For

@@ -215,6 +215,7 @@ class TableRecord(TypedDict):
     task_column: Hashable | list[Hashable] | None
     tasks: list[Hashable]  # As first spelt in training. Later spellings are matched to these.
     dayfirst: bool | None  # For a task that is named by a date.
+    missing_values: list[str]  # They stand for a gap. A number matches in any spelling.
     columns: list[ColumnRecord]
     notes: list[str]
 

@@ -2,6 +2,9 @@
 
 Each is written to a temporary file in its destination's folder, and then renamed, which the
 operating system does in one step. `atomic_group` extends this to all the outputs of one command.
+
+A process that is killed cannot remove its temporary file. So each has a lock file beside it, whose
+lock the system releases when the process ends, and the next write in that folder clears both away.
 """
 
 import os
@@ -15,8 +18,19 @@ from pathlib import Path
 
 from ..errors import InputError
 
-_waiting: ContextVar[dict[Path, Path] | None] = ContextVar("waiting", default=None)
-"""Within `atomic_group`, the temporary files that are finished, each with its destination."""
+
+class _Group(ExitStack):
+    """The files of one `atomic_group`. Closing it removes what is left of them.
+
+    `finished` has the temporary files that are written, each with its destination.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.finished: dict[Path, Path] = {}
+
+
+_group: ContextVar[_Group | None] = ContextVar("group", default=None)
 
 
 def check_destination(path: Path) -> None:
@@ -36,32 +50,47 @@ def atomic(path: str | PathLike[str]) -> Iterator[Path]:
     check_destination(Path(path))
     destination = Path(path).resolve()
     staged = _beside(destination)
-    with atomic_group() as waiting, _errors_naming(path, staged), ExitStack() as on_error:
+    for lock in destination.parent.glob(".mtrlcvx-*.lock"):
+        with suppress(OSError, NotImplementedError), _holding(lock.with_suffix("")):
+            pass  # Its writer is gone, or else the lock would be refused.
+    with atomic_group() as group, _errors_naming(path, staged):
+        group.callback(staged.with_suffix(".lock").unlink, missing_ok=True)
+        with suppress(OSError, NotImplementedError):  # Some file systems have no locks.
+            group.enter_context(_holding(staged))
         staged.touch(exist_ok=False)
-        on_error.callback(staged.unlink, missing_ok=True)
+        group.callback(staged.unlink, missing_ok=True)
         if destination.exists():
             _copy_permissions(destination, staged)
         yield staged
         with staged.open("r+b") as file:
             os.fsync(file)
-        waiting[staged] = destination
-        on_error.pop_all()
+        group.finished[staged] = destination
 
 
 @contextmanager
-def atomic_group() -> Iterator[dict[Path, Path]]:
+def atomic_group() -> Iterator[_Group]:
     """Hold back the files that `atomic` writes in the block, until all of them are written."""
-    if (waiting := _waiting.get()) is not None:
-        yield waiting
+    if (group := _group.get()) is not None:
+        yield group
         return
-    token = _waiting.set(waiting := {})
-    try:
-        yield waiting
-        _publish(waiting)
-    finally:
-        _waiting.reset(token)
-        for staged in waiting:
-            staged.unlink(missing_ok=True)
+    with _Group() as group:
+        group.callback(_group.reset, _group.set(group))
+        yield group
+        _publish(group.finished)
+
+
+@contextmanager
+def _holding(staged: Path) -> Iterator[None]:
+    """Hold a temporary file's lock, and then remove both. Raises OSError if another holds it."""
+    from filelock import FileLock
+
+    lock = staged.with_suffix(".lock")
+    with ExitStack() as leaving:
+        held = FileLock(lock, timeout=0).acquire()
+        leaving.callback(lock.unlink, missing_ok=True)
+        leaving.enter_context(held)
+        leaving.callback(staged.unlink, missing_ok=True)
+        yield
 
 
 def _publish(waiting: dict[Path, Path]) -> None:

@@ -161,7 +161,8 @@ def _table(encoder: Fields) -> Fields:
         )
         for column in encoder["columns"]
     ]
-    return _renamed(encoder, task="task_column", named="by_name") | {"columns": columns}
+    renamed = _renamed(encoder, task="task_column", named="by_name")
+    return renamed | {"columns": columns, "missing_values": []}
 
 
 def _one_vs_one(old: Fields) -> Fields:

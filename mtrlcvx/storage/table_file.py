@@ -6,6 +6,7 @@ marked as text in a workbook.
 
 import bz2
 import csv
+import gc
 import gzip
 import lzma
 import sys
@@ -121,6 +122,22 @@ def _beyond_excel(frame: pd.DataFrame) -> Iterator[str]:
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+    """Write one sheet. A full disk gives one error, and no traceback after it."""
+    usual = sys.unraisablehook
+    try:
+        _write_sheet(frame, path)
+    except OSError as error:
+        # openpyxl leaves its files open, and they fail once more when they are collected.
+        sys.unraisablehook = lambda _: None
+        failure = OSError(*error.args)
+    else:
+        return
+    gc.collect()
+    sys.unraisablehook = usual
+    raise failure
+
+
+def _write_sheet(frame: pd.DataFrame, path: Path) -> None:
     # Excel has no time zones.
     frame = frame.map(lambda cell: cell.isoformat() if getattr(cell, "tzinfo", None) else cell)
     with path.open("wb") as file, pd.ExcelWriter(file, engine="openpyxl") as writer:

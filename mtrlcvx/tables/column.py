@@ -110,7 +110,7 @@ class Column:
             return self._indicators(values, dense)
         # Model files of format 1 recorded a duration's kind as "date".
         kind = "duration" if self.kind == "date" and values.dtype.kind == "m" else self.kind
-        numbers = as_floats(values, kind, self.notation)
+        numbers = as_floats(values, kind, self.notation, near=self.mean)
         missing = np.isnan(numbers)
         if not self.flagged and not missing.any():
             return numbers[:, None]

@@ -57,6 +57,12 @@ _DURATION = re.compile(
     rf"-?(\d+ days?,? \+?)?\d+:[0-5]\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?|-?{_UNIT}(,? {_UNIT})*"
     r"|\d+h ?\d+m(in)?( ?\d+s)?|-?P(?=.*\d)(\d+D|(\d+D)?T(\d+H)?(\d+M)?([\d.]+S)?)"
 )
+# A time such as 18.00.00, as Italian and Finnish write it. 18.10.00 could also be a date.
+_DOTTED_TIME = re.compile(r"([01]?\d|2[0-4])\.([0-5]\d)\.[0-5]\d")
+# A two-digit year this close to the training dates is of their century. With more, fewer dates
+# would be refused, and more would land in the wrong century.
+NEAR_YEARS = 40
+LAST_SURE_YEAR = 2040  # A later year in two digits may well be of the last century.
 
 
 def days(values: pd.Series) -> Array:
@@ -68,19 +74,22 @@ def days(values: pd.Series) -> Array:
     return values.dt.total_seconds().to_numpy(float, na_value=np.nan) / 86400
 
 
-def parse_dates(text: list[str], dayfirst: bool | None) -> tuple[Array, Array]:
+def parse_dates(
+    text: list[str], dayfirst: bool | None, near: float | None = None
+) -> tuple[Array, Array]:
     """Each cell as days since 1970 or NaN, and a mask of the cells that look like dates.
 
-    A cell can look like a date and still be NaN, if it is impossible or ambiguous.
+    A cell can look like a date and still be NaN, if it is impossible or ambiguous. `near` is the
+    mean of the training dates, in days, which gives a two-digit year its century.
     """
     matched, values = matches(_DATE, text), np.full(len(text), np.nan)
-    if plain := [_iso(cell, dayfirst) for cell in compress(text, matched)]:
+    if plain := [_iso(cell, dayfirst, near) for cell in compress(text, matched)]:
         parsed = pd.to_datetime(pd.Series(plain), format="mixed", errors="coerce", utc=True)
         values[matched] = days(parsed)
     # If some dates precede 2000, as dates of birth do, a two-digit year read as after 2040 may well
     # be of the last century. It is left unread.
-    if (values < 30 * 365).any():
-        late = np.flatnonzero(values > 70 * 365)
+    if near is None and (values < 30 * 365).any():
+        late = np.flatnonzero(values > (LAST_SURE_YEAR - 1970) * 365)
         values[[at for at in late if has_short_year(text[at])]] = np.nan
     return values, matched
 
@@ -88,11 +97,16 @@ def parse_dates(text: list[str], dayfirst: bool | None) -> tuple[Array, Array]:
 def parse_durations(text: list[str]) -> tuple[Array, Array]:
     """Each cell in days or NaN, and a mask of the cells that look like durations.
 
-    A time of day is read as the time since midnight.
+    A time of day is read as the time since midnight. One with points is read too, but looks like a
+    duration only if it cannot be a date, so that a column of unclear dates does not pass for times.
     """
     matched, values = matches(_DURATION, text), np.full(len(text), np.nan)
-    if plain := list(map(_plain_duration, compress(text, matched))):
-        values[matched] = days(pd.to_timedelta(pd.Series(plain), errors="coerce"))
+    read = matched | (dotted := matches(_DOTTED_TIME, text))
+    if plain := list(map(_plain_duration, compress(text, read))):
+        values[read] = days(pd.to_timedelta(pd.Series(plain), errors="coerce"))
+    for at in np.flatnonzero(dotted):
+        low, high = sorted(map(int, text[at].split(".")[:2]))
+        matched[at] = not (1 <= low <= 12 and high <= 31)
     return values, matched
 
 
@@ -137,7 +151,17 @@ def _parts(cell: str) -> dict[str, str]:
     )
 
 
-def _iso(cell: str, dayfirst: bool | None) -> str | None:
+def _full_year(short: int, near: float | None) -> int | None:
+    """A two-digit year in the century nearest to the day `near`, or None if that is unclear."""
+    usual = short + (1900 if short >= 69 else 2000)  # As in POSIX.
+    if near is None:
+        return usual
+    centre = 1970 + near / 365.25
+    year = short + 100 * round((centre - short) / 100)
+    return year if abs(year - centre) <= NEAR_YEARS or year == usual <= LAST_SURE_YEAR else None
+
+
+def _iso(cell: str, dayfirst: bool | None, near: float | None) -> str | None:
     """The date in ISO 8601's order, or None if it is ambiguous. A period gives its first day."""
     # A quick test for YYYY-MM-DD, with or without a time, which needs no rewriting.
     if cell[4:14:3] in ("--", "--T:", "-- :") and (cell[:4] + cell[-2:]).isdecimal():
@@ -145,9 +169,10 @@ def _iso(cell: str, dayfirst: bool | None) -> str | None:
     if names_zone(cell):
         return None
     parts = _parts(cell)
-    year, month, day = int(parts["year"]), parts.get("month", ""), parts.get("day") or "1"
-    if len(parts["year"]) == 2:
-        year += 1900 if year >= 69 else 2000  # As in POSIX.
+    month, day = parts.get("month", ""), parts.get("day") or "1"
+    year = int(parts["year"]) if len(parts["year"]) > 2 else _full_year(int(parts["year"]), near)
+    if year is None:
+        return None
     if "week" in parts:
         return str(date.fromisocalendar(year, 1, 1) + timedelta(weeks=int(parts["week"]) - 1))
     if "quarter" in parts:
@@ -165,6 +190,8 @@ def _iso(cell: str, dayfirst: bool | None) -> str | None:
 
 def _plain_duration(cell: str) -> str:
     """Respell a duration for pandas: with seconds, a 24-hour clock and its names for units."""
+    if _DOTTED_TIME.fullmatch(cell):
+        return cell.replace(".", ":")
     if found := re.fullmatch(r"(0?\d|1[0-2])(:[\d:.]+) ?([ap])m", cell.lower()):
         cell = f"{int(found[1]) % 12 + 12 * (found[3] == 'p')}{found[2]}"
     cell = re.sub(r"(hr|min|sec)s", r"\1", re.sub("weeks?", "W", cell))

@@ -63,7 +63,7 @@ class Layout:
                 raise InputError(
                     f"X has {width} columns without names, so {part}_column must be a position "
                     f"among them, not {task!r}. In a Pipeline, use set_output(transform='pandas'). "
-                    "RFE always drops the names."
+                    "Before scikit-learn 1.10, RFE drops the names."
                 )
         return Layout(inputs, tasks if len(tasks) > 1 else next(iter(tasks), None), named)
 

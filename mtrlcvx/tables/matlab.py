@@ -14,7 +14,7 @@ from ..data import Array, Indices, Matrix, as_matrix, as_numbers
 from ..errors import InputError, listing, unknown
 from .dataset import Batch, Dataset
 from .formats.mat import read_mat
-from .formats.source import visible_files
+from .formats.source import visible_entries
 from .frames import FeatureTable
 
 # The names under which published data sets keep the features, the targets and perhaps the tasks.
@@ -29,9 +29,13 @@ USUAL_VARIABLES = (
 )
 
 
+def _mat_files(folder: Path) -> list[Path]:
+    return [entry for entry in visible_entries(folder) if entry.suffix.lower() == ".mat"]
+
+
 def is_matlab(path: Path) -> bool:
     """Whether the path is a .mat file, or a folder of them."""
-    return path.suffix.lower() == ".mat" or (path.is_dir() and bool(visible_files(path, "*.mat")))
+    return path.suffix.lower() == ".mat" or (path.is_dir() and bool(_mat_files(path)))
 
 
 class MatlabDataset(Dataset):
@@ -48,7 +52,7 @@ class MatlabDataset(Dataset):
     def __init__(self, path: Path, variables: Sequence[str] = ()) -> None:
         self.path = path
         self.row_tasks: np.ndarray | None = None
-        self.files = visible_files(path, "*.mat") if path.is_dir() else [path]
+        self.files = _mat_files(path) if path.is_dir() else [path]
         contents = list(map(read_mat, self.files))
         self.variables = variables or _usual_variables(contents[0], path)
         found = [[_variable(held, name, path) for held in contents] for name in self.variables]

@@ -15,7 +15,7 @@ from .values import Notation
 
 
 def in_notation_of(table: Table, schema: Schema) -> Schema:
-    """The schema with this file's decimal mark and order of dates, where the file shows them."""
+    """The schema with this file's decimal mark and order of dates, and its markers of a gap."""
     if not schema.named:
         raise InputError("This model's features have no names, so it cannot find them in a table.")
     decimal = table.decimal_in(
@@ -31,7 +31,8 @@ def in_notation_of(table: Table, schema: Schema) -> Schema:
 
     orders = (table.dayfirst_in(table.find(str(name))) for name in schema.task_columns)
     dayfirst = next((order for order in orders if order is not None), schema.dayfirst)
-    return replace(schema, columns=list(map(adapted, schema.columns)), dayfirst=dayfirst)
+    columns, missing = list(map(adapted, schema.columns)), list(table.options.missing)
+    return replace(schema, columns=columns, dayfirst=dayfirst, missing=missing)
 
 
 def new_rows(

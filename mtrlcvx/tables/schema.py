@@ -18,11 +18,13 @@ from .frames import FeatureTable, as_table, as_weights
 from .inference import ColumnProfile
 from .labels import TaskLabels
 from .layout import Layout, TaskColumn
+from .markers import without_markers
 from .numbers import decimal_mark
 from .task_names import TaskNames, first_spellings, look_alikes
 from .values import Notation
 
 NO_FEATURE = "X has no column to use as a feature. To fit intercepts alone, add a column of ones."
+CONSTANT = "(constant)"  # The one feature of an X that holds only the task, as RFECV leaves it.
 
 
 @dataclass
@@ -39,6 +41,8 @@ class Schema(Layout):
         The tasks in the order of their first rows, each as it was first spelt.
     dayfirst : bool or None
         Whether the day precedes the month in a task that is named by a date, if that was stated.
+    missing : list of str
+        Values that stand for a gap in any feature, as a command's ``--missing`` gave them.
 
     Examples
     --------
@@ -53,6 +57,7 @@ class Schema(Layout):
     notes: list[str] = field(default_factory=list)
     tasks: list[Hashable] = field(default_factory=list)
     dayfirst: bool | None = None
+    missing: list[str] = field(default_factory=list)
 
     @classmethod
     def learn(
@@ -89,7 +94,7 @@ class Schema(Layout):
             raise InputError("There are no rows, or every sample weight is zero.")
         found = [profile.conclude() for profile in profiles] or list(map(Column, features))
         notes = [note for each in profiles for note in (*each.notes, *map(warn, each.warnings))]
-        if not (columns := list(filter(None, found))):
+        if not (columns := list(filter(None, found))) and (features or layout.task is None):
             raise InputError(" ".join([NO_FEATURE, *notes]))
         names = first_spellings(list(tasks), dayfirst)
         for group in [names, *(list[Hashable](c.levels) for c in columns if c.levels)]:
@@ -105,6 +110,7 @@ class Schema(Layout):
             task=record["task_column"],
             tasks=record["tasks"],
             dayfirst=record["dayfirst"],
+            missing=record["missing_values"],
             columns=list(map(Column.from_state, record["columns"])),
             notes=record["notes"],
         )
@@ -117,6 +123,7 @@ class Schema(Layout):
             "task_column": self.task,
             "tasks": list(self.tasks),
             "dayfirst": self.dayfirst,
+            "missing_values": list(self.missing),
             "columns": [column.to_state() for column in self.columns],
             "notes": list(self.notes),
         }
@@ -129,7 +136,7 @@ class Schema(Layout):
     @property
     def names(self) -> list[Hashable]:
         """The names of the features that `transform` returns."""
-        return [name for column in self.columns for name in column.feature_names]
+        return [name for column in self.columns for name in column.feature_names] or [CONSTANT]
 
     @property
     def spans(self) -> dict[Hashable, slice]:
@@ -149,7 +156,7 @@ class Schema(Layout):
 
     def encode(self, X: object) -> tuple[Matrix, TaskLabels | None]:
         """The features, and the task labels if there is a task column."""
-        return self._encoded(self.aligned(*as_table(X)))
+        return self._encoded(self._with_gaps(self.aligned(*as_table(X))))
 
     def transform(self, X: object, owner: str = "the model") -> tuple[Matrix, TaskLabels | None]:
         """`encode` for new rows, with a warning about a column that is wholly missing.
@@ -157,18 +164,27 @@ class Schema(Layout):
         Missing values raise no warning of their own where training had some, so an empty column
         would otherwise pass unnoticed. `owner` names the estimator in errors.
         """
-        table = self.aligned(*as_table(X), owner)
+        table = self._with_gaps(self.aligned(*as_table(X), owner))
         if not sparse.issparse(table) and len(table) > 1:
             for column in self.columns:
                 if column.had_missing and column.is_empty(table[column.name]):
                     tell(f"Column {column.name!r} is empty in all of these {len(table):,} rows.")
         return self._encoded(table)
 
+    def _with_gaps(self, table: FeatureTable) -> FeatureTable:
+        """An aligned table with gaps in place of the values in `missing`."""
+        if not self.missing or sparse.issparse(table):
+            return table
+        decimal = next((column.decimal for column in self.columns if column.decimal), None)
+        return without_markers(table, (c.name for c in self.columns), self.missing, decimal)
+
     def _encoded(self, table: FeatureTable) -> tuple[Matrix, TaskLabels | None]:
         """Encode an aligned table. A sparse one whose columns need no encoding stays sparse."""
         labels = (
             None if self.task is None else self.labels(table).with_known_names(self._known_tasks)
         )
+        if not self.columns:
+            return np.ones((table.shape[0], 1)), labels
         if sparse.issparse(table):
             is_feature = [name not in self.task_columns for name in self.inputs]
             if self.names == list(itertools.compress(self.inputs, is_feature)):

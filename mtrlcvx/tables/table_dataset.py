@@ -12,10 +12,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from .cells import MISSING, cell_error, texts
+from ..errors import InputError, listing
+from .cells import MISSING, as_text, cell_error, texts
 from .dataset import Batch, Dataset
 from .inference import ColumnProfile, MixedChunks
+from .markers import suspected_markers, without_markers
 from .roles import Roles, is_subtotal, with_tasks_as_text
 from .schema import Schema
 from .tables import Table
@@ -59,6 +60,8 @@ class TableDataset(Dataset):
         self._text_columns |= table.starting_with_words().intersection(roles.used)
         self._needs_all_rows = self.keeps_labels = False
         self._kept: list[pd.DataFrame] | None = None
+        self._measured = [name for name in roles.used if name not in roles.tasks]
+        self._suspects: dict[float, dict[str, None]] = {}
 
     @cached_property
     def schema(self) -> Schema:
@@ -85,7 +88,7 @@ class TableDataset(Dataset):
                         raise
                     categories = {str(mixed.column)}
             if categories <= self._text_columns:
-                return schema
+                return replace(schema, missing=list(self.table.options.missing))
             self._text_columns |= categories
 
     @cached_property
@@ -124,7 +127,7 @@ class TableDataset(Dataset):
     def describe(self) -> list[str]:
         comma = ", with a decimal comma" if self._notation.decimal == "," else ""
         read = f"Read {self.n_rows:,} rows from {self.path}{comma}."
-        return [read, self.roles.describe(), *self._notes(), *self.schema.notes]
+        return [read, self.roles.describe(), *self._notes(), *self.schema.notes, *self._doubts()]
 
     def _check_size(self) -> None:
         if self.n_cells > MAX_CELLS_IN_MEMORY:
@@ -142,6 +145,9 @@ class TableDataset(Dataset):
         for frame in self._frames():
             n_rows += len(frame)
             self._targets.add(frame)
+            for name in (name for name in self._measured if name not in roles.categorical):
+                for value in suspected_markers(frame[name], self._notation.decimal):
+                    self._suspects.setdefault(value, {})[name] = None
             wanted = self._needs_all_rows or (self.keeps_labels and len(self._targets.seen) <= 2)
             if n_rows * len(roles.used) > (MAX_CELLS_IN_MEMORY if wanted else SMALL_CELLS):
                 self._kept = None
@@ -157,6 +163,8 @@ class TableDataset(Dataset):
         self._left_out: dict[str, tuple[int, int]] = {}
         frames = self.table.chunks(roles.used, self._text_columns, self._notation.decimal, widening)
         for frame in with_tasks_as_text(frames, roles.tasks, self.table.options.fill_down):
+            markers, decimal = self.table.options.missing, self._notation.decimal
+            frame = without_markers(frame, self._measured, markers, decimal)
             for name in self._text_columns.intersection(roles.categorical, roles.features):
                 frame[name] = frame[name].astype("category")
             unknown = np.all([_is_missing(frame[name]) for name in roles.targets], axis=0)
@@ -197,6 +205,14 @@ class TableDataset(Dataset):
         with self.table.locating_errors():
             X = frame[self.roles.tasks + self.roles.features]
             return Batch(X, *self._targets.with_weights(frame))
+
+    def _doubts(self) -> list[str]:
+        """A warning for each number that may stand for a gap."""
+        return [
+            f"Warning: {as_text(value)} is repeated in {listing(names)}, far outside the other "
+            f"values. If it stands for a gap, add --missing={as_text(value)}."
+            for value, names in self._suspects.items()
+        ]
 
     def _notes(self) -> list[str]:
         """What reading skipped, with a sentence for each reason why rows were left out."""

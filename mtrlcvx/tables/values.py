@@ -62,17 +62,22 @@ def stored_kind(values: pd.Series) -> Kind | None:
     return "duration" if values.dtype.kind == "m" else None
 
 
-def parse(cells: pd.Series, text: list[str], kind: Kind, notation: Notation) -> tuple[Array, Array]:
+def parse(
+    cells: pd.Series, text: list[str], kind: Kind, notation: Notation, near: float | None = None
+) -> tuple[Array, Array]:
     """The cells as floats or NaN, and a mask of those that look like this kind."""
     if kind == "number":
         return parse_numbers(cells, text, notation.decimal)
-    return parse_dates(text, notation.dayfirst) if kind == "date" else parse_durations(text)
+    return parse_dates(text, notation.dayfirst, near) if kind == "date" else parse_durations(text)
 
 
-def as_floats(values: pd.Series, kind: Kind = "number", usual: Notation = UNKNOWN) -> Array:
+def as_floats(
+    values: pd.Series, kind: Kind = "number", usual: Notation = UNKNOWN, near: float | None = None
+) -> Array:
     """Numbers as they are, and dates and durations as days, with NaN for a missing cell.
 
-    The notation is the one that the cells show, or else the `usual` one.
+    The notation is the one that the cells show, or else the `usual` one. A two-digit year is put in
+    the century nearest to the day `near`, if that is given.
 
     >>> as_floats(pd.Series(["1.234,5", "N/A"])), as_floats(pd.Series(["13/01/1970"]), "date")
     (array([1234.5,    nan]), array([12.]))
@@ -88,7 +93,7 @@ def as_floats(values: pd.Series, kind: Kind = "number", usual: Notation = UNKNOW
     text = as_texts(cells)
     decimal = decimal_mark(values.to_frame()) if kind == "number" else None
     notation = Notation(decimal, day_is_first(text)).otherwise(usual)
-    numbers = parse(cells, text, kind, notation)[0]
+    numbers = parse(cells, text, kind, notation, near)[0]
     if (unread := ~np.isfinite(numbers) & ~is_missing(text)).any():
         raise unreadable(cells, unread, kind, notation)
     return numbers[codes]
@@ -99,7 +104,11 @@ def unreadable(cells: pd.Series, unread: Array, kind: Kind, notation: Notation) 
     cell, problem = as_text(cells.iloc[unread.argmax()]), f"is not a {kind}"
     if kind == "date" and notation.dayfirst is None and is_ambiguous(cell):
         return cell_error(cells, unread, AMBIGUOUS)
-    if kind == "date" and has_short_year(cell) and parse_dates([cell], notation.dayfirst)[0] > 0:
+    if (
+        kind == "date"
+        and has_short_year(cell)
+        and np.isfinite(parse_dates([cell], notation.dayfirst)[0])
+    ):
         problem = "may be of this century or the last"
     elif kind == "date" and names_zone(cell):
         problem = "names its time zone by letters, and not by an offset such as +01:00"

@@ -1,3 +1,4 @@
+import ntpath
 import os
 import re
 import signal
@@ -10,6 +11,8 @@ import pexpect
 import pytest
 
 from mtrlcvx.cli.app import app
+from mtrlcvx.cli.saved_model import Origin
+from mtrlcvx.storage.model_file import load_model
 
 COLUMNS = "--task kiosk --target sales"
 IMPORTS = f"""
@@ -82,3 +85,28 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_the_old_file(command):
         terminal.close(force=True)
     assert terminal.exitstatus == 130
     assert Path("scores.csv").read_text() == "old"
+
+
+@pytest.mark.parametrize("name", ["", "fit"])
+def test_help_shows_no_value_after_a_flag(command, name):
+    assert "<bool" not in command(f"{name} --help").stdout.lower()
+
+
+def test_patterns_are_not_expanded_to_file_names_on_windows():
+    script = """
+import os, sys
+from mtrlcvx.cli import app, main
+import typer.rich_utils
+os.name, sys.argv = "nt", ["mtrlcvx", "*"]
+app._Group.make_context = lambda self, name, args, **_: sys.exit(f"given {args}")
+main()
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.stderr == "given ['*']\n"
+
+
+def test_a_model_is_saved_on_another_drive_than_its_table(command, monkeypatch):
+    with monkeypatch.context() as windows:
+        windows.setattr(os.path, "relpath", lambda *_: ntpath.relpath("C:/table", "D:/model"))
+        command(f"fit sales.csv {COLUMNS} --model ridge --alpha 1 --out model")
+    assert Origin.of(load_model("model")).training_table(Path("model")).samefile("sales.csv")

@@ -13,7 +13,9 @@ import mtrlcvx as mx
 from examples.papers import asking, brain, datasets, protocol, school, synthetic
 
 FOLDER = Path(__file__).parents[2] / "examples" / "papers"
-COMMANDS = [path.stem for path in sorted(FOLDER.glob("*.py")) if "__main__" in path.read_text()]
+COMMANDS = [
+    path.stem for path in sorted(FOLDER.glob("*.py")) if "__main__" in path.read_text("utf-8")
+]
 NEED_DATA = {"school", "school_nmse", "yahoo"}
 
 

@@ -17,7 +17,7 @@ from tests.storage.released.observations import as_json, table
 
 RELEASED = Path(__file__).parents[1] / "storage" / "released"
 FILES = sorted(RELEASED.glob("*/*.mtrl"))
-EXPECTED = json.loads((RELEASED / "format_2" / "expected.json").read_text())
+EXPECTED = json.loads((RELEASED / "format_2" / "expected.json").read_text("utf-8"))
 
 
 def assert_follows(value, annotation):

@@ -1,5 +1,8 @@
 import errno
+import gc
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -65,3 +68,35 @@ def test_outputs_appear_together_or_not_at_all(tmp_path, monkeypatch, failing):
         write_all()
     assert list(tmp_path.iterdir()) == [old]
     assert old.read_text() == "old"
+
+
+def test_the_next_write_clears_up_after_a_killed_one_but_not_a_running_one(tmp_path):
+    script = """
+import os
+from mtrlcvx.storage.atomic import atomic
+with atomic("lost.csv"):
+    os._exit(9)
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 9
+    assert list(tmp_path.iterdir())
+    with atomic(tmp_path / "a.csv") as staged:
+        staged.write_text("running")
+        write_table(FRAME, tmp_path / "b.csv")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "b.csv"]
+    assert (tmp_path / "a.csv").read_text() == "running"
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("n_rows", [3, 3000])
+def test_a_workbook_that_runs_out_of_space_fails_once(tmp_path, n_rows):
+    resource = pytest.importorskip("resource")
+    frame, usual = pd.DataFrame({"x": range(n_rows)}), resource.getrlimit(resource.RLIMIT_FSIZE)
+    write_table(frame, tmp_path / "out.xlsx")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, usual[1]))
+    try:
+        with pytest.raises(OSError, match=r"too large.*out\.xlsx"):
+            write_table(frame, tmp_path / "out.xlsx")
+        gc.collect()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert list(tmp_path.iterdir()) == [tmp_path / "out.xlsx"]

@@ -16,10 +16,10 @@ FOLDER = Path(__file__).with_name("released")
 EXPECTED = {
     f"{listing.parent.name}/{name}": entry
     for listing in sorted(FOLDER.glob("*/expected.json"))
-    for name, entry in json.loads(listing.read_text()).items()
+    for name, entry in json.loads(listing.read_text("utf-8")).items()
 }
 MORE = FOLDER / "more_of_format_1"
-PREDICTED = json.loads((MORE / "predictions.json").read_text())
+PREDICTED = json.loads((MORE / "predictions.json").read_text("utf-8"))
 # These answers need a solver, which stops within a tolerance. All others are arithmetic.
 SOLVED = {"added task": 1e-4, "added task's intervals": 1e-4, "refit": 1e-3}
 REFITTED = [

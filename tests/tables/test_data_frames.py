@@ -106,8 +106,6 @@ def test_selectors_choose_among_the_columns_of_x(y):
     assert chosen.get_feature_names_out().tolist() == ["shop", "a"]
     with pytest.raises(mx.InputError, match="put the task first or last"):
         RFE(kind(mx.Ridge(0.01), 1)).fit(numbers[["b", "shop", "a"]], y)
-    with pytest.raises(mx.InputError, match="task_column must be a position"):
-        RFE(kind(mx.Ridge(0.01), "shop")).fit(numbers, y)
 
 
 def test_format_1_predicts_as_it_did(recwarn):

@@ -69,3 +69,28 @@ def test_midnight_in_a_zone_is_a_task_by_its_date_and_by_its_instant():
     schema = Schema.learn([(table, None)], "day")
     for day in (dates, dates.date, table["day"].dt.tz_convert("UTC").astype(str)):
         assert schema.transform(table.assign(day=day))[1].names == schema.tasks
+
+
+@pytest.mark.parametrize("first", [1900, 1930, 1985, 2030])
+def test_two_digit_years_are_read_near_the_training_dates(first):
+    dates = pd.to_datetime([f"{year}-06-15" for year in range(first, first + 50)])
+    schema = Schema.learn([(pd.DataFrame({"when": dates[:36]}), None)], None)
+    found = schema.transform(pd.DataFrame({"when": dates.strftime("%d/%m/%y")}))[0].ravel()
+    assert found == pytest.approx(((dates - EPOCH) / DAY).to_numpy())
+
+
+def test_a_two_digit_year_far_from_training_either_way_is_refused():
+    schema = Schema.learn([(pd.DataFrame({"when": ["1999-01-01", "2001-01-01"]}), None)], None)
+    with pytest.raises(mx.InputError, match="this century or the last"):
+        schema.transform(pd.DataFrame({"when": ["15 Mar 52"]}))
+
+
+@pytest.mark.parametrize("minutes", [60, 15, 10, 1])
+def test_times_with_points(minutes):
+    times = pd.date_range("2024-01-01", periods=1440 // minutes, freq=f"{minutes}min")
+    assert 1440 * days(times.strftime("%H.%M.%S")) == pytest.approx(np.arange(0, 1440, minutes))
+
+
+def test_unclear_dates_with_points_do_not_pass_for_times():
+    with pytest.raises(mx.InputError, match="its day or its month first"):
+        days(["01.02.24", "03.04.24"])

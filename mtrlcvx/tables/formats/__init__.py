@@ -35,6 +35,8 @@ class ReadOptions:
         The `Notation` of numbers and dates.
     fill_down : bool
         A row with an empty task cell belongs to the task of the row above.
+    missing : tuple of str
+        Values that stand for a gap, besides the usual spellings.
     """
 
     sheet: str | None = None
@@ -42,6 +44,7 @@ class ReadOptions:
     encoding: str = "utf-8-sig"
     dayfirst: bool | None = None
     fill_down: bool = False
+    missing: tuple[str, ...] = ()
 
 
 def open_source(path: Path, expect: Collection[str], options: ReadOptions) -> Source:

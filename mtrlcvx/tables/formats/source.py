@@ -71,15 +71,10 @@ def locate_header(grids: Mapping[str, Grid], expect: Collection[str]) -> tuple[s
     return max(places, key=likeness)
 
 
-def visible_files(folder: Path, pattern: str) -> list[Path]:
-    """A folder's files in natural order (task2 before task10), without hidden or marker files.
+def visible_entries(folder: Path) -> list[Path]:
+    """What a folder holds, in natural order (task2 before task10), without hidden or marker files.
 
     Those are the likes of .DS_Store and _SUCCESS.
     """
-    files = [
-        file
-        for file in folder.glob(pattern)
-        if file.is_file()
-        and not any(re.match(r"\.|_[^=]*$", part) for part in file.relative_to(folder).parts)
-    ]
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+    entries = [each for each in folder.iterdir() if not re.match(r"\.|_[^=]*$", each.name)]
+    return sorted(entries, key=lambda each: re.sub(r"\d+", lambda n: n[0].zfill(20), each.name))

@@ -1,54 +1,74 @@
 """Readers for the files of Weka (ARFF), Stata and SPSS."""
 
-from collections.abc import Callable
-from functools import partial
+import re
+import warnings
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
+from pandas.errors import CategoricalConversionWarning
 
 from ...errors import InputError
-from ..cells import texts
+from ..cells import as_text
+from .arff import read_arff
 from .source import InMemory
 
-
-def _arff(path: Path) -> pd.DataFrame:
-    """Read an ARFF file. A nominal attribute becomes categorical, with "?" as missing."""
-    from scipy.io import arff
-
-    with path.open(encoding="utf-8-sig") as file:
-        records, attributes = arff.loadarff(file)
-    frame = pd.DataFrame(records)
-    for name in attributes.names():
-        kind, levels = attributes[name]
-        if kind == "nominal":
-            text = frame[name].str.decode("ascii")
-            frame[name] = pd.Categorical(text.mask(text == "?"), levels)
-    return frame
+SECONDS_IN_A_DAY = 86_400
+Code = TypeVar("Code", bound=Hashable)
 
 
-def _labelled(read: Callable[..., pd.DataFrame], path: Path) -> pd.DataFrame:
-    """Read a Stata or SPSS file, whose numeric codes may have value labels.
+def _stata(path: Path) -> pd.DataFrame:
+    """Read a Stata file. As for SPSS, a column is categorical only if every value has a label.
 
-    A column is categorical only if every value has a label. So a rating scale with labels only at
-    its ends stays numeric.
+    So a rating scale with labels only at its ends stays numeric.
     """
-    frame, labels = (read(path, convert_categoricals=convert) for convert in (False, True))
-    for name, column in labels.select_dtypes("category").items():
+    frame = pd.read_stata(path, convert_categoricals=False)
+    with pd.read_stata(path, iterator=True) as reader:
+        # pandas refuses a repeated label, so change the labels that it is about to apply.
+        for labels in reader.value_labels().values():
+            labels.update(_kept_apart(labels))
+        with warnings.catch_warnings(action="ignore", category=CategoricalConversionWarning):
+            labelled = reader.read(order_categoricals=False)
+    for name, column in labelled.select_dtypes("category").items():
         if all(isinstance(level, str) for level in column.cat.categories):
-            # Two codes with one label, such as two schools of one name, stay apart.
-            shared = frame[name].groupby(column, observed=True).transform("nunique") > 1
-            if shared.any():
-                codes = " (" + texts(frame[name]) + ")"
-                column = column.astype(object).mask(shared, texts(column) + codes)
-            frame[name] = column.astype("category").cat.as_unordered()
+            frame[name] = column.cat.remove_unused_categories()
     return frame
+
+
+def _spss(path: Path) -> pd.DataFrame:
+    """Read an SPSS file, with its value labels and its durations."""
+    import pyreadstat
+
+    frame, about = pyreadstat.read_sav(str(path))
+    formats = about.original_variable_types
+    if times := [name for name in frame if re.match("D?TIME", formats[name] or "")]:
+        # pyreadstat makes each a time of day, which wraps a duration at 24 hours.
+        stored = pyreadstat.read_sav(str(path), usecols=times, disable_datetime_conversion=True)[0]
+        for name, seconds in stored.items():
+            if (seconds.dropna() // SECONDS_IN_A_DAY).any():
+                frame[name] = pd.to_timedelta(seconds, unit="s")
+    for name, labels in about.variable_value_labels.items():
+        if frame[name].dropna().isin(list(labels)).all():
+            frame[name] = frame[name].map(_kept_apart(labels)).astype("category")
+    return frame
+
+
+def _kept_apart(labels: Mapping[Code, str]) -> dict[Code, str]:
+    """Add its code to a label that several codes share, such as two schools of one name."""
+    uses = Counter(labels.values())
+    return {
+        code: label if uses[label] == 1 else f"{label} ({as_text(code)})"
+        for code, label in labels.items()
+    }
 
 
 READERS: dict[str, tuple[str, Callable[[Path], pd.DataFrame]]] = {
-    ".arff": ("an ARFF file of dense rows, without string attributes or accents", _arff),
-    ".dta": ("a Stata file", partial(_labelled, pd.read_stata)),
-    ".sav": ("an SPSS file", partial(_labelled, pd.read_spss)),
-    ".zsav": ("an SPSS file", partial(_labelled, pd.read_spss)),
+    ".arff": ("an ARFF file without string attributes", read_arff),
+    ".dta": ("a Stata file", _stata),
+    ".sav": ("an SPSS file", _spss),
+    ".zsav": ("an SPSS file", _spss),
 }
 
 
@@ -57,6 +77,8 @@ def read_statistical(path: Path) -> InMemory:
     what, read = READERS[path.suffix.lower()]
     try:
         frame = read(path)
+    except InputError:
+        raise
     except ImportError as error:
         raise InputError(
             f"{path} is {what}. To read it, pip install 'mtrlcvx[formats]'."

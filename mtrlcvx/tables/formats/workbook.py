@@ -27,17 +27,20 @@ class Workbook(InMemory):
         self.path, has_merges = path, path.suffix.lower() != ".ods"
         try:
             with path.open("rb") as file, calamine.load_workbook(file) as book:
-                if name is not None and name not in book.sheet_names:
-                    raise unknown("sheet", name, book.sheet_names)
+                grids = [
+                    s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet
+                ]
+                if name is not None and name not in (titles := [sheet.name for sheet in grids]):
+                    raise unknown("sheet", name, titles)
                 shown = calamine.SheetVisibleEnum.Visible
-                visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == shown]
+                visible = [sheet.name for sheet in grids if sheet.visible == shown]
                 sheets = {
                     title: book.get_sheet_by_name(title, load_merged_cells=has_merges)
                     for title in ([name] if name else visible)
                 }
-        except calamine.PasswordError as error:
-            raise InputError(f"{path} has a password. Save it without one.") from error
         except calamine.CalamineError as error:
+            if _has_password(path):
+                raise InputError(f"{path} has a password. Save it without one.") from error
             raise InputError(f"{path} is damaged, or is not a workbook.") from error
         tops = {title: _cells(sheet, HEADER_SEARCH_ROWS) for title, sheet in sheets.items()}
         self.sheet, top = locate_header(tops, expect)
@@ -76,6 +79,15 @@ class Workbook(InMemory):
                         "stored value. Open the workbook in a spreadsheet program, and save it."
                     )
         self._empty.loc[:, columns] = False
+
+
+def _has_password(path: Path) -> bool:
+    """Calamine tells this only from a path. Reading uses an open file, whose name may mislead."""
+    try:
+        calamine.load_workbook(path).close()
+    except (calamine.CalamineError, OSError) as error:
+        return isinstance(error, calamine.PasswordError)
+    return False
 
 
 def _cells(sheet: calamine.CalamineSheet, limit: int | None = None) -> Grid:

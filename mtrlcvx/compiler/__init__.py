@@ -6,7 +6,8 @@ solver Epsilon (see below). Any other atom is expanded into cones by CVXPY's can
 
 `compile` runs the steps: `decomposition` takes the expression trees apart, `atoms` recognises the
 fᵢ, and `reading` finds the Aᵢ and bᵢ. `equilibration` then scales the `program`. The fᵢ are in
-`separable`, `groups`, `spectral`, `cones` and `sublevel`, and their interface is in `functions`.
+`separable`, `groups` (with `norms`), `maxima`, `spectral`, `cones` and `sublevel`, and their
+interface is in `functions`.
 
 References
 ----------

@@ -1,29 +1,39 @@
 """Recognise the CVXPY atoms that keep a prox of their own, instead of being expanded into cones.
 
-A weighted atom wᵀ vec(atom(e)) of an affine expression e is written as f(L vec(e)), with a
-`Function` f and a sparse L. L picks the entries whose weight is not 0, puts the entries of a group
-side by side, or packs a symmetric matrix.
+A weighted atom wᵀ vec(atom) is written as f(L vec(e)), with a `Function` f, an affine expression e,
+and an L that picks and scales entries: it leaves out those whose weight is 0, and puts the entries
+of a group side by side. Three rules cover the atoms that are known:
 
-To add an atom, give it a kind in `terms/cvxpy_adapter.py`, a `Function`, and a line here.
+- A function of an affine expression: entry by entry, of each group, or of the eigenvalues.
+- A *vector of norms*: absolute values, a norm along an axis, or a norm of such a vector in turn,
+  also stacked or times constants. `as_norms` finds these.
+- A rising function of a vector of norms.
+
+To add an atom, give it a kind in `terms/cvxpy_adapter.py`, a `Function` or a `Norm`, and a line
+here.
 """
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
+import cvxpy as cp
 import numpy as np
 
-from ..data import Array, Matrix
+from ..data import Array, Indices
 from ..terms import cvxpy_adapter as adapter
 from ..terms.cvxpy_adapter import Kind, kind
 from ..terms.cvxpy_types import Expression
-from .affine import picking
-from .functions import Function
-from .groups import GroupNorms
+from .functions import Dualizable, Function, Interval
+from .groups import Balls, GroupNorms, OfNorms, PowerOfNorms
+from .maxima import LogSumExp, SortedSum
+from .norms import L1, Euclidean, LInf, Norm, OfGroups, OfSingularValues, PNorm, SortedL1
 from .packing import packing
+from .reading import Jacobian, Picks, flat, linear_parts
 from .separable import (
     Absolute,
     AbsolutePower,
+    Exp,
     HuberFunction,
     NegativeEntropy,
     NegativeLog,
@@ -33,28 +43,58 @@ from .separable import (
     Softplus,
     Square,
 )
-from .spectral import NuclearNorm, OfEigenvalues, SpectralNorm
+from .spectral import OfEigenvalues
 
-ENTRYWISE: dict[Kind, type[Separable]] = {
+MakeSeparable: TypeAlias = Callable[[Array], Separable]
+
+ENTRYWISE: dict[Kind, MakeSeparable] = {
     "abs": Absolute,
+    "exp": Exp,
     "logistic": Softplus,
     "log": NegativeLog,
     "entr": NegativeEntropy,
 }
-POWERS: dict[float, type[Separable]] = {2: Square, -1: Reciprocal}
-OF_EIGENVALUES: dict[Kind, type[Separable]] = {
+POWERS: dict[float, MakeSeparable] = {2: Square, -1: Reciprocal}
+OF_EIGENVALUES: dict[Kind, MakeSeparable] = {
     "log_det": NegativeLog,
     "tr_inv": Reciprocal,
     "von_neumann_entr": NegativeEntropy,
 }
+OF_SINGULAR_VALUES: dict[Kind | None, Norm] = {"normNuc": L1(), "sigma_max": LInf()}
 
 
 class Recognised(NamedTuple):
-    """function(linear @ vec(argument)), for an affine `argument`. None stands for the identity."""
+    """function(linear @ vec(argument)), for an affine `argument`."""
 
     function: Function
     argument: Expression
-    linear: Matrix | None = None
+    linear: Jacobian = 1.0
+
+
+class Norms(NamedTuple):
+    """A vector whose entry i is the norm of ``factors[i] * vec(argument)[groups[i]]``."""
+
+    norm: Norm
+    argument: Expression
+    groups: Indices
+    factors: Array
+
+    @classmethod
+    def of(cls, norm: Norm, argument: Expression, groups: Indices) -> "Norms":
+        return cls(norm, argument, groups, np.ones(groups.shape))
+
+    def take(self, rows: Indices, factors: Array | float = 1.0) -> "Norms":
+        """These entries of the vector, times factors that are not negative."""
+        scaled = self.factors[rows] * np.reshape(factors, (-1, 1))
+        return self._replace(groups=self.groups[rows], factors=scaled)
+
+    def under(self, function: Function) -> Recognised:
+        """A function of the groups, one after the other."""
+        return Recognised(function, self.argument, Picks(self.groups.ravel(), self.factors.ravel()))
+
+    @property
+    def are_absolute_values(self) -> bool:
+        return self.groups.shape[1] == 1 and self.norm == Euclidean()
 
 
 def recognise(atom: Expression, weights: Array) -> Recognised | None:
@@ -68,68 +108,179 @@ def recognise(atom: Expression, weights: Array) -> Recognised | None:
     if argument.is_complex() or not all(other.is_constant() for other in others):
         return None
     if argument.is_affine():
-        return _of_affine(atom, name, weights)
-    return _power_of_norm(atom, weights) if name == "power" else None
+        found = _separable(atom, name, weights) or _maximum(atom, name, weights)
+        if found := found or _of_eigenvalues(atom, name, weights):
+            return found
+    if (norms := as_norms(atom)) is not None:
+        used = np.flatnonzero(weights)
+        return _sum_of_norms(norms.take(used), weights[used])
+    return None if argument.is_affine() else _rising_in_norms(atom, name, weights)
 
 
-def _of_affine(atom: Expression, name: Kind, weights: Array) -> Recognised | None:
-    argument, *others = atom.args
-    if name in ENTRYWISE:
-        return _separable(ENTRYWISE[name], argument, weights)
-    if name == "power" and (p := adapter.exponent(atom)) in POWERS:
-        return _separable(POWERS[p], argument, weights)
-    if name == "maximum" and argument.shape == atom.shape and len(others) == 1:
-        is_positive_part = not adapter.dense(others[0].value).any()
-        return _separable(PositiveSide, argument, weights) if is_positive_part else None
-    if name == "huber":
-        huber = partial(HuberFunction, threshold=adapter.huber_threshold(atom))
-        return _separable(huber, argument, weights)
-    if name == "norm1":
-        return _separable(Absolute, argument, _group_weights(atom, weights))
-    if name == "quad_over_lin" and (divisor := adapter.dense(others[0].value).item()) > 0:
-        return _separable(Square, argument, _group_weights(atom, weights) / divisor)
-    if name == "pnorm" and adapter.exponent(atom) == 2:
-        used = weights > 0
-        grouping = picking(adapter.reduced_groups(atom)[used].ravel(), argument.size)
-        return Recognised(GroupNorms(weights[used]), argument, grouping)
+def recognise_limit(lower: Expression, upper: Expression) -> Recognised | None:
+    """A vector of norms ≤ finite constants above 0, as a set. None for any other inequality."""
+    if not upper.is_constant() or upper.size > lower.size or (norms := as_norms(lower)) is None:
+        return None
+    limits = adapter.dense(upper.value).reshape(upper.shape, order="F")
+    if np.broadcast_shapes(lower.shape, upper.shape) != lower.shape:
+        return None
+    limits = flat(np.broadcast_to(limits, lower.shape))
+    if not ((limits > 0) & (limits < np.inf)).all():
+        return None
+    if norms.are_absolute_values or norms.norm == LInf():
+        return norms.under(Interval(limits.repeat(norms.groups.shape[1])))
+    return norms.under(Balls(norms.norm, limits))
+
+
+def as_norms(expression: Expression) -> Norms | None:
+    """The expression as a vector of norms of an affine one, or None if it is not known as such."""
+    name, first = kind(expression), (expression.args or [expression])[0]
+    if name is None or first.is_complex() or expression.is_affine():
+        return None
+    if name == "abs" and first.is_affine():
+        return Norms.of(Euclidean(), first, np.arange(first.size)[:, None])
+    if name in OF_SINGULAR_VALUES and first.is_affine() and first.ndim == 2:
+        spectral = OfSingularValues(OF_SINGULAR_VALUES[name], first.shape[1])
+        return Norms.of(spectral, first, np.arange(first.size)[None])
+    if (found := _norm_along_axes(expression, name)) is not None:
+        outer, scale, groups = found
+        if first.is_affine():  # A maximum or a sum is a norm only of what is not negative.
+            is_norm = name in ("norm1", "norm_inf", "pnorm")
+            return Norms.of(outer, first, groups) if is_norm else None
+        if (inner := as_norms(first)) is None or inner.norm != Euclidean():
+            return None
+        inner, length = inner.take(groups.ravel(), scale), inner.groups.shape[1]
+        norm = outer if length == 1 or outer == Euclidean() else OfGroups(outer, length)
+        rows = (part.reshape(len(groups), -1) for part in (inner.groups, inner.factors))
+        return Norms(norm, inner.argument, *rows)
+    if name in adapter.REARRANGEMENTS or name in ("multiply", "divide"):
+        return _picked_norms(expression)
+    return None
+
+
+def _norm_along_axes(atom: Expression, name: Kind) -> tuple[Norm, float, Indices] | None:
+    """On magnitudes, the atom as a norm times a number, with the entries of each group."""
+    norm: Norm
+    if name in ("sum", "norm1", "norm_inf", "max"):
+        norm = L1() if name in ("sum", "norm1") else LInf()
+    elif name == "pnorm" and (p := adapter.exponent(atom)) > 1:
+        norm = Euclidean() if p == 2 else PNorm(p)
+    elif name in ("sum_largest", "dotsort") and all(x.is_constant() for x in atom.args[1:]):
+        c = adapter.sorted_coefficients(atom)
+        if not (c[-1] >= 0 and 0 < c[0] < np.inf):
+            return None
+        return SortedL1(tuple((c / c[0]).tolist())), c[0], adapter.reduced_groups(atom)
+    else:
+        return None
+    return norm, 1.0, adapter.reduced_groups(atom)
+
+
+def _picked_norms(operator: Expression) -> Norms | None:
+    """An operator that only picks and scales entries, from vectors of like norms."""
+    ((arguments, jacobian), *others), constant = linear_parts(operator)
+    found = [norms for norms in map(as_norms, arguments) if norms is not None]
+    if others or constant.any() or len(found) < len(arguments):
+        return None
+    if len({(norms.norm, norms.groups.shape[1]) for norms in found}) > 1:
+        return None
+    norms = found[0]
+    if len(found) > 1:
+        starts = np.cumsum([0, *(each.argument.size for each in found)])
+        norms = Norms(
+            norms.norm,
+            cp.hstack([cp.vec(each.argument, order="F") for each in found]),
+            np.vstack([each.groups + start for each, start in zip(found, starts, strict=False)]),
+            np.vstack([each.factors for each in found]),
+        )
+    picks = Picks(np.arange(operator.size), jacobian) if isinstance(jacobian, float) else jacobian
+    if not isinstance(picks, Picks) or picks.columns.min() < 0 or not np.min(picks.factors) >= 0:
+        return None
+    return norms.take(*picks)
+
+
+def _sum_of_norms(norms: Norms, weights: Array) -> Recognised:
+    if norms.norm == L1():
+        return norms.under(Absolute(weights.repeat(norms.groups.shape[1])))
+    return norms.under(GroupNorms(norms.norm, weights))
+
+
+def _separable(atom: Expression, name: Kind, weights: Array) -> Recognised | None:
+    """A sum over the entries of the atom's first argument whose weight is not 0."""
+    (argument, *others), sign = atom.args, -1.0 if name == "minimum" else 1.0
+    make = ENTRYWISE.get(name)
+    if name == "power":
+        p = adapter.exponent(atom)
+        has_domain = not argument.is_affine() or adapter.domain_of(atom, below=False)
+        is_even = p > 1 and (argument.is_nonneg() or not has_domain)
+        make = POWERS.get(p, partial(AbsolutePower, p=p) if is_even else None)
+    elif name in ("maximum", "minimum") and argument.shape == atom.shape and len(others) == 1:
+        make = None if adapter.dense(others[0].value).any() else PositiveSide
+    elif name == "huber":
+        make = partial(HuberFunction, threshold=adapter.huber_threshold(atom))
+    elif name == "quad_over_lin" and (divisor := adapter.dense(others[0].value).item()) > 0:
+        make, each = Square, np.empty(argument.size)
+        each[adapter.reduced_groups(atom)] = weights[:, None] / divisor
+        weights = each
+    if make is None:
+        return None
+    used = np.flatnonzero(weights)
+    linear = sign if len(used) == len(weights) else Picks(used, sign)
+    return Recognised(make(weights[used]), argument, linear)
+
+
+def _maximum(atom: Expression, name: Kind, weights: Array) -> Recognised | None:
+    """A sum over the groups of the atom's first argument whose weight is not 0."""
+    function: Function
+    used = weights > 0
+    if name == "log_sum_exp":
+        function = LogSumExp(weights[used])
+    elif name in ("max", "min", "sum_largest", "dotsort"):
+        function = SortedSum(weights[used], adapter.sorted_coefficients(atom))
+    else:
+        return None
+    picks = Picks(adapter.reduced_groups(atom)[used].ravel(), -1.0 if name == "min" else 1.0)
+    return Recognised(function, atom.args[0], picks)
+
+
+def _of_eigenvalues(atom: Expression, name: Kind, weights: Array) -> Recognised | None:
+    function: Function
+    argument = atom.args[0]
     if argument.ndim != 2 or (name == "von_neumann_entr" and adapter.is_approximated(atom)):
         return None
-    size = argument.shape[1]
     if name in OF_EIGENVALUES:
-        function = OfEigenvalues(OF_EIGENVALUES[name](weights[0]), size)
-        return Recognised(function, argument, packing(size).unpacking().T)
-    if name == "normNuc":
-        return Recognised(NuclearNorm(weights[0], size), argument)
-    if name == "sigma_max":
-        return Recognised(SpectralNorm(weights[0], size), argument)
-    return None
-
-
-def _power_of_norm(power: Expression, weights: Array) -> Recognised | None:
-    """|e|ᵖ for p > 1, or a squared 2-norm of e: two atoms that make one separable function."""
-    norm, p = power.args[0], adapter.exponent(power)
-    if kind(norm) not in ("abs", "pnorm"):
+        function = OF_EIGENVALUES[name](weights[0])
+    elif name == "lambda_max":
+        function = SortedSum(weights, adapter.sorted_coefficients(atom))
+    else:
         return None
-    if not (argument := norm.args[0]).is_affine() or argument.is_complex():
+    size = argument.shape[1]
+    return Recognised(OfEigenvalues(function, size), argument, packing(size).unpacking().T)
+
+
+def _rising_in_norms(atom: Expression, name: Kind, weights: Array) -> Recognised | None:
+    """A function of norms plus constants. CVXPY's rules have made sure that it rises with them."""
+    inner, shifts = atom.args[0], np.zeros(atom.args[0].size)
+    if kind(inner) == "add" and name != "log_sum_exp":
+        varying = [part for part in inner.args if not part.is_constant()]
+        if len(varying) > 1 or varying[0].shape != inner.shape:
+            return None
+        inner, shifts = varying[0], linear_parts(inner)[1]
+    found = (_maximum if name == "log_sum_exp" else _separable)(atom, name, weights)
+    if found is None or found.function.domain or (norms := as_norms(inner)) is None:
         return None
-    if kind(norm) == "abs" and p > 1:
-        return _separable(Square if p == 2 else partial(AbsolutePower, p=p), argument, weights)
-    if kind(norm) == "pnorm" and p == adapter.exponent(norm) == 2:
-        return _separable(Square, argument, _group_weights(norm, weights))
-    return None
-
-
-def _group_weights(atom: Expression, weights: Array) -> Array:
-    """For each entry of the argument of a sum along axes, the weight of the sum that it is in."""
-    each = np.empty(atom.args[0].size)
-    each[adapter.reduced_groups(atom)] = weights[:, None]
-    return each
-
-
-def _separable(
-    make: Callable[[Array], Separable], argument: Expression, weights: Array
-) -> Recognised:
-    """A separable function of those entries whose weight is not 0."""
-    used = np.flatnonzero(weights)
-    selection = None if len(used) == len(weights) else picking(used, len(weights))
-    return Recognised(make(weights[used]), argument, selection)
+    outer, _, linear = found
+    rows = linear.columns if isinstance(linear, Picks) else np.arange(len(shifts))
+    norms, shifts = norms.take(rows), shifts[rows]
+    if not np.isfinite(shifts).all():
+        return None
+    if isinstance(outer, LogSumExp):
+        soft = OfNorms(LogSumExp(outer.weights, of_norms=True), norms.norm, shifts)
+        return norms.under(soft) if norms.norm == Euclidean() else None
+    if shifts.any() or not isinstance(outer, Dualizable):
+        return norms.under(OfNorms(outer, norms.norm, shifts))
+    if norms.are_absolute_values:  # The separable functions with a conjugate are even.
+        return norms.under(outer)
+    if isinstance(outer, Square) and norms.norm == Euclidean():
+        return norms.under(Square(np.repeat(outer.weights, norms.groups.shape[1])))
+    has_limited_slope = outer.dual_domain(len(shifts)) is not None
+    return norms.under((OfNorms if has_limited_slope else PowerOfNorms)(outer, norms.norm, shifts))

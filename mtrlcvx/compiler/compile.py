@@ -1,12 +1,13 @@
 """Compile the CVXPY form of one term into a `Program`, cᵀx + Σ fᵢ(Aᵢx + bᵢ).
 
 The form is decomposed, each of its variables gets columns of x, and each affine expression is read
-as a sparse map of x. Coefficients that cancel to rounding are dropped as each map is finished.
+as a sparse map of x. Like atoms, such as a loop's one norm for each row, become one block.
+Coefficients that cancel to rounding are dropped as each map is finished.
 
 W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +19,15 @@ from ..terms import cvxpy_adapter as adapter
 from ..terms.cvxpy_adapter import kind
 from ..terms.cvxpy_form import Form
 from ..terms.cvxpy_rewriting import rewritten, with_parameter_values
-from ..terms.cvxpy_types import CvxpyConstraint, Expression, Variable
+from ..terms.cvxpy_types import CvxpyConstraint, Variable
 from .affine import Affine, picking, stacked
 from .atoms import Recognised
 from .cones import Cone, Exponential, Orthant, SecondOrder, Semidefinite
-from .decomposition import Decomposition, WeightedSum
-from .functions import ConvexSet
+from .decomposition import Decomposition, Definition, WeightedSum
+from .functions import ConvexSet, Function
 from .packing import packing
 from .program import Block, Program
-from .reading import affine_map
+from .reading import Part, Picks, Reader
 from .sublevel import Sublevel
 
 FEW_ROWS = 200
@@ -82,13 +83,14 @@ def compile_form(
     parts = Decomposition(_with_parameter_values(form), arguments)
     bases = {each.variable.id: each.entries for each in given}
     matrices = _variable_matrices(bases, [v for v in parts.variables if v.id not in bases])
-    reader = _Reader(matrices, matrices[given[0].variable.id].shape[1], drop_redundant)
+    reader = _Blocks(Reader(matrices, matrices[given[0].variable.id].shape[1]), drop_redundant)
     linear = reader.linear_part(parts.cost)
     blocks = [
-        *map(reader.atom, parts.cost.known + parts.intervals),
+        *reader.atoms(parts.cost.known + parts.limits),
         *map(reader.sublevel_set, parts.sublevel_sets),
         *reader.constraints(parts.constraints),
         *(block._replace(auxiliary=True) for block in reader.constraints(parts.auxiliary)),
+        *reader.definitions(parts.definitions),
     ]
     for each in [linear, *(block.map for block in blocks)]:
         if not (np.isfinite(each.matrix.data).all() and np.isfinite(each.constant).all()):
@@ -115,34 +117,36 @@ def compile_form(
         constant=float(linear.constant[0]),
         blocks=blocks,
         variables=variables,
-        evaluate=evaluate if parts.cost.unknown or parts.auxiliary else None,
+        evaluate=evaluate
+        if any(block.auxiliary for block in blocks) or parts.cost.unknown
+        else None,
         floor=0.0 if all(penalty.is_nonneg() for penalty in form.penalties) else -np.inf,
         cost_rows=(linear,) if parts.cost.linear else (),
     )
 
 
-class _Reader(NamedTuple):
-    """Turns the parts of a decomposition into blocks, given each variable's matrix by its id."""
+class _Blocks(NamedTuple):
+    """Turns the parts of a decomposition into blocks."""
 
-    matrices: dict[int, Matrix]
-    width: int
+    reader: Reader
     drop_redundant: bool
-
-    def read(self, expression: Expression) -> Affine:
-        return affine_map(expression, self.matrices, self.width)
 
     def linear_part(self, total: WeightedSum) -> Affine:
         """The constant and the affine expressions of a sum, as one row."""
-        rows = [self.read(e).then(sparse.csr_array(weights[None])) for e, weights in total.linear]
-        if not rows:
-            return Affine(sparse.csr_array((1, self.width)), np.array([total.constant]))
-        row = stacked(rows).then(sparse.csr_array(np.ones((1, len(rows))))) if rows[1:] else rows[0]
+        if not total.linear:
+            return Affine(sparse.csr_array((1, self.reader.width)), np.array([total.constant]))
+        expressions, weights = zip(*total.linear, strict=True)
+        row = self.reader.read(expressions).then(sparse.csr_array(np.concatenate(weights)[None]))
         return row.shifted(np.array([total.constant])).without_rounding()
 
-    def atom(self, known: Recognised) -> Block:
-        affine = self.read(known.argument)
-        affine = affine if known.linear is None else affine.then(known.linear)
-        return Block(known.function, affine.without_rounding())
+    def atoms(self, atoms: list[Recognised]) -> Iterator[Block]:
+        return self._joined([(f, Part([argument], linear)) for f, argument, linear in atoms])
+
+    def definitions(self, definitions: list[Definition]) -> Iterator[Block]:
+        for auxiliary in {each.auxiliary for each in definitions}:
+            slacks = [each.slack for each in definitions if each.auxiliary == auxiliary]
+            rows = self.reader.read(slacks).without_rounding()
+            yield Block(None, rows, auxiliary=auxiliary, defines=True)
 
     def sublevel_set(self, excess: WeightedSum) -> Block:
         """f(Ax + b) + aᵀx + c ≤ 0, as a set of the vectors (Ax + b, aᵀx / slope).
@@ -150,7 +154,7 @@ class _Reader(NamedTuple):
         The slope makes the last row as long as a typical row of A, since all share one step size.
         """
         (known,), linear = excess.known, self.linear_part(excess)
-        affine, constant = self.atom(known).map, float(linear.constant[0])
+        affine, constant = next(self.atoms([known])).map, float(linear.constant[0])
         row_length = np.linalg.norm(affine.matrix.data) / np.sqrt(len(affine.constant)) or 1.0
         slope = float(np.linalg.norm(linear.matrix.data) / row_length)
         last = linear._replace(constant=np.zeros(1)).scaled(1 / (slope or 1.0))
@@ -158,33 +162,46 @@ class _Reader(NamedTuple):
         return Block(Sublevel(known.function, slope, constant, steepness), stacked([affine, last]))
 
     def constraints(self, constraints: list[CvxpyConstraint]) -> Iterator[Block]:
-        """A block for each cone, one for all equations, and one for all linear inequalities."""
-        slacks: dict[bool, list[Affine]] = {}
+        """A block for each form of cone, one for all equations, and one for all inequalities."""
+        slacks: dict[bool, list[Part]] = {}
+        cones = []
         for constraint in constraints:
             if (relation := kind(constraint)) in adapter.LINEAR_CONSTRAINTS:
-                slack = self.read(constraint.expr).scaled(-1.0 if relation == "<=" else 1.0)
+                slack = Part([constraint.expr], -1.0 if relation == "<=" else 1.0)
                 slacks.setdefault(relation == "==", []).append(slack)
             else:
-                cone, rows = self._cone(constraint)
-                yield Block(cone, rows.without_rounding())
-        for equality, maps in slacks.items():
-            rows = stacked(maps).without_rounding()
+                cones.append(_cone(constraint))
+        yield from self._joined(cones)
+        for equality, parts in slacks.items():
+            rows = self.reader.read_parts(parts).without_rounding()
             rows = _without_redundant_rows(rows, equality) if self.drop_redundant else rows
             yield Block(None if equality else Orthant(), rows)
 
-    def _cone(self, constraint: CvxpyConstraint) -> tuple[Cone, Affine]:
-        """The cone, and its rows in the order that it expects."""
-        name, arguments = kind(constraint), constraint.args
-        if name == "PSD" and arguments[0].ndim == 2:
-            cone = Semidefinite(arguments[0].shape[0])
-            return cone, self.read(arguments[0]).then(cone.packing.unpacking().T)
-        if name not in ("SOC", "ExpCone") or arguments[1].ndim > 2:
-            raise NotCompiled(f"it needs the cone {type(constraint).__name__}")
-        rows, count = stacked(list(map(self.read, arguments))), arguments[0].size
-        if name == "ExpCone":
-            return Exponential(), rows.take(np.arange(3 * count).reshape(3, -1).T.ravel())
-        order = np.column_stack([np.arange(count), count + adapter.cone_entries(constraint)])
-        return SecondOrder(order.shape[1]), rows.take(order.ravel())
+    def _joined(self, pairs: Sequence[tuple[Function, Part]]) -> Iterator[Block]:
+        """A block for all the functions of one form and size, and one for each of the others."""
+        alike: dict[Hashable, list[tuple[Function, Part]]] = {}
+        for at, (function, part) in enumerate(pairs):
+            form = function.form
+            alike.setdefault((form, part.size) if form else at, []).append((function, part))
+        for found in alike.values():
+            functions, parts = zip(*found, strict=True)
+            function = functions[0].joined(functions) if functions[1:] else functions[0]
+            yield Block(function, self.reader.read_parts(parts).without_rounding())
+
+
+def _cone(constraint: CvxpyConstraint) -> tuple[Cone, Part]:
+    """The cone, and its rows in the order that it expects."""
+    name, arguments = kind(constraint), constraint.args
+    if name == "PSD" and arguments[0].ndim == 2:
+        cone = Semidefinite(arguments[0].shape[0])
+        return cone, Part(arguments, cone.packing.unpacking().T)
+    if name not in ("SOC", "ExpCone") or arguments[1].ndim > 2:
+        raise NotCompiled(f"it needs the cone {type(constraint).__name__}")
+    count = arguments[0].size
+    if name == "ExpCone":
+        return Exponential(), Part(arguments, Picks(np.arange(3 * count).reshape(3, -1).T.ravel()))
+    order = np.column_stack([np.arange(count), count + adapter.cone_entries(constraint)])
+    return SecondOrder(order.shape[1]), Part(arguments, Picks(order.ravel()))
 
 
 def _with_parameter_values(form: Form) -> Form:

@@ -13,14 +13,14 @@ Friberg (2023), Projection onto the exponential cone: a univariate root-finding 
 
 import math
 from abc import abstractmethod
+from collections.abc import Hashable
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
 from ..data import Array
-from .functions import NEWTON_STEPS, ConvexSet, DualDomain, Dualizable, Margin
-from .groups import group_means
+from .functions import NEWTON_STEPS, ConvexSet, DualDomain, Dualizable, Margin, group_means
 from .packing import packing
 from .positive_part import PositivePart
 
@@ -83,6 +83,10 @@ class SecondOrder(Cone):
     def __init__(self, length: int) -> None:
         self.length = length
 
+    @property
+    def form(self) -> Hashable:
+        return SecondOrder, self.length
+
     def pooled(self, values: Array) -> Array:
         return group_means(values, self.length)
 
@@ -126,6 +130,10 @@ class Exponential(Cone):
     """y·exp(x/y) ≤ z with y > 0, and its closure, for triples (x, y, z) that follow each other."""
 
     entrywise = False
+
+    @property
+    def form(self) -> Hashable:
+        return Exponential
 
     def pooled(self, values: Array) -> Array:
         return group_means(values, 3)

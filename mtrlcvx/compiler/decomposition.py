@@ -16,9 +16,9 @@ Grant and Boyd (2008), Graph implementations for nonsmooth convex programs.
 """
 
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import cvxpy as cp
 import numpy as np
@@ -28,9 +28,9 @@ from ..terms import cvxpy_adapter as adapter
 from ..terms.cvxpy_adapter import Node, kind
 from ..terms.cvxpy_form import Form
 from ..terms.cvxpy_types import CvxpyConstraint, Expression, Variable
-from .atoms import Recognised, recognise
-from .functions import Dualizable, Interval
-from .reading import flat, linear_parts
+from .atoms import Recognised, recognise, recognise_limit
+from .functions import Dualizable
+from .reading import linear_parts
 
 LONG_SUM = 20
 """A sum with this many summands and uses gets a variable. With fewer, the dense rows cost less than
@@ -74,17 +74,26 @@ class WeightedSum:
         elif kind(expression) in adapter.LINEAR_OPERATORS:
             parts, constant = linear_parts(expression)
             self.constant += float(weights @ constant)
-            for inner, jacobian in parts:
-                pulled = weights * jacobian if isinstance(jacobian, float) else weights @ jacobian
-                self._add(inner, pulled, arguments)
+            for part in parts:
+                for inner, pulled in zip(part.arguments, part.pulled_back(weights), strict=True):
+                    self._add(inner, pulled, arguments)
         # The dual bound needs a function's conjugate if it acts on variables of the term's own.
         elif (known := recognise(expression, weights)) and (
             isinstance(known.function, Dualizable) or _depends_only_on(expression, arguments)
         ):
             self.known.append(known)
-            self.domain += [] if weights.all() else adapter.domain_of(expression)
+            # The function of `lambda_max` sees the symmetric part, and the atom allows no other.
+            is_implied = weights.all() and kind(expression) != "lambda_max"
+            self.domain += [] if is_implied else adapter.domain_of(expression)
         else:
             self.unknown.append((expression, weights))
+
+
+class Definition(NamedTuple):
+    """variable − long sum = 0. It is `auxiliary` if no constraint uses the variable."""
+
+    slack: Expression
+    auxiliary: bool
 
 
 class Decomposition:
@@ -95,11 +104,13 @@ class Decomposition:
     cost : WeightedSum
         The penalties. The epigraph variables of their unknown atoms have joined the linear part.
     auxiliary : list
-        The constraints that only define variables of the cost: epigraphs, and long sums.
+        The constraints that only bound variables of the cost, as epigraphs do.
+    definitions : list
+        The equations of the variables that name long sums of the arguments.
     constraints : list
         The term's equations, inequalities and cone constraints, all on affine expressions.
-    intervals : list
-        Its constraints |affine| ≤ constant.
+    limits : list
+        Its constraints that norms are at most constants.
     sublevel_sets : list
         Its constraints that a sum with one known atom is at most 0.
     variables : list
@@ -107,20 +118,27 @@ class Decomposition:
     """
 
     def __init__(self, form: Form, arguments: Set[int]) -> None:
-        self.arguments, self.cost = arguments, WeightedSum.of(form.penalties, arguments)
         self.constraints: list[CvxpyConstraint] = []
         self.auxiliary: list[CvxpyConstraint] = []
-        self.intervals: list[Recognised] = []
+        self.definitions: list[Definition] = []
+        self.limits: list[Recognised] = []
         self.sublevel_sets: list[WeightedSum] = []
 
-        penalties, definitions = _with_variables_for_long_sums(form.penalties)
-        if definitions:
-            cost = WeightedSum.of(penalties, arguments)
-            # An atom without a conjugate would lose its prox, which matters more than sparsity.
-            if len(cost.known) == len(self.cost.known):
-                self.cost, self.auxiliary = cost, definitions
+        # A variable that names a sum of the arguments is as good as an argument.
+        self._determined = set(arguments)
+        items, sums = _with_variables_for_long_sums([*form.penalties, *form.constraints])
+        penalties, constraints = items[: len(form.penalties)], items[len(form.penalties) :]
+        constrained = {variable.id for variable in _variables(constraints if sums else [])}
+        for variable, total in sums:
+            auxiliary = variable.id not in constrained
+            if _depends_only_on(total, arguments):
+                self._determined.add(variable.id)
+                self.definitions.append(Definition(variable - total, auxiliary))
+            else:
+                (self.auxiliary if auxiliary else self.constraints).append(variable == total)
 
-        constraints = [*form.constraints, *self.cost.domain]
+        self.cost = WeightedSum.of(penalties, self._determined)
+        constraints += self.cost.domain
         for atom, weights in self.cost.unknown:
             epigraph_variable, cones = adapter.in_cones(atom)
             self.cost.linear.append((epigraph_variable, weights))
@@ -129,7 +147,8 @@ class Decomposition:
         for constraint in constraints:
             self._add_constraint(constraint)
 
-        expressions = [atom.argument for atom in self.cost.known + self.intervals]
+        expressions = [atom.argument for atom in self.cost.known + self.limits]
+        expressions += [definition.slack for definition in self.definitions]
         expressions += [expression for expression, _ in self.cost.linear]
         used = _variables([*expressions, *self.constraints, *self.auxiliary])
         self.variables = [variable for variable in used if variable.id not in arguments]
@@ -142,8 +161,11 @@ class Decomposition:
     def _add_constraint(self, constraint: CvxpyConstraint) -> None:
         if all(side.is_affine() for side in constraint.args):
             self.constraints.append(constraint)
-        elif (interval := _as_interval(constraint)) is not None:
-            self.intervals.append(interval)
+        elif kind(constraint) == "<=" and (limit := recognise_limit(*constraint.args)):
+            self.limits.append(limit)
+        elif (plainer := _without_maximum(constraint)) is not None:
+            for each in plainer:
+                self._add_constraint(each)
         elif (excess := self._as_sublevel_set(constraint)) is not None:
             self.sublevel_sets.append(excess)
             for implied in excess.domain:
@@ -155,52 +177,61 @@ class Decomposition:
     def _as_sublevel_set(self, constraint: CvxpyConstraint) -> WeightedSum | None:
         """The left side less the right, of a scalar inequality with one atom, which is known."""
         is_scalar = kind(constraint) == "<=" and constraint.size == 1
-        if not is_scalar or not _depends_only_on(constraint, self.arguments):
+        if not is_scalar or not _depends_only_on(constraint, self._determined):
             return None
-        excess = WeightedSum.of([constraint.expr], self.arguments)
+        excess = WeightedSum.of([constraint.expr], self._determined)
         return excess if len(excess.known) == 1 and not excess.unknown else None
 
 
-def _as_interval(constraint: CvxpyConstraint) -> Recognised | None:
-    """A constraint |affine| ≤ c with finite constants c > 0, as an `Interval`."""
-    if kind(constraint) != "<=":
+def _without_maximum(constraint: CvxpyConstraint) -> list[CvxpyConstraint] | None:
+    """max(e) ≤ t as e ≤ t, and likewise a least entry, or None for any other constraint."""
+    if kind(constraint) != "<=" or constraint.size > 1:
         return None
     lower, upper = constraint.args
-    is_interval = kind(lower) == "abs" and lower.args[0].is_affine() and upper.is_constant()
-    if not is_interval or lower.shape != constraint.shape:
-        return None
-    radius = flat(np.broadcast_to(flat(upper.value).reshape(upper.shape, order="F"), lower.shape))
-    is_proper = ((radius > 0) & (radius < np.inf)).all()
-    return Recognised(Interval(radius), lower.args[0]) if is_proper else None
+    if kind(lower) == "max" and upper.is_affine():
+        return [lower.args[0] <= cp.reshape(upper, (), order="F")]
+    if kind(upper) == "min" and lower.is_affine():
+        return [cp.reshape(lower, (), order="F") <= upper.args[0]]
+    return None
 
 
 def _with_variables_for_long_sums(
-    penalties: list[Expression],
-) -> tuple[list[Expression], list[CvxpyConstraint]]:
-    """The penalties with a variable for each long sum that is used often, and their equations.
+    items: list[Node],
+) -> tuple[list[Node], list[tuple[Variable, Expression]]]:
+    """The items with a variable for each long sum that is used often, and each with its sum.
 
     Written out, each of the K entries in a row of W − mean(W) has K coefficients. With a variable
-    for the sum, each has two.
+    for the sum, each has two. A product with a thin constant matrix is such a sum too.
     """
-    sums: dict[int, Expression] = {}
-    uses: Counter[int] = Counter()
+    sums: dict[Hashable, Expression] = {}
+    keys: dict[int, Hashable] = {}
+    uses: Counter[Hashable] = Counter()
 
-    def visit(node: Expression, copies: int) -> None:
-        is_long = kind(node) == "sum" and node.args[0].size >= LONG_SUM * node.size
-        if is_long and node.is_affine() and not node.is_constant():
-            sums[id(node)] = node
-            uses[id(node)] += copies
+    def visit(node: Node, copies: int) -> None:
+        if _is_long_sum(node):
+            # A loop may make the same sum anew in each pass.
+            is_sum = kind(node) == "sum"
+            key = (id(node.args[0]), node.axis, node.shape) if is_sum else id(node)
+            sums[key], keys[id(node)] = node, key
+            uses[key] += copies
             return
         for child in node.args:
-            visit(child, copies * max(node.size // max(child.size, 1), 1))
+            if child.args:
+                visit(child, copies * max(node.size // max(child.size, 1), 1))
 
-    for penalty in penalties:
-        visit(penalty, 1)
+    for item in items:
+        visit(item, 1)
     variables = {key: cp.Variable(sums[key].shape) for key in sums if uses[key] >= LONG_SUM}
     if not variables:
-        return penalties, []
-    shortened = [adapter.replaced(p, lambda node: variables.get(id(node))) for p in penalties]
-    return shortened, [variable == sums[key] for key, variable in variables.items()]
+        return items, []
+    items = [adapter.replaced(item, lambda n: variables.get(keys.get(id(n)))) for item in items]
+    return items, [(variable, sums[key]) for key, variable in variables.items()]
+
+
+def _is_long_sum(node: Node) -> bool:
+    if kind(node) not in ("sum", "matmul") or node.is_constant() or not node.is_affine():
+        return False
+    return any(x.size >= LONG_SUM * node.size and not x.is_constant() for x in node.args)
 
 
 def _variables(items: list[Node]) -> list[Variable]:

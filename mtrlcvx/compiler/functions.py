@@ -13,8 +13,9 @@ Parikh and Boyd (2014), Proximal algorithms.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -46,6 +47,15 @@ class Function(ABC):
         """The closure of the set where it is finite, or None if that is everywhere."""
         return None
 
+    @property
+    def form(self) -> Hashable:
+        """Functions of one form, on equally long vectors, can be `joined`. None joins no other."""
+        return None
+
+    def joined(self, functions: Sequence[Self]) -> Self:
+        """The sum of these functions of this one's form, on their vectors one after the other."""
+        return self
+
     @abstractmethod
     def value(self, u: Array) -> float:
         """The value at a point of the domain."""
@@ -69,6 +79,34 @@ class Function(ABC):
     def diagonalised(self, v: Array) -> "Diagonalised":
         """The prox at v in a form that is cheap to repeat for other steps."""
         return Diagonalised(self, v, lambda u: u)
+
+
+class Weighted(Function):
+    """A sum with a weight, or a limit, for each entry or group."""
+
+    weights: Array
+
+    def joined(self, functions: Sequence[Self]) -> Self:
+        total = copy(self)
+        total.weights = np.concatenate([each.weights for each in functions])
+        return total
+
+
+class OverGroups(Weighted):
+    """A sum over equally long groups that follow each other. Each group has one step."""
+
+    entrywise = False
+
+    def groups(self, u: Array) -> Array:
+        """A row for each group."""
+        return u.reshape(len(self.weights), -1)
+
+    def weighted(self, step: Array) -> Array:
+        """Each group's step times its weight, as a column."""
+        return self.groups(step)[:, :1] * self.weights[:, None]
+
+    def pooled(self, values: Array) -> Array:
+        return group_means(values, len(values) // len(self.weights))
 
 
 class Diagonalised(NamedTuple):
@@ -136,24 +174,33 @@ class ConvexSet(Function):
         """Whether the point lies inside by about the margin."""
 
 
-class Interval(ConvexSet, Dualizable):
-    """The box |uᵢ| ≤ limitᵢ. Its conjugate is Σ limitᵢ |yᵢ|."""
+class Interval(Weighted, ConvexSet, Dualizable):
+    """The box |uᵢ| ≤ weightᵢ. Its conjugate is Σ weightᵢ |yᵢ|."""
 
-    def __init__(self, limit: Array) -> None:
-        self.limit = limit
+    def __init__(self, limits: Array) -> None:
+        self.weights = limits
+
+    @property
+    def form(self) -> Hashable:
+        return Interval
 
     def radius(self, level: float) -> Array:
-        return self.limit
+        return self.weights
 
     def project(self, v: Array, margin: Margin) -> Array:
-        radius = shrunk(self.limit, margin)
+        radius = shrunk(self.weights, margin)
         return np.minimum(np.maximum(v, -radius), radius)
 
     def contains(self, u: Array, margin: Margin) -> bool:
-        return bool((np.abs(u) <= shrunk(self.limit, margin)).all())
+        return bool((np.abs(u) <= shrunk(self.weights, margin)).all())
 
     def conjugate(self, y: Array) -> float:
-        return float(self.limit @ np.abs(y))
+        return float(self.weights @ np.abs(y))
+
+
+def group_means(values: Array, length: int) -> Array:
+    """Each value replaced by the mean of its group."""
+    return values.reshape(-1, length).mean(axis=1).repeat(length)
 
 
 def shrunk(radii: Array, margin: Margin) -> Array:

@@ -33,6 +33,9 @@ class Block(NamedTuple):
         It only bounds a penalty from above, as an epigraph does, so a point need not meet it.
     rows : array or None
         If it pools the linear constraints of many terms, their positions among those constraints.
+    defines : bool
+        Each row is an equation that names a long sum of given entries by an own variable. Its
+        multiplier can cancel any slope in that variable, so functions of it need no conjugate.
     """
 
     function: Function | None
@@ -40,6 +43,7 @@ class Block(NamedTuple):
     owner: int = -1
     auxiliary: bool = False
     rows: Indices | None = None
+    defines: bool = False
 
     @property
     def is_penalty(self) -> bool:

@@ -1,10 +1,14 @@
 """Read an affine CVXPY expression as a sparse map. Entries are numbered column after column.
 
-Each linear operator in the tree has a Jacobian, and the chain rule multiplies them. A weighted sum
-of a few single entries, of which users write hundreds, is read without any sparse matrix.
+Each linear operator in the tree has a Jacobian, and the chain rule multiplies them. A loop in a
+user's function makes hundreds of like expressions, so those are read together, with one sparse
+product for each level of their trees. A weighted sum of a few single entries is read without any.
 """
 
+import functools
 import math
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,44 +18,130 @@ from ..errors import NotCompiled
 from ..terms import cvxpy_adapter as adapter
 from ..terms.cvxpy_adapter import dense, kind
 from ..terms.cvxpy_types import Expression
-from .affine import Affine, picking
+from .affine import Affine, stacked
 
 MAX_ENTRIES = 40_000_000
 """The most coefficients of one matrix product. They take 0.5 GB."""
 
 
-def affine_map(expression: Expression, variables: dict[int, Matrix], width: int) -> Affine:
-    """The map of an affine expression, given the matrix of each variable by its id."""
-    if expression.is_constant():
-        return Affine(sparse.csr_array((expression.size, width)), flat(expression.value))
-    if not expression.args:
-        return Affine(variables[expression.id], np.zeros(expression.size))
-    parts, constant = linear_parts(expression)
-    total = None
-    for argument, jacobian in parts:
-        inner = affine_map(argument, variables, width)
-        part = inner.scaled(jacobian) if isinstance(jacobian, float) else inner.then(jacobian)
-        total = part if total is None else total.plus(part)
-    assert total is not None
-    return total.shifted(constant) if constant.any() else total
+class Picks(NamedTuple):
+    """The matrix whose row i holds one factor, in `columns[i]`. A column of −1 leaves it empty."""
+
+    columns: Indices
+    factors: Array | float = 1.0
 
 
-def linear_parts(atom: Expression) -> tuple[list[tuple[Expression, Matrix | float]], Array]:
-    """A linear operator's Jacobian in each argument that varies, and its value when those are 0.
+Jacobian: TypeAlias = Matrix | Picks | float
+"""A number stands for a multiple of the identity."""
 
-    A Jacobian is a sparse matrix, or a number that stands for a multiple of the identity.
-    """
+
+class Part(NamedTuple):
+    """A Jacobian times the entries of some expressions, one after the other."""
+
+    arguments: list[Expression]
+    jacobian: Jacobian = 1.0
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        if isinstance(self.jacobian, float):
+            return sum(each.size for each in self.arguments)
+        return (self.jacobian.columns if isinstance(self.jacobian, Picks) else self.jacobian).shape[
+            0
+        ]
+
+    def pulled_back(self, weights: Array) -> list[Array]:
+        """For each argument, the weights on its entries that give weightsᵀ (this part)."""
+        jacobian, ends = self.jacobian, np.cumsum([each.size for each in self.arguments])
+        pulled: Array
+        if isinstance(jacobian, Picks):
+            pulled = np.bincount(jacobian.columns + 1, weights * jacobian.factors, ends[-1] + 1)[1:]
+        else:
+            pulled = weights * jacobian if isinstance(jacobian, float) else weights @ jacobian
+        return np.split(pulled, ends[:-1]) if len(ends) > 1 else [pulled]
+
+
+class Reader(NamedTuple):
+    """Reads affine expressions, given the matrix of each variable by its id, and x's length."""
+
+    variables: dict[int, Matrix]
+    width: int
+
+    def read(self, expressions: Sequence[Expression]) -> Affine:
+        """The map with the rows of all the expressions, one after the other."""
+        alike: dict[object, list[int]] = {}
+        for at, each in enumerate(expressions):
+            if each.is_constant():
+                key: object = "constant"
+            else:
+                key = (kind(each), *(x.is_constant() for x in each.args)) if each.args else each.id
+            alike.setdefault(key, []).append(at)
+        maps = [self._read_alike([expressions[at] for at in ats]) for ats in alike.values()]
+        order = [at for ats in alike.values() for at in ats]
+        if order == sorted(order):
+            return stacked(maps)
+        owners = np.repeat(order, [expressions[at].size for at in order])
+        return stacked(maps).take(np.argsort(owners, kind="stable"))
+
+    def read_parts(self, parts: Sequence[Part]) -> Affine:
+        """The map with the rows of all the parts. An argument that they share is read once."""
+        distinct = {id(each): each for part in parts for each in part.arguments}
+        inner, first = self.read(list(distinct.values())), parts[0].jacobian
+        is_shared = len(distinct) < sum(len(part.arguments) for part in parts)
+        factors = {jacobian if isinstance(jacobian, float) else None for _, jacobian in parts}
+        if not is_shared and len(factors) == 1 and isinstance(first, float):
+            return inner.scaled(first)
+        ends = np.cumsum([0, *(each.size for each in distinct.values())])
+        places = dict(zip(distinct, np.split(np.arange(ends[-1]), ends[1:-1]), strict=True))
+        rows = []
+        for arguments, jacobian in parts:
+            own = [places[id(each)] for each in arguments]
+            rows.append(_sparse_rows(jacobian, np.concatenate(own) if own[1:] else own[0]))
+        data, columns, counts = map(np.concatenate, zip(*rows, strict=True))
+        starts = np.concatenate([[0], counts.cumsum()]).astype(np.int32)
+        matrix = data, columns.astype(np.int32), starts
+        return inner.then(sparse.csr_array(matrix, shape=(len(counts), ends[-1])))
+
+    def _read_alike(self, expressions: list[Expression]) -> Affine:
+        """Constants, copies of one variable, or one kind of operator."""
+        if (first := expressions[0]).is_constant():
+            values = np.concatenate([flat(each.value) for each in expressions])
+            return Affine(sparse.csr_array((len(values), self.width)), values)
+        if not first.args:
+            return stacked(
+                [Affine(self.variables[first.id], np.zeros(first.size))] * len(expressions)
+            )
+        parts, constants = zip(*map(linear_parts, expressions), strict=True)
+        total = functools.reduce(Affine.plus, map(self.read_parts, zip(*parts, strict=True)))
+        constant = np.concatenate(constants)
+        return total.shifted(constant) if constant.any() else total
+
+
+def _sparse_rows(jacobian: Jacobian, places: Indices) -> tuple[Array, Indices, Indices]:
+    """The coefficients, the places of their columns, and how many each row has."""
+    if isinstance(jacobian, float):
+        return np.full(len(places), jacobian), places, np.ones(len(places), dtype=np.intp)
+    if isinstance(jacobian, Picks):
+        used = jacobian.columns >= 0
+        factors = np.full(len(used), jacobian.factors)
+        return factors[used], places[jacobian.columns[used]], used.astype(np.intp)
+    matrix = jacobian.tocsr()
+    return matrix.data, places[matrix.indices], np.diff(matrix.indptr)
+
+
+def linear_parts(atom: Expression) -> tuple[list[Part], Array]:
+    """A linear operator as a sum of parts, in the arguments that vary, and a constant."""
     if atom.is_complex() or any(argument.is_complex() for argument in atom.args):
         raise NotCompiled("it uses complex numbers")
     if (name := kind(atom)) not in adapter.LINEAR_OPERATORS:
         raise NotCompiled(f"{type(atom).__name__} is no linear operator that is known here")
     varying = [at for at, argument in enumerate(atom.args) if not argument.is_constant()]
-    values = [
-        np.zeros(argument.shape) if at in varying else argument.value
-        for at, argument in enumerate(atom.args)
-    ]
+    values = [x.value if x.is_constant() else _zeros(x.shape) for x in atom.args]
     values = values if name == "matmul" else [dense(value) for value in values]
-    parts = [(atom.args[at], _jacobian(atom, at, values)) for at in varying]
+    if name in adapter.REARRANGEMENTS:
+        parts = [Part([atom.args[at] for at in varying], _moves(atom, varying))]
+    else:
+        parts = [Part([atom.args[at]], _jacobian(atom, at, values)) for at in varying]
     if len(varying) == len(values) or name in adapter.PRODUCTS:
         return parts, np.zeros(atom.size)
     return parts, flat(adapter.applied(atom, values))
@@ -94,21 +184,25 @@ def flat(value: Array | Matrix | float) -> Array:
     return np.ravel(dense(value), order="F")
 
 
-def _jacobian(atom: Expression, at: int, values: list[Array]) -> Matrix | float:
+def _moves(atom: Expression, varying: list[int]) -> Picks:
+    """Applied to the numbers of the entries that vary, a rearrangement shows where they go."""
+    marked, start = [_zeros(argument.shape) for argument in atom.args], 0
+    for at in varying:
+        numbers = _numbered_from_1(marked[at].shape)
+        marked[at], start = numbers + start if start else numbers, start + numbers.size
+    return Picks(flat(adapter.applied(atom, marked)).astype(np.intp) - 1)
+
+
+def _jacobian(atom: Expression, at: int, values: list[Array]) -> Jacobian:
     """The Jacobian in the argument `at`. `values` has the constant arguments, and zeros."""
     name, shape = kind(atom), atom.args[at].shape
     size = math.prod(shape)
     if name in ("add", "negate", "multiply", "divide"):
         factors = _entrywise_factors(atom, at, values)
-        if shape == atom.shape and factors.min() == factors.max():
+        if shape == atom.shape and (factors.size == 1 or factors.min() == factors.max()):
             return float(factors.flat[0])
         numbers, factors = (np.broadcast_to(a, atom.shape) for a in (_numbered(shape), factors))
-        return picking(numbers.ravel("F"), size, factors.ravel("F"))
-    if name in adapter.REARRANGEMENTS:
-        # Applied to the entries' numbers, the atom shows where it moves them.
-        marked: list[Array] = [np.zeros(value.shape) for value in values]
-        marked[at] = _numbered(shape) + 1.0
-        return picking(flat(adapter.applied(atom, marked)).astype(np.intp) - 1, size)
+        return Picks(numbers.ravel("F"), factors.ravel("F"))
     if name == "sum":
         return _summing(adapter.reduced_groups(atom), size)
     if name == "trace" and len(shape) == 2:
@@ -152,6 +246,17 @@ def _product_jacobian(constant: Array | Matrix, shape: tuple[int, ...], on_left:
     copy = np.repeat(copy.astype(np.int32), np.diff(rows.indptr))
     columns = rows.indices + n_columns * copy if on_left else rows.indices * copies + copy
     return sparse.csr_array((rows.data, columns, rows.indptr), shape=(len(row), n_columns * copies))
+
+
+@functools.lru_cache(maxsize=8)
+def _numbered_from_1(shape: tuple[int, ...]) -> Array:
+    """Shared, since each column that a loop picks from a matrix would cost the whole matrix."""
+    return np.asarray(_numbered(shape) + 1.0)
+
+
+@functools.lru_cache(maxsize=64)
+def _zeros(shape: tuple[int, ...]) -> Array:
+    return np.broadcast_to(0.0, shape)
 
 
 def _numbered(shape: tuple[int, ...]) -> Indices:

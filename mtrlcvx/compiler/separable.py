@@ -10,6 +10,7 @@ Combettes and Pesquet (2011), Proximal splitting methods in signal processing, t
 """
 
 from abc import abstractmethod
+from collections.abc import Hashable
 
 import numpy as np
 from scipy.special import entr, expit, huber, wrightomega
@@ -17,14 +18,19 @@ from scipy.special import entr, expit, huber, wrightomega
 from ..data import Array
 from ..terms.proxes import soft_threshold
 from .cones import Orthant
-from .functions import NEWTON_STEPS, DualDomain, Dualizable, Function, Interval
+from .functions import NEWTON_STEPS, DualDomain, Dualizable, Interval, Weighted
 
 
-class Separable(Function):
+class Separable(Weighted):
     """Σ weightᵢ φ(uᵢ), with weights above 0. One number may stand for all of them."""
 
     def __init__(self, weights: Array | float) -> None:
-        self.weights = weights
+        self.weights = np.asarray(weights)
+
+    @property
+    def form(self) -> Hashable:
+        """The class, and the constants of φ."""
+        return type(self), *(value for name, value in vars(self).items() if name != "weights")
 
     def value(self, u: Array) -> float:
         return float(np.sum(self.weights * self.each(u)))
@@ -76,7 +82,7 @@ class Square(Separable, Dualizable):
         return float(np.sum(y * y / self.weights)) / 4
 
 
-class AbsolutePower(Separable):
+class AbsolutePower(Separable, Dualizable):
     """φ(u) = |u|ᵖ, for p > 1"""
 
     def __init__(self, weights: Array, p: float) -> None:
@@ -103,6 +109,10 @@ class AbsolutePower(Separable):
                 break
         return np.sign(v) * np.exp(s)
 
+    def conjugate(self, y: Array) -> float:
+        slopes = np.abs(y) / (self.p * self.weights)
+        return (self.p - 1) * float(np.sum(self.weights * slopes ** (self.p / (self.p - 1))))
+
 
 class PositiveSide(Separable):
     """φ(u) = max(u, 0)"""
@@ -126,6 +136,19 @@ class HuberFunction(Separable):
 
     def each_prox(self, v: Array, step: Array) -> Array:
         return v - 2 * step * np.clip(v / (1 + 2 * step), -self.threshold, self.threshold)
+
+
+class Exp(Separable):
+    """φ(u) = exp(u)"""
+
+    def each(self, u: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.exp(u)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        # The move v − u is step · exp(u), and so Wright's ω. A long one would cancel against v.
+        move = wrightomega(v + np.log(step))
+        return np.where(move > 1, np.log(np.maximum(move, 1) / step), v - move)
 
 
 class Softplus(Separable):

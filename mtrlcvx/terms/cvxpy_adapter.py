@@ -37,7 +37,8 @@ Kind: TypeAlias = Literal[
     "variable", "constant", "parameter",
     "index", "upper_tri", "rearrangement", "add", "negate", "multiply", "divide", "matmul", "sum",
     "trace", "cumsum", "convolution",
-    "abs", "logistic", "log", "entr", "power", "maximum", "huber", "norm1", "pnorm", "geo_mean",
+    "abs", "exp", "logistic", "log", "entr", "power", "maximum", "minimum", "huber",
+    "norm1", "norm_inf", "pnorm", "geo_mean", "max", "min", "sum_largest", "dotsort", "log_sum_exp",
     "quad_over_lin", "quad_form", "log_det", "tr_inv", "von_neumann_entr", "normNuc", "sigma_max",
     "lambda_max", "matrix_frac", "indicator", "partial_optimize",
     "<=", ">= 0", "==", "PSD", "SOC", "ExpCone", "FiniteSet",
@@ -65,13 +66,21 @@ _CLASSES: dict[Kind, list[type]] = {
     "cumsum": [cp.cumsum],
     "convolution": [cp.conv, cp.convolve, cp.kron],
     "abs": [cp.abs],
+    "exp": [cp.exp],
     "logistic": [cp.logistic],
     "log": [cp.log],
     "entr": [cp.entr],
     "power": [Power, PowerApprox],
     "maximum": [cp.maximum],
+    "minimum": [cp.minimum],
     "huber": [type(cp.huber(0))],
     "norm1": [cp.norm1],
+    "norm_inf": [cp.norm_inf],
+    "max": [cp.max],
+    "min": [cp.min],
+    "sum_largest": [cp.sum_largest],
+    "dotsort": [cp.dotsort],
+    "log_sum_exp": [cp.log_sum_exp],
     "pnorm": [Pnorm, PnormApprox],
     "geo_mean": [type(cp.geo_mean(np.ones(2)))],
     "quad_over_lin": [cp.quad_over_lin],
@@ -222,6 +231,21 @@ def huber_threshold(atom: Node) -> float:
     return float(np.asarray(atom.M.value).item())
 
 
+def sorted_coefficients(atom: Node) -> Array:
+    """The c₁ ≥ c₂ ≥ … with which a maximum is Σ cⱼ u₍ⱼ₎, over a group's sorted entries.
+
+    It serves "max", "sum_largest", "dotsort" and, on the eigenvalues, "lambda_max". A "min" has
+    those of a "max".
+    """
+    argument = atom.args[0]
+    length = argument.shape[-1] if kind(atom) == "lambda_max" else argument.size // atom.size
+    if kind(atom) == "dotsort":
+        given = dense(atom.args[1].value).ravel()
+        return np.sort(np.pad(given, (0, length - len(given))))[::-1]
+    count = float(atom.k) if isinstance(atom, cp.sum_largest | cp.lambda_sum_largest) else 1.0
+    return np.clip(count - np.arange(length), 0, 1)
+
+
 def is_approximated(atom: Node) -> bool:
     """Whether a "von_neumann_entr" was asked to be replaced by a quadrature."""
     return bool(atom.quad_approx)
@@ -239,7 +263,7 @@ def reduced_groups(atom: Node) -> Indices:
     """
     argument = atom.args[0]
     numbers = np.arange(argument.size).reshape(argument.shape, order="F")
-    if atom.axis is not None and argument.ndim:
+    if kind(atom) != "dotsort" and atom.axis is not None and argument.ndim:
         axes = np.atleast_1d(atom.axis)
         numbers = np.moveaxis(numbers, axes, np.arange(-len(axes), 0))
     return numbers.reshape(atom.size, -1, order="F")

@@ -5,6 +5,8 @@ References
 Parikh and Boyd (2014), Proximal algorithms, sections 6.2.5 and 6.5.
 Duchi, Shalev-Shwartz, Singer and Chandra (2008), Efficient projections onto the ℓ1-ball for
 learning in high dimensions.
+Kowalski (2009), Sparse regression using mixed norms.
+Negrinho and Martins (2014), Orbit regularization.
 """
 
 import numpy as np
@@ -58,3 +60,37 @@ def l1_ball_threshold(v: Array, radius: float | Array, weights: Array | None = N
     decomposition, clipping v to ±θ is then the prox of radius · ‖v‖_∞.
     """
     return np.maximum(simplex_threshold(np.abs(v), radius, weights), 0)
+
+
+def squared_l1_threshold(v: Array, step: float | Array) -> Array:
+    """The θ = 2 · step · Σ max(|vᵢ| − θ, 0), along the last axis, which stays with length 1.
+
+    Soft thresholding by θ is the prox of step · ‖v‖₁², the exclusive lasso's penalty. As in
+    `simplex_threshold`, θ is the largest of the quotients for each number of entries above it.
+    """
+    sums, counts = np.sort(np.abs(v))[..., ::-1].cumsum(-1), np.arange(1, v.shape[-1] + 1)
+    return (sums / (counts + 0.5 / step)).max(axis=-1, keepdims=True)
+
+
+def sorted_prox(V: Array, coefficients: Array) -> Array:
+    """For each row v, the prox of Σ cⱼ v₍ⱼ₎, with v and c both sorted from the largest down.
+
+    The result keeps the order of v. In that order it is the falling sequence nearest to v − c.
+
+    Examples
+    --------
+    >>> sorted_prox(np.array([[3.0, 0.0, 2.0]]), np.array([2.0, 0.0, 0.0]))
+    array([[1.5, 0. , 1.5]])
+    """
+    from scipy.optimize import isotonic_regression
+
+    rows = np.arange(len(V))[:, None]
+    order = (np.argsort(-V) + V.shape[1] * rows).ravel()
+    moved = V.take(order).reshape(V.shape) - coefficients
+    # One regression serves all rows, once each is scaled into a range of its own below the last.
+    centred = moved - moved[:, :1]
+    ranges = np.maximum(np.abs(centred).max(axis=1, keepdims=True), 1e-300)
+    ends = isotonic_regression((3 * rows - centred / ranges).ravel()).blocks
+    lengths, result = np.diff(ends), np.empty(V.size)
+    result[order] = (np.add.reduceat(moved.ravel(), ends[:-1]) / lengths).repeat(lengths)
+    return result.reshape(V.shape)

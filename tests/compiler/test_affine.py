@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import mtrlcvx as mx
-from mtrlcvx.compiler.reading import affine_map
+from mtrlcvx.compiler.reading import Reader
 from mtrlcvx.knowledge.compiled import compile_knowledge
 
 RNG = np.random.default_rng(0)
@@ -36,7 +36,9 @@ def random_expression(rng, x, constant, depth=4):
 def test_the_error_bound_covers_the_difference_from_rational_arithmetic(seed):
     X = cp.Variable((3, 3))
     expression = random_expression(np.random.default_rng(seed), X, cp.Constant)
-    found = affine_map(expression, {X.id: sparse.eye_array(9, format="csr")}, 9).without_rounding()
+    found = (
+        Reader({X.id: sparse.eye_array(9, format="csr")}, 9).read([expression]).without_rounding()
+    )
     for point in RNG.uniform(-1, 1, (3, 3, 3)):
         exact = random_expression(np.random.default_rng(seed), rational(point), rational)
         read = rational(found.matrix.toarray()) @ rational(point.ravel("F"))
@@ -46,7 +48,7 @@ def test_the_error_bound_covers_the_difference_from_rational_arithmetic(seed):
 
 def test_without_cancellation_the_error_is_relative_and_small_coefficients_stay():
     X, weights = cp.Variable(3), np.array([1e9, 1.0, 1e-9])
-    found = affine_map(cp.multiply(weights, X), {X.id: sparse.eye_array(3, format="csr")}, 3)
+    found = Reader({X.id: sparse.eye_array(3, format="csr")}, 3).read([cp.multiply(weights, X)])
     assert found.without_rounding().matrix.diagonal() == pytest.approx(weights, rel=1e-15)
     assert (found.error(1.0) < 1e-14 * weights).all()
 

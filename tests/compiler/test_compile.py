@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+import mtrlcvx as mx
 from mtrlcvx.compiler.compile import Given, compile_form
+from mtrlcvx.compiler.functions import Dualizable
 from mtrlcvx.terms.cvxpy_form import Form
 from mtrlcvx.terms.cvxpy_rewriting import rewritten
 
@@ -46,14 +48,66 @@ ONE_FUNCTION = [
     lambda X: symmetric(X) >> 0,
     lambda X: cp.SOC(X[:, 0], X[:, 1:], axis=1),
     lambda X: cp.ExpCone(X[0], X[1], X[2]),
+    lambda X: cp.sum(cp.exp(X)),
+    lambda X: cp.sum(cp.neg(X)),
+    lambda X: cp.sum(X**4),
+    # Loops.
+    lambda X: sum((k + 1) / 3 * cp.norm(X[:, k]) for k in range(4)),
+    lambda X: sum(cp.pnorm(row, 1.5) for row in X),
+    lambda X: sum(cp.huber(cp.norm1(row), 0.8) for row in X),
+    lambda X: [cp.norm1(row) <= 1 + j for j, row in enumerate(X)],
+    lambda X: [cp.SOC(row[0], row[1:]) for row in X],
+    # Norms, and norms of norms.
+    *(lambda X, p=p: cp.pnorm(X, p) for p in (1.1, 1.6, 3, 6)),
+    lambda X: 9 * cp.pnorm(X, 1.6),
+    lambda X: np.arange(3) @ cp.norm(X, "inf", axis=1),
+    lambda X: cp.sum(cp.max(cp.multiply(np.abs(POINT), cp.abs(X)), axis=0)),
+    lambda X: cp.sum_largest(cp.abs(X), 4.5),
+    lambda X: cp.dotsort(cp.norm(X, 2, axis=0), [0.5, 2, 1]),
+    lambda X: cp.cvar(cp.norm(X, 2, axis=0), 0.6),
+    lambda X: cp.max(cp.hstack([cp.norm(row) * (j + 1) for j, row in enumerate(X)])),
+    lambda X: cp.pnorm(cp.norm(X, 2, axis=1), 3),
+    lambda X: cp.norm(cp.norm(X, 2, axis=1)),
+    lambda X: sum(cp.normNuc(X[:, k : k + 2]) for k in (0, 2)),
+    # Limits on them.
+    lambda X: cp.norm(X, 2, axis=0) <= np.array([0.2, 0.5, 1, 9]),
+    lambda X: 2 * cp.sum(cp.abs(X), axis=1) <= 3,
+    lambda X: cp.norm(X, "inf", axis=0) <= 0.4,
+    lambda X: cp.pnorm(X, 1.5) <= 1,
+    lambda X: cp.pnorm(X, 2.5) <= 1,
+    lambda X: cp.sum_largest(cp.abs(X), 3) <= 2,
+    lambda X: cp.sum(cp.norm(X, 2, axis=1)) <= 1,
+    lambda X: cp.normNuc(X) <= 1,
+    lambda X: cp.normNuc(X) + cp.Constant(1) <= 2,
+    # Rising functions of them.
+    lambda X: cp.sum_squares(cp.sum(cp.abs(X), axis=1)),
+    lambda X: cp.sum(cp.norm(X, 2, axis=1)) ** 2,
+    lambda X: cp.normNuc(X) ** 2,
+    lambda X: cp.norm(X, "inf", axis=0) ** 1.5 @ np.arange(4),
+    lambda X: cp.sum(cp.norm(X, 2, axis=0) ** 3),
+    lambda X: cp.sum(cp.pos(cp.abs(X) - 0.5)),
+    lambda X: cp.sum(cp.pos(cp.norm1(X, axis=0) - np.array([0, 1, 2, 9]))),
+    lambda X: cp.sum(cp.exp(cp.norm1(X, axis=0) + np.array([-2, -1, 0, 2]))),
+    lambda X: 3 * cp.log_sum_exp(cp.norm(X, 2, axis=0)),
+    lambda X: 9 * cp.log_sum_exp(cp.abs(X)),
+    # Maxima.
+    lambda X: np.arange(3) @ cp.max(X, axis=1),
+    lambda X: -cp.sum(cp.min(X, axis=0)),
+    lambda X: -cp.sum_smallest(X, 5),
+    lambda X: cp.dotsort(X, [2, -1, 0.5]),
+    lambda X: np.array([0.1, 0, 1, 50]) @ cp.log_sum_exp(X, axis=0),
+    lambda X: cp.log_sum_exp(X) <= 2,
+    lambda X: cp.max(X) <= 0.2,
+    lambda X: cp.lambda_max(symmetric(X)),
+    lambda X: cp.lambda_sum_largest(symmetric(X), 2),
 ]
 
 
 @pytest.mark.parametrize("make", ONE_FUNCTION)
 def test_a_recognised_functions_prox_is_cvxpys(make):
     X = cp.Variable((3, 4))
-    item = make(X)
-    form = Form.of(rewritten(item), [])
+    items = items if isinstance(items := make(X), list) else [items]
+    form = Form.of([part for item in items for part in rewritten(item)], [])
     (block,) = compile_form(form, [Given(X, IDENTITY)], "the term").blocks
     v = block.map(POINT.ravel("F"))
     u = block.map.matrix @ cp.vec(X, order="F") + block.map.constant
@@ -62,16 +116,48 @@ def test_a_recognised_functions_prox_is_cvxpys(make):
         # The linear part is a further entry of u, which the projection moves by itself.
         assert found[:-1] @ found[:-1] + 3 * found[-1] == pytest.approx(1)
         return
-    form = Form.of([item], [])
+    form = Form.of(items, [])
     objective = cp.sum_squares(u - v) / 2 + 0.7 * form.cost
     cp.Problem(cp.Minimize(objective), form.constraints).solve("SCS", eps=1e-10)
     assert found == pytest.approx(u.value, abs=1e-6)
     assert block.function.value(found) == pytest.approx(form.cost.value, abs=1e-5)
+    if isinstance(function := block.function, Dualizable):
+        # Fenchel's inequality is tight at a subgradient, and that lies in the conjugate's domain.
+        y = (v - found) / 0.7
+        assert function.conjugate(y) == pytest.approx(y @ found - function.value(found), abs=1e-7)
+        if (domain := function.dual_domain(len(y))) is not None and domain.linear is None:
+            assert domain.region.contains(y, -1e-9)
+            nearest = domain.region.project(v / 0.7, 0.0)  # Moreau's identity.
+            assert nearest == pytest.approx(y, abs=1e-9)
 
 
-@pytest.mark.parametrize("atom", [cp.sum_squares, lambda V: cp.sum(cp.norm(V, axis=0))])
-def test_a_mean_over_many_tasks_makes_no_dense_rows(atom):
-    X = cp.Variable((2, 300))
-    form = Form([atom(X - cp.mean(X, axis=1, keepdims=True))], [], [])
+ON_DEVIATIONS = [
+    lambda X: cp.sum_squares(X - cp.mean(X, axis=1, keepdims=True)),
+    lambda X: cp.sum(cp.huber(X - cp.mean(X, axis=1, keepdims=True), 0.1)),
+    lambda X: cp.abs(X - cp.mean(X, axis=1, keepdims=True)) <= 0.2,
+    lambda X: cp.sum(X, axis=1, keepdims=True) / X.shape[1] + 0.2 >= X,
+    lambda X: cp.sum(cp.pos(X - X @ np.full((X.shape[1], 1), 1 / X.shape[1]))) <= 1,
+    lambda X: sum(cp.norm(X[:, k] - cp.mean(X, axis=1)) for k in range(X.shape[1])) / 5,
+]
+
+
+@pytest.mark.parametrize("make", ON_DEVIATIONS)
+def test_a_mean_over_many_tasks_makes_no_dense_rows(make):
+    X = cp.Variable((2, 60))
+    form = Form.of([make(X)], [])
     program = compile_form(form, [Given(X, sparse.eye_array(X.size, format="csr"))], "the term")
     assert sum(block.map.matrix.nnz for block in program.blocks) < 4 * X.size
+
+
+@pytest.mark.parametrize("make", ON_DEVIATIONS)
+def test_a_variable_for_a_mean_keeps_the_optimum_and_the_bound(make):
+    X, Y = np.split(np.random.default_rng(1).normal(size=(6, 26)), [2], axis=1)
+    model = mx.Ridge(0.1, penalties=[make])
+    found = mx.solve(model, mx.TaskData.from_matrix(X, Y), "fast")
+    W, b = cp.Variable((2, 24)), cp.Variable((1, 24))
+    form = Form.of([make(W)], [])
+    cost = cp.sum_squares(X @ W + b - Y) / 6 + 0.05 * cp.sum_squares(W) + form.cost
+    best = cp.Problem(cp.Minimize(cost), form.constraints).solve("CLARABEL")
+    assert found.converged
+    assert found.lower_bound <= best * (1 + 1e-7)
+    assert found.objective == pytest.approx(best, rel=2e-6)

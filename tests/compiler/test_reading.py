@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mtrlcvx.compiler.reading import affine_map
+from mtrlcvx.compiler.reading import Reader
 
 RNG = np.random.default_rng(0)
 A, B, POINT = RNG.normal(size=(2, 3)), RNG.normal(size=(4, 5)), RNG.normal(size=(3, 4))
@@ -27,8 +27,18 @@ AFFINE = [
 ]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_expressions_that_are_read_together_keep_their_order(seed):
+    rng, X = np.random.default_rng(seed), cp.Variable((3, 4), value=POINT)
+    shared = [X, X[::-1] * 2, 1 - X]
+    expressions = [AFFINE[rng.integers(len(AFFINE))](shared[rng.integers(3)]) for _ in range(20)]
+    expressions += [X, cp.Constant(A), X, expressions[0]]
+    found = Reader({X.id: IDENTITY}, 12).read(expressions)(POINT.ravel("F"))
+    assert found == pytest.approx(np.concatenate([np.ravel(e.value, "F") for e in expressions]))
+
+
 @pytest.mark.parametrize("make", AFFINE)
 def test_an_affine_map_has_the_expressions_value(make):
     X = cp.Variable((3, 4), value=POINT)
-    found = affine_map(make(X), {X.id: IDENTITY}, 12)(POINT.ravel("F"))
+    found = Reader({X.id: IDENTITY}, 12).read([make(X)])(POINT.ravel("F"))
     assert found == pytest.approx(np.ravel(make(X).value, "F"))

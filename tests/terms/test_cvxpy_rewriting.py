@@ -155,7 +155,7 @@ def test_own_variables_may_be_nearly_dependent(first, method):
 
 def test_what_cannot_be_compiled_takes_the_exact_route():
     def in_power_cones(W):
-        return [cp.pnorm(W[0], 3, approx=False) / 10]
+        return [-cp.geo_mean(W[0] + 5, approx=False) / 10]
 
     found = mx.solve(mx.Ridge(0.1, penalties=[in_power_cones], fit_intercept=False), DATA)
     assert found.method == "exact"

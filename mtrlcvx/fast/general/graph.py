@@ -65,7 +65,10 @@ class Graph:
         narrow.eliminate_zeros()
         self._transposed = sparse.csr_array(narrow.T)
         border, self._constants, *_ = stacked([self.map.take(self._wide), self.equations])
-        self._system = SaddlePointSystem(narrow, border)
+        # Rows of single entries, as when each block selects from W, make the system diagonal.
+        is_diagonal = counts.max(initial=0) <= 1 and not len(self._constants)
+        is_diagonal = is_diagonal and bool(np.diff(self._transposed.indptr).all())
+        self._system = None if is_diagonal else SaddlePointSystem(narrow, border)
 
     def pooled(self, values: Array) -> Array:
         pairs = zip(self.functions, self.spans, strict=True)
@@ -74,6 +77,9 @@ class Graph:
     def factorise(self, rho: Array) -> None:
         """Set the weight of each entry of u in the projection."""
         self.rho, slack_diagonal = rho, np.zeros(len(self._constants))
+        if self._system is None:
+            self._diagonal = self._transposed.power(2) @ rho
+            return
         slack_diagonal[: len(self._wide)] = 1 / rho[self._wide]
         typical = np.exp(np.mean(np.log(rho * self.sizes**2))) / self.columns**2
         self._system.factorise(rho, slack_diagonal, typical)
@@ -81,14 +87,14 @@ class Graph:
     def project(self, target: Array, refinements: int = 1) -> GraphPoint:
         """Minimise ⟨cost, x⟩ + Σ ρ(u − target)²/2 over the graph."""
         width, rho = self.program.width, self.rho
-        right = np.concatenate(
-            [
-                self._transposed @ (rho * (target - self.map.constant)) - self.program.cost,
-                -self._constants,
-            ]
-        )
-        right[width : width + len(self._wide)] += target[self._wide]
-        x, multipliers = np.split(self._system.solve(right, refinements), [width])
+        right = self._transposed @ (rho * (target - self.map.constant)) - self.program.cost
+        if self._system is None:
+            x, multipliers = right / self._diagonal, self._constants
+        else:
+            right = np.concatenate([right, -self._constants])
+            right[width : width + len(self._wide)] += target[self._wide]
+            solution = self._system.solve(right, refinements)
+            x, multipliers = solution[:width], solution[width:]
         u = self.map(x)
         return GraphPoint(x, u, rho * (u - target), multipliers[len(self._wide) :])
 

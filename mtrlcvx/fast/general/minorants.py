@@ -65,8 +65,10 @@ class ProgramDual:
 
     Attributes
     ----------
+    free : array
+        The own variables, but for those that only name a sum of given entries.
     on_own : list of bool
-        For each function, whether its argument holds own variables.
+        For each function, whether its argument holds any of them.
     own_rows : array
         The positions of those arguments in the graph's u.
     interior : Interior or None
@@ -76,7 +78,17 @@ class ProgramDual:
 
     def __init__(self, graph: Graph) -> None:
         self.graph, n_given = graph, graph.program.n_given
-        self.on_own = [bool((b.map.matrix.indices >= n_given).any()) for b in graph.blocks]
+        equations = [block for block in graph.program.blocks if block.function is None]
+        defines = np.repeat(
+            [b.defines for b in equations], [len(b.map.constant) for b in equations]
+        )
+        self._defining = np.flatnonzero(defines)
+        # Each of these rows has one entry in an own variable, which no other of them has.
+        self._named = sparse.csr_array(graph.equations.matrix[self._defining][:, n_given:])
+        is_free = np.arange(graph.program.width) >= n_given
+        is_free[n_given + self._named.indices] = False
+        self.free = np.flatnonzero(is_free)
+        self.on_own = [bool(is_free[block.map.matrix.indices].any()) for block in graph.blocks]
         lengths = [span.stop - span.start for span in graph.spans]
         self.own_rows = np.flatnonzero(np.repeat(self.on_own, lengths))
         self.interior: Interior | None = None
@@ -90,13 +102,16 @@ class ProgramDual:
         entries, if one is known.
         """
         graph, program, n_given = self.graph, self.graph.program, self.graph.program.n_given
-        y, of_equations = subgradients.copy(), point.of_equations
+        y, of_equations = subgradients.copy(), point.of_equations.copy()
         y[graph.spans[0]] = 0
-        if program.width > n_given:
+        if len(self.free):
             dual = np.concatenate([point.multipliers[self.own_rows], of_equations])
             if (restored := self._restored(dual)) is None:
                 return None
             y[self.own_rows], of_equations = np.split(restored, [len(self.own_rows)])
+        if len(self._defining):
+            slopes = program.cost + y @ graph.map.matrix + of_equations @ graph.equations.matrix
+            of_equations[self._defining] -= slopes[n_given + self._named.indices] / self._named.data
         offset = program.constant + y @ graph.map.constant + of_equations @ graph.equations.constant
         _, *functions = zip(graph.functions, graph.spans, self.on_own, strict=True)
         for function, span, on_own in functions:
@@ -154,12 +169,12 @@ class ProgramDual:
 
     def _dual_constraints(self) -> Program:
         """g_own = 0 and y ∈ dom f*, as a program in the multipliers over their units."""
-        graph, n_given, width = self.graph, self.graph.program.n_given, len(self._units)
+        graph, width = self.graph, len(self._units)
         rows = sparse.vstack(
             [graph.map.matrix[self.own_rows], graph.equations.matrix], format="csc"
         )
-        transposed = sparse.csr_array(rows[:, n_given:].T * self._units)
-        blocks, start = [Block(None, Affine(transposed, graph.program.cost[n_given:]))], 0
+        transposed = sparse.csr_array(rows[:, self.free].T * self._units)
+        blocks, start = [Block(None, Affine(transposed, graph.program.cost[self.free]))], 0
         for function, span, on_own in zip(graph.functions, graph.spans, self.on_own, strict=True):
             size = span.stop - span.start
             if on_own and (domain := cast(Dualizable, function).dual_domain(size)):

@@ -1,0 +1,55 @@
+"""Solve many scalar equations at once, as a prox does that has one multiplier for each group.
+
+References
+----------
+Dekker (1969), Finding a zero by means of successive linear interpolation.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..data import Array
+
+TOLERANCE, SECANT_STEPS, MAX_STEPS = 1e-12, 8, 120
+"""The relative change at which a root is accepted. After `SECANT_STEPS`, every other step bisects,
+so that `MAX_STEPS` reach rounding."""
+
+
+class FallingRoots:
+    """The secant method inside a bracket. Each call starts from the roots of the last one."""
+
+    def __init__(self) -> None:
+        self._last = np.zeros(0)
+
+    def __call__(self, function: Callable[[Array], Array], high: Array) -> Array:
+        """The x in [0, high] where function(x) = 0, for a function that falls in each entry.
+
+        Entries with high = 0 give 0, whatever the function says there.
+        """
+        low, floor, last = np.zeros_like(high), 1e-3 * TOLERANCE * high, self._last
+        x = high / 2
+        if last.shape == high.shape:
+            x = np.where((last > 0) & (last < high), last, x)
+        settled, before = high <= 0, None
+        with np.errstate(all="ignore"):
+            for count in range(MAX_STEPS):
+                if settled.all():
+                    break
+                value = function(x)
+                low, high = np.where(value >= 0, x, low), np.where(value <= 0, x, high)
+                if before is None:
+                    trial = x * (1 + 1e-3 * np.sign(value))
+                else:
+                    trial = x - value * (x - before[0]) / (value - before[1])
+                # A step that is lost in rounding lands on an end of the bracket.
+                small = np.abs(trial - x) <= TOLERANCE * x + floor
+                if count < SECANT_STEPS or count % 2:
+                    kept = small | ((trial > low) & (trial < high))
+                else:
+                    kept = small
+                trial = np.where(kept, trial, (low + high) / 2)
+                before, x = (x, value), np.where(settled, x, trial)
+                settled = settled | small | (high - low <= TOLERANCE * x + floor)
+        self._last = x
+        return x

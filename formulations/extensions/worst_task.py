@@ -1,7 +1,7 @@
 """The worst task's loss, or minimax multi-task learning: the largest mean squared error.
 
 No task is then given up for the sake of the others. The loss is not a sum over rows, so it has
-only a CVXPY form, and runs on the exact route.
+only a CVXPY form, which the fast route compiles.
 """
 
 from typing import Any
@@ -13,14 +13,11 @@ import mtrlcvx as mx
 
 
 class WorstTask(mx.Loss):
-    """`task` gives each observation's task, as `TaskData.task` does."""
+    """It asks for `task`, each observation's position among the tasks that are being fitted."""
 
-    def __init__(self, task: np.ndarray) -> None:
-        self.task = task
-
-    def cvxpy(self, p: Any, y: np.ndarray, costs: np.ndarray) -> Any:
+    def cvxpy(self, p: Any, y: np.ndarray, costs: np.ndarray, task: np.ndarray) -> Any:
         errors = cp.multiply(np.sqrt(costs), p - y)
-        by_task = [cp.sum_squares(errors[self.task == k]) for k in np.unique(self.task)]
+        by_task = [cp.sum_squares(errors[task == k]) for k in np.unique(task)]
         return cp.max(cp.hstack(by_task))
 
 
@@ -30,7 +27,7 @@ true_W = np.array([[1.0, 1, 0]] * 4 + [[0, -1, 2]])
 Xs = [rng.normal(size=(20, 3)) for _ in true_W]
 ys = [X @ w + rng.normal(0, 0.5, size=20) for X, w in zip(Xs, true_W, strict=True)]
 data = mx.TaskData.from_arrays(Xs, ys)
-model = mx.MTRL(0.01, 0.05, loss=WorstTask(data.task))
+model = mx.MTRL(0.01, 0.05, loss=WorstTask())
 
 if __name__ == "__main__":
     print(mx.verify(model, data))

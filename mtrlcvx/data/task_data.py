@@ -356,6 +356,24 @@ class TaskData(Tasks):
             return (self.X @ W)[self.origin, self.task] + b[self.task]
         return scores_by_task(self.X, W, self.task) + b[self.task]
 
+    def score_matrix(self, centres: Array | None = None) -> Matrix:
+        """The sparse matrix that maps W, column after column, to every observation's x·wₖ.
+
+        With `centres`, of K × d, each task's rows have their centre subtracted first.
+        """
+        X = self.X[self.origin] if self.shared_design else self.X
+        entries = sparse.coo_array(X if centres is None else X - centres[self.task])
+        columns = self.task[entries.row] * self.n_features + entries.col
+        shape = self.n_rows, self.n_tasks * self.n_features
+        return sparse.csr_array((entries.data, (entries.row, columns)), shape=shape)
+
+    def mean_rows(self) -> Array:
+        """Each task's weighted mean row, as an array of K × d."""
+        shares, shape = self.weights / self.mass[self.task], (self.n_tasks, self.X.shape[0])
+        rows = self.origin if self.shared_design else np.arange(self.n_rows)
+        means = sparse.csr_array((shares, (self.task, rows)), shape=shape) @ self.X
+        return means.toarray() if sparse.issparse(means) else means
+
     def squared_errors(self, W: Array, b: Array) -> Array:
         return self.task_totals((self.scores(W, b) - self.y) ** 2)
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -36,6 +36,15 @@ class TaskIndex(dict[Hashable, int]):
         return np.fromiter((self[label] for label in plain(labels)), dtype=np.intp)
 
 
+class Unscaled(NamedTuple):
+    """The data before each row x became (x − centre) · factors and each y, y / target_scale."""
+
+    data: "Tasks"
+    centre: Array
+    factors: Array
+    target_scale: Array
+
+
 class Tasks(ABC):
     """What is known of K tasks on d features, from their rows or from sufficient statistics.
 
@@ -50,12 +59,15 @@ class Tasks(ABC):
         The names of the tasks and of the features.
     mass : array of K
         Each task's total weight Σw, which is its number of rows unless rows are weighted.
+    unscaled : Unscaled or None
+        What standardised data was made from, if a term of the model needs the original units.
     """
 
     has_rows: ClassVar[bool]
     names: tuple[Hashable, ...]
     feature_names: tuple[Hashable, ...]
     mass: Array
+    unscaled: Unscaled | None = None
 
     @property
     def n_tasks(self) -> int:

@@ -17,12 +17,13 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ..data import Array, Matrix, TaskData
+from ..data import Array
 from ..models.omega import Omega
 from ..models.problem import Problem
 from ..terms import Penalty
-from ..terms.cvxpy_form import Form, form_in_units, form_on_w, penalty_name
+from ..terms.cvxpy_form import Form, call_jointly, call_loss, form_in_units, form_on_w, penalty_name
 from ..terms.cvxpy_types import CvxpyConstraint, Expression, Variable
+from ..terms.joint import Variables
 from .knowledge import KnowledgeForm
 from .units import Units
 
@@ -41,6 +42,8 @@ class Formulation:
         The name and the form of each term. The loss is the first.
     variables : list
         The variables that the user's terms made.
+    joint : list
+        The forms of the terms that see several variables, in the order of `Problem.joint`.
     sizes : list
         The variables that stand for W, b and Ω, each with the expected size of its entries.
     """
@@ -62,6 +65,10 @@ class Formulation:
         self.omega: Expression | None = None
         if problem.omega is not None:
             self._add_omega(problem.omega, scaled[problem.omega.component], problem.soft_unit)
+        given = Variables(self.components, self.b, self.omega)
+        self.joint = [call_jointly(term, given).for_solver() for term in problem.joint]
+        self.forms += zip(map(str, problem.joint), self.joint, strict=True)
+        self.variables += [variable for form in self.joint for variable in form.variables]
         cost = sum(penalty for _, form in self.forms for penalty in form.penalties)
         self.problem = cp.Problem(
             cp.Minimize(cost / units.objective if units else cost),
@@ -75,7 +82,7 @@ class Formulation:
         score at the task's mean row, from which b follows.
         """
         data, loss, units = problem.data.as_rows(), problem.loss, self.units
-        X, y = data.X[data.origin] if data.shared_design else data.X, data.y
+        y, centres = data.y, None
         unit = units.scores if units else 1.0
         self.b = mean_score = cp.Constant(np.zeros(data.n_tasks))
         if problem.fit_intercept:
@@ -83,23 +90,27 @@ class Formulation:
         if problem.fit_intercept and units:
             self.sizes.append((mean_score, np.ones(1)))
             self.b = mean_score = unit * mean_score
-            averages = data.task_sums(data.weights / data.mass[data.task])
             if loss.residual:
-                self.b, y = self.b + averages @ y, y - (averages @ y)[data.task]
-            if not sparse.issparse(X):
-                self.b = self.b - cp.sum(cp.multiply((averages @ X).T, self.W), axis=0)
-                X = X - (averages @ X)[data.task]
-        p = _by_task(X, data) @ cp.vec(self.W, order="F") + mean_score[data.task]
+                means = data.target_moments()[0]
+                self.b, y = self.b + means, y - means[data.task]
+            if not sparse.issparse(data.X):
+                centres = data.mean_rows()
+                self.b = self.b - cp.sum(cp.multiply(centres.T, self.W), axis=0)
+        p = data.score_matrix(centres) @ cp.vec(self.W, order="F") + mean_score[data.task]
+        factor = 1.0
         if units and loss.degree is not None:
-            costs = [unit**loss.degree * loss.cvxpy(p / unit, y / unit, problem.costs)]
-        else:
-            costs = [loss.cvxpy(p, y, problem.costs)]
+            factor, p, y = unit**loss.degree, p / unit, y / unit
+        returned = call_loss(loss, p, y, problem.costs, data)
+        form = Form.of(returned.items, []) if problem.has_numpy_loss else returned.checked()
+        costs = [cost if factor == 1 else factor * cost for cost in form.penalties]
+        if loss.degree is None:  # A homogeneous loss's variables are in the solver's units.
+            self.variables += form.variables
         if isinstance(problem.intercept_ridge, cp.Parameter) or problem.intercept_ridge:
             deviations = self.b / unit - cp.Variable(name="common_intercept")
             if units and loss.residual:
                 deviations -= float(data.target_moments()[0].mean()) / unit
             costs.append(problem.intercept_ridge / 2 * unit**2 * cp.sum_squares(deviations))
-        self.forms.append((type(loss).__name__, Form(costs, [], [])))
+        self.forms.append((type(loss).__name__, form._replace(penalties=costs)))
 
     def _add_term(self, term: Penalty, scaled: Expression) -> None:
         if self.units is None:
@@ -173,11 +184,3 @@ def read_factor(covariance: CovarianceBlock) -> Array:
 def _total(parts: dict[str, Expression]) -> Expression:
     first, *others = parts.values()
     return sum(others, first)
-
-
-def _by_task(X: Matrix | Array, data: TaskData) -> Matrix:
-    """The one sparse matrix that maps W, column after column, to every observation's score."""
-    entries = sparse.coo_array(X)
-    columns = data.task[entries.row] * data.n_features + entries.col
-    shape = data.n_rows, data.n_tasks * data.n_features
-    return sparse.csr_array((entries.data, (entries.row, columns)), shape=shape)

@@ -84,16 +84,21 @@ class _Orders(Constraint):
 
 
 def slack_at(constraint: OmegaTerm, omega: Array, tasks: TaskIndex) -> float:
-    """The least slack of a constraint's inequalities, or minus the violation of any other part.
-
-    A part with variables of the term's own counts as having a slack of 0.
-    """
+    """The `least_slack` of a term's constraints at Ω."""
     variable = cp.Variable(omega.shape, value=omega)
+    return least_slack(form_on_omega(constraint, variable, tasks).constraints, [variable])
+
+
+def least_slack(constraints: list[CvxpyConstraint], given: Sequence[Expression]) -> float:
+    """The least slack of the inequalities, or minus the violation of any other constraint.
+
+    The `given` variables hold their values. A constraint with other variables has a slack of 0.
+    """
     slacks = [
         -np.max(item.expr.value if kind(item) == "<=" else item.violation())
-        if all(other is variable for other in item.variables())
+        if all(any(variable is known for known in given) for variable in item.variables())
         else 0.0
-        for item in form_on_omega(constraint, variable, tasks).constraints
+        for item in constraints
     ]
     return float(min(slacks, default=np.inf))
 

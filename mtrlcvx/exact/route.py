@@ -18,7 +18,7 @@ from ..models.problem import Problem
 from ..models.result import Result
 from ..terms.cvxpy_adapter import value_or_inf
 from ..terms.cvxpy_form import values_by_name
-from ..terms.cvxpy_types import CvxpyProblem
+from ..terms.cvxpy_types import CvxpyConstraint, CvxpyProblem
 from ..tolerances import FEASIBLE
 from .formulation import COVARIANCE, Formulation, read_factor
 from .solver_interfaces import Options
@@ -154,7 +154,16 @@ class _Route:
         if self.problem.omega is not None:
             result.factor = read_factor(form.covariance)
             result.totals = unit * np.array([np.abs(x).sum() for x in form.knowledge.multipliers()])
+            for term, own in zip(self.problem.joint, form.joint, strict=True):
+                if term.owner >= 0:
+                    result.totals[term.owner] = unit * _total_multiplier(own.constraints)
         return ExactResult(result, ended, form)
+
+
+def _total_multiplier(constraints: list[CvxpyConstraint]) -> float:
+    """The sum of the multipliers' sizes. A cone with several arguments counts by its first."""
+    duals = (item.dual_value for item in constraints)
+    return sum(float(np.abs(y[0] if isinstance(y, list) else y).sum()) for y in duals)
 
 
 def _tightening(ended: SolverRun, excess: float) -> float:

@@ -14,7 +14,8 @@ from ..data import Array, Matrix
 from ..knowledge.statement import Statement
 from ..models.problem import Problem
 from ..terms.cvxpy_adapter import LINEAR_OPERATORS, Node, kind
-from ..terms.cvxpy_form import Form, call_on_omega, call_on_w
+from ..terms.cvxpy_form import Form, call_jointly, call_on_omega, call_on_w
+from ..terms.joint import Variables
 from .solvers import largest_block
 
 
@@ -37,6 +38,10 @@ def _forms(problem: Problem) -> Iterator[Form]:
         if not isinstance(on_omega, Statement):
             omega = cp.Variable((len(tasks),) * 2, symmetric=True)
             yield call_on_omega(on_omega, omega, tasks).checked()
+    for joint in problem.joint:
+        parts = {name: cp.Variable(problem.shape) for name in problem.components}
+        omega = cp.Variable((len(tasks),) * 2, symmetric=True)
+        yield call_jointly(joint, Variables(parts, cp.Variable(problem.shape[1]), omega)).checked()
 
 
 def _count(node: Node) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """Which problems the fast route takes, and which family of engines each one needs.
 
-Every engine needs a `SmoothLoss` or a `ProximableLoss`. They differ in the other terms.
+Only the general engine takes a term of several variables, or a loss without a NumPy form.
 
 ========  ======================================  ==============================================
 family    terms on W                              terms on Ω
@@ -21,8 +21,9 @@ from ..errors import InputError, NotCompiled, unknown
 from ..models.problem import SHARED, Problem
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.cvxpy_form import penalty_name
-from ..terms.protocols import EvaluableLoss, Proximable, ProximableLoss, Smooth, SmoothLoss
+from ..terms.protocols import Proximable, Smooth
 from .general.component_terms import compile_on_w, sort_terms
+from .general.joint import why_not_compiled
 from .proximal.alternating import why_not_alternating
 from .proximal.engines import ALGORITHMS
 
@@ -35,6 +36,8 @@ def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
     omega, rows = problem.omega, problem.knowledge.rows
     in_numpy = all(isinstance(term, Proximable | Smooth) for term in problem.terms)
     if problem.on_sum or problem.knowledge.programs or problem.knowledge.regions or not in_numpy:
+        return "general"
+    if problem.is_joint:
         return "general"
     if omega is None or omega.has_closed_form or not (omega.weight or omega.terms):
         return "proximal"
@@ -50,11 +53,8 @@ def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
 
 def obstacle(problem: Problem) -> str | None:
     """Why the fast route cannot solve this problem, or None if it can."""
-    loss = problem.loss
-    if not isinstance(loss, EvaluableLoss):
-        return f"the loss {type(loss).__name__} has no value()"
-    if not isinstance(loss, SmoothLoss | ProximableLoss):
-        return f"the loss {type(loss).__name__} has neither derivatives() nor prox()"
+    if problem.is_joint:
+        return next(iter(problem.knowledge.obstacles), None) or why_not_compiled(problem)
     if engine_for(problem := problem.relaxed()) != "general":
         return None
     by_matrix = [*problem.components.values(), problem.on_sum]

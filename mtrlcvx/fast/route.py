@@ -16,6 +16,7 @@ from .driver import drive
 from .factored.engine import FactoredEngine, first_factors
 from .factored.lagrangian import Factors
 from .general.engine import GeneralEngine
+from .general.joint import loss_outside
 from .loss import profile_loss
 from .loss.profiled import ConstantLoss
 from .monitor import Monitor, Progress
@@ -37,7 +38,8 @@ def solve_fast(
         relaxed = solve_fast(problem.relaxed(), tol / 10, RELAXED_ITERATIONS, start)
         return solve_nonconvex(problem, relaxed, tol, max_iter, progress)
     omega, family = problem.omega, engine_for(problem)
-    if omega is not None and omega.weight == 0:
+    has_terms_on_omega = omega is not None and bool(omega.terms or omega.in_joint_terms)
+    if omega is not None and omega.weight == 0 and not (problem.is_joint and has_terms_on_omega):
         return _solve_apart(problem, tol, max_iter, start, algorithm, progress)
     monitor = Monitor(problem, tol, max_iter, progress)
     if omega is not None and omega.has_closed_form:
@@ -47,7 +49,7 @@ def solve_fast(
         drive(FactoredEngine(problem, loss, *first_factors(problem, loss, monitor, start)), monitor)
     elif family == "general":
         parts = None if start is None else first_parts(problem, start)
-        drive(GeneralEngine(problem, profile_loss(problem), parts), monitor)
+        drive(GeneralEngine(problem, loss_outside(problem), parts), monitor)
     elif algorithm == "alternating":
         drive(Alternating(problem, first_parts(problem, start)), monitor)
     else:

@@ -1,5 +1,6 @@
 """The covariance Ω as a variable of a `Problem`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -23,6 +24,10 @@ class Omega:
         The terms on Ω, with their NumPy forms.
     over_features : bool
         Ω has a row for each feature instead of each task, and V is transposed in the cost.
+    stated : tuple
+        The terms on Ω as the model lists them, before any is bound to the data.
+    in_joint_terms : bool
+        Some term sees Ω together with W or b.
     """
 
     component: str
@@ -30,13 +35,18 @@ class Omega:
     epsilon: float
     knowledge: Knowledge
     over_features: bool = False
+    stated: tuple[OmegaTerm, ...] = ()
+    in_joint_terms: bool = False
 
     @classmethod
-    def declared_by(cls, term: LearntCovariance, component: str, data: Tasks) -> Self:
-        """The variable that a term declares, with its constraints compiled for the data's names."""
+    def declared_by(
+        cls, term: LearntCovariance, component: str, data: Tasks, bound: Sequence[OmegaTerm]
+    ) -> Self:
+        """The variable that a term declares. `bound` are its constraints, bound to the data."""
         names = data.feature_names if term.over_features else data.names
-        knowledge = compile_knowledge(term.constraints, names)
-        return cls(component, term.weight, term.epsilon, knowledge, term.over_features)
+        knowledge = compile_knowledge(bound, names)
+        stated = tuple(term.constraints)
+        return cls(component, term.weight, term.epsilon, knowledge, term.over_features, stated)
 
     @property
     def terms(self) -> tuple[OmegaTerm, ...]:
@@ -49,7 +59,7 @@ class Omega:
     @property
     def has_closed_form(self) -> bool:
         """Whether the best Ω for a given V is (VᵀV)^½ over its trace."""
-        return not self.terms and self.epsilon == 0
+        return not (self.terms or self.in_joint_terms) and self.epsilon == 0
 
     def oriented(self, V: Array) -> Array:
         """V or Vᵀ, whichever has a column for each row of Ω. V may be a CVXPY expression."""

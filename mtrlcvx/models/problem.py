@@ -1,7 +1,7 @@
 """A model bound to data: the optimisation problem that every solver starts from.
 
     minimise  Σᵢ costᵢ ℓ(xᵢ·wₖ + bₖ, yᵢ) + (γ/2) Σₖ (bₖ − mean b)² + the terms on each component,
-              on their sum W, and on the covariance Ω if there is one
+              on their sum W, on the covariance Ω if there is one, and on several of W, b and Ω
 
 Observation i belongs to task k. The problem also defines the relative duality gap by which all
 solvers stop.
@@ -12,7 +12,7 @@ W holds the coefficients, with a row for each of d features and a column for eac
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -21,9 +21,12 @@ from ..data.compression import compress, compressed_rows
 from ..errors import InputError, listing
 from ..knowledge.compiled import Knowledge, compile_knowledge
 from ..terms import EqualColumns, Loss, NonNegative, Penalty
+from ..terms.constraint import OmegaTerm
 from ..terms.covariance import LearntCovariance
+from ..terms.joint import JointTerm, Placeholder, WithData, asked_by
 from ..terms.penalty import FunctionOfW
-from ..terms.protocols import Evaluable, Relaxable
+from ..terms.protocols import Evaluable, ProximableLoss, Relaxable, SmoothLoss
+from ..terms.signature import TermFunction
 from ..tolerances import UNRESOLVED
 from .base import Model
 from .mixed import MixedModel
@@ -61,6 +64,8 @@ class Problem:
         Terms on W itself, in a model with several components.
     fit_intercept : bool
         With False, b is 0, and so is `intercept_ridge`.
+    joint : list
+        The terms that see several of W, b and Ω.
     """
 
     data: Data
@@ -71,14 +76,15 @@ class Problem:
     omega: Omega | None = None
     on_sum: Sequence[Penalty] = ()
     fit_intercept: bool = True
+    joint: Sequence[JointTerm] = ()
 
     @classmethod
     def bind(cls, model: Model, data: Data) -> Self:
         """Check that the model and the data suit each other, and join them."""
         check_arguments(model, data)
-        components, declared = {}, []
+        components, declared, binding = {}, [], _Binding(data, [])
         for name, terms in model.components(data).items():
-            components[name] = _penalties(terms, f"Component {name!r}")
+            components[name] = _penalties(binding.on_w(terms, name), f"Component {name!r}")
             declared += [(term, name) for term in terms if isinstance(term, LearntCovariance)]
         if len(declared) > 1:
             raise InputError("A model can learn only one covariance.")
@@ -96,10 +102,16 @@ class Problem:
                 raise InputError("TaskStatistics serve only the squared loss. Pass the rows.")
             rows = data.as_rows()
             data = replace(rows, y=loss.targets(rows.y))
-        on_sum = _penalties(model.further_penalties, "penalties")
+        on_sum = _penalties(binding.on_w(model.further_penalties), "penalties")
         if len(components) == 1:
             components, on_sum = {name: terms + on_sum for name, terms in components.items()}, []
-        omega = Omega.declared_by(*declared[0], data) if declared else None
+        omega = None
+        for term, name in declared:
+            omega = Omega.declared_by(term, name, data, binding.on_omega(term.constraints))
+        for joint in (term for term in binding.joint if term.sees("omega")):
+            if omega is None:
+                raise InputError(f"{joint} asks for omega, but this model learns no covariance.")
+            omega = replace(omega, in_joint_terms=True)
         return cls(
             data,
             loss,
@@ -109,7 +121,23 @@ class Problem:
             omega,
             on_sum,
             model.fit_intercept,
+            binding.joint,
         )
+
+    @property
+    def has_numpy_loss(self) -> bool:
+        """Whether an engine can use the loss as it is, without compiling its CVXPY form."""
+        return isinstance(self.loss, SmoothLoss | ProximableLoss)
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether a function of several variables, a term or the loss, has only a CVXPY form."""
+        return bool(self.joint) or not self.has_numpy_loss
+
+    @property
+    def statements(self) -> tuple[OmegaTerm, ...]:
+        """The terms on Ω, as the model lists them."""
+        return self.omega.stated if self.omega else ()
 
     @property
     def terms(self) -> list[Penalty]:
@@ -281,6 +309,51 @@ def check_arguments(model: Model, data: Data) -> None:
             f"{type(model).__name__} has no value for {listing(model.unset)}. "
             "Set one, or let an estimator tune it."
         )
+
+
+def asked_by_terms(model: Model, data: Data) -> set[str]:
+    """Those of W, b, omega and data for which some function of the model asks."""
+    model = model.replace(**dict.fromkeys(model.unset, 1))
+    lists = [*model.components(data).values(), model.further_penalties]
+    terms = [term for own in lists if isinstance(own, list | tuple) for term in own]
+    terms += [x for term in terms if isinstance(term, LearntCovariance) for x in term.constraints]
+    return {name for term in terms for name in asked_by(term)}
+
+
+class _Binding(NamedTuple):
+    """Gives functions the data that they ask for, and collects those that are `joint` terms."""
+
+    data: Data
+    joint: list[JointTerm]
+
+    def on_w(self, terms: object, component: str | None = None) -> object:
+        """What is left of the terms on a component or, by default, on W."""
+        if not isinstance(terms, list | tuple):
+            return terms
+        left = []
+        for term in terms:
+            if self._is_joint(term):
+                self.joint.append(JointTerm(term, self.data, component))
+            else:
+                left.append(WithData(term, self.data) if asked_by(term) else term)
+        return left
+
+    def on_omega(self, terms: Sequence[OmegaTerm]) -> list[OmegaTerm]:
+        """The terms on Ω in their positions, with a placeholder for each joint one."""
+        bound = list(terms)
+        for owner, term in enumerate(terms):
+            function = cast(TermFunction, term)
+            if set(asked_by(term)) - {"data"}:
+                self.joint.append(JointTerm(function, self.data, owner=owner))
+                bound[owner] = Placeholder()
+            elif asked_by(term):
+                original = self.data.unscaled.data if self.data.unscaled else self.data
+                bound[owner] = WithData(function, cast(Data, original))
+        return bound
+
+    def _is_joint(self, term: object) -> bool:
+        """On standardised data, a term that gets the original rows needs W in their units too."""
+        return bool(set(asked_by(term)) - (set() if self.data.unscaled else {"data"}))
 
 
 def _penalties(terms: object, owner: str) -> list[Penalty]:

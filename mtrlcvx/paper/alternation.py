@@ -37,6 +37,9 @@ ROUNDS = 100
 
 def require_applicable(model: Model, problem: Problem) -> None:
     """Refuse, by name, what the paper's algorithm was not made for."""
+    if problem.is_joint:
+        name = problem.joint[0] if problem.joint else type(problem.loss).__name__
+        raise InputError(f"The paper's step for W cannot take {name}, which has only a CVXPY form.")
     if problem.omega is not None and not problem.omega.over_features:
         paper_orders(problem.omega.terms, problem.data.names)
     elif not isinstance(model, EMTRL):

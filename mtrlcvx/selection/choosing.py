@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..fits import LinearFit
 from ..models import AnyModel, DefaultModel, MixedModel, Model, default_model
 from ..models.mixed import Attributes, ColumnFeatures, with_default_loss, with_knowledge
+from ..models.problem import asked_by_terms
 from ..solving.scaling import Scaling
 from ..terms import Loss
 from .choice import Choice
@@ -165,7 +166,7 @@ def _tuned(
 
 def _standard_scaling(model: Model, data: Source) -> Scaling:
     whole = whole_data(model, data)
-    scaling = Scaling.standard(whole)
+    scaling = replace(Scaling.standard(whole), keeps_original=bool(asked_by_terms(model, whole)))
     if has_target_matrix(data) and _all_unset(model) and model.loss_term.residual:
         scaling = scaling.with_target_scales(whole)
     if model.fit_intercept:

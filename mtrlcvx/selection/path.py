@@ -15,6 +15,7 @@ from ..errors import InputError, unknown
 from ..fast.loss.cost_model import prefers_statistics
 from ..models import AnyModel, Model
 from ..models.mixed import penalised
+from ..models.problem import asked_by_terms
 from ..solving import Solution, solve
 
 Settings: TypeAlias = dict[str, Any]
@@ -154,5 +155,5 @@ def _strongest_first(values: Sequence[Any], scale: str | None) -> list[int]:
 def as_statistics_if_faster(model: Model, data: Data) -> Data:
     """Replace the rows by their sufficient statistics, if each solve would otherwise do so."""
     if model.loss_term.quadratic and isinstance(data, TaskData) and prefers_statistics(data):
-        return TaskStatistics.from_data(data)
+        return data if "data" in asked_by_terms(model, data) else TaskStatistics.from_data(data)
     return data

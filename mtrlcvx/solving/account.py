@@ -75,7 +75,7 @@ def report_constraints(problem: Problem, given: Sequence[OmegaTerm], answer: Res
     slacks = _slacks(knowledge, answer.factor).tolist()
     totals = _total_multipliers(problem, answer).tolist()
     noise = 1e-7 * size * min(abs(answer.objective), problem.null_loss)
-    account = []
+    account, joint = [], {term.owner: term for term in problem.joint}
     for owner, (statement, settled) in enumerate(zip(given, knowledge.constraints, strict=True)):
         slack, total, soft = slacks[owner], totals[owner], confidence_of(settled) > 0
         allowed, binding = MET, total > noise and (soft or slack <= TOUCHING / size)
@@ -83,6 +83,14 @@ def report_constraints(problem: Problem, given: Sequence[OmegaTerm], answer: Res
             program = knowledge.programs[owner]
             is_penalty = not soft and bool(program and program.has_cost)
             allowed, binding = FEASIBLE, total > noise or is_penalty
+        if owner in joint:
+            from ..exact.values import joint_slack
+
+            slack, is_penalty = joint_slack(problem.as_rows(), joint[owner], answer)
+            allowed, binding = (
+                FEASIBLE * max(np.abs(answer.W).max(), 1),
+                total > noise or is_penalty,
+            )
         if soft and isinstance(settled, Statement) and settled.equality:
             # A penalty never makes an equation hold exactly.
             allowed = SOFT_WIDTH / size

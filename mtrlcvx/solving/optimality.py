@@ -87,7 +87,7 @@ def optimality(model: Model, data: Data, solution: Solution) -> Optimality:
     with one_blas_thread():
         given = Problem.bind(model, data)
         problem = prepare_problem(given, "auto")[0].majorized(solution.components)
-        statements = given.omega.terms if given.omega else ()
+        statements = given.statements
         same_terms = [entry.statement for entry in solution.account] == list(statements)
         if not same_terms or set(solution.components) != set(problem.components):
             raise InputError("The solution is not a fit of this model: their terms differ.")
@@ -129,7 +129,7 @@ def _needs_no_solver(problem: Problem) -> bool:
         for name, terms in problem.components.items()
     ]
     linear = not (knowledge.regions or knowledge.cvxpy_only or (omega and not omega.weight))
-    plain = all(map(has_numpy_form, problem.terms)) and not problem.on_sum
+    plain = all(map(has_numpy_form, problem.terms)) and not (problem.on_sum or problem.joint)
     return isinstance(problem.loss, SmoothLoss) and linear and plain and max(n_nonsmooth) <= 1
 
 

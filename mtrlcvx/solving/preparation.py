@@ -23,6 +23,11 @@ def prepare_problem(problem: Problem, method: str) -> tuple[Problem, str]:
     """The problem with its constraints' default margins fixed, and the method that is to run."""
     if not problem.is_convex and method not in ("auto", "fast"):
         raise InputError("IASO is not convex, so only the method 'fast' applies. CASO relaxes it.")
+    if not problem.is_convex and problem.is_joint:
+        raise InputError(
+            "IASO is not convex, and takes no term of several variables and no loss with only a "
+            "CVXPY form. CASO relaxes it, and takes both."
+        )
     require_within_limits(problem, method)
     if method in ("auto", "fast"):
         reason = obstacle(problem)
@@ -36,7 +41,7 @@ def prepare_problem(problem: Problem, method: str) -> tuple[Problem, str]:
 
 def require_finite_optimum(problem: Problem) -> None:
     """Refuse an unpenalised direction along which some rows' losses fall and none rises."""
-    if not problem.data.has_rows:
+    if not problem.data.has_rows or problem.joint:  # A joint term may hold any direction.
         return
     data, binary = problem.data.as_rows(), problem.loss.binary
     signs = problem.loss.recession(data.y)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..data import Array, Data, Matrix, TaskData, TaskIndex, TaskStatistics
 from ..data.arrays import varies
+from ..data.tasks import Unscaled
 from .solution import Solution
 
 DIFFERENT_UNITS = 10
@@ -29,6 +30,8 @@ class Scaling:
         of its diagonal.
     task_weights, target_scale : arrays of K
         Each task's row weights are multiplied by the first, and its targets divided by the second.
+    keeps_original : bool
+        Scaled data holds on to the data that it was made from, for terms that see the user's units.
 
     Examples
     --------
@@ -42,6 +45,7 @@ class Scaling:
     transform: Array
     task_weights: Array
     target_scale: Array
+    keeps_original: bool = False
 
     @classmethod
     def identity(cls, data: Data) -> Self:
@@ -86,7 +90,12 @@ class Scaling:
     def apply(self, data: Data) -> Data:
         """The data as the model sees it. It may hold any of the tasks."""
         at = TaskIndex(self.names).positions(data.names)
-        weight, scale = self.task_weights[at], self.target_scale[at]
+        scaled = self._scaled(data, self.task_weights[at], self.target_scale[at])
+        if self.keeps_original:
+            scaled.unscaled = Unscaled(data, self.centre, self.transform, self.target_scale[at])
+        return scaled
+
+    def _scaled(self, data: Data, weight: Array, scale: Array) -> Data:
         if not isinstance(data, TaskStatistics):
             weights, y = data.weights * weight[data.task], data.y / scale[data.task]
             return replace(data, X=self.rows(data.X), y=y, weights=weights)

@@ -27,7 +27,7 @@ from ..terms.protocols import EvaluableLoss, Proximable
 
 VARIANCE_FLOOR = 1e-10
 """Ω's eigenvalues count as at least this, since those of a matrix are known only up to rounding."""
-ON_OMEGA = "the terms on Ω"
+LOSS, ON_OMEGA = "the loss", "the terms on Ω"
 
 
 class TermScore(NamedTuple):
@@ -85,7 +85,7 @@ def score(
     size = max(float(np.abs(point.W).max()), 0.01 * natural.W)
     units = np.maximum(np.abs(point.W).max(axis=1, keepdims=True), natural.entries).clip(max=size)
     scores = problem.data.as_rows().scores(point.W, point.b)
-    terms = [TermScore("the loss", loss_at(problem, scores, problem.costs, by_cvxpy))]
+    terms = [_of_loss(problem, scores, how)]
     placed = [(name, own, point.components[name]) for name, own in problem.components.items()]
     for place, own, part in [*placed, ("W", list(problem.on_sum), point.W)]:
         for term in own:
@@ -99,13 +99,18 @@ def score(
         if problem.omega.terms:
             costs, misses = zip(*_on_omega(problem, point, how), strict=True)
             terms.append(TermScore(ON_OMEGA, sum(costs), float(np.max(misses))))
+    for joint in problem.joint:
+        from ..exact.values import value_jointly
+
+        found = value_jointly(problem, joint, point, units, how.known, how.solve)
+        terms.append(_as_score(str(joint), found, size))
     return Score(terms)
 
 
-def loss_at(problem: Problem, scores: Array, costs: Array, by_cvxpy: bool = False) -> float:
+def loss_at(problem: Problem, scores: Array, costs: Array) -> float:
     """Σ costsᵢ ℓ(scoresᵢ, yᵢ) over the observations."""
     loss = problem.loss
-    if isinstance(loss, EvaluableLoss) and not by_cvxpy:
+    if isinstance(loss, EvaluableLoss):
         return float(costs @ loss.value(scores, problem.data.as_rows().y))
     from ..exact.values import loss_value
 
@@ -123,6 +128,22 @@ def written_on_omega(problem: Problem) -> list[int]:
     ]
 
 
+def _of_loss(problem: Problem, scores: Array, how: _Method) -> TermScore:
+    if isinstance(problem.loss, EvaluableLoss) and not how.by_cvxpy:
+        return TermScore(LOSS, loss_at(problem, scores, problem.costs))
+    from ..exact.values import value_of_loss
+
+    return _as_score(LOSS, value_of_loss(problem, scores, problem.costs, how.known, how.solve), 1.0)
+
+
+def _as_score(name: str, found: tuple[float, float, float] | None, size: float) -> TermScore:
+    """From a cost, a distance and a residual, if known. `size` is the unit where none is missed."""
+    if found is None:
+        return TermScore(name, np.nan)
+    cost, distance, residual = found
+    return TermScore(name, cost, distance, residual / distance if 0 < distance < np.inf else size)
+
+
 def _on_w(
     problem: Problem, name: str, term: Penalty, W: Array, units: Array, how: _Method
 ) -> TermScore:
@@ -132,9 +153,7 @@ def _on_w(
         from ..exact.values import value_on_w
 
         if found := value_on_w(problem, term, W, units, how.known, how.solve):
-            cost, distance, residual = found
-            unit = residual / distance if 0 < distance < np.inf else size
-            return TermScore(name, cost, distance, unit)
+            return _as_score(name, found, size)
     if not has_numpy_form(term):
         return TermScore(name, np.nan)
     allowed = nearest_allowed(term, W, problem.null_loss) if isinstance(term, Proximable) else W

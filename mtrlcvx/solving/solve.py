@@ -191,7 +191,7 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
     if method == "fast" and solver:
         raise InputError(f"solver={solver!r} does not apply: the fast route takes an algorithm.")
     problem, method = prepare_problem(given, method)
-    statements = () if given.omega is None else given.omega.terms
+    statements = given.statements
     if method == "exact":
         limit = {} if max_iter is None else {"max_iter": max_iter}
         answer = solve_confirmed(problem, tol, solver, limit | (solver_options or {}))

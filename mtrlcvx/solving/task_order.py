@@ -6,7 +6,7 @@ join tasks that are not neighbours.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 
@@ -18,8 +18,10 @@ from ..knowledge.statement import Statement
 from ..models import AnyModel, MixedModel, Model
 from ..terms.constraint import OmegaTerm
 from ..terms.covariance import LearntCovariance
-from ..terms.cvxpy_form import describe, form_on_omega, form_on_w
+from ..terms.cvxpy_form import call_jointly, describe, form_on_omega, form_on_w
+from ..terms.joint import JointTerm, Variables, asked_by
 from ..terms.penalty import FunctionOfW
+from ..terms.signature import TermFunction
 
 if TYPE_CHECKING:
     from ..terms.cvxpy_adapter import Node
@@ -45,9 +47,11 @@ def require_no_term_by_position(model: AnyModel, data: Data, reason: str) -> Non
     if isinstance(model, MixedModel):
         model = model.as_mtrl()  # It has the same constraints.
     model = model.replace(**dict.fromkeys(model.unset, 1))
+    listed = (term for own in model.components(data).values() for term in own)
+    over_features = any(isinstance(x, LearntCovariance) and x.over_features for x in listed)
     for term, on_omega in _terms_over_tasks(model, data):
         known = type(term) in POSITION_FREE or isinstance(term, Statement)
-        if not known and not _is_permutation_invariant(term, on_omega, data):
+        if not known and not _is_permutation_invariant(term, on_omega, data, over_features):
             name = type(term).__name__ if isinstance(term, terms.Penalty) else describe(term)
             raise InputError(
                 f"{reason}, and {name} in {type(model).__name__} may refer to tasks by position, "
@@ -56,45 +60,54 @@ def require_no_term_by_position(model: AnyModel, data: Data, reason: str) -> Non
 
 
 def _terms_over_tasks(model: Model, data: Data) -> Iterator[tuple[Term, bool]]:
-    """Each term on W or on the tasks' Ω, and whether it is the latter."""
+    """Each term that sees the tasks, and whether it is listed among those on Ω."""
     for component in [*model.components(data).values(), model.further_penalties]:
         for term in component:
             if not isinstance(term, LearntCovariance):
                 if not (isinstance(term, terms.Penalty) and term.vanishes):
                     yield term, False
-            elif not term.over_features:
-                yield from ((constraint, True) for constraint in term.constraints)
+            else:
+                over_tasks = (x for x in term.constraints if asked_by(x) or not term.over_features)
+                yield from ((constraint, True) for constraint in over_tasks)
 
 
-def _is_permutation_invariant(term: Term, on_omega: bool, data: Data) -> bool:
+def _is_permutation_invariant(term: Term, on_omega: bool, data: Data, over_features: bool) -> bool:
     """Whether reordering the tasks only reorders the entries of each part of the CVXPY form.
 
     It is tried at random points, with a swap and a rotation, which generate all permutations. A
     form with variables of its own has no value at a point, and counts as not invariant.
     """
     size, rng = data.n_tasks, np.random.default_rng(0)
-    point = rng.uniform(1, 2, (size if on_omega else data.n_features, size))
-    point = point @ point.T if on_omega else point
+    side = data.n_features if over_features else size
+    W, b, root = (rng.uniform(1, 2, x) for x in [(data.n_features, size), size, (side, side)])
 
     def values_in_order(order: Array) -> Array:
         import cvxpy as cp
 
-        moved = point[np.ix_(order, order)] if on_omega else point[:, order]
-        argument = cp.Variable(moved.shape, symmetric=on_omega)
+        moved = root if over_features else root[order]
+        point = W[:, order], b[order], moved @ moved.T
+        on_w, on_b = cp.Variable(W.shape), cp.Variable(size)
+        omega = cp.Variable((side, side), symmetric=True)
         if isinstance(term, terms.Penalty):
-            form = form_on_w(term, argument)
+            form = form_on_w(term, on_w)
+        elif asked_by(term):
+            function, owner = cast(TermFunction, term), 0 if on_omega else -1
+            joint = JointTerm(function, data.take_tasks(order), owner=owner)
+            form = call_jointly(joint, Variables({"W": on_w}, on_b, omega)).checked()
         elif on_omega or isinstance(term, terms.Constraint):
-            form = form_on_omega(term, argument, TaskIndex([data.names[k] for k in order]))
+            form = form_on_omega(term, omega, TaskIndex([data.names[k] for k in order]))
         else:
-            form = form_on_w(FunctionOfW(term), argument)
+            form = form_on_w(FunctionOfW(term), on_w)
         if form.variables:
             return np.array([np.nan])
         values = [np.empty(0)]
         for factor in PROBE_SIZES:
-            argument.value = factor * moved
+            on_w.value, on_b.value, omega.value = (factor * part for part in point)
             with np.errstate(all="ignore"):
                 values += [x for item in form.penalties + form.constraints for x in _parts(item)]
-        return np.nan_to_num(np.concatenate(values))
+        found = np.nan_to_num(np.concatenate(values))
+        # A function that loops over the data's tasks lists its parts in their order.
+        return np.sort(found) if "data" in asked_by(term) else found
 
     same = np.arange(size)
     given = values_in_order(same)

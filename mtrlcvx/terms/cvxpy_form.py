@@ -2,7 +2,8 @@
 
 A term is seen in three stages:
 
-- `call_on_w` and `call_on_omega` give its items as they were written. An answer is judged by these.
+- `call_on_w`, `call_on_omega`, `call_jointly` and `call_loss` give its items as they were written.
+  An answer is judged by these.
 - `Returned.checked` gives a `Form`: checked, sorted, and rewritten where CVXPY would get an item
   wrong. The compiler reads this.
 - `form_on_w`, `form_on_omega` and `form_in_units` also zero what cancels to rounding. A conic
@@ -22,12 +23,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from ..data import Array, TaskIndex
+from ..data import Array, TaskData, TaskIndex
 from ..errors import InputError
 from .constraint import Constraint, OmegaTerm
 from .cvxpy_types import CvxpyConstraint, CvxpyForm, Expression, Variable
+from .joint import JointTerm, Variables
+from .loss import asked_by_loss
 from .penalty import FunctionOfW
-from .protocols import PenaltyLike
+from .protocols import LossLike, PenaltyLike
 from .signature import call_term, function_name
 
 Item: TypeAlias = Expression | CvxpyConstraint
@@ -223,9 +226,27 @@ def call_on_omega(term: OmegaTerm, omega: Expression, tasks: TaskIndex) -> Retur
     return _call(describe(term), lambda: call_term(term, omega), omega, on_omega=True)
 
 
+def call_jointly(term: JointTerm, variables: Variables) -> Returned:
+    """The items of a term of several variables, at CVXPY expressions for them."""
+    d, K = variables.W.shape
+    given = f"CVXPY's {d} × {K} W and its {K} intercepts b, which are"
+    return _call(
+        str(term), lambda: term.cvxpy(variables), variables.stacked, term.sees("omega"), given
+    )
+
+
+def call_loss(loss: LossLike, p: Expression, y: Array, costs: Array, rows: TaskData) -> Returned:
+    """The items of a loss, at a CVXPY expression for the score of each of the `rows`."""
+    available = {"task": rows.task, "row": rows.origin}
+    asked = {name: available[name] for name in asked_by_loss(loss)}
+    given = f"the CVXPY scores of {len(y)} observations, which are"
+    return _call(type(loss).__name__, lambda: loss.cvxpy(p, y, costs, **asked), p, False, given)
+
+
 def _call(
-    name: str, call: Callable[[], CvxpyForm], argument: Expression, on_omega: bool
+    name: str, call: Callable[[], CvxpyForm], argument: Expression, on_omega: bool, given: str = ""
 ) -> Returned:
+    """`given` says what the term was called on, if that is not simply Ω or W."""
     import cvxpy as cp
 
     first_id = cp.Variable().id
@@ -235,9 +256,10 @@ def _call(
         raise
     except Exception as error:
         shape = " × ".join(map(str, argument.shape))
+        given = given or f"a {shape} CVXPY {'Ω' if on_omega else 'W'}, which is"
         raise InputError(
-            f"{name} failed on a {shape} CVXPY {'Ω' if on_omega else 'W'}, which is indexed by "
-            f"position. {type(error).__name__}: {str(error)[:300]}"
+            f"{name} failed on {given} indexed by position. "
+            f"{type(error).__name__}: {str(error)[:300]}"
         ) from error
     return Returned(name, items, argument, first_id, on_omega)
 

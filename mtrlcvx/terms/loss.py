@@ -1,5 +1,6 @@
 """The base class of losses ℓ(p, y), for a target y and a score p = x·w + b."""
 
+import inspect
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
@@ -8,13 +9,22 @@ import numpy as np
 from ..data import Array
 from ..errors import InputError, listing
 from .cvxpy_types import Expression
+from .protocols import LossLike
+
+ROW_LABELS = ("task", "row")
+"""The names by which a loss's CVXPY form may ask where each observation belongs."""
 
 
 class Loss(ABC):
     """A loss ℓ(p, y) that is convex in the score p, which is the linear predictor x·w + b.
 
-    A subclass needs only `cvxpy`. For the fast route add ``value(p, y)`` and one of these. All
-    three work entry by entry.
+    A subclass needs only `cvxpy`, which the fast route compiles. That may be any convex function of
+    all the scores, and may make variables of its own. After ``p, y, costs`` it may ask by name for
+    ``task``, each observation's position among the tasks, and for ``row``, its row in a shared
+    design or else in the input.
+
+    A sum over single observations is solved sooner with a NumPy form: ``value(p, y)`` and one of
+    these. All three work entry by entry.
 
     ``derivatives(p, y)``
         for a smooth loss: the first and second derivatives in p.
@@ -113,3 +123,17 @@ class Loss(ABC):
         It is 0 where the loss has a minimiser. These directions reveal separable data.
         """
         return np.zeros(len(y))
+
+
+def asked_by_loss(loss: LossLike) -> list[str]:
+    """Those of `ROW_LABELS` that the loss's CVXPY form takes after the scores, y and the costs."""
+    further = list(inspect.signature(loss.cvxpy).parameters.values())[3:]
+    for argument in further:
+        is_optional = argument.default is not argument.empty
+        is_optional |= argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
+        if argument.name not in ROW_LABELS and not is_optional:
+            raise InputError(
+                f"Nothing can fill the argument {argument.name!r} of {type(loss).__name__}.cvxpy. "
+                "After p, y and costs, a loss may ask for task and row."
+            )
+    return [argument.name for argument in further if argument.name in ROW_LABELS]

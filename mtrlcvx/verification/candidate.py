@@ -83,7 +83,7 @@ class Candidate(NamedTuple):
             missed = 0.0 if b is None else float(np.abs(b).max())
             faults.append(TermScore("b = 0", 0.0, missed / size, size))
             b = np.zeros(problem.data.n_tasks)
-        elif b is None and isinstance(problem.loss, SmoothLoss):
+        elif b is None and isinstance(problem.loss, SmoothLoss) and not problem.joint:
             b = profile_loss(problem).linearize(W).intercepts
         components = dict.fromkeys(problem.components, W) if len(problem.components) == 1 else None
         factor = None
@@ -91,7 +91,7 @@ class Candidate(NamedTuple):
             factor, fault = _factorised(matrix)
             faults.append(fault)
             components = components or _split_off_shared(problem, omega, W, factor)
-        elif omega is not None and components and not omega.terms:
+        elif omega is not None and components and not (omega.terms or omega.in_joint_terms):
             factor = closed_form_factor(omega.oriented(W), omega.epsilon)
         if components and b is not None and (omega is None or factor is not None):
             return Subject(Result(components, b, factor=factor), tuple(faults))
@@ -138,7 +138,7 @@ def _is_for_the_fast_route(problem: Problem) -> bool:
             "The search for what the candidate leaves open (Ω or the split of W) needs a matrix "
             f"of size {block:,}, and the limit is {MAX_LIFTED:,}. Give omega if the model has one."
         )
-    return not is_quick_to_solve(block, entries) and not obstacle(problem)
+    return not is_quick_to_solve(block, entries) and not (problem.is_joint or obstacle(problem))
 
 
 def _factorised(matrix: Array) -> tuple[Array, TermScore]:
@@ -171,6 +171,7 @@ def _split_off_shared(
     With P = λ₁I + λ₂Ω⁻¹, minimising tr(VPVᵀ) + λ₀‖w₀‖² gives w₀ = WP1 / (1ᵀP1 + λ₀).
     """
     quadratic = all(isinstance(term, SquaredNorm | EqualColumns) for term in problem.terms)
+    quadratic = quadratic and not problem.joint
     if set(problem.components) != {omega.component, SHARED} or omega.over_features or not quadratic:
         return None
     ridge, common = (

@@ -99,7 +99,7 @@ def verify(
         _note_shared_forms(report, judge)
         if candidate:
             report.notes += _unchecked_parts(problem, b, omega)
-        statements = given.omega.terms if given.omega else ()
+        statements = given.statements
         _add_solution(report, judge, statements)
         if not report.ok:
             failure = Failure(model, data, judge, statements, candidate, point.result, scores)
@@ -189,7 +189,8 @@ def _note_shared_forms(report: Report, judge: Judge) -> None:
     """Say which terms both routes read from one CVXPY expression, so that they share its errors."""
     problem = judge.problem
     names = [penalty_name(term) for term in problem.terms if not has_numpy_form(term)]
-    names += map(describe, problem.knowledge.cvxpy_only)
+    names += map(describe, [*problem.knowledge.cvxpy_only, *problem.joint])
+    names += [type(problem.loss).__name__] * (not problem.has_numpy_loss)
     if names and judge.fast is not None and report.compared and report.subject != "exact answer":
         report.notes.append(
             f"With only a CVXPY form for {listing(dict.fromkeys(names))}, two different solvers "

@@ -8,6 +8,8 @@ is the sum of the terms on Ω, which is positive semidefinite with trace 1.
 For the point, each component and Ω are moved towards a strictly feasible point until they meet
 their constraints (`interior`).
 
+If some term sees several variables, all of them move together, towards one such point (`joint`).
+
 For the bound, take an affine minorant of the loss and of every term (`minorants`). Let G be the sum
 of the slopes in V, and h(Ω) ≥ a − ⟨M, Ω⟩. Then V and Ω are minimised out in closed form:
 
@@ -24,6 +26,8 @@ References
 Boyd and Vandenberghe (2004), Convex Optimization, sections 5.1 and 5.5.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +49,8 @@ from ..duality import (
     dual_bound,
 )
 from ..loss import Linearization
-from .component_terms import FeasiblePart
+from .component_terms import FeasiblePart, within_box
+from .joint import JointTerms
 from .minorants import ProgramMinorant
 from .nodes import CompiledStep
 from .splitting import TreeSplitting, TreeStep
@@ -64,18 +69,68 @@ class _Covariance(NamedTuple):
     cost: float
 
 
+class _Completed(NamedTuple):
+    """An x of the program on Ω, the V that goes with it, and any other cost that changes with x."""
+
+    x: Array
+    V: Array
+    cost: float = 0.0
+
+
 def certify(splitting: TreeSplitting, iterate: TreeStep, tol: float) -> tuple[Result, LowerBound]:
     """The point, whose objective is inf if it could not be made feasible, and the bound."""
     if splitting.scores is not None and iterate.scores is not None:
         splitting.scores.prepare_certificate(iterate.scores)
-    result = _feasible_point(splitting, iterate)
-    step, omega, on_omega = iterate.on_omega, splitting.problem.omega, None
-    if step is not None and omega is not None:
+    result = (
+        _joint_point(splitting, iterate) if iterate.joint else _feasible_point(splitting, iterate)
+    )
+    step, omega, compiled = iterate.joint or iterate.on_omega, splitting.problem.omega, None
+    if step is not None:
         # Ω ⪰ 0 has trace 1, so no entry of x = svec(KΩ) exceeds K.
-        if (on_omega := step.minorant(given_radius=omega.size)) is None:
+        limits = [omega.size] * packing(omega.size).length if omega else []
+        if (compiled := step.minorant(limits)) is None:
             return result, LowerBound(-np.inf)
-        result.multipliers, result.totals = _multipliers(omega, on_omega)
-    return result, _bound(splitting, iterate, on_omega, result.objective, tol)
+        if omega is not None:
+            result.multipliers, result.totals = _multipliers(omega, compiled)
+    return result, _bound(splitting, iterate, compiled, result.objective, tol)
+
+
+def _joint_point(splitting: TreeSplitting, iterate: TreeStep) -> Result:
+    """The point of the program on all variables, which holds every constraint."""
+    problem, joint, step = splitting.problem, splitting.joint, iterate.joint
+    assert joint is not None
+    assert step is not None
+    zeros = [
+        joint.spans[name].start + at
+        for name, place in zip(problem.components, iterate.places, strict=True)
+        for at in place.zeros
+    ]
+
+    def point_at(x: Array) -> Result:
+        """Its objective has only the terms outside the program."""
+        parts = joint.parts(x)
+        loss, b = splitting.loss.linearize(np.sum(parts, axis=0)), joint.intercepts(x)
+        pairs = zip(splitting.places, parts, strict=True)
+        cost = loss.value + sum(place.value(FeasiblePart(part)) for place, part in pairs)
+        components = dict(zip(problem.components, parts, strict=True))
+        return Result(components, loss.intercepts if b is None else b, cost)
+
+    def completed(x: Array) -> _Completed:
+        assert problem.omega is not None
+        point = point_at(x := step.sparsified(x, zeros, joint.n_omega))
+        return _Completed(x, point.components[problem.omega.component], point.objective)
+
+    x, interior = step.point.x, step.node.interior
+    if problem.omega is not None:
+        x, factor, objective = _feasible_covariance(problem.omega, step, completed)
+        result = replace(point_at(x), objective=objective, factor=factor)
+    elif (share := interior.share(x)) is not None:
+        result = point_at(x := step.sparsified(interior.mixed(x, share), zeros))
+        result.objective += joint.program.value(x)
+    else:
+        result = replace(point_at(x), objective=np.inf)
+    result.variables = values_by_name(joint.program.variables(x))
+    return result
 
 
 def _feasible_point(splitting: TreeSplitting, iterate: TreeStep) -> Result:
@@ -93,7 +148,10 @@ def _feasible_point(splitting: TreeSplitting, iterate: TreeStep) -> Result:
         if place.compiled is not None and point.x is not None:
             variables += place.compiled.program.variables(point.x)
     if (step := iterate.on_omega) is not None and problem.omega is not None:
-        x, result.factor, cost = _feasible_covariance(problem.omega, step, points[splitting.tied].W)
+        V = points[splitting.tied].W
+        x, result.factor, cost = _feasible_covariance(
+            problem.omega, step, lambda x: _Completed(x, V)
+        )
         result.objective += cost
         variables += step.node.program.variables(x)
     result.variables = values_by_name(variables)
@@ -115,7 +173,9 @@ def _restore_sum(splitting: TreeSplitting, points: list[FeasiblePart]) -> bool:
     return False
 
 
-def _feasible_covariance(omega: Omega, step: CompiledStep, V: Array) -> _Covariance:
+def _feasible_covariance(
+    omega: Omega, step: CompiledStep, complete: Callable[[Array], _Completed]
+) -> _Covariance:
     """Move Ω towards a strictly feasible point: until it is feasible, and on while the cost falls.
 
     V lies only nearly in the range of Ω, so tr(VΩ⁻¹Vᵀ) is huge at an Ω that is almost singular.
@@ -126,13 +186,13 @@ def _feasible_covariance(omega: Omega, step: CompiledStep, V: Array) -> _Covaria
         can_move = interior.anchor is not None
         shares = np.minimum((least + LEAST_SHARE) * SHARE_FACTORS, 1) if can_move else np.zeros(1)
     for share in shares:
-        x = interior.mixed(near, share)
+        x, V, cost = complete(interior.mixed(near, share))
         matrix = packed.unpack(x[: packed.length] + 2 * interior.slack * packed.identity)
         root, failed = lapack.dpotrf(matrix / np.trace(matrix), lower=1)
         if failed:
             continue
         whitened = solve_triangular(root, omega.oriented(V).T, lower=True, check_finite=False)
-        cost = step.node.program.value(x) + omega.weight / 2 * float(np.sum(whitened**2))
+        cost += step.node.program.value(x) + omega.weight / 2 * float(np.sum(whitened**2))
         if best is not None and not cost < best.cost:
             break
         best = _Covariance(x, root, cost)
@@ -145,20 +205,25 @@ def _feasible_covariance(omega: Omega, step: CompiledStep, V: Array) -> _Covaria
 def _bound(
     splitting: TreeSplitting,
     iterate: TreeStep,
-    on_omega: ProgramMinorant | None,
+    compiled: ProgramMinorant | None,
     objective: float,
     tol: float,
 ) -> LowerBound:
-    """The bound, given the minorant of h if there is an Ω, and a feasible point's objective."""
+    """The bound, given a feasible point's objective, and the minorant of h or the joint program."""
     problem, W, loss = splitting.problem, iterate.W, splitting.loss
     floor = loss.floor + sum(place.floor for place in splitting.places)
-    floor += 0 if splitting.on_omega is None else splitting.on_omega.program.floor
+    floor += 0 if (node := splitting.joint or splitting.on_omega) is None else node.program.floor
     steps = zip(splitting.places, iterate.places, strict=True)
     found = [place.minorants(step, budget=objective - floor) for place, step in steps]
     if any(own is None for own in found):
         return LowerBound(-np.inf)
     minorants, parts = [own or [] for own in found], list(iterate.parts)
-    on_sum, on_v = minorants.pop() if problem.on_sum else [], []
+    on_sum, on_v, on_omega = minorants.pop() if len(minorants) > len(parts) else [], [], compiled
+    if (joint := splitting.joint) is not None and compiled is not None:
+        for own, slope in zip(minorants, _slopes(joint, compiled, objective - floor), strict=True):
+            own.append(slope)
+        on_sum = [Minorant(compiled.offset, 0 * W)]
+        on_omega = compiled._replace(offset=0.0, gradient=compiled.gradient[: joint.n_omega])
     if splitting.cone is not None:  # V is minimised out together with Ω.
         on_v, _ = minorants.pop(splitting.tied), parts.pop(splitting.tied)
     radius = assumed_radius(W, splitting.metric, problem.null_loss)
@@ -180,6 +245,15 @@ def _bound(
         bound = bound.best_with(bound_from(*corrected))
     # A component without terms can be of any size, so no radius may be assumed for it.
     return bound if all(minorants) or on_sum else LowerBound(bound.proved)
+
+
+def _slopes(joint: JointTerms, minorant: ProgramMinorant, budget: float) -> list[Minorant]:
+    """The joint minorant's part in each component, where the program's value is within `budget`."""
+    gradient = np.pad(minorant.gradient, (0, joint.program.n_given - joint.n_held))
+    pairs = zip(
+        joint.by_component(gradient), joint.parts(joint.program.radii(max(budget, 0))), strict=True
+    )
+    return [within_box(Minorant(0.0, slope / joint.units), radii) for slope, radii in pairs]
 
 
 def _least_over_omega(omega: Omega, G: Array, on_omega: ProgramMinorant) -> float:

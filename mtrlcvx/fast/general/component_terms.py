@@ -17,7 +17,7 @@ from scipy import sparse
 from ...compiler.affine import Affine
 from ...compiler.functions import Zero
 from ...compiler.program import Block, Program
-from ...data import Array
+from ...data import Array, Indices
 from ...terms import SquaredNorm
 from ...terms.cvxpy_form import call_on_w, penalty_name
 from ...terms.protocols import PenaltyLike, Proximable
@@ -41,6 +41,11 @@ class ComponentStep(NamedTuple):
     W: Array
     proxes: list[Prox]
     compiled: CompiledStep | None
+
+    @property
+    def zeros(self) -> list[Indices]:
+        """For each prox, the entries of the flat matrix that it set to exactly 0."""
+        return [np.flatnonzero(flat(prox.W) == 0) for prox in self.proxes]
 
 
 class FeasiblePart(NamedTuple):
@@ -94,14 +99,7 @@ class ComponentTerms:
         node, x = step.compiled.node, step.compiled.point.x
         if (share := node.interior.share(x)) is None:
             return None
-        x = node.interior.mixed(x, share)
-        sparser = x.copy()
-        sparser[step.compiled.zeros()] = 0
-        for prox in step.proxes:
-            sparser[np.flatnonzero(flat(prox.W) == 0)] = 0
-        # A zero can be feasible and yet cost without limit, as the t in w²/t does.
-        if node.interior.admits(sparser) and np.isfinite(node.program.value(sparser)):
-            x = sparser
+        x = step.compiled.sparsified(node.interior.mixed(x, share), step.zeros)
         return FeasiblePart(unflat(x[: step.W.size], len(step.W)) * self.units, x)
 
     def shifted(self, point: FeasiblePart, change: Array) -> FeasiblePart | None:
@@ -144,10 +142,13 @@ class ComponentTerms:
             return None
         own = Minorant(in_x.offset, unflat(in_x.gradient, len(near)) / self.units)
         radii = unflat(step.compiled.node.program.radii(max(budget, 0)), len(near)) * self.units
-        return [
-            *minorants,
-            own._replace(term=BoxedMinorant(own, radii)) if np.isfinite(radii).all() else own,
-        ]
+        return [*minorants, within_box(own, radii)]
+
+
+def within_box(minorant: Minorant, radii: Array) -> Minorant:
+    """The minorant, able to absorb a dual residual if all these limits on W are finite."""
+    is_boxed = np.isfinite(radii).all()
+    return minorant._replace(term=BoxedMinorant(minorant, radii)) if is_boxed else minorant
 
 
 def sort_terms(terms: Sequence[PenaltyLike], shape: tuple[int, ...]) -> SortedTerms:

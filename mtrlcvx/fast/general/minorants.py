@@ -60,8 +60,9 @@ class ProgramMinorant(NamedTuple):
 class ProgramDual:
     """Turns a splitting's multipliers into minorants of its program.
 
-    The program's first function is left out: it belongs to the copy of Ω or W, which the caller
-    minimises over.
+    The program's first `n_copies` functions are left out: they belong to the copies of Ω and W,
+    which the caller minimises over. The minorant is a function of the first `n_held` entries of x.
+    Any other given entries count as own variables.
 
     Attributes
     ----------
@@ -76,8 +77,9 @@ class ProgramDual:
         first needed, near the multipliers of that time.
     """
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, n_held: int, n_copies: int = 1) -> None:
         self.graph, n_given = graph, graph.program.n_given
+        self.n_held, self.n_copies = n_held, n_copies
         equations = [block for block in graph.program.blocks if block.function is None]
         defines = np.repeat(
             [b.defines for b in equations], [len(b.map.constant) for b in equations]
@@ -85,25 +87,26 @@ class ProgramDual:
         self._defining = np.flatnonzero(defines)
         # Each of these rows has one entry in an own variable, which no other of them has.
         self._named = sparse.csr_array(graph.equations.matrix[self._defining][:, n_given:])
-        is_free = np.arange(graph.program.width) >= n_given
+        is_free = np.arange(graph.program.width) >= n_held
         is_free[n_given + self._named.indices] = False
         self.free = np.flatnonzero(is_free)
         self.on_own = [bool(is_free[block.map.matrix.indices].any()) for block in graph.blocks]
+        self.on_own[:n_copies] = [False] * n_copies
         lengths = [span.stop - span.start for span in graph.spans]
         self.own_rows = np.flatnonzero(np.repeat(self.on_own, lengths))
         self.interior: Interior | None = None
 
     def minorant(
-        self, point: GraphPoint, u: Array, subgradients: Array, given_radius: float | None
+        self, point: GraphPoint, u: Array, subgradients: Array, limits: Array
     ) -> ProgramMinorant | None:
         """The minorant for the point's multipliers, or None if they could not be restored.
 
-        `subgradients` are the functions' at `u`. `given_radius` is a limit on the size of the given
-        entries, if one is known.
+        `subgradients` are the functions' at `u`. `limits` are known limits on the sizes of the
+        first entries of x.
         """
         graph, program, n_given = self.graph, self.graph.program, self.graph.program.n_given
         y, of_equations = subgradients.copy(), point.of_equations.copy()
-        y[graph.spans[0]] = 0
+        y[: graph.spans[self.n_copies - 1].stop] = 0
         if len(self.free):
             dual = np.concatenate([point.multipliers[self.own_rows], of_equations])
             if (restored := self._restored(dual)) is None:
@@ -113,19 +116,20 @@ class ProgramDual:
             slopes = program.cost + y @ graph.map.matrix + of_equations @ graph.equations.matrix
             of_equations[self._defining] -= slopes[n_given + self._named.indices] / self._named.data
         offset = program.constant + y @ graph.map.constant + of_equations @ graph.equations.constant
-        _, *functions = zip(graph.functions, graph.spans, self.on_own, strict=True)
-        for function, span, on_own in functions:
+        functions = list(zip(graph.functions, graph.spans, self.on_own, strict=True))
+        for function, span, on_own in functions[self.n_copies :]:
             if on_own:
                 offset -= cast(Dualizable, function).conjugate(y[span])
             else:  # For a subgradient y at u, f*(y) = yᵀu − f(u).
                 offset += function.value(u[span]) - y[span] @ u[span]
         gradient = program.cost + y @ graph.map.matrix + of_equations @ graph.equations.matrix
         radius = RADIUS * (np.abs(point.x) + graph.columns)
-        if given_radius is not None:
-            radius[:n_given] = given_radius
-        offset -= np.abs(gradient[n_given:]) @ radius[n_given:]
+        radius[: len(limits)] = limits
+        offset -= np.abs(gradient[self.n_held :]) @ radius[self.n_held :]
         offset -= self._rounding_cost(y, of_equations, radius)
-        return ProgramMinorant(float(offset), gradient[:n_given], self._by_block(y, of_equations))
+        return ProgramMinorant(
+            float(offset), gradient[: self.n_held], self._by_block(y, of_equations)
+        )
 
     def _by_block(self, y: Array, of_equations: Array) -> list[tuple[Block, Array]]:
         graph = self.graph

@@ -15,7 +15,7 @@ import numpy as np
 
 from ...compiler.functions import Zero
 from ...compiler.program import Program
-from ...data import Array
+from ...data import Array, Indices
 from ...terms.protocols import Proximable
 from ..douglas_rachford import Movement
 from ..loss import ProfiledLoss
@@ -132,14 +132,22 @@ class CompiledNode:
     """A program, minimise ⟨cost, x⟩ + Σ fⱼ(uⱼ) subject to u = Ax + a and equations in x.
 
     It is two nodes: the projection onto the `Graph` of all such (x, u), and the proxes of the fⱼ.
-    The first block of u is the copy of Ω or of W. If `linked`, another node takes its prox.
+    The first `n_copies` blocks of u are copies of Ω or of W. Other nodes take the proxes of the
+    first `linked`. `n_held` is for `ProgramDual`, and is by default all the given entries.
     """
 
-    def __init__(self, program: Program, start: Array, linked: bool = True) -> None:
+    def __init__(
+        self,
+        program: Program,
+        start: Array,
+        linked: int = 1,
+        n_copies: int = 1,
+        n_held: int | None = None,
+    ) -> None:
         self.program, self.graph = program, Graph(program)
         self.start = np.concatenate([start, np.zeros(program.width - len(start))])
         self.first_u = self.graph.map(self.start)
-        self.dual = ProgramDual(self.graph)
+        self.dual = ProgramDual(self.graph, program.n_given if n_held is None else n_held, n_copies)
         self.pieces = list(zip(self.graph.functions, self.graph.spans, strict=True))
         self.linked = linked
 
@@ -196,18 +204,25 @@ class CompiledStep:
         """The projection, solved to full accuracy."""
         return self.node.graph.project(self.projected, refinements=2)
 
-    def minorant(self, given_radius: float | None = None) -> ProgramMinorant | None:
+    def minorant(self, limits: Sequence[float] = ()) -> ProgramMinorant | None:
         """An affine minorant of the program, from the subgradients that the proxes give."""
         subgradients = (self.v - self.u) / self.node.step
-        return self.node.dual.minorant(self.point, self.u, subgradients, given_radius)
+        return self.node.dual.minorant(self.point, self.u, subgradients, np.array(limits))
 
-    def zeros(self) -> Array:
-        """The entries of x that the proxes set to exactly 0."""
-        graph = self.node.graph
-        matrix = graph.map.matrix
+    def sparsified(self, x: Array, zeros: Sequence[Indices], first: int = 0) -> Array:
+        """A feasible x with exact zeros, if it stays feasible, from its entry `first` on.
+
+        They are the given ones, and those that the functions' proxes set.
+        """
+        node, graph = self.node, self.node.graph
+        matrix, sparser = graph.map.matrix, x.copy()
         single = (np.diff(matrix.indptr) == 1) & (graph.map.constant == 0) & (self.u == 0)
         single[graph.spans[0]] = False
-        return matrix.indices[matrix.indptr[:-1][single]]
+        at = np.concatenate([matrix.indices[matrix.indptr[:-1][single]], *zeros])
+        sparser[at[at >= first]] = 0
+        # A zero can be feasible and yet cost without limit, as the t in w²/t does.
+        is_allowed = node.interior.admits(sparser) and np.isfinite(node.program.value(sparser))
+        return sparser if is_allowed else x
 
 
 def balanced_rho(

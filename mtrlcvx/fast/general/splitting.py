@@ -4,6 +4,9 @@
                                       │          ├—— terms with a prox of their own
                                   cost of T      └—— scores, if the loss is nonsmooth
 
+If some term sees several variables, one graph on all of them takes the place of those on Ω and on W
+(`joint`). It is linked to the loss, and to the cone through a node that only averages Ω's copies.
+
 Each edge holds a copy of a variable, on which its two ends must agree. Nodes at an even distance
 from the cone take their proxes first, x = prox(v), and the others second, z = prox(2x − v). No two
 nodes of a group are neighbours, so this is two-block ADMM (Eckstein and Bertsekas, 1992). The
@@ -12,15 +15,19 @@ vectors v, x, z and ρ are flat, with a span for each edge.
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...compiler.packing import packing
+from ...compiler.program import Program
 from ...compiler.separable import Reciprocal
 from ...compiler.spectral import OfEigenvalues
 from ...data import Array
+from ...models.omega import Omega
 from ...models.problem import Problem
+from ...terms.protocols import PenaltyLike
 from ..douglas_rachford import Movement
 from ..loss import RowLoss
 from ..loss.curvature import positive_diagonal
@@ -28,6 +35,7 @@ from ..loss.profiled import ProfiledLoss
 from ..proximal.penalties import Prox, ridge_weight
 from ..score_splitting import ScoreProx, ScoreSplitting
 from .component_terms import ComponentStep, ComponentTerms
+from .joint import JointTerms, StandIn, split_terms, stand_in
 from .nodes import CompiledNode, CompiledStep, LossNode, ProxNode, balanced_rho, flat, unflat
 from .schur_cone import SchurCone
 
@@ -36,6 +44,9 @@ CURVATURE_RANGE = 100.0
 More would suit the loss better, and slow the moves from one component to another."""
 MAX_WORK_BY_TASK = 3e7
 """Past this d³K, the tasks of a shared design keep one ρ, and so share one factorisation."""
+
+JOINT = -1
+"""The place of the graph on all variables."""
 
 
 class TreeStep(NamedTuple):
@@ -47,7 +58,7 @@ class TreeStep(NamedTuple):
         The result of the first proxes, and that of the second less x.
     parts, W : arrays
         The loss's copies of the components, and their sum.
-    places, on_omega, scores
+    places, on_omega, scores, joint
         The results of the other nodes, from which a certificate is made.
     """
 
@@ -58,6 +69,7 @@ class TreeStep(NamedTuple):
     places: list[ComponentStep]
     on_omega: CompiledStep | None
     scores: ScoreProx | None
+    joint: CompiledStep | None = None
 
 
 class TreeSplitting:
@@ -69,6 +81,8 @@ class TreeSplitting:
         The first v.
     places : list of ComponentTerms
         The terms on each component and last, if there are any, those on W itself.
+    joint : JointTerms or None
+        The program on all variables. It then has every constraint, and the terms on W itself.
     tied : int
         The place of V, the component whose covariance is Ω.
     metric, level
@@ -79,14 +93,22 @@ class TreeSplitting:
         self.problem, self.shape = problem, problem.shape
         omega, work = problem.omega, problem.shape[0] ** 3 * problem.shape[1]
         self.by_task = by_task = not problem.data.is_uniform or work <= MAX_WORK_BY_TASK
-        parts, self.metric = _first_parts(problem, loss, start)
+        guide = stand_in(problem, loss) if problem.is_joint else StandIn(loss, 1.0, np.empty(0))
+        parts, self.metric = _first_parts(problem, guide, start)
         W = parts.sum(axis=0)
-        self.level = max(float(np.mean(self.metric * W**2)), 1e-6 * problem.null_loss / W.size)
+        self.level = max(
+            float(np.mean(self.metric * W**2)), 1e-6 * guide.weight * problem.null_loss / W.size
+        )
         units = np.sqrt(self.level / self.metric)
-        listed = [*zip(problem.components.values(), parts, strict=True), (problem.on_sum, W)]
+        listed: list[tuple[Sequence[PenaltyLike], Array]]
+        if problem.is_joint:
+            outside = (split.outside for split in split_terms(problem).values())
+            listed = list(zip(outside, parts, strict=True))
+        else:
+            listed = list(zip(problem.components.values(), parts, strict=True))
+            listed += [(problem.on_sum, W)] if problem.on_sum else []
         self.places = [
-            ComponentTerms(terms, part, units, problem.null_loss, by_task)
-            for terms, part in listed[: len(parts) + bool(problem.on_sum)]
+            ComponentTerms(terms, part, units, problem.null_loss, by_task) for terms, part in listed
         ]
         self.loss, self.scores = loss, None
         if isinstance(loss, RowLoss) and loss.smoothed is not None:
@@ -102,10 +124,21 @@ class TreeSplitting:
             self._add_place(at, place, listed[at][1])
         self.cone: SchurCone | None = None
         self.on_omega: CompiledNode | None = None
-        self.tied = -1
+        self.joint: JointTerms | None = None
+        self.tied, on_omega, first_omega = -1, None, np.empty(0)
         if omega is not None:
             self.tied = list(problem.components).index(omega.component)
-            self._add_omega(parts[self.tied] if parts[self.tied].any() else units)
+            V = parts[self.tied] if parts[self.tied].any() else units
+            self.cone = SchurCone.starting_at(omega, V) if omega.weight else None
+            on_omega = _program_on_omega(problem, omega)
+            first_omega = self.cone.best_for(V)[0] if self.cone else packing(omega.size).identity
+        if problem.is_joint:
+            self.joint = JointTerms(problem, units, guide.scores, on_omega)
+            self._add_joint(self.joint, first_omega, parts)
+        elif on_omega is not None:
+            self._add_omega(on_omega, first_omega)
+        if self.cone is not None:
+            self._add_cone(self.cone, V)
         scores = self.scores
         self.score_span = self._add_edge(scores.start, scores.rho) if scores else slice(0)
         self.start = np.concatenate(self._starts)
@@ -160,8 +193,12 @@ class TreeSplitting:
             on_omega = CompiledStep(self.on_omega, reflected[span], v[span], x[span])
         if self.cone is not None:
             z[T] = self.cone.cost_prox(reflected[T])
+            if self.joint is not None:
+                pair = self.omega_span, omega
+                total = sum(self.rho[span] * reflected[span] for span in pair)
+                z[pair[0]] = z[pair[1]] = total / sum(self.rho[span] for span in pair)
         places = [ComponentStep(copies[at], own, compiled.get(at)) for at, own in enumerate(proxes)]
-        return TreeStep(x, z - x, parts, W, places, on_omega, scores)
+        return TreeStep(x, z - x, parts, W, places, on_omega, scores, compiled.get(JOINT))
 
     def balanced(
         self, last: TreeStep, movement: Movement, cone_only: bool, gap: float
@@ -182,12 +219,14 @@ class TreeSplitting:
         for _, terms, span in self.proxed:
             natural = self._natural_rho(terms)
             rho[span] = balanced_rho(rho[span], natural, movement.at(span), terms.pooled)
-        for _, node, span in self.graphs:
-            rho[span] = node.balanced(rho[span], self.level, movement.at(span))
+        for at, node, span in self.graphs:
+            given = self._joint_level(cone) if at == JOINT else self.level
+            rho[span] = node.balanced(rho[span], given, movement.at(span))
         if self.on_omega is not None:
             span = self.omega_span
-            level = self.omega_level if cone is None else cone.rhos[0]
-            rho[span] = self.on_omega.balanced(rho[span], level, movement.at(span))
+            rho[span] = self.on_omega.balanced(
+                rho[span], self._omega_level(cone), movement.at(span)
+            )
         if cone is not None:
             for span, value in zip(self.cone_spans, cone.rhos, strict=True):
                 rho[span] = value
@@ -232,44 +271,70 @@ class TreeSplitting:
             self.graphs.append((at, node, span))
             self.links.append((at, slice(span.start, span.start + part.size)))
 
-    def _add_omega(self, V: Array) -> None:
-        """The program of the terms on Ω and, unless λ₂ = 0, the cone that ties Ω to V."""
-        omega, problem = self.problem.omega, self.problem
-        assert omega is not None
-        identity = packing(omega.size).identity
-        program = omega.knowledge.as_program(problem.soft_unit)
-        if weight := omega.weight / 2 * omega.epsilon * omega.size:
-            inverse = OfEigenvalues(Reciprocal(weight), omega.size)  # (λ₂ε/2) tr Ω⁻¹
-            program = program.plus(inverse)
-        self.cone = cone = SchurCone.starting_at(omega, V) if omega.weight else None
-        self.on_omega = node = CompiledNode(program, identity, cone is not None)
-        self.omega_level: Array | float = (
-            problem.soft_unit / omega.size if cone is None else cone.rhos[0]
+    def _omega_level(self, cone: SchurCone | None) -> Array | float:
+        """The ρ of the copy of Ω."""
+        omega = self.problem.omega
+        return cone.rhos[0] if cone else self.problem.soft_unit / (omega.size if omega else 1)
+
+    def _joint_level(self, cone: SchurCone | None) -> Array:
+        """The ρ that suits each given entry of the joint program."""
+        assert self.joint is not None
+        level = np.full(self.joint.program.n_given, self.level)
+        level[: self.joint.n_omega] = self._omega_level(cone)
+        return level
+
+    def _add_joint(self, joint: JointTerms, omega: Array, parts: Array) -> None:
+        """The program on all variables, whose u begins with the components and then Ω."""
+        linked, n_copies = 1 + (self.cone is not None), 1 + bool(joint.n_omega)
+        # Where the search for a strictly feasible point begins, Ω is far from singular.
+        centre = packing(self.problem.omega.size).identity if self.problem.omega else omega
+        start = joint.start(centre, list(parts))
+        node = CompiledNode(joint.program, start, linked, n_copies, joint.n_held)
+        v = node.graph.map(np.concatenate([omega, node.start[len(omega) :]]))
+        span = self._add_edge(v, node.natural_rho(self._joint_level(self.cone)))
+        self.graphs.append((JOINT, node, span))
+        ends = (span.start + parts[0].size * np.arange(len(parts) + 1)).tolist()
+        self.links += [(at, slice(*ends[at : at + 2])) for at in range(len(parts))]
+        self.omega_span = slice(ends[-1], ends[-1] + joint.n_omega)
+
+    def _add_omega(self, program: Program, omega: Array) -> None:
+        """The program of the terms on Ω, whose u begins with Ω."""
+        assert self.problem.omega is not None
+        identity = packing(self.problem.omega.size).identity
+        self.on_omega = node = CompiledNode(program, identity, self.cone is not None)
+        v = node.graph.map(np.concatenate([omega, node.start[len(omega) :]]))
+        self.omega_span = self._add_edge(v, node.natural_rho(self._omega_level(self.cone)))
+
+    def _add_cone(self, cone: SchurCone, V: Array) -> None:
+        """The edges of the cone that ties Ω to V. There is none if λ₂ = 0."""
+        omega, T = cone.best_for(V)
+        on_omega = slice(self.omega_span.start, self.omega_span.start + len(omega))
+        self.cone_spans = (
+            on_omega if self.joint is None else self._add_edge(omega, cone.rhos[0]),
+            self._add_edge(flat(V), cone.rhos[1]),
+            self._add_edge(T, cone.rhos[2]),
         )
-        v = node.first_u
-        if cone is not None:
-            first_omega, first_T = cone.best_for(V)
-            v = node.graph.map(np.concatenate([first_omega, node.start[len(identity) :]]))
-        self.omega_span = span = self._add_edge(v, node.natural_rho(self.omega_level))
-        if cone is not None:
-            self.cone_spans = (
-                slice(span.start, span.start + len(identity)),
-                self._add_edge(flat(V), cone.rhos[1]),
-                self._add_edge(first_T, cone.rhos[2]),
-            )
-            self.links.append((self.tied, self.cone_spans[1]))
+        self.links.append((self.tied, self.cone_spans[1]))
 
 
-def _first_parts(problem: Problem, loss: ProfiledLoss, start: Array | None) -> tuple[Array, Array]:
+def _program_on_omega(problem: Problem, omega: Omega) -> Program:
+    """The terms on Ω alone, with (λ₂ε/2) tr Ω⁻¹."""
+    program = omega.knowledge.as_program(problem.soft_unit)
+    if weight := omega.weight / 2 * omega.epsilon * omega.size:
+        return program.plus(OfEigenvalues(Reciprocal(weight), omega.size))
+    return program
+
+
+def _first_parts(problem: Problem, guide: StandIn, start: Array | None) -> tuple[Array, Array]:
     """Where to start, which by default is one Newton step under a ridge, and W's curvature."""
     n_parts, zero = len(problem.components), np.zeros(problem.shape)
-    gradient = loss.evaluate(zero)[1]
-    curvature = loss.curvature(zero, damping=1.0)
-    diagonal = positive_diagonal(curvature.diagonal())[:, None]
+    gradient = guide.loss.evaluate(zero)[1]
+    curvature = guide.loss.curvature(zero, damping=1.0)
+    diagonal = guide.weight * positive_diagonal(curvature.diagonal())[:, None]
     ridge = ridge_weight(problem.terms)
     ridge += problem.omega.weight * min(problem.shape) / 2 if problem.omega else 0
     if start is None:
-        W = curvature.solver(ridge + 1e-2 * diagonal)(-gradient)
+        W = curvature.solver((ridge + 1e-2 * diagonal) / guide.weight)(-gradient)
         start = np.array([W / n_parts] * n_parts)
     if n_parts > 1:  # The loss is constant along a move from one component to another.
         diagonal = np.minimum(diagonal, CURVATURE_RANGE * (ridge or diagonal.min()))

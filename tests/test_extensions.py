@@ -21,7 +21,7 @@ def test_it_runs_and_verifies(path, capsys):
     page = runpy.run_path(str(path), run_name="__main__")
     assert "\nVERIFIED: the" in capsys.readouterr().out
     solution = mx.solve(page["model"], page["data"])
-    assert solution.method == ("fast" if isinstance(page["model"].loss, str) else "exact")
+    assert solution.method == "fast"
     assert all(entry.binding for entry in solution.account)
 
 

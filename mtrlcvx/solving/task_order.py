@@ -79,7 +79,7 @@ def _is_permutation_invariant(term: Term, on_omega: bool, data: Data, over_featu
     """
     size, rng = data.n_tasks, np.random.default_rng(0)
     side = data.n_features if over_features else size
-    W, b, root = (rng.uniform(1, 2, x) for x in [(data.n_features, size), size, (side, side)])
+    W, b, root = (rng.uniform(1, 2, x) for x in [(data.n_features, size), (size,), (side, side)])
 
     def values_in_order(order: Array) -> Array:
         import cvxpy as cp

@@ -220,8 +220,8 @@ def _bound(
     minorants, parts = [own or [] for own in found], list(iterate.parts)
     on_sum, on_v, on_omega = minorants.pop() if len(minorants) > len(parts) else [], [], compiled
     if (joint := splitting.joint) is not None and compiled is not None:
-        for own, slope in zip(minorants, _slopes(joint, compiled, objective - floor), strict=True):
-            own.append(slope)
+        for terms, part in zip(minorants, _slopes(joint, compiled, objective - floor), strict=True):
+            terms.append(part)
         on_sum = [Minorant(compiled.offset, 0 * W)]
         on_omega = compiled._replace(offset=0.0, gradient=compiled.gradient[: joint.n_omega])
     if splitting.cone is not None:  # V is minimised out together with Ω.

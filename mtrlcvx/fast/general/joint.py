@@ -196,7 +196,8 @@ class JointTerms:
         if not holds_intercepts(self.problem):
             return None
         b = self.scores + self.b_unit * x[self.b_span]
-        return b if self.centres is None else b - np.vecdot(self.centres, sum(self.parts(x)).T)
+        W = np.sum(self.parts(x), axis=0)
+        return b if self.centres is None else b - np.vecdot(self.centres, W.T)
 
     def _link(self) -> Program:
         columns = np.concatenate([np.r_[self.spans[name]] for name in self.splits])

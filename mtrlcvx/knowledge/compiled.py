@@ -57,6 +57,8 @@ class Knowledge:
         The others, by owner: compiled from their CVXPY form, or None if that cannot be done.
     obstacles : list of str
         For each program that is None, a message that says why.
+    has_unit_trace : bool
+        Whether tr Ω = 1 holds besides. Only a projection can leave the trace free.
     """
 
     constraints: tuple[OmegaTerm, ...]
@@ -65,6 +67,7 @@ class Knowledge:
     regions: list[Region]
     programs: dict[int, Program | None]
     obstacles: list[str]
+    has_unit_trace: bool = True
 
     @property
     def cvxpy_only(self) -> list[OmegaTerm]:
@@ -89,7 +92,8 @@ class Knowledge:
             owners = [*self.programs, *(region.owner for region in self.regions)]
         linear = row_program(self.rows if rows is None else rows, soft_unit)
         others = [self._program(owner, soft_unit) for owner in owners if owner in self.programs]
-        program = Program.joined([covariance_program(size := len(self.tasks)), linear, *others])
+        size = len(self.tasks)
+        program = Program.joined([covariance_program(size, self.has_unit_trace), linear, *others])
         for project, confidence, owner in self.regions:
             if owner in owners:
                 region, weight = Projected(project, size), soft_unit * confidence / SOFT_WIDTH**2

@@ -24,6 +24,7 @@ class Similar(Statement):
     first: Pair
     second: Pair
     tolerance: float = 0.0
+    limits = ("tolerance",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,6 +92,7 @@ class Bound(Statement):
     pair: Pair
     lower: float | None = None
     upper: float | None = None
+    limits = ("lower", "upper")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -159,6 +161,7 @@ class MustLink(Statement):
 
     pair: Pair
     distance: float
+    limits = ("distance",)
 
     def __post_init__(self) -> None:
         super().__post_init__()

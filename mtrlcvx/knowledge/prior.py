@@ -1,8 +1,10 @@
 """Closeness to a prior task covariance."""
 
+import copy
 from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -55,6 +57,12 @@ class NearPrior(Constraint):
         if distance <= self.radius:
             return omega
         return centre + (omega - centre) * (self.radius / distance)
+
+    def with_trace(self, trace: float | None) -> Self:
+        """A copy whose prior is scaled to this trace in place of 1, or is as given for None."""
+        twin = copy.copy(self)
+        vars(twin)["_scaled"] = np.array(self.prior) if trace is None else trace * self._scaled
+        return twin
 
     def __str__(self) -> str:
         return sentence(self, f"the covariance is within {self.radius:g} of the prior")

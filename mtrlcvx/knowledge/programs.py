@@ -34,12 +34,12 @@ PROBES = 3
 centre it better, and each costs a projection."""
 
 
-def covariance_program(size: int) -> Program:
-    """Ω ⪰ 0, as the first block, and tr Ω = 1."""
+def covariance_program(size: int, unit_trace: bool) -> Program:
+    """Ω ⪰ 0, as the first block, and perhaps tr Ω = 1."""
     packed = packing(size)
     identity = Affine(sparse.eye_array(packed.length, format="csr"), np.zeros(packed.length))
     trace = Affine(sparse.csr_array(packed.identity[None]), np.array([-float(size)]))
-    blocks = [Block(Semidefinite(size), identity), Block(None, trace)]
+    blocks = [Block(Semidefinite(size), identity), *[Block(None, trace)] * unit_trace]
     return Program(packed.length, np.zeros(packed.length), blocks=blocks)
 
 

@@ -32,6 +32,8 @@ class Statement(Constraint):
     _: KW_ONLY
     confidence: float | None = None
     equality: ClassVar[bool] = False
+    limits: ClassVar[tuple[str, ...]] = ()
+    """The names of the fields that are in the units of Ω's entries."""
 
     def __post_init__(self) -> None:
         confidence_of(self)
@@ -54,6 +56,7 @@ class WithMargin(Statement):
     """
 
     margin: float | None
+    limits = ("margin",)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -49,7 +49,7 @@ def projections(
     >>> matrix = [[0.3, -0.2, 0.3], [-0.2, 0.2, -0.2], [0.3, -0.2, 0.5]]
     >>> left, right = projections(matrix, [mx.Order((0, 1), (0, 2), margin=0.05)])
     """
-    start, knowledge = checked_knowledge(matrix, orders, names)
+    start, knowledge, _ = checked_knowledge(matrix, orders, names)
     if not 2 <= len(start) <= MAX_TASKS:
         raise InputError(f"This picture is for 2 to {MAX_TASKS} tasks, not {len(start)}.")
     paths, ends = {}, {}

@@ -1,13 +1,15 @@
 """`project_omega`: the feasible task covariance that is nearest to a symmetric matrix S.
 
-    minimise ‖Ω − S‖²/2 + penalties over Ω ⪰ 0 with tr Ω = 1, subject to the hard constraints.
+    minimise ‖Ω − S‖²/2 + penalties over Ω ⪰ 0 with a given or a free trace,
+    subject to the hard constraints.
 
-This module checks the input and chooses the algorithm. Those are in `fast.constraints.dykstra`,
-`fast.general.omega_alone`, `exact.projection` and `paper.projection`.
+This module checks the input, scales it to a trace near 1, and chooses the algorithm. Those are in
+`fast.constraints.dykstra`, `fast.general.omega_alone`, `exact.projection` and `paper.projection`.
 """
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,13 +22,16 @@ from ..fast.constraints.feasibility_restoration import restore
 from ..fast.general.omega_alone import project_compiled
 from ..knowledge.compiled import MAX_TASKS_DENSE, Knowledge
 from ..knowledge.rows import Rows
-from ..models.callback import Callback
+from ..models.callback import Callback, Iterate
 from ..paper import paper_orders, project_paper
-from ..terms.constraint import OmegaTerm
-from ..terms.parameters import as_symmetric
+from ..terms.constraint import OmegaTerm, confidence_of
+from ..terms.cvxpy_form import call_on_omega, describe
+from ..terms.parameters import as_symmetric, check_number
 from ..tolerances import FEASIBLE, MET
-from .conflicts import check_knowledge, settled
+from .confirmation import ALLOWED_DISTANCE
+from .conflicts import check_knowledge
 from .limits import is_quick_to_solve
+from .projection_scale import settled_in_scale
 from .solve import check_settings
 from .threads import one_blas_thread
 
@@ -48,10 +53,11 @@ def project_omega(
     method: str = "auto",
     names: Names | None = None,
     *,
+    trace: float | None = 1.0,
     max_iter: int | None = None,
     callback: Callback | None = None,
 ) -> Array:
-    """The nearest Ω ⪰ 0 with trace 1 that meets the constraints, in the Frobenius norm.
+    """The nearest Ω ⪰ 0 that meets the constraints, in the Frobenius norm.
 
     Parameters
     ----------
@@ -68,6 +74,9 @@ def project_omega(
     names : list, optional
         The tasks, in the order of the result. By default, a DataFrame's columns, or else 0 to
         K − 1.
+    trace : float or None
+        The trace of Ω, or None to leave it free. The constraints see Ω in that scale. With a free
+        trace, a margin that is not set is 0, and the prior of a `NearPrior` is taken as given.
     max_iter : int, optional
         A limit on the iterations. Hitting it gives a ConvergenceWarning.
     callback : callable, optional
@@ -80,10 +89,21 @@ def project_omega(
     >>> mx.project_omega([[0.5, 0.1], [0.1, 0.5]], [order], names=["a", "b"]).round(6)
     array([[0.6, 0.1],
            [0.1, 0.4]])
+
+    The nearest correlation matrix:
+
+    >>> mx.project_omega([[1, 1.2], [1.2, 1]], [mx.EqualVariances()], trace=2).round(6)
+    array([[1., 1.],
+           [1., 1.]])
     """
     check_settings(method, TOL, max_iter, callback=callback)
+    if trace is not None:
+        check_number(trace, "trace", positive=True)
+    if trace != 1 and method == "paper":
+        raise InputError("The paper's projection divides by the trace, so it needs trace=1.")
     with one_blas_thread():
-        matrix, knowledge = checked_knowledge(matrix, constraints, names)
+        matrix, knowledge, unit = checked_knowledge(matrix, constraints, names, trace)
+        callback = callback and partial(_in_user_scale, callback, unit)
         route = method if method != "auto" else "exact" if knowledge.obstacles else "fast"
         if callback and (route == "exact" or knowledge.programs):
             raise InputError(
@@ -95,31 +115,46 @@ def project_omega(
             found = _exact(matrix, knowledge, limit)
         else:
             found = (_paper if route == "paper" else _fast)(matrix, knowledge, limit, callback)
-        # Splitting can be very slow on a degenerate problem that a conic solver finishes.
+        # Splitting can be very slow on a degenerate problem that a conic solver finishes. With a
+        # free trace, only that solver can find that constraints which are not linear conflict.
+        is_doubtful = knowledge.programs or not knowledge.has_unit_trace
         may_switch = method == "auto" and max_iter is None and route == "fast"
         is_small = is_quick_to_solve(len(matrix), matrix.size)
-        if found.shortfall and knowledge.programs and may_switch and is_small:
+        if found.shortfall and is_doubtful and may_switch and is_small:
             route, found = "exact", _exact(matrix, knowledge, MAX_ITER["exact"])
-    if shortfall := found.shortfall or _rounding_that_binds(knowledge.rows, found.omega):
+    shortfall = found.shortfall or _rounding_that_binds(knowledge.rows, found.omega)
+    if shortfall := shortfall or _broken_term(knowledge, found.omega):
         warnings.warn(f"The {route} projection {shortfall}.", ConvergenceWarning, stacklevel=2)
-    return found.omega
+    return unit * found.omega
 
 
 def checked_knowledge(
-    matrix: MatrixLike, constraints: Sequence[OmegaTerm], names: Names | None
-) -> tuple[Array, Knowledge]:
-    """The matrix as a symmetric array, and its constraints: feasible, with every margin chosen."""
+    matrix: MatrixLike,
+    constraints: Sequence[OmegaTerm],
+    names: Names | None,
+    trace: float | None = 1.0,
+) -> tuple[Array, Knowledge, float]:
+    """The symmetric matrix over a unit, the constraints in that unit, and the unit.
+
+    The constraints are feasible, and have every margin chosen.
+    """
     ordered, names = ordered_by_labels(matrix, names, "The matrix")
     matrix = as_matrix(ordered, "The matrix")
     if not 1 <= matrix.shape[0] <= MAX_TASKS_DENSE:
         raise InputError(f"project_omega takes from 1 to {MAX_TASKS_DENSE:,} tasks.")
     matrix = as_symmetric(matrix, "The matrix")
     try:
-        return matrix, settled(check_knowledge(constraints, as_names(names, len(matrix), "task")))
+        given = check_knowledge(constraints, as_names(names, len(matrix), "task"))
     except UnknownTaskError as error:
         if names is None:
             raise InputError(f"{error} To name the matrix's rows, pass names=[...].") from None
         raise
+    knowledge, unit = settled_in_scale(given, matrix, trace)
+    return matrix / unit, knowledge, unit
+
+
+def _in_user_scale(callback: Callback, unit: float, iterate: Iterate) -> None:
+    callback(iterate._replace(omega=unit * iterate.omega))
 
 
 def _fast(
@@ -141,7 +176,7 @@ def _exact(matrix: Array, knowledge: Knowledge, max_iter: int) -> _Projected:
     from ..exact.projection import project_exact
 
     omega, finished = project_exact(matrix, knowledge, EXACT_TOL, max_iter)
-    omega = _onto_constraints(nearest_factor(omega), knowledge)
+    omega = _onto_constraints(nearest_factor(omega, knowledge.has_unit_trace), knowledge)
     stopped = f"stopped short of its tolerance within {max_iter} iterations"
     return _Projected(omega, "" if finished else stopped)
 
@@ -165,8 +200,25 @@ def _rounding_that_binds(rows: Rows, omega: Array) -> str:
     return f"is uncertain: the coefficients of constraints[{owners[0]}] cancel nearly to rounding"
 
 
+def _broken_term(knowledge: Knowledge, omega: Array) -> str:
+    """A shortfall, if Ω misses a compiled hard term as the user wrote it.
+
+    One with variables of its own cannot be evaluated from Ω alone, and is not judged.
+    """
+    for term in knowledge.cvxpy_only:
+        import cvxpy as cp
+
+        from ..exact.evaluation import Assignment, evaluate
+
+        point = Assignment(cp.Variable(omega.shape, symmetric=True), omega, 1.0)
+        found = evaluate(call_on_omega(term, point.variable, knowledge.tasks).items, [point])
+        if found and not confidence_of(term) and found.distance > ALLOWED_DISTANCE:
+            return f"breaks {describe(term)} by {found.residual:.3g}"
+    return ""
+
+
 def _onto_constraints(R: Array, knowledge: Knowledge) -> Array:
     """RRᵀ, after a small move that removes the remaining violations, if there is one."""
-    restored = restore(R, knowledge)
+    restored = restore(R, knowledge) if knowledge.has_unit_trace else None
     R = R if restored is None else restored
     return R @ R.T

@@ -12,12 +12,14 @@ matrix Zⱼ for each region. They give
 where P is the projection onto {Ω ⪰ 0, tr Ω = 1}. A sweep is then a proximal gradient step on the
 dual problem (Han, 1988). So its steps can be lengthened, and extrapolated by Anderson's method,
 with the dual objective as a safeguard. A soft constraint has a penalty in place of its indicator.
+If the trace is left free, P projects onto {Ω ⪰ 0}, as in the method of Higham (2002).
 
 References
 ----------
 Boyle and Dykstra (1986), A method for finding projections onto the intersection of convex sets in
 Hilbert spaces.
 Han (1988), A successive projection method.
+Higham (2002), Computing the nearest correlation matrix: a problem from finance.
 """
 
 from typing import NamedTuple
@@ -104,11 +106,13 @@ def project_dykstra(
     return Projection(point.factor, residual)
 
 
-def nearest_factor(matrix: Array) -> Array:
-    """A factor R of P(matrix): the eigenvalues are projected onto the simplex."""
+def nearest_factor(matrix: Array, unit_trace: bool = True) -> Array:
+    """A factor R of P(matrix). The eigenvalues are projected onto the simplex, or clipped at 0."""
     values, vectors = np.linalg.eigh(matrix)
-    values -= values[-1]  # Beside a huge eigenvalue, the trace of 1 would be lost in rounding.
-    shift = simplex_threshold(values, 1.0)
+    shift = 0.0
+    if unit_trace:
+        values -= values[-1]  # Beside a huge eigenvalue, the trace of 1 would be lost in rounding.
+        shift = simplex_threshold(values, 1.0).item()
     kept = values > shift
     return vectors[:, kept] * np.sqrt(values[kept] - shift)
 
@@ -123,6 +127,7 @@ class _Sweep:
 
     def __init__(self, matrix: Array, knowledge: Knowledge) -> None:
         self.matrix, self.regions = matrix, knowledge.regions
+        self.unit_trace = knowledge.has_unit_trace
         self.rows = rows = knowledge.rows
         self.size = len(rows) + len(self.regions) * matrix.size
         self.weight = 1 / max(len(self.regions) + (len(rows) > 0), 1)
@@ -145,7 +150,7 @@ class _Sweep:
             value += float(np.vdot(part, softness / 2 * part - root * nearest))
             shifted += root * part
             parts.append(part.ravel())
-        R = nearest_factor(shifted)
+        R = nearest_factor(shifted, self.unit_trace)
         omega = R @ R.T
         value += float(np.vdot(shifted - omega / 2, omega) - multipliers @ self.rows.bound)
         gradients = [

@@ -25,12 +25,12 @@ def add_tasks(
     """
     from ..errors import count, listing
     from ..storage import kinds
-    from ..storage.model_file import load_model, save_model
+    from ..storage.model_file import load_estimator, save_model
     from .outputs import check_outputs
     from .saved_model import Origin, attributes_of, labelled_rows
 
     check_outputs([(out, kinds.MODEL)], [table, task_table], overwrite)
-    estimator = load_model(model, plain=True)
+    estimator = load_estimator(model)
     trained = estimator.encoder_
     with working("Learning the tasks"):
         dataset, rows = labelled_rows(estimator, table, reading, outcomes, task_table)

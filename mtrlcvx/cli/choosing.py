@@ -81,7 +81,7 @@ def target_values(y: Any) -> list[Hashable]:
 def own_options(model: AnyModel) -> dict[str, str]:
     """The options that set this model's own parameters, by parameter."""
     settable = [field.name for field in dataclasses.fields(PenaltyOptions)] + list(MATRICES)
-    parameters = penalised(model).get_params(deep=False)
+    parameters = penalised(model).get_params(deep=False) | penalised(model).term_parameters
     return {name: _flag(name) for name in parameters if name in settable}
 
 

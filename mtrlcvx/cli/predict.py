@@ -31,7 +31,7 @@ def predict(
 ) -> None:
     """Predict each row of a table, in order, as CSV on standard output."""
     from ..storage import kinds
-    from ..storage.model_file import load_model
+    from ..storage.model_file import load_estimator
     from ..storage.table_file import write_table
     from ..tables.matlab import is_matlab
     from .inputs import matlab_from
@@ -41,7 +41,7 @@ def predict(
     from .summary import describe_classes
 
     check_outputs([(out, kinds.PREDICTIONS)], [model, table, task_table], overwrite)
-    estimator = load_model(model, plain=True)
+    estimator = load_estimator(model)
     if classes := describe_classes(estimator):
         say(f"The classes are {classes}.")
     if is_matlab(table):

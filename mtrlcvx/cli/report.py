@@ -34,13 +34,13 @@ def report(
     from ..errors import InputError
     from ..report.page import write_report
     from ..storage import kinds
-    from ..storage.model_file import load_model
+    from ..storage.model_file import load_estimator
     from .outputs import check_outputs
     from .saved_model import Origin, labelled_rows
 
     page = out or model.with_suffix(".html")
     check_outputs([(page, kinds.PAGE)], [model, table], overwrite)
-    fitted = load_model(model, plain=True)
+    fitted = load_estimator(model)
     origin = Origin.of(fitted)
     found = None if table else origin.training_table(model)
     if found and found.stat().st_size <= QUICK_BYTES:

@@ -99,6 +99,9 @@ def describe_penalties(model: Model, tuned: Sequence[str]) -> str:
         return "from the marginal likelihood (tuned)"
     values = model.get_params()
     names = [*own_options(model), *(name for name in values if name.startswith("shared__"))]
+    names = list(
+        dict.fromkeys([*names, *(n for n in model.tunable_values if n in model.term_parameters)])
+    )
     return ", ".join(
         f"{name.replace('__', '_').replace('_', '-')} "
         + (f"{values[name]:.4g}" if np.isscalar(values[name]) else "by feature")

@@ -35,6 +35,10 @@ def verify(
             "b and omega, or a table of coefficients with the tasks' and features' names."
         ),
     ] = None,
+    values: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A parameter of a Python file's model."),
+    ] = None,
 ) -> None:
     """Check an answer against CVXPY, and say what is wrong. Exit with 1 if it fails.
 
@@ -47,6 +51,8 @@ def verify(
     is_python = source.table.suffix.lower() == ".py"
     if data and not is_python:
         raise InputError(f"A second file, {data}, is taken only after a Python file.")
+    if values and not is_python:
+        raise InputError("--set is for a Python file's model. Use options such as --alpha.")
     defined = _run_python_file(source.table) if is_python else {}
     candidate: dict[str, Any] = {
         name: defined.get(name) for name in ("W", "b", "omega") if "W" in defined
@@ -57,7 +63,9 @@ def verify(
             "An answer of your own is checked as it is: drop --standardize and --method."
         )
     if is_python:
-        model, rows = _from_python_file(defined, source, model_options, data, own_answer)
+        model, rows = _from_python_file(
+            defined, source, model_options, data, own_answer, values or []
+        )
     else:
         model, rows = _from_table(source, model_options, None, own_answer)
     if answer:
@@ -124,6 +132,7 @@ def _from_python_file(
     model_options: ModelOptions,
     table: Path | None,
     own_answer: bool,
+    values: list[str],
 ) -> tuple["Model", "Data"]:
     """The model that a Python file defines, with its penalties tuned, and the data for it.
 
@@ -140,7 +149,9 @@ def _from_python_file(
         raise InputError(f"{source.table} defines the model, so --model does not apply.")
     if not isinstance(model := defined.get("model"), Model | DefaultModel):
         raise InputError(f"{source.table} must define `model`, such as model = mx.KMTRL(0.1, 0.1).")
-    model = model.replace(loss=model_options.loss or model.loss)
+    model = model.replace(loss=model_options.loss or model.loss).replace(
+        **dict(map(_setting, values))
+    )
     if table:
         return _from_table(replace(source, table=table), model_options, model, own_answer)
     if (data := defined.get("data")) is None:
@@ -154,6 +165,17 @@ def _from_python_file(
         return penalised(model), data
     tuned = choose(data, model, seed=model_options.seed)
     return tuned.model, tuned.scaling.apply(data)
+
+
+def _setting(text: str) -> tuple[str, float]:
+    """The name and the number in NAME=VALUE. A whole number stays one, since it may be a count."""
+    name, _, value = map(str.strip, text.partition("="))
+    try:
+        return name.replace("-", "_"), int(value) if value.isdecimal() else float(value)
+    except ValueError:
+        raise InputError(
+            f"--set takes a name and a number, as in gamma=0.1, not {text!r}."
+        ) from None
 
 
 def _run_python_file(path: Path) -> dict[str, object]:

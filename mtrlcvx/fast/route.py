@@ -17,6 +17,7 @@ from .factored.engine import FactoredEngine, first_factors
 from .factored.lagrangian import Factors
 from .general.engine import GeneralEngine
 from .general.joint import loss_outside
+from .general.resumption import saved
 from .loss import profile_loss
 from .loss.profiled import ConstantLoss
 from .monitor import Monitor, Progress
@@ -41,20 +42,21 @@ def solve_fast(
     has_terms_on_omega = omega is not None and bool(omega.terms or omega.in_joint_terms)
     if omega is not None and omega.weight == 0 and not (problem.is_joint and has_terms_on_omega):
         return _solve_apart(problem, tol, max_iter, start, algorithm, progress)
-    monitor = Monitor(problem, tol, max_iter, progress)
+    monitor, state = Monitor(problem, tol, max_iter, progress), None
     if omega is not None and omega.has_closed_form:
         problem = problem.with_omega_replaced(SquaredNuclearNorm(omega.weight))
     if family == "factored":
         loss = profile_loss(problem)
         drive(FactoredEngine(problem, loss, *first_factors(problem, loss, monitor, start)), monitor)
     elif family == "general":
-        parts = None if start is None else first_parts(problem, start)
-        drive(GeneralEngine(problem, loss_outside(problem), parts), monitor)
+        parts, earlier = (first_parts(problem, start), start.state) if start else (None, None)
+        engine = GeneralEngine(problem, loss_outside(problem), parts, earlier)
+        state = saved(engine.tree, drive(engine, monitor).round)
     elif algorithm == "alternating":
         drive(Alternating(problem, first_parts(problem, start)), monitor)
     else:
         solve_proximal(problem, first_parts(problem, start), monitor, algorithm)
-    result = monitor.result()
+    result = replace(monitor.result(), state=state)
     if omega is not None and omega.has_closed_form:
         result.factor = closed_form_factor(omega.oriented(result.components[omega.component]))
     return result

@@ -11,7 +11,7 @@ the loss ℓ(x·wₖ + bₖ, y) over the rows of all tasks. Most models have one
 import copy
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Literal, Self, TypeAlias
@@ -22,7 +22,14 @@ from ..terms import Loss, Penalty
 from ..terms.covariance import LearntCovariance
 from ..terms.losses import LOSSES
 from ..terms.parameters import check_number
-from ..terms.signature import UNSET, TermFunction, is_function, parameters_of, with_values
+from ..terms.signature import (
+    UNSET,
+    TermFunction,
+    is_function,
+    parameters_of,
+    signature_of,
+    with_values,
+)
 from .notation import as_latex, as_text
 
 Component: TypeAlias = Sequence[Penalty | LearntCovariance | TermFunction]
@@ -151,6 +158,12 @@ class Model(ABC):
         """The keyword-only arguments of the model's functions. An unset one is None."""
         return {n: None if x is UNSET else x for n, x in parameters_of(self._functions()).items()}
 
+    def with_only_terms_of(self, parameter: str) -> Self:
+        """A copy without those of the user's functions that do not have this parameter."""
+        model = copy.copy(self)
+        model._rewrite_functions(lambda f: [f] * (parameter in signature_of(f).parameters))
+        return model
+
     def _functions(self) -> list[TermFunction]:
         """The user's functions, in every field that is a list of terms or a dict of such lists."""
         fields = [getattr(self, field.name) for field in dataclasses.fields(self)]
@@ -158,16 +171,20 @@ class Model(ABC):
         return [x for terms in lists if _holds_functions(terms) for x in terms if is_function(x)]
 
     def _give_terms(self, values: Mapping[str, object]) -> None:
-        """Give each function its values, and leave the lists that were passed in as they are."""
+        if values:
+            self._rewrite_functions(lambda function: [with_values(function, values)])
+
+    def _rewrite_functions(self, new: Callable[[TermFunction], list[TermFunction]]) -> None:
+        """Replace each function by these, and leave the lists that were passed in as they are."""
 
         def given(terms: Any) -> Any:
             if isinstance(terms, Mapping) and any(map(_holds_functions, terms.values())):
                 return {name: given(part) for name, part in terms.items()}
             if not _holds_functions(terms):
                 return terms
-            return type(terms)(with_values(x, values) if is_function(x) else x for x in terms)
+            return type(terms)(y for x in terms for y in (new(x) if is_function(x) else [x]))
 
-        for field in dataclasses.fields(self) if values else ():
+        for field in dataclasses.fields(self):
             setattr(self, field.name, given(getattr(self, field.name)))
 
     @property

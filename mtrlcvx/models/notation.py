@@ -3,6 +3,7 @@
 Ω is the covariance matrix of the K tasks.
 """
 
+import inspect
 import itertools
 import re
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,8 @@ from ..terms.constraint import OmegaTerm, confidence_of
 from ..terms.covariance import LearntCovariance
 from ..terms.cvxpy_form import describe, penalty_name
 from ..terms.latex import plain_text, text
+from ..terms.signature import TermFunction, as_written, is_function, signature_of
+from ..terms.source import Piece, pieces_of
 from .named_penalties import Tunable, named_in, with_named_penalties
 
 SHOWN = 8
@@ -61,6 +64,8 @@ class Formulas:
 
     def add(self, term: object, argument: str) -> None:
         """Add a term's formula. One without a formula is shown by its name, as a function."""
+        if is_function(term) and self._add_function(cast(TermFunction, term), argument):
+            return
         if isinstance(term, Penalty) and term.vanishes:
             return
         if not isinstance(term, Penalty | LearntCovariance) or not term.formula:
@@ -69,6 +74,14 @@ class Formulas:
             return
         for piece in _filled(term, W=argument).split("; "):
             (self.constraints if RELATION.search(piece) else self.costs).append(piece)
+
+    def _add_function(self, function: TermFunction, argument: str) -> bool:
+        """Add the expressions of a user's function. Tell whether they could be found."""
+        pieces = _function_pieces(function, plain_text(argument))
+        lists = {"cost": self.costs, "constraint": self.constraints, "other": self.functions}
+        for role, words in pieces:
+            lists.get(role, self.definitions).append(text(words))
+        return bool(pieces)
 
     def lines(self) -> list[tuple[str, str]]:
         """Each line's heading, which may be empty, and its mathematics."""
@@ -155,12 +168,47 @@ def _add_knowledge(notation: Formulas, terms: Sequence[OmegaTerm]) -> None:
     """List the first terms on Ω: a hard statement as a constraint, and any other as a function."""
     for term in terms[:SHOWN]:
         if callable(term) or type(term).__str__ is object.__str__:
-            notation.functions.append(rf"{text(describe(term))}(\Omega)")
+            notation.add(term, r"\Omega")
         else:
             soft = confidence_of(term) > 0
             (notation.functions if soft else notation.constraints).append(text(describe(term)))
     if len(terms) > SHOWN:
         notation.constraints.append(text(f"and {len(terms) - SHOWN:,} more on ") + r"\Omega")
+
+
+def _function_pieces(function: TermFunction, argument: str) -> list[Piece]:
+    """From the function's source. Without one, a lambda is shown as CVXPY prints its result."""
+    if not inspect.isfunction(written := as_written(function)):
+        return []
+    further, parameters = signature_of(function)
+    symbols = {name: plain_text(_symbol(name)) for name in parameters}
+    symbols |= {"omega": "Ω"} if "omega" in further else {}
+    symbols |= dict.fromkeys(list(inspect.signature(written).parameters)[:1], argument)
+    if (pieces := pieces_of(written, symbols)) is not None or written.__name__ != "<lambda>":
+        return pieces or []
+    # The data's size is not known, so the text must be the same at two sizes.
+    small, large = (_traced(function, argument, size, symbols) for size in (30, 40))
+    return small if small == large else []
+
+
+def _traced(
+    function: TermFunction, argument: str, size: int, symbols: dict[str, str]
+) -> list[Piece]:
+    import cvxpy as cp
+
+    further, parameters = signature_of(function)
+    named = {name: cp.Parameter(nonneg=True, name=symbols[name]) for name in parameters}
+    named |= {
+        name: cp.Variable((size,) * (1 if name == "b" else 2), name=symbols.get(name, name))
+        for name in further
+    }
+    with suppress(Exception):  # It may need the real data, and is then shown by its name.
+        found = function(cp.Variable((size, size), name=argument), **named)
+        items = found if isinstance(found, list | tuple) else [found]
+        return [
+            Piece("constraint" if isinstance(x, cp.Constraint) else "cost", str(x)) for x in items
+        ]
+    return []
 
 
 def _filled(term: Penalty | LearntCovariance | Loss, **arguments: str) -> str:

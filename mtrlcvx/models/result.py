@@ -1,10 +1,32 @@
 """What a solver returns, before `solve` adds names and makes a `Solution` of it."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data import Array
+
+
+class SplittingState(NamedTuple):
+    """Where ADMM ended, so that a solve of a nearby problem can resume there.
+
+    Attributes
+    ----------
+    layout, curvature
+        What the entries stand for, and the loss's curvature in each feature, which gives units.
+    x, multipliers, rho : flat arrays
+        The copies of the variables, their multipliers and their penalty parameters.
+    cone_scales : array or None
+        The metric of the cone that ties the covariance to the coefficients.
+    """
+
+    layout: tuple[object, ...]
+    curvature: Array
+    x: Array
+    multipliers: Array
+    rho: Array
+    cone_scales: Array | None
 
 
 @dataclass
@@ -32,6 +54,8 @@ class Result:
         What `lower_bound` rests on. It is empty if the bound is a proof.
     stationary : bool
         The problem is not convex, and this point minimises the convex majorant that is tight here.
+    state : SplittingState or None
+        Where the general engine ended, if it found this point.
     """
 
     components: dict[str, Array]
@@ -46,6 +70,7 @@ class Result:
     assumption: str = ""
     stationary: bool = False
     history: list[tuple[int, float, float]] = field(default_factory=list)
+    state: SplittingState | None = None
 
     @property
     def W(self) -> Array:

@@ -1,6 +1,7 @@
 """A `Solution` as a record of the model file, and back."""
 
 from ..solving import Entry, Solution
+from ..terms.cvxpy_form import describe
 from .calls import from_calls, to_calls_or
 from .schema import ConstraintRecord, SolutionRecord
 
@@ -57,7 +58,7 @@ def solution_from(record: SolutionRecord) -> Solution:
 
 def _constraint_record(entry: Entry) -> ConstraintRecord:
     return {
-        "statement": to_calls_or(entry.statement, str(entry.statement)),
+        "statement": to_calls_or(entry.statement, describe(entry.statement)),
         "slack": entry.slack,
         "multiplier": entry.multiplier,
         "met": entry.met,

@@ -180,6 +180,7 @@ def _standard_scaling(model: Model, data: Source) -> Scaling:
 
 def _all_unset(model: Model) -> bool:
     """Whether the model has penalties, and none has a value that depends on the data's units."""
-    with_units = {name for name, scale in model.tunable_scales.items() if scale != "count"}
+    scales = model.tunable_scales
+    with_units = {name for name in scales if scales[name] not in ("count", "term")}
     has_fixed_term = model.get_params().get("epsilon") or model.further_penalties
     return bool(with_units) and with_units <= set(model.unset) and not has_fixed_term

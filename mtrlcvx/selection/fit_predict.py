@@ -1,7 +1,7 @@
 """Tuning and fitting one model on training rows, and predicting held-out rows with it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import logit
@@ -28,6 +28,13 @@ class Classified(Predicted):
     classes: Array
     chances: Array
 
+    @classmethod
+    def of_chances(cls, chances: Array, classes: Array, test: TaskData) -> Self:
+        of_own_class = np.sum(chances, axis=1, where=test.y[:, None] == classes)
+        events = replace(test, y=np.ones(test.n_rows))
+        scored = Predicted.of_rows(log_odds(of_own_class), events, as_loss("logistic"))
+        return cls(**vars(scored), classes=classes, chances=chances)
+
 
 @dataclass
 class ComparedModel:
@@ -48,12 +55,7 @@ class ComparedModel:
         classes = np.unique(train.y[train.weights > 0])
         numbered = replace(train, y=np.searchsorted(classes, train.y).astype(float))
         fit = OneVsOneFit.train(self.model, numbered, len(classes), self._fit)
-        chances = np.exp(self._scores(fit, test))
-        of_own_class = np.sum(chances, axis=1, where=test.y[:, None] == classes)
-        log_odds = logit(of_own_class.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
-        events = replace(test, y=np.ones(test.n_rows))
-        scored = Predicted.of_rows(log_odds, events, as_loss("logistic"))
-        return Classified(**vars(scored), classes=classes, chances=chances)
+        return Classified.of_chances(np.exp(self._scores(fit, test)), classes, test)
 
     def _fit(self, train: TaskData) -> LinearFit:
         model, options = self.model, self.options
@@ -69,6 +71,10 @@ class ComparedModel:
     def _scores(self, fit: Fit, test: TaskData) -> Array:
         tasks = fit.positions([POOLED] * test.n_tasks if self.pooled else test.names)
         return fit.scores(test.X[test.origin] if test.shared_design else test.X, tasks[test.task])
+
+
+def log_odds(probabilities: Array) -> Array:
+    return logit(probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
 
 
 def has_several_classes(*parts: TaskData) -> bool:

@@ -6,7 +6,7 @@ which the loss's inverse link gives. All averages use the rows' weights.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from scipy.special import kl_div
@@ -18,6 +18,7 @@ from ..models import Model, Ridge
 from ..solving import Solution
 from ..terms import Huber, Loss, Quantile
 from ..terms.protocols import EvaluableLoss
+from .own_metric import MetricFunction, OwnMetric
 
 # Metrics that average an error of each row, as functions of the mean, the target and the loss.
 ROW_ERRORS: dict[str, Callable[[Array, Array, Loss], Array]] = {
@@ -31,9 +32,15 @@ PARAMETRIC_LOSSES = {"huber": Huber, "pinball": Quantile}
 MARGIN_LOSSES = {"log_loss": "logistic", "hinge": "hinge"}
 METRICS = ("rmse", "task_rmse", "nmse", *ROW_ERRORS, "auc", *MARGIN_LOSSES, "blend")
 
+Metric: TypeAlias = str | OwnMetric
+"""A metric that has been checked. Its `str` is its name."""
+
 
 def score(
-    solution: Solution, data: Data, metric: str = "rmse", loss: str | Loss | None = None
+    solution: Solution,
+    data: Data,
+    metric: str | MetricFunction = "rmse",
+    loss: str | Loss | None = None,
 ) -> float:
     """Measure a solution's predictions by one figure for all tasks.
 
@@ -43,11 +50,13 @@ def score(
         The fit to judge.
     data : TaskData or TaskStatistics
         Held-out data, of any of the solution's tasks. Statistics give only the squared errors.
-    metric : str
+    metric : str or callable
         "rmse", "mae", "log_loss", "hinge", "deviance" (Poisson's), "huber" and "pinball" are over
         all rows. "nmse" is the mean squared error divided by the variance of all targets.
         "task_rmse" and "auc" are means over the tasks, the latter over those with both classes.
-        "blend" is the log loss plus 1 − AUC.
+        "blend" is the log loss plus 1 − AUC. A function gets the targets and the predicted means
+        of all rows, as those of `sklearn.metrics` do, and `task` and `sample_weight` if it has
+        arguments of those names.
     loss : str or Loss, optional
         The loss that was fitted. Its link puts errors on the target's scale, and it gives "huber"
         its threshold and "pinball" its quantile.
@@ -55,7 +64,7 @@ def score(
     Returns
     -------
     float
-        Lower is better, except for "auc".
+        Lower is better, except for "auc" and perhaps a function.
 
     Examples
     --------
@@ -64,11 +73,15 @@ def score(
     >>> round(score(solution, mx.TaskData.from_arrays([[[2]]], [[5]])), 3)
     3.0
     """
-    return Predicted.by(solution, data, loss or _default_loss(metric)).score(metric)
+    predicted = Predicted.by(solution, data, loss or _default_loss(metric))
+    return predicted.score(as_metric(metric, predicted.loss, data))
 
 
 def task_scores(
-    solution: Solution, data: Data, metric: str = "rmse", loss: str | Loss | None = None
+    solution: Solution,
+    data: Data,
+    metric: str | MetricFunction = "rmse",
+    loss: str | Loss | None = None,
 ) -> Array:
     """Measure a solution's predictions within each task.
 
@@ -90,7 +103,8 @@ def task_scores(
     >>> task_scores(solution, mx.TaskData.from_arrays(X, [[0, 1], [3, 5]])).round(3)
     array([0., 3.])
     """
-    return Predicted.by(solution, data, loss or _default_loss(metric)).task_scores(metric)
+    predicted = Predicted.by(solution, data, loss or _default_loss(metric))
+    return predicted.task_scores(as_metric(metric, predicted.loss, data))
 
 
 @dataclass(eq=False)
@@ -131,9 +145,11 @@ class Predicted:
         means = (fitted or loss).inverse_link(scores)
         return cls(data, loss, scores, means, data.task_totals((means - data.y) ** 2))
 
-    def score(self, metric: str) -> float:
+    def score(self, metric: Metric) -> float:
         """The metric over all tasks, as the function `score` defines it."""
         mass = self.data.mass
+        if isinstance(metric, OwnMetric):
+            return metric.overall(self.data, self.means)
         if metric == "blend":
             return self.score("log_loss") + float(np.nan_to_num(1 - self.score("auc")))
         if metric == "rmse":
@@ -147,10 +163,12 @@ class Predicted:
             return float("nan") if np.isnan(by_task).all() else float(np.nanmean(by_task))
         return float(np.average(by_task, weights=mass))
 
-    def task_scores(self, metric: str) -> Array:
+    def task_scores(self, metric: Metric) -> Array:
         """The metric within each task."""
-        check_metric(metric, self.loss)
         data, scores, means = self.data, self.scores, self.means
+        if isinstance(metric, OwnMetric):
+            return metric.by_task(data, means)
+        check_metric(metric, self.loss)
         if metric in ("rmse", "task_rmse"):
             return np.sqrt(self.squared_errors / data.mass)
         if metric == "nmse":
@@ -176,7 +194,7 @@ def _values(loss: Loss, p: Array, y: Array) -> Array:
     return loss.value(p, y)
 
 
-def _default_loss(metric: str) -> str:
+def _default_loss(metric: str | MetricFunction) -> str:
     """The loss to assume if none is given. The Poisson deviance needs the log link."""
     return "poisson" if metric == "deviance" else "squared"
 
@@ -184,6 +202,14 @@ def _default_loss(metric: str) -> str:
 def as_loss(loss: str | Loss) -> Loss:
     """The `Loss` that a name stands for."""
     return Ridge(loss=loss).loss_term
+
+
+def as_metric(metric: str | MetricFunction, loss: Loss, data: Data) -> Metric:
+    """A name once it is checked, or a function once it has been tried on the data."""
+    if callable(metric):
+        return OwnMetric.tried_on(metric, data, loss)
+    check_metric(metric, loss)
+    return metric
 
 
 def check_metric(metric: str, loss: Loss) -> None:
@@ -206,9 +232,15 @@ def default_metric(model: Model, data: Data) -> str:
     return "blend" if is_label_matrix else metric
 
 
-def as_cost(value: float, metric: str) -> float:
+def higher_is_better(metric: Metric) -> bool:
+    return metric.higher_is_better if isinstance(metric, OwnMetric) else metric == "auc"
+
+
+def as_cost(value: float, metric: Metric) -> float:
     """A metric's value as something to minimise."""
-    return 1 - value if metric == "auc" else value
+    if metric == "auc":
+        return 1 - value
+    return -value if higher_is_better(metric) else value
 
 
 def predictions(solution: Solution, data: TaskData) -> Array:

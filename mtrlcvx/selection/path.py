@@ -6,6 +6,7 @@ W holds the coefficients, of d features by K tasks, and Ω is the K × K covaria
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,6 +26,8 @@ Grid: TypeAlias = Mapping[str, Sequence[Any]]
 
 MAX_EXTRAPOLATED_STEP = 0.25
 """Up to this relative change in a penalty, the solution is nearly linear in it."""
+MAX_STEP_RATIO = 2.5
+"""The secant rule goes on for at most this many times the step that it was measured on."""
 
 
 class PathStep(NamedTuple):
@@ -104,8 +107,9 @@ def _extrapolated(
 ) -> Solution:
     """A warm start by the secant rule, W = W₁ + (W₁ − W₀)(α − α₁)/(α₁ − α₀).
 
-    Entries that are 0 in W₁ stay 0. Unless a single penalty α moves on by a small step, in a model
-    without Ω, the start is simply the last solution.
+    It needs a single penalty α that moves on in one direction. The state of ADMM, multipliers
+    included, always gains from it. W alone gains only from a small step in a model without Ω, and
+    its zeros then stay 0. Otherwise the start is simply the last solution.
     """
     (old, earlier), (recent, solution) = before, last
     moving = [name for name in point if not (old[name] is recent[name] is point[name])]
@@ -113,14 +117,19 @@ def _extrapolated(
     if len(moving) != 1 or not all(isinstance(value, float) for value in values):
         return solution
     first, second = np.diff(values)
-    if (
-        solution.omega_factor is not None
-        or not 0 < second / (first or np.inf) < 2
-        or abs(second) > MAX_EXTRAPOLATED_STEP * values[1]
-    ):
+    if not 0 < (ratio := second / (first or np.inf)) < MAX_STEP_RATIO:
+        return solution
+    state, previous = solution.solver_state, earlier.solver_state
+    if state is not None and previous is not None and state.layout == previous.layout:
+        x = state.x + ratio * (state.x - previous.x)
+        multipliers = state.multipliers + ratio * (state.multipliers - previous.multipliers)
+        return dataclasses.replace(
+            solution, solver_state=state._replace(x=x, multipliers=multipliers)
+        )
+    if solution.omega_factor is not None or abs(second) > MAX_EXTRAPOLATED_STEP * values[1]:
         return solution
     components = {
-        name: (part + second / first * (part - earlier.components[name])) * (part != 0)
+        name: (part + ratio * (part - earlier.components[name])) * (part != 0)
         for name, part in solution.components.items()
     }
     return dataclasses.replace(solution, components=components)
@@ -129,7 +138,7 @@ def _extrapolated(
 def grid_steps(model: Model, grid: Grid) -> list[PathStep]:
     """Check a grid, and list its points in solving order, from strong penalties to weak."""
     lists = grid.values() if isinstance(grid, Mapping) else ()
-    if not lists or not all(np.ndim(values) == 1 and len(values) for values in lists):
+    if not lists or not all(map(_is_list, lists)):
         raise InputError(f"grid must give a list of values for each parameter, not {grid!r}.")
     for name in set(grid) - set(model.get_params()):
         raise unknown(f"parameter of {type(model).__name__}", name, model.get_params())
@@ -145,11 +154,19 @@ def grid_steps(model: Model, grid: Grid) -> list[PathStep]:
     return steps
 
 
+def _is_list(values: Sequence[Any]) -> bool:
+    """Whether there is at least one value. In a list or a tuple, each may itself be a matrix."""
+    return (isinstance(values, list | tuple) or np.ndim(values) == 1) and len(values) > 0
+
+
 def _strongest_first(values: Sequence[Any], scale: str | None) -> list[int]:
-    """The values' positions, strongest first: a large weight, but a small radius or rank."""
-    if scale is None:
+    """The values' positions, strongest first: a large weight, but a small radius or rank.
+
+    A term's parameter rises, since ADMM was found to need fewer iterations in that direction.
+    """
+    if scale is None or not all(isinstance(value, Real) for value in values):
         return list(range(len(values)))
-    return np.argsort(values)[:: 1 if scale in ("radius", "count") else -1].tolist()
+    return np.argsort(values)[:: -1 if scale in ("norm", "quadratic") else 1].tolist()
 
 
 def as_statistics_if_faster(model: Model, data: Data) -> Data:

@@ -7,6 +7,7 @@ family. Here an evaluation is a cross-validation, so no point is evaluated twice
 """
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TypeAlias
@@ -24,7 +25,7 @@ class PatternSearch:
     Parameters
     ----------
     cost : callable
-        The function to minimise, which is never negative.
+        The function to minimise. It is inf at a point that turns out to be infeasible.
     start : tuple of int
         The first point.
     allowed : callable
@@ -72,9 +73,10 @@ class PatternSearch:
             if not self.allowed(point):
                 break
             lowest, cost = self.cost(self.best), self.cost(point)
-            if cost < lowest * (1 - self.resolution):
+            margin = self.resolution * abs(lowest) if math.isfinite(lowest) else 0.0
+            if cost < lowest - margin:
                 self.best, rises, flat, max_flat = point, 0, 0, self.max_flat
-            elif cost > lowest * (1 + self.resolution):
+            elif cost > lowest + margin:
                 rises += 1
             else:
                 flat += 1

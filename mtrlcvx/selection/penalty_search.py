@@ -17,6 +17,7 @@ from ..terms import Loss
 from ..terms.protocols import EvaluableLoss
 from .path import Settings
 from .pattern_search import PatternSearch, Point, pattern_search
+from .term_range import strong_value
 
 # A grid has this many values on either side of the one that a search starts from.
 N_STRONGER, N_WEAKER = 6, 22
@@ -112,6 +113,7 @@ def penalty_grids(model: Model, data: Data) -> dict[str, PenaltyGrid]:
     - A "quadratic" penalty starts at 100·h·v/n.
     - A "radius", which bounds a norm of W, starts at a tenth of the length of a Newton step from 0.
     - A "count", such as a rank, starts at 3.
+    - A parameter of a user's term starts where `term_range` finds that it presses hard.
     """
     gradients, curvature = _loss_at_zero(model.loss_term, data)
     gradients = gradients * data.task_scale(model.weighting)
@@ -137,6 +139,9 @@ def penalty_grids(model: Model, data: Data) -> dict[str, PenaltyGrid]:
     for name in model.unset:
         if scales[name] == "count":
             grids[name] = _counts(min(data.n_tasks, data.n_features))
+        elif scales[name] == "term":
+            strong, step = strong_value(model, name, data, ridge=per_row * variance)
+            grids[name] = PenaltyGrid((strong * step**steps).tolist(), N_STRONGER)
         else:
             values = special.get(name, first[scales[name]]) * ratio[scales[name]] ** steps
             grids[name] = PenaltyGrid(values.tolist(), N_STRONGER)

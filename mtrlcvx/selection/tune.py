@@ -23,7 +23,8 @@ from ..solving.scaling import Scaling
 from ..solving.solve import solve_quietly
 from .choice import Choice
 from .folds import CrossValidation, Fold, make_folds
-from .metrics import as_cost, check_metric, default_metric, score
+from .metrics import Metric, Predicted, as_cost, as_metric, default_metric
+from .own_metric import MetricFunction
 from .path import Grid, PathStep, Settings, as_statistics_if_faster, grid_steps, solve_along
 from .penalty_search import penalty_grids, search_from_strong, search_from_typical
 from .progress import Progress, Reporter, reporting
@@ -46,7 +47,7 @@ def tune(
     grid: Grid | None = None,
     cv: CrossValidation = None,
     validation: Data | None = None,
-    metric: str | None = None,
+    metric: str | MetricFunction | None = None,
     scaling: Scaling | None = None,
     n_jobs: int | None = None,
     progress: Progress = False,
@@ -69,8 +70,9 @@ def tune(
         entries, it uses only enough of the 5 to hold out 1,000 observations.
     validation : TaskData, optional
         Fit to all of `data` and score on this, instead of cross-validating.
-    metric : str, optional
+    metric : str or callable, optional
         As for `score`. By default the model's own loss, and "blend" for a matrix of labels.
+        A function is minimised or maximised, whichever favours perfect predictions.
     scaling : Scaling, optional
         Applied to the data before every fit. By default the data is used as it is.
     n_jobs : int, optional
@@ -102,20 +104,23 @@ def tune(
     scaling = scaling or Scaling.identity(whole)
     if grid is None and not model.unset:
         return Choice(model, scaling)
-    metric = metric or default_metric(model, whole)
-    check_metric(metric, model.loss_term)
+    measure = as_metric(
+        metric or default_metric(model, whole), model.loss_term, validation or whole
+    )
     folds = scaled_folds(model, data, scaling, cv, validation, seed)
     if quick and cv is None:
         folds = folds[: math.ceil(QUICK_HELD_OUT / folds[0].test.n_rows)]
         options |= {"tol": QUICK_TOL}
     with workers(n_jobs) as run, reporting(progress) as report:
-        trials = Trials(model, folds, metric, {"tol": TRIAL_TOL} | options, run, report)
+        trials = Trials(model, folds, measure, {"tol": TRIAL_TOL} | options, run, report)
         if quick:
             best = search_from_typical(penalty_grids(model, scaling.apply(whole)), trials.cost)
         elif grid is None:
             best = search_from_strong(penalty_grids(model, scaling.apply(whole)), trials.cost)
         else:
             best = _best_of_grid(model, grid, trials)
+    if trials.refusal and not trials.rows:
+        raise trials.refusal
     if failed := sum(not row["converged"] for row in trials.rows):
         warnings.warn(
             f"At {failed} of the {len(trials.rows)} settings tried, a fit stopped before it "
@@ -207,7 +212,7 @@ class Trials:
         self,
         model: Model,
         folds: list[Fold],
-        metric: str,
+        metric: Metric,
         options: Settings,
         run: Workers,
         report: Reporter,
@@ -216,11 +221,22 @@ class Trials:
         self.run, self.report = run, report
         self.starts: list[Solution | None] = [None] * len(folds)
         self.lowest = np.inf
+        self.refusal: InputError | None = None
         self.rows: list[dict[str, Any]] = []
 
     def cost(self, point: Settings) -> float:
-        """The held-out cost of one setting, in a search whose length is not known beforehand."""
-        return self.costs([PathStep(point)], total=None)[0]
+        """The held-out cost of one setting, in a search whose length is not known beforehand.
+
+        The search does not know which values of a term's parameter are feasible, or keep the term
+        convex. A setting that is refused has the cost inf, and its error is kept in `refusal`.
+        """
+        try:
+            return self.costs([PathStep(point)], total=None)[0]
+        except InputError as error:
+            if not point.keys() & self.model.term_parameters:
+                raise
+            self.refusal = error
+            return np.inf
 
     def costs(self, steps: Sequence[PathStep], total: int | None) -> list[float]:
         """The held-out cost at each step of a path. The progress bar counts to `total`."""
@@ -236,7 +252,7 @@ class Trials:
         scores = self._mean_scores(by_fold)
         converged = np.all([fold_scores.converged for fold_scores in by_fold], axis=0).tolist()
         for step, value, certified in zip(steps, scores, converged, strict=True):
-            self.rows.append(step.point | {self.metric: value, "converged": certified})
+            self.rows.append(step.point | {str(self.metric): value, "converged": certified})
         costs = [as_cost(value, self.metric) for value in scores]
         # A search goes on from its best point, so that is the nearest start for what follows.
         if costs[-1] <= self.lowest:
@@ -249,8 +265,8 @@ class Trials:
         defined = ~np.isnan(scores).any(axis=1)
         if not defined.any():
             raise InputError(
-                f"The held-out rows are too few to give {self.metric!r}: no task has two different "
-                "targets among them. Use fewer folds, or another metric."
+                f"The held-out rows are too few to give {str(self.metric)!r}: no task has two "
+                "different targets among them. Use fewer folds, or another metric."
             )
         sizes = np.array([fold.test.mass.sum() for fold in self.folds])
         return np.average(scores[defined], axis=0, weights=sizes[defined]).tolist()
@@ -261,7 +277,7 @@ def _score_path(
     fold: Fold,
     steps: Sequence[PathStep],
     start: Solution | None,
-    metric: str,
+    metric: Metric,
     options: Settings,
 ) -> FoldScores:
     """Solve along a path on a fold's training rows, and score each fit on its held-out rows."""
@@ -269,6 +285,6 @@ def _score_path(
     for solution in solve_along(
         partial(solve_quietly, data=fold.train, **options), model, steps, start
     ):
-        scores.append(score(solution, fold.test, metric, model.loss))
+        scores.append(Predicted.by(solution, fold.test, model.loss).score(metric))
         converged.append(solution.converged)
     return FoldScores(scores, converged, solution)

@@ -122,6 +122,7 @@ class Scaling:
             W=W * scale,
             b=(solution.b - self.centre @ W) * scale,
             components={k: self._coefficients(V) * scale for k, V in solution.components.items()},
+            solver_state=None,
         )
 
     def rows(self, X: Matrix) -> Matrix:

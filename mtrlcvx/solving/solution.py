@@ -12,6 +12,7 @@ from ..data.products import scores_by_task
 from ..errors import InputError, listing, unknown
 from ..knowledge.compiled import MAX_TASKS_DENSE
 from ..models.problem import SHARED
+from ..models.result import SplittingState
 from . import display
 from .account import Entry
 
@@ -61,6 +62,8 @@ class Solution:
         Ω is a d × d covariance of the features instead.
     row_multipliers : list of arrays
         For each constraint, the multipliers of its linear inequalities, for warm starts.
+    solver_state : tuple or None
+        Where the splitting for general terms ended, for warm starts. It is not saved to a file.
     """
 
     W: Array
@@ -83,6 +86,7 @@ class Solution:
     assumption: str = ""
     omega_over_features: bool = False
     row_multipliers: list[Array] = field(default_factory=list)
+    solver_state: SplittingState | None = None
 
     @property
     def proved(self) -> bool:

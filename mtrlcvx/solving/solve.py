@@ -30,7 +30,7 @@ from .preparation import prepare_problem
 from .scoring import score
 from .solution import Solution
 from .threads import one_blas_thread
-from .warm_start import as_start
+from .warm_start import Start, as_start
 
 METHODS = ("auto", "fast", "exact", "paper")
 MAX_ITER = 100_000
@@ -42,7 +42,7 @@ class Request(NamedTuple):
     method: str = "auto"
     tol: float = 1e-6
     max_iter: int | None = None
-    start: Solution | None = None
+    start: Start | None = None
     algorithm: str | None = None
     solver: str | None = None
     solver_options: dict[str, Any] | None = None
@@ -57,7 +57,7 @@ def solve(
     tol: float = 1e-6,
     max_iter: int | None = None,
     *,
-    start: Solution | None = None,
+    start: Start | None = None,
     algorithm: str | None = None,
     solver: str | None = None,
     solver_options: dict[str, Any] | None = None,
@@ -80,8 +80,9 @@ def solve(
         The relative duality gap to reach.
     max_iter : int, optional
         A limit on the iterations. Hitting it gives a warning and ``converged=False``.
-    start : Solution, optional
-        Start the fast route from an earlier solution with the same tasks and features.
+    start : Solution or array, optional
+        Start the fast route from an earlier solution with the same tasks and features, or from a
+        W of features by tasks. A solution saves more, since it brings its multipliers.
     algorithm : str, optional
         For "fast": "splitting", "apg" or "alternating". By default, the quickest for the data.
         For "paper", its step for the coefficients: "linear", "fista" or "cvxpy".
@@ -115,8 +116,6 @@ def solve_quietly(model: Model, data: Data, **options: Any) -> Solution:
     check_settings(
         request.method, request.tol, request.max_iter, request.progress, request.callback
     )
-    if not isinstance(start := request.start, Solution | None):
-        raise InputError(f"start must be an earlier Solution, not a {type(start).__name__}.")
     with one_blas_thread():
         return _solve(model, data, request)
 
@@ -174,6 +173,7 @@ def as_solution(
         variables={name: x for name, x in answer.variables.items() if not name.startswith("_")},
         assumption=answer.assumption,
         omega_over_features=bool(problem.omega and problem.omega.over_features),
+        solver_state=answer.state,
     )
 
 

@@ -54,7 +54,7 @@ def to_cvxpy(model: Model, data: Data, parameters: bool = False) -> CvxpyProblem
     from ..exact.formulation import Formulation
 
     check_arguments(model, data)
-    bound = Problem.bind(with_named_penalties(model) if parameters else model, data)
+    bound = Problem.bind(_traced(model) if parameters else model, data)
     problem = prepare_problem(bound, "exact")[0]
     form = Formulation(_with_parameters(problem, model) if parameters else problem)
     names = distinct_names(variable.name() for variable in form.variables)
@@ -64,6 +64,15 @@ def to_cvxpy(model: Model, data: Data, parameters: bool = False) -> CvxpyProblem
     return CvxpyProblem(
         form.problem, variables | ({} if form.omega is None else {"omega": form.omega})
     )
+
+
+def _traced(model: Model) -> Model:
+    """The model with its own numbers tagged by name, and Parameters for those of its functions."""
+    import cvxpy as cp
+
+    numbers = {n: x for n, x in model.term_parameters.items() if n in model.tunable_values}
+    made = {n: cp.Parameter(nonneg=bool(x >= 0), name=n, value=x) for n, x in numbers.items()}
+    return with_named_penalties(model).replace(**made)
 
 
 def _with_parameters(problem: Problem, model: Model) -> Problem:
@@ -96,7 +105,12 @@ def _with_parameters(problem: Problem, model: Model) -> Problem:
     }
     if problem.intercept_ridge and model.shared is not None:
         changes["intercept_ridge"] = parameter("shared__intercept", model.shared.intercept)
-    if lost := set(model.tunable_values) - set(made) - {"shared__intercept"}:
+    if (
+        lost := set(model.tunable_values)
+        - set(made)
+        - set(model.term_parameters)
+        - {"shared__intercept"}
+    ):
         raise InputError(
             f"{type(model).__name__} computes with {listing(sorted(lost))} before its terms get "
             "it, so it cannot be left as a Parameter."

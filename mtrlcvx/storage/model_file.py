@@ -1,6 +1,6 @@
-"""The model file: a fitted estimator as a ZIP archive of JSON and NumPy arrays, with no pickle.
+"""The model file: an estimator or a solution as a ZIP archive of JSON and arrays, with no pickle.
 
-The member ``model.json`` holds the format's number, a checksum and the estimator's record, whose
+The member ``model.json`` holds the format's number, a checksum and the record of either, whose
 fields `mtrlcvx.records.schema` lists. Each array of that record is a member of its own.
 """
 
@@ -18,7 +18,9 @@ from ..errors import InputError
 from ..estimators.classifier import Classifier
 from ..estimators.regressor import Regressor
 from ..estimators.state import estimator_from, estimator_record
-from ..records.schema import EstimatorRecord
+from ..records.schema import EstimatorRecord, SolutionRecord
+from ..records.solution import solution_from, solution_record
+from ..solving import Solution
 from .atomic import atomic
 from .kinds import MANIFEST, MODEL
 from .migrations import FORMAT, migrate
@@ -32,17 +34,21 @@ DAMAGE_ERRORS = (
 
 
 def save_model(
-    estimator: Regressor | Classifier, path: str | PathLike[str], *, overwrite: bool = False
+    estimator: Regressor | Classifier | Solution,
+    path: str | PathLike[str],
+    *,
+    overwrite: bool = False,
 ) -> None:
-    """Save a fitted estimator.
+    """Save a fitted estimator, or a `Solution`.
 
     The file keeps the names, the preprocessing, the parameters, the solution with its certificate,
     and the posterior. It never holds code: a model with your own terms or constraints still
-    predicts when loaded, but its ``model_`` is None, and they must be set again before a refit.
+    predicts when loaded, but its ``model_`` is None, and they must be set again before a refit. A
+    solution's account keeps only the names of such terms.
 
     Parameters
     ----------
-    estimator : MultiTaskRegressor or MultiTaskClassifier
+    estimator : MultiTaskRegressor, MultiTaskClassifier or Solution
     path : path
         Its extension is .mtrl, .model or .zip, or it has none.
     overwrite : bool
@@ -57,14 +63,21 @@ def save_model(
     >>> load_model(path).predict([[3]]).round(3)
     array([7.])
     """
-    if not (isinstance(estimator, Regressor | Classifier) and estimator.__sklearn_is_fitted__()):
-        raise InputError("Only a fitted MultiTaskRegressor or MultiTaskClassifier can be saved.")
+    record: SolutionRecord | EstimatorRecord
+    if isinstance(estimator, Solution):
+        kind, record = "solution", solution_record(estimator)
+    elif isinstance(estimator, Regressor | Classifier) and estimator.__sklearn_is_fitted__():
+        kind, record = "estimator", estimator_record(estimator)
+    else:
+        raise InputError(
+            "Only a fitted MultiTaskRegressor or MultiTaskClassifier, or a Solution, can be saved."
+        )
     MODEL.check(path, overwrite)
     arrays: dict[str, Array] = {}
     manifest: dict[str, Json] = {
         "format": FORMAT,
         "written_by": f"mtrlcvx {version('mtrlcvx')}",
-        "estimator": encode(estimator_record(estimator), arrays),
+        kind: encode(record, arrays),
     }
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         for name, array in arrays.items():
@@ -74,8 +87,10 @@ def save_model(
         archive.writestr(MANIFEST, json.dumps(manifest), zipfile.ZIP_DEFLATED)
 
 
-def load_model(path: str | PathLike[str], *, plain: bool = False) -> Regressor | Classifier:
-    """Load a fitted estimator that `save_model` or ``mtrlcvx fit --out`` wrote, in any release.
+def load_model(
+    path: str | PathLike[str], *, plain: bool = False
+) -> Regressor | Classifier | Solution:
+    """Load what `save_model` or ``mtrlcvx fit --out`` wrote, in any release.
 
     Parameters
     ----------
@@ -86,7 +101,7 @@ def load_model(path: str | PathLike[str], *, plain: bool = False) -> Regressor |
 
     Returns
     -------
-    MultiTaskRegressor or MultiTaskClassifier
+    MultiTaskRegressor, MultiTaskClassifier or Solution
 
     Examples
     --------
@@ -98,7 +113,10 @@ def load_model(path: str | PathLike[str], *, plain: bool = False) -> Regressor |
     ['yes']
     """
     try:
-        return estimator_from(read_record(path), plain=plain)
+        record = read_record(path)
+        if "lower_bound" in record:
+            return solution_from(cast(SolutionRecord, record))
+        return estimator_from(record, plain=plain)
     except _NewerFormat:
         raise
     except FileNotFoundError as error:
@@ -107,11 +125,21 @@ def load_model(path: str | PathLike[str], *, plain: bool = False) -> Regressor |
         raise InputError(f"{path} is cut short or damaged, or is not a model file.") from error
 
 
+def load_estimator(path: str | PathLike[str]) -> Regressor | Classifier:
+    """`load_model` for a command, which needs an estimator to read the columns of a table."""
+    if isinstance(loaded := load_model(path, plain=True), Solution):
+        raise InputError(
+            f"{path} holds a Solution, which cannot read a table. Open it with mx.load_model, or "
+            "save a MultiTaskRegressor or MultiTaskClassifier."
+        )
+    return loaded
+
+
 class _NewerFormat(InputError):
     """The file may well be intact, so this is not reported as damage."""
 
 
-def read_record(path: str | PathLike[str]) -> EstimatorRecord:
+def read_record(path: str | PathLike[str]) -> EstimatorRecord | SolutionRecord:
     """The file's contents as plain data, checked, and migrated to the current format."""
     with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         manifest = json.loads(bytes(archive[MANIFEST]))
@@ -123,11 +151,13 @@ def read_record(path: str | PathLike[str]) -> EstimatorRecord:
         if written <= 2:
             contents = decode_formats_1_and_2(manifest, archive)
         else:
-            contents = decode(manifest["estimator"], archive)
+            contents = decode(manifest.get("solution") or manifest["estimator"], archive)
         members = cast(zipfile.ZipFile, archive.zip)
         # Format 1 has no checksum. Its migration checks the shapes of the arrays instead.
         if written != 1 and manifest["checksum"] != _checksum(manifest, members):
             raise ValueError("The checksum does not match.")
+    if "solution" in manifest:  # These began with the current format.
+        return cast(SolutionRecord, contents)
     return cast(EstimatorRecord, migrate(contents, written))
 
 

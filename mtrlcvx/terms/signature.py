@@ -11,6 +11,7 @@ it is taken.
 """
 
 import inspect
+import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -21,11 +22,14 @@ from scipy import sparse
 
 from ..errors import InputError, listing
 from .cvxpy_types import CvxpyForm, Expression
+from .source import pieces_of
 
 FILLED = ("W", "b", "omega", "data")
 """The names by which a function may ask for more than its first argument."""
 UNSET = inspect.Parameter.empty
 """The value of a parameter that has none."""
+NAME_LENGTH = 60
+"""The most characters of a lambda that stand for it in a message."""
 
 TermFunction: TypeAlias = Callable[..., CvxpyForm]
 
@@ -66,11 +70,19 @@ class WithValues:
         return f"{self}({', '.join(values)})"
 
 
-def function_name(function: object) -> str:
-    """The name of a function, also behind a `partial`, or that of a callable object's class."""
+def as_written(function: object) -> object:
+    """The function itself, without the values that it has been given."""
     if isinstance(function, WithValues | partial):
-        return function_name(function.func if isinstance(function, partial) else function.function)
-    return getattr(function, "__name__", type(function).__name__)
+        return as_written(function.func if isinstance(function, partial) else function.function)
+    return function
+
+
+def function_name(function: object) -> str:
+    """A function's name, a callable object's class, or the start of a lambda's expression."""
+    name = getattr(function := as_written(function), "__name__", type(function).__name__)
+    if name == "<lambda>" and (pieces := pieces_of(function)):
+        return textwrap.shorten(", ".join(x.text for x in pieces), NAME_LENGTH, placeholder=" …")
+    return name
 
 
 def is_function(term: object) -> bool:

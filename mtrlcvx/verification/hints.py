@@ -163,7 +163,10 @@ class Failure:
         if not length and wanted:
             yield "W is all zeros, as at a solver's start or under a very heavy penalty."
         elif is_early_iterate and share < 1 and not confined:
-            left = f"{100 * (1 - share):.2g}% of the way from W = 0 to the optimum is left"
+            left = f"{100 * (1 - share):.2g}% of the objective's fall from W = 0 is left"
+            if wanted:
+                off = 100 * np.linalg.norm(self.point.W - best.W) / wanted
+                left += f" (W is off by {off:.2g}% of the optimum's norm)"
             if names := unscreened(self.model, self.data, self.point):
                 yield (
                     f"No cause was found. It is feasible, and {left}. Other values of "

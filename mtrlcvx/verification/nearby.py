@@ -1,6 +1,6 @@
 """Find a slightly different model of which a failed candidate is the optimum.
 
-`ranked_suspects` lists such models, the likeliest first. Up to three are solved and compared with
+`ranked_suspects` lists such models, the likeliest first. A few are solved and compared with
 the candidate. If one moves the optimum towards the candidate, its hyperparameters are refined by
 the secant method.
 """
@@ -19,6 +19,7 @@ from ..solving.solve import solve_quietly
 from .screening import ranked_suspects
 
 SOLVES = 3
+"""The solves that may go to suspects. Each of two parameters of a user's terms adds as many."""
 MATCH = 0.03
 """A point matches another if it is this much nearer to it than to the optimum. That allows
 for the candidate's own tolerance, and makes a coincidence unlikely."""
@@ -47,7 +48,7 @@ def nearby_problem(
     target, suspects = offsets(point), ranked_suspects(model, data, point, has_b, best)
     before: dict[str, float] = {}  # The factors at the other end of the secant.
     start, nearly = np.zeros(rows.n_rows), None
-    for _ in range(SOLVES):
+    for _ in range(SOLVES * (1 + min(len(model.term_parameters), 2))):
         if not suspects:
             break
         suspect = suspects.pop(0)

@@ -187,14 +187,15 @@ def _guesses(model: Model, known: dict[str, float], smaller: bool) -> list[Suspe
     """Double or halve each penalty that the dual norms do not give, as a start for the secant.
 
     Both screens fail for a nonsmooth loss, and a factor of 2 is the commonest mistake. `smaller`
-    says whether the candidate's W is shorter than the optimum's.
+    says whether the candidate's W is shorter than the optimum's. The parameters of a user's terms
+    come first, since the screens see neither a limit nor a term on the task covariance. Which way
+    they shorten W is not known.
     """
     radii = [own.name for own in fields(model) if own.metadata.get("scale") == "radius"]
-    return [
-        Suspect(factors={name: 2.0 if smaller != (name in radii) else 0.5}, guessed=True)
-        for name in penalties(model)
-        if name not in known
-    ]
+    names = [name for name in penalties(model) if name not in known]
+    both_ways = [(name, x) for name in names if name in model.term_parameters for x in (2.0, 0.5)]
+    one_way = [(name, 2.0 if smaller != (name in radii) else 0.5) for name in names]
+    return [Suspect(factors={name: x}, guessed=True) for name, x in both_ways + one_way]
 
 
 def _screened(

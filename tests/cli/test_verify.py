@@ -100,3 +100,17 @@ def test_an_answer_in_the_python_file_is_what_is_verified(command):
     assert "objective of the candidate" in command("verify wrong.py", 1).stdout
     Path("right.py").write_text(FORMULATION + DATA + "W = mx.solve(model, data).W\n")
     assert "VERIFIED: the candidate" in command("verify right.py").stdout
+
+
+def test_a_terms_parameters_are_set_on_the_command_line(command):
+    Path("own.py").write_text(
+        "import mtrlcvx as mx\nimport cvxpy as cp\n"
+        "term = lambda W, *, gamma, top=9: [gamma * cp.sum(cp.abs(W)), W <= top]\n"
+        "model = mx.Ridge(0.0, penalties=[term])\n" + DATA
+    )
+    result = command("verify own.py --gamma 0.25 --set top=0.5")
+    assert "gamma 0.25, top 0.5" in result.stdout
+    # At W = (0.5, 0.5), the losses are (0.5/2)² and 1.5².
+    assert objective(result) == pytest.approx(0.0625 + 2.25 + 0.25)
+    assert "Did you mean 'top'" in command("verify own.py --set topp=1", 2).stderr
+    assert "a name and a number" in command("verify own.py --set top", 2).stderr

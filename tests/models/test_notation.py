@@ -1,5 +1,6 @@
 import re
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from matplotlib.mathtext import MathTextParser
@@ -51,7 +52,7 @@ def test_a_composition_prints_from_its_terms():
         "+ 0.3 Σⱼₖ |Vⱼₖ|",
         "+ 0.25 ‖P − W₀‖²",
         "P ≤ 1",
-        "box(V)",
+        "V ≤ 1",
         "V (sparse) + P (steady)",
     ):
         assert piece in str(model)
@@ -73,3 +74,20 @@ def test_a_penalty_with_an_attribute_called_constraints_prints():
             return [self.constraints >= W]
 
     assert "Capped(W)" in str(mx.Composite([Capped()]))
+
+
+def test_a_function_prints_as_its_expressions():
+    def sparse(matrix, *, gamma):
+        """Few relations."""
+        apart = 1 - np.eye(3)
+        return [gamma * cp.sum(cp.abs(apart @ matrix))]
+
+    terms = [lambda V, *, top=2: [cp.abs(V) <= top], lambda W: cp.norm(W[0])]
+    model = mx.KMTRL(0.1, 0.1, [sparse], penalties=terms).replace(gamma=0.05)
+    lines = [line[12:] for line in str(model).splitlines()]
+    assert {"+ γ · sum(abs(apart @ Ω))", "+ norm(W[0])", "abs(W) ≤ top"} < set(lines)
+    assert {"apart = 1 - eye(3)", "λ₁ = 0.1, λ₂ = 0.1, top = 2, γ = 0.05"} < set(lines)
+
+
+def test_a_lambda_without_source_prints_as_cvxpy_does():
+    assert "abs(W) <= top" in str(mx.Composite([eval("lambda W, *, top: [cp.abs(W) <= top]")]))

@@ -168,9 +168,10 @@ class Term:
     symmetric: bool = False
     awkward: bool = True
 
-    def __call__(self, matrix):
+    def __call__(self, matrix, *, gain=1.0):
+        """`gain` multiplies the penalties' weights, and the limits' distances from the anchor."""
         rng = np.random.default_rng(self.seed)
-        self.described = []
+        self.described, self.gain = [], gain
         return [item for at in range(rng.integers(1, 3)) for item in self._piece(matrix, rng, at)]
 
     def _piece(self, matrix, rng, at):
@@ -211,7 +212,7 @@ class Term:
         atom_seed, inside = rng.integers(2**32), name in HOMOGENEOUS and rng.random() < 0.5
         atom = lambda x: ATOMS[name](x, np.random.default_rng(atom_seed))  # noqa: E731
         scaled = atom(scale * x) if inside else scale * atom(x)
-        weight, as_parameter = 10 ** rng.uniform(-2, 0), rng.random() < 0.15
+        weight, as_parameter = self.gain * 10 ** rng.uniform(-2, 0), rng.random() < 0.15
         if role in ("penalty", "zero") or name == "suppfunc":
             weight = 0.0 if role == "zero" else weight / scale
             if as_parameter and self.awkward:

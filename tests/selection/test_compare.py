@@ -2,7 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.metrics import log_loss
+from scipy import stats
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss, mean_absolute_error, r2_score
+from sklearn.svm import LinearSVC
 
 import mtrlcvx as mx
 
@@ -83,3 +86,56 @@ def test_several_classes_are_scored_as_the_classifier_predicts_them(data):
     X, later = (np.column_stack([part.task, part.X]) for part in (train, test))
     chances = mx.MultiTaskClassifier(task_column=0).fit(X, train.y).predict_proba(later)
     assert result.by_split["default"][0] == pytest.approx(log_loss(test.y, chances), rel=1e-3)
+
+
+def _shifted_tasks(labels=False):
+    rng = np.random.default_rng(0)
+    Xs = rng.normal(size=(3, 20, 2))
+    ys = Xs.sum(axis=2) + rng.normal(size=(3, 20)) + np.arange(3)[:, None] - 1
+    return mx.TaskData.from_arrays(Xs, 1.0 * (ys > 0) if labels else ys)
+
+
+def test_differences_have_the_corrected_interval():
+    result = mx.compare([], _shifted_tasks(), n_splits=3, train_share=0.75, cv=2)
+    best, other = result.overall.index
+    paired = result.by_split[other] - result.by_split[best]
+    error = np.sqrt((1 / 3 + 5 / 15) * np.var(paired, ddof=1))
+    wanted = [paired.mean(), *stats.t.interval(0.95, 2, paired.mean(), error)]
+    assert result.differences.loc[other].tolist() == pytest.approx(wanted)
+    assert "95% low" in repr(result)
+
+
+def test_a_scikit_learn_estimator_gets_the_tasks_as_indicators():
+    data = _shifted_tasks()
+    own = mx.MultiTaskRegressor(mx.Ridge(0.1))
+    models = {"ols": LinearRegression(), "estimator": own, "model": own.model}
+    scores = mx.compare(models, data, n_splits=1, metric=r2_score, cv=2)
+    train, test = mx.split_tasks(data, 0.8)
+    known, new = (np.column_stack([x.X, np.eye(3)[x.task]]) for x in (train, test))
+    wanted = r2_score(test.y, new @ np.linalg.lstsq(known, train.y)[0])
+    assert scores.by_split["ols"][0] == pytest.approx(wanted)
+    assert scores.by_split["estimator"][0] == pytest.approx(scores.by_split["model"][0])
+    assert scores.overall["r2_score"].is_monotonic_decreasing
+
+
+@pytest.mark.parametrize("hold_out", ["rows", "tasks"])
+def test_classifiers_with_and_without_probabilities(hold_out):
+    models = [LogisticRegression(), LinearSVC()]
+    result = mx.compare(models, _shifted_tasks(True), n_splits=1, hold_out=hold_out, cv=2)
+    assert result.overall["auc"][["LogisticRegression", "LinearSVC"]].min() > 0.7
+
+
+def test_a_function_tunes_as_its_named_twin_does():
+    def tuned(metric):
+        return mx.tune(mx.Ridge(), _shifted_tasks(), metric=metric, cv=2)
+
+    def gain(y, predicted, task):
+        assert len(task) == len(y)
+        return -np.abs(y - predicted).mean()
+
+    named, own = tuned("mae"), tuned(mean_absolute_error)
+    assert own.trials["mean_absolute_error"].tolist() == pytest.approx(named.trials["mae"].tolist())
+    assert tuned(gain).trials["gain"].max() == pytest.approx(-named.trials["mae"].min(), rel=1e-3)
+    assert tuned(gain).model.alpha == pytest.approx(named.model.alpha)
+    with pytest.raises(mx.InputError, match="must give one number"):
+        tuned(lambda y, predicted: y - predicted)

@@ -122,7 +122,7 @@ def labelled(*labels):
         (lambda: mx.solve(mx.MTRL(0.1), DATA), "no value for 'lambda2'"),
         (lambda: mx.solve(MODEL, (Xs, ys)), "Expected TaskData"),
         (lambda: mx.solve(MODEL, DATA, "quick"), "Unknown method"),
-        (lambda: mx.solve(MODEL, DATA, start=np.zeros((4, 3))), "an earlier Solution"),
+        (lambda: mx.solve(MODEL, DATA, start="zeros"), "an earlier Solution"),
         (lambda: mx.solve(MODEL, DATA, progress=True), "progress must be a function"),
         (lambda: mx.solve(MODEL, DATA, "fast", solver="SCS"), "solver='SCS' does not apply"),
         (lambda: mx.solve(MODEL, DATA, solver="OSQP"), "only quadratic programs"),

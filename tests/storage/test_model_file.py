@@ -87,7 +87,7 @@ def test_a_users_own_code_is_not_stored(path):
     mx.save_model(own := mx.MultiTaskRegressor(model, "kiosk").fit(X, Y), path)
     loaded = mx.load_model(path)
     assert loaded.model_ is None
-    assert "lambda" in loaded.solution_.account[0].statement
+    assert loaded.solution_.account[0].statement == "omega[0, 1] ≤ 0"
     np.testing.assert_array_equal(loaded.predict(NEW), own.predict(NEW))
 
 

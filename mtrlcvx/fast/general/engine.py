@@ -28,11 +28,13 @@ import numpy as np
 
 from ...data import Array
 from ...models.problem import Problem
+from ...models.result import SplittingState
 from .. import douglas_rachford as dr
 from ..driver import Engine
 from ..loss import ProfiledLoss
 from ..monitor import Certificate, Status
 from .certificate import certify
+from .resumption import resumed
 from .splitting import TreeSplitting, TreeStep
 
 WORTH_CHANGING = 1.5
@@ -56,12 +58,23 @@ class Iterate(NamedTuple):
 
 
 class GeneralEngine(Engine[State, Iterate]):
-    """A step runs until a certificate or a balancing is due. `start` stacks the components."""
+    """A step runs until a certificate or a balancing is due.
 
-    def __init__(self, problem: Problem, loss: ProfiledLoss, start: Array | None = None) -> None:
-        self.tree = TreeSplitting(problem, loss, start)
+    `start` stacks the components, and `earlier` is the state in which another solve found them.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        loss: ProfiledLoss,
+        start: Array | None = None,
+        earlier: SplittingState | None = None,
+    ) -> None:
+        self.tree, self.earlier = TreeSplitting(problem, loss, start), earlier
 
     def init(self) -> State:
+        if (state := resumed(self.tree, self.earlier)) is not None:
+            return State(state, STEPS_PER_DIGIT)
         return State(dr.start(self.tree.start, self.tree.rho), 4 * STEPS_PER_DIGIT)
 
     def step(self, state: State, status: Status) -> tuple[Iterate, int]:

@@ -26,12 +26,15 @@ class KnownOrders:
 
     def __init__(self, knowledge: Iterable[object], asked: Iterable[Question]) -> None:
         self.compared: list[Pair] = []
-        self._asked = set(asked)
+        self.asked: dict[Question, None] = {}
         self._edges: dict[Hashable, set[Hashable]] = defaultdict(set)
         self._reached: dict[Hashable, set[Hashable]] = {}
         self._numbers: set[float] = set()
         for statement in knowledge:
             self._add(statement)
+            if question := question_of(statement):
+                self.close(question)
+        self.asked |= dict.fromkeys(asked)
         for low, high in pairwise(sorted(self._numbers)):
             self._edges[high].add(low)
 
@@ -39,18 +42,24 @@ class KnownOrders:
         """Whether the question is new, and its answer does not follow from what is known."""
         first, second = question.entries
         return not (
-            question in self._asked or second in self._below(first) or first in self._below(second)
+            question in self.asked or second in self._below(first) or first in self._below(second)
         )
+
+    def side(self, question: Question) -> int:
+        """1 if the first pair is known to be the more related, −1 if the second is, and else 0."""
+        first, second = question.entries
+        return (second in self._below(first)) - (first in self._below(second))
 
     def close(self, question: Question) -> None:
         """Note that a question has been asked."""
-        self._asked.add(question)
+        self.asked[question] = None
 
     def reserve(self, question: Question) -> None:
         """Close a question, and also those that either answer to it would settle.
 
         Edges in both directions stand for the answer that is yet to come.
         """
+        self.close(question)
         self._compare(question.first, question.second, both_ways=True)
         self._reached.clear()
 
@@ -62,8 +71,6 @@ class KnownOrders:
                     self._compare(more, less)
             case Similar(first, second, tolerance=0):
                 self._compare(first, second, both_ways=True)
-            case Similar() if question := question_of(statement):
-                self.close(question)
             case Bound(pair, lower, upper):
                 self._bound(pair, lower, upper)
             case Independent(pair):

@@ -306,7 +306,7 @@ class Interview:
     def _known_with(self, pending: list[Question]) -> KnownOrders:
         """The orders that the knowledge and the answers imply, with `pending` counted as asked."""
         knowledge = [*self._fits.start.constraints, *map(hard_statement, self._unskipped())]
-        return KnownOrders(knowledge, [*pending, *(answer.question for answer in self._log)])
+        return KnownOrders(knowledge, [*(answer.question for answer in self._log), *pending])
 
     def _unskipped(self) -> list[Answer]:
         return [answer for answer in self.answers if answer.reply != "skip"]

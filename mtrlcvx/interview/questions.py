@@ -63,6 +63,16 @@ class Question:
         return frozenset(self.first), frozenset(self.second)
 
     @property
+    def subject(self) -> tuple[Hashable, ...]:
+        """The task that is in both pairs, if there is one."""
+        return tuple(task for task in self.first if task in self.second)
+
+    @property
+    def anchors(self) -> tuple[Hashable, ...]:
+        """The tasks that are in only one pair. With a subject, they are its two options."""
+        return tuple(task for task in (*self.first, *self.second) if task not in self.subject)
+
+    @property
     def options(self) -> tuple[str, str]:
         """What the replies "first" and "second" stand for, in the words of the question."""
         first, second = (
@@ -73,7 +83,7 @@ class Question:
 
     def __str__(self) -> str:
         first, second = self.options
-        for task in set(self.first) & set(self.second):
+        for task in self.subject:
             return f"Is {task} more related to {first} or to {second}?"
         return f"Which are more related: {first}, or {second}?"
 

@@ -24,6 +24,7 @@ class InterviewState(Protocol):
     """What the built-in strategies read of an `Interview`."""
 
     rng: np.random.Generator
+    pending: list[Question]
 
     @property
     def data(self) -> Data: ...

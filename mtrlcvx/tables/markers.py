@@ -78,9 +78,12 @@ def _outlying(levels: Array, counts: Array) -> list[float]:
         first, rest = levels[:n], levels[n:]
         mean = np.average(rest, weights=counts[n:])
         spread = np.sqrt(np.average((rest - mean) ** 2, weights=counts[n:]))
-        if abs(first[-1] - rest[0]) <= LEAST_DISTANCE * spread or not first.all():
+        gap, is_only_negative = abs(first[-1] - rest[0]), first.max() < 0 <= rest.min()
+        # Below amounts that spread widely, a negative value is far if it is far from the least.
+        is_apart = is_only_negative and len(rest) > NEIGHBOURS and gap > rest[NEIGHBOURS] - rest[0]
+        if not (is_apart or gap > LEAST_DISTANCE * spread) or not first.all():
             continue
-        is_spelt_so = first.max() < 0 <= rest.min() or all(
+        is_spelt_so = is_only_negative or all(
             re.fullmatch(r"-?9+[678]?(\.9+)?", f"{level:.7g}") for level in first
         )
         is_spike = len(rest) >= NEIGHBOURS and counts[:n].min() > 2 * counts[n:][:NEIGHBOURS].max()

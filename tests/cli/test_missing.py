@@ -65,6 +65,8 @@ def test_which_values_are_suspected(seed):
 
     assert suspects(ratings, 98, 99) == [98, 99]
     assert suspects(ratings, -9) == [-9]
+    assert suspects(rng.exponential(300, 200).round(), -200) == [-200]
+    assert suspects(range(30), -1) == []
     assert suspects(heights, 555) == [555]
     assert suspects(heights, 0) == suspects(ratings, 100) == suspects(rng.poisson(0.1, 200)) == []
     assert suspects(np.repeat(rng.lognormal(0, 3, 50), 10)) == []

@@ -209,7 +209,7 @@ def test_an_iteration_limit_is_reported(table, marks):
     [
         (lambda X, y: {"task_column": "School"}, "Did you mean 'school'.*'hours'"),
         (lambda X, y: {"X": X.assign(school=X["school"].mask(X.index == 4))}, "Row 4 .* no task"),
-        (lambda X, y: {"X": X[["school"]]}, "no column to use"),
+        (lambda X, y: {"X": X[["school"]].assign(gap=np.nan)}, "no column to use"),
         (lambda X, y: {"X": X[["school", "hours", "hours"]]}, "repeated: 'hours'"),
         (lambda X, y: {"y": y.mask(y.index == 5)}, "NaN at row 5"),
         (lambda X, y: {"y": y.astype(object).mask(y.index == 6, "absent")}, "Row 6 .*'absent'"),

@@ -10,7 +10,8 @@ for the multipliers ν of tr Ω = 1, Z ⪰ 0 of Ω ⪰ 0, and μᵢ of ⟨Aᵢ, 
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,19 @@ class Optimality:
     residuals: dict[str, float]
     duals: dict[str, Any]
     source: str
+    _problem: Problem = field(compare=False)
+
+    @cached_property
+    def multipliers(self) -> dict[str, list[Array]]:
+        """For each of your functions by name, the optimal multiplier of each of its constraints.
+
+        They come in the order in which it returns them, with the shapes and the signs of CVXPY's
+        `dual_value`. The first use takes one solve by a conic solver.
+        """
+        from ..exact.multipliers import multipliers_as_written
+
+        with one_blas_thread():
+            return multipliers_as_written(self._problem)
 
     def __repr__(self) -> str:
         lines = [f"{name:<20}{value:.1e}" for name, value in self.residuals.items()]
@@ -117,7 +131,7 @@ def optimality(model: Model, data: Data, solution: Solution) -> Optimality:
         "dual feasibility": float(negative),
         "complementarity": slackness,
     }
-    return Optimality(residuals, named, "fast" if own else "exact")
+    return Optimality(residuals, named, "fast" if own else "exact", problem)
 
 
 def _needs_no_solver(problem: Problem) -> bool:

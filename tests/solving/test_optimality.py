@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import mtrlcvx as mx
+from formulations import kmtrl
 from tests.solving import oracle
 
 K, D = 5, 3  # With more tasks than features Ω is singular, so that Z is not 0.
@@ -89,3 +90,33 @@ def test_a_point_that_is_not_optimal_has_residuals(options):
 def test_another_models_solution_is_refused():
     with pytest.raises(mx.InputError, match="not a fit of this model"):
         mx.optimality(mx.KMTRL(0.1, 0.2, STATEMENTS), DATA, mx.solve(mx.Ridge(0.1), DATA))
+
+
+@pytest.mark.parametrize("method", ["auto", "exact"])
+def test_each_constraint_of_a_function_has_its_own_multiplier(method):
+    """A multiplier is the slope of the optimum in its limit, here by a page of plain CVXPY."""
+    Xs, ys = oracle.synthetic(3, 3, [12, 15, 9, 14])
+    data = mx.TaskData.from_arrays(Xs, ys)
+
+    def on_w(W):
+        return [W <= 0.2, 0.05 * cp.norm1(W), cp.norm(W[0]) <= 0.1, W[1, 0] == W[1, 1]]
+
+    def on_omega(omega):
+        return [omega[0, 1] >= 0.1, omega << 0.6 * np.eye(4)]
+
+    def on_scores(W, b):
+        return [Xs[0][:2] @ W[:, 0] + b[0] <= ys[0].min()]
+
+    page = kmtrl.formulate(Xs, ys, 0.1, 0.1)
+    W, b, omega = (page.var_dict[name] for name in ("W", "b", "omega"))
+    items = {"on_w": on_w(W), "on_omega": on_omega(omega), "on_scores": on_scores(W, b)}
+    cost = cp.Minimize(items["on_w"].pop(1))
+    oracle.optimum(page + cp.Problem(cost, [item for own in items.values() for item in own]))
+
+    model = mx.KMTRL(0.1, 0.1, [on_omega], penalties=[on_w, on_scores])
+    found = mx.optimality(model, data, mx.solve(model, data, method)).multipliers
+    assert found.keys() == items.keys()
+    for name, own in items.items():
+        assert max(np.abs(item.dual_value).max() for item in own) > 0.01
+        for multiplier, item in zip(found[name], own, strict=True):
+            assert multiplier == pytest.approx(item.dual_value, abs=1e-3)

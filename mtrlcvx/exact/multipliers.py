@@ -7,6 +7,7 @@ multiplier then has its constraint's shape, and the sign that CVXPY gives it.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import TypeAlias
 
 import cvxpy as cp
@@ -78,7 +79,7 @@ def _dual_value(limit: cp.Constraint) -> Array:
 
 def _without_written_terms(problem: Problem, on_omega: list[OmegaTerm]) -> Problem:
     def others(terms: Sequence[Penalty]) -> list[Penalty]:
-        return [term for term in terms if has_numpy_form(term)]
+        return list(compress(terms, map(has_numpy_form, terms)))
 
     omega = problem.omega
     if omega is not None:

@@ -41,6 +41,10 @@ class InfeasibleError(InputError):
         self.largest_margin = largest_margin
 
 
+class UnboundedError(InputError):
+    """An objective that has no lower limit."""
+
+
 class UnknownTaskError(InputError):
     """A name that is not among the tasks."""
 

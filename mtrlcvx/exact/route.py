@@ -13,7 +13,7 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from ..errors import InfeasibleError, InputError
+from ..errors import InfeasibleError, InputError, UnboundedError
 from ..models.problem import Problem
 from ..models.result import Result
 from ..terms.cvxpy_adapter import value_or_inf
@@ -183,6 +183,13 @@ def _is_at_callers_limit(ended: SolverRun, own_limit: int, options: Options) -> 
     return bool(options) and ended.status == at_limit and ended.n_iter != own_limit
 
 
+def named_refusal(problem: Problem, error: InfeasibleError | UnboundedError) -> InputError:
+    """The same error with the names of the terms that may cause it."""
+    status = cp.INFEASIBLE if isinstance(error, InfeasibleError) else cp.UNBOUNDED
+    problem = problem.compressed()
+    return _failure(Formulation(problem, Units.guess(problem)), [SolverRun("", status)])
+
+
 def _failure(form: Formulation, runs: list[SolverRun]) -> InputError:
     """The error for a problem on which no run gave a point.
 
@@ -195,7 +202,7 @@ def _failure(form: Formulation, runs: list[SolverRun]) -> InputError:
     if statuses == {cp.UNBOUNDED} and falling:
         loss = terms[0][0]
         falling = [name for name in falling if name != loss] or falling
-        return InputError(
+        return UnboundedError(
             f"The objective has no lower limit: {' or '.join(falling)} falls without end. "
             "Add a penalty or a constraint that holds it."
         )

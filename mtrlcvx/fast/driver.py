@@ -16,8 +16,10 @@ Rader, Lyons and Kidger (2024), Optimistix: modular optimisation in JAX and Equi
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from ..models.result import Result
 from .monitor import Certificate, Monitor, Status
 
 State = TypeVar("State")
@@ -50,12 +52,24 @@ class Engine(ABC, Generic[State, Iterate]):
         """Whether further steps of this engine are pointless, whatever the gap."""
         return False
 
+    def uncertified_point(self, iterate: Iterate) -> Result | None:
+        """The iterate for an observer, from an engine whose certificates may be only estimates."""
+        return None
 
-def drive(engine: Engine[State, Iterate], monitor: Monitor, budget: float = math.inf) -> Iterate:
+
+def drive(
+    engine: Engine[State, Iterate],
+    monitor: Monitor,
+    budget: float = math.inf,
+    interlude: Callable[[], bool] | None = None,
+) -> Iterate:
     """Run an engine, and return its last iterate. The best point and bound are in the monitor.
 
     The run ends when the monitor is done, when the engine is exhausted, or after `budget`
     iterations. In the last two cases, another engine may go on with the same monitor.
+
+    `interlude` is called after each certificate that leaves the run open. It may run another engine
+    on the monitor, and tells whether this one should stop.
     """
     limit = int(min(monitor.n_iter + budget, monitor.max_iter))
     state = engine.init()
@@ -65,7 +79,11 @@ def drive(engine: Engine[State, Iterate], monitor: Monitor, budget: float = math
         status = monitor.status(monitor.n_iter if engine.is_exhausted(iterate) else limit)
         if (certificate := engine.certify(iterate, status)) is not None:
             monitor.record(certificate)
-            if monitor.done or status.is_last:
+            if monitor.observer is not None:
+                point = monitor.best if certificate.point else engine.uncertified_point(iterate)
+                if point is not None:
+                    monitor.observer(monitor.n_iter, point)
+            if monitor.done or status.is_last or (interlude and (interlude() or monitor.done)):
                 return iterate
         state = engine.adapt(iterate, monitor.status(limit))
         del iterate  # It may hold a factorisation that the new state has replaced.

@@ -15,6 +15,8 @@ from ..models.result import Result
 from ..tolerances import BOUND_ABOVE_OBJECTIVE, ROUNDING
 
 Progress = Callable[[int, float], None]
+Observer = Callable[[int, Result], object]
+"""It is shown the iteration and the point at each check."""
 
 ASSUMED_RADIUS = "The bound assumes that the optimum is not vastly larger than this solution."
 STALL = 3000
@@ -102,9 +104,10 @@ class Monitor:
         max_iter: int,
         progress: Progress | None = None,
         min_iter: int = 0,
+        observer: Observer | None = None,
     ) -> None:
         self.problem, self.tol, self.max_iter, self.progress = problem, tol, max_iter, progress
-        self.n_iter, self.min_iter = 0, min_iter
+        self.n_iter, self.min_iter, self.observer = 0, min_iter, observer
         self.best: Result | None = None
         self.lower_bound = self._any_bound = -np.inf  # The latter is proved or assumed.
         self.gap = self._overall_gap = self._last_excess = np.inf

@@ -27,7 +27,7 @@ from .dispatch import engine_for
 from .driver import drive
 from .general.engine import GeneralEngine
 from .loss import ProfiledLoss, profile_loss
-from .monitor import Monitor, Progress
+from .monitor import Monitor, Observer, Progress
 from .proximal.alternating import rescored, solve_block
 from .proximal.engines import first_parts, quickest_algorithm
 
@@ -40,7 +40,12 @@ NO_GAIN = 0.01
 
 
 def solve_nonconvex(
-    problem: Problem, relaxed: Result, tol: float, max_iter: int, progress: Progress | None
+    problem: Problem,
+    relaxed: Result,
+    tol: float,
+    max_iter: int,
+    progress: Progress | None,
+    observer: Observer | None,
 ) -> Result:
     """Go on from the relaxation's answer until its bound is met, or a round gains nothing."""
     gap, bound, rounds = problem.overall_gap, relaxed.lower_bound, Rounds(problem, tol)
@@ -49,6 +54,8 @@ def solve_nonconvex(
         # A relaxation without a penalty overfits. Begin at the majorant that touches at 0.
         point = rounds.solve(first_parts(problem, None), point)[0]
     history, stationary = [(0, point.objective, bound)], False
+    if observer is not None:
+        observer(0, point)
     before, streak = first_parts(problem, point), 0
     while gap(point.objective, bound) > tol and len(history) <= min(max_iter, MAX_ROUNDS):
         # Nesterov's extrapolation of the point where the majorant touches, restarted on a failure.
@@ -62,6 +69,8 @@ def solve_nonconvex(
             stationary = gap(point.objective, least) <= tol
             break
         history.append((len(history), point.objective, bound))
+        if observer is not None:
+            observer(len(history) - 1, point)
         if progress is not None:
             progress(len(history) - 1, gap(history[-2][1], point.objective))
     return replace(

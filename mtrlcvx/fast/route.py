@@ -3,7 +3,9 @@
 W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,12 +20,16 @@ from .factored.lagrangian import Factors
 from .general.engine import GeneralEngine
 from .general.joint import loss_outside
 from .general.resumption import saved
+from .general.splitting import TreeSplitting
 from .loss import profile_loss
 from .loss.profiled import ConstantLoss
-from .monitor import Monitor, Progress
+from .monitor import Monitor, Observer, Progress
 from .nonconvex import RELAXED_ITERATIONS, solve_nonconvex
 from .proximal.alternating import Alternating
 from .proximal.engines import first_parts, solve_proximal
+
+Interlude = Callable[[TreeSplitting, Monitor], bool]
+"""What `drive` calls between two steps of the general engine. It tells whether to stop."""
 
 
 def solve_fast(
@@ -33,16 +39,18 @@ def solve_fast(
     start: Result | None = None,
     algorithm: str | None = None,
     progress: Progress | None = None,
+    observer: Observer | None = None,
+    interlude: Interlude | None = None,
 ) -> Result:
     """Minimise until the relative duality gap is at most `tol`."""
     if not problem.is_convex:
         relaxed = solve_fast(problem.relaxed(), tol / 10, RELAXED_ITERATIONS, start)
-        return solve_nonconvex(problem, relaxed, tol, max_iter, progress)
+        return solve_nonconvex(problem, relaxed, tol, max_iter, progress, observer)
     omega, family = problem.omega, engine_for(problem)
     has_terms_on_omega = omega is not None and bool(omega.terms or omega.in_joint_terms)
     if omega is not None and omega.weight == 0 and not (problem.is_joint and has_terms_on_omega):
-        return _solve_apart(problem, tol, max_iter, start, algorithm, progress)
-    monitor, state = Monitor(problem, tol, max_iter, progress), None
+        return _solve_apart(problem, tol, max_iter, start, algorithm, progress, observer, interlude)
+    monitor, state = Monitor(problem, tol, max_iter, progress, observer=observer), None
     if omega is not None and omega.has_closed_form:
         problem = problem.with_omega_replaced(SquaredNuclearNorm(omega.weight))
     if family == "factored":
@@ -51,7 +59,10 @@ def solve_fast(
     elif family == "general":
         parts, earlier = (first_parts(problem, start), start.state) if start else (None, None)
         engine = GeneralEngine(problem, loss_outside(problem), parts, earlier)
-        state = saved(engine.tree, drive(engine, monitor).round)
+        last = drive(
+            engine, monitor, interlude=interlude and partial(interlude, engine.tree, monitor)
+        )
+        state = saved(engine.tree, last.round)
     elif algorithm == "alternating":
         drive(Alternating(problem, first_parts(problem, start)), monitor)
     else:
@@ -69,11 +80,22 @@ def _solve_apart(
     start: Result | None,
     algorithm: str | None,
     progress: Progress | None,
+    observer: Observer | None,
+    interlude: Interlude | None,
 ) -> Result:
     """At λ₂ = 0 nothing ties Ω to W. Find W, and then an Ω near its closed form."""
     assert problem.omega is not None
     without_omega = problem.with_omega_replaced(SquaredNuclearNorm(0))
-    answer = solve_fast(without_omega, tol / 2, max_iter, start, algorithm)
+    answer = solve_fast(
+        without_omega,
+        tol / 2,
+        max_iter,
+        start,
+        algorithm,
+        None if problem.omega.terms else progress,
+        observer,
+        interlude,
+    )
     answer.factor = closed_form_factor(
         problem.omega.oriented(answer.components[problem.omega.component]), problem.omega.epsilon
     )
@@ -85,7 +107,8 @@ def _solve_apart(
     if engine_for(alone) == "general":
         # The engine keeps a W, which has no effect here. A ridge holds it at 0.
         held: dict[str, list[Penalty]] = {problem.omega.component: [SquaredNorm(1.0)]}
-        drive(GeneralEngine(replace(alone, components=held), loss), monitor)
+        engine = GeneralEngine(replace(alone, components=held), loss)
+        drive(engine, monitor, interlude=interlude and partial(interlude, engine.tree, monitor))
     else:
         alone = replace(alone, omega=replace(problem.omega, weight=1.0, epsilon=0.0))
         factors = Factors(np.zeros((1, answer.factor.shape[1])), answer.factor, np.empty(0))

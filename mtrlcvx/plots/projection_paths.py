@@ -56,7 +56,7 @@ def projections(
     for method in METHODS:
         seen: list[Iterate] = []
         ends[method] = project_omega(start, orders, method, knowledge.tasks, callback=seen.append)
-        paths[method] = [start, *(iterate.omega for iterate in seen)]
+        paths[method] = [start, *(iterate.omega for iterate in seen if iterate.omega is not None)]
     plane = _Plane(start, list(ends.values()), paths["paper"] + paths["fast"])
     if axes is None:
         axes = new_panels((9, 5.2), 1, 2)

@@ -44,7 +44,7 @@ def confirmed(problem: Problem, answer: Result, tol: float) -> Result:
 
 def has_written_terms(problem: Problem) -> bool:
     """Whether the loss or some term is known only by the user's CVXPY expressions."""
-    in_numpy = not problem.is_joint and all(map(has_numpy_form, problem.terms))
+    in_numpy = not problem.is_joint and all(map(has_numpy_form, problem.relaxed().terms))
     return bool(written_on_omega(problem)) or not in_numpy
 
 

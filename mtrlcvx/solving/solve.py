@@ -16,8 +16,9 @@ from ..errors import ConvergenceWarning, InputError, check_whole, unknown
 from ..fast import solve_fast
 from ..fast.dispatch import require_engine
 from ..fast.monitor import Progress
+from ..fast.route import Interlude
 from ..models import Model, Problem
-from ..models.callback import Callback
+from ..models.callback import Callback, Iterate
 from ..models.result import Result
 from ..paper import WStep, require_applicable, solve_paper
 from ..terms import FixedCovariance, NearSubspace, SharedSubspace
@@ -74,7 +75,7 @@ def solve(
         The tasks' rows, or their sufficient statistics.
     method : {"auto", "fast", "exact", "paper"}
         "fast" is NumPy and SciPy, and "exact" is CVXPY. "auto" is "fast" unless a `solver` is
-        named, a term cannot be compiled, or a small problem with compiled terms is slow to end.
+        named, a term cannot be compiled, or a conic solver would finish compiled terms sooner.
         "paper" is the algorithm of Lin and Zhou, which misses the optimum.
     tol : float
         The relative duality gap to reach.
@@ -91,7 +92,8 @@ def solve(
     progress : callable, optional
         Called now and then with the iteration and the gap.
     callback : callable, optional
-        For "paper": it gets an `Iterate` after each of a round's three steps.
+        It gets an `Iterate`, with W and Ω: on the fast route at each check of the gap, and for
+        "paper" after each of a round's three steps.
 
     Examples
     --------
@@ -182,8 +184,6 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
     given = Problem.bind(model, data)
     if method == "paper":
         require_applicable(model, given)
-    elif callback:
-        raise InputError("callback follows the method 'paper'. For the others, use progress.")
     if method == "auto" and (solver or algorithm):
         method = "exact" if solver else "fast"
     if method == "exact" and algorithm:
@@ -191,6 +191,8 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
     if method == "fast" and solver:
         raise InputError(f"solver={solver!r} does not apply: the fast route takes an algorithm.")
     problem, method = prepare_problem(given, method)
+    if method == "exact" and callback:
+        raise InputError("callback follows the methods 'fast' and 'paper', and not a conic solver.")
     statements = given.statements
     if method == "exact":
         limit = {} if max_iter is None else {"max_iter": max_iter}
@@ -202,14 +204,19 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
         require_engine(problem, algorithm)
         first = None if start is None else as_start(problem, statements, start)
 
-        def run(limit: int | None) -> Result:
-            found = solve_fast(problem, tol, limit or MAX_ITER, first, algorithm, progress)
+        def show(iteration: int, point: Result) -> None:
+            assert callback is not None
+            callback(Iterate.at_check(iteration, point, problem.omega))
+
+        def run(interlude: Interlude | None) -> Result:
+            limit, observer = max_iter or MAX_ITER, show if callback else None
+            found = solve_fast(problem, tol, limit, first, algorithm, progress, observer, interlude)
             return confirmed(problem, found, tol)
 
         if max_iter is None and problem.is_convex:
             answer, method = with_conic_fallback(problem, tol, run, request.method == "auto")
         else:
-            answer = run(max_iter)
+            answer = run(None)
             if is_disputed(answer) and request.method == "auto" and problem.is_convex:
                 answer, method = with_conic_fallback(problem, tol, lambda _: answer, True)
     solution = as_solution(problem, statements, answer, method, tol)

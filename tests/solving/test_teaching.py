@@ -84,7 +84,32 @@ def test_a_callback_sees_the_papers_three_steps():
     assert seen[3].omega == pytest.approx(seen[2].omega)
     assert pytest.approx(solution.W) == seen[-1].W
     with pytest.raises(mx.InputError, match="callback follows"):
-        mx.solve(mx.MTRL(0.1, 0.1), DATA, callback=seen.append)
+        mx.solve(mx.MTRL(0.1, 0.1), DATA, "exact", callback=seen.append)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        mx.L21(0.1),
+        mx.MTRL(0.1, 0.1),
+        mx.KMTRL(0.1, 0.1, [ORDER]),
+        mx.KMTRL(0.1, 0.0, [ORDER]),
+        mx.KMTRL(0.1, 0.1, [lambda omega: [omega[0, 0] <= 0.2]]),
+        mx.IASO(0.1, 0.1, rank=1),
+    ],
+    ids=["proximal", "closed form", "factored", "apart", "general", "not convex"],
+)
+def test_a_callback_follows_the_fast_route_without_changing_it(model):
+    seen = []
+    solution = mx.solve(model, DATA, callback=seen.append)
+    assert (mx.solve(model, DATA).W == solution.W).all()
+    iterations = [iterate.iteration for iterate in seen]
+    assert iterations == sorted(iterations)
+    assert pytest.approx(solution.W) == seen[-1].W
+    if isinstance(model, mx.L21 | mx.IASO):
+        assert seen[-1].omega is None
+    elif model.lambda2:
+        assert seen[-1].omega == pytest.approx(solution.omega)
 
 
 def test_the_picture_ends_each_path_at_its_true_distance():

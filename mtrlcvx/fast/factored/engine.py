@@ -173,6 +173,10 @@ class FactoredEngine(Engine[State, Iterate]):
     def is_exhausted(self, iterate: Iterate) -> bool:
         return iterate.state.idle_rounds >= IDLE_ROUNDS
 
+    def uncertified_point(self, iterate: Iterate) -> Result:
+        W = self.lagrangian.coefficients(iterate.factors)[1]
+        return Result({"W": W}, np.empty(0), factor=iterate.factors.R)
+
     def _eigenpairs_outside(
         self, R: Array, spectrum: Spectrum, seeds: Array
     ) -> tuple[Array, Array]:

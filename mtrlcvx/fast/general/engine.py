@@ -27,6 +27,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data import Array
+from ...errors import InfeasibleError, UnboundedError
 from ...models.problem import Problem
 from ...models.result import SplittingState
 from .. import douglas_rachford as dr
@@ -34,6 +35,7 @@ from ..driver import Engine
 from ..loss import ProfiledLoss
 from ..monitor import Certificate, Status
 from .certificate import certify
+from .emptiness import equations_conflict
 from .resumption import resumed
 from .splitting import TreeSplitting, TreeStep
 
@@ -87,6 +89,8 @@ class GeneralEngine(Engine[State, Iterate]):
         if status.n_iter < iterate.next_certificate and not status.is_last:
             return None
         point, bound = certify(self.tree, iterate.round.last, status.tol)
+        if not math.isfinite(point.objective - max(bound)):
+            self._require_optimum(iterate.round.last, point.objective < math.inf)
         return Certificate(point, *bound)
 
     def adapt(self, iterate: Iterate, status: Status) -> State:
@@ -96,6 +100,19 @@ class GeneralEngine(Engine[State, Iterate]):
             due = status.n_iter + math.ceil(max(STEPS_PER_DIGIT * digits, status.n_iter / 20))
         new_rho = partial(self._new_rho, round_.last, status.overall_gap)
         return State(dr.balanced(round_, round_.last.x, new_rho), due)
+
+    def _require_optimum(self, last: TreeStep, is_feasible: bool) -> None:
+        """Refuse a problem that the certificate has proved infeasible or unbounded."""
+        for step in filter(None, [last.on_omega, *(place.compiled for place in last.places)]):
+            node, multipliers = step.node, step.node.dual.interior
+            if is_feasible:
+                if multipliers is not None and multipliers.is_empty and node.program.floor < 0:
+                    raise UnboundedError("The objective has no lower limit.")
+            elif node.interior.is_empty or (
+                not node.interior.meets_equations(step.point.x)
+                and equations_conflict(node.graph, step.projected)
+            ):
+                raise InfeasibleError("No point meets all the constraints.")
 
     def _new_rho(
         self, last: TreeStep, gap: float, movement: dr.Movement, is_first: bool

@@ -27,6 +27,7 @@ from ...compiler.program import Program
 from ...data import Array
 from ...tolerances import MET_IN_SEARCH, ROUNDING
 from .. import douglas_rachford as dr
+from .emptiness import proves_empty
 from .graph import Graph, GraphPoint
 
 MARGINS = 0.3 * 0.2 ** np.arange(8)
@@ -56,6 +57,8 @@ class Interior:
         The violation that is allowed, which is 0 if the domain has an interior.
     anchor : array or None
         A point strictly inside or, if none was found, one on the boundary up to rounding.
+    is_empty : bool
+        The search has proved that there is no feasible point.
     """
 
     def __init__(self, program: Program, start: Array, unit: float = 1.0) -> None:
@@ -64,7 +67,7 @@ class Interior:
         self.equations = [block.map for block in blocks if block.function is None]
         functions = (block.function for block in blocks)
         self.regions = [function for function in functions if isinstance(function, ConvexSet)]
-        self.slack, self.unit = 0.0, unit
+        self.slack, self.unit, self.is_empty = 0.0, unit, False
         self.anchor: Array | None = start
         if self.regions:
             graph = Graph(program)  # It is large, and only the search needs all of it.
@@ -118,6 +121,9 @@ class Interior:
         linear = np.repeat([region.entrywise for region in self.regions], lengths)
         states = [self.map(start)] * 2
         for level, margin in enumerate([*MARGINS, 0.0]):
+            if level > 1 and proves_empty(graph, states[-1], self.unit):
+                self.is_empty = True
+                return None
             weights = [1.0, WEIGHT_GROWTH ** min(level, 5)] if level and linear.any() else [1.0]
             for at, weight in enumerate(weights):
                 graph.factorise(np.where(linear, weight, 1) / self.sizes**2)

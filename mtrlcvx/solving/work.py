@@ -1,0 +1,51 @@
+"""What the splitting and an interior-point solver cost, from the sizes of their arrays.
+
+Work is counted and never timed, so that a fit takes the same route on every machine and every run.
+Its unit is about a second of one core. Only ratios matter, and only to within a factor of two.
+"""
+
+import bisect
+import math
+from collections.abc import Sequence
+
+from ..fast.general.splitting import TreeSplitting
+
+CALLS, ENTRY, FLOP = 1e-4, 3e-8, 3e-10
+"""In the splitting: the calls for one node or function, an entry of the state, and an operation
+of a dense product or decomposition."""
+SOLVER_ITERATIONS = 18
+"""An interior-point method takes about this many, whatever the problem."""
+UNKNOWN, NONZERO, DENSE_FLOP = 4e-7, 3e-8, 1e-10
+"""In one of those: an unknown of the linear system, a nonzero of its factor, and an operation of a
+dense factorisation."""
+
+
+def splitting_work(tree: TreeSplitting, block: int) -> float:
+    """One iteration, with semidefinite blocks of about this order."""
+    n_features, n_tasks = tree.shape
+    nodes = [node for _, node, _ in tree.graphs] + ([tree.on_omega] if tree.on_omega else [])
+    calls = 1 + len(tree.proxed) + sum(len(node.pieces) for node in nodes) / 2
+    flops = 2 * n_features**2 * n_tasks + block**3
+    if not tree.loss.is_quadratic and tree.scores is None:  # Its prox takes several inner steps.
+        calls, flops = calls + 5, flops + 20 * tree.problem.n_compressed_entries
+    return CALLS * calls + ENTRY * len(tree.rho) + FLOP * flops
+
+
+def solver_work(unknowns: float, nonzeros: float, filled: float) -> float:
+    """A whole solve. The factor has `nonzeros`, and `filled` of those lie in a dense triangle."""
+    flops = (2 * max(filled, 0)) ** 1.5 / 3
+    return SOLVER_ITERATIONS * (UNKNOWN * unknowns + NONZERO * nonzeros + DENSE_FLOP * flops)
+
+
+def remaining_iterations(gaps: Sequence[tuple[int, float]], tol: float) -> float:
+    """The iterations until `tol`, if the gap goes on falling as in the second half of the run.
+
+    `gaps` has the iteration and the gap at each certificate.
+    """
+    now, gap = gaps[-1]
+    then, earlier = gaps[max(bisect.bisect(gaps, (now // 2, math.inf)) - 1, 0)]
+    if gap <= tol or then == now:
+        return 0.0
+    return (
+        (now - then) * math.log(gap / tol) / math.log(earlier / gap) if gap < earlier else math.inf
+    )

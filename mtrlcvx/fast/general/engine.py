@@ -103,7 +103,9 @@ class GeneralEngine(Engine[State, Iterate]):
 
     def _require_optimum(self, last: TreeStep, is_feasible: bool) -> None:
         """Refuse a problem that the certificate has proved infeasible or unbounded."""
-        for step in filter(None, [last.on_omega, *(place.compiled for place in last.places)]):
+        for step in filter(
+            None, [last.on_omega, last.joint, *(place.compiled for place in last.places)]
+        ):
             node, multipliers = step.node, step.node.dual.interior
             if is_feasible:
                 if multipliers is not None and multipliers.is_empty and node.program.floor < 0:

@@ -84,7 +84,9 @@ class InteriorPoint(GeneralEngine):
     def __init__(self, tree: TreeSplitting, monitor: Monitor) -> None:
         assert monitor.best is not None
         ((name, terms),) = tree.problem.components.items()
-        own = [term if type(term) is SquaredNorm else _InCones(term) for term in terms]
+        own: list[Penalty] = [
+            term if type(term) is SquaredNorm else _InCones(term) for term in terms
+        ]
         self.in_cones = [term for term in own if isinstance(term, _InCones)]
         self.monitor, self.W = monitor, monitor.best.W
         super().__init__(replace(tree.problem, components={name: own}), tree.loss, self.W[None])

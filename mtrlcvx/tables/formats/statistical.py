@@ -47,7 +47,8 @@ def _spss(path: Path) -> pd.DataFrame:
         # pyreadstat makes each a time of day, which wraps a duration at 24 hours.
         stored = pyreadstat.read_sav(str(path), usecols=times, disable_datetime_conversion=True)[0]
         for name, seconds in stored.items():
-            if (seconds.dropna() // SECONDS_IN_A_DAY).any():
+            is_unconverted = frame[name].dtype.kind == "f"  # Older releases know fewer formats.
+            if is_unconverted or (seconds.dropna() // SECONDS_IN_A_DAY).any():
                 frame[name] = pd.to_timedelta(seconds, unit="s")
     for name, labels in about.variable_value_labels.items():
         if frame[name].dropna().isin(list(labels)).all():

@@ -7,7 +7,7 @@ Coefficients that cancel to rounding are dropped as each map is finished.
 W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -79,8 +79,24 @@ def compile_form(
     InputError
         If it holds NaN or inf.
     """
-    arguments = {each.variable.id for each in given if not each.is_free}
-    parts = Decomposition(_with_parameter_values(form), arguments)
+    parts = decomposed(form, {each.variable.id for each in given if not each.is_free})
+    return compile_parts(parts, given, name, owner, drop_redundant)
+
+
+def decomposed(form: Form, arguments: Set[int]) -> Decomposition:
+    """The first half of `compile_form`, given the ids of the variables that are not free."""
+    return Decomposition(_with_parameter_values(form), arguments)
+
+
+def compile_parts(
+    parts: Decomposition,
+    given: Sequence[Given],
+    name: str,
+    owner: int = -1,
+    drop_redundant: bool = True,
+) -> Program:
+    """The second half of `compile_form`."""
+    form = parts.form
     bases = {each.variable.id: each.entries for each in given}
     matrices = _variable_matrices(bases, [v for v in parts.variables if v.id not in bases])
     reader = _Blocks(Reader(matrices, matrices[given[0].variable.id].shape[1]), drop_redundant)

@@ -118,6 +118,7 @@ class Decomposition:
     """
 
     def __init__(self, form: Form, arguments: Set[int]) -> None:
+        self.form = form
         self.constraints: list[CvxpyConstraint] = []
         self.auxiliary: list[CvxpyConstraint] = []
         self.definitions: list[Definition] = []

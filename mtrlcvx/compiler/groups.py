@@ -44,7 +44,7 @@ class GroupNorms(OverGroups, Dualizable):
 
     @property
     def form(self) -> Hashable:
-        return GroupNorms, self.norm
+        return GroupNorms, self.norm, len(self.weights)
 
     def radius(self, level: float) -> float:
         return level / self.weights.min()
@@ -63,6 +63,9 @@ class GroupNorms(OverGroups, Dualizable):
             lambda u: rebuild(self.groups(u)).ravel(),
         )
 
+    def dual_norm(self, y: Array) -> float:
+        return float(np.max(self.norm.dual(self.groups(y)) / self.weights))
+
     def conjugate(self, y: Array) -> float:
         return 0.0
 
@@ -78,7 +81,7 @@ class Balls(OverGroups, ConvexSet, Dualizable):
 
     @property
     def form(self) -> Hashable:
-        return Balls, self.norm
+        return Balls, self.norm, len(self.weights)
 
     def radius(self, level: float) -> float:
         return np.inf if isinstance(self.norm, Dual) else self.weights.max()

@@ -50,7 +50,7 @@ class LogSumExp(OverGroups):
 
     @property
     def form(self) -> Hashable:
-        return LogSumExp, self.of_norms
+        return LogSumExp, self.of_norms, len(self.weights)
 
     def value(self, u: Array) -> float:
         return float(self.weights @ _log_sum_exp(self.groups(u))[:, 0])

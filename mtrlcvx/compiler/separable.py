@@ -59,6 +59,9 @@ class Absolute(Separable, Dualizable):
     def each_prox(self, v: Array, step: Array) -> Array:
         return soft_threshold(v, step)
 
+    def dual_norm(self, y: Array) -> float:
+        return float(np.max(np.abs(y) / self.weights))
+
     def conjugate(self, y: Array) -> float:
         return 0.0
 

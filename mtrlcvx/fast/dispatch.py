@@ -15,17 +15,17 @@ W holds the coefficients, of d features by K tasks, and Ω is the K × K covaria
 
 from typing import Literal
 
-import numpy as np
-
 from ..errors import InputError, NotCompiled, unknown
 from ..models.problem import SHARED, Problem
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.cvxpy_form import penalty_name
 from ..terms.protocols import Proximable, Smooth
-from .general.component_terms import compile_on_w, sort_terms
+from .general.component_terms import sort_terms
 from .general.joint import why_not_compiled
 from .proximal.alternating import why_not_alternating
 from .proximal.engines import ALGORITHMS
+from .proximal.penalties import PenaltySum, with_numpy_forms
+from .written_terms import written
 
 TERMS_PER_TASK, MAX_TASKS_FOR_SPLITTING = 16, 1000
 """The factored engine pays for each entry of Ω in each linear statement. Past this many for each
@@ -51,6 +51,16 @@ def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
     return "factored" if (quadratic and alone) or not omega.weight else "general"
 
 
+def has_exact_proxes(problem: Problem) -> bool:
+    """Whether the proximal engines can take the problem without Dykstra's inner iteration.
+
+    For proxes that were found by compiling, that iteration is slower than the general engine.
+    """
+    if problem.omega is not None or engine_for(problem) != "proximal":
+        return False
+    return all(PenaltySum(with_numpy_forms(own)).one_sweep for own in problem.components.values())
+
+
 def obstacle(problem: Problem) -> str | None:
     """Why the fast route cannot solve this problem, or None if it can."""
     if problem.is_joint:
@@ -60,7 +70,7 @@ def obstacle(problem: Problem) -> str | None:
     by_matrix = [*problem.components.values(), problem.on_sum]
     for term in (t for terms in by_matrix for t in sort_terms(terms, problem.shape).compiled):
         try:
-            compile_on_w(term, np.ones(problem.shape))
+            written(problem, term).plain()
         except NotCompiled as reason:
             return f"{penalty_name(term)} cannot be compiled, since {reason}"
     return next(iter(problem.knowledge.obstacles), None)

@@ -10,7 +10,7 @@ W holds the coefficients, with a row for each of d features and a column for eac
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self, cast
 
@@ -66,6 +66,8 @@ class Problem:
         With False, b is 0, and so is `intercept_ridge`.
     joint : list
         The terms that see several of W, b and Ω.
+    written_terms : dict
+        Where `fast.written_terms` keeps what it has compiled. Copies of the problem share it.
     """
 
     data: Data
@@ -77,6 +79,7 @@ class Problem:
     on_sum: Sequence[Penalty] = ()
     fit_intercept: bool = True
     joint: Sequence[JointTerm] = ()
+    written_terms: dict[object, object] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def bind(cls, model: Model, data: Data) -> Self:

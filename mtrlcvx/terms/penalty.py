@@ -40,6 +40,8 @@ class Penalty(ABC):
         g is a sum over single entries too, and `prox` takes a step for each.
     entry_steps : bool
         `prox` takes a step for each entry, although g is separable only over rows.
+    row_steps : bool
+        `prox` takes a column of steps, although g is not one function of each row.
     degree : int or None
         p if g is positively homogeneous, g(cW) = cᵖ g(W). The exact route uses it to rescale.
     stage : int or None
@@ -67,12 +69,13 @@ class Penalty(ABC):
 
     rowwise: ClassVar[bool] = False
     entrywise: ClassVar[bool] = False
-    entry_steps: ClassVar[bool] = False
+    entry_steps: bool = False
+    row_steps: bool = False
     degree: ClassVar[int | None] = None
     stage: ClassVar[int | None] = None
     formula: ClassVar[str | None] = None
     convex: ClassVar[bool] = True
-    constrains: ClassVar[bool | None] = None
+    constrains: bool | None = None
 
     @abstractmethod
     def cvxpy(self, W: Expression) -> CvxpyForm:

@@ -131,6 +131,33 @@ def test_a_recognised_functions_prox_is_cvxpys(make):
             assert nearest == pytest.approx(y, abs=1e-9)
 
 
+LIKE_ATOMS = [
+    lambda V, axis: cp.norm(V, 2, axis=axis),
+    lambda V, axis: cp.norm(V, "inf", axis=axis),
+    lambda V, axis: cp.norm1(V, axis=axis) ** 2,
+    lambda V, axis: cp.pos(cp.norm(V, 2, axis=axis) - 1),
+    lambda V, axis: cp.max(V, axis=axis),
+    lambda V, axis: cp.log_sum_exp(V, axis=axis),
+    lambda V, axis: cp.log_sum_exp(cp.abs(V), axis=axis),
+    lambda V, axis: cp.huber(V, 0.5 + axis),
+    lambda V, axis: cp.abs(V) ** (1.5 + axis),
+    lambda V, axis: cp.pnorm(V, 1.5 + axis),
+    lambda V, axis: cp.sum_largest(cp.abs(V), 1 + axis),
+    lambda V, axis: cp.normNuc(V.T if axis else V),
+]
+
+
+@pytest.mark.parametrize("atom", LIKE_ATOMS)
+def test_atoms_are_joined_only_where_their_sum_keeps_its_value(atom):
+    rng, X = np.random.default_rng(0), cp.Variable((3, 4), value=POINT)
+    pieces = [X, 2 * X[::-1] - 1, X[:, :2], X[:, 2:] - X[:, :2], X[:2, :3], X[1:]]
+    cost = sum(rng.uniform() * cp.sum(atom(V, axis)) for V in pieces for axis in (0, 1))
+    program = compile_form(Form.of([cost], []), [Given(X, IDENTITY)], "the term")
+    assert program.width == 12
+    assert len(program.blocks) < 2 * len(pieces)
+    assert program.value(POINT.ravel("F")) == pytest.approx(cost.value)
+
+
 ON_DEVIATIONS = [
     lambda X: cp.sum_squares(X - cp.mean(X, axis=1, keepdims=True)),
     lambda X: cp.sum(cp.huber(X - cp.mean(X, axis=1, keepdims=True), 0.1)),

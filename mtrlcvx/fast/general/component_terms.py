@@ -18,12 +18,14 @@ from ...compiler.affine import Affine
 from ...compiler.functions import Zero
 from ...compiler.program import Block, Program
 from ...data import Array, Indices
+from ...models.problem import Problem
 from ...terms import SquaredNorm
-from ...terms.cvxpy_form import call_on_w, penalty_name
+from ...terms.cvxpy_form import call_on_w
 from ...terms.protocols import PenaltyLike, Proximable
 from ...tolerances import MET_IN_SEARCH
 from ..duality import Minorant
 from ..proximal.penalties import PenaltySum, Prox, nearest_allowed, ridge_weight
+from ..written_terms import written
 from .nodes import CompiledNode, CompiledStep, ProxNode, flat, unflat
 
 
@@ -79,17 +81,18 @@ class ComponentTerms:
         terms: Sequence[PenaltyLike],
         start: Array,
         units: Array,
-        null_loss: float,
+        problem: Problem,
         by_task: bool,
     ) -> None:
-        self.units, self.null_loss, self.ridge = units, null_loss, ridge_weight(terms)
+        self.units, self.null_loss, self.ridge = units, problem.null_loss, ridge_weight(terms)
         groups, self.constraints, compiled = sort_terms(terms, start.shape)
         self.proxed = [ProxNode(group, len(start), by_task) for group in groups]
         self.compiled = None
         if compiled:
-            program = Program.joined(
-                [_link(flat(units))] + [compile_on_w(t, units) for t in compiled]
-            )
+            from ...compiler.equilibration import equilibrated
+
+            programs = [equilibrated(written(problem, term).program(units)) for term in compiled]
+            program = Program.joined([_link(flat(units)), *programs])
             self.compiled = CompiledNode(program, flat(start / units))
 
     def feasible(self, step: ComponentStep) -> FeasiblePart | None:
@@ -179,18 +182,6 @@ def is_constraint(term: PenaltyLike, shape: tuple[int, ...]) -> bool:
     import cvxpy as cp
 
     return call_on_w(term, cp.Variable(shape, name="W")).checked().constrains
-
-
-def compile_on_w(term: PenaltyLike, units: Array) -> Program:
-    """The program of a term's CVXPY form, for an x that is W over the units."""
-    import cvxpy as cp
-
-    from ...compiler.compile import Given, compile_form
-    from ...compiler.equilibration import equilibrated
-
-    W = cp.Variable(units.shape, name="W")
-    given = [Given(W, sparse.diags_array(flat(units), format="csr"))]
-    return equilibrated(compile_form(call_on_w(term, W).checked(), given, penalty_name(term)))
 
 
 def _link(units: Array) -> Program:

@@ -108,7 +108,7 @@ class TreeSplitting:
             listed = list(zip(problem.components.values(), parts, strict=True))
             listed += [(problem.on_sum, W)] if problem.on_sum else []
         self.places = [
-            ComponentTerms(terms, part, units, problem.null_loss, by_task) for terms, part in listed
+            ComponentTerms(terms, part, units, problem, by_task) for terms, part in listed
         ]
         self.loss, self.scores = loss, None
         if isinstance(loss, RowLoss) and loss.smoothed is not None:

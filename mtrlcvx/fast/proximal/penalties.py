@@ -71,7 +71,7 @@ class PenaltySum:
         stages = {term.stage for term in proximal} - {None}
         self.one_sweep = len(proximal) <= 1 or len(stages) == len(proximal)
         self.proximal = sorted(proximal, key=lambda term: -1 if term.stage is None else term.stage)
-        self.rowwise = all(term.rowwise for term in proximal)
+        self.rowwise = all(term.rowwise or term.row_steps for term in proximal)
         self.entrywise = all(term.entrywise or term.entry_steps for term in proximal)
         self.absorbs = any(map(can_absorb, terms))
         self._warm_start: list[Array] = []  # The subgradients from Dykstra's last sweep.

@@ -1,0 +1,83 @@
+"""Terms on W that have only a CVXPY form: their programs, and a prox where one can be found.
+
+Calling a user's function and taking its result apart often costs as much as the iterations. So it
+is done once for a problem, and only the sparse maps are read again for other units.
+
+W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from ..compiler.program import Program
+from ..compiler.selection import as_penalties
+from ..data import Array
+from ..models.problem import Problem
+from ..terms import Penalty, SquaredNorm
+from ..terms.cvxpy_form import call_on_w, penalty_name
+from ..terms.penalty import has_numpy_form
+from ..terms.protocols import PenaltyLike, Proximable
+from .duality import can_absorb
+
+
+class WrittenTerm:
+    """A term's CVXPY form, taken apart. It raises NotCompiled as `compile_form` does."""
+
+    def __init__(self, term: PenaltyLike, shape: tuple[int, ...]) -> None:
+        import cvxpy as cp
+
+        from ..compiler.compile import decomposed
+
+        self.term, self._W = term, cp.Variable(shape, name="W")
+        self._parts = decomposed(call_on_w(term, self._W).checked(), {self._W.id})
+        self._plain: Program | None = None
+
+    def program(self, units: Array) -> Program:
+        """The program, for an x that is W over the units, column after column."""
+        from ..compiler.compile import Given, compile_parts
+
+        entries = sparse.diags_array(units.ravel("F"), format="csr")
+        return compile_parts(self._parts, [Given(self._W, entries)], penalty_name(self.term))
+
+    def plain(self) -> Program:
+        """The program for x = W."""
+        self._plain = self._plain or self.program(np.ones(self._W.shape))
+        return self._plain
+
+
+def written(problem: Problem, term: PenaltyLike) -> WrittenTerm:
+    """A term of this problem, taken apart at the first call."""
+    if (key := (id(term), problem.shape)) not in problem.written_terms:
+        problem.written_terms[key] = WrittenTerm(term, problem.shape)
+    found = problem.written_terms[key]
+    assert isinstance(found, WrittenTerm)
+    return found
+
+
+def with_proxes(problem: Problem) -> Problem:
+    """The problem with proxes for a component's written terms, where nothing else needs compiling.
+
+    At most one of the resulting terms may be a constraint, so that its projection meets them all.
+    And one must be able to absorb a dual residual, as a ridge can. The general engine may otherwise
+    prove more, from the limits that the whole program puts on W.
+    """
+
+    def converted(terms: list[Penalty]) -> list[Penalty]:
+        found: list[Penalty] = []
+        for term in terms:
+            if isinstance(term, Proximable) or type(term) is SquaredNorm:
+                found.append(term)
+            elif has_numpy_form(term):
+                return terms
+            elif (own := as_penalties(written(problem, term).plain(), problem.shape)) is not None:
+                found += own
+            else:
+                return terms
+        n_constraints = sum(term.constrains is not False for term in found)
+        return found if n_constraints <= 1 and any(map(can_absorb, found)) else terms
+
+    if problem.on_sum or problem.is_joint or all(map(has_numpy_form, problem.terms)):
+        return problem
+    return replace(problem, components={n: converted(t) for n, t in problem.components.items()})

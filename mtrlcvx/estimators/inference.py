@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from itertools import repeat
 from numbers import Real
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from ..data import Array, TaskIndex
-from ..errors import InputError, listing
+from ..errors import InputError, listing, tell
 from ..fits import Estimates, PosteriorFit, require_posterior
 from .base import Estimator
 
@@ -20,7 +21,10 @@ class MultiTaskEstimator(Estimator):
     """An estimator with the methods that need a posterior. See `Parameters` and `Estimator`."""
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """The fixed effects: the intercept and coefficients of the average task.
+        """The fixed effects, by generalised least squares at the estimated variances.
+
+        Prediction may shrink them, but these estimates are not shrunk. An effect that the data
+        cannot identify, such as that of a collinear column, is NaN, with a warning.
 
         Parameters
         ----------
@@ -30,10 +34,11 @@ class MultiTaskEstimator(Estimator):
         Returns
         -------
         DataFrame
-            A row for "intercept" and for each feature, with its `estimate`, `std_error`, and
-            interval from `lower` to `upper`. `spread` is the standard deviation of its random
-            effect across tasks. A classifier's effects are on the log odds, and with more than
-            two classes there is such a block of rows for each pair.
+            A row for "intercept" and for each feature but the levels of a grouping factor, with
+            its `estimate`, `std_error`, and Student's interval from `lower` to `upper`. `spread`
+            is the standard deviation of its random effect across tasks. A classifier's effects
+            are on the log odds, and with more than two classes there is such a block of rows for
+            each pair.
 
         Examples
         --------
@@ -46,9 +51,55 @@ class MultiTaskEstimator(Estimator):
         """
 
         def table(fit: PosteriorFit) -> pd.DataFrame:
-            estimates, random_effect_sd = fit.fixed_effects()
-            columns = _with_intervals(estimates, level) | {"spread": random_effect_sd}
-            return pd.DataFrame(columns, _index(["intercept", *self.encoder_.names]))
+            columns = _with_intervals(fit.fixed_effects(), level)
+            return pd.DataFrame(
+                columns | {"spread": fit.variances().tasks}, self._effect_names(fit)
+            )
+
+        found = self._posterior_table(table)
+        if len(names := found.index[found["estimate"].isna()].get_level_values(-1).unique()):
+            tell(
+                f"The data cannot identify the effect of {listing(names)}: a column that never "
+                "varies, or that follows from others, has none of its own. Predictions still hold."
+            )
+        return found
+
+    def variances(self) -> pd.DataFrame:
+        """The estimated standard deviations of the random effects and of the noise.
+
+        Returns
+        -------
+        DataFrame
+            With the column `sd`, indexed by `group` and `term`. The groups are the task column,
+            with "intercept" and each slope that varies; each further grouping column; its
+            interaction with the task, as "task:column"; and "residual", with "noise" or, for
+            counts of variance μ + αμ², "overdispersion" for √α. If the model has a covariance Ω
+            of the tasks, `through_omega` is the share of each variance that goes through it.
+
+        Examples
+        --------
+        >>> import mtrlcvx as mx
+        >>> X = pd.DataFrame({"shop": np.arange(200) % 10, "price": np.arange(200.0) % 7})
+        >>> sales = X["shop"] - 2 * X["price"] + np.cos(np.arange(200))
+        >>> table = mx.MultiTaskRegressor(task_column="shop").fit(X, sales).variances()
+        >>> table["sd"].loc[[("shop", "intercept"), ("residual", "noise")]].round().tolist()
+        [3.0, 1.0]
+        """
+
+        def table(fit: PosteriorFit) -> pd.DataFrame:
+            found, names = fit.variances(), self.encoder_.task_columns or ["task"]
+            task = names[0] if len(names) == 1 else ":".join(map(str, names))
+            rows = list(
+                zip(repeat(task), self._effect_names(fit), found.tasks, found.through_omega)
+            )
+            for at, (main, crossed) in found.factors.items():
+                name = self.encoder_.columns[at].name
+                rows += [(name, "intercept", main, 0), (f"{task}:{name}", "intercept", crossed, 0)]
+            rows = [row for row in rows if row[2] > 0]
+            rows += [("residual", term, sd, 0) for term, sd in found.residual.items()]
+            frame = pd.DataFrame(rows, columns=["group", "term", "sd", "through_omega"])
+            frame = frame.set_index(["group", "term"]).astype(float)
+            return frame if found.through_omega.any() else frame[["sd"]]
 
         return self._posterior_table(table)
 
@@ -68,7 +119,7 @@ class MultiTaskEstimator(Estimator):
         """
 
         def table(fit: PosteriorFit) -> pd.DataFrame:
-            levels = [_index(fit.names), _index(["intercept", *self.encoder_.names])]
+            levels = [_index(fit.names), self._effect_names(fit)]
             index = pd.MultiIndex.from_product(levels, names=["task", "feature"])
             return pd.DataFrame(_with_intervals(fit.task_effects(), level), index)
 
@@ -77,13 +128,15 @@ class MultiTaskEstimator(Estimator):
     def relatedness(self, tasks: Sequence[Hashable] | None = None) -> pd.DataFrame:
         """How alike each two tasks' random effects are, from −1 to 1.
 
-        It is the cosine between their posterior means, shrunk towards 0 by their posterior
-        variances. With more than two classes, it is the mean over the pairs of classes.
+        It is the correlation of their effects on a typical row that follows from what the tasks
+        are found to share: attributes, a grouping factor, the covariance Ω, or membership of
+        distinct groups. Independent tasks have about 0, however close their estimates happen to
+        be. With more than two classes, it is the mean over the pairs of classes.
 
         Parameters
         ----------
         tasks : list, optional
-            The tasks to compare. By default, all.
+            The tasks to compare. By default, all. At most 10,000.
 
         Returns
         -------
@@ -98,23 +151,26 @@ class MultiTaskEstimator(Estimator):
     def add_tasks(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A new estimator that also knows the tasks of these rows. It needs no training rows.
 
-        The variances, and the coefficients of the earlier tasks, stay as they are.
+        The variances, `summary` and the coefficients of the earlier tasks stay as they are.
 
         Parameters
         ----------
         X, y, sample_weight
-            As for `fit`, with only tasks that are not yet known.
+            As for `fit`, with only tasks that have had no rows yet.
         """
         self._require_posterior()
         if self.encoder_.task is None:
             raise InputError("Only an estimator with a task column can add tasks.")
-        data, fitted = self.task_data(X, y, sample_weight), TaskIndex(self.tasks_)
+        data, fitted = self.task_data(X, y, sample_weight), TaskIndex(self.fit_.names_with_rows)
         if known := [name for name in data.names if name in fitted]:
             raise InputError(f"Task {listing(known)} is known already. Fit again to add its rows.")
         grown = copy.copy(self)
         grown.fit_ = self.fit_.with_tasks(data)
         grown.encoder_ = replace(self.encoder_, tasks=[*self.encoder_.tasks, *data.names])
         return grown
+
+    def _effect_names(self, fit: PosteriorFit) -> pd.Index:
+        return _index(["intercept", *self.encoder_.names])[fit.fixed_features]
 
     def _posterior_table(self, table: Callable[[PosteriorFit], pd.DataFrame]) -> pd.DataFrame:
         """The table of the fit. A classifier of several classes stacks those of its pairs."""

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..data import Array, Indices, Matrix, TaskData, as_numbers, column_names
 from ..errors import InputError
-from ..fits import Predictive
+from ..fits import PosteriorFit, Predictive
 from ..models import AnyModel
 from ..selection.folds import N_FOLDS
 from ..selection.loss_advice import advise_loss
@@ -98,18 +98,18 @@ class Regressor(MultiTaskEstimator):
         if weights is not None and not (weights := as_weights(weights, features.shape[0])).all():
             raise InputError(f"Row {weights.argmin()} has no weight, so it has no interval.")
         (fit,) = self._require_posterior()
-        return fit.predictive(features, tasks, weights, self._level_variances(features, tasks))
+        return fit.predictive(features, tasks, weights, self._level_variances(fit, features, tasks))
 
-    def _level_variances(self, features: Matrix, tasks: Indices | None) -> Array:
+    def _level_variances(self, fit: PosteriorFit, features: Matrix, tasks: Indices | None) -> Array:
         """The variance that each row's score gains from levels that training did not see.
 
         Such a level is encoded as a mixture of the known levels of its category. This is the
-        variance of their effects under that mixture.
+        variance of their fixed effects under that mixture. The fit sees to grouping factors.
         """
         W = self.solution_.W if tasks is None else np.asarray(self.solution_.shared_w)
         total = np.zeros((features.shape[0], *W.shape[1:]))
         for column, span in zip(self.encoder_.columns, self.encoder_.spans.values(), strict=True):
-            if column.levels:
+            if column.levels and span.start + 1 in fit.fixed_features:
                 shares = features[:, span]  # The variance is 0 where these are one level's.
                 total += shares @ W[span] ** 2 - (shares @ W[span]) ** 2
         return total.clip(0)

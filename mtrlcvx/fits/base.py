@@ -10,7 +10,7 @@ import numpy as np
 from ..data import Array, Data, Indices, Matrix, TaskData, TaskIndex
 from ..data.products import scores_by_task
 from ..errors import InputError
-from ..hierarchy.records import scaling_record
+from ..mixed.records import scaling_record
 from ..models import Model
 from ..records.calls import to_calls_or
 from ..records.schema import FitRecord, LinearFitRecord
@@ -33,6 +33,11 @@ class Fit(ABC):
     @abstractmethod
     def names(self) -> Sequence[Hashable]:
         """The tasks that it knows."""
+
+    @property
+    def names_with_rows(self) -> Sequence[Hashable]:
+        """The tasks that it has seen rows of. It may know others from a given covariance."""
+        return self.names
 
     @property
     @abstractmethod

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from ..data import Array, Indices, Matrix, TaskData
+from ..mixed.relatedness import check_size
 from ..models import AnyModel
 from ..records.schema import OneVsOneRecord
 from ..solving.task_order import require_no_term_by_position
@@ -75,6 +76,7 @@ class OneVsOneFit(Fit):
 
     def relatedness(self, tasks: Indices) -> Array:
         """The mean over the pairs. A pair counts a task that it does not know as unrelated."""
+        check_size(len(tasks))
         total = np.zeros((len(tasks), len(tasks)))
         for pair in self.pairs.values():
             in_pair = pair.positions(self.tasks)[tasks]

@@ -3,41 +3,66 @@
 Ω is the covariance matrix of the K tasks.
 """
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from ..data import Array, Indices, Matrix, TaskData
+from ..data.arrays import dense
 from ..errors import InputError
-from ..hierarchy import effects, new_tasks
-from ..hierarchy.convex import omega_factor
-from ..hierarchy.intervals import Predictive, predictive
-from ..hierarchy.posterior import Posterior
-from ..hierarchy.records import posterior_record
-from ..hierarchy.relatedness import relatedness
+from ..mixed import effects, new_tasks, predictive, relatedness
+from ..mixed.covariance import Covariance
+from ..mixed.posterior import FixedEffects, Posterior
+from ..mixed.predictive import Normal, Predictive
+from ..mixed.records import posterior_record
 from ..records.schema import LinearFitRecord
 from ..solving import Solution
 from ..solving.threads import one_blas_thread
-from .base import NO_POSTERIOR, Fit, LinearFit
+from ..terms.covariance import closed_form_factor
+from .base import NEW_TASK, NO_POSTERIOR, Fit, LinearFit
 
 __all__ = ["Estimates", "Posterior", "PosteriorFit", "Predictive", "require_posterior"]
 
 
 class Estimates(NamedTuple):
-    """Estimates whose errors follow Student's t. The last axis is the intercept and d slopes."""
+    """Estimates whose errors follow Student's t. The last axis is that of `fixed_features`."""
 
     value: Array
     std_error: Array
     degrees_of_freedom: Array
 
 
+class Variances(NamedTuple):
+    """The standard deviations of the random effects and of the noise.
+
+    Attributes
+    ----------
+    tasks, through_omega : arrays
+        For each of `fixed_features`, that of its coefficient across tasks, and the share of its
+        variance that goes through Ω.
+    factors : dict
+        By a column's position, that of its levels' effects and that of their interactions with the
+        task. Either is 0 where the model has no such term.
+    residual : dict
+        That of the "noise" at weight 1, or for counts the root of the "overdispersion" α.
+    """
+
+    tasks: Array
+    through_omega: Array
+    factors: dict[int, tuple[float, float]]
+    residual: dict[str, float]
+
+
 @dataclass(eq=False)
 class PosteriorFit(LinearFit):
     """A linear fit that also has the distribution of its coefficients given the data.
 
-    Its `model` is the convex problem `Hierarchical`, whose optimum is the posterior mode. A new
-    task is scored by averaging over the random effects that a task with its attributes may have.
+    Its `model` is the convex problem `Hierarchical`. A new task is scored by averaging over the
+    random effects that a task with its attributes may have, and so is a new level of a factor.
     """
 
     posterior: Posterior = field(repr=False)
@@ -45,33 +70,70 @@ class PosteriorFit(LinearFit):
     @property
     def attribute_columns(self) -> Indices:
         """The positions of the table's columns that were taken for attributes of the tasks."""
-        roles = self.posterior.roles
-        return np.unique(roles.source[roles.attribute >= 0])
+        features = self.posterior.features
+        return np.unique(features.column[features.attribute >= 0])
+
+    @property
+    def fixed_features(self) -> Indices:
+        """The features that have a fixed effect, counted from 1. The first, 0, is the intercept."""
+        return effects.reported(self.posterior)
 
     @property
     def log_marginal_likelihood(self) -> float:
         """At the estimated variances, with their log prior added, and up to a constant."""
-        return -self.posterior.deviance / 2
+        return self.posterior.log_marginal_likelihood
+
+    @property
+    def names_with_rows(self) -> list[Hashable]:
+        return [self.names[k] for k in np.flatnonzero(self.posterior.sums.counts)]
+
+    def scores(self, X: Matrix, tasks: Indices) -> Array:
+        X, unseen = self._without_unseen_levels(X)
+        posterior, is_new = self.posterior, tasks == NEW_TASK
+        scores = np.empty(len(tasks))
+        scores[~is_new] = super().scores(X[~is_new] if is_new.any() else X, tasks[~is_new])
+        if is_new.any():
+            found = predictive.averaged_scores(posterior, self._rows(X[is_new]), unseen[is_new])
+            scores[is_new] = (found + self._level) * self._scales[0]
+        is_rowless = ~is_new & (posterior.sums.counts[tasks] == 0)
+        if (at := is_rowless | (~is_new & (unseen > 0))).any():
+            variances = unseen[at] + is_rowless[at] * predictive.own_variances(
+                posterior, self._rows(X[at]), posterior.prior.unexplained[tasks[at]]
+            )
+            scales = self._scales[tasks[at]]
+            found = predictive.averaged(posterior, Normal(scores[at] / scales, variances))
+            scores[at] = found * scales
+        return scores
 
     def new_task_scores(self, X: Matrix) -> Array:
-        return new_tasks.new_scores(self.posterior, X)
+        return self.scores(X, np.full(X.shape[0], NEW_TASK))
 
-    def fixed_effects(self) -> tuple[Estimates, Array]:
-        """The average task's coefficients, and the standard deviations of the random effects."""
-        found, scales = effects.common_effects(self.posterior), self.scaling.target_scale
-        # If the tasks' targets have different scales, no one unit suits the fixed effects. They
-        # then stay in standard deviations of each task's target.
-        unit = scales[0] if (scales == scales[0]).all() else 1.0
-        estimates = Estimates(unit * found.estimate, unit * found.std_error, found.freedom)
-        return estimates, unit * found.spread
+    def fixed_effects(self) -> Estimates:
+        """The unshrunk estimates. They are NaN where the data cannot identify them."""
+        estimate, std_error, degrees_of_freedom = self._fixed_effects
+        return Estimates(self._unit * estimate, self._unit * std_error, degrees_of_freedom)
+
+    def variances(self) -> Variances:
+        """The estimated standard deviations, in the same units as `fixed_effects`."""
+        posterior, noise, unit = self.posterior, self.posterior.noise, self._unit
+        residual = {}
+        if noise.loss.residual:
+            residual["noise"] = unit * np.sqrt(noise.variances[-1] * noise.mean_weight)
+        elif not noise.loss.binary:
+            residual["overdispersion"] = np.sqrt(noise.overdispersion)
+        factors = {at: (unit * a, unit * b) for at, (a, b) in effects.factor_sds(posterior).items()}
+        sd, through_omega = effects.task_sd(posterior)
+        return Variances(unit * sd, through_omega, factors, residual)
 
     def task_effects(self) -> Estimates:
         """Each task's coefficients, the fixed and the random effects together, in K rows."""
         posterior, solution = self.posterior, self.solution
-        fixed = effects.common_effects(posterior)
-        errors = effects.task_errors(posterior, fixed) * self.scaling.target_scale[:, None]
-        values = effects.centred(posterior, np.column_stack([solution.b, solution.W.T]))
-        return Estimates(values, errors, np.broadcast_to(fixed.freedom, errors.shape))
+        errors = effects.task_errors(posterior, self._covariance) * self._scales[:, None]
+        values = np.column_stack([solution.b, solution.W[self.fixed_features[1:] - 1].T])
+        freedom = np.nan_to_num(self._fixed_effects.degrees_of_freedom, nan=np.inf)
+        return Estimates(
+            effects.centred(posterior, values), errors, np.broadcast_to(freedom, errors.shape)
+        )
 
     def predictive(
         self, X: Matrix, tasks: Indices | None, weights: Array | None, extra_variance: Array
@@ -80,28 +142,62 @@ class PosteriorFit(LinearFit):
 
         `extra_variance` is uncertainty about the scores that the posterior does not know of.
         """
-        if self.posterior.loss.residual and self.posterior.n_rows < 2:
+        noise = self.posterior.noise
+        if noise.loss.residual and noise.n_rows < 2:
             raise InputError("One training row says nothing of the noise, so there is no interval.")
-        scores = self.solution.predict(X) if tasks is None else self.scores(X, tasks)
-        found = predictive(self.posterior, X, tasks, scores, weights)
-        return found._replace(variances=found.variances + extra_variance)
+        weights = np.full(X.shape[0], noise.mean_weight) if weights is None else weights
+        if tasks is None:
+            tasks, weights = np.arange(len(self.names)), weights[:, None]
+            each = [self._score_distribution(X, np.full(X.shape[0], k)) for k in tasks]
+            scores, variances = np.transpose(each, (1, 2, 0))
+        else:
+            scores, variances = self._score_distribution(X, tasks)
+        about_score = (
+            noise.variances[tasks] * noise.mean_weight / weights * self._scales[tasks] ** 2
+        )
+        variances = variances + extra_variance
+        return Predictive(self.posterior, scores, variances, about_score, weights, tasks)
 
     def relatedness(self, tasks: Indices) -> Array:
-        return relatedness(self.posterior, tasks)
+        relatedness.check_size(len(tasks))
+        posterior, solution, scaling = self.posterior, self.solution, self.posterior.scaling
+        prior, at = posterior.prior, posterior.prior.varying[1:] - 1
+        per_unit = np.where(scaling.transform == 0, np.inf, scaling.transform)
+        # A task's intercept is taken at its own attributes, and at the mean of all other features.
+        values = posterior.task_values
+        intercepts = solution.b + scaling.centre @ solution.W
+        intercepts += (values[:, 1:] / per_unit * solution.W.T).sum(axis=1)
+        own = np.column_stack([intercepts, solution.W[at].T / per_unit[at]]) / self._scales[:, None]
+        own[:, 0] -= values[:, 1:] @ posterior.shared_mean[1:]
+        own -= prior.factor @ posterior.related_mean @ prior.related.T
+        return relatedness.relatedness(posterior, self._covariance, own - own.mean(axis=0), tasks)
 
     def with_tasks(self, data: TaskData) -> Self:
+        posterior = replace(self.posterior, fixed_effects=self._fixed_effects)
+        data = replace(data, X=self._without_unseen_levels(data.X)[0])
         with one_blas_thread():
-            posterior, solution = new_tasks.with_tasks(self.posterior, self.solution, data)
-        return replace(
-            self,
-            posterior=posterior,
-            scaling=posterior.scaling,
-            solution=solution,
-            scaled_solution=None,
+            earlier, known = self._covariance.precision, self.positions(data.names)
+            return self._grown(
+                *new_tasks.with_tasks(posterior, earlier, self.solution, data, known)
+            )
+
+    def with_rowless_tasks(
+        self, names: Sequence[Hashable], factor: Array, unexplained: Array
+    ) -> Self:
+        """The fit that also has the tasks that only Ω = ΦΦᵀ + diag(unexplained) tells of.
+
+        `factor` holds their rows of Φ.
+        """
+        if not names:
+            return self
+        parts = new_tasks.with_rowless_tasks(
+            self.posterior, self.solution, names, factor, unexplained
         )
+        return replace(self._grown(*parts), scaled_solution=self.scaled_solution)
 
     def to_state(self) -> LinearFitRecord:
-        return {**super().to_state(), "posterior": posterior_record(self.posterior)}
+        record = posterior_record(self.posterior, self._fixed_effects)
+        return {**super().to_state(), "posterior": record}
 
     def with_omega(self, scaled: Solution) -> Solution:
         """Complete a solution of `model` that `solve` found, on the scaled data.
@@ -110,8 +206,70 @@ class PosteriorFit(LinearFit):
         knowledge (`account`). The convex problem alone determines neither.
         """
         factor = self.posterior.prior.factor[self.positions(scaled.names)]
+        factor = factor if factor.size else closed_form_factor(scaled.components["own"])
         account = self.solution.account if scaled.names == self.solution.names else []
-        return replace(scaled, omega_factor=omega_factor(factor, scaled), account=account)
+        return replace(scaled, omega_factor=factor / np.linalg.norm(factor), account=account)
+
+    @cached_property
+    def _covariance(self) -> Covariance:
+        return Covariance(self.posterior.prior, self.posterior.sums)
+
+    @cached_property
+    def _fixed_effects(self) -> FixedEffects:
+        return effects.fixed_effects(self.posterior)
+
+    @property
+    def _scales(self) -> Array:
+        return self.scaling.target_scale
+
+    @property
+    def _level(self) -> float:
+        return self.posterior.scaling.level
+
+    @property
+    def _unit(self) -> float:
+        """Of the fixed effects. If the tasks' targets have different scales, no one unit suits
+        them, and they stay in standard deviations of each task's target."""
+        return float(self._scales[0]) if (self._scales == self._scales[0]).all() else 1.0
+
+    def _rows(self, X: Matrix) -> Matrix:
+        return self.posterior.scaling.rows(X)
+
+    def _grown(self, posterior: Posterior, solution: Solution) -> Self:
+        scaling = posterior.scaling
+        return replace(
+            self, posterior=posterior, scaling=scaling, solution=solution, scaled_solution=None
+        )
+
+    def _score_distribution(self, X: Matrix, tasks: Indices) -> Normal:
+        """The posterior of each row's score, in the user's units."""
+        X, variances = self._without_unseen_levels(X)
+        posterior, covariance, rows = self.posterior, self._covariance, self._rows(X)
+        scores, known = np.empty(len(tasks)), tasks != NEW_TASK
+        scores[known] = super().scores(X[known], tasks[known])
+        variances[known] += predictive.known_task_variances(
+            posterior, covariance, rows[known], tasks[known]
+        )
+        if not known.all():
+            new = predictive.new_task_scores(posterior, rows[~known], covariance.shared)
+            scores[~known] = (new.mean + self._level) * self._scales[0]
+            variances[~known] += new.variance
+        return Normal(scores, variances * self._scales[tasks] ** 2)
+
+    def _without_unseen_levels(self, X: Matrix) -> tuple[Matrix, Array]:
+        """The rows with no effect for a grouping factor's new levels, and the variance they lack.
+
+        A table encodes such a level as a mixture of the known ones, with shares below 1.
+        """
+        features, variances = self.posterior.features, np.zeros(X.shape[0])
+        for column, sds in effects.factor_sds(self.posterior).items():
+            is_level = ((features.column == column) & features.is_random)[1:]
+            shares = X[:, np.flatnonzero(is_level)]
+            if (unseen := dense((shares - shares**2).sum(axis=1)) > 1e-12).any():
+                rows, columns = (sparse.diags_array(at.astype(float)) for at in (unseen, is_level))
+                X = X - rows @ X @ columns
+                variances[unseen] += np.sum(np.square(sds))
+        return X, variances
 
 
 def require_posterior(fit: Fit) -> PosteriorFit:

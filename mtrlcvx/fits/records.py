@@ -3,8 +3,8 @@
 from itertools import combinations
 from typing import cast
 
-from ..hierarchy.records import posterior_from, scaling_from, scaling_record
-from ..hierarchy.scaling import MixedScaling
+from ..mixed.records import posterior_from, scaling_from, scaling_record
+from ..mixed.scaling import MixedScaling
 from ..models import Model
 from ..records.calls import from_calls
 from ..records.schema import FitRecord, LinearFitRecord
@@ -13,7 +13,7 @@ from .base import Fit, LinearFit
 from .one_vs_one import OneVsOneFit
 from .posterior import PosteriorFit
 
-# The estimators also save a scaling without a fit, and may not import `hierarchy` themselves.
+# The estimators also save a scaling without a fit, and may not import `mixed` themselves.
 __all__ = ["fit_from", "scaling_from", "scaling_record"]
 
 

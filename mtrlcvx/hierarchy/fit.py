@@ -9,6 +9,7 @@ import numpy as np
 from ..data import Array, Indices, TaskData
 from ..data.arrays import varies
 from ..knowledge import embedding
+from ..mixed.scaling import MixedScaling
 from ..models import Hierarchical, Problem
 from ..models.mixed import Attributes, ColumnFeatures
 from ..solving.scaling import Scaling
@@ -26,7 +27,6 @@ from .new_tasks import fit_drift
 from .posterior import Posterior
 from .relatedness import chance_that_tasks_differ
 from .roles import MAX_VARYING, FeatureRoles
-from .scaling import MixedScaling
 from .task_noise import TaskNoise
 
 MAX_FEATURES = 3000

@@ -13,8 +13,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..data import Array, Indices
+from ..mixed.kernel import Kernel, Kernels
 from .gaussian import Prior
-from .kernel import Kernel, Kernels
 from .roles import FeatureRoles
 from .shape import Shape
 

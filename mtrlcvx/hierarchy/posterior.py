@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data import Array, Indices, Matrix
+from ..mixed.kernel import Kernel
+from ..mixed.scaling import MixedScaling
 from .gaussian import Gaussian, Prior, times
-from .kernel import Kernel
 from .moments import Moments
 from .roles import FeatureRoles, dense
-from .scaling import MixedScaling
 from .task_noise import TaskNoise
 
 BLOCK_ENTRIES = 4e6

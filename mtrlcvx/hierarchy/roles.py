@@ -10,8 +10,8 @@ from scipy import sparse
 from ..data import Array, Indices, Matrix, TaskData
 from ..data.arrays import Mask, varies
 from ..errors import InputError
+from ..mixed.scaling import MixedScaling
 from ..models.mixed import Attributes, ColumnFeatures
-from .scaling import MixedScaling
 
 MAX_VARYING_LEVELS = 20
 """A category with more levels has effects that all tasks share, with a variance of their own."""

@@ -17,6 +17,7 @@ variance here is in the units of the scaled targets.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -160,6 +161,42 @@ class Sums:
     counts: Array
     cells: sparse.csr_array | None = None
 
+    @property
+    def mass(self) -> Array:
+        """Each task's total precision."""
+        return dense(self._first_rows[:, [0]]).ravel()
+
+    @property
+    def task_means(self) -> Matrix:
+        """The precision-weighted means of X in each task, as K × D. They are 0 without rows."""
+        return sparse.diags_array(1 / self.mass.clip(1e-300)) @ self._first_rows[:, :-1]
+
+    @property
+    def _first_rows(self) -> Matrix:
+        return self.tasks[:: self.tasks.shape[0] // len(self.counts)]
+
+
+class FixedEffects(NamedTuple):
+    """For the intercept and each feature that is not random, per unit of the user's feature.
+
+    The errors follow Student's t. Both are NaN for an effect that the data cannot identify.
+    """
+
+    estimate: Array
+    std_error: Array
+    degrees_of_freedom: Array
+
+
+class Format2(NamedTuple):
+    """What the release that wrote model files of format 2 added in predicting a new task.
+
+    It added `shift` to the q varying coefficients. If the loss is not the squared one, it also
+    averaged over the `covariance` of (θ over its standard deviations, Γ).
+    """
+
+    shift: Array
+    covariance: Array | None
+
 
 @dataclass(eq=False)
 class Posterior:
@@ -172,6 +209,10 @@ class Posterior:
         The estimates of θ and of Γ.
     log_marginal_likelihood : float
         At the estimated variances, with their log prior added, and up to a constant.
+    fixed_effects : FixedEffects or None
+        They follow from `sums`, unless those have lost the targets, as in a model file.
+    format_2 : Format2 or None
+        Only for a fit from a model file of that format.
     """
 
     scaling: MixedScaling
@@ -182,7 +223,31 @@ class Posterior:
     shared_mean: Array
     related_mean: Array
     log_marginal_likelihood: float
+    fixed_effects: FixedEffects | None = None
+    format_2: Format2 | None = None
 
     @property
     def n_tasks(self) -> int:
         return len(self.prior.factor)
+
+    @property
+    def task_values(self) -> Matrix:
+        """A scaled row for each task: the constant and its task-level features, and else 0."""
+        kept = np.append(1.0, self.features.is_task_level[1:])
+        return sparse.csr_array(self.sums.task_means @ sparse.diags_array(kept))
+
+    def omega_trend(self) -> tuple[Array, Array]:
+        """The regression of the rows of Φ on the tasks' attributes.
+
+        Returns the mean scaled row of attributes, and the D × m slopes.
+        """
+        features, has_rows = self.features, self.sums.counts > 0
+        at = np.flatnonzero((features.attribute >= 0) & ~features.is_random)
+        if self.scaling.attributes is not None:
+            at = np.unique(self.scaling.attributes.indices)
+        values = self.task_values[:, at].toarray()[has_rows]
+        centre = np.zeros(len(self.shared_mean))
+        slopes = np.zeros((len(centre), self.prior.factor.shape[1]))
+        centre[at] = values.mean(axis=0)
+        slopes[at] = np.linalg.lstsq(values - centre[at], self.prior.factor[has_rows], 1e-8)[0]
+        return centre, slopes

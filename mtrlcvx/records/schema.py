@@ -103,21 +103,22 @@ class KernelRecord(TypedDict):
 
 
 class PriorRecord(TypedDict):
-    """The Gaussian prior of the scaled coefficients. All variances are relative to the noise σ².
+    """The Gaussian prior of the scaled coefficients, over D = d + 1 features with the constant.
 
-    Task k has the coefficients β + uₖ. The fixed effects β cover all d + 1 scaled features, and
-    the random effects uₖ only q of them. Both have mean 0, and they are independent:
+    Task k has the coefficients θ + δₖ + BΓᵀφₖ + eₖ, where φₖ is its row of Φ. The middle two cover
+    only q of the features. All have mean 0 and are independent, Γ is standard normal, and
 
-        cov(β) = σ² diag(fixed_sd)²
-        cov(uₖ, uₗ) = σ² ([k = l] LLᵀ + Ωₖₗ BBᵀ),   Ω = ΦΦᵀ + diag(omega_diagonal)
+        cov(θ) = diag(shared_sd)²,   cov(eₖ) = diag(interaction_sd)²,
+        cov(δₖ) = LLᵀ + omega_diagonal[k] BBᵀ.
     """
 
-    fixed_sd: Array  # d + 1
+    shared_sd: Array  # D
     random_features: Indices  # The positions of the q features. The first is 0, the intercept.
     independent_factor: Array  # L, q × q
     related_factor: Array  # B, q × r
     omega_factor: Array  # Φ, K × m
-    omega_diagonal: Array | None  # K. Only tasks that were added after the fit have a nonzero one.
+    omega_diagonal: Array  # K: Ω = ΦΦᵀ + diag(omega_diagonal).
+    interaction_sd: Array  # D
     kernel: KernelRecord | None
 
 
@@ -125,48 +126,85 @@ class NoiseRecord(TypedDict):
     """The distribution of a scaled target about its score."""
 
     loss: object  # The call that makes it.
-    loss_divisor: float  # loss / loss_divisor = σ² × the negative log-likelihood.
-    variance: float  # σ²
-    task_variance_ratios: Array  # K + 1: each task's variance over σ², and then a new task's.
-    task_degrees_of_freedom: Array  # K + 1, of those variances.
-    overdispersion: float  # α, in the variance μ + αμ² of a count.
+    variances: Array  # K + 1: of a row of the mean weight in each task, and then in a new task.
+    degrees_of_freedom: Array  # K + 1, of those variances.
     mean_weight: float  # Of the training rows, in the user's units.
     n_rows: float
+    overdispersion: float  # α, in the variance μ + αμ² of a count.
+    residual_quantiles: Array | None  # Of the standardised leave-one-out residuals, evenly spaced.
 
 
 class FeaturesRecord(TypedDict):
-    """The part that each of the d + 1 scaled features plays. −1 stands for none."""
+    """The part that each of the D scaled features plays. −1 stands for none."""
 
     column: Indices  # The table's column that it came from.
-    variance_group: Indices  # Fixed effects in one group have one prior variance.
     is_indicator: Mask  # It is one of a category's indicators, which sum to 1.
+    is_random: Mask  # It marks a level of a grouping factor, whose entry of θ is a random effect.
     is_task_level: Mask  # It is constant within every task.
     attribute: Indices  # The kernel's attribute that it belongs to.
     level_rank: Array  # Its place among an ordered attribute's levels, or NaN.
 
 
-class PosteriorRecord(TypedDict):
-    """A mixed model's Gaussian posterior in information form: the prior and the rows' sums.
+class CoarseSumsRecord(TypedDict):
+    """Roughly how each task's scaled rows lie, which is enough for the posterior's variances.
 
-    Let X be the scaled features, Z those with a random effect, and y the scaled targets. For a
-    loss other than the squared one, y and the row weights are the working values of iteratively
-    reweighted least squares, which makes this Laplace's approximation.
-
-    Stack the unknowns as (β, u₁, …, u_K), with the prior covariance σ²C. The sums are the blocks
-    of H = AᵀA and h = Aᵀy, for the design A = [X, blockdiag(Z₁, …, Z_K)]. Then
-
-        posterior mean = (I + CH)⁻¹ C h,   posterior covariance = σ² (I + CH)⁻¹ C.
+    A row's precision is the inverse variance of the Gaussian observation that stands for it, and
+    weighs it in all of these. Nothing here depends on the targets but through those precisions.
     """
 
-    kind: Literal["information-form"]
+    kind: Literal["coarse"]
+    n_rows: Array  # K
+    precision: Array  # K: the total of each task's rows.
+    task_level_values: Matrix  # Sparse, K × D: the constant and the task-level features.
+    described: Indices  # The p features that the next three describe.
+    means: Array  # K × p, rounded. A task of few rows has those of all rows.
+    sds: Array  # K × p, likewise.
+    correlations: Matrix  # Sparse, p × p: within tasks, pooled and rounded.
+    level_precision: Array  # D: for each remaining feature, a level, its rows' total, rounded.
+    cell_precision: Matrix | None  # Sparse, K × D: the same by task, where there is an interaction.
+
+
+class ExactSumsRecord(TypedDict):
+    """The sums that format 2 held. Only its migration gives this record, and none is ever written.
+
+    X is the scaled features, Z those q with a random effect and y the Gaussian observations, each
+    row weighted by its precision.
+    """
+
+    kind: Literal["exact"]
+    n_rows: Array  # K, estimated from the weights.
+    tasks: Array  # Kq × (D + 1): Zᵀ[X y] within each task.
+    total: Array  # (D + 1) × (D + 1): [X y]ᵀ[X y] over all rows.
+
+
+class EstimatesRecord(TypedDict):
+    """What the targets say of the effects that all tasks share."""
+
+    shared: Array  # θ, D
+    related: Array  # Γ, m × r
+    # Three rows: the unshrunk estimates, their errors and their degrees of freedom, in scaled
+    # targets per unit of the user's features. A column for each feature that is not random.
+    fixed_effects: Array
+
+
+class Format2Record(TypedDict):
+    """What the release of format 2 added in predicting a new task, so that its fits still do."""
+
+    new_task_shift: Array  # q: added to the coefficients.
+    # For a loss other than the squared one, the posterior covariance of (θ / shared_sd, Γ).
+    shared_covariance: Array | None
+
+
+class PosteriorRecord(TypedDict):
+    """A mixed model's variances, and the posterior of its effects. The tasks' are the solution."""
+
     prior: PriorRecord
     noise: NoiseRecord
     features: FeaturesRecord
-    task_sums: Array  # K × q × (d + 2): the weighted Zᵀ[X y] within each task.
-    total_sums: Array  # (d + 2) × (d + 2): the weighted [X y]ᵀ[X y] over all rows.
-    marginal_deviance: float  # −2 log(marginal likelihood × the prior of the variances).
-    probability_tasks_differ: float  # From a test. It multiplies `relatedness` off the diagonal.
-    new_task_shift: Array  # q: added to the coefficients of a task that was not seen.
+    sums: CoarseSumsRecord | ExactSumsRecord
+    estimates: EstimatesRecord | None  # None with exact sums, from which they follow.
+    log_marginal_likelihood: float  # With the log prior of the variances, up to a constant.
+    format_2: Format2Record | None
 
 
 class LinearFitRecord(TypedDict):

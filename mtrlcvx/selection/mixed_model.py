@@ -20,6 +20,8 @@ from ..hierarchy.convex import omega_factor, solve_model
 from ..hierarchy.fit import MAX_FEATURES, FittedHierarchy, OutOfScopeError, fit_hierarchy
 from ..hierarchy.likelihood import likelihood_for
 from ..knowledge.compiled import MAX_TASKS_DENSE
+from ..mixed import posterior as new
+from ..mixed.covariance import Covariance
 from ..models import MixedModel, Problem
 from ..models.mixed import Attributes, ColumnFeatures
 from ..solving import Solution, solve
@@ -79,9 +81,30 @@ def fit_mixed_model(
         scaling,
         scaling.restore(scaled),
         feature_sd(whole),
-        fitted.posterior,
+        _converted(fitted),
         scaled_solution=scaled,
         trials=trials,
+    )
+
+
+def _converted(fitted: FittedHierarchy) -> new.Posterior:
+    old, data = fitted.posterior, fitted.design.data
+    was, roles, sd = old.prior, old.roles, np.sqrt(old.noise)
+    factors = sd * was.own, sd * was.related, was.factor, np.zeros(old.n_tasks)
+    prior = new.Prior(sd * was.common, was.varying, *factors, 0 * was.common, old.kernel)
+    tasks = old.moments.tasks.reshape(-1, data.n_features + 1)
+    sums = new.Sums(tasks / old.noise, old.moments.total / old.noise, data.counts)
+    covariance = Covariance(prior, sums)
+    masks = roles.levels, roles.levels & False, roles.constant
+    variances = old.noise * old.task_noise.ratios, old.task_noise.freedoms
+    return new.Posterior(
+        old.scaling,
+        new.Features(roles.source, *masks, roles.attribute, roles.ranks),
+        prior,
+        new.Noise(old.loss, *variances, old.mean_weight, old.n_rows, old.overdispersion),
+        sums,
+        *covariance.split(covariance.mean),
+        -old.deviance / 2,
     )
 
 

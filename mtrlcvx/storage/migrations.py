@@ -225,43 +225,48 @@ def _scaling(old: Fields) -> Fields:
 
 
 def _posterior(old: Fields) -> Fields:
-    kernel = old["kernel"]
-    prior = _renamed(
-        _without(old["prior"], "earlier"),  # It was only ever set during a computation.
-        common="fixed_sd",
-        varying="random_features",
-        own="independent_factor",
-        related="related_factor",
-        factor="omega_factor",
-        unexplained="omega_diagonal",
-    )
+    """Format 2 had every variance relative to that of the noise."""
+    prior, roles, kernel, noise = old["prior"], old["roles"], old["kernel"], old["noise"]
+    sums, unexplained = old["moments"]["tasks"] / noise, prior["unexplained"]
+    weights = sums[:, 0, 0] / old["scaling"]["task_weights"]
     kernel = kernel and _renamed(kernel, rates="inverse_length_scales", whitener="projection")
     return {
-        "kind": "information-form",
-        "prior": prior | {"kernel": kernel},
+        "prior": {
+            "shared_sd": prior["common"] * noise**0.5,
+            "random_features": prior["varying"],
+            "independent_factor": prior["own"] * noise**0.5,
+            "related_factor": prior["related"] * noise**0.5,
+            "omega_factor": prior["factor"],
+            "omega_diagonal": 0 * weights if unexplained is None else unexplained,
+            "interaction_sd": 0 * prior["common"],
+            "kernel": kernel,
+        },
         "noise": {
             "loss": _calls(old["loss"]),
-            "loss_divisor": old["unit"],
-            "variance": old["noise"],
-            "task_variance_ratios": old["task_noise"]["ratios"],
-            "task_degrees_of_freedom": old["task_noise"]["freedoms"],
-            "overdispersion": old["overdispersion"],
+            "variances": noise * old["task_noise"]["ratios"],
+            "degrees_of_freedom": old["task_noise"]["freedoms"],
             "mean_weight": old["mean_weight"],
             "n_rows": old["n_rows"],
+            "overdispersion": old["overdispersion"],
+            "residual_quantiles": None,
         },
-        "features": _renamed(
-            _without(old["roles"], "varying"),  # The prior holds the same positions.
-            source="column",
-            ridge="variance_group",
-            levels="is_indicator",
-            constant="is_task_level",
-            ranks="level_rank",
-        ),
-        "task_sums": old["moments"]["tasks"],
-        "total_sums": old["moments"]["total"],
-        "marginal_deviance": old["deviance"],
-        "probability_tasks_differ": old["tasks_differ"],
-        "new_task_shift": old["drift"],
+        "features": {
+            "column": roles["source"],
+            "is_indicator": roles["levels"],
+            "is_random": roles["levels"] & False,
+            "is_task_level": roles["constant"],
+            "attribute": roles["attribute"],
+            "level_rank": roles["ranks"],
+        },
+        "sums": {
+            "kind": "exact",
+            "n_rows": (old["n_rows"] * weights / weights.sum()).round().clip(1),
+            "tasks": sums.reshape(-1, sums.shape[2]),
+            "total": old["moments"]["total"] / noise,
+        },
+        "estimates": None,
+        "log_marginal_likelihood": -old["deviance"] / 2,
+        "format_2": {"new_task_shift": old["drift"], "shared_covariance": None},
     }
 
 

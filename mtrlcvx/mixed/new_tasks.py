@@ -1,0 +1,209 @@
+"""Adding tasks to a fit: from a few rows of each, or from a known Ω alone.
+
+The variances stay as they are, and so do the earlier tasks' coefficients. The symbols are those of
+`mtrlcvx.mixed.posterior`.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from ..data import Array, Indices, Matrix, TaskData
+from ..data.arrays import dense
+from ..data.products import scores_by_task
+from ..errors import InputError, listing
+from ..models.problem import SHARED
+from ..solving import Solution
+from .covariance import Covariance
+from .posterior import Posterior, Prior, Sums
+from .predictive import place
+from .sums import Interactions, sums_of
+
+MAX_SWEEPS, SETTLED = 100, 1e-6
+
+
+def with_tasks(
+    posterior: Posterior, earlier: Array, old: Solution, data: TaskData, known: Indices
+) -> tuple[Posterior, Solution]:
+    """The posterior and the solution that have also seen these tasks' rows.
+
+    `earlier` is the posterior precision of c so far, which serves as its prior. `known` is each
+    task's position if only Ω has named it so far, and otherwise −1.
+    """
+    scaling, noise = posterior.scaling, posterior.noise
+    y = noise.loss.targets(data.y) / scaling.target_scale[0] - scaling.level
+    names = "", *data.feature_names
+    rows = replace(data, X=scaling.rows(data.X), y=y, feature_names=names)
+    rows = rows if rows.weights.all() else rows.take(rows.weights > 0)
+    _require_constant_attributes(posterior, rows)
+    factor, unexplained = place(posterior, rows.X[rows.starts])
+    factor[known >= 0] = posterior.prior.factor[known[known >= 0]]
+    unexplained[known >= 0] = posterior.prior.unexplained[known[known >= 0]]
+    prior = replace(posterior.prior, factor=factor, unexplained=unexplained)
+
+    coefficients, covariance = _learnt(posterior, earlier, prior, rows)
+    theta, gamma = covariance.split(covariance.mean)
+    grown = replace(
+        _with_room(posterior, data.names, known, prior, covariance.sums),
+        shared_mean=posterior.shared_mean + theta,
+        related_mean=posterior.related_mean + gamma,
+    )
+    W, b = _in_user_units(posterior, coefficients)
+    # The fixed effects stay, so the new tasks' intercepts hold whatever differs from them.
+    at, shared = np.flatnonzero(posterior.features.is_task_level[1:]), old.components[SHARED][:, :1]
+    b += np.vecdot(dense(data.X[data.starts][:, at]), (W - shared)[at].T)
+    W[at] = shared[at]
+    return grown, _with_columns(old, grown, known, W, b)
+
+
+def with_rowless_tasks(
+    posterior: Posterior,
+    old: Solution,
+    names: Sequence[Hashable],
+    factor: Array,
+    unexplained: Array,
+) -> tuple[Posterior, Solution]:
+    """The same for tasks that have no rows, but have these rows of Φ and these parts of Ωₖₖ."""
+    prior, size = replace(posterior.prior, factor=factor, unexplained=unexplained), len(old.W) + 2
+    empty = Sums(
+        sparse.csr_array((len(names) * len(prior.varying), size)),
+        sparse.csr_array((size, size)),
+        np.zeros(len(names)),
+        sparse.csr_array((len(names), size - 1)),
+    )
+    known = np.full(len(names), -1)
+    grown = _with_room(posterior, names, known, prior, empty)
+    W, b = _in_user_units(
+        posterior, _expected(prior, posterior.shared_mean, posterior.related_mean)
+    )
+    return grown, _with_columns(old, grown, known, W, b)
+
+
+def _learnt(
+    posterior: Posterior, earlier: Array, prior: Prior, rows: TaskData
+) -> tuple[Array, Covariance]:
+    """The new tasks' coefficients, and the posterior of how far each effect moves."""
+    before = _expected(prior, posterior.shared_mean, posterior.related_mean)
+    expected = scores_by_task(rows.X, before.T, rows.task)
+    scores, noise = expected, posterior.noise
+    for _ in range(MAX_SWEEPS):
+        if noise.loss.residual:
+            precisions = rows.weights / noise.mean_weight / noise.variances[-1]
+            targets = rows.y
+        else:
+            first, second = noise.loss.derivatives(scores, rows.y)
+            precisions = rows.weights * second / (1 + noise.overdispersion * rows.weights * second)
+            targets = scores - first / second
+        observed = replace(rows, y=targets - expected, weights=precisions)
+        covariance = Covariance(prior, sums_of(observed, prior), earlier)
+        moves = _expected(prior, *covariance.split(covariance.mean))
+        moves[:, prior.varying] += covariance.own_means()
+        if prior.interaction_sd.any():
+            residuals = observed.y - scores_by_task(rows.X, moves.T, rows.task)
+            moves += Interactions(observed, prior).means(residuals)
+        step = expected + scores_by_task(rows.X, moves.T, rows.task) - scores
+        if noise.loss.residual or np.abs(step).max() < SETTLED:
+            break
+        scores = scores + step.clip(-1, 1)
+    return before + moves, covariance
+
+
+def _expected(prior: Prior, theta: Array, gamma: Array) -> Array:
+    """θ + BΓᵀφ for each of the prior's tasks."""
+    coefficients = np.tile(theta, (len(prior.factor), 1))
+    coefficients[:, prior.varying] += prior.factor @ gamma @ prior.related.T
+    return coefficients
+
+
+def _in_user_units(posterior: Posterior, coefficients: Array) -> tuple[Array, Array]:
+    """W and b, from rows of scaled coefficients."""
+    scaling = posterior.scaling
+    W = (coefficients[:, 1:] * scaling.transform).T
+    b = coefficients[:, 0] + scaling.level + scaling.offset - scaling.centre @ W
+    return W * scaling.target_scale[0], b * scaling.target_scale[0]
+
+
+def _order(n_tasks: int, known: Indices) -> Indices:
+    """Of the earlier tasks followed by the added ones, those that remain, each in its place."""
+    added, order = n_tasks + np.arange(len(known)), np.arange(n_tasks)
+    order[known[known >= 0]] = added[known >= 0]
+    return np.append(order, added[known < 0])
+
+
+def _stacked(first: Matrix, second: Matrix, order: Indices) -> Matrix:
+    if sparse.issparse(first):
+        return sparse.vstack([first, sparse.csr_array(second)], "csr")[order]
+    return np.concatenate([first, dense(second)])[order]
+
+
+def _with_room(
+    posterior: Posterior, names: Sequence[Hashable], known: Indices, prior: Prior, sums: Sums
+) -> Posterior:
+    """The posterior with these tasks' names, rows of Φ and sums."""
+    old, noise, order = posterior.scaling, posterior.noise, _order(posterior.n_tasks, known)
+    n_new, size, before = len(order) - posterior.n_tasks, len(prior.varying), posterior.sums
+    weight = 1 / noise.mean_weight if noise.loss.residual else 1.0
+    scaling = replace(
+        old,
+        names=(*old.names, *(name for name, at in zip(names, known, strict=True) if at < 0)),
+        task_weights=np.append(old.task_weights, np.full(n_new, weight)),
+        target_scale=np.append(old.target_scale, np.full(n_new, old.target_scale[0])),
+    )
+    if old.attributes is not None:
+        used = np.isin(np.arange(old.attributes.shape[1]), old.attributes.indices)
+        values = sums.task_means @ sparse.diags_array(used.astype(float))
+        scaling.attributes = _stacked(old.attributes, values, order)
+    return replace(
+        posterior,
+        scaling=scaling,
+        prior=replace(
+            prior,
+            factor=_stacked(posterior.prior.factor, prior.factor, order),
+            unexplained=_stacked(posterior.prior.unexplained, prior.unexplained, order),
+        ),
+        noise=replace(
+            noise,
+            variances=np.pad(noise.variances, (0, n_new), "edge"),
+            degrees_of_freedom=np.pad(noise.degrees_of_freedom, (0, n_new), "edge"),
+        ),
+        sums=Sums(
+            _stacked(before.tasks, sums.tasks, (size * order[:, None] + np.arange(size)).ravel()),
+            before.total + sums.total,
+            _stacked(before.counts, sums.counts, order),
+            None if before.cells is None else _stacked(before.cells, sums.cells, order),
+        ),
+    )
+
+
+def _with_columns(old: Solution, grown: Posterior, known: Indices, W: Array, b: Array) -> Solution:
+    order, shared = _order(len(old.b), known), old.components[SHARED][:, :1]
+    added = {SHARED: shared.repeat(len(b), axis=1), "own": W - shared}
+    if (factor := grown.prior.factor).size:
+        factor = factor / np.linalg.norm(factor)
+    else:
+        assert old.omega_factor is not None
+        factor = np.pad(old.omega_factor, [(0, len(order) - len(old.b)), (0, 0)])
+    return replace(
+        old,
+        W=_stacked(old.W.T, W.T, order).T,
+        b=_stacked(old.b, b, order),
+        names=grown.scaling.names,
+        components={
+            name: _stacked(V.T, added.get(name, 0 * W).T, order).T
+            for name, V in old.components.items()
+        },
+        omega_factor=factor,
+    )
+
+
+def _require_constant_attributes(posterior: Posterior, rows: TaskData) -> None:
+    at = np.flatnonzero(posterior.features.attribute >= 0)
+    values = rows.X[:, at]
+    steps = dense(abs(values - values[rows.starts[rows.task]]).sum(axis=0))
+    if moving := [rows.feature_names[j] for j in at[steps > 1e-9 * rows.n_rows]]:
+        raise InputError(
+            f"The task attribute {listing(moving)} differs between rows of a new task, or has "
+            "gaps. Give each task one value."
+        )

@@ -1,0 +1,174 @@
+"""The posterior of a row's score, in a known task or a new one, and of a new observation there.
+
+The symbols are those of `mtrlcvx.mixed.posterior`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from ..data import Array, Indices, Matrix
+from ..data.arrays import dense
+from ..terms import Quantile
+from . import mixtures
+from .covariance import Covariance, loadings
+from .posterior import Posterior
+
+
+class Normal(NamedTuple):
+    mean: Array
+    variance: Array
+
+
+def known_task_variances(
+    posterior: Posterior, covariance: Covariance, rows: Matrix, tasks: Indices
+) -> Array:
+    """The posterior variance of each scaled row's score, in the task at its position."""
+    shifts = None
+    if posterior.scaling.attributes is not None and posterior.prior.factor.size:
+        # Such a scaling counts the linear part of Ω's trend as the attributes' own effect.
+        slopes = posterior.omega_trend()[1]
+        shifts = rows @ slopes - dense(rows[:, [0]]) * (posterior.task_values @ slopes)[tasks]
+    if (cells := posterior.sums.cells) is None:
+        return covariance.score_variances(rows, tasks, shifts)
+    # Given all else, a cell's effect keeps this share of its prior variance. It takes up the rest
+    # of any error in the features that are the same in all of its rows.
+    features, sd = posterior.features, posterior.prior.interaction_sd
+    entries = sparse.coo_array(rows)
+    in_cell = sd[entries.col] > 0
+    row, column = entries.row[in_cell], entries.col[in_cell]
+    kept = 1 / (1 + sd[column] ** 2 * dense(cells[tasks[row], column])) if len(row) else np.ones(0)
+    alone = np.bincount(row, kept * (sd[column] * entries.data[in_cell]) ** 2, len(tasks))
+    shares = np.exp(np.bincount(row, np.log(kept), len(tasks)))
+    is_same = (features.column < 0) | features.is_task_level | (sd > 0)
+    values = entries.data * np.where(is_same[entries.col], shares[entries.row], 1)
+    left = sparse.csr_array((values, entries.coords), shape=entries.shape)
+    return alone + covariance.score_variances(left, tasks, shifts)
+
+
+def place(posterior: Posterior, rows: Matrix) -> tuple[Array, Array]:
+    """φ for new tasks with the attributes of these scaled rows, and the part of Ωₖₖ that it lacks."""
+    prior, n_rows = posterior.prior, rows.shape[0]
+    factor = np.zeros((n_rows, prior.factor.shape[1]))
+    if prior.kernel is not None:
+        factor = prior.kernel.factor(posterior.features.coordinates(rows), n_rows)
+    typical = np.sum(prior.factor**2) / posterior.n_tasks
+    if posterior.format_2 is None:
+        typical += prior.unexplained.mean()
+    return factor, (typical - np.vecdot(factor, factor)).clip(0)
+
+
+def own_variances(posterior: Posterior, rows: Matrix, unexplained: Array) -> Array:
+    """The prior variance of x·(δₖ + eₖ) for scaled rows, given each one's unexplained part of Ωₖₖ."""
+    prior, Z = posterior.prior, dense(rows[:, posterior.prior.varying])
+    own, related = Z @ prior.own, Z @ prior.related
+    of_interactions = rows**2 @ prior.interaction_sd**2
+    return np.vecdot(own, own) + unexplained * np.vecdot(related, related) + of_interactions
+
+
+def new_task_scores(posterior: Posterior, rows: Matrix, shared: Array | None = None) -> Normal:
+    """The scaled scores of rows in new tasks, over the random effects that those may have.
+
+    With `shared`, the posterior covariance of c, the doubt about θ and Γ is counted too.
+    """
+    prior, mean, variance = posterior.prior, *np.empty((2, rows.shape[0]))
+    size = int(4e6 / (len(posterior.shared_mean) + posterior.related_mean.size)) + 1
+    for block in (slice(start, start + size) for start in range(0, len(mean), size)):
+        X = rows[block]
+        Z, (factor, unexplained) = dense(X[:, prior.varying]), place(posterior, X)
+        related = Z @ prior.related
+        mean[block] = X @ posterior.shared_mean + np.vecdot(
+            factor @ posterior.related_mean, related
+        )
+        variance[block] = own_variances(posterior, X, unexplained)
+        if shared is not None:
+            functions = loadings(prior, X, factor)
+            variance[block] += (functions * (functions @ shared)).sum(axis=1)
+        if posterior.format_2 is not None:
+            mean[block] += Z @ posterior.format_2.shift * posterior.noise.loss.residual
+    return Normal(mean, variance)
+
+
+def averaged_scores(posterior: Posterior, rows: Matrix, extra_variance: Array) -> Array:
+    """The scaled scores whose predictions are those over all new tasks that the rows could be in.
+
+    That is the mean probability or count, or the quantile of the mixture. The shared effects are
+    held at their estimates, as they are for known tasks.
+    """
+    noise, old = posterior.noise, posterior.format_2
+    mean, variance = new_task_scores(posterior, rows, old.covariance if old else None)
+    if old is None or noise.loss.residual:
+        return averaged(posterior, Normal(mean, variance + extra_variance))
+    # That release took the probit approximation (MacKay, 1992), and shifted the result.
+    scores = mean / np.sqrt(1 + np.pi / 8 * variance) if noise.loss.binary else mean + variance / 2
+    return scores + rows[:, posterior.prior.varying] @ old.shift
+
+
+def averaged(posterior: Posterior, scores: Normal) -> Array:
+    """The score whose prediction is the mean, or the quantile, over this distribution of scores."""
+    noise, (mean, variance) = posterior.noise, scores
+    if isinstance(noise.loss, Quantile):
+        wide, narrow = (
+            mixtures.residual_quantile(noise, noise.variances[-1], each, noise.loss.q)
+            for each in (variance, 0 * variance)
+        )
+        return mean + wide - narrow
+    if noise.loss.residual:
+        return mean
+    return mixtures.mean_log_odds(mean, variance) if noise.loss.binary else mean + variance / 2
+
+
+class Predictive(NamedTuple):
+    """New observations, in the user's units.
+
+    Attributes
+    ----------
+    scores, variances : arrays
+        The mean and the variance of each one's score, which is normal.
+    noise : array
+        For a loss of the residual, the variance about the score.
+    exposure : array
+    tasks : array
+        The position of each one's task, or −1 for a new one.
+    """
+
+    posterior: Posterior
+    scores: Array
+    variances: Array
+    noise: Array
+    exposure: Array
+    tasks: Indices
+
+    @property
+    def std(self) -> Array:
+        noise = self.posterior.noise
+        if noise.loss.residual:
+            shape = 1 if noise.residual_quantiles is None else noise.residual_quantiles.var()
+            return np.sqrt(shape * self.noise + self.variances)
+        variances = self.variances.clip(max=100)
+        mean = np.exp(self.scores + variances / 2)
+        excess = (1 + noise.overdispersion) * np.exp(variances) - 1
+        return np.sqrt(mean / self.exposure + excess * mean**2)
+
+    def quantile(self, share: float) -> Array:
+        """The value that a new observation stays at or below with this probability."""
+        noise = self.posterior.noise
+        # How much new tasks differ is known from only as many as were seen.
+        of_tasks = (self.tasks < 0) / max(np.count_nonzero(self.posterior.sums.counts) - 1, 2)
+        if noise.loss.residual and noise.residual_quantiles is None:
+            # Student's t, with Satterthwaite's degrees of freedom. The doubt about a task's noise
+            # is already in its variance, so that only makes the tails heavier.
+            by_noise = self.noise / self.std**2
+            of_noise = by_noise**2 / noise.degrees_of_freedom[self.tasks]
+            doubt = of_noise + of_tasks * (1 - by_noise) ** 2
+            width = mixtures.student_widening(doubt, share) * np.sqrt(1 - 2 * of_noise)
+            mean = self.scores - mixtures.normal_offset(noise) * self.std
+            return mean + ndtri(share) * width * self.std
+        variances = self.variances * mixtures.student_widening(of_tasks, share) ** 2
+        if noise.loss.residual:
+            return self.scores + mixtures.residual_quantile(noise, self.noise, variances, share)
+        log_means = self.scores + np.log(self.exposure)
+        counts = mixtures.count_quantile(log_means, variances, noise.overdispersion, share)
+        return counts / self.exposure

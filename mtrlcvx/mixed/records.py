@@ -1,0 +1,173 @@
+"""A fit's scaling and its posterior as records of the model file, and back.
+
+`mtrlcvx.records.schema` says what each field means.
+"""
+
+from collections.abc import Hashable
+from typing import cast
+
+import numpy as np
+
+from ..records.calls import from_calls, to_calls
+from ..records.schema import KernelRecord, NoiseRecord, PosteriorRecord, PriorRecord, ScalingRecord
+from ..solving.scaling import Scaling
+from ..terms import Loss
+from .coarse_sums import coarsened, expanded
+from .covariance import Covariance
+from .kernel import Kernel
+from .posterior import Features, FixedEffects, Format2, Noise, Posterior, Prior, Sums
+from .scaling import MixedScaling
+
+
+def scaling_record(scaling: Scaling) -> ScalingRecord:
+    record: ScalingRecord = {
+        "feature_centre": scaling.centre,
+        "feature_transform": scaling.transform,
+        "target_scale": scaling.target_scale,
+        "task_weights": scaling.task_weights,
+        "mixed_model": None,
+    }
+    if isinstance(scaling, MixedScaling):
+        record["mixed_model"] = {
+            "target_centre": scaling.level,
+            "intercept_offset": scaling.offset,
+            "task_attributes": scaling.attributes,
+            "outliers": scaling.outliers,
+        }
+    return record
+
+
+def scaling_from(record: ScalingRecord, tasks: tuple[Hashable, ...]) -> Scaling:
+    scaling = Scaling(
+        names=tasks,
+        centre=record["feature_centre"],
+        transform=record["feature_transform"],
+        target_scale=record["target_scale"],
+        task_weights=record["task_weights"],
+    )
+    if (mixed := record["mixed_model"]) is None:
+        return scaling
+    return MixedScaling(
+        **vars(scaling),
+        level=mixed["target_centre"],
+        offset=mixed["intercept_offset"],
+        attributes=mixed["task_attributes"],
+        outliers=mixed["outliers"],
+    )
+
+
+def posterior_record(posterior: Posterior, effects: FixedEffects) -> PosteriorRecord:
+    """The record holds the fixed effects, since its sums are too coarse to give them again."""
+    prior, noise, features = posterior.prior, posterior.noise, posterior.features
+    old = posterior.format_2
+    return {
+        "prior": {
+            "shared_sd": prior.shared_sd,
+            "random_features": prior.varying,
+            "independent_factor": prior.own,
+            "related_factor": prior.related,
+            "omega_factor": prior.factor,
+            "omega_diagonal": prior.unexplained,
+            "interaction_sd": prior.interaction_sd,
+            "kernel": None if prior.kernel is None else _kernel_record(prior.kernel),
+        },
+        "noise": {
+            "loss": to_calls(noise.loss),
+            "variances": noise.variances,
+            "degrees_of_freedom": noise.degrees_of_freedom,
+            "mean_weight": noise.mean_weight,
+            "n_rows": noise.n_rows,
+            "overdispersion": noise.overdispersion,
+            "residual_quantiles": noise.residual_quantiles,
+        },
+        "features": {
+            "column": features.column,
+            "is_indicator": features.is_indicator,
+            "is_random": features.is_random,
+            "is_task_level": features.is_task_level,
+            "attribute": features.attribute,
+            "level_rank": features.rank,
+        },
+        "sums": coarsened(posterior),
+        "estimates": {
+            "shared": posterior.shared_mean,
+            "related": posterior.related_mean,
+            "fixed_effects": np.array(effects),
+        },
+        "log_marginal_likelihood": posterior.log_marginal_likelihood,
+        "format_2": old and {"new_task_shift": old.shift, "shared_covariance": old.covariance},
+    }
+
+
+def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
+    prior, noise = _prior_from(record["prior"]), _noise_from(record["noise"])
+    features, given, estimates = record["features"], record["sums"], record["estimates"]
+    old = record["format_2"]
+    format_2 = Format2(old["new_task_shift"], old["shared_covariance"]) if old else None
+    if given["kind"] == "coarse":
+        assert estimates is not None
+        sums, effects = expanded(given, prior.varying), FixedEffects(*estimates["fixed_effects"])
+        means = estimates["shared"], estimates["related"]
+    else:
+        assert format_2 is not None
+        sums, effects = Sums(given["tasks"], given["total"], given["n_rows"]), None
+        covariance = Covariance(prior, sums)
+        means = covariance.split(covariance.mean)
+        if not noise.loss.quadratic:
+            format_2 = format_2._replace(covariance=covariance.shared)
+    return Posterior(
+        scaling=scaling,
+        features=Features(
+            column=features["column"],
+            is_indicator=features["is_indicator"],
+            is_random=features["is_random"],
+            is_task_level=features["is_task_level"],
+            attribute=features["attribute"],
+            rank=features["level_rank"],
+        ),
+        prior=prior,
+        noise=noise,
+        sums=sums,
+        shared_mean=means[0],
+        related_mean=means[1],
+        log_marginal_likelihood=record["log_marginal_likelihood"],
+        fixed_effects=effects,
+        format_2=format_2,
+    )
+
+
+def _prior_from(record: PriorRecord) -> Prior:
+    return Prior(
+        shared_sd=record["shared_sd"],
+        varying=record["random_features"],
+        own=record["independent_factor"],
+        related=record["related_factor"],
+        factor=record["omega_factor"],
+        unexplained=record["omega_diagonal"],
+        interaction_sd=record["interaction_sd"],
+        kernel=None if record["kernel"] is None else _kernel_from(record["kernel"]),
+    )
+
+
+def _noise_from(record: NoiseRecord) -> Noise:
+    return Noise(
+        loss=cast(Loss, from_calls(record["loss"])),
+        variances=record["variances"],
+        degrees_of_freedom=record["degrees_of_freedom"],
+        mean_weight=record["mean_weight"],
+        n_rows=record["n_rows"],
+        overdispersion=record["overdispersion"],
+        residual_quantiles=record["residual_quantiles"],
+    )
+
+
+def _kernel_record(kernel: Kernel) -> KernelRecord:
+    return {
+        "landmarks": kernel.landmarks,
+        "inverse_length_scales": kernel.rates,
+        "projection": kernel.whitener,
+    }
+
+
+def _kernel_from(record: KernelRecord) -> Kernel:
+    return Kernel(record["landmarks"], record["inverse_length_scales"], record["projection"])

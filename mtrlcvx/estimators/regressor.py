@@ -70,7 +70,8 @@ class Regressor(MultiTaskEstimator):
         """
         features, tasks = self._encoded(X)
         scores = self._scores(features, tasks)
-        mean = scores if self.model_ is None else self.model_.loss_term.inverse_link(scores)
+        loss = self._linear_fit.loss
+        mean = scores if loss is None else loss.inverse_link(scores)
         if not return_std:
             return mean
         return mean, self._predictive(features, tasks, sample_weight).std

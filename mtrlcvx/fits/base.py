@@ -17,6 +17,7 @@ from ..records.schema import FitRecord, LinearFitRecord
 from ..records.solution import solution_record
 from ..solving import Solution
 from ..solving.scaling import Scaling
+from ..terms import Loss
 
 NEW_TASK = -1
 """The position of a task that training did not see."""
@@ -121,6 +122,11 @@ class LinearFit(Fit):
     @property
     def predicts_new_tasks(self) -> bool:
         return self.solution.shared_w is not None
+
+    @property
+    def loss(self) -> Loss | None:
+        """The loss whose link turns a score into a prediction. None if `model` is."""
+        return None if self.model is None else self.model.loss_term
 
     def scores(self, X: Matrix, tasks: Indices) -> Array:
         scores = scores_by_task(X, self.solution.W, tasks.clip(0)) + self.solution.b[tasks]

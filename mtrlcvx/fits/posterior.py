@@ -6,6 +6,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from ..mixed.records import posterior_record
 from ..records.schema import LinearFitRecord
 from ..solving import Solution
 from ..solving.threads import one_blas_thread
+from ..terms import Huber, Loss
 from ..terms.covariance import closed_form_factor
 from .base import NEW_TASK, NO_POSTERIOR, Fit, LinearFit
 
@@ -68,6 +70,14 @@ class PosteriorFit(LinearFit):
     posterior: Posterior = field(repr=False)
 
     @property
+    def loss(self) -> Loss:
+        """That of the likelihood. The convex problem may have the squared one in its place."""
+        loss = self.posterior.noise.loss
+        if isinstance(loss, Huber):
+            return replace(loss, threshold=float(loss.threshold * self._scales.mean()))
+        return loss
+
+    @property
     def attribute_columns(self) -> Indices:
         """The positions of the table's columns that were taken for attributes of the tasks."""
         features = self.posterior.features
@@ -85,7 +95,7 @@ class PosteriorFit(LinearFit):
 
     @property
     def names_with_rows(self) -> list[Hashable]:
-        return [self.names[k] for k in np.flatnonzero(self.posterior.sums.counts)]
+        return list(compress(self.names, self.posterior.sums.counts))
 
     def scores(self, X: Matrix, tasks: Indices) -> Array:
         X, unseen = self._without_unseen_levels(X)
@@ -93,7 +103,9 @@ class PosteriorFit(LinearFit):
         scores = np.empty(len(tasks))
         scores[~is_new] = super().scores(X[~is_new] if is_new.any() else X, tasks[~is_new])
         if is_new.any():
-            found = predictive.averaged_scores(posterior, self._rows(X[is_new]), unseen[is_new])
+            found = predictive.averaged_scores(
+                self._for_new_tasks, self._rows(X[is_new]), unseen[is_new]
+            )
             scores[is_new] = (found + self._level) * self._scales[0]
         is_rowless = ~is_new & (posterior.sums.counts[tasks] == 0)
         if (at := is_rowless | (~is_new & (unseen > 0))).any():
@@ -160,20 +172,10 @@ class PosteriorFit(LinearFit):
 
     def relatedness(self, tasks: Indices) -> Array:
         relatedness.check_size(len(tasks))
-        posterior, solution, scaling = self.posterior, self.solution, self.posterior.scaling
-        prior, at = posterior.prior, posterior.prior.varying[1:] - 1
-        per_unit = np.where(scaling.transform == 0, np.inf, scaling.transform)
-        # A task's intercept is taken at its own attributes, and at the mean of all other features.
-        values = posterior.task_values
-        intercepts = solution.b + scaling.centre @ solution.W
-        intercepts += (values[:, 1:] / per_unit * solution.W.T).sum(axis=1)
-        own = np.column_stack([intercepts, solution.W[at].T / per_unit[at]]) / self._scales[:, None]
-        own[:, 0] -= values[:, 1:] @ posterior.shared_mean[1:]
-        own -= prior.factor @ posterior.related_mean @ prior.related.T
-        return relatedness.relatedness(posterior, self._covariance, own - own.mean(axis=0), tasks)
+        return relatedness.relatedness(self.posterior, self._covariance, self._own_effects, tasks)
 
     def with_tasks(self, data: TaskData) -> Self:
-        posterior = replace(self.posterior, fixed_effects=self._fixed_effects)
+        posterior = self._completed
         data = replace(data, X=self._without_unseen_levels(data.X)[0])
         with one_blas_thread():
             earlier, known = self._covariance.precision, self.positions(data.names)
@@ -196,8 +198,7 @@ class PosteriorFit(LinearFit):
         return replace(self._grown(*parts), scaled_solution=self.scaled_solution)
 
     def to_state(self) -> LinearFitRecord:
-        record = posterior_record(self.posterior, self._fixed_effects)
-        return {**super().to_state(), "posterior": record}
+        return {**super().to_state(), "posterior": posterior_record(self._completed)}
 
     def with_omega(self, scaled: Solution) -> Solution:
         """Complete a solution of `model` that `solve` found, on the scaled data.
@@ -209,6 +210,33 @@ class PosteriorFit(LinearFit):
         factor = factor if factor.size else closed_form_factor(scaled.components["own"])
         account = self.solution.account if scaled.names == self.solution.names else []
         return replace(scaled, omega_factor=factor / np.linalg.norm(factor), account=account)
+
+    @cached_property
+    def _own_effects(self) -> Array:
+        """The K × q estimates of each task's own random effects, as the model saw them."""
+        posterior, solution, scaling = self.posterior, self.solution, self.posterior.scaling
+        prior, values = posterior.prior, posterior.task_values[:, 1:]
+        per_unit, at = np.where(scaling.transform, scaling.transform, np.inf), prior.varying[1:] - 1
+        # A task's intercept is taken at its own attributes, and at the centre of other features.
+        intercepts = solution.b + scaling.centre @ solution.W
+        intercepts += (values / per_unit * solution.W.T).sum(axis=1)
+        own = np.column_stack([intercepts, solution.W[at].T / per_unit[at]]) / self._scales[:, None]
+        own[:, 0] -= values @ posterior.shared_mean[1:] + self._level
+        related = prior.factor @ posterior.related_mean @ prior.related.T
+        return own - related - posterior.shared_mean[prior.varying]
+
+    @cached_property
+    def _for_new_tasks(self) -> Posterior:
+        """The posterior, with its shift for new tasks."""
+        if self.posterior.new_task_shift is not None:
+            return self.posterior
+        shift = predictive.new_task_shift(self.posterior, self._own_effects)
+        return replace(self.posterior, new_task_shift=shift)
+
+    @property
+    def _completed(self) -> Posterior:
+        """The posterior, with all that rests on the training rows' exact sums."""
+        return replace(self._for_new_tasks, fixed_effects=self._fixed_effects)
 
     @cached_property
     def _covariance(self) -> Covariance:
@@ -251,7 +279,7 @@ class PosteriorFit(LinearFit):
             posterior, covariance, rows[known], tasks[known]
         )
         if not known.all():
-            new = predictive.new_task_scores(posterior, rows[~known], covariance.shared)
+            new = predictive.new_task_scores(self._for_new_tasks, rows[~known], covariance.shared)
             scores[~known] = (new.mean + self._level) * self._scales[0]
             variances[~known] += new.variance
         return Normal(scores, variances * self._scales[tasks] ** 2)

@@ -39,7 +39,7 @@ def coarsened(posterior: Posterior) -> CoarseSumsRecord:
     scatter = total - crossed - crossed.T + (own_means.T * mass) @ own_means
 
     variances = np.tile(scatter.diagonal() / mass.sum(), (len(mass), 1))
-    grams = dense(sums.tasks[:, varying]).reshape(len(mass), len(varying), -1)
+    grams = sums.grams(varying)
     at = np.searchsorted(described, varying[1:])
     variances[:, at] = (
         grams.diagonal(0, 1, 2)[:, 1:] / mass.clip(1e-300)[:, None] - means[:, at] ** 2

@@ -46,7 +46,7 @@ class Covariance:
     def __init__(self, prior: Prior, sums: Sums, precision: Matrix | None = None) -> None:
         self.prior, self.sums = prior, sums
         size = len(prior.varying)
-        grams = dense(sums.tasks[:, prior.varying]).reshape(-1, size, size)
+        grams = sums.grams(prior.varying)
         covariances = prior.own_covariances
         shrinkage = np.linalg.inv(grams @ covariances + np.eye(size))
         self.own, self.information = covariances @ shrinkage, shrinkage @ grams

@@ -14,7 +14,7 @@ from ..data import Array, Indices
 from ..data.arrays import dense
 from .covariance import Covariance, loadings
 from .posterior import FixedEffects, Posterior
-from .predictive import known_task_variances
+from .predictive import known_task_variances, row_effect_variances
 
 COLLINEAR = 1e-11
 """Features whose normalised sums of products have an eigenvalue below this share of the largest
@@ -54,6 +54,7 @@ def fixed_effects(posterior: Posterior) -> FixedEffects:
 
     weights = covariance.solve(functions.T).T
     estimate, variance = functions @ covariance.mean, np.vecdot(weights, functions)
+    variance += row_effect_variances(posterior, rows)
     estimate[0] += posterior.scaling.level + posterior.scaling.offset
     lengths = np.linalg.norm(rows * scales, axis=1)
     identified = np.linalg.norm(rows * scales @ null, axis=1) < 1e-5 * lengths
@@ -97,11 +98,11 @@ def _satterthwaite(
         information = covariance.information
         ridge = 1e-9 * information.trace(axis1=1, axis2=2).clip(1e-200)[:, None, None]
         inverses = np.linalg.inv(information + ridge * np.eye(information.shape[1]))
-        for at, each in enumerate(weights):
+        for effect, each in enumerate(weights):
             products = covariance.task_products(each)
             parts = np.vecdot(products, np.matvec(inverses, products))
-            doubt[at] += parts @ parts * n_tasks / max(n_tasks - n_between, 1)
-            left[at] -= parts.sum()
+            doubt[effect] += parts @ parts * n_tasks / max(n_tasks - n_between, 1)
+            left[effect] -= parts.sum()
     if posterior.noise.loss.residual:
         doubt += left.clip(0) ** 2 / max(posterior.noise.n_rows - rank - (n_tasks - 1), 1)
     return (variances**2 / np.maximum(doubt, 1e-9 * variances**2)).clip(1)
@@ -134,6 +135,7 @@ def task_sd(posterior: Posterior) -> TaskSd:
     """
     prior, Z = posterior.prior, contrasts(posterior)[:, posterior.prior.varying]
     own, related = (np.sum((Z @ factor) ** 2, axis=1) for factor in (prior.own, prior.related))
+    own *= prior.new_own_scale**2
     related *= np.mean(np.sum(omega_rows(posterior) ** 2, axis=1) + prior.unexplained)
     return TaskSd(np.sqrt(own + related), related / (own + related).clip(1e-300))
 

@@ -16,6 +16,7 @@ from ..data.products import scores_by_task
 from ..errors import InputError, listing
 from ..models.problem import SHARED
 from ..solving import Solution
+from ..terms.protocols import SmoothLoss
 from .covariance import Covariance
 from .posterior import Posterior, Prior, Sums
 from .predictive import place
@@ -41,7 +42,7 @@ def with_tasks(
     factor, unexplained = place(posterior, rows.X[rows.starts])
     factor[known >= 0] = posterior.prior.factor[known[known >= 0]]
     unexplained[known >= 0] = posterior.prior.unexplained[known[known >= 0]]
-    prior = replace(posterior.prior, factor=factor, unexplained=unexplained)
+    prior = _prior_of(posterior, factor, unexplained)
 
     coefficients, covariance = _learnt(posterior, earlier, prior, rows)
     theta, gamma = covariance.split(covariance.mean)
@@ -66,7 +67,7 @@ def with_rowless_tasks(
     unexplained: Array,
 ) -> tuple[Posterior, Solution]:
     """The same for tasks that have no rows, but have these rows of Φ and these parts of Ωₖₖ."""
-    prior, size = replace(posterior.prior, factor=factor, unexplained=unexplained), len(old.W) + 2
+    prior, size = _prior_of(posterior, factor, unexplained), len(old.W) + 2
     empty = Sums(
         sparse.csr_array((len(names) * len(prior.varying), size)),
         sparse.csr_array((size, size)),
@@ -81,6 +82,12 @@ def with_rowless_tasks(
     return grown, _with_columns(old, grown, known, W, b)
 
 
+def _prior_of(posterior: Posterior, factor: Array, unexplained: Array) -> Prior:
+    """The prior of further tasks."""
+    scales = np.full(len(factor), posterior.prior.new_own_scale)
+    return replace(posterior.prior, factor=factor, unexplained=unexplained, own_scale=scales)
+
+
 def _learnt(
     posterior: Posterior, earlier: Array, prior: Prior, rows: TaskData
 ) -> tuple[Array, Covariance]:
@@ -93,6 +100,7 @@ def _learnt(
             precisions = rows.weights / noise.mean_weight / noise.variances[-1]
             targets = rows.y
         else:
+            assert isinstance(noise.loss, SmoothLoss)
             first, second = noise.loss.derivatives(scores, rows.y)
             precisions = rows.weights * second / (1 + noise.overdispersion * rows.weights * second)
             targets = scores - first / second
@@ -162,6 +170,7 @@ def _with_room(
             prior,
             factor=_stacked(posterior.prior.factor, prior.factor, order),
             unexplained=_stacked(posterior.prior.unexplained, prior.unexplained, order),
+            own_scale=_stacked(posterior.prior.own_scales, prior.own_scales, order),
         ),
         noise=replace(
             noise,

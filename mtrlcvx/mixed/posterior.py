@@ -88,6 +88,11 @@ class Prior:
         Of the entries of eₖ. It is 0 but for indicators, and for those in `varying`.
     kernel : Kernel or None
         What gives a new task its φ, from its attributes.
+    own_scale, new_own_scale : array of K or None, and float
+        A factor on L for each task, which is 1 if None, and for a new task.
+    row_sd : float
+        Of a random effect that a row of a shared design has in all tasks. `Noise` includes its
+        variance, and `Sums` has the targets less its posterior mean.
     """
 
     shared_sd: Array
@@ -98,12 +103,19 @@ class Prior:
     unexplained: Array
     interaction_sd: Array
     kernel: Kernel | None = None
+    own_scale: Array | None = None
+    new_own_scale: float = 1.0
+    row_sd: float = 0.0
+
+    @property
+    def own_scales(self) -> Array:
+        return np.ones(len(self.factor)) if self.own_scale is None else self.own_scale
 
     @property
     def own_covariances(self) -> Array:
         """The covariance of each δₖ, as K × q × q."""
         through_omega = self.unexplained[:, None, None] * (self.related @ self.related.T)
-        return self.own @ self.own.T + through_omega
+        return self.own_scales[:, None, None] ** 2 * (self.own @ self.own.T) + through_omega
 
 
 @dataclass
@@ -126,6 +138,8 @@ class Noise:
         For Huber's loss and quantiles, whose likelihoods are only working ones: the quantiles of
         the leave-one-out residuals at `RESIDUAL_SHARES`, each residual divided by the root of its
         row's noise variance plus its score's variance.
+    scale : float
+        σ of those working likelihoods.
     """
 
     loss: Loss
@@ -135,6 +149,7 @@ class Noise:
     n_rows: float
     overdispersion: float = 0.0
     residual_quantiles: Array | None = None
+    scale: float = 1.0
 
 
 @dataclass
@@ -171,6 +186,10 @@ class Sums:
         """The precision-weighted means of X in each task, as K × D. They are 0 without rows."""
         return sparse.diags_array(1 / self.mass.clip(1e-300)) @ self._first_rows[:, :-1]
 
+    def grams(self, varying: Indices) -> Array:
+        """ZᵀPZ of each task, as K × q × q."""
+        return dense(self.tasks[:, varying]).reshape(-1, len(varying), len(varying))
+
     @property
     def _first_rows(self) -> Matrix:
         return self.tasks[:: self.tasks.shape[0] // len(self.counts)]
@@ -188,13 +207,12 @@ class FixedEffects(NamedTuple):
 
 
 class Format2(NamedTuple):
-    """What the release that wrote model files of format 2 added in predicting a new task.
+    """Marks a fit from a model file of format 2, which predicts new tasks as its release did.
 
-    It added `shift` to the q varying coefficients. If the loss is not the squared one, it also
-    averaged over the `covariance` of (θ over its standard deviations, Γ).
+    Unless the loss is the squared one, that release also averaged over the posterior `covariance`
+    of (θ over its standard deviations, Γ).
     """
 
-    shift: Array
     covariance: Array | None
 
 
@@ -211,6 +229,8 @@ class Posterior:
         At the estimated variances, with their log prior added, and up to a constant.
     fixed_effects : FixedEffects or None
         They follow from `sums`, unless those have lost the targets, as in a model file.
+    new_task_shift : array of q, or None
+        What the features of a row say of its new task's δₖ. The fit finds it when first needed.
     format_2 : Format2 or None
         Only for a fit from a model file of that format.
     """
@@ -224,6 +244,7 @@ class Posterior:
     related_mean: Array
     log_marginal_likelihood: float
     fixed_effects: FixedEffects | None = None
+    new_task_shift: Array | None = None
     format_2: Format2 | None = None
 
     @property

@@ -32,7 +32,8 @@ def known_task_variances(
         slopes = posterior.omega_trend()[1]
         shifts = rows @ slopes - dense(rows[:, [0]]) * (posterior.task_values @ slopes)[tasks]
     if (cells := posterior.sums.cells) is None:
-        return covariance.score_variances(rows, tasks, shifts)
+        variances = covariance.score_variances(rows, tasks, shifts)
+        return variances + row_effect_variances(posterior, rows)
     # Given all else, a cell's effect keeps this share of its prior variance. It takes up the rest
     # of any error in the features that are the same in all of its rows.
     features, sd = posterior.features, posterior.prior.interaction_sd
@@ -45,11 +46,22 @@ def known_task_variances(
     is_same = (features.column < 0) | features.is_task_level | (sd > 0)
     values = entries.data * np.where(is_same[entries.col], shares[entries.row], 1)
     left = sparse.csr_array((values, entries.coords), shape=entries.shape)
+    alone = alone + row_effect_variances(posterior, rows)
     return alone + covariance.score_variances(left, tasks, shifts)
 
 
+def row_effect_variances(posterior: Posterior, rows: Matrix) -> Array:
+    """What the effects of a shared design's rows add to the error of x·θ: their variance times
+    x(XᵀX)⁻¹xᵀ. No number of tasks averages them out."""
+    sums, sd = posterior.sums, posterior.prior.row_sd
+    if not sd:
+        return np.zeros(rows.shape[0])
+    gram = dense(sums.total)[:-1, :-1] * sums.counts.max() / sums.mass.sum()
+    return sd**2 * (rows * (rows @ np.linalg.pinv(gram, 1e-10, hermitian=True))).sum(axis=1)
+
+
 def place(posterior: Posterior, rows: Matrix) -> tuple[Array, Array]:
-    """φ for new tasks with the attributes of these scaled rows, and the part of Ωₖₖ that it lacks."""
+    """φ for new tasks with the attributes of these scaled rows, and what it lacks of Ωₖₖ."""
     prior, n_rows = posterior.prior, rows.shape[0]
     factor = np.zeros((n_rows, prior.factor.shape[1]))
     if prior.kernel is not None:
@@ -61,11 +73,31 @@ def place(posterior: Posterior, rows: Matrix) -> tuple[Array, Array]:
 
 
 def own_variances(posterior: Posterior, rows: Matrix, unexplained: Array) -> Array:
-    """The prior variance of x·(δₖ + eₖ) for scaled rows, given each one's unexplained part of Ωₖₖ."""
+    """The prior variance of x·(δₖ + eₖ) for scaled rows of new tasks, whose φ lack so much."""
     prior, Z = posterior.prior, dense(rows[:, posterior.prior.varying])
-    own, related = Z @ prior.own, Z @ prior.related
+    own, related = prior.new_own_scale * Z @ prior.own, Z @ prior.related
     of_interactions = rows**2 @ prior.interaction_sd**2
     return np.vecdot(own, own) + unexplained * np.vecdot(related, related) + of_interactions
+
+
+def new_task_shift(posterior: Posterior, own: Array) -> Array:
+    """The regression of the rows' random effects z·δₖ on z, from the K × q estimates of the δₖ.
+
+    The model takes a task's random effects to be independent of its rows' features. If they are
+    not, the slopes within tasks differ from the trend between them (Mundlak, 1978), and a row's
+    features tell of its new task. The regression is multiplied by 1 − s², where s is the share of
+    its sum of squares that chance would give. So it is near 0 where the model holds.
+    """
+    prior, has_rows = posterior.prior, posterior.sums.counts > 0
+    # Each row counts alike, however noisy its task is, as each new row will.
+    weights = (posterior.sums.counts / posterior.sums.mass.clip(1e-300))[:, None, None]
+    grams, own = (weights * posterior.sums.grams(prior.varying))[has_rows], own[has_rows]
+    inverse = np.linalg.inv(grams.sum(axis=0) + np.eye(own.shape[1]))
+    products = np.matvec(grams, own).sum(axis=0)
+    apart = grams - grams.mean(axis=0)
+    by_chance = np.sum((inverse @ apart) * (apart @ (own.T @ own))) / len(own)
+    share = by_chance / max(products @ inverse @ products, by_chance, 1e-300)
+    return inverse @ products * (1 - share**2)
 
 
 def new_task_scores(posterior: Posterior, rows: Matrix, shared: Array | None = None) -> Normal:
@@ -86,8 +118,8 @@ def new_task_scores(posterior: Posterior, rows: Matrix, shared: Array | None = N
         if shared is not None:
             functions = loadings(prior, X, factor)
             variance[block] += (functions * (functions @ shared)).sum(axis=1)
-        if posterior.format_2 is not None:
-            mean[block] += Z @ posterior.format_2.shift * posterior.noise.loss.residual
+        if posterior.new_task_shift is not None:
+            mean[block] += Z @ posterior.new_task_shift
     return Normal(mean, variance)
 
 
@@ -102,8 +134,10 @@ def averaged_scores(posterior: Posterior, rows: Matrix, extra_variance: Array) -
     if old is None or noise.loss.residual:
         return averaged(posterior, Normal(mean, variance + extra_variance))
     # That release took the probit approximation (MacKay, 1992), and shifted the result.
-    scores = mean / np.sqrt(1 + np.pi / 8 * variance) if noise.loss.binary else mean + variance / 2
-    return scores + rows[:, posterior.prior.varying] @ old.shift
+    shift = rows[:, posterior.prior.varying] @ posterior.new_task_shift
+    if noise.loss.binary:
+        return (mean - shift) / np.sqrt(1 + np.pi / 8 * variance) + shift
+    return mean + variance / 2
 
 
 def averaged(posterior: Posterior, scores: Normal) -> Array:
@@ -156,7 +190,7 @@ class Predictive(NamedTuple):
         """The value that a new observation stays at or below with this probability."""
         noise = self.posterior.noise
         # How much new tasks differ is known from only as many as were seen.
-        of_tasks = (self.tasks < 0) / max(np.count_nonzero(self.posterior.sums.counts) - 1, 2)
+        of_tasks = (self.tasks < 0) / max(int(np.sum(self.posterior.sums.counts > 0)) - 1, 2)
         if noise.loss.residual and noise.residual_quantiles is None:
             # Student's t, with Satterthwaite's degrees of freedom. The doubt about a task's noise
             # is already in its variance, so that only makes the tails heavier.
@@ -164,7 +198,7 @@ class Predictive(NamedTuple):
             of_noise = by_noise**2 / noise.degrees_of_freedom[self.tasks]
             doubt = of_noise + of_tasks * (1 - by_noise) ** 2
             width = mixtures.student_widening(doubt, share) * np.sqrt(1 - 2 * of_noise)
-            mean = self.scores - mixtures.normal_offset(noise) * self.std
+            mean = self.scores - mixtures.normal_offset(noise) * np.sqrt(self.noise)
             return mean + ndtri(share) * width * self.std
         variances = self.variances * mixtures.student_widening(of_tasks, share) ** 2
         if noise.loss.residual:

@@ -56,10 +56,12 @@ def scaling_from(record: ScalingRecord, tasks: tuple[Hashable, ...]) -> Scaling:
     )
 
 
-def posterior_record(posterior: Posterior, effects: FixedEffects) -> PosteriorRecord:
+def posterior_record(posterior: Posterior) -> PosteriorRecord:
     """The record holds the fixed effects, since its sums are too coarse to give them again."""
     prior, noise, features = posterior.prior, posterior.noise, posterior.features
     old = posterior.format_2
+    assert posterior.fixed_effects is not None
+    assert posterior.new_task_shift is not None
     return {
         "prior": {
             "shared_sd": prior.shared_sd,
@@ -69,6 +71,9 @@ def posterior_record(posterior: Posterior, effects: FixedEffects) -> PosteriorRe
             "omega_factor": prior.factor,
             "omega_diagonal": prior.unexplained,
             "interaction_sd": prior.interaction_sd,
+            "independent_scales": prior.own_scales,
+            "new_independent_scale": prior.new_own_scale,
+            "row_sd": prior.row_sd,
             "kernel": None if prior.kernel is None else _kernel_record(prior.kernel),
         },
         "noise": {
@@ -79,6 +84,7 @@ def posterior_record(posterior: Posterior, effects: FixedEffects) -> PosteriorRe
             "n_rows": noise.n_rows,
             "overdispersion": noise.overdispersion,
             "residual_quantiles": noise.residual_quantiles,
+            "scale": noise.scale,
         },
         "features": {
             "column": features.column,
@@ -92,10 +98,11 @@ def posterior_record(posterior: Posterior, effects: FixedEffects) -> PosteriorRe
         "estimates": {
             "shared": posterior.shared_mean,
             "related": posterior.related_mean,
-            "fixed_effects": np.array(effects),
+            "fixed_effects": np.array(posterior.fixed_effects),
         },
         "log_marginal_likelihood": posterior.log_marginal_likelihood,
-        "format_2": old and {"new_task_shift": old.shift, "shared_covariance": old.covariance},
+        "new_task_shift": posterior.new_task_shift,
+        "format_2": None if old is None else {"shared_covariance": old.covariance},
     }
 
 
@@ -103,18 +110,17 @@ def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
     prior, noise = _prior_from(record["prior"]), _noise_from(record["noise"])
     features, given, estimates = record["features"], record["sums"], record["estimates"]
     old = record["format_2"]
-    format_2 = Format2(old["new_task_shift"], old["shared_covariance"]) if old else None
+    format_2 = Format2(old["shared_covariance"]) if old else None
     if given["kind"] == "coarse":
         assert estimates is not None
         sums, effects = expanded(given, prior.varying), FixedEffects(*estimates["fixed_effects"])
         means = estimates["shared"], estimates["related"]
     else:
-        assert format_2 is not None
         sums, effects = Sums(given["tasks"], given["total"], given["n_rows"]), None
         covariance = Covariance(prior, sums)
         means = covariance.split(covariance.mean)
         if not noise.loss.quadratic:
-            format_2 = format_2._replace(covariance=covariance.shared)
+            format_2 = Format2(covariance.shared)
     return Posterior(
         scaling=scaling,
         features=Features(
@@ -132,6 +138,7 @@ def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
         related_mean=means[1],
         log_marginal_likelihood=record["log_marginal_likelihood"],
         fixed_effects=effects,
+        new_task_shift=record["new_task_shift"],
         format_2=format_2,
     )
 
@@ -145,6 +152,9 @@ def _prior_from(record: PriorRecord) -> Prior:
         factor=record["omega_factor"],
         unexplained=record["omega_diagonal"],
         interaction_sd=record["interaction_sd"],
+        own_scale=record["independent_scales"],
+        new_own_scale=record["new_independent_scale"],
+        row_sd=record["row_sd"],
         kernel=None if record["kernel"] is None else _kernel_from(record["kernel"]),
     )
 
@@ -158,6 +168,7 @@ def _noise_from(record: NoiseRecord) -> Noise:
         n_rows=record["n_rows"],
         overdispersion=record["overdispersion"],
         residual_quantiles=record["residual_quantiles"],
+        scale=record["scale"],
     )
 
 

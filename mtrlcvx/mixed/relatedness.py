@@ -12,7 +12,6 @@ from scipy import linalg, sparse
 from scipy.special import expit, gammaln
 
 from ..data import Array, Indices
-from ..data.arrays import dense
 from ..errors import InputError
 from .covariance import Covariance
 from .effects import omega_rows
@@ -38,8 +37,7 @@ def check_size(n_tasks: int) -> None:
 def relatedness(posterior: Posterior, covariance: Covariance, own: Array, tasks: Indices) -> Array:
     """The correlations among these tasks. `own` holds the K × q estimates of the δₖ."""
     prior, sums, features = posterior.prior, posterior.sums, posterior.features
-    size = len(prior.varying)
-    gram = dense(sums.tasks[:, prior.varying]).reshape(-1, size, size).sum(axis=0)
+    gram = sums.grams(prior.varying).sum(axis=0)
     values, vectors = np.linalg.eigh(gram / sums.mass.sum())
     root = vectors * np.sqrt(values.clip(0))  # |δ root|² is the mean square of z·δ over the rows.
 
@@ -50,7 +48,8 @@ def relatedness(posterior: Posterior, covariance: Covariance, own: Array, tasks:
     groups = group_means(own @ root, root.T @ covariance.own.mean(axis=0) @ root)
     factor = np.column_stack([fixed - fixed.mean(), through_omega * omega_rows(posterior), groups])
     # The groups account for part of the variance of the δₖ.
-    alone = np.sum((root.T @ prior.own) ** 2) - np.mean(np.vecdot(groups, groups))
+    alone = np.sum((root.T @ prior.own) ** 2) * prior.new_own_scale**2
+    alone -= np.mean(np.vecdot(groups, groups))
     alone = max(alone, np.mean(np.sum((own @ root - groups) ** 2, axis=1)))
     alone = alone + through_omega**2 * prior.unexplained[tasks]
 

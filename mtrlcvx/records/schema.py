@@ -109,7 +109,7 @@ class PriorRecord(TypedDict):
     only q of the features. All have mean 0 and are independent, Γ is standard normal, and
 
         cov(θ) = diag(shared_sd)²,   cov(eₖ) = diag(interaction_sd)²,
-        cov(δₖ) = LLᵀ + omega_diagonal[k] BBᵀ.
+        cov(δₖ) = independent_scales[k]² LLᵀ + omega_diagonal[k] BBᵀ.
     """
 
     shared_sd: Array  # D
@@ -119,6 +119,9 @@ class PriorRecord(TypedDict):
     omega_factor: Array  # Φ, K × m
     omega_diagonal: Array  # K: Ω = ΦΦᵀ + diag(omega_diagonal).
     interaction_sd: Array  # D
+    independent_scales: Array  # K
+    new_independent_scale: float  # That of a new task.
+    row_sd: float  # Of an effect that a shared design's row has in all tasks. It counts as noise.
     kernel: KernelRecord | None
 
 
@@ -132,6 +135,7 @@ class NoiseRecord(TypedDict):
     n_rows: float
     overdispersion: float  # α, in the variance μ + αμ² of a count.
     residual_quantiles: Array | None  # Of the standardised leave-one-out residuals, evenly spaced.
+    scale: float  # σ, of the working likelihood of Huber's loss or of a quantile.
 
 
 class FeaturesRecord(TypedDict):
@@ -188,9 +192,8 @@ class EstimatesRecord(TypedDict):
 
 
 class Format2Record(TypedDict):
-    """What the release of format 2 added in predicting a new task, so that its fits still do."""
+    """Marks a fit from a file of format 2, which predicts new tasks as its release did."""
 
-    new_task_shift: Array  # q: added to the coefficients.
     # For a loss other than the squared one, the posterior covariance of (θ / shared_sd, Γ).
     shared_covariance: Array | None
 
@@ -204,6 +207,7 @@ class PosteriorRecord(TypedDict):
     sums: CoarseSumsRecord | ExactSumsRecord
     estimates: EstimatesRecord | None  # None with exact sums, from which they follow.
     log_marginal_likelihood: float  # With the log prior of the variances, up to a constant.
+    new_task_shift: Array  # q: added to the coefficients of a task that was not seen.
     format_2: Format2Record | None
 
 

@@ -130,7 +130,7 @@ def price_by_marginal_likelihood(data: Source, model: MixedModel, **choosing: An
     """
 
     def log_likelihood(statements: list[Any]) -> float:
-        named = MixedModel(**model.get_params() | {"constraints": statements})
+        named = MixedModel(**model.get_params()).replace(constraints=statements)
         fit = choose(data, named, **choosing).mixed_fit
         assert fit is not None
         return fit.log_marginal_likelihood

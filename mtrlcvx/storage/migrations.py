@@ -239,6 +239,9 @@ def _posterior(old: Fields) -> Fields:
             "omega_factor": prior["factor"],
             "omega_diagonal": 0 * weights if unexplained is None else unexplained,
             "interaction_sd": 0 * prior["common"],
+            "independent_scales": 1 + 0 * weights,
+            "new_independent_scale": 1.0,
+            "row_sd": 0.0,
             "kernel": kernel,
         },
         "noise": {
@@ -249,6 +252,7 @@ def _posterior(old: Fields) -> Fields:
             "n_rows": old["n_rows"],
             "overdispersion": old["overdispersion"],
             "residual_quantiles": None,
+            "scale": noise**0.5,
         },
         "features": {
             "column": roles["source"],
@@ -266,7 +270,8 @@ def _posterior(old: Fields) -> Fields:
         },
         "estimates": None,
         "log_marginal_likelihood": -old["deviance"] / 2,
-        "format_2": {"new_task_shift": old["drift"], "shared_covariance": None},
+        "new_task_shift": old["drift"],
+        "format_2": {"shared_covariance": None},
     }
 
 

@@ -133,7 +133,7 @@ def test_counts_take_an_exposure_and_may_overspread(make_table):
     y, again = rng.poisson(exposure * rate * rng.gamma(4, 1 / 4, (2, 1800))) / exposure
     fitted = fit(X, y, exposure, loss="poisson")
     assert exposure @ fitted.predict(X) == pytest.approx(exposure @ y)
-    assert fitted.posterior_.overdispersion == pytest.approx(1 / 4, rel=0.35)
+    assert fitted.posterior_.noise.overdispersion == pytest.approx(1 / 4, rel=0.35)
     lower, upper = fitted.predict_interval(X, 0.9, exposure).T
     assert 0.87 < np.mean((lower <= again) & (again <= upper)) < 0.96
 

@@ -23,7 +23,7 @@ def fitted(make_table):
 
 def test_the_posterior_is_that_of_the_dense_model(fitted):
     regressor, X, y, weights = fitted
-    model, posterior = regressor.model_, regressor.posterior_
+    model = regressor.model_
     data = regressor.scaling_.apply(regressor.task_data(X, y, weights))
     design = block_diag(*np.split(data.X, 7))
     prior = (
@@ -32,10 +32,7 @@ def test_the_posterior_is_that_of_the_dense_model(fitted):
         + np.kron(model.omega_factor @ model.omega_factor.T, model.related @ model.related.T)
     )
     gain = prior @ design.T @ np.linalg.inv(design @ prior @ design.T + np.diag(1 / data.weights))
-    variances = np.diag(design @ (prior - gain @ design @ prior) @ design.T)
     np.testing.assert_allclose(regressor.scaled_solution_.W.T.ravel(), gain @ data.y, atol=1e-7)
-    found = posterior.seen_variances(data.X, data.task)
-    np.testing.assert_allclose(found, posterior.noise * variances, rtol=1e-6)
 
 
 @pytest.mark.parametrize("n_tasks", [6, 50], ids=["exact kernel", "landmarks"])

@@ -44,7 +44,10 @@ def test_a_migrated_file_follows_the_schema_and_a_saved_one_reads_the_same(path,
     assert_follows(saved, schema.EstimatorRecord)
     for record in (migrated, saved):  # Saving spells out the arguments that were left to defaults.
         del record["parameters"]
-        record["fit"].pop("model", None)
+        for fit in record["fit"].get("pairs", [record["fit"]]):
+            fit.pop("model")
+            for name in ("sums", "estimates", "format_2") if fit["posterior"] else ():
+                del fit["posterior"][name]  # The exact sums give way to what follows from them.
     np.testing.assert_equal(as_json(saved), as_json(migrated))
     manifest = zipfile.ZipFile(tmp_path / "again.mtrl").read("model.json")
     json.loads(manifest, parse_constant=pytest.fail)  # NaN and Infinity are not JSON.
@@ -55,17 +58,17 @@ def test_the_posterior_formulas_give_the_released_predictions_and_their_errors(n
     path, gave = RELEASED / "format_2" / f"{name}.mtrl", EXPECTED[name]["gave"]
     fit = read_record(path)["fit"]
     posterior, scaling = fit["posterior"], fit["scaling"]
-    prior, noise, sums = posterior["prior"], posterior["noise"], posterior["task_sums"]
-    random, (n_tasks, q, _), p = prior["random_features"], sums.shape, len(prior["fixed_sd"])
+    prior, noise, sums = posterior["prior"], posterior["noise"], posterior["sums"]
+    random, n_tasks, p = prior["random_features"], len(sums["n_rows"]), len(prior["shared_sd"])
+    total, sums, q = sums["total"], sums["tasks"].reshape(n_tasks, -1, p + 1), len(random)
 
     L, B, Phi = prior["independent_factor"], prior["related_factor"], prior["omega_factor"]
-    diagonal = np.zeros(n_tasks) if prior["omega_diagonal"] is None else prior["omega_diagonal"]
-    omega = Phi @ Phi.T + np.diag(diagonal)
+    omega = Phi @ Phi.T + np.diag(prior["omega_diagonal"])
     of_tasks = np.kron(np.eye(n_tasks), L @ L.T) + np.kron(omega, B @ B.T)
-    C = block_diag(np.diag(prior["fixed_sd"] ** 2), of_tasks)
+    C = block_diag(np.diag(prior["shared_sd"] ** 2), of_tasks)
     ZX = sums[:, :, :p].reshape(-1, p)
-    H = np.block([[posterior["total_sums"][:p, :p], ZX.T], [ZX, block_diag(*sums[:, :, random])]])
-    h = np.concatenate([posterior["total_sums"][:p, p], sums[:, :, p].ravel()])
+    H = np.block([[total[:p, :p], ZX.T], [ZX, block_diag(*sums[:, :, random])]])
+    h = np.concatenate([total[:p, p], sums[:, :, p].ravel()])
     covariance = np.linalg.solve(np.eye(len(C)) + C @ H, C)
 
     rows = table("known")
@@ -76,8 +79,7 @@ def test_the_posterior_formulas_give_the_released_predictions_and_their_errors(n
     A = np.hstack([X, Z.reshape(len(X), n_tasks * q)])
     shift = scaling["mixed_model"]["target_centre"] + scaling["mixed_model"]["intercept_offset"]
     unit = scaling["target_scale"][tasks]
-    relative = np.diag(A @ covariance @ A.T) + noise["task_variance_ratios"][tasks]
-    std = np.sqrt(noise["variance"] * relative) * unit
+    std = np.sqrt(np.diag(A @ covariance @ A.T) + noise["variances"][tasks]) * unit
     np.testing.assert_allclose(std, gave["standard deviations"][:3], rtol=1e-6)
     if name != "added_tasks":  # Adding a task leaves the earlier tasks' coefficients as they were.
         np.testing.assert_allclose((A @ covariance @ h + shift) * unit, gave["known tasks"], 1e-6)

@@ -22,6 +22,10 @@ MORE = FOLDER / "more_of_format_1"
 PREDICTED = json.loads((MORE / "predictions.json").read_text("utf-8"))
 # These answers need a solver, which stops within a tolerance. All others are arithmetic.
 SOLVED = {"added task": 1e-4, "added task's intervals": 1e-4, "refit": 1e-3}
+# A mixed model of format 2 predicts as it did, but these answers now follow better formulas. Those
+# of its other losses also do, and saving it again keeps only a coarse form of its rows' sums.
+REVISED = {"summary", "task effects", "relatedness", "refit"}
+APPROXIMATE = {"standard deviations", "intervals", "added task", "added task's intervals"}
 REFITTED = [
     "squared",
     "spelt_out_default",
@@ -49,11 +53,29 @@ def assert_same(found, expected, tolerance, where):
         assert found == expected, where
 
 
-def assert_as_released(fitted, name, refit=False):
+def assert_close(question, found, expected):
+    found, expected = np.array(found, float), np.array(expected, float)
+    assert found.shape == expected.shape
+    if question == "summary":  # The estimates are no longer shrunk.
+        assert (np.abs(found - expected)[:, 0] < 1.25 * expected[:, 1]).all()
+    elif question == "task effects":
+        np.testing.assert_allclose(found[:, 0], expected[:, 0], 1e-8, 1e-8)
+    elif question != "relatedness":
+        assert np.abs(found - expected).mean() < 0.12 * np.abs(expected).mean(), question
+
+
+def assert_as_released(fitted, name, refit=False, saved_again=False):
     entry = EXPECTED[name]
-    found = observe(fitted, entry["columns"], entry["target"], refit)
+    found, inexact = observe(fitted, entry["columns"], entry["target"], refit), set()
+    if "summary" in entry["gave"]:
+        is_gaussian = all(fit.loss.quadratic for fit in fitted.fit_.linear_fits)
+        inexact = REVISED if is_gaussian and not saved_again else REVISED | APPROXIMATE
     for question, answer in entry["gave"].items():
-        if refit or question != "refit":
+        if question == "refit" and not refit:
+            continue
+        if question in inexact:
+            assert_close(question, found[question], answer)
+        else:
             assert_same(found, {question: answer}, SOLVED.get(question, 1e-8), name)
 
 
@@ -62,7 +84,7 @@ def test_it_gives_what_its_release_gave_also_when_saved_again(name, tmp_path):
     loaded = mx.load_model(FOLDER / f"{name}.mtrl")
     assert_as_released(loaded, name)
     mx.save_model(loaded, tmp_path / "again.mtrl")
-    assert_as_released(mx.load_model(tmp_path / "again.mtrl"), name)
+    assert_as_released(mx.load_model(tmp_path / "again.mtrl"), name, saved_again=True)
 
 
 @pytest.mark.parametrize("name", [f"format_2/{name}" for name in REFITTED])

@@ -156,7 +156,7 @@ def read_record(path: str | PathLike[str]) -> EstimatorRecord | SolutionRecord:
         # Format 1 has no checksum. Its migration checks the shapes of the arrays instead.
         if written != 1 and manifest["checksum"] != _checksum(manifest, members):
             raise ValueError("The checksum does not match.")
-    if "solution" in manifest:  # These began with the current format.
+    if written > 2 and "solution" in manifest:  # In formats 1 and 2, it is part of an estimator.
         return cast(SolutionRecord, contents)
     return cast(EstimatorRecord, migrate(contents, written))
 

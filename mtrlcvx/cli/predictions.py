@@ -10,7 +10,6 @@ from ..data import Array
 from ..errors import InputError, listing
 from ..estimators.classifier import Classifier
 from ..estimators.regressor import Regressor
-from ..fits import OneVsOneFit
 from ..tables.cells import as_text
 from ..tables.frames import FeatureTable
 from ..tables.matlab import MatlabDataset
@@ -113,7 +112,7 @@ def _class_columns(
     labels, probabilities = estimator.predict(X), estimator.predict_proba(X)
     # Labels that were read from a file as the numbers 0.0 and 1.0 were written as 0 and 1.
     labels = labels.astype(int) if labels.dtype.kind == "f" and not (labels % 1).any() else labels
-    if isinstance(estimator.fit_, OneVsOneFit):
+    if len(estimator.labels_) > 2:
         names = (f"probability_{as_text(label)}" for label in estimator.labels_)
         return {"prediction": labels, **dict(zip(names, probabilities.T, strict=True))}
     probability = probabilities if estimator.multi_output_ else probabilities[:, 1]

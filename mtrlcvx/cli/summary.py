@@ -13,7 +13,7 @@ import pandas as pd
 from ..errors import count, listing
 from ..estimators.classifier import Classifier
 from ..estimators.inference import MultiTaskEstimator
-from ..fits import LinearFit, OneVsOneFit, PosteriorFit
+from ..fits import OneVsOneFit, PosteriorFit
 from ..models import Hierarchical, Model
 from ..models.mixed import penalised
 from ..solving import Entry, Solution
@@ -39,8 +39,7 @@ def describe_fit(estimator: MultiTaskEstimator) -> list[str]:
 
 
 def _describe_linear_fit(estimator: MultiTaskEstimator, about_data: dict[str, str]) -> list[str]:
-    fit = estimator.fit_
-    assert isinstance(fit, LinearFit)
+    (fit,) = estimator.fit_.linear_fits
     assert fit.model is not None  # Only a loaded fit can lack it.
     solution, attributes, tuned = fit.solution, [], []
     if isinstance(fit, PosteriorFit):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..data import Array, Indices, Matrix, TaskData
 from ..errors import InputError, count, listing, tell, unknown
-from ..fits import NEW_TASK, Fit, LinearFit, PosteriorFit
+from ..fits import NEW_TASK, Fit, LinearFit, PosteriorFit, SoftmaxFit
 from ..fits.posterior import Posterior
 from ..fits.records import scaling_record
 from ..models import AnyModel, MixedModel, Model
@@ -213,6 +213,8 @@ class Estimator(Parameters, ABC):
 
     @property
     def _linear_fit(self) -> LinearFit:
+        if isinstance(self.fit_, SoftmaxFit):
+            return self.fit_.linear
         if not isinstance(self.fit_, LinearFit):
             raise AttributeError(
                 "With more than two classes, the coefficients, the model and the solution are "

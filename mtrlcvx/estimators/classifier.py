@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +12,11 @@ from scipy.special import expit
 
 from ..data import Array, TaskData
 from ..errors import InputError
-from ..fits import Fit, LinearFit, OneVsOneFit, PosteriorFit
+from ..fits import Fit, LinearFit, OneVsOneFit, PosteriorFit, SoftmaxFit
 from ..models import AnyModel
 from ..selection.metrics import predictions
 from ..tables.schema import Schema
+from ..terms import SoftmaxLoss
 from .class_labels import class_numbers, with_both_outcomes
 from .inference import MultiTaskEstimator
 
@@ -42,7 +44,9 @@ class Classifier(MultiTaskEstimator):
     @property
     def pairs_(self) -> dict[tuple[Hashable, Hashable], Self]:
         if not isinstance(self.fit_, OneVsOneFit):
-            raise AttributeError("Only a classifier of more than two classes has pairs_.")
+            raise AttributeError(
+                "Only a one-vs-one classifier, of over two classes, has pairs_."
+            )
         classifiers = {}
         for (a, b), fit in self.fit_.pairs.items():
             labels = self.labels_[a], self.labels_[b]
@@ -89,7 +93,9 @@ class Classifier(MultiTaskEstimator):
             return replace(fit, log_odds_scale=_platt_scale(predictions(fit.solution, rows), rows))
 
         fit: Fit
-        if len(labels) == 2:
+        if isinstance(loss, SoftmaxLoss):
+            fit = SoftmaxFit.train(data, labels, partial(self._fit_model, model, encoder, cv=cv))
+        elif len(labels) == 2:
             fit = fit_two_classes(data)
         else:
             fit = OneVsOneFit.train(model, data, len(labels), fit_two_classes)

@@ -12,6 +12,7 @@ from ..records.solution import solution_from
 from .base import Fit, LinearFit
 from .one_vs_one import OneVsOneFit
 from .posterior import PosteriorFit
+from .softmax import SoftmaxFit
 
 # The estimators also save a scaling without a fit, and may not import `mixed` themselves.
 __all__ = ["fit_from", "scaling_from", "scaling_record"]
@@ -21,6 +22,8 @@ def fit_from(record: FitRecord) -> Fit:
     """The inverse of `Fit.to_state`."""
     if record["kind"] == "linear":
         return _linear_fit_from(record)
+    if record["kind"] == "softmax":
+        return SoftmaxFit(record["tasks"], _linear_fit_from(record["linear"]))
     classes = combinations(range(record["n_classes"]), 2)
     pairs = dict(zip(classes, map(_linear_fit_from, record["pairs"]), strict=True))
     return OneVsOneFit(record["tasks"], record["n_classes"], pairs)

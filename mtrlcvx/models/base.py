@@ -99,8 +99,9 @@ class Model(ABC):
 
     Parameters
     ----------
-    loss : {"squared", "huber", "poisson", "logistic", "hinge"} or Loss
-        The last two take labels −1 and +1, or 0 and 1. `Quantile` and `Huber` have a parameter.
+    loss : {"squared", "huber", "poisson", "logistic", "hinge", "softmax"} or Loss
+        "logistic" and "hinge" take labels −1 and +1, or 0 and 1. For "softmax" the tasks are the
+        classes of a one-hot Y. `Quantile` and `Huber` have a parameter.
     weighting : {"tasks", "rows"}
         With "tasks", each task's loss is its mean over its rows. With "rows", every row weighs
         K/N, for N rows in all. The two agree when tasks are equally large.

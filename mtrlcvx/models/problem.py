@@ -27,6 +27,7 @@ from ..terms.joint import JointTerm, Placeholder, WithData, asked_by
 from ..terms.penalty import FunctionOfW
 from ..terms.protocols import Evaluable, ProximableLoss, Relaxable, SmoothLoss
 from ..terms.signature import TermFunction
+from ..terms.softmax import SoftmaxLoss, require_one_hot
 from ..tolerances import UNRESOLVED
 from .base import Model
 from .mixed import MixedModel
@@ -105,6 +106,8 @@ class Problem:
                 raise InputError("TaskStatistics serve only the squared loss. Pass the rows.")
             rows = data.as_rows()
             data = replace(rows, y=loss.targets(rows.y))
+            if isinstance(loss, SoftmaxLoss):
+                require_one_hot(data.y, data.origin)
         on_sum = _penalties(binding.on_w(model.further_penalties), "penalties")
         if len(components) == 1:
             components, on_sum = {name: terms + on_sum for name, terms in components.items()}, []
@@ -130,7 +133,12 @@ class Problem:
     @property
     def has_numpy_loss(self) -> bool:
         """Whether an engine can use the loss as it is, without compiling its CVXPY form."""
-        return isinstance(self.loss, SmoothLoss | ProximableLoss)
+        return self.has_smooth_loss or isinstance(self.loss, ProximableLoss)
+
+    @property
+    def has_smooth_loss(self) -> bool:
+        """Whether NumPy gives the loss's first and second derivatives."""
+        return isinstance(self.loss, SmoothLoss | SoftmaxLoss)
 
     @property
     def is_joint(self) -> bool:

@@ -232,7 +232,15 @@ class OneVsOneRecord(TypedDict):
     pairs: list[LinearFitRecord]
 
 
-FitRecord: TypeAlias = LinearFitRecord | OneVsOneRecord
+class SoftmaxRecord(TypedDict):
+    """One fit of all classes, with a column for each class of each task in turn."""
+
+    kind: Literal["softmax"]
+    tasks: list[Hashable]
+    linear: LinearFitRecord
+
+
+FitRecord: TypeAlias = LinearFitRecord | OneVsOneRecord | SoftmaxRecord
 
 
 class ColumnRecord(TypedDict):

@@ -24,7 +24,7 @@ from ..models import Model, Problem
 from ..models.result import Result
 from ..terms.cvxpy_form import describe, distinct_names, penalty_name
 from ..terms.penalty import has_numpy_form
-from ..terms.protocols import Proximable, Smooth, SmoothLoss
+from ..terms.protocols import Proximable, Smooth
 from ..terms.soft import SoftPenalty
 from .preparation import prepare_problem
 from .scoring import score
@@ -144,7 +144,7 @@ def _needs_no_solver(problem: Problem) -> bool:
     ]
     linear = not (knowledge.regions or knowledge.cvxpy_only or (omega and not omega.weight))
     plain = all(map(has_numpy_form, problem.terms)) and not (problem.on_sum or problem.joint)
-    return isinstance(problem.loss, SmoothLoss) and linear and plain and max(n_nonsmooth) <= 1
+    return problem.has_smooth_loss and linear and plain and max(n_nonsmooth) <= 1
 
 
 def _from_multipliers(problem: Problem, point: Result) -> tuple[float, float, list[Array | float]]:

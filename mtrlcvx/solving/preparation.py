@@ -14,7 +14,7 @@ from ..data import Array, Matrix
 from ..errors import InputError, listing
 from ..fast import obstacle
 from ..models import Problem
-from ..terms import NonNegative
+from ..terms import NonNegative, SoftmaxLoss
 from .conflicts import settle_knowledge
 from .limits import require_within_limits
 
@@ -52,6 +52,11 @@ def require_finite_optimum(problem: Problem) -> None:
     if problem.fit_intercept and (up.all() or down.all()):
         raise InputError(f"The data has {sameness}, so the intercepts have no finite optimum.")
     free_intercepts = problem.fit_intercept and not problem.intercept_ridge
+    if free_intercepts and down.any() and isinstance(problem.loss, SoftmaxLoss):
+        raise InputError(
+            f"No row has the class {listing(data.names[k] for k in np.flatnonzero(down))}, so its "
+            "intercept has no finite optimum. Leave it out, or shrink the intercepts with Shared."
+        )
     if free_intercepts and (up | down).any():
         raise InputError(
             f"Task {listing(data.names[k] for k in np.flatnonzero(up | down))} has {sameness}, so "

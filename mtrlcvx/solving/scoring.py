@@ -21,6 +21,7 @@ from ..knowledge.statement import Statement
 from ..models.omega import Omega
 from ..models.problem import Problem
 from ..models.result import Result
+from ..terms import SoftmaxLoss
 from ..terms.cvxpy_form import penalty_name
 from ..terms.penalty import Penalty, has_numpy_form
 from ..terms.protocols import EvaluableLoss, Proximable
@@ -109,9 +110,11 @@ def score(
 
 def loss_at(problem: Problem, scores: Array, costs: Array) -> float:
     """Σ costsᵢ ℓ(scoresᵢ, yᵢ) over the observations."""
-    loss = problem.loss
+    loss, rows = problem.loss, problem.data.as_rows()
+    if isinstance(loss, SoftmaxLoss):
+        return -float(costs * (rows.y > 0) @ loss.log_probabilities(scores, rows.origin))
     if isinstance(loss, EvaluableLoss):
-        return float(costs @ loss.value(scores, problem.data.as_rows().y))
+        return float(costs @ loss.value(scores, rows.y))
     from ..exact.values import loss_value
 
     return loss_value(problem, scores, costs)
@@ -129,7 +132,7 @@ def written_on_omega(problem: Problem) -> list[int]:
 
 
 def _of_loss(problem: Problem, scores: Array, how: _Method) -> TermScore:
-    if isinstance(problem.loss, EvaluableLoss) and not how.by_cvxpy:
+    if isinstance(problem.loss, EvaluableLoss | SoftmaxLoss) and not how.by_cvxpy:
         return TermScore(LOSS, loss_at(problem, scores, problem.costs))
     from ..exact.values import value_of_loss
 

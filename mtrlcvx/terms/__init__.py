@@ -17,6 +17,7 @@ from .losses import HingeLoss, Huber, LogisticLoss, PoissonLoss, Quantile, Squar
 from .low_rank import NuclearBall, NuclearNorm
 from .penalty import Penalty
 from .quadratic import EqualColumns, GraphSmoothness, KroneckerGaussian, SquaredNorm
+from .softmax import SoftmaxLoss
 from .subspace import NearSubspace, SharedSubspace, SubspaceRidge
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "RowMaxima",
     "RowNorms",
     "SharedSubspace",
+    "SoftmaxLoss",
     "SquaredLoss",
     "SquaredNorm",
     "SquaredNuclearNorm",

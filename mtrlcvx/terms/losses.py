@@ -10,6 +10,7 @@ from ..errors import InputError
 from .cvxpy_types import Expression
 from .loss import Loss
 from .parameters import check_number
+from .softmax import SoftmaxLoss
 
 MAX_EXPONENT = 300
 """Exponents are cut off here, so that the square of the result is still finite."""
@@ -258,4 +259,5 @@ LOSSES: dict[str, Loss] = {
     "hinge": HingeLoss(),
     "poisson": PoissonLoss(),
     "huber": Huber(),
+    "softmax": SoftmaxLoss(),
 }

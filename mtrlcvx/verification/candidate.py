@@ -21,7 +21,6 @@ from ..solving.limits import MAX_LIFTED, conic_size, is_quick_to_solve
 from ..solving.scoring import VARIANCE_FLOOR, TermScore
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.covariance import closed_form_factor
-from ..terms.protocols import SmoothLoss
 from .proposal import propose
 
 if TYPE_CHECKING:
@@ -83,7 +82,7 @@ class Candidate(NamedTuple):
             missed = 0.0 if b is None else float(np.abs(b).max())
             faults.append(TermScore("b = 0", 0.0, missed / size, size))
             b = np.zeros(problem.data.n_tasks)
-        elif b is None and isinstance(problem.loss, SmoothLoss) and not problem.joint:
+        elif b is None and problem.has_smooth_loss and not problem.joint:
             b = profile_loss(problem).linearize(W).intercepts
         components = dict.fromkeys(problem.components, W) if len(problem.components) == 1 else None
         factor = None

@@ -7,10 +7,11 @@ import numpy as np
 from ...data import Array
 from ...models.problem import Problem
 from ...models.result import Result
-from ...terms.protocols import SmoothLoss
+from ...terms import SoftmaxLoss
 from ..driver import drive
 from ..loss import ProfiledLoss, profile_loss
 from ..loss.cost_model import steps_per_factorisation
+from ..loss.softmax import steps_per_softmax_hessian
 from ..monitor import Monitor
 from .fista import Fista
 from .graph_projection import GraphProjection
@@ -51,7 +52,7 @@ def run_engine(
     if algorithm == "apg":
         drive(Fista(objective, parts), monitor)
         return
-    is_smooth = isinstance(problem.loss, SmoothLoss)
+    is_smooth = problem.has_smooth_loss
     if algorithm is None and (steps := _steps_per_splitting(problem)) > FEW_STEPS:
         # Gradient steps may finish sooner, so they get as long as the factorisations would take.
         drive(Fista(objective, parts), monitor, budget=steps)
@@ -78,6 +79,8 @@ def quickest_algorithm(problem: Problem) -> str:
 
 def _steps_per_splitting(problem: Problem) -> float:
     """The number of gradient steps that cost as much as a splitting's factorisations."""
+    if isinstance(problem.loss, SoftmaxLoss):
+        return 8 * steps_per_softmax_hessian(problem.data.as_rows())
     quadratic = problem.loss.quadratic
     return (3 if quadratic else 8) * steps_per_factorisation(problem.data, quadratic)
 

@@ -20,7 +20,7 @@ import numpy as np
 
 from ...data import Array, Indices
 from ...models import Problem
-from ...terms.protocols import Norm, SmoothLoss
+from ...terms.protocols import Norm
 from ..driver import Engine
 from ..loss import Linearization, profile_loss
 from ..monitor import Certificate, Monitor, Status
@@ -68,7 +68,7 @@ def suits_working_sets(problem: Problem) -> bool:
         any(isinstance(term, Norm) for term in terms) for terms in problem.components.values()
     )
     wide = problem.data.n_features > FIRST_SIZE
-    return selects and wide and isinstance(problem.loss, SmoothLoss)
+    return selects and wide and problem.has_smooth_loss
 
 
 class WorkingSets(Engine[State, Iterate]):

@@ -44,9 +44,7 @@ class Classifier(MultiTaskEstimator):
     @property
     def pairs_(self) -> dict[tuple[Hashable, Hashable], Self]:
         if not isinstance(self.fit_, OneVsOneFit):
-            raise AttributeError(
-                "Only a one-vs-one classifier, of over two classes, has pairs_."
-            )
+            raise AttributeError("Only a one-vs-one classifier, of over two classes, has pairs_.")
         classifiers = {}
         for (a, b), fit in self.fit_.pairs.items():
             labels = self.labels_[a], self.labels_[b]

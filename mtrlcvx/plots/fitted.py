@@ -7,7 +7,7 @@ import numpy as np
 from ..data import Array
 from ..errors import InputError
 from ..estimators.inference import MultiTaskEstimator
-from ..fits import Fit, LinearFit
+from ..fits import Fit, LinearFit, SoftmaxFit
 from ..solving import Solution
 
 Fitted: TypeAlias = Solution | MultiTaskEstimator
@@ -24,8 +24,10 @@ def fit_of(estimator: object) -> Fit:
 
 
 def subject_of(fitted: Fitted | Subject) -> Subject:
-    """The one matrix of coefficients to draw. A classifier of several classes has no such one."""
+    """The one matrix of coefficients to draw. A one-vs-one classifier has no such one."""
     subject = fitted if isinstance(fitted, Subject) else fit_of(fitted)
+    if isinstance(subject, SoftmaxFit):
+        return subject.linear
     if not isinstance(subject, Subject):
         raise InputError("There is a model for each pair of classes. Pass one of those in pairs_.")
     return subject

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import logit
 
 from ..data import Array, TaskData
-from ..fits import Fit, LinearFit, OneVsOneFit
+from ..fits import Fit, LinearFit, OneVsOneFit, SoftmaxFit
 from ..models import AnyModel, MixedModel, Ridge, Shared
-from ..terms import Loss
+from ..terms import Loss, SoftmaxLoss
 from .choosing import fit_model
 from .metrics import Predicted, as_loss
 
@@ -49,12 +49,20 @@ class ComparedModel:
         own_loss = self.model.loss_term
         if self.pooled:
             train = _as_one_task(train)
+        is_softmax = isinstance(own_loss, SoftmaxLoss)
         if not (own_loss.binary and has_several_classes(train, test)):
+            if is_softmax and not train.shared_design:  # Of two classes, its score is the log odds.
+                scores = self._scores(SoftmaxFit.train(train, (0, 1), self._fit), test)
+                return Predicted.of_rows(scores, test, as_loss("logistic"))
             scores = self._scores(self._fit(train), test)
             return Predicted.of_rows(scores, test, as_loss(loss), own_loss)
         classes = np.unique(train.y[train.weights > 0])
         numbered = replace(train, y=np.searchsorted(classes, train.y).astype(float))
-        fit = OneVsOneFit.train(self.model, numbered, len(classes), self._fit)
+        fit: Fit
+        if is_softmax:
+            fit = SoftmaxFit.train(numbered, classes.tolist(), self._fit)
+        else:
+            fit = OneVsOneFit.train(self.model, numbered, len(classes), self._fit)
         return Classified.of_chances(np.exp(self._scores(fit, test)), classes, test)
 
     def _fit(self, train: TaskData) -> LinearFit:

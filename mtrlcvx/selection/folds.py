@@ -1,8 +1,8 @@
 """Splitting rows into training and held-out sets.
 
-Random splits and folds are stratified by task, and also by class for binary labels, so that every
-task has rows to train on. To judge forecasts, hold out each task's latest rows instead, and to
-judge predictions for new tasks, whole tasks.
+Random splits and folds are stratified by task, and also by class for binary or one-hot labels,
+so that every task has rows to train on. To judge forecasts, hold out each task's latest rows
+instead, and to judge predictions for new tasks, whole tasks.
 
 An *observation* is one target value. A row of the input gives several if the design is shared by
 the tasks, or if it counts successes and failures. They are always held out together.
@@ -162,11 +162,25 @@ def _sampling_units(data: TaskData) -> tuple[Indices, Indices]:
     A unit is the observations that come from one row of the input.
     """
     _, first, unit = np.unique(data.origin, return_index=True, return_inverse=True)
+    if _is_one_hot(data):
+        classes = np.empty(len(first), dtype=np.intp)
+        classes[unit[data.y > 0]] = data.task[data.y > 0]
+        return classes, unit
     if data.shared_design:
         return np.zeros(len(first), dtype=np.intp), unit
     if len(first) < data.n_rows:  # A row's successes and its failures are two observations.
         return data.task[first], unit
     return _strata(data), np.arange(data.n_rows)
+
+
+def _is_one_hot(data: TaskData) -> bool:
+    """Whether the tasks are classes: each row is a label in several tasks, and 1 in exactly one."""
+    if not np.isin(data.y, (-1, 0, 1)).all():
+        return False
+    present = (counts := np.bincount(data.origin)) > 0
+    ones, n_classes = np.bincount(data.origin, data.y > 0)[present], counts.max()
+    in_several_tasks = len(np.unique(data.task[data.origin == data.origin[0]])) > 1
+    return in_several_tasks and bool((ones == 1).all() and (counts[present] == n_classes).all())
 
 
 def _hold_out(
@@ -178,6 +192,8 @@ def _hold_out(
     """
     strata = _strata(data)
     held = held & (np.bincount(strata, data.weights * ~held) > 0)[strata]
+    if _is_one_hot(data):
+        held = ~np.isin(data.origin, data.origin[~held])
     scored = (held if scored is None else held & scored) & (data.weights > 0)
     return (data.take(~held), data.subset(scored)) if scored.any() else None
 

@@ -18,6 +18,7 @@ from ..models import Model, Ridge
 from ..solving import Solution
 from ..terms import Huber, Loss, Quantile
 from ..terms.protocols import EvaluableLoss
+from ..terms.softmax import SoftmaxLoss, by_row
 from .own_metric import MetricFunction, OwnMetric
 
 # Metrics that average an error of each row, as functions of the mean, the target and the loss.
@@ -142,7 +143,12 @@ class Predicted:
 
         `fitted` is the loss whose link turns them into means, if that is not `loss`.
         """
-        means = (fitted or loss).inverse_link(scores)
+        means = (fitted := fitted or loss).inverse_link(scores)
+        if isinstance(
+            fitted, SoftmaxLoss
+        ):  # Each class is scored by its log odds against the rest.
+            logs = fitted.log_probabilities(scores, data.origin).clip(max=-1e-300)
+            scores, means = logs - np.log(-np.expm1(logs)), np.exp(logs)
         return cls(data, loss, scores, means, data.task_totals((means - data.y) ** 2))
 
     def score(self, metric: Metric) -> float:
@@ -186,7 +192,11 @@ class Predicted:
         if metric == "auc":
             spans = map(data.span, range(data.n_tasks))
             return np.array([_auc(scores[at], signs[at] > 0, data.weights[at]) for at in spans])
-        return data.task_totals(_values(as_loss(MARGIN_LOSSES[metric]), scores, signs)) / data.mass
+        values = _values(as_loss(MARGIN_LOSSES[metric]), scores, signs)
+        if metric == "log_loss" and isinstance(self.loss, SoftmaxLoss):
+            # Only a row's own class counts, and for all of them, so that the mean is over rows.
+            values = values * (signs > 0) * by_row(data.origin).shape[1]
+        return data.task_totals(values) / data.mass
 
 
 def _values(loss: Loss, p: Array, y: Array) -> Array:
@@ -229,7 +239,7 @@ def default_metric(model: Model, data: Data) -> str:
     """
     metric = model.loss_term.metric
     is_label_matrix = metric == "log_loss" and isinstance(data, TaskData) and data.shared_design
-    return "blend" if is_label_matrix else metric
+    return "blend" if is_label_matrix and not isinstance(model.loss_term, SoftmaxLoss) else metric
 
 
 def higher_is_better(metric: Metric) -> bool:

@@ -29,7 +29,7 @@ class SoftmaxLoss(Loss):
     """
 
     binary, least = True, 0.0
-    formula = r"[y = 1] \, (\log \sum_j \exp p_j - p)"
+    formula = r"[y = 1] (\log \sum_j \exp p_j - p)"
     score_name = "the log-probability, up to a constant in each row"
 
     def cvxpy(self, p: Expression, y: Array, costs: Array, row: Indices) -> Expression:  # type: ignore[override]

@@ -144,9 +144,7 @@ class Predicted:
         `fitted` is the loss whose link turns them into means, if that is not `loss`.
         """
         means = (fitted := fitted or loss).inverse_link(scores)
-        if isinstance(
-            fitted, SoftmaxLoss
-        ):  # Each class is scored by its log odds against the rest.
+        if isinstance(fitted, SoftmaxLoss):  # A class is scored by its log odds against the rest.
             logs = fitted.log_probabilities(scores, data.origin).clip(max=-1e-300)
             scores, means = logs - np.log(-np.expm1(logs)), np.exp(logs)
         return cls(data, loss, scores, means, data.task_totals((means - data.y) ** 2))

@@ -116,6 +116,9 @@ class ComponentSplit(NamedTuple):
 def split_terms(problem: Problem) -> dict[str, ComponentSplit]:
     """Sort each component's terms. A constraint keeps its prox only for its conjugate's sake."""
     splits, omega = {}, problem.omega
+    # A norm's conjugate is finite only on a ball. Slopes are scaled into that towards the slope 0,
+    # which is a minorant's only if the program has a known lower limit.
+    norms_hold = holds_loss(problem) and _is_nonnegative(problem)
     for name, terms in problem.components.items():
         outside: list[PenaltyLike] = []
         compiled: list[PenaltyLike] = []
@@ -131,7 +134,8 @@ def split_terms(problem: Problem) -> dict[str, ComponentSplit]:
             else:
                 compiled.append(term)
         is_held = omega is not None and omega.component == name and omega.weight > 0
-        is_held = is_held or any(_has_finite_conjugate(term, problem.shape) for term in outside)
+        able = (term for term in outside if norms_hold or not isinstance(term, Norm))
+        is_held = is_held or any(_has_finite_conjugate(term, problem.shape) for term in able)
         if is_held or not holds_loss(problem):
             splits[name] = ComponentSplit(outside, compiled, repeated, is_free=False)
         else:
@@ -296,6 +300,18 @@ def _has_finite_conjugate(term: PenaltyLike, shape: tuple[int, int]) -> bool:
     if isinstance(term, Norm):
         return bool(np.isfinite(term.dual_norm(slope)))
     return isinstance(term, Conjugable) and bool(np.isfinite(term.conjugate(slope)))
+
+
+def _is_nonnegative(problem: Problem) -> bool:
+    """Whether CVXPY's rules show that the loss and the joint penalties are never below 0."""
+    import cvxpy as cp
+
+    rows, side = problem.data.as_rows(), len(problem.knowledge.tasks)
+    parts = {name: cp.Variable(problem.shape) for name in problem.components}
+    given = Variables(parts, cp.Variable(rows.n_tasks), cp.Variable((side, side), symmetric=True))
+    calls = [call_loss(problem.loss, cp.Variable(rows.n_rows), rows.y, problem.costs, rows)]
+    calls += [call_jointly(term, given) for term in problem.joint]
+    return all(Form.of(call.items, []).cost.is_nonneg() for call in calls)
 
 
 def _loss_at(problem: Problem, scores: Array) -> float:

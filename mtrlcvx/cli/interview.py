@@ -25,7 +25,10 @@ def interview(
     source: DataOptions,
     model_options: ModelOptions,
     questions: Annotated[int, typer.Option(help="How many questions to ask.", min=1)] = 20,
-    batch: Annotated[int, typer.Option(help="The questions between two refits.", min=1)] = 5,
+    batch: Annotated[
+        int | None,
+        typer.Option(help="The questions between two refits.", min=1, show_default="a list, or 5"),
+    ] = None,
     strategy: Annotated[StrategyName, typer.Option(help="How to choose them.")] = StrategyName.AUTO,
     write_sheet: Annotated[
         Path | None, typer.Option(help="Write the questions to a spreadsheet instead of asking.")

@@ -203,6 +203,17 @@ class Interview:
         return self._fits.solution
 
     @property
+    def log_likelihood_ratio(self) -> float | None:
+        """How much likelier the answers and any starting knowledge make the data, as a logarithm.
+
+        It is the rise in the mixed model's log marginal likelihood. When it stops rising, further
+        answers add little. For another model, the mixed one is fitted to measure it, and it is None
+        if that cannot take the loss or the data.
+        """
+        self.refit()
+        return self._fits.log_likelihood_ratio(self.knowledge)
+
+    @property
     def known(self) -> KnownOrders:
         """The known orders among Ω's entries, which tell what may still be asked."""
         if self._known is None:

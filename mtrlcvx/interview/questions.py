@@ -3,8 +3,9 @@
 Ω is the covariance matrix of the K tasks.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Self
 
 from ..errors import InputError, unknown
@@ -15,6 +16,7 @@ REPLIES = ("first", "second", "same", "skip")
 SHORTCUTS = {"1": "first", "2": "second", "=": "same", "s": "skip"}
 SURENESS = {"guess": 0.5, "likely": 1.0, "certain": 2.0}
 """How sure the expert is, and the factor that this puts on the weight of a soft answer."""
+SURENESS_MARKS = {"?": "guess", "!": "certain"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +83,11 @@ class Question:
         )
         return first, second
 
+    @property
+    def heading(self) -> str:
+        """The question as it is put for a whole list of subjects."""
+        return "Which of these go with {}, and which with {}?".format(*self.options)
+
     def __str__(self) -> str:
         first, second = self.options
         for task in self.subject:
@@ -143,6 +150,25 @@ def question_of(statement: object) -> Question | None:
         case Order((a, b), (c, d)) | Similar((a, b), (c, d)) if a != b and c != d:
             return Question((a, b), (c, d))
     return None
+
+
+def as_lists(questions: Iterable[Question]) -> list[list[Question]]:
+    """The questions in runs that differ only in their subject, so that a person can sort each run.
+
+    Examples
+    --------
+    >>> asked = [Question((k, "ash"), (k, other)) for k, other in ["ax", "bx", "cy"]]
+    >>> [len(run) for run in as_lists(asked)]
+    [2, 1]
+    """
+    return [list(run) for _, run in groupby(questions, lambda question: question.anchors)]
+
+
+def read_marked_reply(text: str, question: Question) -> tuple[str, str]:
+    """A typed reply, and its sureness from a final ? or ! that is not part of a name."""
+    if text[-1:] in SURENESS_MARKS and text not in question.options:
+        return read_reply(text[:-1], question), SURENESS_MARKS[text[-1]]
+    return read_reply(text, question), "likely"
 
 
 def read_reply(text: str, question: Question, alias: str = "") -> str:

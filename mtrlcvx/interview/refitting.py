@@ -39,6 +39,7 @@ class Refitting:
         self.start, self.data, self._given = taking_knowledge(model), data, data
         self._choosing, self._options = choosing, options
         self._scaling: Scaling | None = None
+        self._log_likelihoods: dict[bool, float | None] = {}  # With the knowledge, and without.
         if isinstance(self.start, MixedModel) or self.start.unset:
             choice = self._choose(self.start)
             if choice.mixed_fit is not None:
@@ -52,6 +53,7 @@ class Refitting:
     def refit(self, knowledge: Sequence[Any]) -> None:
         """Fit with this knowledge in place of the model's own."""
         informed = self.start.replace(constraints=knowledge)
+        self._log_likelihoods.pop(True, None)
         if isinstance(informed, MixedModel):
             choice = self._choose(informed)
             # `choose` has applied the options to a mixed fit, but not to a fallback from it.
@@ -76,10 +78,31 @@ class Refitting:
         fit = self._first_fit if is_start else solve(plain, self.data)
         return SoftAnswers.for_fit(fit, Problem.bind(plain, self.data).null_loss)
 
-    def _choose(self, model: AnyModel) -> Choice:
+    def log_likelihood_ratio(self, knowledge: Sequence[Any]) -> float | None:
+        """The mixed model's log marginal likelihood with this knowledge, less that without."""
+        without, informed = self._log_likelihood(()), self._log_likelihood(knowledge)
+        return None if without is None or informed is None else informed - without
+
+    def _log_likelihood(self, knowledge: Sequence[Any]) -> float | None:
+        if (key := bool(knowledge)) not in self._log_likelihoods:
+            # Unlike the default, a model that is named does not fall back on a search.
+            own = self.start.get_params(deep=False) if isinstance(self.start, MixedModel) else {}
+            model = MixedModel(**own).replace(loss=self.start.loss, constraints=knowledge)
+            try:
+                fit = choose(self._given, model, **self._choosing).mixed_fit
+            except InputError:  # The mixed model does not take this loss, data or option.
+                fit = None
+            self._log_likelihoods[key] = None if fit is None else fit.log_marginal_likelihood
+        return self._log_likelihoods[key]
+
+    def _choose(self, model: KMTRL | MixedModel) -> Choice:
         choice = choose(self._given, model, solving=self._options, **self._choosing)
         self.model, self._scaling = choice.model, choice.scaling
         self.data = choice.scaling.apply(self._given)
+        if choice.mixed_fit is not None:
+            self._log_likelihoods[bool(model.constraints)] = (
+                choice.mixed_fit.log_marginal_likelihood
+            )
         return choice
 
 

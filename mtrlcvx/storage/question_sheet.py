@@ -1,7 +1,8 @@
 """The question sheet: an interview's questions as a table, for an expert to fill in later.
 
 Each row has the question in words, an empty cell for the answer, and the question's four tasks,
-which identify it when the sheet is read back.
+which identify it when the sheet is read back. Questions that differ only in their subject make a
+list to sort: they have one wording, and the subjects stand in a column beside the answers.
 """
 
 from collections.abc import Hashable, Iterable
@@ -10,7 +11,7 @@ from os import PathLike
 import pandas as pd
 
 from ..errors import InputError
-from ..interview.questions import Answer, Question, read_reply
+from ..interview.questions import Answer, Question, as_lists, read_reply
 from ..tables.cells import as_text, name_key
 from ..tables.tables import Table
 from ..tables.task_names import TaskNames
@@ -18,7 +19,8 @@ from .knowledge_file import TASKS
 from .table_file import SPREADSHEET_ENCODING, write_table
 
 QUESTION, ANSWER, SURENESS, HINT = "question", "answer", "how sure", "how to answer"
-COLUMNS = (QUESTION, ANSWER, SURENESS, HINT, *TASKS)
+SUBJECT = "to sort"
+COLUMNS = (QUESTION, SUBJECT, ANSWER, SURENESS, HINT, *TASKS)
 
 
 def write_questions(questions: Iterable[Question | Answer], path: str | PathLike[str]) -> None:
@@ -32,7 +34,12 @@ def write_questions(questions: Iterable[Question | Answer], path: str | PathLike
     >>> [str(answer) for answer in read_answers(path, ["oak", "ash", "elm", "fir"])]
     ['Is fir more related to ash or to elm? same']
     """
-    write_table(pd.DataFrame(map(_row, questions), columns=COLUMNS), path, SPREADSHEET_ENCODING)
+    items = list(questions)
+    lists = as_lists(item.question if isinstance(item, Answer) else item for item in items)
+    rows = map(_row, items, (len(run) > 1 and bool(q.subject) for run in lists for q in run))
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    shown = table if table[SUBJECT].any() else table.drop(columns=SUBJECT)
+    write_table(shown, path, SPREADSHEET_ENCODING)
 
 
 def read_answers(path: str | PathLike[str], names: Iterable[Hashable]) -> list[Answer]:
@@ -42,7 +49,7 @@ def read_answers(path: str | PathLike[str], names: Iterable[Hashable]) -> list[A
     cannot be read, its question no longer matches its tasks, or another row answers it otherwise.
     """
     table = Table(path, COLUMNS)
-    read = [ANSWER, *TASKS, *(name for name in (QUESTION, SURENESS) if table.get(name))]
+    read = [ANSWER, *TASKS, *(name for name in (QUESTION, SUBJECT, SURENESS) if table.get(name))]
     tasks = TaskNames(names)
     found: dict[Question, tuple[int, Answer]] = {}
     for row, cells in table.read(text=read).to_dict("index").items():
@@ -56,12 +63,13 @@ def read_answers(path: str | PathLike[str], names: Iterable[Hashable]) -> list[A
     return [answer for _, answer in found.values()]
 
 
-def _row(item: Question | Answer) -> list[str]:
+def _row(item: Question | Answer, is_listed: bool) -> list[str]:
     question = item.question if isinstance(item, Answer) else item
     filled = [item.reply, item.sureness] if isinstance(item, Answer) else ["", ""]
     first, second = question.options
     hint = f"Write {first}, {second}, same or skip. How sure: guess, certain, or leave it empty."
-    return [str(question), *filled, hint, *map(as_text, (*question.first, *question.second))]
+    asked = [question.heading, as_text(question.subject[0])] if is_listed else [str(question), ""]
+    return [*asked, *filled, hint, *map(as_text, (*question.first, *question.second))]
 
 
 def _answer(cells: dict[str, str], tasks: TaskNames) -> Answer:
@@ -69,7 +77,14 @@ def _answer(cells: dict[str, str], tasks: TaskNames) -> Answer:
         raise InputError(f"There is an answer, but {empty[0]} is empty.")
     a, b, c, d = (tasks.find(cells[column]) for column in TASKS)
     question = Question((a, b), (c, d))
-    if cells.get(QUESTION) and name_key(cells[QUESTION]) != name_key(str(question)):
+    subject = cells.get(SUBJECT)
+    if subject and (tasks.find(subject),) != question.subject:
+        raise InputError(
+            f"The task to sort is {subject!r}, but the row's task columns ask {str(question)!r} "
+            "Restore the row, or empty that cell and the question if the task columns are right."
+        )
+    wording = question.heading if subject else str(question)
+    if cells.get(QUESTION) and name_key(cells[QUESTION]) != name_key(wording):
         raise InputError(
             f"The question reads {cells[QUESTION]!r}, but its task columns ask {str(question)!r} "
             "Restore the row, or empty the question if the task columns are right."

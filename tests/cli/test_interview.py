@@ -1,3 +1,4 @@
+import math
 import re
 import signal
 import sys
@@ -9,7 +10,9 @@ from typer.testing import CliRunner
 
 import mtrlcvx as mx
 from mtrlcvx.cli.app import app
+from mtrlcvx.cli.dialogue import verdict
 from mtrlcvx.cli.example import KIOSKS, example_tables
+from mtrlcvx.cli.sorting_list import SortingList
 from mtrlcvx.storage.model_file import load_model
 
 TABLE = ["sales.csv", "--task", "kiosk", "--target", "sales"]
@@ -74,6 +77,51 @@ def test_undo_crosses_a_refit_and_asks_the_same_question():
     assert "Nothing to undo" in output
     assert again == first
     assert [order.first for order in orders()] == [first.second]
+
+
+def listed(output):
+    return re.findall(r"^  [a-z]  (\w+)$", output, re.MULTILINE)
+
+
+def test_a_list_is_sorted_by_letters_names_and_the_rest():
+    output = run(typed="q\n")
+    one, two = re.search(r"Which of these go with (\w+), and which with (\w+)\?", output).groups()
+    a, b, c, d, e, f = listed(output)
+    assert {a, b, c, d, e, f, one, two} == set(KIOSKS)
+    output = run(typed=f"1: a b\nu\n1: a, zz\n2!: b {d}\n=: c\n{one}: rest\nq\n")
+    assert "'zz' is not one of the tasks" in output
+    assert [o.first for o in orders()] == [(b, two), (d, two), (a, one), (e, one), (f, one)]
+    assert orders()[0].confidence > orders()[-1].confidence
+    assert output.count("The answers so far have made the data") == output.count("Refitted") == 1
+
+
+def test_a_later_run_goes_on_with_the_same_list():
+    first, second = run(typed="1: a c\ns\nq\n"), run(typed="q\n")
+    assert asked(second)[0].anchors == asked(first)[0].anchors
+    assert set(listed(second)) == set(listed(first)[3:6])
+
+
+@pytest.mark.parametrize(
+    ("names", "typed", "chosen"),
+    [
+        (["12:30", "1:00", "2:00"], "0:30: 1:00, 12:30", [1, 0]),
+        (["c", "b", "a"], "1: a b", [2, 1]),
+        (["New York", "Paris, Texas", "York"], "1: new york,b,", [0, 1]),
+        (["rest", "work", "play"], "1: rest", [0]),
+    ],
+)
+def test_awkward_names_in_a_list(names, typed, chosen):
+    questions = [mx.Question((name, "0:30"), (name, "9:00")) for name in names]
+    expected = [(questions[at], "first", "likely") for at in chosen]
+    assert SortingList(questions).read(typed, questions) == expected
+
+
+@pytest.mark.parametrize(
+    ("ratio", "words"),
+    [(2, "no likelier"), (40, "40 times likelier"), (1e-9, "10^9 times less likely")],
+)
+def test_the_verdict_on_the_answers(ratio, words):
+    assert words in verdict(math.log(ratio))
 
 
 def test_skipped_questions_stay_skipped_in_a_later_run():

@@ -68,6 +68,18 @@ def test_faulty_row_is_refused_by_its_number(sheet, read, row, cells, message):
         read(sheet)
 
 
+def test_a_list_has_one_wording_and_a_column_of_tasks(tmp_path, read):
+    listed = [mx.Question((name, "oak"), (name, "Ülm")) for name in ("007", "=ash")]
+    write_questions([*listed, QUESTIONS[3]], tmp_path / "list.csv")
+    sheet = pd.read_csv(tmp_path / "list.csv", dtype=str).assign(answer=["Ülm", "1", "same"])
+    assert set(sheet.question[:2]) == {"Which of these go with oak, and which with Ülm?"}
+    assert [reply for reply, _ in read(sheet).values()] == ["second", "first", "same"]
+    assert list(read(sheet)) == [*listed, QUESTIONS[3]]
+    sheet.loc[0, "to sort"] = "002"
+    with pytest.raises(mx.InputError, match="row 2: The task to sort is '002'"):
+        read(sheet)
+
+
 def test_repeated_rows_must_agree(sheet, read):
     twice = sheet.iloc[[0, 0]]
     assert len(read(twice.assign(answer=["2", "Ülm"]))) == 1

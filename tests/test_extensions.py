@@ -4,6 +4,7 @@ import ast
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import mtrlcvx as mx
@@ -23,6 +24,8 @@ def test_it_runs_and_verifies(path, capsys):
     solution = mx.solve(page["model"], page["data"])
     assert solution.method == "fast"
     assert all(entry.binding for entry in solution.account)
+    # An alternating model's steps are on one objective, if none of them raises it.
+    assert (np.diff(page.get("objectives", [])) < 1e-5).all()
 
 
 @each_file

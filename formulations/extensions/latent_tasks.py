@@ -41,6 +41,9 @@ for _ in range(8):
     solution = mx.solve(model, data, start=solution)
     B = solution.variables["B"]
     objectives.append(solution.objective + MU * np.abs(S).sum())
+    # Scaling a column of B against its row of S keeps W. The best scale speeds up the alternation.
+    scales = np.cbrt(MU * np.abs(S).sum(axis=1) / (2 * LAMBDA * np.sum(B**2, axis=0)))
+    B, S = B * scales, S / scales[:, None]
 
 if __name__ == "__main__":
     print(mx.verify(model, data))

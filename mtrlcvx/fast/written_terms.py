@@ -7,6 +7,7 @@ W holds the coefficients, with a row for each of d features and a column for eac
 """
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -21,29 +22,37 @@ from ..terms.penalty import has_numpy_form
 from ..terms.protocols import PenaltyLike, Proximable
 from .duality import can_absorb
 
+if TYPE_CHECKING:
+    from ..compiler.compile import Given
+
 
 class WrittenTerm:
-    """A term's CVXPY form, taken apart. It raises NotCompiled as `compile_form` does."""
+    """A term's CVXPY form. Asking for a program raises NotCompiled as `compile_form` does."""
 
     def __init__(self, term: PenaltyLike, shape: tuple[int, ...]) -> None:
         import cvxpy as cp
 
-        from ..compiler.compile import decomposed
+        from ..compiler.reuse import Reusable
 
         self.term, self._W = term, cp.Variable(shape, name="W")
-        self._parts = decomposed(call_on_w(term, self._W).checked(), {self._W.id})
+        form = call_on_w(term, self._W).checked()
+        self._form = Reusable(form, self._given(np.ones(shape)), penalty_name(term))
         self._plain: Program | None = None
 
     def program(self, units: Array) -> Program:
-        """The program, for an x that is W over the units, column after column."""
-        from ..compiler.compile import Given, compile_parts
+        """The equilibrated program, for an x that is W over the units, column after column."""
+        from ..compiler.equilibration import equilibrated
 
-        entries = sparse.diags_array(units.ravel("F"), format="csr")
-        return compile_parts(self._parts, [Given(self._W, entries)], penalty_name(self.term))
+        return self._form.program(self._given(units), equilibrated)
+
+    def _given(self, units: Array) -> list["Given"]:
+        from ..compiler.compile import Given
+
+        return [Given(self._W, sparse.diags_array(units.ravel("F"), format="csr"))]
 
     def plain(self) -> Program:
         """The program for x = W."""
-        self._plain = self._plain or self.program(np.ones(self._W.shape))
+        self._plain = self._plain or self._form.program(self._given(np.ones(self._W.shape)))
         return self._plain
 
 

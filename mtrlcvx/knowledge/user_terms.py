@@ -14,11 +14,12 @@ import numpy as np
 from scipy import sparse
 
 from ..compiler.affine import DATA_ROUNDINGS, EPSILON, stacked
-from ..compiler.compile import Given, compile_form
+from ..compiler.compile import Given
 from ..compiler.equilibration import whitened
 from ..compiler.packing import packing
 from ..compiler.program import Program
 from ..compiler.reading import weighted_entries
+from ..compiler.reuse import compile_once
 from ..data import TaskIndex
 from ..errors import InputError
 from ..terms.constraint import SOFT_WIDTH, OmegaTerm, confidence_of
@@ -50,7 +51,7 @@ def compile_user_term(
 
     def compiled(form: Form, given: Variable) -> Program:
         entries, is_hard = packing(size).unpacking() / size, not confidence
-        return whitened(compile_form(form, [Given(given, entries)], returned.name, owner, is_hard))
+        return compile_once(form, [Given(given, entries)], returned.name, whitened, owner, is_hard)
 
     # A soft term with a projection costs its distance on every route, even if it is linear.
     is_linear = not form.variables and not isinstance(term, Projectable)

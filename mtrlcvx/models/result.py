@@ -13,8 +13,8 @@ class SplittingState(NamedTuple):
 
     Attributes
     ----------
-    layout, curvature
-        What the entries stand for, and the loss's curvature in each feature, which gives units.
+    layout, curvature, units
+        What the entries stand for, the loss's curvature in each feature, and the units of W.
     x, multipliers, rho : flat arrays
         The copies of the variables, their multipliers and their penalty parameters.
     cone_scales : array or None
@@ -23,6 +23,7 @@ class SplittingState(NamedTuple):
 
     layout: tuple[object, ...]
     curvature: Array
+    units: Array
     x: Array
     multipliers: Array
     rho: Array

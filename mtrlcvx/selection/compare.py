@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data import Array, ArrayLike, TaskData, TaskIndex
 from ..errors import InputError, check_whole, listing
-from ..models import AnyModel, DefaultModel, Ridge, default_model
+from ..models import AnyModel, DefaultModel, MixedModel, Ridge, default_model
 from ..models.mixed import with_default_loss
 from ..solving.task_order import require_no_term_by_position
 from ..terms import Loss
@@ -148,7 +148,9 @@ def compare(
         if isinstance(model, Estimator):
             continue
         parameters = model.get_params()
-        if parameters.get("constraints") or {"omega", "graph"} & parameters.keys():
+        # A mixed model's Ω is labelled, and may name the tasks that are held out.
+        has_matrix = not isinstance(model, MixedModel) and {"omega", "graph"} & parameters.keys()
+        if parameters.get("constraints") or has_matrix:
             raise InputError(
                 f"The model {name!r} has knowledge of the tasks, so whole ones cannot be held out. "
                 "Give that knowledge as task attributes, which a new task brings along."

@@ -5,7 +5,11 @@ children are its `args`. They learn what a node is from `kind`, which goes by th
 subclass or a new atom has no kind, and is left to CVXPY's own canonicalisation.
 """
 
+import hashlib
+import re
 from collections.abc import Callable, Iterator
+from numbers import Number
+from types import EllipsisType, NoneType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import cvxpy as cp
@@ -211,6 +215,54 @@ def magnitude(expression: Node) -> Array:
     if any(argument.is_complex() or not argument.size for argument in expression.args):
         return np.abs(dense(expression.value))
     return np.abs(applied(expression, [magnitude(argument) for argument in expression.args]))
+
+
+def single_number(node: Node) -> float | None:
+    """The value of a real constant scalar, also if it has been promoted to a matrix."""
+    node = node.args[0] if type(node) is Promote else node
+    is_number = kind(node) == "constant" and node.size == 1 and not node.is_complex()
+    return dense(node.value).item() if is_number else None
+
+
+def digest(value: object, variables: list[Node]) -> bytes | None:
+    """A hash of all that CVXPY trees hold, in which each variable counts by its place in the list.
+
+    It is None if they hold an object that is not known to be plain data.
+    """
+    places, total = {v.id: at for at, v in enumerate(variables)}, hashlib.sha256()
+    pending: list[object] = [value, [(v.shape, v.attributes) for v in variables]]
+    while pending:
+        item = pending.pop()
+        total.update(type(item).__name__.encode())
+        if isinstance(item, NoneType | Number | np.generic | str | slice | EllipsisType):
+            total.update(f"{item!r},".encode())
+        elif isinstance(item, list | tuple):
+            pending += [*item, len(item)]
+        elif isinstance(item, dict):
+            pending.append(list(item.items()))
+        elif isinstance(item, np.ndarray) and item.dtype != object:
+            total.update(f"{item.dtype}{item.shape}".encode() + item.tobytes())
+        elif sparse.issparse(item):
+            entries = sparse.coo_array(item)
+            pending += [entries.shape, entries.coords, entries.data]
+        elif isinstance(item, cp.Variable):
+            # One that is not listed was made in rewriting an atom, and counts as it comes.
+            pending += [places.setdefault(item.id, len(places)), item.shape, item.attributes]
+        elif isinstance(item, cp.Constant | cp.Parameter):
+            pending.append(item.value)
+        elif isinstance(item, cp.atoms.atom.Atom | cp.Constraint) and _is_cvxpys(item):
+            pending.append({k: x for k, x in vars(item).items() if not _NOT_CONTENTS.search(k)})
+        else:
+            return None
+    return total.digest()
+
+
+_NOT_CONTENTS = re.compile(r"^(id|constr_id|dual_variables|_expr)$|cache|_lazy_")
+"""The attributes of a node that identify it, or that follow from the others."""
+
+
+def _is_cvxpys(node: Node) -> bool:
+    return type(node).__module__.startswith("cvxpy.")
 
 
 # The arguments of atoms that are not among their `args`.

@@ -89,9 +89,7 @@ class ComponentTerms:
         self.proxed = [ProxNode(group, len(start), by_task) for group in groups]
         self.compiled = None
         if compiled:
-            from ...compiler.equilibration import equilibrated
-
-            programs = [equilibrated(written(problem, term).program(units)) for term in compiled]
+            programs = [written(problem, term).program(units) for term in compiled]
             program = Program.joined([_link(flat(units)), *programs])
             self.compiled = CompiledNode(program, flat(start / units))
 

@@ -72,7 +72,8 @@ class GeneralEngine(Engine[State, Iterate]):
         start: Array | None = None,
         earlier: SplittingState | None = None,
     ) -> None:
-        self.tree, self.earlier = TreeSplitting(problem, loss, start), earlier
+        units = None if earlier is None else earlier.units
+        self.tree, self.earlier = TreeSplitting(problem, loss, start, units), earlier
 
     def init(self) -> State:
         if (state := resumed(self.tree, self.earlier)) is not None:

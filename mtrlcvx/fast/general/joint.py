@@ -211,8 +211,8 @@ class JointTerms:
 
     def _compiled(self) -> Iterator[Program]:
         """The program of each term, the loss first."""
-        from ...compiler.compile import compile_form
         from ...compiler.equilibration import equilibrated
+        from ...compiler.reuse import compile_once
 
         problem = self.problem
         given, variables, mean_scores = self._variables()
@@ -230,7 +230,7 @@ class JointTerms:
         for name, form, owner in forms:
             if form.penalties or form.constraints:
                 try:
-                    yield equilibrated(compile_form(form, given, name, owner))
+                    yield compile_once(form, given, name, equilibrated, owner)
                 except NotCompiled as reason:
                     raise NotCompiled(f"{name} cannot be compiled, since {reason}") from reason
 

@@ -29,6 +29,7 @@ def saved(tree: TreeSplitting, last: dr.Round[TreeStep]) -> SplittingState:
     return SplittingState(
         layout=_layout(tree),
         curvature=tree.metric.mean(axis=1),
+        units=tree.units,
         x=x[kept],
         multipliers=(tree.rho * (last.v - x))[kept],
         rho=tree.rho[kept],

@@ -44,6 +44,9 @@ CURVATURE_RANGE = 100.0
 More would suit the loss better, and slow the moves from one component to another."""
 MAX_WORK_BY_TASK = 3e7
 """Past this d³K, the tasks of a shared design keep one ρ, and so share one factorisation."""
+UNITS_RANGE = 8.0
+"""An earlier solve's units are kept within this factor, and with them its compiled programs.
+A wider range compiles less often, and scales the terms' own variables worse."""
 
 JOINT = -1
 """The place of the graph on all variables."""
@@ -87,9 +90,13 @@ class TreeSplitting:
         The place of V, the component whose covariance is Ω.
     metric, level
         The loss's curvature in each entry of W, and the mean of W² in that metric.
+    units : array
+        The size of each entry of W, in which terms are compiled.
     """
 
-    def __init__(self, problem: Problem, loss: ProfiledLoss, start: Array | None) -> None:
+    def __init__(
+        self, problem: Problem, loss: ProfiledLoss, start: Array | None, units: Array | None = None
+    ) -> None:
         self.problem, self.shape = problem, problem.shape
         omega, work = problem.omega, problem.shape[0] ** 3 * problem.shape[1]
         self.by_task = by_task = not problem.data.is_uniform or work <= MAX_WORK_BY_TASK
@@ -99,7 +106,10 @@ class TreeSplitting:
         self.level = max(
             float(np.mean(self.metric * W**2)), 1e-6 * guide.weight * problem.null_loss / W.size
         )
-        units = np.sqrt(self.level / self.metric)
+        natural = np.sqrt(self.level / self.metric)
+        if units is None or np.abs(np.log(units / natural)).max() > np.log(UNITS_RANGE):
+            units = natural
+        self.units = units
         listed: list[tuple[Sequence[PenaltyLike], Array]]
         if problem.is_joint:
             outside = (split.outside for split in split_terms(problem).values())

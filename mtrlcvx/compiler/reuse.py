@@ -1,0 +1,192 @@
+"""Compile a term once, for all values of its weight.
+
+A form is split into a weight w > 0 and a form of unit weight, and the program of the latter is
+kept. It serves every later solve in which the term has the same expression, whatever its weight
+and whatever else has changed: other terms, other penalties or the targets.
+
+The term is still called for each solve, and a program is found by the contents of the expression
+that it returned. So a change in the arrays that a function reads can never give a stale program. A
+new limit or matrix inside the expression makes another program, which is compiled.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data import Array
+from ..terms import cvxpy_adapter as adapter
+from ..terms.cvxpy_adapter import kind
+from ..terms.cvxpy_form import Form
+from ..terms.cvxpy_types import Expression, Variable
+from .compile import Given, compile_parts, decomposed
+from .decomposition import Decomposition
+from .functions import Function, Weighted
+from .groups import OfNorms
+from .program import Program
+from .spectral import OfEigenvalues
+
+MAX_KEPT, OVERHEAD = 2_000_000, 2000
+"""The coefficients that are kept in all, at some tens of bytes each, and what a program counts for
+beyond its own. More would spare larger terms their compiling, and hold more memory."""
+
+
+class _Kept(NamedTuple):
+    """A program of unit weight, and the CVXPY variables, given and own, whose values it sets."""
+
+    program: Program
+    variables: list[Variable]
+    size: int
+
+
+class _Store(threading.local):
+    """The programs that were used last. Each thread has its own, since they set their variables."""
+
+    def __init__(self) -> None:
+        self.programs: OrderedDict[Hashable, _Kept] = OrderedDict()
+        self.size = 0
+
+    def get(self, key: Hashable | None, make: Callable[[], _Kept]) -> _Kept:
+        if key is None:
+            return make()
+        if key not in self.programs:
+            self.programs[key] = make()
+            self.size += self.programs[key].size
+        self.programs.move_to_end(key)
+        found = self.programs[key]
+        while self.size > MAX_KEPT:
+            self.size -= self.programs.popitem(last=False)[1].size
+        return found
+
+
+_STORE = _Store()
+
+
+class Reusable:
+    """A checked form, whose programs come from earlier ones that differed only in the weight.
+
+    `given` names the variables that the term was called with. Their entries may differ in each
+    call of `program`, and the form is taken apart at most once.
+    """
+
+    def __init__(self, form: Form, given: Sequence[Given], name: str) -> None:
+        self.form, self.name = form, name
+        self.weight, penalties = _unit_weight(form.penalties)
+        self._unit_form = form._replace(penalties=penalties)
+        self._variables = [*(each.variable for each in given), *form.variables]
+        self._arguments = {each.variable.id for each in given if not each.is_free}
+        self._digest = adapter.digest([penalties, form.constraints], self._variables)
+
+    @cached_property
+    def _parts(self) -> Decomposition:
+        return decomposed(self._unit_form, self._arguments)
+
+    def program(
+        self,
+        given: Sequence[Given],
+        finish: Callable[[Program], Program] | None = None,
+        owner: int = -1,
+        drop_redundant: bool = True,
+    ) -> Program:
+        """As `compile_form`, followed by `finish`, which rescales the term's own variables."""
+
+        def make() -> _Kept:
+            first = compile_parts(self._parts, given, self.name, owner, drop_redundant)
+            program = finish(first) if finish else first
+            # A map may be a view of the user's array, which is free to change.
+            blocks, evaluate = deepcopy(program.blocks), first.evaluate and program.evaluate
+            size = OVERHEAD + program.width + sum(block.map.matrix.nnz for block in blocks)
+            return _Kept(replace(program, blocks=blocks, evaluate=evaluate), self._variables, size)
+
+        entries = adapter.digest([(each.entries, each.is_free) for each in given], [])
+        key = self._digest and (self._digest, entries, finish, owner, drop_redundant)
+        return _with_weight(_STORE.get(key, make), self.weight, self.form, self._variables)
+
+
+def compile_once(
+    form: Form,
+    given: Sequence[Given],
+    name: str,
+    finish: Callable[[Program], Program],
+    owner: int = -1,
+    drop_redundant: bool = True,
+) -> Program:
+    """`Reusable.program`, for a form that has only one."""
+    return Reusable(form, given, name).program(given, finish, owner, drop_redundant)
+
+
+def _with_weight(kept: _Kept, weight: float, form: Form, variables: list[Variable]) -> Program:
+    """The kept program times a weight, which sets and evaluates the variables of this form."""
+    program = kept.program
+    twins = {old.id: new for old, new in zip(kept.variables, variables, strict=True)}
+
+    def assigned(x: Array) -> list[Variable]:
+        before = [old.value for old in kept.variables]
+        own = program.variables(x)
+        for old, value, earlier in zip(
+            kept.variables, [v.value for v in kept.variables], before, strict=True
+        ):
+            adapter.assign(old, earlier)  # The term that it was compiled from may still be in use.
+            adapter.assign(twins[old.id], value)
+        return [twins[old.id] for old in own]
+
+    def evaluate(x: Array) -> float:
+        assigned(x)
+        return adapter.value_or_inf(form.cost)
+
+    # Some functions remember their last prox, so each solve gets copies.
+    blocks = [block._replace(function=deepcopy(block.function)) for block in program.blocks]
+    for block in blocks:
+        if block.function is not None and block.is_penalty:
+            _multiply(block.function, weight)
+    return replace(
+        program,
+        cost=weight * program.cost,
+        constant=weight * program.constant,
+        cost_rows=tuple(row.scaled(weight) for row in program.cost_rows),
+        blocks=blocks,
+        variables=assigned,
+        evaluate=program.evaluate and evaluate,
+    )
+
+
+def _multiply(function: Function, factor: float) -> None:
+    """Multiply a function that is not a set by a factor, in place."""
+    if isinstance(function, OfNorms):
+        _multiply(function.outer, factor)
+    elif isinstance(function, OfEigenvalues):
+        _multiply(function.function, factor)
+    else:
+        assert isinstance(function, Weighted)
+        function.weights = factor * function.weights
+
+
+def _unit_weight(summands: Sequence[Expression]) -> tuple[float, list[Expression]]:
+    """The size w of the first coefficient that is not 0, and the summands over w."""
+    pairs = [_factored(summand) for summand in summands]
+    weight = next((abs(factor) for factor, _ in pairs if factor), 1.0)
+    if weight == 1 or not np.isfinite([factor / weight for factor, _ in pairs]).all():
+        return 1.0, list(summands)
+    return weight, [rest if factor == weight else factor / weight * rest for factor, rest in pairs]
+
+
+def _factored(expression: Expression) -> tuple[float, Expression]:
+    """A number c and an expression e, of which this is the product c · e."""
+    name, parts = kind(expression), expression.args
+    if name == "add":
+        weight, summands = _unit_weight(parts)
+        return weight, adapter.with_arguments(expression, summands)
+    if name in ("sum", "negate"):
+        factor, rest = _factored(parts[0])
+        return factor, adapter.with_arguments(expression, [rest])
+    for at in {"multiply": (0, 1), "divide": (1,)}.get(name or "", ()):
+        number, other = adapter.single_number(parts[at]), parts[1 - at]
+        if number is not None and other.shape == expression.shape and (number or at == 0):
+            factor, rest = _factored(other)
+            return factor * number if name == "multiply" else factor / number, rest
+    return 1.0, expression

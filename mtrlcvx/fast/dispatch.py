@@ -13,6 +13,7 @@ general   `Proximable`, or any that compiles      Any that compiles, or is `Proj
 W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
+from dataclasses import replace
 from typing import Literal
 
 from ..errors import InputError, NotCompiled, unknown
@@ -25,7 +26,7 @@ from .general.joint import why_not_compiled
 from .proximal.alternating import why_not_alternating
 from .proximal.engines import ALGORITHMS
 from .proximal.penalties import PenaltySum, with_numpy_forms
-from .written_terms import written
+from .written_terms import with_proxes, written
 
 TERMS_PER_TASK, MAX_TASKS_FOR_SPLITTING = 16, 1000
 """The factored engine pays for each entry of Ω in each linear statement. Past this many for each
@@ -51,14 +52,18 @@ def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
     return "factored" if (quadratic and alone) or not omega.weight else "general"
 
 
-def has_exact_proxes(problem: Problem) -> bool:
-    """Whether the proximal engines can take the problem without Dykstra's inner iteration.
+def for_proximal_engines(problem: Problem) -> Problem | None:
+    """The problem with proxes for its written terms, if each component's sum then has a prox.
 
-    For proxes that were found by compiling, that iteration is slower than the general engine.
+    Any other sum needs Dykstra's inner iteration there, which is slower than the general engine.
     """
-    if problem.omega is not None or engine_for(problem) != "proximal":
-        return False
-    return all(PenaltySum(with_numpy_forms(own)).one_sweep for own in problem.components.values())
+    if problem.omega is not None or problem.on_sum or problem.is_joint:
+        return None
+    components = {name: with_proxes(problem, own) for name, own in problem.components.items()}
+    if engine_for(problem := replace(problem, components=components)) != "proximal":
+        return None
+    is_exact = all(PenaltySum(with_numpy_forms(own)).one_sweep for own in components.values())
+    return problem if is_exact else None
 
 
 def obstacle(problem: Problem) -> str | None:

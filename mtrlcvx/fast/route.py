@@ -13,7 +13,7 @@ from ..models.problem import Problem
 from ..models.result import Result
 from ..terms import Penalty, SquaredNorm, SquaredNuclearNorm
 from ..terms.covariance import closed_form_factor
-from .dispatch import engine_for, has_exact_proxes
+from .dispatch import engine_for, for_proximal_engines
 from .driver import drive
 from .factored.engine import FactoredEngine, first_factors
 from .factored.lagrangian import Factors
@@ -27,7 +27,6 @@ from .monitor import Monitor, Observer, Progress
 from .nonconvex import RELAXED_ITERATIONS, solve_nonconvex
 from .proximal.alternating import Alternating
 from .proximal.engines import first_parts, solve_proximal
-from .written_terms import with_proxes
 
 Interlude = Callable[[TreeSplitting, Monitor], bool]
 """What `drive` calls between two steps of the general engine. It tells whether to stop."""
@@ -54,9 +53,8 @@ def solve_fast(
     monitor, state = Monitor(problem, tol, max_iter, progress, observer=observer), None
     if omega is not None and omega.has_closed_form:
         problem = problem.with_omega_replaced(SquaredNuclearNorm(omega.weight))
-    if family == "general":
-        problem = with_proxes(problem)
-        family = "proximal" if has_exact_proxes(problem) else family
+    if family == "general" and (simpler := for_proximal_engines(problem)) is not None:
+        problem, family = simpler, "proximal"
     if family == "factored":
         loss = profile_loss(problem)
         drive(FactoredEngine(problem, loss, *first_factors(problem, loss, monitor, start)), monitor)

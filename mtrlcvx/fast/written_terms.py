@@ -6,8 +6,9 @@ is done once for a problem, and only the sparse maps are read again for other un
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -18,12 +19,13 @@ from ..data import Array
 from ..models.problem import Problem
 from ..terms import Penalty, SquaredNorm
 from ..terms.cvxpy_form import call_on_w, penalty_name
-from ..terms.penalty import has_numpy_form
-from ..terms.protocols import PenaltyLike, Proximable
+from ..terms.protocols import PenaltyLike, Proximable, Smooth
 from .duality import can_absorb
 
 if TYPE_CHECKING:
     from ..compiler.compile import Given
+
+Term = TypeVar("Term", bound=PenaltyLike)
 
 
 class WrittenTerm:
@@ -55,6 +57,11 @@ class WrittenTerm:
         self._plain = self._plain or self._form.program(self._given(np.ones(self._W.shape)))
         return self._plain
 
+    @cached_property
+    def penalties(self) -> list[Penalty] | None:
+        """Penalties with a prox whose sum is the term, if it only selects entries of W."""
+        return as_penalties(self.plain(), self._W.shape)
+
 
 def written(problem: Problem, term: PenaltyLike) -> WrittenTerm:
     """A term of this problem, taken apart at the first call."""
@@ -65,28 +72,20 @@ def written(problem: Problem, term: PenaltyLike) -> WrittenTerm:
     return found
 
 
-def with_proxes(problem: Problem) -> Problem:
-    """The problem with proxes for a component's written terms, where nothing else needs compiling.
+def with_proxes(problem: Problem, terms: Sequence[Term]) -> list[Term | Penalty]:
+    """The terms on one matrix, with proxes for the written ones if nothing then needs compiling.
 
     At most one of the resulting terms may be a constraint, so that its projection meets them all.
     And one must be able to absorb a dual residual, as a ridge can. The general engine may otherwise
     prove more, from the limits that the whole program puts on W.
     """
-
-    def converted(terms: list[Penalty]) -> list[Penalty]:
-        found: list[Penalty] = []
-        for term in terms:
-            if isinstance(term, Proximable) or type(term) is SquaredNorm:
-                found.append(term)
-            elif has_numpy_form(term):
-                return terms
-            elif (own := as_penalties(written(problem, term).plain(), problem.shape)) is not None:
-                found += own
-            else:
-                return terms
-        n_constraints = sum(term.constrains is not False for term in found)
-        return found if n_constraints <= 1 and any(map(can_absorb, found)) else terms
-
-    if problem.on_sum or problem.is_joint or all(map(has_numpy_form, problem.terms)):
-        return problem
-    return replace(problem, components={n: converted(t) for n, t in problem.components.items()})
+    found: list[Term | Penalty] = []
+    for term in terms:
+        if isinstance(term, Proximable) or type(term) is SquaredNorm:
+            found.append(term)
+        elif isinstance(term, Smooth) or (own := written(problem, term).penalties) is None:
+            return list(terms)
+        else:
+            found += own
+    n_constraints = sum(term.constrains is not False for term in found)
+    return found if n_constraints <= 1 and any(map(can_absorb, found)) else list(terms)

@@ -38,7 +38,8 @@ NEED_A_GRAPH = [
 
 
 def penalties_of(term):
-    return with_proxes(Problem.bind(mx.Ridge(0.1, penalties=[term]), DATA)).terms[1:]
+    problem = Problem.bind(mx.Ridge(0.1, penalties=[term]), DATA)
+    return with_proxes(problem, problem.terms)[1:]
 
 
 @pytest.mark.parametrize("term", ONE_PROX)

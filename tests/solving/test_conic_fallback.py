@@ -23,7 +23,10 @@ def with_own_variable(W):
 
 
 TERMS = {
-    "second-order cones": lambda W: [0.2 * cp.pnorm(W[0], 1.5), cp.norm(W[1]) <= 0.1],
+    "second-order cones": lambda W: [
+        0.2 * cp.pnorm(W[0], 1.5),
+        cp.quad_over_lin(W[1], W[2, 0]) <= 0.1,
+    ],
     "exponential cones": lambda W: [0.3 * cp.log_sum_exp(5 * W), cp.sum(cp.exp(W), axis=0) <= 3],
     "a semidefinite cone": with_own_variable,
 }

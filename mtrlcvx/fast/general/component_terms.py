@@ -25,7 +25,7 @@ from ...terms.protocols import PenaltyLike, Proximable
 from ...tolerances import MET_IN_SEARCH
 from ..duality import Minorant
 from ..proximal.penalties import PenaltySum, Prox, nearest_allowed, ridge_weight
-from ..written_terms import written
+from ..written_terms import with_proxes, written
 from .nodes import CompiledNode, CompiledStep, ProxNode, flat, unflat
 
 
@@ -85,7 +85,7 @@ class ComponentTerms:
         by_task: bool,
     ) -> None:
         self.units, self.null_loss, self.ridge = units, problem.null_loss, ridge_weight(terms)
-        groups, self.constraints, compiled = sort_terms(terms, start.shape)
+        groups, self.constraints, compiled = sort_terms(with_proxes(problem, terms), start.shape)
         self.proxed = [ProxNode(group, len(start), by_task) for group in groups]
         self.compiled = None
         if compiled:

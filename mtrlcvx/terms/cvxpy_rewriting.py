@@ -2,6 +2,7 @@
 
 - xᵀPx becomes ‖Rx‖², since CVXPY's own factor of P drops the directions that are in small units.
 - A semidefinite M whose rows are in mixed units becomes DMD, with a diagonal D that evens them.
+- Equations E = 0 that are nearly dependent become TE = 0, with a T that separates them.
 - A product with 0 becomes 0, and the domain of its other factor becomes constraints.
 - The constraints inside an indicator or a partial minimisation join the term's own.
 - Empty pieces and infinite limits are left out.
@@ -41,6 +42,11 @@ That reveals its rank better, and takes time that is cubic in the size.
 UNEVEN_DIAGONAL = 100.0
 """A semidefinite matrix is scaled if its diagonal spans more than this. Scaling a matrix that needs
 none would only slow the projections onto its cone."""
+NEARLY_DEPENDENT, DEPENDENT = 1e-4, 1e-12
+"""Equations are separated if a singular value lies between these shares of their size. Above, a
+tolerance on each row still holds the point. Below, the direction is only rounding."""
+MOST_EQUATIONS = 200
+"""The most rows that are separated. Finding their singular values takes two samples for each."""
 MIXED_UNITS = 1e6
 """The ratio of P's largest to smallest diagonal entry from which xᵀPx is always rewritten.
 
@@ -64,6 +70,8 @@ def rewritten(item: Node) -> list[Node]:
         node = adapter.with_arguments(node, [rewrite(argument) for argument in node.args])
         if kind(node) in ("PSD", "log_det", "tr_inv", "matrix_frac"):
             return _with_even_diagonal(node)
+        if kind(node) == "==":
+            return _with_separated_rows(node)
         return _simplified(node, lifted) if isinstance(node, cp.Expression) else node
 
     if isinstance(item, cp.Constraint):
@@ -133,6 +141,40 @@ def _with_even_diagonal(node: Node) -> Node:
     x = node.args[0]
     scaled = adapter.as_symmetric(scaled) if M.is_symmetric() else scaled
     return cp.matrix_frac(cp.multiply(d if x.ndim == 1 else d[:, None], x), scaled)
+
+
+def _with_separated_rows(equations: Node) -> Node:
+    """Equations E = 0 with a matrix product in them, as TE = 0 or ET = 0 if that is better posed.
+
+    Nearly dependent rows can each hold to a solver's tolerance at a point that is far from meeting
+    them all. Samples of E at random points span what its rows do. With their singular value
+    decomposition UΣVᵀ, the invertible T = Σ⁻¹Uᵀ makes the rows about orthonormal.
+    """
+    products = (node for node in adapter.nodes(equations) if kind(node) == "matmul")
+    if not any(x.is_constant() and x.ndim == 2 for node in products for x in node.args):
+        return equations
+    E = equations.expr
+    for axis, n_rows in enumerate(E.shape if E.ndim <= 2 else ()):
+        if not 1 < n_rows <= MOST_EQUATIONS:
+            continue
+        with np.errstate(all="ignore"):
+            count = -(-2 * n_rows**2 // E.size)
+            samples = [_sampler(None, 1.0, seed)(E) for seed in range(count)]
+        if samples[0] is None or not np.isfinite(samples[0]).all():
+            return equations
+        linear, size = (
+            np.hstack([np.moveaxis(s[at], axis, 0).reshape(n_rows, -1) for s in samples if s])
+            for at in (0, 1)
+        )
+        scales = 1 / np.where(size.any(axis=1), size.max(axis=1), 1)
+        left, values, _ = np.linalg.svd(scales[:, None] * linear, full_matrices=False)
+        # Beside the summands' sizes, so that rows which all cancel are not taken for equations.
+        shares = values / (np.linalg.norm(scales[:, None] * size) or 1.0)
+        if ((shares > DEPENDENT) & (values < NEARLY_DEPENDENT * values[0])).any():
+            T = (left / np.where(shares > DEPENDENT, values, values[0])).T * scales
+            E = E @ T.T if axis else T @ E
+            equations = E == 0
+    return equations
 
 
 def _is_sparse(node: Node) -> bool:
@@ -303,9 +345,9 @@ def without_cancellation(items: list[Node], argument: Node) -> list[Node]:
         return [cleaned(item) for item in items]
 
 
-def _sampler(argument: Node | None, size: float) -> Callable[[Node], _Sample | None]:
+def _sampler(argument: Node | None, size: float, seed: int = 0) -> Callable[[Node], _Sample | None]:
     """Samples at one random point, where the argument has this size and other variables size 1."""
-    rng, samples = np.random.default_rng(0), dict[int, _Sample | None]()
+    rng, samples = np.random.default_rng(seed), dict[int, _Sample | None]()
 
     def sample(node: Node) -> _Sample | None:
         if id(node) in samples:

@@ -178,3 +178,21 @@ def test_a_quadratic_form_keeps_each_direction_whatever_its_unit(size, rank, sig
     assert found.is_convex() if sign > 0 else found.is_concave()
     assert "quad_over_lin" in str(found)
     assert found.value == pytest.approx(sign * np.sum((root @ x.value) ** 2), rel=1e-10)
+
+
+MIXING = np.linalg.qr(RNG.normal(size=(3, 3)))[0] * [1e-4, 1, 1e6]
+NEARLY_DEPENDENT = [
+    lambda W, M: [M @ W[:, 0] == M @ W[:, 1]],
+    lambda W, M: [M @ (W[:, :2] - 0.1) == 0],
+    lambda W, M: [W[:, 1:] @ M.T == W[:, :3] @ M.T],
+    lambda W, M: [np.vstack([M, M[0] + M[1]]) @ (W[:, 0] - W[:, 1]) == 0],
+]
+
+
+@pytest.mark.parametrize("method", ["auto", "exact"])
+@pytest.mark.parametrize("term", NEARLY_DEPENDENT)
+def test_nearly_dependent_equations_hold_in_every_direction(term, method):
+    model = mx.Ridge(0.1, penalties=[lambda W: term(W, MIXING)], fit_intercept=False)
+    found = mx.solve(model, DATA, method)
+    assert found.converged
+    assert found.objective == pytest.approx(by_clarabel(lambda W: term(W, np.eye(3))), rel=1e-5)

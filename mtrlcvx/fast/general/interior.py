@@ -18,15 +18,19 @@ Lions and Mercier (1979), Splitting algorithms for the sum of two nonlinear oper
 """
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from ...compiler.affine import stacked
 from ...compiler.functions import ConvexSet
 from ...compiler.program import Program
 from ...data import Array
 from ...tolerances import MET_IN_SEARCH, ROUNDING
 from .. import douglas_rachford as dr
+from ..numerics.saddle_point import SaddlePointSystem
 from .emptiness import proves_empty
 from .graph import Graph, GraphPoint
 
@@ -38,6 +42,8 @@ WEIGHT_GROWTH = 20.0
 """The factor on the linear inequalities' weight, from each margin to the next."""
 BISECTIONS = 7
 """They find the anchor's share to within 30%, and each costs a test of every set."""
+REFINEMENTS = 4
+"""The solves in a projection onto the equations. Each gains up to seven digits."""
 
 
 class _Projections(NamedTuple):
@@ -102,6 +108,25 @@ class Interior:
         """x + share · (anchor − x)."""
         return x + share * (self.anchor - x) if share else x
 
+    def onto_equations(self, x: Array, tol: float = MET_IN_SEARCH) -> Array:
+        """The nearest point that meets the equations, unless x already does to this tolerance.
+
+        The splitting's own projection meets them only as well as its weights are conditioned.
+        """
+        if self.meets_equations(x, tol):
+            return x
+        system, constant = self._projection
+        return system.solve(np.concatenate([x, -constant]), REFINEMENTS)[: len(x)]
+
+    @cached_property
+    def _projection(self) -> tuple[SaddlePointSystem, Array]:
+        """The optimality conditions of that projection, and the equations' constants."""
+        matrix, constant, *_ = stacked(self.equations)
+        ones = np.ones(matrix.shape[1])
+        system = SaddlePointSystem(sparse.eye_array(len(ones), format="csr"), matrix)
+        system.factorise(ones, np.zeros(len(constant)), ones)
+        return system, constant
+
     def _holds(self, u: Array, margin: float) -> bool:
         """Whether u = Ax + b is inside every set by this margin, which may be negative."""
         pairs = zip(self.regions, self.spans, strict=True)
@@ -131,7 +156,8 @@ class Interior:
                 point, found = self._approach(graph, states[at], margin, limit)
                 if found:
                     self.slack = 0.0 if margin else MET_IN_SEARCH
-                    return point.x if self.meets_equations(point.x) else None
+                    anchor = self.onto_equations(point.x, ROUNDING)
+                    return next((x for x in (anchor, point.x) if self.admits(x)), None)
                 states[at] = point.u
         return None
 

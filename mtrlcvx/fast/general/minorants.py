@@ -159,6 +159,7 @@ class ProgramDual:
             typical = np.exp(np.mean(np.log(self.graph.rho * self.graph.sizes**2)))
             unit = max(float(np.sqrt(x @ x / max(len(x), 1))), typical / 10)
             self.interior = Interior(self._dual_constraints(), x, unit)
+        x = self.interior.onto_equations(x, STATIONARY)
         if (share := self.interior.share(x)) is None:
             return None
         x = self.interior.mixed(x, share)

@@ -24,7 +24,7 @@ from ..data import Array, Indices
 from ..terms import cvxpy_adapter as adapter
 from ..terms.cvxpy_adapter import Kind, kind
 from ..terms.cvxpy_types import Expression
-from .functions import Dualizable, Function, Interval
+from .functions import Function, Interval
 from .groups import Balls, GroupNorms, OfNorms, PowerOfNorms
 from .maxima import LogSumExp, SortedSum
 from .norms import L1, Euclidean, LInf, Norm, OfGroups, OfSingularValues, PNorm, SortedL1
@@ -42,6 +42,7 @@ from .separable import (
     Separable,
     Softplus,
     Square,
+    SquaredPositiveSide,
 )
 from .spectral import OfEigenvalues
 
@@ -111,6 +112,10 @@ def recognise(atom: Expression, weights: Array) -> Recognised | None:
         found = _separable(atom, name, weights) or _maximum(atom, name, weights)
         if found := found or _of_eigenvalues(atom, name, weights):
             return found
+    if (side := _positive_side(argument)) is not None:
+        found = _separable(atom, name, weights)
+        if found is not None and isinstance(found.function, Square):
+            return Recognised(SquaredPositiveSide(found.function.weights), side, found.linear)
     if (norms := as_norms(atom)) is not None:
         used = np.flatnonzero(weights)
         return _sum_of_norms(norms.take(used), weights[used])
@@ -228,6 +233,17 @@ def _separable(atom: Expression, name: Kind, weights: Array) -> Recognised | Non
     return Recognised(make(weights[used]), argument, linear)
 
 
+def _positive_side(expression: Expression) -> Expression | None:
+    """The affine e for which this is max(e, 0), as CVXPY's `pos` and `neg` are, or else None."""
+    sign = -1 if kind(expression) == "negate" else 1
+    inner = expression if sign > 0 else expression.args[0]
+    if kind(inner) != ("maximum" if sign > 0 else "minimum") or len(inner.args) != 2:
+        return None
+    first, second = inner.args
+    is_zero = second.is_constant() and not adapter.dense(second.value).any()
+    return sign * first if is_zero and first.is_affine() and first.shape == inner.shape else None
+
+
 def _maximum(atom: Expression, name: Kind, weights: Array) -> Recognised | None:
     """A sum over the groups of the atom's first argument whose weight is not 0."""
     function: Function
@@ -276,9 +292,9 @@ def _rising_in_norms(atom: Expression, name: Kind, weights: Array) -> Recognised
     if isinstance(outer, LogSumExp):
         soft = OfNorms(LogSumExp(outer.weights, of_norms=True), norms.norm, shifts)
         return norms.under(soft) if norms.norm == Euclidean() else None
-    if shifts.any() or not isinstance(outer, Dualizable):
+    if shifts.any() or not isinstance(outer, Absolute | Square | AbsolutePower):
         return norms.under(OfNorms(outer, norms.norm, shifts))
-    if norms.are_absolute_values:  # The separable functions with a conjugate are even.
+    if norms.are_absolute_values:  # These functions are even.
         return norms.under(outer)
     if isinstance(outer, Square) and norms.norm == Euclidean():
         return norms.under(Square(np.repeat(outer.weights, norms.groups.shape[1])))

@@ -121,10 +121,11 @@ class Diagonalised(NamedTuple):
 
 
 class DualDomain(NamedTuple):
-    """The y for which ``linear @ y`` lies in the region. None stands for the identity."""
+    """The y for which ``linear @ (y − centre)`` lies in the region. None is the identity."""
 
     region: "ConvexSet"
     linear: Matrix | None = None
+    centre: Array | float = 0.0
 
 
 class Dualizable(Function):

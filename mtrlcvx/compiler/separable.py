@@ -117,7 +117,15 @@ class AbsolutePower(Separable, Dualizable):
         return (self.p - 1) * float(np.sum(self.weights * slopes ** (self.p / (self.p - 1))))
 
 
-class PositiveSide(Separable):
+class Ramp(Separable, Dualizable):
+    """One whose φ has all its slopes between 0 and 1."""
+
+    def dual_domain(self, size: int) -> DualDomain:
+        middle = np.broadcast_to(self.weights / 2, size)
+        return DualDomain(Interval(middle), centre=middle)
+
+
+class PositiveSide(Ramp):
     """φ(u) = max(u, 0)"""
 
     def each(self, u: Array) -> Array:
@@ -126,8 +134,27 @@ class PositiveSide(Separable):
     def each_prox(self, v: Array, step: Array) -> Array:
         return v - np.minimum(np.maximum(v, 0), step)
 
+    def conjugate(self, y: Array) -> float:
+        return 0.0
 
-class HuberFunction(Separable):
+
+class SquaredPositiveSide(Separable, Dualizable):
+    """φ(u) = max(u, 0)²"""
+
+    def each(self, u: Array) -> Array:
+        return np.maximum(u, 0) ** 2
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        return np.minimum(v, v / (1 + 2 * step))
+
+    def conjugate(self, y: Array) -> float:
+        return float(np.sum(y * y / self.weights)) / 4
+
+    def dual_domain(self, size: int) -> DualDomain:
+        return DualDomain(Orthant())
+
+
+class HuberFunction(Separable, Dualizable):
     """φ(u) = u² for |u| up to a threshold, and linear beyond it."""
 
     def __init__(self, weights: Array, threshold: float) -> None:
@@ -140,8 +167,14 @@ class HuberFunction(Separable):
     def each_prox(self, v: Array, step: Array) -> Array:
         return v - 2 * step * np.clip(v / (1 + 2 * step), -self.threshold, self.threshold)
 
+    def conjugate(self, y: Array) -> float:
+        return float(np.sum(y * y / self.weights)) / 4
 
-class Exp(Separable):
+    def dual_domain(self, size: int) -> DualDomain:
+        return DualDomain(Interval(np.broadcast_to(2 * self.threshold * self.weights, size)))
+
+
+class Exp(Separable, Dualizable):
     """φ(u) = exp(u)"""
 
     def each(self, u: Array) -> Array:
@@ -153,8 +186,15 @@ class Exp(Separable):
         move = wrightomega(v + np.log(step))
         return np.where(move > 1, np.log(np.maximum(move, 1) / step), v - move)
 
+    def conjugate(self, y: Array) -> float:
+        slopes = np.maximum(y / self.weights, 0)
+        return -float(np.sum(self.weights * (entr(slopes) + slopes)))
 
-class Softplus(Separable):
+    def dual_domain(self, size: int) -> DualDomain:
+        return DualDomain(Orthant())
+
+
+class Softplus(Ramp):
     """φ(u) = log(1 + exp(u))"""
 
     def each(self, u: Array) -> Array:
@@ -170,6 +210,10 @@ class Softplus(Separable):
             if np.abs(change).max() <= 1e-9:
                 break
         return u
+
+    def conjugate(self, y: Array) -> float:
+        slopes = np.clip(y / self.weights, 0, 1)
+        return -float(np.sum(self.weights * (entr(slopes) + entr(1 - slopes))))
 
 
 class OnPositives(Separable):

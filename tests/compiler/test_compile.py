@@ -8,6 +8,7 @@ from scipy import sparse
 import mtrlcvx as mx
 from mtrlcvx.compiler.compile import Given, compile_form
 from mtrlcvx.compiler.functions import Dualizable
+from mtrlcvx.compiler.separable import Exp, HuberFunction, Softplus, SquaredPositiveSide
 from mtrlcvx.terms.cvxpy_form import Form
 from mtrlcvx.terms.cvxpy_rewriting import rewritten
 
@@ -57,6 +58,8 @@ ONE_FUNCTION = [
     lambda X: sum(cp.huber(cp.norm1(row), 0.8) for row in X),
     lambda X: [cp.norm1(row) <= 1 + j for j, row in enumerate(X)],
     lambda X: [cp.SOC(row[0], row[1:]) for row in X],
+    lambda X: np.arange(3) @ cp.sum(cp.square(cp.pos(X - 0.3)), axis=1),
+    lambda X: cp.sum_squares(cp.neg(X + 0.2)),
     # Norms, and norms of norms.
     *(lambda X, p=p: cp.pnorm(X, p) for p in (1.1, 1.6, 3, 6)),
     lambda X: 9 * cp.pnorm(X, 1.6),
@@ -126,9 +129,11 @@ def test_a_recognised_functions_prox_is_cvxpys(make):
         y = (v - found) / 0.7
         assert function.conjugate(y) == pytest.approx(y @ found - function.value(found), abs=1e-7)
         if (domain := function.dual_domain(len(y))) is not None and domain.linear is None:
-            assert domain.region.contains(y, -1e-9)
-            nearest = domain.region.project(v / 0.7, 0.0)  # Moreau's identity.
-            assert nearest == pytest.approx(y, abs=1e-9)
+            assert domain.region.contains(y - domain.centre, -1e-9)
+            if not isinstance(function, Exp | Softplus | HuberFunction | SquaredPositiveSide):
+                # Where the conjugate is 0 on its domain, Moreau's identity is a projection.
+                nearest = domain.region.project(v / 0.7 - domain.centre, 0.0) + domain.centre
+                assert nearest == pytest.approx(y, abs=1e-9)
 
 
 LIKE_ATOMS = [

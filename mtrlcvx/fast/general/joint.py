@@ -71,12 +71,21 @@ def loss_outside(problem: Problem) -> ProfiledLoss:
 class StandIn(NamedTuple):
     """`weight` times a loss with a NumPy form, about as curved as the problem's own.
 
-    It only sets the first iterate and the step sizes. `scores` are each task's first mean score.
+    It only sets the first iterate and the step sizes.
+
+    Attributes
+    ----------
+    scores : array of K
+        Each task's first mean score.
+    length, null_loss : float
+        A typical change in the scores, and about what it costs.
     """
 
     loss: ProfiledLoss
-    weight: float
-    scores: Array
+    null_loss: float
+    weight: float = 1.0
+    scores: Array = np.empty(0)
+    length: float = 1.0
 
 
 @np.errstate(all="ignore")
@@ -85,20 +94,24 @@ def stand_in(problem: Problem, outside: ProfiledLoss) -> StandIn:
     loss, zeros = problem.loss, np.zeros(problem.data.n_tasks)
     means, scatter = problem.data.target_moments()
     scores = zeros if loss.binary else np.nan_to_num(loss.link(means), posinf=0, neginf=0)
+    lengths = score_lengths(loss, problem.data)
     if problem.has_numpy_loss:
-        return StandIn(profile_loss(problem) if holds_loss(problem) else outside, 1.0, scores)
+        own = profile_loss(problem) if holds_loss(problem) else outside
+        return StandIn(own, problem.null_loss, 1.0, scores, float(np.sqrt(np.mean(lengths**2))))
     rows = problem.data.as_rows()
-    lengths = score_lengths(loss, rows)
     at_zero, at_means = (_loss_at(problem, each[rows.task]) for each in (zeros, scores))
     if np.isfinite(at_zero) and not at_means - at_zero <= abs(at_zero):  # It hides a link.
         scores, lengths, at_means = zeros, zeros + 1, at_zero
     step = lengths[rows.task] * np.random.default_rng(0).choice([-1.0, 1.0], rows.n_rows)
     ends = sum(_loss_at(problem, scores[rows.task] + way) for way in (step, -step))
-    weight = (ends - 2 * at_means) / (2 * problem.costs @ step**2)
+    squared = float(problem.costs @ step**2)
+    weight = (ends / 2 - at_means) / squared
+    weight = weight if 1e-30 < weight < np.inf else 1.0
     factors = lengths / np.where(scatter > 0, np.sqrt(scatter / rows.mass), 1.0)
     targets = scores[rows.task] + (rows.y - means[rows.task]) * factors[rows.task]
     squares = replace(problem, data=replace(rows, y=targets), loss=SquaredLoss())
-    return StandIn(profile_loss(squares), weight if 1e-30 < weight < np.inf else 1.0, scores)
+    length = float(np.sqrt(np.mean(lengths**2)))
+    return StandIn(profile_loss(squares), weight * squared, weight, scores, length)
 
 
 class ComponentSplit(NamedTuple):
@@ -147,8 +160,8 @@ class JointTerms:
     """The program, and where each variable lies in its x.
 
     x is svec(KΩ), then the held and the free components over `units`, then c. The intercepts are
-    b = scores + unit · c − x̄ₖ·wₖ, so that c is near 0 and does not move with W. The first block is
-    the copy of the components that the loss's node sees, and the second is Ω ⪰ 0 if there is an Ω.
+    b = scores + b_unit · c − x̄ₖ·wₖ, so that c is near 0 and does not move with W. The first block
+    is the copy of the components that the loss's node sees, and the second is Ω ⪰ 0, if any.
 
     Attributes
     ----------
@@ -160,9 +173,9 @@ class JointTerms:
     """
 
     def __init__(
-        self, problem: Problem, units: Array, scores: Array, on_omega: Program | None
+        self, problem: Problem, units: Array, scores: Array, b_unit: float, on_omega: Program | None
     ) -> None:
-        self.problem, self.units, self.scores = problem, units, scores
+        self.problem, self.units, self.scores, self.b_unit = problem, units, scores, b_unit
         self.splits = splits = split_terms(problem)
         self.n_omega = 0 if problem.omega is None else packing(problem.omega.size).length
         order = sorted(splits, key=lambda name: splits[name].is_free)
@@ -170,9 +183,6 @@ class JointTerms:
         self.spans = {name: slice(*ends[at : at + 2].tolist()) for at, name in enumerate(order)}
         self.n_held = int(ends[sum(not split.is_free for split in splits.values())])
         self.b_span = slice(end := int(ends[-1]), end + len(scores) * holds_intercepts(problem))
-        deviations = np.sqrt(problem.data.feature_moments()[1])
-        moves = (units[:, 0] * deviations)[deviations > 0]  # Of a score, by one unit of W.
-        self.b_unit = float(np.median(moves)) if moves.size else float(units.mean())
         self.centres: Array | None = None
         if holds_intercepts(problem) and not sparse.issparse((rows := problem.data.as_rows()).X):
             self.centres = rows.mean_rows()
@@ -286,7 +296,7 @@ class JointTerms:
 def why_not_compiled(problem: Problem) -> str | None:
     """The reason that some term of the program cannot be compiled, or None."""
     try:
-        JointTerms(problem, np.ones(problem.shape), np.zeros(problem.data.n_tasks), None)
+        JointTerms(problem, np.ones(problem.shape), np.zeros(problem.data.n_tasks), 1.0, None)
     except NotCompiled as reason:
         return str(reason)
     return None

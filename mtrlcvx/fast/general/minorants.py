@@ -183,8 +183,8 @@ class ProgramDual:
         for function, span, on_own in zip(graph.functions, graph.spans, self.on_own, strict=True):
             size = span.stop - span.start
             if on_own and (domain := cast(Dualizable, function).dual_domain(size)):
-                (region, linear), columns = domain, np.arange(start, start + size)
-                y = Affine(picking(columns, width, self._units[columns]), np.zeros(size))
+                (region, linear, centre), columns = domain, np.arange(start, start + size)
+                y = Affine(picking(columns, width, self._units[columns]), np.zeros(size) - centre)
                 blocks.append(Block(region, y if linear is None else y.then(linear)))
             start += size * on_own
         return Program(width, np.zeros(width), blocks=blocks)

@@ -48,6 +48,9 @@ UNITS_RANGE = 8.0
 """An earlier solve's units are kept within this factor, and with them its compiled programs.
 A wider range compiles less often, and scales the terms' own variables worse."""
 
+LEAST_JOINT_LEVEL = 0.1
+"""A joint program's units follow the size of W, but let it explain at least this share of the null
+loss. With less, a W that is shrunk to nearly 0 would set the scale of the residuals too."""
 JOINT = -1
 """The place of the graph on all variables."""
 
@@ -100,12 +103,11 @@ class TreeSplitting:
         self.problem, self.shape = problem, problem.shape
         omega, work = problem.omega, problem.shape[0] ** 3 * problem.shape[1]
         self.by_task = by_task = not problem.data.is_uniform or work <= MAX_WORK_BY_TASK
-        guide = stand_in(problem, loss) if problem.is_joint else StandIn(loss, 1.0, np.empty(0))
+        guide = stand_in(problem, loss) if problem.is_joint else StandIn(loss, problem.null_loss)
         parts, self.metric = _first_parts(problem, guide, start)
         W = parts.sum(axis=0)
-        self.level = max(
-            float(np.mean(self.metric * W**2)), 1e-6 * guide.weight * problem.null_loss / W.size
-        )
+        least = LEAST_JOINT_LEVEL if problem.is_joint else 1e-6
+        self.level = max(float(np.mean(self.metric * W**2)), least * guide.null_loss / W.size)
         natural = np.sqrt(self.level / self.metric)
         if units is None or np.abs(np.log(units / natural)).max() > np.log(UNITS_RANGE):
             units = natural
@@ -143,7 +145,8 @@ class TreeSplitting:
             on_omega = _program_on_omega(problem, omega)
             first_omega = self.cone.best_for(V)[0] if self.cone else packing(omega.size).identity
         if problem.is_joint:
-            self.joint = JointTerms(problem, units, guide.scores, on_omega)
+            b_unit = guide.length * np.sqrt(self.level * self.shape[1] / guide.null_loss)
+            self.joint = JointTerms(problem, units, guide.scores, b_unit, on_omega)
             self._add_joint(self.joint, first_omega, parts)
         elif on_omega is not None:
             self._add_omega(on_omega, first_omega)

@@ -21,7 +21,7 @@ MAX_ASINH_SCORE = 40
 
 
 @np.errstate(all="ignore")
-def score_lengths(loss: LossLike, data: TaskData) -> Array:
+def score_lengths(loss: LossLike, data: Data) -> Array:
     """For each task, the change of score that moves the prediction by a standard deviation."""
     if loss.binary:
         return np.ones(data.n_tasks)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Hashable, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 import pandas as pd
@@ -11,6 +12,7 @@ from ..models import MODELS, AnyModel, DefaultModel, Hierarchical, MixedModel, S
 from ..models.mixed import penalised, with_knowledge
 from ..storage.knowledge_file import read_knowledge
 from ..tables.matrices import read_matrix
+from ..tables.table_dataset import TableDataset
 from ..terms import Loss
 from ..terms.losses import LOSSES, Quantile
 from .console import say
@@ -96,6 +98,7 @@ def configured(model: AnyModel, model_options: ModelOptions, tasks: NamedTasks) 
     }
     changes |= {name: getattr(model_options, name) for name in MATRICES}
     changes = {name: value for name, value in changes.items() if value is not None}
+    omega = changes.pop("omega", None) if isinstance(model, MixedModel) else None
     shared = {
         name.replace("_", "__"): changes.pop(name) for name in list(changes) if "shared_" in name
     }
@@ -120,9 +123,36 @@ def configured(model: AnyModel, model_options: ModelOptions, tasks: NamedTasks) 
             f"These options are not those of the default MixedModel, so {model_name(model)} with a "
             "shared component is fitted."
         )
+    if structure := _structure(model_options, omega, tasks):
+        if not isinstance(model, MixedModel):
+            raise InputError(
+                f"{_flag(next(iter(structure)))} is for the default MixedModel with none of its "
+                f"penalties set, and not for {model_name(model)}."
+            )
+        model = model.replace(**structure)
     if model_options.knowledge:
         model = with_knowledge(model, read_knowledge(model_options.knowledge, tasks.names))
     return _without_conflicts(model, tasks.names) if model_options.drop_conflicts else model
+
+
+def named_columns(entries: Sequence[str] | None) -> list[str]:
+    """The columns that an option names, without its keywords "auto" and "none"."""
+    return [name for name in entries or () if name not in ("auto", "none")]
+
+
+def _structure(options: ModelOptions, omega: Path | None, tasks: NamedTasks) -> dict[str, object]:
+    """The parameters of a mixed model that the options set."""
+    found: dict[str, object] = {}
+    for name in ("random_slopes", "random_effects"):
+        if (entries := getattr(options, name)) and entries != ["auto"]:
+            if not isinstance(tasks, TableDataset):
+                raise InputError(f"{_flag(name)} names columns, which this data does not have.")
+            found[name] = tasks.table.select(named_columns(entries))
+    if options.task_noise is not None:
+        found["task_noise"] = options.task_noise
+    if omega is not None:
+        found["omega"] = read_matrix(omega, tasks.names, may_name_others=True)
+    return found
 
 
 def _without_conflicts(model: AnyModel, names: Sequence[Hashable]) -> AnyModel:

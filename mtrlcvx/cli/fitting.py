@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from ..fits import LinearFit
 from ..models import AnyModel, FusedSparseGroupLasso, Model, TemporalGroupLasso
 from ..storage.model_file import save_model
 from ..tables.dataset import Dataset
-from .choosing import configured, has_words, loss_for, named_model, stated_loss
+from .choosing import configured, has_words, loss_for, named_columns, named_model, stated_loss
 from .console import killable, say, working
 from .inputs import attributes_for, open_dataset, should_stream
 from .options import DataOptions, ModelOptions
@@ -97,6 +97,12 @@ def fit_table(
     """
     loss = stated_loss(model_options.loss, model_options.quantile, source)
     model = own_model or named_model(model_options.model, loss or "squared")
+    if factors := named_columns(model_options.random_effects):
+        # A grouping column holds labels, even if they are numbers.
+        source = replace(source, categorical=[*(source.categorical or ()), *factors])
+    if source.features:
+        slopes = named_columns(model_options.random_slopes)
+        source = replace(source, features=[*source.features, *slopes, *factors])
     loss_is_open = not (own_model or loss)
     with working("Reading") as show:
         dataset = open_dataset(source)

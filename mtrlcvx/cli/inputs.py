@@ -15,7 +15,7 @@ from ..tables.roles import Roles
 from ..tables.table_dataset import MAX_CELLS_IN_MEMORY, SMALL_CELLS, TableDataset
 from ..tables.tables import Table
 from ..tables.task_table import JoinedTable, read_task_table
-from .choosing import has_words, loss_for
+from .choosing import has_words, loss_for, named_columns
 from .options import Columns, DataOptions, FileOptions
 
 # Streaming keeps a Gram matrix XᵀX for each task. This limits their entries, or sums, in all.
@@ -37,7 +37,7 @@ def open_dataset(source: DataOptions) -> Dataset:
     parts = {name: getattr(source, name) or () for name in vars(Columns())}
     expected = [*parts["task"], *parts["target"], *parts["features"]]
     table = table_from(source.table, expected + split_at_commas(expected), source)
-    named = attribute_names(source)
+    named = named_columns(source.task_attributes)
     if source.task_table:
         tasks, text = table.select(parts["task"]), split_at_commas(parts["categorical"])
         attributes = task_table_from(source.task_table, tasks, source, text)
@@ -50,14 +50,9 @@ def open_dataset(source: DataOptions) -> Dataset:
     return TableDataset(table, Roles(table, **parts))
 
 
-def attribute_names(source: DataOptions) -> list[str]:
-    """The columns that --task-attributes names, without its keywords "auto" and "none"."""
-    return [name for name in source.task_attributes or () if name not in ("auto", "none")]
-
-
 def attributes_for(source: DataOptions, dataset: Dataset) -> str | list[str] | None:
     """--task-attributes as the estimators' parameter `task_attributes`."""
-    if (named := attribute_names(source)) and isinstance(dataset, TableDataset):
+    if (named := named_columns(source.task_attributes)) and isinstance(dataset, TableDataset):
         return dataset.table.select(named)
     return None if "none" in (source.task_attributes or ()) else "auto"
 

@@ -44,7 +44,9 @@ TaskTable = Annotated[
     Path | None, _columns("A second table, with the task and its attributes in each row.")
 ]
 WithShared = Annotated[bool, _model("Add a component common to all tasks.", "--shared")]
-OmegaFile = Annotated[Path | None, _model("A file with the task covariance Ω of emtrl.")]
+OmegaFile = Annotated[
+    Path | None, _model("A file with a known task covariance Ω, for the default or emtrl.")
+]
 GraphFile = Annotated[Path | None, _model("A file with the edges of the graph model.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Let an output replace a file of another kind.")
@@ -164,6 +166,15 @@ class ModelOptions(PenaltyOptions):
     ] = False
     loss: Loss = None
     quantile: Quantile = None
+    random_slopes: Annotated[
+        Names, _model("The columns whose slope may vary with the task, or none. By default, all.")
+    ] = None
+    random_effects: Annotated[
+        Names, _model("Further grouping columns, each level with a random intercept, or none.")
+    ] = None
+    task_noise: Annotated[
+        bool | None, _model("Whether each task has a noise level of its own.")
+    ] = None
     weighting: Annotated[str | None, _model("Weigh tasks equally, or rows: tasks, rows.")] = None
     shared: WithShared = False
     nonnegative: Annotated[bool, _model("Allow no negative coefficient.", "--nonnegative")] = False

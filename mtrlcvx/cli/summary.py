@@ -5,16 +5,17 @@ whether each is met and binding, and its *price*: what the fit would gain withou
 `Hierarchical` model is the convex problem that a `MixedModel` becomes once its variances are known.
 """
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from ..errors import count, listing
+from ..errors import DataWarning, count, listing
 from ..estimators.classifier import Classifier
 from ..estimators.inference import MultiTaskEstimator
 from ..fits import OneVsOneFit, PosteriorFit
-from ..models import Hierarchical, Model
+from ..models import AnyModel, Hierarchical, Model
 from ..models.mixed import penalised
 from ..solving import Entry, Solution
 from ..tables.cells import as_text
@@ -44,13 +45,17 @@ def _describe_linear_fit(estimator: MultiTaskEstimator, about_data: dict[str, st
     solution, attributes, tuned = fit.solution, [], []
     if isinstance(fit, PosteriorFit):
         attributes = [estimator.encoder_.columns[at].name for at in fit.attribute_columns]
-        effects = _describe_effects(estimator.summary(), fit.model.loss_term.score_name)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # The table says it.
+            effects = _describe_effects(estimator.summary(), fit.loss.score_name)
+        effects += _describe_variances(estimator.variances())
+        model = f"{model_name(fit.model)}, {_loss_name(estimator.requested_model())} loss"
     else:
         tuned = penalised(estimator.requested_model()).unset
+        model = describe_model(fit.model)
         absent = "not shown: this model has no posterior, as only the default MixedModel has one"
         effects = _aligned({"Effects": absent})
     facts = {
-        "Model": describe_model(fit.model),
+        "Model": model,
         "Penalties": describe_penalties(fit.model, tuned),
         **about_data,
         "Features": _features(solution),
@@ -74,10 +79,21 @@ def _describe_effects(table: pd.DataFrame, scale: str) -> list[str]:
     shown = table.iloc[[0, *1 + np.sort(np.argsort(-t_values, kind="stable")[:EFFECTS_SHOWN])]]
     heading = "fixed, with 95% intervals; spread is the standard deviation across tasks"
     heading += f", on {scale}" * bool(scale)
-    rows = shown.rename(index=str).to_string(float_format="{:z.4g}".format).splitlines()
+    rows = shown.rename(index=str).to_string(float_format="{:z.4g}".format, na_rep="?").splitlines()
+    rows += ["? The data cannot identify this effect."] * bool(shown["estimate"].isna().any())
     rest = len(table) - len(shown)
     more = [f"  and {rest:,} with smaller t-values"] * bool(rest)
     return [*_aligned({"Effects": heading}), *(f"  {row}" for row in rows), *more]
+
+
+def _describe_variances(table: pd.DataFrame) -> list[str]:
+    """The standard deviations, but for those of the slopes, which are among the effects."""
+    terms = table.index.get_level_values("term")
+    shown = table[(terms == "intercept") | (table.index.get_level_values("group") == "residual")]
+    names = [f"{group} {term}" for group, term in shown.index]
+    width = max(map(len, names), default=0)
+    lines = [f"  {name:<{width}}  {sd:.4g}" for name, sd in zip(names, shown["sd"], strict=True)]
+    return [*_aligned({"Variances": "as standard deviations" * bool(lines)}), *lines]
 
 
 def describe_model(model: Model) -> str:
@@ -149,7 +165,7 @@ def describe_classes(estimator: MultiTaskEstimator) -> str:
     return ", ".join(labels)
 
 
-def _loss_name(model: Model) -> str:
+def _loss_name(model: AnyModel) -> str:
     return model.loss if isinstance(model.loss, str) else repr(model.loss)
 
 

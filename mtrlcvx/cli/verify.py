@@ -110,14 +110,17 @@ def _from_table(
     source: DataOptions, model_options: ModelOptions, own_model: "AnyModel | None", own_answer: bool
 ) -> tuple["Model", "Data"]:
     """The model with its penalties tuned, and the table's data as that model sees it."""
-    from ..models.mixed import penalised
+    from ..models import MixedModel
     from .fitting import fit_table
 
     # This fit only tunes the penalties, so it ignores the method and the limit under test.
     tuning = replace(model_options, method=Method.AUTO, max_iter=None)
     tuning = replace(tuning, standardize=False) if own_answer else tuning
     fitted = fit_table(source, tuning, own_model=own_model)
-    _require_penalties(penalised(fitted.estimator.requested_model()).unset, own_answer)
+    asked = fitted.estimator.requested_model()
+    _require_penalties(
+        (asked.as_mtrl() if isinstance(asked, MixedModel) else asked).unset, own_answer
+    )
     return fitted.model, fitted.data
 
 

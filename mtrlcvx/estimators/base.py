@@ -25,7 +25,7 @@ from ..solving import Solution
 from ..solving.scaling import Scaling
 from ..tables.frames import as_pandas, as_weights, check_paired
 from ..tables.schema import Schema
-from .parameters import Parameters, attribute_names
+from .parameters import Parameters, attribute_names, with_named_columns
 from .task_rows import doubts_about_attributes, doubts_about_order, task_rows
 
 
@@ -227,7 +227,11 @@ class Estimator(Parameters, ABC):
         """y as a vector or a matrix of numbers. If `fitted`, labels mean what they did then."""
 
     def _schema(self, chunks: Iterable[tuple[Any, Any]]) -> Schema:
-        return self.schema or Schema.learn(chunks, self.task_column, self.dayfirst)
+        factors = self.model.random_effects if isinstance(self.model, MixedModel) else ()
+        factors = () if isinstance(factors, str) else factors
+        return self.schema or Schema.learn(
+            chunks, self.task_column, self.dayfirst, categories=factors
+        )
 
     def _rows(self, encoder: Schema, X: Any, y: Any, sample_weight: Any, fitted: bool) -> TaskData:
         if y is None:
@@ -244,6 +248,7 @@ class Estimator(Parameters, ABC):
         """Fit the encoded rows, and call `set_fit`. `y` is the targets as they were given."""
 
     def _fit_model(self, model: AnyModel, encoder: Schema, data: Source, cv: Any) -> LinearFit:
+        model = with_named_columns(model, encoder)
         return fit_model(data, model, self.solve_options(), cv=cv, **self.choose_options(encoder))
 
     def _require_fit(self) -> None:

@@ -56,7 +56,7 @@ class MultiTaskEstimator(Estimator):
                 columns | {"spread": fit.variances().tasks}, self._effect_names(fit)
             )
 
-        found = self._posterior_table(table)
+        found = self._without_stand_in(self._posterior_table(table))
         if len(names := found.index[found["estimate"].isna()].get_level_values(-1).unique()):
             tell(
                 f"The data cannot identify the effect of {listing(names)}: a column that never "
@@ -123,7 +123,7 @@ class MultiTaskEstimator(Estimator):
             index = pd.MultiIndex.from_product(levels, names=["task", "feature"])
             return pd.DataFrame(_with_intervals(fit.task_effects(), level), index)
 
-        return self._posterior_table(table)
+        return self._without_stand_in(self._posterior_table(table))
 
     def relatedness(self, tasks: Sequence[Hashable] | None = None) -> pd.DataFrame:
         """How alike each two tasks' random effects are, from −1 to 1.
@@ -168,6 +168,11 @@ class MultiTaskEstimator(Estimator):
         grown.fit_ = self.fit_.with_tasks(data)
         grown.encoder_ = replace(self.encoder_, tasks=[*self.encoder_.tasks, *data.names])
         return grown
+
+    def _without_stand_in(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table with no feature is encoded with a constant one, which is not reported."""
+        is_intercept = table.index.get_level_values(-1) == "intercept"
+        return table if self.encoder_.columns else table[is_intercept]
 
     def _effect_names(self, fit: PosteriorFit) -> pd.Index:
         return _index(["intercept", *self.encoder_.names])[fit.fixed_features]

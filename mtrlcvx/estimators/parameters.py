@@ -3,7 +3,7 @@
 Ω is the covariance matrix of the K tasks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Literal
@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..errors import InputError, unknown
-from ..models import AnyModel, default_model
+from ..models import AnyModel, MixedModel, default_model
 from ..models.mixed import Attributes, ColumnFeatures, with_default_loss, with_knowledge
 from ..selection.progress import Progress
 from ..selection.tune import TRIAL_TOL, check_model
@@ -158,18 +158,32 @@ def attribute_names(given: Any, schema: Schema) -> Attributes:
     """`task_attributes`, with any columns checked and named."""
     if given is None or (isinstance(given, str) and given == "auto"):
         return given
-    names: list[Any] = []
-    for name in [given] if np.isscalar(given) else given:
-        if name not in schema.inputs and isinstance(name, Integral):
-            name = dict(enumerate(schema.inputs)).get(int(name), name)
+    return _column_names([given] if np.isscalar(given) else given, schema, "task attribute")
+
+
+def with_named_columns(model: AnyModel, schema: Schema) -> AnyModel:
+    """The model with the columns of its random slopes and random effects checked and named."""
+    if not isinstance(model, MixedModel):
+        return model
+    listed = {
+        name: _column_names(given, schema, name.replace("_", " ").removesuffix("s"))
+        for name in ("random_slopes", "random_effects")
+        if not isinstance(given := getattr(model, name), str)
+    }
+    return model.replace(**listed) if listed else model
+
+
+def _column_names(given: Iterable[Hashable], schema: Schema, what: str) -> list[Hashable]:
+    """Columns given by name or position, without any that the schema left out."""
+    names = list(map(schema.column_name, given))
+    for name in names:
         if name in schema.task_columns:
             raise InputError(
-                f"Column {name!r} names the task. To use it as an attribute too, add a copy of it."
+                f"Column {name!r} names the task. To use it as a {what} too, add a copy of it."
             )
         if name not in schema.inputs:
-            raise unknown("task attribute", name, schema.inputs)
-        names += [name] * (name in schema.spans)
-    return names
+            raise unknown(what, name, schema.inputs)
+    return [name for name in names if name in schema.spans]
 
 
 def _seed(random_state: object) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from ..data import Array, ArrayLike, Indices
-from ..errors import InputError, unknown
+from ..errors import InputError, listing, unknown
 from ..terms import Loss
 from .base import Model, Shared
 from .relationship import KMTRL, MTRL
@@ -146,6 +146,10 @@ class DefaultModel(MixedModel):
         mtrl = MixedModel(**self.get_params() | own).as_mtrl()
         if (changed := mtrl.replace(**changes)) == mtrl:
             return super().set_params(**own)
+        if stated := MixedModel(**self.get_params() | own).stated_structure:
+            raise InputError(
+                f"Only MixedModel takes {stated[0]}, and it has no {listing(changes)}."
+            )
         # scikit-learn's searches ignore what `set_params` returns, so this object must change.
         self.__dict__ = vars(changed)
         self.__class__ = type(changed)  # type: ignore[assignment]

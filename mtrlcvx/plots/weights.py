@@ -10,6 +10,7 @@ from ..data import Array, ArrayLike, Indices, TaskIndex
 from ..data.arrays import as_vector
 from ..errors import InputError
 from ..estimators.inference import MultiTaskEstimator
+from ..fits import require_posterior
 from ..solving import Solution
 from .canvas import SIGNED_COLOURS, cell_size, label, legend, name_ticks, new_axes, new_panels
 from .fitted import Fitted, Subject, solution_of, standardising_factors, subject_of
@@ -116,7 +117,9 @@ def effects(
     """
     if isinstance(subject := subject_of(fitted), Solution):
         raise InputError("A Solution has no intervals. Pass an estimator with the default model.")
-    table = fitted.summary(level).iloc[1:].mul(subject.feature_sd, axis="index")
+    table = fitted.summary(level).iloc[1:]
+    at = require_posterior(subject).fixed_features[1 : len(table) + 1] - 1
+    table = table.mul(subject.feature_sd[at], axis="index").dropna()
     table = table.iloc[largest_rows(table[["estimate", "spread"]].to_numpy(), max_features)]
     ax, places = ax or new_axes((6.4, 1.5 + 0.25 * len(table))), np.arange(len(table))
     estimate, sd = table["estimate"].to_numpy(), table["spread"].to_numpy()
@@ -124,7 +127,7 @@ def effects(
     across = ax.hlines(places, estimate - sd, estimate + sd, alpha=0.25, linewidth=9)
     intervals = ax.hlines(places, table["lower"], table["upper"], color="black", linewidth=1.2)
     ax.plot(estimate, places, "o", color="black", markersize=4)
-    ax.set(xlabel="effect of one standard deviation", ylim=(len(table) - 0.5, -0.5))
+    ax.set(xlabel="effect of one standard deviation", ylim=(max(len(table), 1) - 0.5, -0.5))
     name_ticks(ax.yaxis, list(table.index), cell_size(ax.yaxis, len(table)))
     entries = [
         (f"{100 * level:g}% interval", intervals),

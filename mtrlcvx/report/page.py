@@ -4,18 +4,20 @@ This gathers the values for two templates: ``report.html`` for the page, and ``f
 the sections about one matrix of coefficients, which repeat for each pair of several classes.
 """
 
+import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import islice
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
 
 from ..data import ArrayLike, Indices
-from ..errors import InputError
+from ..errors import DataWarning, InputError
 from ..estimators.classifier import Classifier
 from ..estimators.inference import MultiTaskEstimator
 from ..fits import LinearFit, OneVsOneFit, PosteriorFit
@@ -27,11 +29,14 @@ from ..solving.account import Entry
 from ..storage.atomic import atomic
 from ..storage.kinds import PAGE
 from ..terms.cvxpy_form import describe
+from ..terms.losses import LOSSES
 from . import pictures
 from .held_out import HeldOut
 
 MAX_TASKS, MAX_FEATURES, MAX_STATEMENTS, MAX_PAIRS = 150, 40, 500, 10
 """What a page can usefully show. It says when it leaves something out."""
+MAX_RELATED, STRONG = 10, 0.5
+"""The page lists at most so many pairs of tasks, and only those with a correlation this strong."""
 
 
 def write_report(
@@ -115,22 +120,24 @@ def _findings(fitted: Fitted) -> dict[str, object]:
     order = cluster_order(subject, _featured_tasks(solution))
     names = [solution.names[k] for k in order]
     features = largest_rows(solution.W * standardising_factors(subject), MAX_FEATURES)
-    model = subject.model if isinstance(subject, LinearFit) else None
-    effects = effects_picture = None
+    loss = subject.loss if isinstance(subject, LinearFit) else None
+    effects = variances = effects_picture = None
     if isinstance(fitted, MultiTaskEstimator) and isinstance(subject, PosteriorFit):
-        effects = list(fitted.summary().iloc[[0, *features + 1]].itertuples())  # 0: the intercept.
-        effects_picture = pictures.effects(fitted, len(features))
+        effects, variances = _effects(fitted, subject)
+        if any(np.isfinite(row[1]) for row in effects[1:]):
+            effects_picture = pictures.effects(fitted, len(effects) - 1)
     return {
         "solution": solution,
         "n_tasks_shown": len(order),
         "features": [solution.feature_names[j] for j in features],
         "standardised": isinstance(subject, LinearFit),
-        "link": model.loss_term.score_name if model else "",
+        "link": loss.score_name if loss else "",
         "effects": effects,
+        "variances": variances,
         "coefficients": [
             (solution.names[k], [solution.b[k], *solution.W[features, k]]) for k in sorted(order)
         ],
-        "neighbours": _neighbours(subject, np.sort(order)),
+        "related": _related_pairs(subject, np.sort(order)),
         "statements": _statements(solution.account),
         "pictures": {
             "effects": effects_picture,
@@ -141,6 +148,22 @@ def _findings(fitted: Fitted) -> dict[str, object]:
     }
 
 
+def _effects(
+    fitted: MultiTaskEstimator, fit: PosteriorFit
+) -> tuple[list[tuple[Any, ...]], list[tuple[Any, ...]]]:
+    """The rows of `summary` for the intercept and the largest effects, and those of `variances`
+    but for the slopes, which are among the former."""
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # The page says it.
+        summary, variances = fitted.summary(), fitted.variances()["sd"]
+    at = fit.fixed_features[1 : len(summary)] - 1
+    largest = largest_rows((fit.solution.W * standardising_factors(fit))[at], MAX_FEATURES)
+    rows = [(*name, sd) for name, sd in zip(variances.index, variances, strict=True)]
+    return (
+        list(summary.iloc[[0, *largest + 1]].itertuples()),
+        [row for row in rows if row[1] == "intercept" or row[0] == "residual"],
+    )
+
+
 def _featured_tasks(solution: Solution) -> Indices:
     """The positions of up to `MAX_TASKS` tasks. Those that statements name are chosen first."""
     named = [task for entry in constrained_entries(solution) for task in entry]
@@ -148,16 +171,16 @@ def _featured_tasks(solution: Solution) -> Indices:
     return np.sort(list(by_interest)[:MAX_TASKS])
 
 
-def _neighbours(
-    subject: Subject, among: Indices
-) -> list[tuple[Hashable, list[tuple[Hashable, float]]]]:
-    """Each task, with the most and the least correlated of the others."""
-    names, rows = [solution_of(subject).names[k] for k in among], []
-    for at, values in enumerate(task_correlations(subject, among)):
-        if others := [k for k in np.argsort(values) if k != at]:
-            ends = [(names[k], values[k]) for k in (others[-1], others[0])]
-            rows.append((names[at], ends))
-    return rows
+def _related_pairs(subject: Subject, among: Indices) -> list[tuple[Hashable, Hashable, float]]:
+    """The pairs of tasks with the strongest correlations, if those are strong."""
+    names, (first, second) = solution_of(subject).names, np.triu_indices(len(among), 1)
+    values = task_correlations(subject, among)[first, second]
+    strongest = np.argsort(-np.abs(values), kind="stable")[:MAX_RELATED]
+    return [
+        (names[among[first[at]]], names[among[second[at]]], values[at])
+        for at in strongest
+        if abs(values[at]) >= STRONG
+    ]
 
 
 def _statements(account: Sequence[Entry]) -> list[Entry]:
@@ -173,7 +196,8 @@ def _settings(subject: Subject) -> dict[str, str]:
     if isinstance(subject, Solution) or (model := subject.model) is None:
         return {}
     if isinstance(subject, PosteriorFit):
-        return {"model": "MixedModel", "loss": str(model.loss)}
+        names = (name for name, loss in LOSSES.items() if type(loss) is type(subject.loss))
+        return {"model": "MixedModel", "loss": next(names, str(subject.loss))}
     settings = {"model": type(model).__name__}
     for name, value in model.get_params().items():
         if name == "loss" or (value is not False and isinstance(value, str | int | float)):

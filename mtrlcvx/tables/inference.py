@@ -20,7 +20,9 @@ from .dates import day_is_first, is_ambiguous
 from .task_names import NO_VALUE
 from .values import AMBIGUOUS, Kind, Notation, as_floats, parse, stored_kind, unreadable
 
-MAX_LEVELS = 1000  # Text with more distinct values is taken for an identifier, and left out.
+# Text with more distinct values is taken for an identifier even if they repeat, and left out. It
+# bounds the memory that counting them takes.
+MAX_LEVELS = 100_000
 # The kinds in order of precedence. A date comes first, as 20240131 is also a number.
 KINDS: tuple[Kind, ...] = ("date", "number", "duration")
 HOW_TO_DECLARE = "give it the dtype 'category' or, in a command, add --categorical {!r}."
@@ -72,26 +74,26 @@ class ColumnProfile:
     levels : dict
         The total weight of each distinct text, in case the column proves categorical.
     declared : CategoricalDtype or None
-        The column's dtype, if the user made it categorical.
+        The column's dtype, if the user made it categorical or named it as a grouping factor.
     notes, warnings : lists of str
         What was concluded, and what was left out or imputed.
     """
 
-    def __init__(self, name: Hashable, notation: Notation) -> None:
+    def __init__(self, name: Hashable, notation: Notation, is_category: bool = False) -> None:
         self.name, self.notation = name, notation
         self.n_rows = self.n_filled = self.n_typed = 0
         self.tallies: dict[Kind, _Tally] = defaultdict(_Tally)
         self.levels: dict[str, float] = defaultdict(float)
         self.notes: list[str] = []
         self.warnings: list[str] = []
-        self.declared: pd.CategoricalDtype | None = None
+        self.declared: pd.CategoricalDtype | None = pd.CategoricalDtype() if is_category else None
         # Chunks with dates such as 01/02/2024 wait until a later one shows if the day is first.
         self._ambiguous_chunks: list[tuple[pd.Series, list[str], Array, Array]] = []
 
     def add(self, values: pd.Series, weights: Array) -> None:
         """Count one chunk of the column."""
         self.n_rows += len(values)
-        if (kind := stored_kind(values)) is not None:
+        if self.declared is None and (kind := stored_kind(values)) is not None:
             numbers = as_floats(values, kind)
             if kind != "number" or not _may_be_dates(numbers):
                 self._add_typed(numbers, kind, weights)

@@ -85,6 +85,12 @@ class Layout:
         """The columns that new rows must have, the task's first."""
         return list(dict.fromkeys(self.task_columns + self.inputs))
 
+    def column_name(self, column: Hashable) -> Hashable:
+        """The name of a column that is given by name or by position."""
+        if column not in self.inputs and isinstance(column, Integral):
+            return dict(enumerate(self.inputs)).get(int(column), column)
+        return column
+
     def aligned(self, table: FeatureTable, named: bool, owner: str = "the model") -> FeatureTable:
         """The table with every needed column under its training name, and none left in the index.
 

@@ -1,6 +1,7 @@
 """Reading a symmetric matrix over the tasks: a covariance Ω, or the edge weights of a graph."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import compress
 from os import PathLike
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from ..errors import InputError
 from .cells import as_text
 from .tables import Table
-from .task_names import TaskNames
+from .task_names import TaskNames, first_spellings
 
 Entry = tuple[Hashable, Hashable, float]
 
@@ -26,11 +27,24 @@ def from_entries(entries: Iterable[Entry], names: Sequence[Hashable]) -> pd.Data
     return pd.DataFrame(np.nan_to_num(matrix), index=names, columns=names)
 
 
-def read_matrix(path: str | PathLike[str], names: Sequence[Hashable]) -> pd.DataFrame:
-    """Read a square table headed by task names, or a list with task1, task2 and value."""
+def read_matrix(
+    path: str | PathLike[str], names: Sequence[Hashable], may_name_others: bool = False
+) -> pd.DataFrame:
+    """Read a square table headed by task names, or a list with task1, task2 and value.
+
+    With `may_name_others`, a name that is not among `names` is a further task.
+    """
     table = Table(path, ["task1", "task2", *map(as_text, names)])
-    read = _from_edge_list if table.get("task1") else _from_square_table
-    return read(table, TaskNames(names))
+    is_list = bool(table.get("task1"))
+    if may_name_others:
+        if is_list:
+            cells = table.read(["task1", "task2"]).to_numpy().ravel().tolist()
+        else:  # As many columns as there are rows, which may have names of their own before them.
+            cells = table.columns[-len(table.read(table.columns[:1])) :]
+        listed = first_spellings(list(dict.fromkeys(cells)), None)
+        others = TaskNames(names).positions(listed) < 0
+        names = [*names, *compress(listed, others)]
+    return (_from_edge_list if is_list else _from_square_table)(table, TaskNames(names))
 
 
 def _from_edge_list(table: Table, tasks: TaskNames) -> pd.DataFrame:

@@ -54,7 +54,7 @@ class Roles:
             raise InputError(f"Give one column of exposure or of trials, not {listing(sizes)}.")
         if twice := [name for name, uses in Counter(self.used).items() if uses > 1]:
             raise InputError(f"The column {listing(twice)} cannot play two parts.")
-        if not self.features:
+        if not self.features and not self.tasks:
             raise InputError(
                 f"No column of {table.path} is left to be a feature: it has {columns}."
             )
@@ -67,7 +67,7 @@ class Roles:
             layout = f"{listing(self.targets, 5)}, a task each,"
         else:
             layout = f"{self.targets[0]!r} as one task, since no --task is given,"
-        return f"Predicting {layout} from {listing(self.features)}."
+        return f"Predicting {layout} from {listing(self.features) or 'the task alone'}."
 
 
 def with_tasks_as_text(

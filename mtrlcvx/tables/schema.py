@@ -1,7 +1,7 @@
 """The schema: each column's type, learnt from training rows, and the encoding of a table by it."""
 
 import itertools
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -67,11 +67,13 @@ class Schema(Layout):
         dayfirst: bool | None = None,
         decimal: str | None = None,
         warn: Callable[[str], str] = tell,
+        categories: Sequence[Hashable] = (),
     ) -> Self:
         """Infer the schema in one pass over chunks, each a table and its row weights.
 
         `dayfirst` and `decimal` give the `Notation`, if it is known. `warn` is called with each
-        warning, and returns the text to keep in `notes`.
+        warning, and returns the text to keep in `notes`. The columns `categories`, given by name or
+        position, are categorical whatever they hold.
         """
         layout, total_weight = None, 0.0
         profiles: list[ColumnProfile] = []
@@ -87,7 +89,11 @@ class Schema(Layout):
                 tasks |= dict.fromkeys(layout.labels(table, whole=True).names)
             if not profiles and not sparse.issparse(table):
                 mark = decimal or decimal_mark(table.drop(columns=layout.task_columns))
-                profiles = [ColumnProfile(name, Notation(mark, dayfirst)) for name in features]
+                coded, notation = (
+                    list(map(layout.column_name, categories)),
+                    Notation(mark, dayfirst),
+                )
+                profiles = [ColumnProfile(name, notation, name in coded) for name in features]
             for profile in profiles:
                 profile.add(table[profile.name], weights)
         if layout is None or not total_weight:

@@ -45,14 +45,16 @@ def coarsened(posterior: Posterior) -> CoarseSumsRecord:
         grams.diagonal(0, 1, 2)[:, 1:] / mass.clip(1e-300)[:, None] - means[:, at] ** 2
     )
     variances[~is_large] = overall_variance
-    sds = _rounded_scale(
-        np.sqrt(np.where(variances > 1e-12 * overall_variance, variances.clip(0), 0))
-    )
+    sds = np.sqrt(np.where(variances > 1e-12 * overall_variance, variances.clip(0), 0))
+    columns = np.where(features.is_indicator, features.column, -1 - np.arange(len(features.column)))
+    correlations = _correlations(scatter, posterior.noise.n_rows, columns[described])
+    within = sds[:, at, None] * correlations[np.ix_(at, at)] * sds[:, None, at]
+    sds[:, at] *= np.sqrt(_deflation(posterior, own_means[:, at], within))[:, None]
+    sds = _rounded_scale(sds)
     steps = np.where(sds > 0, MEAN_STEP * sds, 1e-6)
     cells = None if sums.cells is None else sums.cells.copy()
     if cells is not None:
         cells.data = _rounded_scale(cells.data)
-    columns = np.where(features.is_indicator, features.column, -1 - np.arange(len(features.column)))
     return {
         "kind": "coarse",
         "n_rows": sums.counts,
@@ -61,7 +63,7 @@ def coarsened(posterior: Posterior) -> CoarseSumsRecord:
         "described": described,
         "means": (own_means / steps).round() * steps,
         "sds": sds,
-        "correlations": _correlations(scatter, posterior.noise.n_rows, columns[described]),
+        "correlations": sparse.csr_array(correlations),
         "level_precision": _rounded_scale(sums.total.diagonal()[:-1] * counted),
         "cell_precision": cells,
     }
@@ -99,7 +101,7 @@ def _described(features: Features, varying: Indices) -> tuple[Indices, Mask]:
     return np.flatnonzero(moves & ~counted), counted
 
 
-def _correlations(scatter: Array, n_rows: float, columns: Indices) -> sparse.csr_array:
+def _correlations(scatter: Array, n_rows: float, columns: Indices) -> Array:
     """Those that many rows support, rounded to a standard error on Fisher's scale.
 
     Those among the levels of one category tell only how common each is, and are all kept.
@@ -111,7 +113,28 @@ def _correlations(scatter: Array, n_rows: float, columns: Indices) -> sparse.csr
     found = np.where(columns == columns[:, None], exact, found)
     np.fill_diagonal(found, 1)
     ridge = -np.linalg.eigvalsh(found).min(initial=0)
-    return sparse.csr_array((found + ridge * np.eye(len(found))) / (1 + ridge))
+    return (found + ridge * np.eye(len(found))) / (1 + ridge)
+
+
+def _deflation(posterior: Posterior, means: Array, within: Array) -> Array:
+    """The factor on each task's covariance `within` at which its new rows get their true variance.
+
+    A task's features correlate by chance, and so tell less than features with the pooled
+    correlations would. The mean variance of new rows' scores goes about as 1 / factor, so one
+    Newton step in that finds it.
+    """
+    prior, mass = posterior.prior, posterior.sums.mass[:, None, None]
+    centres, covariances = np.insert(means, 0, 1, axis=1), prior.own_covariances
+    within = mass * np.pad(within, [(0, 0), (1, 0), (1, 0)])
+    typical = within + mass * centres[:, :, None] * centres[:, None, :]
+    exact, coarse = (
+        np.linalg.solve(covariances @ grams + np.eye(len(prior.varying)), covariances)
+        for grams in (posterior.sums.grams(prior.varying), typical)
+    )
+    shortfall = np.sum((exact - coarse) * typical, axis=(1, 2))
+    rate = np.sum(coarse @ within @ coarse * typical, axis=(1, 2))
+    # Where the slopes hardly vary, the rate is near 0 and nothing needs making up.
+    return 1 / (1 + shortfall.clip(0) / (rate + 0.05))
 
 
 def _rounded_scale(values: Array) -> Array:

@@ -80,6 +80,7 @@ def _satterthwaite(
     """
     features, size = posterior.features, len(posterior.shared_mean)
     doubt, left = np.zeros(len(variances)), variances.copy()
+    n_between = 1.0  # The degrees of freedom that the tasks' means lose to other effects.
     groups = np.unique(features.column[features.is_random])
     terms = [np.flatnonzero(features.column == group) for group in groups]
     for at in filter(len, [*terms, np.arange(size, len(covariance.mean))]):
@@ -88,13 +89,15 @@ def _satterthwaite(
         among = covariance.shared[np.ix_(at, at)]
         doubt += part**2 / max(len(at) - 2 * among.trace() + np.vdot(among, among), 1)
         left -= part
+        if at[0] < size and features.is_task_level[at].all():
+            n_between += len(at) - among.trace()
 
     n_tasks = np.count_nonzero(posterior.sums.counts)
     if n_tasks > 1:
         values = posterior.task_values[
             :, np.flatnonzero(features.is_task_level & ~features.is_random)
         ]
-        n_between = 1 + (np.linalg.matrix_rank(values.toarray()) if values.shape[1] else 0)
+        n_between += np.linalg.matrix_rank(values.toarray()) if values.shape[1] else 0
         information = covariance.information
         ridge = 1e-9 * information.trace(axis1=1, axis2=2).clip(1e-200)[:, None, None]
         inverses = np.linalg.inv(information + ridge * np.eye(information.shape[1]))

@@ -35,17 +35,19 @@ def known_task_variances(
         variances = covariance.score_variances(rows, tasks, shifts)
         return variances + row_effect_variances(posterior, rows)
     # Given all else, a cell's effect keeps this share of its prior variance. It takes up the rest
-    # of any error in the features that are the same in all of its rows.
-    features, sd = posterior.features, posterior.prior.interaction_sd
+    # of any error in its rows' mean score. Those are taken to have this row's levels, and their
+    # task's means of the other features.
+    sd = posterior.prior.interaction_sd
     entries = sparse.coo_array(rows)
     in_cell = sd[entries.col] > 0
     row, column = entries.row[in_cell], entries.col[in_cell]
     kept = 1 / (1 + sd[column] ** 2 * dense(cells[tasks[row], column])) if len(row) else np.ones(0)
     alone = np.bincount(row, kept * (sd[column] * entries.data[in_cell]) ** 2, len(tasks))
     shares = np.exp(np.bincount(row, np.log(kept), len(tasks)))
-    is_same = (features.column < 0) | features.is_task_level | (sd > 0)
-    values = entries.data * np.where(is_same[entries.col], shares[entries.row], 1)
-    left = sparse.csr_array((values, entries.coords), shape=entries.shape)
+    of_levels, of_others = (sparse.diags_array(1.0 * at) for at in (sd > 0, sd == 0))
+    means = sparse.csr_array(posterior.sums.task_means @ of_others)[tasks]
+    means = sparse.diags_array(dense(rows[:, [0]]).ravel()) @ means + entries @ of_levels
+    left = sparse.csr_array(entries - sparse.diags_array(1 - shares) @ means)
     alone = alone + row_effect_variances(posterior, rows)
     return alone + covariance.score_variances(left, tasks, shifts)
 

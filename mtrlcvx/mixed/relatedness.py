@@ -7,6 +7,8 @@ factors that hold them, Ω, and any distinct groups among their own random effec
 those of `mtrlcvx.mixed.posterior`.
 """
 
+from itertools import combinations
+
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import expit, gammaln
@@ -84,7 +86,8 @@ def group_means(points: Array, doubt: Array) -> Array:
             centres = _centres(sample, labels)
             nearest = np.argmax(projected @ centres.T - np.vecdot(centres, centres) / 2, axis=1)
             labels = np.unique(nearest, return_inverse=True)[1]
-            if (found := _log_bayes_factor(projected, labels, basis.T @ doubt @ basis)) > best:
+            found = _log_bayes_factor(projected, labels, basis.T @ doubt @ basis)
+            if found > best and _are_distinct(projected, labels):
                 best, best_labels = found, labels
     # A task that is alone in its group is unlike the rest, which does not make the rest alike.
     in_company = np.bincount(best_labels)[best_labels] > 1
@@ -114,6 +117,25 @@ def _log_bayes_factor(points: Array, labels: Indices, doubt: Array) -> float:
     return float(
         (n_points - n_groups) / 2 * log_ratio - of_means + of_partition + gammaln(n_groups + 1)
     )
+
+
+def _are_distinct(points: Array, labels: Indices) -> bool:
+    """Whether the density dips between every two groups, as it does not in one skewed cloud.
+
+    On Fisher's discriminant, with the two centres at 0 and 1, a band about ½ must hold fewer than
+    half as many points as a band of the same width about either centre.
+    """
+    centres = _centres(points, labels)
+    apart = points - centres[labels]
+    inverse = np.linalg.pinv(apart.T @ apart + 1e-12 * points.T @ points)
+    for a, b in combinations(range(len(centres)), 2):
+        direction = inverse @ (centres[b] - centres[a])
+        places = (points[(labels == a) | (labels == b)] - centres[a]) @ direction
+        places /= (centres[b] - centres[a]) @ direction
+        first, middle, second = (np.sum(np.abs(places - at) < 1 / 6) for at in (0, 0.5, 1))
+        if 2 * middle >= min(first, second):
+            return False
+    return True
 
 
 def _centres(points: Array, labels: Indices) -> Array:

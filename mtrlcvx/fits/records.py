@@ -1,6 +1,5 @@
 """A fit from the record that its `to_state` gave. `mtrlcvx.records.schema` describes the fields."""
 
-from itertools import combinations
 from typing import cast
 
 from ..mixed.records import posterior_from, scaling_from, scaling_record
@@ -24,8 +23,7 @@ def fit_from(record: FitRecord) -> Fit:
         return _linear_fit_from(record)
     if record["kind"] == "softmax":
         return SoftmaxFit(record["tasks"], _linear_fit_from(record["linear"]))
-    classes = combinations(range(record["n_classes"]), 2)
-    pairs = dict(zip(classes, map(_linear_fit_from, record["pairs"]), strict=True))
+    pairs = dict(zip(record["pair_classes"], map(_linear_fit_from, record["pairs"]), strict=True))
     return OneVsOneFit(record["tasks"], record["n_classes"], pairs)
 
 

@@ -224,11 +224,12 @@ class LinearFitRecord(TypedDict):
 
 
 class OneVsOneRecord(TypedDict):
-    """A fit for each pair of classes, in the order (0, 1), (0, 2), …, (1, 2), …"""
+    """Binary fits of pairs of the classes, which are numbered from 0."""
 
     kind: Literal["one-vs-one"]
     tasks: list[Hashable]  # A pair's own fit omits the tasks that showed neither class.
     n_classes: int
+    pair_classes: list[tuple[int, int]]  # For each fit, a < b. Its score is positive for b.
     pairs: list[LinearFitRecord]
 
 

@@ -7,6 +7,7 @@ Formats 1 and 2 stored objects under the class and field names of their release.
 object is a dictionary of its fields, with its class's name under "class".
 """
 
+from itertools import combinations
 from typing import Any, TypeAlias
 
 Fields: TypeAlias = dict[str, Any]
@@ -171,6 +172,7 @@ def _one_vs_one(old: Fields) -> Fields:
         "kind": "one-vs-one",
         "tasks": attributes["all_tasks_"],
         "n_classes": len(attributes["labels_"]),
+        "pair_classes": list(combinations(range(len(attributes["labels_"])), 2)),
         "pairs": list(map(_linear_fit, old["pairs"])),
     }
 

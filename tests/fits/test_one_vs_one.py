@@ -2,7 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 import mtrlcvx as mx
 from mtrlcvx.fits import NEW_TASK, LinearFit, OneVsOneFit
@@ -43,3 +43,16 @@ def test_a_pair_gives_even_odds_in_a_task_that_showed_neither_class():
     pairs = {(0, 1): pair(["a"], 5.0), (0, 2): pair(both, 2.0), (1, 2): pair(both, 2.0)}
     found = np.exp(OneVsOneFit(both, 3, pairs).scores(np.zeros((1, 2)), np.array([1])))
     np.testing.assert_allclose(found[0], np.exp([0, 0, 2]) / (2 + np.exp(2)))
+
+
+def test_many_classes_take_three_pairs_each_and_predict_about_as_the_truth_does(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(1500) % 10
+    centres = 2 * rng.normal(size=(10, 3))
+    X = np.column_stack([np.arange(1500) % 3, centres[y] + rng.normal(size=(1500, 3))])
+    fitted = mx.MultiTaskClassifier(task_column=0).fit(X[:700], y[:700])
+    assert len(fitted.pairs_) <= 27
+    truth = softmax(X[700:, 1:] @ centres.T - np.vecdot(centres, centres) / 2, axis=1)
+    found = fitted.predict_proba(X[700:])
+    assert np.mean(np.log(truth / found)[np.arange(800), y[700:]]) < 0.06
+    mx.save_model(fitted, tmp_path / "m")
+    np.testing.assert_array_equal(mx.load_model(tmp_path / "m").predict_proba(X[700:]), found)

@@ -1,7 +1,7 @@
-"""The default model's most probable coefficients, once its variances are chosen.
+"""The default model's coefficients, once its variances are chosen.
 
 minimise    Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + (α/2)(‖c‖² + ‖U‖² + ‖V‖²)
-subject to  W = diag(common) c 1ᵀ + own U + related V Rᵀ
+subject to  W = diag(common) c 1ᵀ + own U diag(own_scale) + related V Rᵀ
 
 c, U and V are standard normal a priori. So the tasks have a part in common, each has a departure of
 its own with the covariance own ownᵀ, and they depart together with the task covariance Ω = RRᵀ.
@@ -27,6 +27,7 @@ def formulate(
     related: np.ndarray,
     omega_factor: np.ndarray,
     loss: Callable = squared,
+    own_scale: np.ndarray | None = None,
 ) -> cp.Problem:
     d, K = Xs[0].shape[1], len(Xs)
     W, b = cp.Variable((d, K), name="W"), cp.Variable(K, name="b")
@@ -34,7 +35,8 @@ def formulate(
     V = cp.Variable((related.shape[1], omega_factor.shape[1]))
     L = sum(loss(Xs[k], ys[k], W[:, k], b[k]) for k in range(K))
     prior = cp.sum_squares(c) + cp.sum_squares(U) + cp.sum_squares(V)
-    parts = np.diag(common) @ c @ np.ones((1, K)) + own @ U + related @ V @ omega_factor.T
+    apart = own @ U if own_scale is None else own @ U @ np.diag(own_scale)
+    parts = np.diag(common) @ c @ np.ones((1, K)) + apart + related @ V @ omega_factor.T
     return cp.Problem(cp.Minimize(L + alpha / 2 * prior), [parts == W])
 
 

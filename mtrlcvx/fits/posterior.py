@@ -20,6 +20,7 @@ from ..mixed.covariance import Covariance
 from ..mixed.posterior import FixedEffects, Posterior
 from ..mixed.predictive import Normal, Predictive
 from ..mixed.records import posterior_record
+from ..mixed.working import WorkingScaling
 from ..records.schema import LinearFitRecord
 from ..solving import Solution
 from ..solving.threads import one_blas_thread
@@ -68,6 +69,10 @@ class PosteriorFit(LinearFit):
     """
 
     posterior: Posterior = field(repr=False)
+
+    def __post_init__(self) -> None:
+        if self.posterior.format_2 is None:
+            self.scaling = WorkingScaling.of(self.posterior)
 
     @property
     def loss(self) -> Loss:
@@ -252,7 +257,8 @@ class PosteriorFit(LinearFit):
 
     @property
     def _level(self) -> float:
-        return self.posterior.scaling.level
+        scaling = self.posterior.scaling
+        return scaling.level + (0 if self.posterior.format_2 else scaling.offset)
 
     @property
     def _unit(self) -> float:

@@ -93,7 +93,7 @@ def _learnt(
 ) -> tuple[Array, Covariance]:
     """The new tasks' coefficients, and the posterior of how far each effect moves."""
     before = _expected(prior, posterior.shared_mean, posterior.related_mean)
-    expected = scores_by_task(rows.X, before.T, rows.task)
+    expected = scores_by_task(rows.X, before.T, rows.task) + posterior.scaling.offset
     scores, noise = expected, posterior.noise
     for _ in range(MAX_SWEEPS):
         if noise.loss.residual:
@@ -159,6 +159,11 @@ def _with_room(
         task_weights=np.append(old.task_weights, np.full(n_new, weight)),
         target_scale=np.append(old.target_scale, np.full(n_new, old.target_scale[0])),
     )
+    if old.task_offsets is not None:
+        scaling.task_offsets = np.pad(old.task_offsets, (0, n_new))
+    if noise.precisions is not None:
+        usual = np.full(n_new, 1 / noise.variances[-1])
+        noise = replace(noise, precisions=np.append(noise.precisions, usual))
     if old.attributes is not None:
         used = np.isin(np.arange(old.attributes.shape[1]), old.attributes.indices)
         values = sums.task_means @ sparse.diags_array(used.astype(float))

@@ -16,7 +16,7 @@ score: as it is for the squared loss, and otherwise as its site in expectation p
 variance here is in the units of the scaled targets.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -117,6 +117,12 @@ class Prior:
         through_omega = self.unexplained[:, None, None] * (self.related @ self.related.T)
         return self.own_scales[:, None, None] ** 2 * (self.own @ self.own.T) + through_omega
 
+    def for_tasks(self, tasks: Indices) -> "Prior":
+        """The prior of only these tasks."""
+        scale = None if self.own_scale is None else self.own_scale[tasks]
+        factor, unexplained = self.factor[tasks], self.unexplained[tasks]
+        return replace(self, factor=factor, unexplained=unexplained, own_scale=scale)
+
 
 @dataclass
 class Noise:
@@ -140,6 +146,8 @@ class Noise:
         row's noise variance plus its score's variance.
     scale : float
         σ of those working likelihoods.
+    precisions : array of K, or None
+        For the squared loss, the precision that the fit gives a row of weight `mean_weight`.
     """
 
     loss: Loss
@@ -150,6 +158,7 @@ class Noise:
     overdispersion: float = 0.0
     residual_quantiles: Array | None = None
     scale: float = 1.0
+    precisions: Array | None = None
 
 
 @dataclass

@@ -33,6 +33,7 @@ def scaling_record(scaling: Scaling) -> ScalingRecord:
             "intercept_offset": scaling.offset,
             "task_attributes": scaling.attributes,
             "outliers": scaling.outliers,
+            "task_offsets": scaling.task_offsets,
         }
     return record
 
@@ -53,6 +54,7 @@ def scaling_from(record: ScalingRecord, tasks: tuple[Hashable, ...]) -> Scaling:
         offset=mixed["intercept_offset"],
         attributes=mixed["task_attributes"],
         outliers=mixed["outliers"],
+        task_offsets=mixed["task_offsets"],
     )
 
 
@@ -85,6 +87,7 @@ def posterior_record(posterior: Posterior) -> PosteriorRecord:
             "overdispersion": noise.overdispersion,
             "residual_quantiles": noise.residual_quantiles,
             "scale": noise.scale,
+            "precisions": noise.precisions,
         },
         "features": {
             "column": features.column,
@@ -169,6 +172,7 @@ def _noise_from(record: NoiseRecord) -> Noise:
         overdispersion=record["overdispersion"],
         residual_quantiles=record["residual_quantiles"],
         scale=record["scale"],
+        precisions=record["precisions"],
     )
 
 

@@ -26,13 +26,17 @@ class MixedScaling(Scaling):
     attributes : sparse array of K × (d + 1), or None
         Each task's scaled attributes. See `restore`.
     outliers : array of n × 2, or None
-        A task's position and a target. Rows with both lose nearly all their weight.
+        A task's position and a target. Rows with both lose nearly all their weight. Only
+        fits from model files of format 2 have this, or `attributes`.
+    task_offsets : array of K, or None
+        What `restore` also adds to each task's intercept.
     """
 
     level: float = 0.0
     offset: float = 0.0
     attributes: Matrix | None = None
     outliers: Array | None = None
+    task_offsets: Array | None = None
 
     def apply(self, data: Data) -> TaskData:
         """The data as the model sees it. Statistics become rows that have those statistics."""
@@ -51,9 +55,9 @@ class MixedScaling(Scaling):
         trend is counted as the attribute's fixed effect, which changes no prediction.
         """
         W, b, parts = solution.W, solution.b + self.level + self.offset, dict(solution.components)
-        trend = np.zeros((len(W), 1))
+        trend, at = np.zeros((len(W), 1)), TaskIndex(self.names).positions(solution.names)
+        b = b if self.task_offsets is None else b + self.task_offsets[at]
         if self.attributes is not None and "related" in parts:
-            at = TaskIndex(self.names).positions(solution.names)
             trend = self.attribute_effects(parts["related"][:1].T, at)
             b = b - self.attributes[at] @ trend[:, 0]
         if "common" in parts:

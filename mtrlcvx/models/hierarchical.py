@@ -1,4 +1,4 @@
-"""The convex problem whose optimum is a mixed model's posterior mode, given its variances."""
+"""The convex problem whose optimum is a mixed model's posterior mean, given its variances."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -23,7 +23,8 @@ class Hierarchical(Model):
     prior. With rₖ the rows of R = `omega_factor`, the tasks' covariance in the last part is RRᵀ.
 
     `choose` sets all parameters when it fits a `MixedModel`. It also puts a constant among the
-    features, so that the intercepts have these parts too.
+    features, so that the intercepts have these parts too. The loss is then the squared one, on
+    working rows, and the optimum is the mixed model's posterior mean.
 
     Parameters
     ----------
@@ -37,6 +38,13 @@ class Hierarchical(Model):
         Needed with `related`.
     tasks : list, optional
         The names of its rows. By default they follow the data.
+    own_scale : array of K, optional
+        A positive factor on each task's own part.
+    unexplained : array of K, optional
+        A positive diagonal that is added to RRᵀ.
+    interaction : array of d, optional
+        The standard deviations of a further part, which is independent between tasks and between
+        features. On a category's indicators, it is the interaction of the task with the category.
 
     Examples
     --------
@@ -52,6 +60,9 @@ class Hierarchical(Model):
     related: ArrayLike | None = field(default=None, repr=False)
     omega_factor: ArrayLike | None = field(default=None, repr=False)
     tasks: Sequence[Hashable] | None = field(default=None, repr=False)
+    own_scale: ArrayLike | None = field(default=None, repr=False, kw_only=True)
+    unexplained: ArrayLike | None = field(default=None, repr=False, kw_only=True)
+    interaction: ArrayLike | None = field(default=None, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -60,23 +71,39 @@ class Hierarchical(Model):
             raise InputError("Give both related and omega_factor, or neither.")
 
     def components(self, data: Tasks) -> dict[str, Component]:
-        factors: dict[str, tuple[ArrayLike, Array | None]] = {
-            "common": (np.diag(np.ravel(self.common)), np.ones((data.n_tasks, 1))),
-            "own": (self.own, None),
+        def gaussian(name: str, A: ArrayLike, **tasks: Array | None) -> Component:
+            return [KroneckerGaussian(self.alpha, _with_rows(A, data.n_features, name), **tasks)]
+
+        everywhere = np.ones((data.n_tasks, 1))
+        scales = None if self.own_scale is None else self._by_task(self.own_scale, data)[:, 0]
+        parts = {
+            "common": gaussian("common", _diagonal(self.common), tasks=everywhere),
+            "own": gaussian("own", self.own, task_scales=scales),
         }
         if self.related is not None:
-            factors["related"] = self.related, self.factor_for(data)
-        return {
-            name: [KroneckerGaussian(self.alpha, _with_rows(A, data.n_features, name), R)]
-            for name, (A, R) in factors.items()
-        }
+            parts["related"] = gaussian("related", self.related, tasks=self.factor_for(data))
+            if self.unexplained is not None:
+                scales = np.sqrt(self._by_task(self.unexplained, data)[:, 0])
+                parts["unexplained"] = gaussian("related", self.related, task_scales=scales)
+        if self.interaction is not None:
+            parts["interaction"] = gaussian("interaction", _diagonal(self.interaction))
+        return parts
 
     def factor_for(self, data: Tasks) -> Array:
         """The rows of R, in the order of the data."""
         if self.omega_factor is None:
             return np.zeros((data.n_tasks, 0))
-        R = _with_rows(self.omega_factor, len(self.tasks or data.names), "omega_factor")
-        return R if self.tasks is None else R[TaskIndex(self.tasks).positions(data.names)]
+        return self._by_task(self.omega_factor, data, "omega_factor")
+
+    def _by_task(self, values: ArrayLike, data: Tasks, name: str = "Each task's scale") -> Array:
+        matrix = np.reshape(values, (-1, 1)) if np.ndim(values) == 1 else values
+        rows = _with_rows(matrix, len(self.tasks or data.names), name)
+        return rows if self.tasks is None else rows[TaskIndex(self.tasks).positions(data.names)]
+
+
+def _diagonal(entries: ArrayLike) -> Array:
+    """The columns of a diagonal matrix that are not 0."""
+    return np.diag(np.ravel(entries))[:, np.ravel(entries) != 0]
 
 
 def _with_rows(matrix: ArrayLike, n_rows: int, name: str) -> Array:

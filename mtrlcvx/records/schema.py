@@ -71,6 +71,7 @@ class MixedScalingRecord(TypedDict):
     intercept_offset: float  # Added to every scaled intercept after the fit.
     task_attributes: Matrix | None  # Sparse, K × (d + 1): each task's scaled attributes.
     outliers: Array | None  # n × 2: (task, target). Such rows lost nearly all their weight.
+    task_offsets: Array | None  # K: added to the intercepts, for the mean prediction to be right.
 
 
 class ScalingRecord(TypedDict):
@@ -136,6 +137,7 @@ class NoiseRecord(TypedDict):
     overdispersion: float  # α, in the variance μ + αμ² of a count.
     residual_quantiles: Array | None  # Of the standardised leave-one-out residuals, evenly spaced.
     scale: float  # σ, of the working likelihood of Huber's loss or of a quantile.
+    precisions: Array | None  # K: for the squared loss, those that the fit gave each task's rows.
 
 
 class FeaturesRecord(TypedDict):

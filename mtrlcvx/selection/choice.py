@@ -79,9 +79,8 @@ class Choice:
             if data is self.data and not options:
                 return fit.scaled_solution
             options = {"start": fit.scaled_solution} | options
-        solution = solve(
-            self.model, self.scaling.apply(as_statistics_if_faster(self.model, data)), **options
-        )
+        rows = data if fit else as_statistics_if_faster(self.model, data)
+        solution = solve(self.model, self.scaling.apply(rows), **options)
         return fit.with_omega(solution) if fit else solution
 
     def linear_fit(self, data: Data, **options: Any) -> LinearFit:

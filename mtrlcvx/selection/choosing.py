@@ -99,7 +99,7 @@ def choose(
             reason = str(error)
         else:
             assert fit.model is not None
-            return Choice(fit.model, fit.scaling, fit.trials, mixed_fit=fit, data=whole)
+            return Choice(fit.model, fit.scaling, fit.trials, fit.notes, mixed_fit=fit, data=whole)
     if model.stated_structure or not isinstance(model, DefaultModel):
         raise InputError(
             f"MixedModel cannot be fitted, since {reason}. Name another model, or none."

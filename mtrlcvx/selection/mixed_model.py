@@ -1,37 +1,40 @@
-"""From a `MixedModel` and data to its fit. This is the only way into `hierarchy`'s estimation.
+"""From a `MixedModel` and data to its fit. This is the only way into the estimation in `mixed`.
 
-The knowledge is checked, the variances are estimated by the marginal likelihood, held-out rows
-adjust them where `mixed_model_folds` says so, and the convex problem at those variances is solved.
+The knowledge is checked, the variances are estimated by the marginal likelihood, and the posterior
+mean at those variances is stated as the solution of a convex problem. No row is held out for that.
+If the user gives `cv`, the whole fit is repeated on each fold, and its held-out score is reported.
 """
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..data import Array, Data
-from ..errors import ConvergenceWarning
+from ..data import Array, Data, TaskData
+from ..errors import ConvergenceWarning, InputError
 from ..fits import PosteriorFit
 from ..fits.base import feature_sd
-from ..hierarchy import statements
-from ..hierarchy.convex import omega_factor, solve_model
-from ..hierarchy.fit import MAX_FEATURES, FittedHierarchy, OutOfScopeError, fit_hierarchy
-from ..hierarchy.likelihood import likelihood_for
 from ..knowledge.compiled import MAX_TASKS_DENSE
-from ..mixed import posterior as new
-from ..mixed.covariance import Covariance
-from ..models import MixedModel, Problem
+from ..mixed import statements
+from ..mixed.convex import as_convex_solution, model_of, omega_factor
+from ..mixed.estimation import Estimate, estimate
+from ..mixed.likelihoods import has_likelihood
+from ..mixed.structure import OutOfScopeError
+from ..mixed.sums import observed_rows
+from ..models import Hierarchical, MixedModel, Problem
 from ..models.mixed import Attributes, ColumnFeatures
 from ..solving import Solution, solve
 from ..solving.conflicts import settle_knowledge
 from ..solving.scaling import Scaling
 from ..solving.solve import check_settings
 from ..solving.threads import one_blas_thread
-from .mixed_model_folds import adjusted_on_held_out_rows
+from .folds import CrossValidation, Fold
+from .metrics import Predicted
 from .streaming import FoldedStatistics, has_target_matrix
-from .tune import Source, whole_data
+from .tune import Source, unscaled_folds, whole_data
 
 __all__ = ["OutOfScopeError", "fit_mixed_model"]
 
@@ -41,7 +44,7 @@ def fit_mixed_model(
     data: Source,
     attributes: Attributes,
     sources: Sequence[ColumnFeatures] | None,
-    cv: Any,
+    cv: CrossValidation,
     seed: int,
     solving: Mapping[str, Any],
 ) -> PosteriorFit:
@@ -53,11 +56,9 @@ def fit_mixed_model(
         If the loss or the size of the data is past the model's limits. Its text says which.
     """
     whole = whole_data(model, data)
-    if (likelihood := likelihood_for(model.loss, model.loss_term)) is None:
+    if not has_likelihood(model.loss_term):
         name = model.loss if isinstance(model.loss, str) else type(model.loss).__name__
         raise OutOfScopeError(f"it has no likelihood for the loss {name!r}")
-    if whole.n_features > MAX_FEATURES:
-        raise OutOfScopeError(f"there are more than {MAX_FEATURES:,} features")
     if model.constraints and whole.n_tasks > MAX_TASKS_DENSE:
         raise OutOfScopeError(f"it takes knowledge of at most {MAX_TASKS_DENSE:,} tasks")
     units = Scaling.identity(whole)
@@ -67,45 +68,33 @@ def fit_mixed_model(
         units = units.with_target_scales(whole)
     with one_blas_thread():
         problem = _checked_problem(model, whole)
-        fitted = fit_hierarchy(problem, _row_counts(data), likelihood, units, sources, attributes)
-        fitted, trials = adjusted_on_held_out_rows(fitted, model, data, cv, seed)
-        scaled = _posterior_mode(fitted, **solving)
-    scaled.omega_factor = omega_factor(fitted.posterior.prior.factor, scaled)
+        found = estimate(model, problem, _row_counts(data), units, sources, attributes)
+        posterior, rows = found.posterior, found.rows
+        convex = model_of(posterior.prior, rows.names, rows.mass.mean())
+        scaled = _posterior_mean(convex, found, **solving)
+    if not found.converged:
+        message = "The estimation of the mixed model stopped before it had converged."
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    scaled.omega_factor = omega_factor(posterior.prior, scaled)
     if model.constraints:
-        scaled.account = statements.account(
-            replace(problem, data=whole), scaled.omega_factor, model.constraints
-        )
-    scaling = fitted.posterior.scaling
-    return PosteriorFit(
-        fitted.model,
-        scaling,
-        scaling.restore(scaled),
+        factor = statements.whole_factor(posterior.prior)
+        scaled.omega_factor = factor / np.linalg.norm(factor)
+        scaled.account = statements.account(problem, factor, model.constraints)
+    fit = PosteriorFit(
+        convex,
+        posterior.scaling,
+        posterior.scaling.restore(scaled),
         feature_sd(whole),
-        _converted(fitted),
+        posterior,
         scaled_solution=scaled,
-        trials=trials,
+        notes=found.notes,
     )
-
-
-def _converted(fitted: FittedHierarchy) -> new.Posterior:
-    old, data = fitted.posterior, fitted.design.data
-    was, roles, sd = old.prior, old.roles, np.sqrt(old.noise)
-    factors = sd * was.own, sd * was.related, was.factor, np.zeros(old.n_tasks)
-    prior = new.Prior(sd * was.common, was.varying, *factors, 0 * was.common, old.kernel)
-    tasks = old.moments.tasks.reshape(-1, data.n_features + 1)
-    sums = new.Sums(tasks / old.noise, old.moments.total / old.noise, data.counts)
-    covariance = Covariance(prior, sums)
-    masks = roles.levels, roles.levels & False, roles.constant
-    variances = old.noise * old.task_noise.ratios, old.task_noise.freedoms
-    return new.Posterior(
-        old.scaling,
-        new.Features(roles.source, *masks, roles.attribute, roles.ranks),
-        prior,
-        new.Noise(old.loss, *variances, old.mean_weight, old.n_rows, old.overdispersion),
-        sums,
-        *covariance.split(covariance.mean),
-        -old.deviance / 2,
-    )
+    if cv is not None:
+        refit = partial(
+            fit_mixed_model, attributes=attributes, sources=sources, cv=None, seed=seed, solving={}
+        )
+        fit.trials = _held_out_scores(model, _folds(model, data, cv, seed), refit)
+    return fit.with_rowless_tasks(*found.rowless) if found.rowless else fit
 
 
 def _checked_problem(model: MixedModel, data: Data) -> Problem:
@@ -124,13 +113,17 @@ def _checked_problem(model: MixedModel, data: Data) -> Problem:
     return replace(problem, omega=omega)
 
 
-def _posterior_mode(fitted: FittedHierarchy, method: str = "auto", **options: Any) -> Solution:
-    """The optimum of the convex problem, by Newton's method unless the options need `solve`."""
-    rows = fitted.design.data
+def _posterior_mean(
+    convex: Hierarchical, found: Estimate, method: str = "auto", **options: Any
+) -> Solution:
+    """The optimum of the convex problem. The equations have it, unless the options need `solve`."""
     if method not in ("auto", "fast") or options.keys() - {"tol", "max_iter", "progress"}:
-        return solve(fitted.model, rows, method, **options)
-    check_settings(method, options.get("tol", 1), options.get("max_iter"), options.get("progress"))
-    solution = solve_model(fitted.model, rows, fitted.design.varying, fitted.point, **options)
+        return solve(convex, found.rows, method, **options)
+    tol, progress = options.get("tol", 1e-6), options.get("progress")
+    check_settings(method, tol, options.get("max_iter"), progress)
+    solution = as_convex_solution(found.equations, found.effects, found.rows, tol)
+    if progress:
+        progress(0, solution.gap)
     if not solution.converged:
         message = f"The fit stopped up to {solution.gap:.1e} above the optimum."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
@@ -145,3 +138,33 @@ def _row_counts(data: Source) -> Array:
         return data.mass
     rows = data.as_rows()
     return np.bincount(rows.task, rows.weights > 0)
+
+
+def _folds(model: MixedModel, data: Source, cv: CrossValidation, seed: int) -> Iterator[Fold]:
+    """The folds of `cv`. Given splits may hold out whole tasks, which are then scored as new."""
+    if not (isinstance(cv, Iterable) and not isinstance(cv, str) and isinstance(data, TaskData)):
+        yield from unscaled_folds(model.as_mtrl(), data, cv, None, seed)
+        return
+    for split in cv:
+        train, test = (np.isin(data.origin, rows) & (data.weights > 0) for rows in split)
+        if train.any() and test.any():
+            yield Fold(data.subset(train), data.subset(test))
+
+
+def _held_out_scores(
+    model: MixedModel, folds: Iterable[Fold], refit: Callable[[MixedModel, Data], PosteriorFit]
+) -> list[dict[str, object]]:
+    """For each fold, the loss's metric on its test rows, from a fit that has not seen them."""
+    loss = model.loss_term
+    records: list[dict[str, object]] = []
+    for number, (train, test) in enumerate(folds):
+        if model.constraints and not set(test.names) <= set(train.names):
+            raise InputError("With knowledge of the tasks, cv cannot hold out whole tasks.")
+        fit = refit(model, train)
+        if isinstance(test, TaskData):
+            scores = fit.scores(observed_rows(test), fit.positions(test.names)[test.task])
+            predicted = Predicted.of_rows(scores, test, loss)
+        else:
+            predicted = Predicted.by(fit.solution, test, loss)
+        records.append({"fold": number, loss.metric: predicted.score(loss.metric)})
+    return records

@@ -155,7 +155,7 @@ def scaled_folds(
     """The folds, scaled and ready to fit. It is an error if there is none."""
     folds = [
         Fold(scaling.apply(as_statistics_if_faster(model, fold.train)), scaling.apply(fold.test))
-        for fold in _folds(model, data, cv, validation, seed)
+        for fold in unscaled_folds(model, data, cv, validation, seed)
     ]
     if not folds:
         if isinstance(cv, Iterable):
@@ -170,7 +170,7 @@ def scaled_folds(
     return folds
 
 
-def _folds(
+def unscaled_folds(
     model: Model, data: Source, cv: CrossValidation, validation: Data | None, seed: int
 ) -> Iterable[Fold]:
     """The validation set as a single fold, or else the folds of cross-validation."""

@@ -216,6 +216,7 @@ def _scaling(old: Fields) -> Fields:
             "intercept_offset": old["offset"],
             "task_attributes": old.get("attributes"),
             "outliers": old["outliers"],
+            "task_offsets": None,
         }
     return {
         "feature_centre": old["centre"],
@@ -255,6 +256,7 @@ def _posterior(old: Fields) -> Fields:
             "overdispersion": old["overdispersion"],
             "residual_quantiles": None,
             "scale": noise**0.5,
+            "precisions": None,
         },
         "features": {
             "column": roles["source"],

@@ -172,6 +172,8 @@ class KroneckerGaussian(Weighted):
         The factor A.
     tasks : array of K × m, optional
         The factor R. Without it the tasks are independent.
+    task_scales : array of K, optional
+        For independent tasks, the positive diagonal of R. By default it is 1.
 
     Examples
     --------
@@ -183,6 +185,7 @@ class KroneckerGaussian(Weighted):
 
     features: Array
     tasks: Array | None = None
+    task_scales: Array | None = None
     degree = 2
     formula = r"\frac{$weight}{2} \|U\|^2; $W = A U R^\top"
 
@@ -201,6 +204,8 @@ class KroneckerGaussian(Weighted):
         width = W.shape[1] if self.tasks is None else self.tasks.shape[1]
         U = cp.Variable((self.features.shape[1], width))
         product = self.features @ U if self.tasks is None else self.features @ U @ self.tasks.T
+        if self.task_scales is not None:
+            product = cp.multiply(product, self.task_scales[None])
         return [self.weight / 2 * cp.sum_squares(U), product == W]
 
     def value(self, W: Array) -> float:
@@ -219,6 +224,7 @@ class KroneckerGaussian(Weighted):
         """The eigenvectors of AAᵀ, the eigenvalues of AAᵀ ⊗ RRᵀ, and the eigenvectors of RRᵀ."""
         left, by_feature = _eigenpairs(self.features)
         right, by_task = (None, np.ones(1)) if self.tasks is None else _eigenpairs(self.tasks)
+        by_task = by_task if self.task_scales is None else self.task_scales**2
         return left, np.outer(by_feature, by_task), right
 
     def _rotated(self, W: Array) -> Array:

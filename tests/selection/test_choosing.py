@@ -33,8 +33,8 @@ def test_a_named_model_is_the_one_that_is_fitted(data):
         ({"standardize": False}, "standardize is False"),
         ({"metric": "mae"}, "metric="),
         ({"grid": {"lambda1": [1], "lambda2": [1], "shared": [mx.Shared(1, 1)]}}, "grid="),
-        ({"limit": "hierarchy.roles.MAX_VARYING"}, "features vary within tasks"),
-        ({"limit": "selection.mixed_model.MAX_FEATURES"}, "more than 2 features"),
+        ({"limit": "mixed.structure.MAX_VARYING"}, "features vary within tasks"),
+        ({"limit": "mixed.structure.MAX_DENSE_FEATURES"}, "more than 2 features"),
     ],
 )
 def test_only_the_default_gives_way_and_it_says_why(data, monkeypatch, options, reason):
@@ -49,16 +49,16 @@ def test_only_the_default_gives_way_and_it_says_why(data, monkeypatch, options, 
 
 
 def test_several_classes_note_a_change_of_model_once(data, monkeypatch):
-    monkeypatch.setattr("mtrlcvx.hierarchy.roles.MAX_VARYING", 2)
+    monkeypatch.setattr("mtrlcvx.mixed.structure.MAX_VARYING", 2)
     fitted = mx.MultiTaskClassifier(task_column=0, cv=2).fit(table(data), np.arange(120) % 3)
     assert ["in place of the default MixedModel" in note for note in fitted.notes_] == [True]
 
 
 def test_a_mixed_model_takes_its_loss_from_the_caller(data, tmp_path):
     labels = replace(data, y=np.sign(data.y))
-    assert mx.choose(labels, mx.MixedModel(), loss="logistic").model.loss == "logistic"
+    assert mx.choose(labels, mx.MixedModel(), loss="logistic").posterior.noise.loss.binary
     fitted = mx.MultiTaskClassifier(mx.MixedModel(), 0).fit(table(data), labels.y)
-    assert fitted.model_.loss == "logistic"
+    assert fitted.posterior_.noise.loss.binary
     mx.save_model(fitted, tmp_path / "model")
     assert mx.load_model(tmp_path / "model").model == mx.MixedModel()
     scores = mx.compare([None, mx.MixedModel()], labels, loss="logistic", n_splits=1, cv=2).by_split

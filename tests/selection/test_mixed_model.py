@@ -94,11 +94,13 @@ def test_constant_and_repeated_features_are_harmless(data):
     assert mx.score(solution, wider) == pytest.approx(mx.score(fitted(data), data), rel=0.02)
 
 
-def test_a_sample_of_many_tasks_sets_the_prior(make_tasks, monkeypatch):
-    data, W = make_tasks(n_tasks=200, n_rows=6)
-    from_all = np.linalg.norm(fitted(data).W - W)
-    monkeypatch.setattr("mtrlcvx.hierarchy.fit.SAMPLED_TASKS", (100, 100))
-    assert from_all != np.linalg.norm(fitted(data).W - W) < 1.02 * from_all
+@pytest.mark.parametrize("common", [0.0, 1.0])
+def test_noise_that_the_targets_share_is_not_fitted(common):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 30))
+    Y = common * rng.normal(size=(40, 1)) + 0.1 * rng.normal(size=(40, 6))
+    W = fitted(mx.TaskData.from_matrix(X, Y)).W
+    assert np.linalg.norm(W, axis=0).max() < 0.3 * Y.std()  # The true W is 0.
 
 
 def test_target_columns_in_different_units(data):

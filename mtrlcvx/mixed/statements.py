@@ -1,24 +1,36 @@
-"""How a mixed model's Ω meets the hard statements, and the account of how each statement stands.
+"""Hard statements about Ω, and how each statement stands at the fitted Ω.
+
+Statements first place the tasks for the kernel, as an attribute does, so that the marginal
+likelihood decides how far to trust them. A hard one must also hold exactly.
 
 The functions here take a problem that has the knowledge on its Ω, with the margins settled.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ..data import Array
+from ..errors import InfeasibleError
+from ..knowledge import Bound
 from ..models.problem import Problem
 from ..models.result import Result
 from ..solving.account import TOUCHING, Entry, report_constraints
 from ..solving.projection import project_omega
-from ..terms.constraint import confidence_of
+from ..terms.constraint import OmegaTerm, confidence_of
+from .posterior import Prior
+
+
+def whole_factor(prior: Prior) -> Array:
+    """A factor of Ω with the diagonal that Φ leaves out."""
+    if not prior.unexplained.any():
+        return prior.factor
+    return np.hstack([prior.factor, np.diag(np.sqrt(prior.unexplained))])
 
 
 def obeying(problem: Problem, factor: Array) -> Array | None:
-    """A factor of the nearest Ω that meets the hard knowledge, or None if this one does.
+    """A factor of the nearest correlation matrix that meets the hard knowledge, or None if Ω does.
 
     Penalties, and soft terms that are not linear, draw no edges, so they too act here.
     """
@@ -35,13 +47,18 @@ def obeying(problem: Problem, factor: Array) -> Array | None:
     if not costs and all(entries[at].met and not confidence_of(t) for at, t in chosen.items()):
         return None
     size = np.sum(factor**2)
-    omega = project_omega(factor @ factor.T / size, [*chosen.values()], names=problem.data.names)
+    target, names = factor @ factor.T / size, problem.data.names
+    equal_variances = [Bound((name, name), 1 / len(names), 1 / len(names)) for name in names]
+    try:
+        omega = project_omega(target, [*chosen.values(), *equal_variances], names=names)
+    except InfeasibleError:  # The statements themselves say that the tasks' variances differ.
+        omega = project_omega(target, [*chosen.values()], names=names)
     values, vectors = np.linalg.eigh(omega)
     kept = values > 1e-13 * values[-1]
     return vectors[:, kept] * np.sqrt(values[kept] * size)
 
 
-def account(problem: Problem, factor: Array, given: Sequence[Any] = ()) -> list[Entry]:
+def account(problem: Problem, factor: Array, given: Sequence[OmegaTerm] = ()) -> list[Entry]:
     """How each statement stands at Ω. As Ω is not a variable here, none has a multiplier."""
     at_omega = Result({}, np.zeros(0), factor=factor / np.linalg.norm(factor))
     entries = report_constraints(problem, given or problem.knowledge.constraints, at_omega)

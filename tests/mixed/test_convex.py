@@ -19,7 +19,7 @@ PAGES = {
 
 
 @pytest.mark.parametrize("loss", PAGES, ids=str)
-def test_newton_both_routes_and_the_page_agree(make_table, loss):
+def test_the_fit_both_routes_and_the_page_agree(make_table, loss):
     X, mean, rng = make_table(8, 10)
     noisy = mean + rng.normal(size=80)
     y = {"logistic": np.sign(noisy), "poisson": rng.poisson(np.exp(noisy))}.get(loss, noisy)
@@ -29,9 +29,12 @@ def test_newton_both_routes_and_the_page_agree(make_table, loss):
     own = choice.solve_scaled(data)
     assert own.converged
     assert mx.verify(model, scaled, W=own.W, b=own.b).ok
+    np.testing.assert_allclose(mx.solve(model, scaled, "exact").W, own.W, atol=1e-3)
 
-    even = mx.TaskData.from_rows(scaled.X, scaled.y, scaled.task)
+    even = mx.TaskData.from_rows(scaled.X, y, scaled.task)
     model = model.replace(loss=loss, fit_intercept=True)
     factors = model.alpha, model.common, model.own, model.related, model.omega_factor
-    page = hierarchical.formulate(np.split(even.X, 8), np.split(even.y, 8), *factors, PAGES[loss])
+    page = hierarchical.formulate(
+        np.split(even.X, 8), np.split(even.y, 8), *factors, PAGES[loss], model.own_scale
+    )
     oracle.assert_reaches(mx.solve(model, even), oracle.optimum(page))

@@ -54,8 +54,8 @@ def test_whole_tasks_can_be_held_out_in_cv(diets):
     shifted = y + 5 * np.random.default_rng(1).normal(size=12)[X.task]
     fitted = mx.MultiTaskRegressor(task_column="task", cv=GroupKFold(4))
     trials = fitted.fit(X, shifted, groups=X.task).trials_
-    assert (trials.departures == 1).all()
-    assert trials.rmse.min() * shifted.std() > 2  # A task's own rows would bring it down to 1.
+    assert trials.fold.tolist() == [0, 1, 2, 3]
+    assert trials.rmse.mean() > 2  # A task's own rows would bring it down to 1.
     assert np.std(fitted.predict(X) - shifted) < 1.2
 
 

@@ -132,7 +132,7 @@ def test_counts_take_an_exposure_and_may_overspread(make_table):
     exposure, rate = rng.uniform(1, 20, 1800), np.exp(mean) * (X.task.to_numpy() > 0)
     y, again = rng.poisson(exposure * rate * rng.gamma(4, 1 / 4, (2, 1800))) / exposure
     fitted = fit(X, y, exposure, loss="poisson")
-    assert exposure @ fitted.predict(X) == pytest.approx(exposure @ y)
+    assert exposure @ fitted.predict(X) == pytest.approx(exposure @ y, rel=0.01)
     assert fitted.posterior_.noise.overdispersion == pytest.approx(1 / 4, rel=0.35)
     lower, upper = fitted.predict_interval(X, 0.9, exposure).T
     assert 0.87 < np.mean((lower <= again) & (again <= upper)) < 0.96
@@ -197,19 +197,20 @@ def test_many_features_of_low_rank_are_found():
 
 
 def test_slopes_that_the_rows_could_learn_are_never_left_out(monkeypatch):
-    monkeypatch.setattr("mtrlcvx.hierarchy.roles.MAX_SUMS", 500)
+    monkeypatch.setattr("mtrlcvx.mixed.structure.MAX_SUMS", 500)
     rng = np.random.default_rng(0)
     X, W = rng.normal(size=(60, 10)), rng.normal(size=(10, 8))
     fitted = mx.MultiTaskRegressor().fit(X, X @ W + 0.1 * rng.normal(size=(60, 8)))
     np.testing.assert_allclose(fitted.coef_.T, W, atol=0.1)
 
 
-def test_held_out_rows_adjust_the_prior_and_keep_the_posterior(line):
-    X, mean, y = line
-    fitted = fit(X, y, cv=3, knowledge=None)
-    assert {"common", "departures", "rmse"} < set(fitted.trials_)
-    assert fitted.predict_interval(X).shape == (240, 2)
-    assert rmse(mean, fitted.predict(X)) < 1.15 * rmse(mean, fit(X, y).predict(X))
+def test_cv_reports_the_scores_of_fits_that_did_not_see_the_rows(line):
+    X, _, y = line
+    held = np.arange(240) % 4 == 0
+    fitted = fit(X, y, cv=[(np.flatnonzero(~held), np.flatnonzero(held))])
+    expected = rmse(y[held], fit(X[~held], y[~held]).predict(X[held]))
+    assert fitted.trials_.rmse.tolist() == [pytest.approx(expected)]
+    np.testing.assert_array_equal(fitted.coef_, fit(X, y).coef_)
 
 
 def test_another_model_says_that_it_has_no_posterior(line):

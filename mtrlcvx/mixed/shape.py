@@ -42,18 +42,15 @@ class Shape:
         gradient = flat @ np.diag(-2 * np.expm1(-2 * self.values)).ravel()
         return gradient, 4 * (flat * _quotients(-2 * self.values).ravel()) @ flat.T
 
-    def improved(self, expected: Array, observed: Array, freedom: float) -> tuple[Array, float]:
-        """The S of a fixed-point step, and the largest log factor by which a variance changes.
+    def improved(self, expected: Array, observed: Array, freedom: float) -> Array:
+        """The S of a fixed-point step.
 
         For too many entries to take Newton steps in. The gradient in the covariance, taken in the
         coordinates in which that is I, is `expected` − `observed` plus the prior's.
         """
         whitener = _of_eigenvalues(expected + freedom * np.eye(len(expected)), lambda x: x**-0.5)
         change = whitener @ (observed + freedom * self._power(-2)) @ whitener
-        logarithm = _of_eigenvalues(
-            self.root @ change @ self.root, lambda x: np.log(x.clip(1e-9)) / 2
-        )
-        return logarithm, float(np.abs(np.log(np.linalg.eigvalsh(change).clip(1e-9))).max())
+        return _of_eigenvalues(self.root @ change @ self.root, lambda x: np.log(x.clip(1e-9)) / 2)
 
     def _power(self, exponent: float) -> Array:
         return (self.vectors * np.exp(exponent * self.values)) @ self.vectors.T

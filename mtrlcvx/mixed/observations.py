@@ -1,0 +1,163 @@
+"""The rows as Gaussian observations of their scores, which is all that the equations take.
+
+For the squared loss they are the rows themselves. For any other likelihood they are the sites of
+expectation propagation (Minka, 2001; for mixed models, Hall and others, 2020). A row's cavity is
+the posterior of its score given all other rows. Its site is renewed so that the cavity times the
+site has the mean and the variance of the cavity times the row's true likelihood. At the fixed
+point, the approximate marginal likelihood has the gradient of the Gaussian model (Seeger, 2005).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data import Array
+from .design import Design
+from .equations import Equations
+from .likelihoods import Likelihood, Tilted, likelihood_of
+from .posterior import Noise, Prior
+from .task_noise import TaskNoise
+
+LEAST_NOISE = 1e-9
+"""The variance, of a standardised target, that keeps an exact fit well posed."""
+MAX_SWEEPS = 200
+
+
+class Sites(NamedTuple):
+    """For each row, a Gaussian observation of its score."""
+
+    y: Array
+    precisions: Array
+
+
+class Cavities(NamedTuple):
+    """The leave-one-out posterior of each row's score."""
+
+    mean: Array
+    variance: Array
+
+
+def matched(likelihood: Likelihood, cavities: Cavities, tilted: Tilted) -> Sites:
+    """The sites that give each cavity the moments of its tilted distribution."""
+    precisions = 1 / tilted.variance - 1 / cavities.variance
+    precisions = np.maximum(precisions, likelihood.least_precision())
+    pull = (tilted.mean - cavities.mean) / cavities.variance
+    return Sites(tilted.mean + pull / precisions, precisions)
+
+
+def sites_of(noise: Noise, y: Array, weights: Array, cavities: Cavities) -> Sites:
+    """Those sites under a fitted likelihood, for scaled targets and weights."""
+    likelihood = likelihood_of(noise, y, weights)
+    return matched(likelihood, cavities, likelihood.tilted(*cavities))
+
+
+class Gaussian:
+    """Rows with normal noise, whose variance σ² is profiled out. The prior is relative to it."""
+
+    def __init__(self, design: Design, n_rows: float, task_noise: TaskNoise | None) -> None:
+        self.design, self.task_noise = design, task_noise
+        self.freedom = max(n_rows - 1, 1)  # The constant's prior is flat.
+
+    @property
+    def task_precisions(self) -> Array | None:
+        return self.task_noise.precisions if self.task_noise else None
+
+    def equations(self, prior: Prior) -> Equations:
+        design, precisions = self.design, self.design.weights
+        if self.task_noise:
+            precisions = precisions * self.task_noise.precisions[design.task, None]
+        return Equations(design, prior, design.y, precisions)
+
+    def noise(self, equations: Equations) -> float:
+        return max(equations.misfit / self.freedom, LEAST_NOISE)
+
+    def deviance(self, equations: Equations) -> float:
+        """−2 log of the marginal likelihood, up to a constant."""
+        noise = self.noise(equations)
+        result = equations.log_determinant + equations.misfit / noise + self.freedom * np.log(noise)
+        return float(result + (self.task_noise.deviance() if self.task_noise else 0))
+
+    merit = deviance
+
+    def renew(self, equations: Equations, rho: float) -> float:
+        """Improve the tasks' noise levels. The result is about what the deviance gains."""
+        if (old := self.task_noise) is None:
+            return 0.0
+        new = self.task_noise = old.improved(*old.statistics(equations, self.noise(equations), rho))
+        changes = np.log(new.precisions / old.precisions)
+        return float((new.nu + new.degrees_of_freedom) @ changes**2 / 2)
+
+
+class Propagated:
+    """The sites of a likelihood whose scores are `offset` more than those of the equations."""
+
+    freedom, task_precisions = np.inf, None
+
+    def __init__(self, design: Design, likelihood: Likelihood, offset: float) -> None:
+        self.design, self.likelihood, self.offset = design, likelihood, offset
+        self.sites = Sites(*likelihood.first_sites(design.row_tasks))
+        self.error, self._step, self._last_move = np.inf, 1.0, np.zeros(len(likelihood.y))
+
+    def equations(self, prior: Prior) -> Equations:
+        y, precisions = self.sites
+        return Equations(
+            self.design, prior, *map(self.design.padded, (y - self.offset, precisions))
+        )
+
+    def noise(self, equations: Equations) -> float:
+        return 1.0
+
+    def cavities(self, equations: Equations) -> tuple[Cavities, Array]:
+        """Also the posterior means of the scores."""
+        y, precisions = self.sites
+        leverages = self.design.unpadded(equations.leverages).clip(1e-300, 1 - 1e-13)
+        residuals = self.design.unpadded(equations.residuals) / np.sqrt(precisions)
+        odds = leverages / (1 - leverages)
+        return Cavities(y - residuals - residuals * odds, odds / precisions), y - residuals
+
+    def merit(self, equations: Equations) -> float:
+        """The part of the deviance that moves with the prior while the sites stay."""
+        return equations.log_determinant + equations.misfit
+
+    def deviance(self, equations: Equations) -> float:
+        """−2 log of the approximate marginal likelihood, and of its parameter's prior."""
+        (y, precisions), (cavities, scores) = self.sites, self.cavities(equations)
+        widening = 1 + precisions * cavities.variance
+        of_sites = np.log(widening) + precisions * (y - cavities.mean) ** 2 / widening
+        of_rows = -2 * self.likelihood.tilted(*cavities, scores).log_mass
+        return (
+            self.merit(equations) + float(np.sum(of_rows - of_sites)) + self.likelihood.deviance()
+        )
+
+    def renew(self, equations: Equations, rho: float = 0.0) -> float:
+        """Renew all sites at once, and the likelihood's parameter.
+
+        The result is large until both have settled. `error` becomes the root mean square change of
+        the scores' means and standard deviations, in posterior standard deviations.
+        """
+        cavities, scores = self.cavities(equations)
+        tilted = self.likelihood.tilted(*cavities, scores)
+        likelihood, gain = self.likelihood.improved(*cavities, tilted)
+        if likelihood is not self.likelihood:
+            self.likelihood, tilted = likelihood, likelihood.tilted(*cavities, tilted.mean)
+        old, new = self.sites, matched(likelihood, cavities, tilted)
+        before, after = (1 / cavities.variance + each.precisions for each in (old, new))
+        move, narrowing = (tilted.mean - scores) * np.sqrt(before), np.log(after / before) / 2
+        error = float(np.sqrt(np.mean(move**2 + narrowing**2)))
+        # Renewing all sites at once can overshoot. Then the moves turn back without shrinking much.
+        overshot = move @ self._last_move < 0 and error > self.error / 2
+        self._step = max(self._step * 0.6, 0.05) if overshot else min(self._step * 1.2, 1.0)
+        self.error, self._last_move = error, move
+        kept, taken = (1 - self._step) * old.precisions, self._step * new.precisions
+        self.sites = Sites((kept * old.y + taken * new.y) / (kept + taken), kept + taken)
+        return gain + 100 * error**2
+
+    def settle(self, prior: Prior, tol: float, equations: Equations | None = None) -> Equations:
+        """Renew the sites under one prior until `error` is at most `tol`."""
+        equations = equations or self.equations(prior)
+        for _ in range(MAX_SWEEPS):
+            self.renew(equations)
+            equations = self.equations(prior)
+            if self.error <= tol:
+                break
+        return equations

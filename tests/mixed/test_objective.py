@@ -1,0 +1,128 @@
+"""The objective and its derivatives, against dense matrices and finite differences."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import mtrlcvx as mx
+from mtrlcvx.mixed import omega
+from mtrlcvx.mixed.design import Design
+from mtrlcvx.mixed.hyperprior import Hyperprior
+from mtrlcvx.mixed.likelihoods import first_likelihood
+from mtrlcvx.mixed.observations import Gaussian, Propagated
+from mtrlcvx.mixed.optimisation import Objective, Trial
+from mtrlcvx.mixed.structure import find_structure
+from mtrlcvx.mixed.task_noise import TaskNoise
+from mtrlcvx.models.mixed import ColumnFeatures
+from mtrlcvx.terms import Huber, LogisticLoss, PoissonLoss, Quantile
+
+INTERCEPT_SD = 3.0
+
+
+def random_table(rng):
+    """Unbalanced tasks, with slopes, and with crossed and nested factors of any size."""
+    n_tasks = int(rng.choice([4, 25, 110]))
+    if rng.random() < 0.2:
+        Y = np.where(rng.random((30, 4)) < 0.1, np.nan, rng.normal(size=(30, 4)))
+        return mx.TaskData.from_matrix(rng.normal(size=(30, 2)), Y), None
+    task = np.append(np.arange(n_tasks), rng.integers(n_tasks, size=150))
+    blocks = [rng.normal(size=(len(task), 1)) for _ in range(rng.integers(1, 4))]
+    for size in rng.choice([3, 15, 60], rng.integers(4)):
+        codes = task // 2 % size if rng.random() < 0.3 else rng.integers(size, size=len(task))
+        blocks.append(np.eye(size)[codes])
+    ends = np.cumsum([block.shape[1] for block in blocks])
+    sources = [
+        ColumnFeatures(j, np.arange(end - block.shape[1], end), block.shape[1] > 1)
+        for j, (block, end) in enumerate(zip(blocks, ends, strict=True))
+    ]
+    X, y = sparse.csr_array(np.hstack(blocks)), rng.normal(size=len(task))
+    return mx.TaskData.from_rows(X, y, task, weights=rng.uniform(0.5, 2, len(y))), sources
+
+
+def random_objective(rng, loss=None):
+    data, sources = random_table(rng)
+    structure, scaling = find_structure(data, mx.MixedModel(), sources, None, [])
+    rows = scaling.apply(data)
+    structure.row_effect, structure.task_noise = rows.shared_design, not loss and rng.random() < 0.6
+    if rng.random() < 0.6:
+        places = [rng.normal(size=(rows.n_tasks, size)) for size in (1, 2)]
+        structure.omega = omega.FromAttributes(places, 6)
+        structure.through_omega = np.arange(rng.integers(2), len(structure.varying))
+    terms = structure.varying, structure.interaction >= 0, structure.row_effect
+    design = Design(rows, structure.features, *terms, summarise=loss is None)
+    if loss is None:
+        levels = TaskNoise.equal(rows.counts) if structure.task_noise else None
+        levels = levels and replace(levels, precisions=rng.uniform(0.3, 3, rows.n_tasks))
+        observations = Gaussian(design, rows.n_rows, levels)
+    else:
+        y = rows.y if loss.residual else loss.sample(rng, rows.n_rows)
+        likelihood = replace(first_likelihood(loss, y, rows.weights, None), prior=None)
+        observations = Propagated(design, likelihood, 0.0)
+    objective = Objective(observations, Hyperprior(structure, INTERCEPT_SD))
+    vector, base = objective.hyperprior.start()
+    return objective, rows, (vector + 0.3 * rng.normal(size=len(vector)), base)
+
+
+def score_covariance(rows, prior):
+    """The prior covariance of all rows' scores, term by term as the manual states it."""
+    X = sparse.csr_array(rows.X).toarray()
+    X = X[rows.origin] if rows.shared_design else X
+    Z, task = X[:, prior.varying], rows.task
+    Omega = prior.factor @ prior.factor.T + np.diag(prior.unexplained)
+    own = Z @ prior.own * prior.own_scales[task, None]
+    within = own @ own.T + X * prior.interaction_sd**2 @ X.T
+    related = Z @ prior.related @ prior.related.T @ Z.T * Omega[np.ix_(task, task)]
+    of_rows = prior.row_sd**2 * np.equal.outer(rows.origin, rows.origin)
+    return X * prior.shared_sd**2 @ X.T + within * np.equal.outer(task, task) + related + of_rows
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_equations_agree_with_the_dense_gaussian(seed):
+    objective, rows, free = random_objective(np.random.default_rng(seed))
+    setting, equations = objective.trial(*free)
+    weights, design = rows.weights, objective.observations.design
+    if (precisions := objective.observations.task_precisions) is not None:
+        weights = weights * precisions[rows.task]
+    G = score_covariance(rows, setting.prior) * np.sqrt(np.outer(weights, weights))
+    V, y = np.eye(len(G)) + G, rows.y * np.sqrt(weights)
+    assert equations.log_determinant == pytest.approx(np.linalg.slogdet(V)[1])
+    assert equations.misfit == pytest.approx(y @ np.linalg.solve(V, y))
+    leverages = np.bincount(rows.task, np.linalg.solve(V, G).diagonal())
+    assert design.by_task(equations.leverages.sum(axis=1)) == pytest.approx(leverages)
+    assert equations.squared_error() < 1e-16
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_gradient_agrees_with_finite_differences(seed):
+    objective, _, (vector, base) = random_objective(rng := np.random.default_rng(seed))
+    gradient, information, _ = objective.derivatives(trial := objective.trial(vector, base))
+    for step in 1e-5 * rng.normal(size=(2, len(vector))):
+        above, below = (objective.value(objective.trial(vector + s, base)) for s in (step, -step))
+        assert gradient @ step == pytest.approx((above - below) / 2, rel=1e-4)
+    assert np.linalg.eigvalsh(information)[0] > 0
+
+    if levels := objective.observations.task_noise:
+        noise, rho = objective.observations.noise(trial.equations), objective.hyperprior.rho(vector)
+        freedom, squares = levels.statistics(trial.equations, noise, rho)
+        step, values = 1e-5 * rng.normal(size=len(freedom)), []
+        for precisions in levels.precisions * np.exp([step, -step]):
+            objective.observations.task_noise = replace(levels, precisions=precisions)
+            values.append(objective.value(objective.trial(vector, base)))
+        slopes = levels.precisions * (squares + levels.nu) - freedom - levels.nu
+        assert slopes @ step == pytest.approx((values[0] - values[1]) / 2, rel=1e-4)
+
+
+@pytest.mark.parametrize("loss", [LogisticLoss(), PoissonLoss(), Huber(), Quantile(0.8)], ids=str)
+@pytest.mark.parametrize("seed", [1, 5])
+def test_so_does_that_of_expectation_propagation(loss, seed):
+    objective, _, (vector, base) = random_objective(rng := np.random.default_rng(seed), loss)
+
+    def settled(at):
+        setting = objective.hyperprior.setting(at, base, None)
+        return Trial(setting, objective.observations.settle(setting.prior, 1e-6))
+
+    gradient, step = objective.derivatives(settled(vector))[0], 1e-3 * rng.normal(size=len(vector))
+    above, below = (objective.value(settled(vector + s)) for s in (step, -step))
+    assert gradient @ step == pytest.approx((above - below) / 2, rel=5e-3)

@@ -15,7 +15,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -31,6 +31,7 @@ UNSET = inspect.Parameter.empty
 NAME_LENGTH = 60
 """The most characters of a lambda that stand for it in a message."""
 
+T = TypeVar("T")
 TermFunction: TypeAlias = Callable[..., CvxpyForm]
 
 
@@ -70,10 +71,11 @@ class WithValues:
         return f"{self}({', '.join(values)})"
 
 
-def as_written(function: object) -> object:
+def as_written(function: T) -> T:
     """The function itself, without the values that it has been given."""
     if isinstance(function, WithValues | partial):
-        return as_written(function.func if isinstance(function, partial) else function.function)
+        inner = function.func if isinstance(function, partial) else function.function
+        return cast(T, as_written(inner))
     return function
 
 
@@ -104,8 +106,9 @@ def signature_of(function: TermFunction) -> Signature:
     arguments = list(inspect.signature(function).parameters.values())
     # A `partial` that gives an ordinary argument by name makes it, and all later ones, look
     # keyword-only. So the function as it was written decides.
-    written = function.func if isinstance(function, partial) else function
-    kinds = {name: x.kind for name, x in inspect.signature(written).parameters.items()}
+    is_partial = isinstance(function, partial)
+    written = inspect.signature(as_written(function)).parameters.values() if is_partial else arguments
+    kinds = {x.name: x.kind for x in written}
     parameters = {x.name: x.default for x in arguments if kinds.get(x.name) is x.KEYWORD_ONLY}
     further = tuple(
         x.name

@@ -8,6 +8,7 @@ from .timing import data_folder
 ON_PUBLIC_DATA = (
     "kmtrl",
     "formulations",
+    "term_tuning",
     "knowledge",
     "models",
     "losses",

@@ -16,9 +16,9 @@ import numpy as np
 from scipy import sparse
 
 import mtrlcvx as mx
-from examples.papers.datasets import school_reference
 from mtrlcvx.data import Array
 
+from .school import school_problem
 from .timing import best_time, data_folder, print_table
 
 RIDGE, TIE, TOL, N_FOLDS = 0.1, 0.1, 1e-5, 5
@@ -127,7 +127,7 @@ def posed(case: Case, Xs: list[Array], ys: list[Array]) -> tuple[cp.Problem, Any
 
 
 def school_rows(folder: Path) -> Rows:
-    Xs, ys, _ = school_reference(folder)
+    Xs, ys, _ = school_problem(folder)
     task = np.repeat(np.arange(len(ys)), list(map(len, ys)))
     return Rows(np.vstack(Xs), np.concatenate(ys), task, np.arange(len(task)) % N_FOLDS)
 

@@ -146,7 +146,7 @@ class Model(ABC):
             raise InputError(f"shared must be None or a Shared(...), not {self.shared!r}.")
         if self.fit_intercept not in (True, False):
             raise InputError(f"fit_intercept must be True or False, not {self.fit_intercept!r}.")
-        values = parameters_of(self._functions())
+        values = parameters_of(self.functions)
         if taken := [field.name for field in dataclasses.fields(self) if field.name in values]:
             raise InputError(
                 f"A term has the parameter {taken[0]!r}, a name that {type(self).__name__} "
@@ -157,7 +157,7 @@ class Model(ABC):
     @property
     def term_parameters(self) -> dict[str, Any]:
         """The keyword-only arguments of the model's functions. An unset one is None."""
-        return {n: None if x is UNSET else x for n, x in parameters_of(self._functions()).items()}
+        return {n: None if x is UNSET else x for n, x in parameters_of(self.functions).items()}
 
     def with_only_terms_of(self, parameter: str) -> Self:
         """A copy without those of the user's functions that do not have this parameter."""
@@ -165,7 +165,8 @@ class Model(ABC):
         model._rewrite_functions(lambda f: [f] * (parameter in signature_of(f).parameters))
         return model
 
-    def _functions(self) -> list[TermFunction]:
+    @property
+    def functions(self) -> list[TermFunction]:
         """The user's functions, in every field that is a list of terms or a dict of such lists."""
         fields = [getattr(self, field.name) for field in dataclasses.fields(self)]
         lists = [x for f in fields for x in (f.values() if isinstance(f, Mapping) else [f])]
@@ -219,7 +220,7 @@ class Model(ABC):
         own = _scales(self) | {f"shared__{name}": scale for name, scale in common.items()}
         return own | {
             name: "term"
-            for name, x in parameters_of(self._functions()).items()
+            for name, x in parameters_of(self.functions).items()
             if x is UNSET or (isinstance(x, Real) and not isinstance(x, bool))
         }
 

@@ -177,17 +177,17 @@ def _add_knowledge(notation: Formulas, terms: Sequence[OmegaTerm]) -> None:
 
 
 def _function_pieces(function: TermFunction, argument: str) -> list[Piece]:
-    """From the function's source. Without one, a lambda is shown as CVXPY prints its result."""
+    """From the function's source or, if that cannot be read, as CVXPY prints its result."""
     if not inspect.isfunction(written := as_written(function)):
         return []
     further, parameters = signature_of(function)
     symbols = {name: plain_text(_symbol(name)) for name in parameters}
     symbols |= {"omega": "Ω"} if "omega" in further else {}
     symbols |= dict.fromkeys(list(inspect.signature(written).parameters)[:1], argument)
-    if (pieces := pieces_of(written, symbols)) is not None or written.__name__ != "<lambda>":
-        return pieces or []
+    if (pieces := pieces_of(written, symbols)) is not None:
+        return pieces
     # The data's size is not known, so the text must be the same at two sizes.
-    small, large = (_traced(function, argument, size, symbols) for size in (30, 40))
+    small, large = (_traced(function, argument, size, symbols) for size in (6, 7))
     return small if small == large else []
 
 

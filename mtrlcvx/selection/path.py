@@ -172,5 +172,8 @@ def _strongest_first(values: Sequence[Any], scale: str | None) -> list[int]:
 def as_statistics_if_faster(model: Model, data: Data) -> Data:
     """Replace the rows by their sufficient statistics, if each solve would otherwise do so."""
     if model.loss_term.quadratic and isinstance(data, TaskData) and prefers_statistics(data):
+        # An answer is confirmed against a user's function on rows, and statistics give this many.
+        if model.functions and data.n_rows <= 2 * (data.n_features + 1) * data.n_tasks:
+            return data
         return data if "data" in asked_by_terms(model, data) else TaskStatistics.from_data(data)
     return data

@@ -230,7 +230,7 @@ def digest(value: object, variables: list[Node]) -> bytes | None:
     It is None if they hold an object that is not known to be plain data.
     """
     places, total = {v.id: at for at, v in enumerate(variables)}, hashlib.sha256()
-    pending: list[object] = [value, [(v.shape, v.attributes) for v in variables]]
+    pending: list[object] = [value, variables]
     while pending:
         item = pending.pop()
         total.update(type(item).__name__.encode())
@@ -247,7 +247,8 @@ def digest(value: object, variables: list[Node]) -> bytes | None:
             pending += [entries.shape, entries.coords, entries.data]
         elif isinstance(item, cp.Variable):
             # One that is not listed was made in rewriting an atom, and counts as it comes.
-            pending += [places.setdefault(item.id, len(places)), item.shape, item.attributes]
+            stated = {k: x for k, x in item.attributes.items() if x is not False and x is not None}
+            pending += [places.setdefault(item.id, len(places)), item.shape, stated]
         elif isinstance(item, cp.Constant | cp.Parameter):
             pending.append(item.value)
         elif isinstance(item, cp.atoms.atom.Atom | cp.Constraint) and _is_cvxpys(item):

@@ -107,7 +107,9 @@ def signature_of(function: TermFunction) -> Signature:
     # A `partial` that gives an ordinary argument by name makes it, and all later ones, look
     # keyword-only. So the function as it was written decides.
     is_partial = isinstance(function, partial)
-    written = inspect.signature(as_written(function)).parameters.values() if is_partial else arguments
+    written = (
+        inspect.signature(as_written(function)).parameters.values() if is_partial else arguments
+    )
     kinds = {x.name: x.kind for x in written}
     parameters = {x.name: x.default for x in arguments if kinds.get(x.name) is x.KEYWORD_ONLY}
     further = tuple(

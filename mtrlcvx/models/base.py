@@ -10,6 +10,7 @@ the loss ℓ(x·wₖ + bₖ, y) over the rows of all tasks. Most models have one
 
 import copy
 import dataclasses
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -152,6 +153,9 @@ class Model(ABC):
                 f"A term has the parameter {taken[0]!r}, a name that {type(self).__name__} "
                 "already has. Rename the term's."
             )
+        for name, value in values.items():
+            if isinstance(value, float) and math.isnan(value):
+                raise InputError(f"{name} must be a number, not NaN.")
         self._give_terms(values)
 
     @property

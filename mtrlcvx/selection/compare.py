@@ -192,6 +192,9 @@ def _models(
     named = dict(models) if isinstance(models, Mapping) else _named(models)
     if taken := {POOLED, PER_TASK} & set(named):
         raise InputError(f"The name {listing(sorted(taken))} is kept for a baseline.")
+    for model in named.values():
+        if isinstance(model, type):
+            raise InputError(f"Pass a model such as {model.__name__}(), and not its class.")
     given = [model for model in named.values() if not isinstance(model, Estimator | None)]
     for model in given:
         whole_data(model, data)

@@ -2,8 +2,8 @@
 
 The term is evaluated at a reference point: a ridge fit W, and a task covariance Ω half way between
 the one that suits W and I/K. It *presses* at γ if it rules that point out, or if it charges a large
-share of the null loss for it, compared with W = 0 and Ω = I/K. Bisection on log γ finds where it
-begins to. That tells a weight from a limit, and in which direction either gets weaker.
+share of the null loss for it, compared with W = 0, b = 0 and Ω = I/K. Bisection on log γ finds
+where it begins to. That tells a weight from a limit, and in which direction either gets weaker.
 """
 
 from functools import cache
@@ -67,7 +67,7 @@ def strong_value(model: Model, name: str, data: Data, ridge: float) -> tuple[flo
     least, most = pressure(weak), pressure(strong)
     if not (is_limit or most.charge > least.charge + 1e-9 * abs(least.charge)):
         if errors:
-            raise errors[0]
+            raise InputError(f"{name} is unset, and was tried as a number. {errors[0]}")
         raise InputError(
             f"No range for {name} follows from the data, since it acts neither as a weight nor as "
             f"a limit. Set it, or give tune a grid={{{name!r}: [...]}}."
@@ -89,7 +89,7 @@ def strong_value(model: Model, name: str, data: Data, ridge: float) -> tuple[flo
 def _pressure(problem: Problem, W: Array, b: Array) -> Pressure:
     """Built-in terms count too, and are the same at every γ."""
     parts = dict.fromkeys(problem.components, W / len(problem.components))
-    reference, null = Result(parts, b), Result(dict.fromkeys(parts, 0 * W), b)
+    reference, null = Result(parts, b), Result(dict.fromkeys(parts, 0 * W), 0 * b)
     if (omega := problem.omega) is not None:
         null.factor = np.eye(omega.size) / np.sqrt(omega.size)
         suited = closed_form_factor(omega.oriented(W))

@@ -18,8 +18,9 @@ from ..solving.solution import Solution
 from ..solving.solve import solve_quietly
 from .screening import ranked_suspects
 
-SOLVES = 3
-"""The solves that may go to suspects. Each of two parameters of a user's terms adds as many."""
+SOLVES, SOLVES_PER_PARAMETER = 3, 5
+"""The solves that may go to suspects, and those that each of up to two parameters of a user's terms
+adds. More would find a value that is further off, and make a failing `verify` slower."""
 MATCH = 0.03
 """A point matches another if it is this much nearer to it than to the optimum. That allows
 for the candidate's own tolerance, and makes a coincidence unlikely."""
@@ -48,7 +49,7 @@ def nearby_problem(
     target, suspects = offsets(point), ranked_suspects(model, data, point, has_b, best)
     before: dict[str, float] = {}  # The factors at the other end of the secant.
     start, nearly = np.zeros(rows.n_rows), None
-    for _ in range(SOLVES * (1 + min(len(model.term_parameters), 2))):
+    for _ in range(SOLVES + SOLVES_PER_PARAMETER * min(len(model.term_parameters), 2)):
         if not suspects:
             break
         suspect = suspects.pop(0)
@@ -64,6 +65,8 @@ def nearby_problem(
             step = found[1] - start
             length = float(step @ (target[1] - start)) / (float(step @ step) or 1.0)
             is_promising = _is_near(start + length * step, target[1], SECANT_MATCH)
+            # A term's effect may level off, so that a step the right way covers little of it.
+            is_promising |= length > 1 and bool(suspect.factors.keys() & model.term_parameters)
             if suspect.factors and not suspect.settled and is_promising:
                 ends = {name: (before.get(name, 1.0), x) for name, x in suspect.factors.items()}
                 factors = {name: max(a + length * (b - a), 0.0) for name, (a, b) in ends.items()}

@@ -1,6 +1,6 @@
 """Tuning the weight of a user's term on School, against a CVXPY loop with a Parameter.
 
-Both try 10 weights on the same 5 folds, from the largest to the smallest, at a tolerance of 1e-5.
+Both try 10 weights on the same 5 folds, at a tolerance of 1e-5.
 CVXPY compiles each fold's problem once and starts each solve from the last. Its time is that of
 the quickest solver that takes the problem, and a solver is stopped once it is the slower.
 """
@@ -80,7 +80,7 @@ def by_mtrlcvx(case: Case, rows: Rows) -> Array:
     ).trials
     assert trials is not None
     assert trials["converged"].all()
-    return trials["rmse"].to_numpy()
+    return trials.set_index("gamma").loc[case.weights, "rmse"].to_numpy()
 
 
 def by_cvxpy(case: Case, rows: Rows, solver: str, limit: float) -> Array | None:

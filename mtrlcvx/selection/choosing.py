@@ -19,6 +19,7 @@ from ..models.mixed import Attributes, ColumnFeatures, with_default_loss, with_k
 from ..models.problem import asked_by_terms
 from ..solving.scaling import Scaling
 from ..terms import Loss
+from ..terms.signature import UNSET, is_function, parameters_of
 from .choice import Choice
 from .mixed_model import OutOfScopeError, fit_mixed_model
 from .streaming import has_target_matrix
@@ -89,7 +90,7 @@ def choose(
     if not isinstance(model, MixedModel):
         return _tuned(model, data, standardize, task_attributes, seed=seed, **tuning)
 
-    unusable = _unusable_option(standardize, tuning)
+    unusable = _unusable_option(model, standardize, tuning)
     if (reason := unusable) is None:
         try:
             fit = fit_mixed_model(
@@ -140,10 +141,15 @@ def price_by_marginal_likelihood(data: Source, model: MixedModel, **choosing: An
     return [log_likelihood(given[:at] + given[at + 1 :]) - with_all for at in range(len(given))]
 
 
-def _unusable_option(standardize: bool | str, tuning: Mapping[str, Any]) -> str | None:
+def _unusable_option(
+    model: MixedModel, standardize: bool | str, tuning: Mapping[str, Any]
+) -> str | None:
     """Why a mixed model cannot follow these options, if it cannot."""
     if not standardize:
         return "standardize is False and its priors are stated for standardised features"
+    for name, value in parameters_of(filter(is_function, model.constraints)).items():
+        if value is UNSET:
+            return f"a term's parameter {name!r} has no value and it cannot tune one"
     for name in SEARCH_OPTIONS:
         if tuning.get(name) is not None:
             return f"{name}= asks for a search over penalties and it has none"

@@ -86,6 +86,14 @@ def test_a_parameter_without_a_direction_needs_a_grid():
         mx.tune(mx.Ridge(0.1, penalties=[lambda W, *, unused: [W <= 1]]), DATA)
 
 
+def test_the_default_gives_way_to_a_model_that_can_tune_it():
+    choice = mx.choose(DATA, knowledge=[sparse], cv=[(range(0, 80, 2), range(1, 80, 2))], tol=1e-2)
+    assert not choice.model.unset
+    assert "'gamma' has no value" in choice.notes[0]
+    with pytest.raises(mx.InputError, match="'gamma' has no value"):
+        mx.choose(DATA, mx.MixedModel(constraints=[sparse]))
+
+
 def test_estimators_tune_it_and_so_does_scikit_learn():
     X = np.column_stack([np.vstack(XS), np.repeat(range(4), 20)])
     estimator = mx.MultiTaskRegressor(model_with(sparse, False), task_column=5, cv=2)

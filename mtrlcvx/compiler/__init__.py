@@ -7,7 +7,7 @@ solver Epsilon (see below). Any other atom is expanded into cones by CVXPY's can
 `compile` runs the steps: `decomposition` takes the expression trees apart, `atoms` recognises the
 fᵢ, and `reading` finds the Aᵢ and bᵢ. `equilibration` then scales the `program`. The fᵢ are in
 `separable`, `groups` (with `norms`), `maxima`, `spectral`, `cones` and `sublevel`, and their
-interface is in `functions`.
+interface is in `functions`. `selection` turns a program that needs no linear solve into penalties.
 
 References
 ----------

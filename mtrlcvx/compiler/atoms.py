@@ -37,6 +37,7 @@ from .separable import (
     HuberFunction,
     NegativeEntropy,
     NegativeLog,
+    PositivePower,
     PositiveSide,
     Reciprocal,
     Separable,
@@ -89,6 +90,13 @@ class Norms(NamedTuple):
         scaled = self.factors[rows] * np.reshape(factors, (-1, 1))
         return self._replace(groups=self.groups[rows], factors=scaled)
 
+    def grouped(self, outer: Norm, groups: Indices, scale: float) -> "Norms":
+        """For a vector of 2-norms: a number times a norm of each group of its entries."""
+        inner, length = self.take(groups.ravel(), scale), self.groups.shape[1]
+        norm = outer if length == 1 or outer == Euclidean() else OfGroups(outer, length)
+        rows = (part.reshape(len(groups), -1) for part in (inner.groups, inner.factors))
+        return Norms(norm, self.argument, *rows)
+
     def under(self, function: Function) -> Recognised:
         """A function of the groups, one after the other."""
         return Recognised(function, self.argument, Picks(self.groups.ravel(), self.factors.ravel()))
@@ -123,18 +131,46 @@ def recognise(atom: Expression, weights: Array) -> Recognised | None:
 
 
 def recognise_limit(lower: Expression, upper: Expression) -> Recognised | None:
-    """A vector of norms ≤ finite constants above 0, as a set. None for any other inequality."""
-    if not upper.is_constant() or upper.size > lower.size or (norms := as_norms(lower)) is None:
+    """Norms, or their powers, at most finite constants above 0, as a set. Otherwise None."""
+    if not upper.is_constant() or np.broadcast_shapes(lower.shape, upper.shape) != lower.shape:
         return None
     limits = adapter.dense(upper.value).reshape(upper.shape, order="F")
-    if np.broadcast_shapes(lower.shape, upper.shape) != lower.shape:
-        return None
     limits = flat(np.broadcast_to(limits, lower.shape))
-    if not ((limits > 0) & (limits < np.inf)).all():
+    if not ((limits > 0) & (limits < np.inf)).all() or (found := _as_power(lower)) is None:
         return None
+    norms, p = found
+    if p != 1:
+        # rᵖ ≤ c, as its tangent at the limit, which has the same multiplier.
+        slopes = p * limits ** (1 - 1 / p)
+        norms, limits = norms.take(np.arange(len(limits)), slopes), p * limits
     if norms.are_absolute_values or norms.norm == LInf():
         return norms.under(Interval(limits.repeat(norms.groups.shape[1])))
     return norms.under(Balls(norms.norm, limits))
+
+
+def _as_power(expression: Expression) -> tuple[Norms, float] | None:
+    """The expression as a vector of norms to a power p ≥ 1, or None if it is not known as such."""
+    if (norms := as_norms(expression)) is not None:
+        return norms, 1.0
+    name = kind(expression)
+    if name not in ("power", "quad_over_lin", "sum") or expression.args[0].is_complex():
+        return None
+    first, *others = expression.args
+    if name == "power":
+        p = adapter.exponent(expression)
+        is_even = p > 1 and first.is_affine() and not adapter.domain_of(expression, below=False)
+        norms = as_norms(cp.abs(first) if is_even else first)
+        return (norms, p) if norms is not None and p > 1 else None
+    if name == "sum":
+        inner, scale = _as_power(first), 1.0
+    elif others[0].is_constant() and (divisor := adapter.dense(others[0].value).item()) > 0:
+        inner, scale = _as_power(cp.square(first)), divisor**-0.5
+    else:
+        return None
+    if inner is None or inner[0].norm != Euclidean() or inner[1] == 1:
+        return None
+    norm = Euclidean() if inner[1] == 2 else PNorm(inner[1])
+    return inner[0].grouped(norm, adapter.reduced_groups(expression), scale), inner[1]
 
 
 def as_norms(expression: Expression) -> Norms | None:
@@ -154,10 +190,7 @@ def as_norms(expression: Expression) -> Norms | None:
             return Norms.of(outer, first, groups) if is_norm else None
         if (inner := as_norms(first)) is None or inner.norm != Euclidean():
             return None
-        inner, length = inner.take(groups.ravel(), scale), inner.groups.shape[1]
-        norm = outer if length == 1 or outer == Euclidean() else OfGroups(outer, length)
-        rows = (part.reshape(len(groups), -1) for part in (inner.groups, inner.factors))
-        return Norms(norm, inner.argument, *rows)
+        return inner.grouped(outer, groups, scale)
     if name in adapter.REARRANGEMENTS or name in ("multiply", "divide"):
         return _picked_norms(expression)
     return None
@@ -217,7 +250,7 @@ def _separable(atom: Expression, name: Kind, weights: Array) -> Recognised | Non
         p = adapter.exponent(atom)
         has_domain = not argument.is_affine() or adapter.domain_of(atom, below=False)
         is_even = p > 1 and (argument.is_nonneg() or not has_domain)
-        make = POWERS.get(p, partial(AbsolutePower, p=p) if is_even else None)
+        make = POWERS.get(p, partial(AbsolutePower if is_even else PositivePower, p=p))
     elif name in ("maximum", "minimum") and argument.shape == atom.shape and len(others) == 1:
         make = None if adapter.dense(others[0].value).any() else PositiveSide
     elif name == "huber":

@@ -202,7 +202,10 @@ class _Blocks(NamedTuple):
         for found in alike.values():
             functions, parts = zip(*found, strict=True)
             function = functions[0].joined(functions) if functions[1:] else functions[0]
-            yield Block(function, self.reader.read_parts(parts).without_rounding())
+            rows = self.reader.read_parts(parts).without_rounding()
+            if isinstance(function, SecondOrder):
+                rows = _difference_first(rows, function.length)
+            yield Block(function, rows)
 
 
 def _cone(constraint: CvxpyConstraint) -> tuple[Cone, Part]:
@@ -218,6 +221,22 @@ def _cone(constraint: CvxpyConstraint) -> tuple[Cone, Part]:
         return Exponential(), Part(arguments, Picks(np.arange(3 * count).reshape(3, -1).T.ravel()))
     order = np.column_stack([np.arange(count), count + adapter.cone_entries(constraint)])
     return SecondOrder(order.shape[1]), Part(arguments, Picks(order.ravel()))
+
+
+def _difference_first(rows: Affine, length: int) -> Affine:
+    """Second-order cones (t, x), each with that entry of x first which is most like t.
+
+    ‖x‖² ≤ yz is written as ‖(y − z, 2x)‖ ≤ y + z, and `equilibration` can balance y against z only
+    if y − z comes first. CVXPY puts it there, but a user may put it last.
+    """
+    pattern = sparse.csr_array(rows.matrix != 0, dtype=float)
+    order = np.arange(len(rows.constant)).reshape(-1, length)
+    shared = pattern.multiply(pattern[order[:, 0].repeat(length)]).sum(axis=1)
+    likest, cones = 1 + shared.reshape(order.shape)[:, 1:].argmax(axis=1), np.arange(len(order))
+    if (likest == 1).all():
+        return rows
+    order[cones, 1], order[cones, likest] = order[cones, likest], order[cones, 1]
+    return rows.take(order.ravel())
 
 
 def _with_parameter_values(form: Form) -> Form:

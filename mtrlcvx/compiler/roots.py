@@ -22,24 +22,31 @@ class FallingRoots:
     def __init__(self) -> None:
         self._last = np.zeros(0)
 
-    def __call__(self, function: Callable[[Array], Array], high: Array) -> Array:
+    def last(self, size: int) -> Array:
+        """The roots of the last call, or zeros if it had another size."""
+        return self._last if len(self._last) == size else np.zeros(size)
+
+    def __call__(
+        self, function: Callable[[Array], Array], high: Array, rounding: Array | float = 0.0
+    ) -> Array:
         """The x in [0, high] where function(x) = 0, for a function that falls in each entry.
 
-        Entries with high = 0 give 0, whatever the function says there.
+        Entries with high = 0 give 0, whatever the function says there. A value within
+        `rounding` counts as 0.
         """
-        low, floor, last = np.zeros_like(high), 1e-3 * TOLERANCE * high, self._last
-        x = high / 2
-        if last.shape == high.shape:
-            x = np.where((last > 0) & (last < high), last, x)
+        low, floor, last = np.zeros_like(high), 1e-3 * TOLERANCE * high, self.last(len(high))
+        x = np.where((last > 0) & (last < high), last, high / 2)
         settled, before = high <= 0, None
         with np.errstate(all="ignore"):
             for count in range(MAX_STEPS):
                 if settled.all():
                     break
                 value = function(x)
+                if (settled := settled | (np.abs(value) <= rounding)).all():
+                    break
                 low, high = np.where(value >= 0, x, low), np.where(value <= 0, x, high)
                 if before is None:
-                    trial = x * (1 + 1e-3 * np.sign(value))
+                    trial = x + np.sign(value) * (1e-3 * x + 1e9 * floor)
                 else:
                     trial = x - value * (x - before[0]) / (value - before[1])
                 # A step that is lost in rounding lands on an end of the bracket.

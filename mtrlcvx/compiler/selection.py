@@ -23,10 +23,12 @@ from ..data import Array, Indices, Mask
 from ..terms import L1Norm, Penalty, RowNorms
 from ..terms.cvxpy_types import CvxpyForm, Expression
 from ..terms.protocols import Step
+from .affine import stacked
 from .cones import Orthant
 from .functions import ConvexSet, Dualizable, Function, Interval
 from .groups import Balls, GroupNorms
 from .norms import Euclidean
+from .polyhedron import Knapsacks
 from .program import Block, Program
 from .separable import Absolute
 
@@ -45,6 +47,10 @@ class Selection(NamedTuple):
     factors: Array
     shifts: Array
 
+    @property
+    def is_set(self) -> bool:
+        return isinstance(self.function, ConvexSet | Knapsacks)
+
     def argument(self, w: Array) -> Array:
         return self.factors * w[self.entries] + self.shifts
 
@@ -62,7 +68,7 @@ class SelectedPenalty(Penalty):
         by_row = np.tile(np.arange(1.0, shape[0] + 1), shape[1])
         self.entry_steps = all(part.function.entrywise for part in parts)
         self.row_steps = all(part.is_even(by_row) for part in parts)
-        self.constrains = any(isinstance(part.function, ConvexSet) for part in parts)
+        self.constrains = any(part.is_set for part in parts)
 
     def cvxpy(self, W: Expression) -> CvxpyForm:
         raise TypeError("A compiled penalty has no CVXPY form. Ask the term that it came from.")
@@ -109,12 +115,15 @@ def as_penalties(program: Program, shape: tuple[int, int]) -> list[Penalty] | No
     """Penalties with a prox whose sum is the program, or None if it is not that simple."""
     if program.width > program.n_given or program.cost.any() or program.constant:
         return None
-    parts = [part for part in map(_selection, program.blocks) if part is not None]
-    if len(parts) < len(program.blocks):
+    linear = [b for b in program.blocks if b.function is None or isinstance(b.function, Orthant)]
+    others = [b for b in program.blocks if b.function and not isinstance(b.function, Orthant)]
+    found = [*map(_selection, others), *([_knapsacks(linear)] if linear else [])]
+    parts = [part for part in found if part is not None]
+    if len(parts) < len(found):
         return None
     layers: list[tuple[list[Selection], Mask]] = []
     # Sets come first, so that disjoint ones share a penalty and are met at once.
-    for part in sorted(parts, key=lambda part: not isinstance(part.function, ConvexSet)):
+    for part in sorted(parts, key=lambda part: not part.is_set):
         free = (layer for layer in layers if not layer[1][part.entries].any())
         if (layer := next(free, None)) is None:
             layers.append(layer := ([], np.zeros(program.width, dtype=bool)))
@@ -149,11 +158,21 @@ def _selection(block: Block) -> Selection | None:
     function, rows = block.function, block.map
     if function is None or rows.magnitude is not None or (np.diff(rows.matrix.indptr) != 1).any():
         return None
-    if function.domain and not isinstance(function, Interval | Balls | Orthant):
+    if function.domain and not isinstance(function, Interval | Balls):
         return None
     part = Selection(function, rows.matrix.indices.astype(np.intp), rows.matrix.data, rows.constant)
     is_distinct = np.bincount(part.entries).max() == 1
     return part if is_distinct and part.is_even(np.ones(rows.matrix.shape[1])) else None
+
+
+def _knapsacks(blocks: list[Block]) -> Selection | None:
+    """The equations and linear inequalities, if they have a cheap projection."""
+    sizes = [len(block.map.constant) for block in blocks]
+    is_equation = np.repeat([block.function is None for block in blocks], sizes)
+    if (found := Knapsacks.of(stacked([block.map for block in blocks]), is_equation)) is None:
+        return None
+    function, entries = found
+    return Selection(function, entries, np.ones(len(entries)), np.zeros(len(entries)))
 
 
 def _has_finite_conjugate(part: Selection) -> bool:

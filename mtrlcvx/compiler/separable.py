@@ -247,6 +247,33 @@ class NegativeEntropy(OnPositives):
         return step * wrightomega(v / step - 1 - np.log(step))
 
 
+class PositivePower(OnPositives):
+    """φ(u) = uᵖ, or −uᵖ for 0 < p < 1, where that is the convex one."""
+
+    def __init__(self, weights: Array, p: float) -> None:
+        super().__init__(weights)
+        self.p = p
+
+    def each(self, u: Array) -> Array:
+        powers = np.maximum(u, 0) ** self.p
+        return -powers if 0 < self.p < 1 else powers
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        if self.p > 1:
+            return AbsolutePower(self.weights, self.p).each_prox(np.maximum(v, 0), step)
+        # u − c/uᵉ = v rises and is concave, so Newton's steps from a lower bound are safe. Where
+        # u ≤ max(v, 0) + root, the equation gives one.
+        c, e = step * abs(self.p), 1 - self.p
+        root = c ** (1 / (1 + e))
+        u = np.maximum(v, (c / (root + np.maximum(-v, 0))) ** (1 / e)).clip(1e-150)
+        for _ in range(NEWTON_STEPS):
+            pull = c / u**e
+            u, before = np.maximum(u + u * (v + pull - u) / (u + e * pull), u), u
+            if (u - before <= 1e-8 * u).all():
+                break
+        return u
+
+
 class Reciprocal(OnPositives):
     """φ(u) = 1/u"""
 

@@ -52,6 +52,9 @@ ONE_FUNCTION = [
     lambda X: cp.sum(cp.exp(X)),
     lambda X: cp.sum(cp.neg(X)),
     lambda X: cp.sum(X**4),
+    *(lambda X, p=p: cp.sum(X**p) for p in (-2, -0.5, 3)),
+    lambda X: cp.sum((X + 3) ** 1.5),
+    *(lambda X, p=p: -cp.sum(X**p) for p in (0.25, 0.5)),
     # Loops.
     lambda X: sum((k + 1) / 3 * cp.norm(X[:, k]) for k in range(4)),
     lambda X: sum(cp.pnorm(row, 1.5) for row in X),
@@ -82,6 +85,13 @@ ONE_FUNCTION = [
     lambda X: cp.sum(cp.norm(X, 2, axis=1)) <= 1,
     lambda X: cp.normNuc(X) <= 1,
     lambda X: cp.normNuc(X) + cp.Constant(1) <= 2,
+    lambda X: cp.square(X - 0.1) <= 0.3,
+    lambda X: cp.sum(X**4, axis=0) <= 0.3,
+    lambda X: cp.quad_over_lin(X, 3) <= 0.5,
+    lambda X: cp.norm1(X, axis=0) ** 2 <= 2,
+    lambda X: cp.sum(cp.norm(X, 2, axis=0) ** 3) <= 2,
+    lambda X: cp.sum(cp.huber(X)) <= 2,
+    lambda X: cp.SOC(X[0, 0] + X[1, 0], cp.hstack([2 * X[2], X[0, 0] - X[1, 0]])),
     # Rising functions of them.
     lambda X: cp.sum_squares(cp.sum(cp.abs(X), axis=1)),
     lambda X: cp.sum(cp.norm(X, 2, axis=1)) ** 2,

@@ -25,12 +25,16 @@ ONE_PROX = [
     lambda W: [cp.abs(cp.multiply(WEIGHTS, W) - 0.1) <= 0.05],
     lambda W: [W[0] >= 0.1, *(cp.norm(row) <= 0.05 for row in W[1:])],
     lambda W: [cp.log_sum_exp(W[:, ::2])],
+    lambda W: [W >= -WEIGHTS / 9, 2 * W[1:] <= 0.1, W[0, 0] == 0.2],
+    lambda W: [W >= 0, cp.sum(W, axis=0) == 1],
+    lambda W: [W[:2] <= 0.1, cp.sum(cp.multiply(POINT, W)[1:], axis=1) <= -0.1],
 ]
 SEVERAL = [
     lambda W: [cp.sum(cp.norm(W, 2, axis=axis)) / 9 for axis in (0, 1)],
     lambda W: [cp.abs(W) <= 0.1, cp.normNuc(W) / 9],
 ]
 NEED_A_GRAPH = [
+    lambda W: [cp.sum(W, axis=0) == 0, cp.sum(W[0]) >= 0.1],
     lambda W: [W >= 0.01, cp.norm(W, 2, axis=0) <= 0.2],
     lambda W: [cp.sum(cp.norm(cp.multiply(WEIGHTS, W), 2, axis=0))],
     lambda W: [cp.norm(W[:, :2], "fro") + cp.norm(W[:, 1:3], "fro")],
@@ -71,3 +75,23 @@ def test_the_fit_is_cvxpys(term):
     assert found.converged
     assert found.lower_bound <= best * (1 + 1e-7)
     assert found.objective == pytest.approx(best, rel=2e-6)
+
+
+@pytest.mark.parametrize("total", [0.3, 0.4])
+def test_sums_that_the_limits_leave_no_room_are_not_projected(total):
+    (penalty,) = penalties_of(lambda W: [W <= 0.1, cp.sum(W, axis=0) == total])
+    assert not isinstance(penalty, Proximable)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_projection_meets_its_sums_at_any_scale(seed):
+    rng = np.random.default_rng(seed)
+    a, V = rng.normal(size=(2, 3, 4)) * 10 ** rng.uniform(-3, 3, (2, 3, 4))
+    inside = rng.uniform(-1, 1, (3, 4))
+    total = np.sum(a * inside, axis=0)
+    (penalty,) = penalties_of(lambda W: [W >= -1, W <= 1, cp.sum(cp.multiply(a, W), 0) == total])
+    for steps in (10 ** rng.uniform(-2, 2, (3, 4)), 1e-30, 1e12):
+        penalty.prox(penalty.prox(V, steps), steps)  # Its roots, near 0, are the next start.
+        W = penalty.prox(V, steps)
+        assert np.abs(W).max() <= 1
+        assert (np.abs(np.sum(a * W, axis=0) - total) <= 1e-9 * np.abs(a).sum(axis=0)).all()

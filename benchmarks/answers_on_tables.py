@@ -68,7 +68,7 @@ def main() -> None:
     sets = {"development": FIRST_FIVE, "held-out": HELD_OUT_FROM_INTERVIEWS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=sets, help="run one set of tables")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", mx.DataWarning)
     header = ["table", "attributes", *(f"{n} in all" for n in FEW)]

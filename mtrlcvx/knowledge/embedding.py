@@ -28,7 +28,7 @@ from .compiled import Knowledge
 from .orders import Decay
 from .rows import Rows
 
-ENTROPY_WEIGHT = 0.05
+ENTROPY_WEIGHT = 0.25
 """ν. Less lets a single answer, which may be wrong, place a task. More leaves every task vague."""
 MAX_RANK = 150
 """If more tasks are named, G is a diagonal matrix plus one of this rank, which bounds the work."""

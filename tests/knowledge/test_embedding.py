@@ -14,7 +14,7 @@ def correlations(statements, n_tasks):
 def random_statement(rng, G):
     """A soft statement about the first five of six tasks, and its slacks in correlations."""
     (a, b, c), size = rng.permutation(5)[:3].tolist(), rng.uniform(0.1, 0.6)
-    soft, difference = {"confidence": rng.uniform(0.05, 0.5)}, G[a, b] - G[a, c]
+    soft, difference = {"confidence": rng.uniform(0.2, 2)}, G[a, b] - G[a, c]
     return [
         (mx.Order((a, b), (a, c), size / 6, **soft), [difference - size]),
         (mx.Similar((a, b), (a, c), **soft), [difference, -difference]),
@@ -38,15 +38,15 @@ def test_it_is_the_optimum_that_a_conic_solver_finds(seed):
 
 
 def test_statements_that_call_no_pair_related_count():
-    linked = [mx.Sign((0, 1), confidence=1), mx.Sign((1, 2), confidence=1)]
+    linked = [mx.Sign((0, 1), confidence=5), mx.Sign((1, 2), confidence=5)]
     assert correlations(linked, 3)[0, 2] > 0.5
-    assert correlations([*linked, mx.Independent((0, 2), confidence=5)], 3)[0, 2] < 0.1
-    assert correlations([mx.Order((0, 1), (2, 3), confidence=1)], 4)[2, 3] < -0.5
+    assert correlations([*linked, mx.Independent((0, 2), confidence=25)], 3)[0, 2] < 0.1
+    assert correlations([mx.Order((0, 1), (2, 3), confidence=5)], 4)[2, 3] < -0.5
 
 
 def test_many_separate_pairs_stay_apart_past_the_limit_on_the_rank(monkeypatch):
     monkeypatch.setattr(embedding, "MAX_RANK", 30)
-    G = correlations([mx.Sign((k, k + 40), confidence=1) for k in range(40)], 80)
+    G = correlations([mx.Sign((k, k + 40), confidence=5) for k in range(40)], 80)
     assert G.diagonal(40).min() > 0.7 > 0.4 > np.abs(np.triu(G[:40, :40], 1)).max()
 
 

@@ -43,6 +43,9 @@ WORTH_CHANGING = 1.5
 """A smaller change of ρ saves fewer steps than its factorisations cost."""
 STEPS_PER_DIGIT = 5
 """The gap seldom falls faster than this, so it is not measured sooner."""
+FORESIGHT = 0.8
+"""The share of the iterations that seem to be left, after which the gap is measured again. More
+saves certificates, which cost about four iterations each, and may overshoot the end."""
 
 
 class State(NamedTuple):
@@ -74,6 +77,7 @@ class GeneralEngine(Engine[State, Iterate]):
     ) -> None:
         units = None if earlier is None else earlier.units
         self.tree, self.earlier = TreeSplitting(problem, loss, start, units), earlier
+        self._first_gap = 0, math.inf  # The first finite one, with its iteration.
 
     def init(self) -> State:
         if (state := resumed(self.tree, self.earlier)) is not None:
@@ -97,10 +101,23 @@ class GeneralEngine(Engine[State, Iterate]):
     def adapt(self, iterate: Iterate, status: Status) -> State:
         round_, due = iterate
         if status.n_iter >= due:
-            digits = np.clip(np.log10(max(status.gap / status.tol, 1)), 1, 5)
-            due = status.n_iter + math.ceil(max(STEPS_PER_DIGIT * digits, status.n_iter / 20))
+            due = status.n_iter + math.ceil(self._pause(status))
         new_rho = partial(self._new_rho, round_.last, status.overall_gap)
         return State(dr.balanced(round_, round_.last.x, new_rho), due)
+
+    def _pause(self, status: Status) -> float:
+        """The iterations until the next certificate, from the gap's mean rate so far.
+
+        The ρ of a nonsmooth loss's scores follows the gap, which must therefore be kept fresh.
+        """
+        (then, first), digits = self._first_gap, math.log10(max(status.gap / status.tol, 1))
+        least = max(STEPS_PER_DIGIT * min(max(digits, 1), 5), status.n_iter / 20)
+        if first == math.inf:
+            self._first_gap = status.n_iter, status.gap
+        elif digits and status.gap < first and self.tree.scores is None:
+            left = digits * (status.n_iter - then) / math.log10(first / status.gap)
+            return max(least, min(FORESIGHT * left, status.n_iter / 2))
+        return least
 
     def _require_optimum(self, last: TreeStep, is_feasible: bool) -> None:
         """Refuse a problem that the certificate has proved infeasible or unbounded."""

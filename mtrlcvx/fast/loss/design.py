@@ -59,7 +59,10 @@ class SharedDesign(Design):
 
     def adjoint(self, values: Array) -> Array:
         table = values if self.cells is None else np.bincount(self.cells, values, self.size)
-        return self.transposed @ table.reshape(self.data.n_tasks, -1).T
+        table = table.reshape(self.data.n_tasks, -1)
+        if sparse.issparse(self.transposed):
+            return self.transposed @ table.T
+        return np.ascontiguousarray((table @ self.data.X).T)  # Quicker, as it reads X by rows.
 
 
 class SparseDesign(Design):

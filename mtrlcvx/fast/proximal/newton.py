@@ -30,6 +30,9 @@ from .splitting import MEMORY, Operator, Proxes, Rho, RhoRule
 
 ROUND = 15
 """The most iterations in an early round. More solve each model better, and delay the next one."""
+GOOD_ROUND = 20.0
+"""A warm start keeps its ρ for as long as each round divides the gap by this. Less saves
+factorisations, and stays longer with a poor ρ."""
 MAX_HALVINGS, MAX_DAMPING = 30, 1e4
 """Limits on the line search, and on the damping of H that follows a shortened step."""
 DAMPING_DECAY = 16
@@ -68,7 +71,7 @@ class ProximalNewton(Engine[State, Iterate]):
 
     def __init__(self, objective: CompositeObjective, parts: Array) -> None:
         self.objective, self.loss, self.rule = objective, objective.loss, RhoRule(objective, parts)
-        self.start = self._expansion(parts)
+        self.start, self.is_warm = self._expansion(parts), bool(parts.any())
         # At the optimum this is the penalties' subgradient, so it is nearly right at a warm start.
         self.multipliers = -self.start.gradient - objective.smooth_gradient(parts)
 
@@ -79,11 +82,9 @@ class ProximalNewton(Engine[State, Iterate]):
         return self.objective.certify(proxes, status)
 
     def init(self) -> State:
-        curvature, rho = self.objective.first_curvature, self.rule.first()
-        is_warm = self.start.parts.any()
-        pair = dr.PrimalDual(self.start.parts, self.multipliers * is_warm)
-        if is_warm:
-            rho = self.rule.balanced(rho, pair, curvature)
+        curvature = self.objective.first_curvature
+        pair = dr.PrimalDual(self.start.parts, self.multipliers * self.is_warm)
+        rho = self.rule.warm(pair, curvature) if self.is_warm else self.rule.first()
         return self._restarted(self.start, curvature, rho, pair)
 
     def step(self, state: State, status: Status) -> tuple[Iterate, int]:
@@ -107,16 +108,18 @@ class ProximalNewton(Engine[State, Iterate]):
         forcing = max(state.forcing / 30, 1e-9) if stuck else min(3 * state.forcing, 1.0)
         if self.loss.refine(round_.last.solved, status.last_excess):
             state = state._replace(expansion=self._expansion(state.expansion.parts))
-        update = self._after_exact_model if self.loss.is_quadratic else self._after_line_search
         pair = state.operator.primal_dual(round_.v, round_.last)
-        return update(state, round_, pair)._replace(forcing=forcing)
+        if not self.loss.is_quadratic:
+            return self._after_line_search(state, round_, pair)._replace(forcing=forcing)
+        suits = self.is_warm and status.gap < gap_before / GOOD_ROUND
+        return self._after_exact_model(state, round_, pair, suits)._replace(forcing=forcing)
 
     def _after_exact_model(
-        self, state: State, round_: dr.Round[Proxes], pair: dr.PrimalDual
+        self, state: State, round_: dr.Round[Proxes], pair: dr.PrimalDual, suits: bool
     ) -> State:
-        """Factorise again only if some component's ρ would change by more than a factor of 2."""
+        """Factorise again unless ρ `suits`, or no component's would change by a factor of 2."""
         expansion, curvature = self._expansion(pair.x), self.objective.first_curvature
-        rho = self.rule.balanced(state.rho, pair, curvature)
+        rho = state.rho if suits else self.rule.balanced(state.rho, pair, curvature)
         if np.mean(np.log2(rho.values / state.rho.values) ** 2, axis=(1, 2)).max() > 1:
             return self._restarted(expansion, curvature, rho, pair)
         return State(expansion, state.rho._replace(reference=pair), state.operator, round_.state)

@@ -35,6 +35,9 @@ FIRST_LEVEL = 0.2
 """The first ρ, as a share of the loss's curvature."""
 ENTRY_RANGE = 5.0
 """The usual limit on the factor between the ρ of a row or an entry and that of its component."""
+WARM_RANGE = 30.0, 3.0
+"""At a warm start, how far a row's ρ may lie below its component's, and how far above. A higher ρ
+would hold back the rows that are about to leave 0."""
 MEMORY = 10
 """The steps that Anderson's method uses. Rounds are short, so more would seldom be filled."""
 
@@ -102,6 +105,20 @@ class RhoRule:
     def first(self) -> Rho:
         level = np.full((len(self.metric), 1, 1), FIRST_LEVEL)
         return Rho(np.maximum(level * self.metric, self.least), level)
+
+    def warm(self, start: PrimalDual, curvature: Curvature) -> Rho:
+        """For a start near the optimum, a ρ of about ‖multipliers‖/‖part‖ for each row.
+
+        That is the curvature of a row's norm in every direction but the row's own.
+        """
+        rho, (below, above) = self.balanced(self.first(), start, curvature), WARM_RANGE
+        movement = Movement.between(None, start, rho.values)
+        factors = [
+            np.ones(1) if own.entrywise else _entry_factors(own, movement.at(c), True, below)
+            for c, own in enumerate(self.penalties)
+        ]
+        stacked = np.array(np.broadcast_arrays(*factors, self.metric[0])[:-1])
+        return rho._replace(values=np.maximum(rho.values * stacked.clip(max=above), self.least))
 
     def balanced(
         self, old: Rho, now: PrimalDual, curvature: Curvature, entry_range: float = ENTRY_RANGE

@@ -33,6 +33,8 @@ from .penalties import PenaltySum, Prox
 
 FIRST_LEVEL = 0.2
 """The first ρ, as a share of the loss's curvature."""
+RIDGE_RANGE = 100.0
+"""A weak ridge lowers the first ρ by at most this factor, which keeps the system well-posed."""
 ENTRY_RANGE = 5.0
 """The usual limit on the factor between the ρ of a row or an entry and that of its component."""
 WARM_RANGE = 30.0, 3.0
@@ -104,7 +106,11 @@ class RhoRule:
 
     def first(self) -> Rho:
         level = np.full((len(self.metric), 1, 1), FIRST_LEVEL)
-        return Rho(np.maximum(level * self.metric, self.least), level)
+        rho = level * self.metric
+        for own, values in zip(self.penalties, rho, strict=True):
+            if own.ridge and not own.proximal:  # With its curvature for ρ, the first z is exact.
+                values[...] = np.maximum(own.ridge, values / RIDGE_RANGE)
+        return Rho(np.maximum(rho, self.least), level)
 
     def warm(self, start: PrimalDual, curvature: Curvature) -> Rho:
         """For a start near the optimum, a ρ of about ‖multipliers‖/‖part‖ for each row.

@@ -111,7 +111,8 @@ class ProximalNewton(Engine[State, Iterate]):
         pair = state.operator.primal_dual(round_.v, round_.last)
         if not self.loss.is_quadratic:
             return self._after_line_search(state, round_, pair)._replace(forcing=forcing)
-        suits = self.is_warm and status.gap < gap_before / GOOD_ROUND
+        # Several components can drift apart under a poor ρ, and the gap shows that only later.
+        suits = self.is_warm and len(pair.x) == 1 and status.gap < gap_before / GOOD_ROUND
         return self._after_exact_model(state, round_, pair, suits)._replace(forcing=forcing)
 
     def _after_exact_model(

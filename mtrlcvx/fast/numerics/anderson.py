@@ -23,7 +23,7 @@ class Anderson:
 
     def __init__(self, size: int, memory: int = 10) -> None:
         self.images, self.residuals = np.empty((2, memory, size))
-        self.gram, self.products = np.zeros((memory, memory)), np.zeros(memory)
+        self.gram = np.zeros((memory, memory))
         self.reset()
 
     def reset(self) -> None:
@@ -44,12 +44,9 @@ class Anderson:
         self.count += 1
         np.subtract(image, last[0], out=self.images[slot])
         np.subtract(residual, last[1], out=self.residuals[slot])
-        change = self.residuals[slot]
-        self.gram[slot, :used] = self.gram[:used, slot] = self.residuals[:used] @ change
-        # ΔRᵀr has changed by that same column, which saves a pass over ΔR.
-        self.products[:used] += self.gram[slot, :used]
-        self.products[slot] = change @ residual
+        residuals = self.residuals[:used]
+        self.gram[slot, :used] = self.gram[:used, slot] = residuals @ residuals[slot]
         # Where the residual hardly changes, the second term keeps γ from growing without bound.
         self.gram[slot, slot] += 1e-10 * self.gram[slot, slot] + 1e-8 * size
-        _, weights, failed = lapack.dposv(self.gram[:used, :used], self.products[:used])
+        _, weights, failed = lapack.dposv(self.gram[:used, :used], residuals @ residual)
         return image if failed else image - weights @ self.images[:used]

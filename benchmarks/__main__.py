@@ -23,6 +23,7 @@ if __name__ == "__main__":
     # Each runs in a process of its own, so that none inherits another's caches or memory.
     for arguments in [
         *([name, folder] for name in (*ON_PUBLIC_DATA, "answers_speed")),
+        ["softmax"],
         ["interfaces"],
         ["streaming"],
         ["startup"],

@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 
 import mtrlcvx as mx
+from formulations.softmax import softmax
 
 
 def rows_of(data, k):
@@ -65,7 +66,19 @@ class ValueAtRisk(mx.Loss):
 
 class Insensitive(mx.Loss):
     def cvxpy(self, p, y, costs):
-        return costs @ cp.square(cp.pos(cp.abs(p - y) - 0.2))
+        return costs @ cp.pos(cp.abs(p - y) - 0.2)
+
+
+class Expectile(mx.Loss):
+    def cvxpy(self, p, y, costs):
+        return costs @ (0.8 * cp.square(cp.pos(y - p)) + 0.2 * cp.square(cp.neg(y - p)))
+
+
+class Pinball(mx.Loss):
+    """CVXPY cannot tell that it is never negative."""
+
+    def cvxpy(self, p, y, costs):
+        return costs @ cp.maximum(0.8 * (y - p), 0.2 * (p - y))
 
 
 class WorstOfEachRow(mx.Loss):
@@ -74,7 +87,15 @@ class WorstOfEachRow(mx.Loss):
         return sum(cp.max(errors[row == i]) for i in np.unique(row))
 
 
-LOSSES = [Absolute(), Worst(), RootOfEachTask(), ValueAtRisk(), Insensitive()]
+LOSSES = [
+    Absolute(),
+    Worst(),
+    RootOfEachTask(),
+    ValueAtRisk(),
+    Insensitive(),
+    Expectile(),
+    Pinball(),
+]
 BUILT_IN = {
     "squared": lambda p, y: cp.square(p - y),
     "huber": lambda p, y: cp.huber(p - y),
@@ -90,10 +111,12 @@ def called(function, *first, **available):
     return found if isinstance(found, list) else [found]
 
 
-def plain_loss(loss, data, W, b):
-    """The loss under the weighting "tasks"."""
+def plain_loss(model, data, W, b):
     p = cp.hstack([rows_of(data, k) @ W[:, k] + b[k] for k in range(data.n_tasks)])
-    costs = 1 / data.counts[data.task]
+    loss, by_task = model.loss, model.weighting == "tasks"
+    costs = 1 / np.where(by_task, data.counts[data.task], data.counts.mean())
+    if loss == "softmax":
+        return [softmax(data.X, data.y.reshape(data.n_tasks, -1).T, W, b)]
     if isinstance(loss, str):
         return [costs @ BUILT_IN[loss](p, data.y)]
     return called(loss.cvxpy, p, data.y, costs, task=data.task, row=data.origin)
@@ -121,7 +144,7 @@ def plain_optimum(model, data):
         omega, T = cp.Variable((K, K), symmetric=True), cp.Variable((d, d), symmetric=True)
         items += [cp.bmat([[omega, V.T], [V, T]]) >> 0, cp.trace(omega) == 1]
         items += [model.lambda1 / 2 * cp.sum_squares(V) + model.lambda2 / 2 * cp.trace(T)]
-    items += plain_loss(model.loss, data, W, b)
+    items += plain_loss(model, data, W, b)
     on_omega = model.constraints if isinstance(model, mx.KMTRL) else []
     for first, terms in (W, model.penalties), (omega, on_omega):
         items += [x for f in terms for x in called(f, first, W=W, b=b, omega=omega, data=data)]

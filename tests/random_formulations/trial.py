@@ -10,6 +10,7 @@ import numpy as np
 import mtrlcvx as mx
 from formulations import losses
 from formulations.kmtrl import squared
+from tests.problems import joint
 from tests.solving.oracle import synthetic
 
 from .terms import Term, pick
@@ -46,14 +47,41 @@ class Case:
     on_w: list
     on_omega: list
     options: dict
+    on_all: Term | None = None
+    """A term on W with further rows: b and, if there is an Ω, its first row and its diagonal."""
 
     def __str__(self):
         terms = [f"W: {term.described}" for term in self.on_w]
         terms += [f"Ω: {term.described}" for term in self.on_omega]
+        terms += [f"W, b, Ω: {self.on_all.described}"] if self.on_all else []
         return f"{type(self.model).__name__} {self.options} {'; '.join(terms)}"
 
 
+def stacked(W, b, omega=None):
+    """One matrix of all the variables. Ω's entries are repeated or cut to the number of tasks."""
+    at = np.arange(W.shape[1]) % (1 if omega is None else omega.shape[0])
+    rows = [b] if omega is None else [b, omega[0, at], omega[at, at]]
+    return cp.vstack([W, *(cp.reshape(row, (1, len(at)), order="F") for row in rows)])
+
+
 def draw(seed):
+    """A formulation that, now and then, has a joint term or a loss with only a CVXPY form."""
+    case, (W, omega) = draw_separate(seed)
+    rng, changes = np.random.default_rng([seed, 2]), {}
+    if rng.random() < 0.25 and case.options["loss"] not in ("logistic", "hinge"):
+        case.options["loss"] = changes["loss"] = pick(rng, joint.LOSSES)
+    if rng.random() < 0.3:
+        b = rng.normal(size=W.shape[1]) * case.model.fit_intercept
+        term = case.on_all = Term((seed, 2), stacked(W, b, omega).value)
+        with_omega = lambda W, b, omega: term(stacked(W, b, omega))  # noqa: E731
+        without = lambda W, b: term(stacked(W, b))  # noqa: E731
+        changes["penalties"] = [*case.on_w, without if omega is None else with_omega]
+    case.model = case.model.replace(**changes)
+    return case
+
+
+def draw_separate(seed):
+    """A formulation whose terms each see one variable, and a W and an Ω that meet them."""
     rng = np.random.default_rng(seed)
     d, K = rng.integers(2, 5), rng.integers(2, 6)
     loss = pick(rng, ["squared"] * 3 + [*LOSSES])
@@ -68,15 +96,17 @@ def draw(seed):
         + [{"nonnegative": True}, {"fit_intercept": False}, {"shared": mx.Shared(0.2, 0.5)}],
     )
     on_w, on_omega = [Term((seed, 0), rng.uniform(0.05, 0.5, (d, K)))], []
+    anchors = [on_w[0].anchor, None]
     if kind in (mx.KMTRL, mx.MTFL):
         side = K if kind is mx.KMTRL else d
         root = rng.normal(size=(side, 2 * side))
         on_omega = [Term((seed, 1), root @ root.T / np.sum(root**2), symmetric=True)]
+        anchors[1] = on_omega[0].anchor
         on_w, on_omega = pick(rng, [([], on_omega)] * 3 + [(on_w, on_omega), (on_w, [])])
         options |= {"epsilon": pick(rng, [0, 0, 0, 0.01])}
     terms = {"penalties": on_w} | ({"constraints": on_omega} if on_omega else {})
     model = kind(*[WEIGHT] * N_WEIGHTS[kind], **terms, **options)
-    return Case(model, Xs, ys, on_w, on_omega, options)
+    return Case(model, Xs, ys, on_w, on_omega, options), anchors
 
 
 def reference(case):
@@ -89,9 +119,12 @@ def reference(case):
         W, b = V + w0 @ np.ones((1, K)), u + cp.Variable()
         items += [model.shared.alpha / 2 * cp.sum_squares(w0)]
         items += [model.shared.intercept / 2 * cp.sum_squares(u)]
-    for k, (X, y) in enumerate(zip(case.Xs, case.ys, strict=True)):
-        share = len(y) * K / sum(map(len, case.ys)) if model.weighting == "rows" else 1
-        items += [share * LOSSES[case.options["loss"]](X, y, W[:, k], b[k])]
+    if model.loss in LOSSES:
+        for k, (X, y) in enumerate(zip(case.Xs, case.ys, strict=True)):
+            share = len(y) * K / sum(map(len, case.ys)) if model.weighting == "rows" else 1
+            items += [share * LOSSES[model.loss](X, y, W[:, k], b[k])]
+    else:
+        items += joint.plain_loss(model, mx.TaskData.from_arrays(case.Xs, case.ys), W, b)
     if type(model) in PENALTIES:
         items += [WEIGHT * PENALTIES[type(model)](V)]
     else:
@@ -102,11 +135,12 @@ def reference(case):
         T = cp.Variable((A.shape[0],) * 2, symmetric=True)
         items += [cp.bmat([[omega, A.T], [A, T]]) >> 0, cp.trace(omega) == 1]
         items += [WEIGHT / 2 * (cp.sum_squares(V) + cp.trace(T))]
-    return as_problem(items + plain_items(case, W, omega))
+    return as_problem(items + plain_items(case, W, b, omega))
 
 
-def plain_items(case, W, omega):
+def plain_items(case, W, b, omega):
     pairs = [(term, W) for term in case.on_w] + [(term, omega) for term in case.on_omega]
+    pairs += [(case.on_all, stacked(W, b, omega))] if case.on_all else []
     return [item for term, x in pairs for item in dataclasses.replace(term, awkward=False)(x)]
 
 
@@ -127,13 +161,13 @@ def optimum(problem):
 
 
 def violation(case, solution):
-    """The least distance from the answer's W and Ω to a pair that meets the terms, or None."""
-    W = cp.Variable(solution.W.shape)
-    distance, omega = cp.norm_inf(W - solution.W), None
-    if case.on_omega:
+    """The least distance from the answer's W, b and Ω to some that meet the terms, or None."""
+    W, b = cp.Variable(solution.W.shape), cp.Variable(len(solution.b))
+    distance, omega = cp.norm_inf(W - solution.W) + cp.norm_inf(b - solution.b), None
+    if isinstance(case.model, mx.KMTRL | mx.MTFL):
         omega = cp.Variable(solution.omega.shape, symmetric=True)
         distance += cp.norm_inf(omega - solution.omega)
-    terms = as_problem(plain_items(case, W, omega))
+    terms = as_problem(plain_items(case, W, b, omega))
     # With a weight of 0, the penalties keep only their domains.
     return optimum(cp.Problem(cp.Minimize(distance + 0 * terms.objective.expr), terms.constraints))
 

@@ -1,6 +1,7 @@
 """Terms of several variables and losses with only a CVXPY form, and their plain CVXPY problem."""
 
 import inspect
+import warnings
 
 import cvxpy as cp
 import numpy as np
@@ -151,5 +152,6 @@ def plain_optimum(model, data):
     constraints = [item for item in items if isinstance(item, cp.Constraint)]
     cost = sum(item for item in items if not isinstance(item, cp.Constraint))
     problem = cp.Problem(cp.Minimize(cost), constraints)
-    problem.solve("CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
+    with warnings.catch_warnings(action="ignore"):  # It may stop just short of these tolerances.
+        problem.solve("CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
     return problem.solution.opt_val

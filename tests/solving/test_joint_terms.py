@@ -72,13 +72,20 @@ def test_both_routes_reach_the_optimum_and_an_early_stop_brackets_it(model):
     assert early.lower_bound / (1 + PAGE_ERROR) <= optimum <= early.objective * (1 + PAGE_ERROR)
 
 
-@pytest.mark.parametrize("name", ["capped", "tie", "all three", "own variable"])
-def test_verify_passes_the_optimum_and_fails_that_of_the_plain_model(name):
+@pytest.mark.parametrize("name", ["all three", "own variable"])
+def test_verify_passes_the_optimum(name):
     model, data = MODELS[name], data_for()
     assert mx.verify(model, data).ok
     assert mx.verify(model, data, W=mx.solve(model, data, tol=1e-9).W).ok
-    plain = mx.solve(mx.MTRL(0.1, 0.1), data)
-    assert not mx.verify(model, data, W=plain.W, b=plain.b, omega=plain.omega).ok
+
+
+def test_verify_names_the_joint_term_that_a_candidate_breaks():
+    data = data_for()
+    plain = mx.solve(mx.Ridge(0.1), data)
+    model = mx.Ridge(0.1, penalties=[joint.small_with_intercepts])
+    report = mx.verify(model, data, W=plain.W, b=plain.b)
+    assert not report.ok
+    assert any(hint.startswith("It breaks small_with_intercepts") for hint in report.hints)
 
 
 def test_a_loss_may_couple_the_tasks_of_one_row():

@@ -113,13 +113,13 @@ def test_with_a_task_column_each_task_has_its_own_classes():
     assert both.predict_proba(table)[1::2] == pytest.approx(alone.predict_proba(X[1::2]), abs=1e-6)
 
 
-def test_folds_keep_each_row_whole_even_if_it_is_its_classs_only_one():
+def test_folds_keep_each_row_whole_even_if_no_other_has_its_class():
     data = mx.TaskData.from_matrix(X, np.eye(4)[np.where(ROWS == 7, 3, CLASSES)])
     for train, test in make_folds(data, 3, seed=0):
         assert not set(train.origin) & set(test.origin)
         assert 7 in train.origin
     choice = mx.tune(mx.L21(loss="softmax"), data, grid={"alpha": [0.03, 1.0]}, cv=3)
-    assert all("log_loss" in row for row in choice.trials)
+    assert "log_loss" in choice.trials
 
 
 @pytest.mark.parametrize(

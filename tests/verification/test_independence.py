@@ -123,8 +123,11 @@ def test_the_exact_route_is_held_against_another_solver(solvers_used, named, ref
 
 
 class OnlyCvxpy(mx.Loss):
+    """|p − y| by a power cone, which the fast route cannot compile."""
+
     def cvxpy(self, p, y, costs):
-        return costs @ cp.abs(p - y)
+        size = cp.Variable(len(y))
+        return [costs @ size, cp.PowCone3D(size, size, p - y, 0.5)]
 
 
 def test_a_model_without_a_fast_route_is_verified_by_two_solvers(solvers_used):

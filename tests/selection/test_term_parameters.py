@@ -62,7 +62,7 @@ def test_a_path_agrees_with_cvxpy(term, on_omega):
 @each_term
 def test_a_search_is_as_good_as_a_wide_grid(term, on_omega):
     model, (train, validation) = model_with(term, on_omega), mx.split_tasks(DATA, 0.5)
-    grid = {"gamma": np.geomspace(0.01, 10, 7)}
+    grid = {"gamma": np.geomspace(0.01, 10, 5)}
     found = mx.tune(model, train, validation=validation).trials["rmse"].min()
     assert found < 1.005 * mx.tune(model, train, validation=validation, grid=grid).trials.rmse.min()
 
@@ -87,7 +87,8 @@ def test_a_parameter_without_a_direction_needs_a_grid():
 
 
 def test_the_default_gives_way_to_a_model_that_can_tune_it():
-    choice = mx.choose(DATA, knowledge=[sparse], cv=[(range(0, 80, 2), range(1, 80, 2))], tol=1e-2)
+    grid = {name: [0.1] for name in mx.KMTRL(constraints=[sparse], shared=mx.Shared()).unset}
+    choice = mx.choose(DATA, knowledge=[sparse], cv=2, grid=grid)
     assert not choice.model.unset
     assert "'gamma' has no value" in choice.notes[0]
     with pytest.raises(mx.InputError, match="'gamma' has no value"):

@@ -64,7 +64,8 @@ class PositivePart:
         values, vectors = self.sign * values[:: -self.sign], vectors[:, :: -self.sign]
         count = int(np.count_nonzero(values > 0))
         kept, self.basis = count + SPARE + count // 8, None
-        if len(values) >= SMALLEST and kept <= LARGEST_SHARE * len(values):
+        # The preconditioner divides by the other eigenvalues, so they must not all be 0.
+        if len(values) >= SMALLEST and kept <= LARGEST_SHARE * len(values) and values[-1] < 0:
             self.basis, self.rest = vectors[:, :kept].copy(), vectors[:, kept:].copy()
             self.depths = -values[kept:, None]
         return vectors[:, :count] * np.sqrt(values[:count])
@@ -82,6 +83,6 @@ class PositivePart:
         values, vectors = values[-basis.shape[1] :], vectors[:, -basis.shape[1] :]
         self.basis, positive = space @ vectors, values > 0
         residual = (image @ vectors - self.basis * values)[:, positive]
-        if values[0] > 0 or np.linalg.norm(residual) > allowed:
+        if not (values[0] <= 0 and np.linalg.norm(residual) <= allowed):
             return None
         return self.basis[:, positive] * np.sqrt(values[positive])

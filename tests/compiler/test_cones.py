@@ -31,3 +31,9 @@ def test_following_a_subspace_tends_to_the_true_projection(sign):
         error = positive_part(matrix) - vectors * values.clip(0) @ vectors.T
         assert np.linalg.norm(error) < 20 * 0.5**step
     assert positive_part.basis is not None
+
+
+def test_a_large_semidefinite_projection_goes_on_after_a_matrix_of_zeros():
+    project = PositivePart()
+    for size in 0.0, 0.0, -1.0, 2.0:
+        assert np.allclose(project(size * np.eye(60)), max(size, 0) * np.eye(60), atol=1e-5)

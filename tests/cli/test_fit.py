@@ -213,3 +213,38 @@ def test_it_says_which_model_it_fits(command, options, model, remark):
     result = command(f"{FIT} --features price {options}")
     assert f"Model      {model}," in result.stdout
     assert remark in result.stderr if remark else "MixedModel" not in result.stderr
+
+
+def test_the_mixed_models_structure_is_named_by_options(command):
+    rng, row = np.random.default_rng(0), np.arange(480)
+    pupil, school, x = row // 6, row // 48, rng.normal(size=480)
+    y = x + 2 * rng.normal(size=10)[school] + rng.normal(size=80)[pupil] + rng.normal(size=480)
+    table = pd.DataFrame({"pupil": pupil, "school": school, "x": x, "y": y})
+    table.to_csv("t.csv", index=False)
+    line = "fit t.csv --task pupil --target y --out m.mtrl --random-effects school"
+    printed = command(f"{line} --features x --random-slopes none --no-task-noise").stdout
+    model = mx.MixedModel(random_slopes=[], random_effects=["school"], task_noise=False)
+    expected = mx.MultiTaskRegressor(model, "pupil").fit(table.drop(columns="y"), y).variances()
+    assert list(expected.index.get_level_values("group")) == ["pupil", "school", "residual"]
+    np.testing.assert_allclose(mx.load_model("m.mtrl").variances().sd, expected.sd, rtol=1e-3)
+    assert "school intercept" in printed
+    assert "is for the default" in command(f"{line} --model ridge", 2).stderr
+    assert "is for the default" in command(f"{line} --lambda1 1", 2).stderr
+    assert (
+        "pupil intercept" in command("fit t.csv --task pupil --target y --exclude x,school").stdout
+    )
+
+
+def test_a_known_covariance_places_a_task_without_rows(command, printed_table):
+    rng, family = np.random.default_rng(0), np.arange(24) // 3
+    names, level = [f"t{k}" for k in range(24)], 5 * rng.normal(size=8)[family]
+    kinship = 0.95 * (family[:, None] == family) + 0.05 * np.eye(24)
+    pd.DataFrame(kinship, names, names).to_csv("kinship.csv")
+    rows = pd.DataFrame({"task": names * 4, "y": np.tile(level, 4) + rng.normal(size=96)})
+    rows[rows.task != "t0"].to_csv("t.csv", index=False)
+    rows[:1].to_csv("new.csv", index=False)
+    command("fit t.csv --task task --target y --omega kinship.csv --out m.mtrl")
+    found = printed_table("predict m.mtrl new.csv --interval 0.95").iloc[0]
+    assert found.lower < level[0] < found.upper < found.lower + 10
+    assert "1 task" in command("add-tasks m.mtrl new.csv --out m.mtrl").stdout
+    assert len(mx.load_model("m.mtrl").tasks_) == 24

@@ -42,6 +42,7 @@ def add_tasks(
     origin = Origin(outcomes=Origin.of(estimator).outcomes, attributes=attributes_of(dataset))
     grown.origin_ = vars(origin)
     save_model(grown, out, overwrite=True)
-    added = grown.tasks_[len(estimator.tasks_) :]
+    earlier = set(estimator.fit_.names_with_rows)
+    added = [name for name in grown.fit_.names_with_rows if name not in earlier]
     typer.echo(f"Added {count(len(added), 'task')}: {listing(added)}.")
     say(f"Saved the model to {out}.")

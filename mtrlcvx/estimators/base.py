@@ -282,5 +282,5 @@ class Estimator(Parameters, ABC):
     def _scores(self, features: Matrix, tasks: Indices | None) -> Array:
         """The scores of what `_encoded` returns."""
         if tasks is None:
-            return self.solution_.predict(features)
+            return self._linear_fit.scores_in_every_task(features)
         return self.fit_.scores(features, tasks)

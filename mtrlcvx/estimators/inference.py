@@ -125,6 +125,26 @@ class MultiTaskEstimator(Estimator):
 
         return self._without_stand_in(self._posterior_table(table))
 
+    def level_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """The random effect of each level of the grouping columns, given the data.
+
+        Parameters
+        ----------
+        level : float
+            The probability that an interval holds its effect.
+
+        Returns
+        -------
+        DataFrame
+            A row for each feature that `summary` lacks, with its first four columns.
+        """
+
+        def table(fit: PosteriorFit) -> pd.DataFrame:
+            names = _index(["intercept", *self.encoder_.names]).delete(fit.fixed_features)
+            return pd.DataFrame(_with_intervals(fit.level_effects(), level), names)
+
+        return self._posterior_table(table)
+
     def relatedness(self, tasks: Sequence[Hashable] | None = None) -> pd.DataFrame:
         """How alike each two tasks' random effects are, from −1 to 1.
 
@@ -166,7 +186,9 @@ class MultiTaskEstimator(Estimator):
             raise InputError(f"Task {listing(known)} is known already. Fit again to add its rows.")
         grown = copy.copy(self)
         grown.fit_ = self.fit_.with_tasks(data)
-        grown.encoder_ = replace(self.encoder_, tasks=[*self.encoder_.tasks, *data.names])
+        grown.encoder_ = replace(
+            self.encoder_, tasks=list(dict.fromkeys([*self.encoder_.tasks, *data.names]))
+        )
         return grown
 
     def _without_stand_in(self, table: pd.DataFrame) -> pd.DataFrame:

@@ -134,6 +134,10 @@ class LinearFit(Fit):
             scores[new] = self.new_task_scores(X[new])
         return scores
 
+    def scores_in_every_task(self, X: Matrix) -> Array:
+        """The scores of each row, with a column for each task."""
+        return self.solution.predict(X)
+
     def new_task_scores(self, X: Matrix) -> Array:
         """The scores of rows whose tasks training did not see."""
         solution = self.solution

@@ -72,6 +72,8 @@ class PosteriorFit(LinearFit):
 
     def __post_init__(self) -> None:
         if self.posterior.format_2 is None:
+            if self.posterior.score_variances is None and not self.posterior.noise.loss.residual:
+                self.posterior.score_variances = predictive.typical_variances(self.posterior)
             self.scaling = WorkingScaling.of(self.posterior)
 
     @property
@@ -103,24 +105,35 @@ class PosteriorFit(LinearFit):
         return list(compress(self.names, self.posterior.sums.counts))
 
     def scores(self, X: Matrix, tasks: Indices) -> Array:
-        X, unseen = self._without_unseen_levels(X)
-        posterior, is_new = self.posterior, tasks == NEW_TASK
-        scores = np.empty(len(tasks))
-        scores[~is_new] = super().scores(X[~is_new] if is_new.any() else X, tasks[~is_new])
+        """Those whose predictions are averaged over what is not known of the random effects."""
+        X, variances = self._without_unseen_levels(X)
+        posterior, is_new, scores = self.posterior, tasks == NEW_TASK, np.empty(len(tasks))
         if is_new.any():
-            found = predictive.averaged_scores(
-                self._for_new_tasks, self._rows(X[is_new]), unseen[is_new]
-            )
+            rows = self._rows(X[is_new])
+            found = predictive.averaged_scores(self._for_new_tasks, rows, variances[is_new])
             scores[is_new] = (found + self._level) * self._scales[0]
-        is_rowless = ~is_new & (posterior.sums.counts[tasks] == 0)
-        if (at := is_rowless | (~is_new & (unseen > 0))).any():
-            variances = unseen[at] + is_rowless[at] * predictive.own_variances(
-                posterior, self._rows(X[at]), posterior.prior.unexplained[tasks[at]]
+            X, tasks, variances = X[~is_new], tasks[~is_new], variances[~is_new]
+        scores[~is_new] = super().scores(X, tasks)
+        if posterior.noise.loss.quadratic:
+            return scores
+        if (is_rowless := posterior.sums.counts[tasks] == 0).any():
+            rows, unexplained = self._rows(X[is_rowless]), posterior.prior.unexplained
+            variances[is_rowless] += predictive.own_variances(
+                posterior, rows, unexplained[tasks[is_rowless]]
             )
-            scales = self._scales[tasks[at]]
-            found = predictive.averaged(posterior, Normal(scores[at] / scales, variances))
-            scores[at] = found * scales
+        if posterior.score_variances is not None:
+            variances += posterior.score_variances[tasks]
+        if variances.any():
+            scales = self._scales[tasks]
+            found = predictive.averaged(posterior, Normal(scores[~is_new] / scales, variances))
+            scores[~is_new] = found * scales
         return scores
+
+    def scores_in_every_task(self, X: Matrix) -> Array:
+        tasks = range(len(self.names))
+        if self.posterior.noise.loss.quadratic:
+            return super().scores_in_every_task(self._without_unseen_levels(X)[0])
+        return np.column_stack([self.scores(X, np.full(X.shape[0], k)) for k in tasks])
 
     def new_task_scores(self, X: Matrix) -> Array:
         return self.scores(X, np.full(X.shape[0], NEW_TASK))
@@ -141,6 +154,11 @@ class PosteriorFit(LinearFit):
         factors = {at: (unit * a, unit * b) for at, (a, b) in effects.factor_sds(posterior).items()}
         sd, through_omega = effects.task_sd(posterior)
         return Variances(unit * sd, through_omega, factors, residual)
+
+    def level_effects(self) -> Estimates:
+        """The random effects of the grouping factors' levels, which are not `fixed_features`."""
+        mean, sd = effects.level_effects(self.posterior, self._covariance)
+        return Estimates(self._unit * mean, self._unit * sd, np.full(len(sd), np.inf))
 
     def task_effects(self) -> Estimates:
         """Each task's coefficients, the fixed and the random effects together, in K rows."""
@@ -180,13 +198,10 @@ class PosteriorFit(LinearFit):
         return relatedness.relatedness(self.posterior, self._covariance, self._own_effects, tasks)
 
     def with_tasks(self, data: TaskData) -> Self:
-        posterior = self._completed
         data = replace(data, X=self._without_unseen_levels(data.X)[0])
+        known = self.positions(data.names)
         with one_blas_thread():
-            earlier, known = self._covariance.precision, self.positions(data.names)
-            return self._grown(
-                *new_tasks.with_tasks(posterior, earlier, self.solution, data, known)
-            )
+            return self._grown(*new_tasks.with_tasks(self._completed, self.solution, data, known))
 
     def with_rowless_tasks(
         self, names: Sequence[Hashable], factor: Array, unexplained: Array
@@ -245,7 +260,7 @@ class PosteriorFit(LinearFit):
 
     @cached_property
     def _covariance(self) -> Covariance:
-        return Covariance(self.posterior.prior, self.posterior.sums)
+        return Covariance(self.posterior.prior, self.posterior.sums, self.posterior.features)
 
     @cached_property
     def _fixed_effects(self) -> FixedEffects:
@@ -257,8 +272,7 @@ class PosteriorFit(LinearFit):
 
     @property
     def _level(self) -> float:
-        scaling = self.posterior.scaling
-        return scaling.level + (0 if self.posterior.format_2 else scaling.offset)
+        return self.posterior.scaling.level + self.posterior.offset
 
     @property
     def _unit(self) -> float:
@@ -285,7 +299,9 @@ class PosteriorFit(LinearFit):
             posterior, covariance, rows[known], tasks[known]
         )
         if not known.all():
-            new = predictive.new_task_scores(self._for_new_tasks, rows[~known], covariance.shared)
+            new = predictive.new_task_scores(
+                self._for_new_tasks, rows[~known], covariance.variances
+            )
             scores[~known] = (new.mean + self._level) * self._scales[0]
             variances[~known] += new.variance
         return Normal(scores, variances * self._scales[tasks] ** 2)

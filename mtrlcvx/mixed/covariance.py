@@ -2,8 +2,13 @@
 
 The symbols are those of `mtrlcvx.mixed.posterior`. The unknowns that tasks share are one vector c
 with a standard normal prior: θ over its standard deviations, and then Γ. Each δₖ is eliminated
-within its task, which leaves one dense system for c. These are the mixed model equations of
-Henderson, solved by blocks.
+within its task, which leaves one system H for c. These are the mixed model equations of Henderson,
+solved by blocks. Unlike estimation, this needs only the `Sums`, and so works without the rows.
+
+H is factorised densely, but for the levels of very large grouping factors. Their block is never
+formed, and is solved by conjugate gradients. So means and fixed effects stay exact. In a score's
+variance, the inverse of that block is replaced by that of its diagonal, which is exact for one
+factor that holds the tasks, and near for a crossed one.
 """
 
 from functools import cached_property
@@ -11,11 +16,13 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from ..data import Array, Indices, Matrix
+from ..data import Array, Indices, Mask, Matrix
 from ..data.arrays import dense
-from .posterior import Prior, Sums
+from .posterior import Features, Prior, Sums
 from .sums import in_task_blocks
 
+MAX_DENSE_LEVELS = 1500
+"""The levels of a factor with more stay out of the dense block, whose work grows with the cube."""
 ROUNDING = 1e-12, 1e-9, 1e-6, 1e-3
 """The diagonal is raised by the first of these shares that makes the equations definite."""
 BLOCK_ENTRIES = 4e6
@@ -27,9 +34,9 @@ class Covariance:
 
     Parameters
     ----------
-    prior, sums
-    precision : matrix, optional
-        The prior precision of c, in place of the identity.
+    prior, sums, features
+    precision : sparse matrix, optional
+        The prior precision of c, in place of the identity. It may differ only for fixed effects.
 
     Attributes
     ----------
@@ -43,33 +50,57 @@ class Covariance:
         The posterior mean of c.
     """
 
-    def __init__(self, prior: Prior, sums: Sums, precision: Matrix | None = None) -> None:
-        self.prior, self.sums = prior, sums
-        size = len(prior.varying)
+    def __init__(
+        self, prior: Prior, sums: Sums, features: Features, precision: Matrix | None = None
+    ) -> None:
+        self.prior, self.sums, self._own_covariances = prior, sums, prior.own_covariances
         grams = sums.grams(prior.varying)
-        covariances = prior.own_covariances
-        shrinkage = np.linalg.inv(grams @ covariances + np.eye(size))
-        self.own, self.information = covariances @ shrinkage, shrinkage @ grams
+        shrinkage = np.linalg.inv(grams @ self._own_covariances + np.eye(len(prior.varying)))
+        self.own, self.information = self._own_covariances @ shrinkage, shrinkage @ grams
         self.products = _by_blocks(shrinkage, sums.tasks)
-        system, target = self._equations()
-        system += sparse.eye_array(len(system)) if precision is None else precision
-        self._cholesky = _cholesky(system)
-        self.mean = self.solve(target)
+
+        is_many = np.bincount(features.column + 1)[features.column + 1] > MAX_DENSE_LEVELS
+        n_related = prior.factor.shape[1] * prior.related.shape[1]
+        self._is_level: Mask = np.pad(is_many & features.is_random, (0, n_related))
+        self._dense = np.flatnonzero(~self._is_level)
+        self._levels = _Levels(self, np.flatnonzero(self._is_level))
+        columns, target = self._dense_columns()
+        precision = sparse.eye_array(len(target)) if precision is None else precision
+        system = columns[self._dense] + dense(precision.tocsr()[self._dense][:, self._dense])
+        self._regression = self._levels.solve(columns[self._is_level])
+        self._cholesky = _cholesky(system - columns[self._is_level].T @ self._regression)
+        self.mean = self.solve(target[:, None])[:, 0]
 
     @cached_property
     def shared(self) -> Array:
-        """The posterior covariance of c."""
+        """The posterior covariance of the dense block: of all c, unless a factor is very large."""
         upper = linalg.lapack.dpotri(self._cholesky)[0]
         return upper + np.triu(upper, 1).T
 
-    @property
-    def precision(self) -> Array:
-        """The posterior precision of c."""
-        return self._cholesky.T @ self._cholesky
-
-    def solve(self, vectors: Array) -> Array:
+    def solve(self, columns: Array) -> Array:
         """The posterior covariance of c times these."""
-        return linalg.cho_solve((self._cholesky, False), vectors, check_finite=False)
+        found, factor = np.empty(columns.shape), (self._cholesky, False)
+        found[self._dense] = linalg.cho_solve(
+            factor, self._reduced(columns.T).T, check_finite=False
+        )
+        found[self._is_level] = self._levels.solve(columns[self._is_level])
+        found[self._is_level] -= self._regression @ found[self._dense]
+        return found
+
+    def variances(self, functions: Matrix) -> Array:
+        """The posterior variances of linear functions of c, given as rows."""
+        reduced = self._reduced(functions)
+        of_levels = functions[:, self._levels.at] ** 2 @ (1 / self._levels.diagonal)
+        return (reduced * (reduced @ self.shared)).sum(axis=1) + of_levels
+
+    def degrees_of_freedom(self, at: Indices) -> tuple[float, float]:
+        """tr(S) and tr(S²), where I − S is the posterior covariance of these entries of c."""
+        if self._is_level[at].any():
+            shares = 1 - self.variances(sparse.eye_array(len(self.mean), format="csr")[at])
+            return float(shares.sum()), float(shares @ shares)
+        within = np.searchsorted(self._dense, at)
+        hat = np.eye(len(at)) - self.shared[np.ix_(within, within)]
+        return float(hat.trace()), float(np.vdot(hat, hat))
 
     def split(self, shared: Array) -> tuple[Array, Array]:
         """θ and Γ, from c."""
@@ -88,7 +119,7 @@ class Covariance:
         """The posterior mean of each δₖ, as K × q."""
         fitted = self.task_products(self.mean)
         observed = dense(self.products[:, [-1]]).reshape(fitted.shape)
-        return np.matvec(self.prior.own_covariances, observed - fitted)
+        return np.matvec(self._own_covariances, observed - fitted)
 
     def score_variances(self, rows: Matrix, tasks: Indices, shifts: Array | None = None) -> Array:
         """The variance of each scaled row's score, in the task at its position.
@@ -96,54 +127,83 @@ class Covariance:
         The interactions are left out. `shifts` adds to each row's φ, for the constant alone.
         """
         variances, products = np.empty(len(tasks)), self.products[:, :-1]
-        for block in self.blocks(len(tasks)):
+        if sparse.issparse(products):
+            rows, width = sparse.csr_array(rows), np.diff(products.indptr).max()
+        else:
+            width = products.shape[1]
+        for block in row_blocks(len(tasks), self.own[0].size + len(self._dense) + width):
             X, at = rows[block], tasks[block]
             Z = dense(X[:, self.prior.varying])
             # What the task's own rows have shown is no longer left to the shared unknowns.
             explained = np.matvec(self._own_covariances[at], Z)
             left = X - in_task_blocks(explained, at, len(self.own)) @ products
             shift = None if shifts is None else shifts[block]
-            alone = np.vecdot(Z, np.matvec(self.own[at], Z))
-            variances[block] = alone + self.variances(
+            variances[block] = np.vecdot(Z, np.matvec(self.own[at], Z))
+            variances[block] += self.variances(
                 loadings(self.prior, left, self.prior.factor[at], shift)
             )
         return variances.clip(0)
 
-    def variances(self, functions: Matrix) -> Array:
-        """The posterior variances of linear functions of c."""
-        return (functions * (functions @ self.shared)).sum(axis=1)
+    def _reduced(self, functions: Matrix) -> Matrix:
+        """Linear functions of c in terms of its dense block, with the levels regressed on it."""
+        if not len(self._levels.at):
+            return functions
+        return dense(functions[:, self._dense]) - functions[:, self._levels.at] @ self._regression
 
-    def blocks(self, n_rows: int) -> list[slice]:
-        size = int(BLOCK_ENTRIES / (self.own[0].size + len(self.mean))) + 1
-        return [slice(start, start + size) for start in range(0, n_rows, size)]
-
-    @cached_property
-    def _own_covariances(self) -> Array:
-        return self.prior.own_covariances
-
-    def _equations(self) -> tuple[Array, Array]:
-        """UᵀV⁻¹U and UᵀV⁻¹y, where U is the design of c."""
+    def _dense_columns(self) -> tuple[Array, Array]:
+        """The dense block's columns of UᵀV⁻¹U, and UᵀV⁻¹y, where U is the design of c."""
         prior, sums, products = self.prior, self.sums, self.products
         (n_tasks, rank), width = prior.factor.shape, prior.related.shape[1]
-        size, identity = len(prior.shared_sd), sparse.eye_array(len(prior.varying))
-        joint = dense(sums.total - sums.tasks.T @ _by_blocks(self.own, sums.tasks))
+        size, scales = len(prior.shared_sd), np.append(prior.shared_sd, 1)
+        kept = np.append(self._dense[self._dense < size], size)
+        explained = sums.tasks.T @ _by_blocks(self.own, sums.tasks[:, kept])
+        joint = dense(sums.total[:, kept] - explained)
         # That subtraction loses digits, and the varying features can do without it.
-        summed = dense(sparse.kron(np.ones((1, n_tasks)), identity, "csr") @ products)
-        joint[prior.varying], joint[:, prior.varying] = summed, summed.T
-        joint *= np.append(prior.shared_sd, 1)
-        joint *= np.append(prior.shared_sd, 1)[:, None]
-        if not rank:
-            return joint[:size, :size], joint[:size, -1]
-        system, across = np.empty((size + rank * width,) * 2), np.empty((rank * width, size + 1))
+        firsts = np.arange(products.shape[0]).reshape(n_tasks, -1).T
+        summed = np.array([products[at].sum(axis=0) for at in firsts])
+        joint[prior.varying] = summed[:, kept]
+        joint[:, np.searchsorted(kept, prior.varying)] = summed.T
+        joint *= scales[:, None] * scales[kept]
+        across, related = np.empty((rank * width, size + 1)), np.empty((rank * width,) * 2)
         among = prior.related.T @ self.information @ prior.related
         for j, column in enumerate(prior.related.T):
             through = sparse.kron(sparse.eye_array(n_tasks), column[None], "csr") @ products
-            across[j::width] = prior.factor.T @ through * np.append(prior.shared_sd, 1)
+            across[j::width] = prior.factor.T @ through * scales
             right = (prior.factor[:, :, None] * among[:, j, None]).reshape(n_tasks, -1)
-            system[size + j :: width, size:] = prior.factor.T @ right
-        system[:size, :size] = joint[:size, :size]
-        system[size:, :size], system[:size, size:] = across[:, :-1], across[:, :-1].T
-        return system, np.append(joint[:size, -1], across[:, -1])
+            related[j::width] = prior.factor.T @ right
+        blocks = [[joint[:-1, :-1], across[:, :-1].T], [across[:, kept[:-1]], related]]
+        return np.block(blocks), np.append(joint[:-1, -1], across[:, -1])
+
+
+class _Levels:
+    """The block of H for the levels at these positions, as the sparse factors that make it."""
+
+    def __init__(self, covariance: Covariance, at: Indices) -> None:
+        self.at, self.diagonal = at, np.ones(len(at))
+        if not len(at):
+            return
+        sums, scales = covariance.sums, sparse.diags_array(covariance.prior.shared_sd[at])
+        self._total = scales @ sparse.csr_array(sums.total[at][:, at]) @ scales
+        self._tasks = sparse.csr_array(sums.tasks[:, at]) @ scales
+        self._explained = _by_blocks(covariance.own, self._tasks)
+        self.diagonal += self._total.diagonal() - (self._tasks * self._explained).sum(axis=0)
+
+    def solve(self, columns: Array) -> Array:
+        """By conjugate gradients with the diagonal as preconditioner, for all columns at once."""
+        found, residual = np.zeros(columns.shape), columns.copy()
+        direction = residual / self.diagonal[:, None]
+        first = size = np.sum(residual * direction, axis=0)
+        for _ in range(2 * len(self.at)):
+            if (size <= 1e-24 * first).all():
+                break
+            image = direction + self._total @ direction
+            image -= self._tasks.T @ (self._explained @ direction)
+            length = size / np.sum(direction * image, axis=0).clip(1e-300)
+            found, residual = found + length * direction, residual - length * image
+            scaled, last = residual / self.diagonal[:, None], size
+            size = np.sum(residual * scaled, axis=0)
+            direction = scaled + size / last.clip(1e-300) * direction
+        return found
 
 
 def loadings(prior: Prior, rows: Matrix, factor: Array, shifts: Array | None = None) -> Matrix:
@@ -158,6 +218,11 @@ def loadings(prior: Prior, rows: Matrix, factor: Array, shifts: Array | None = N
     if sparse.issparse(rows):
         return sparse.hstack(list(map(sparse.csr_array, parts)), "csr")
     return np.hstack(parts)
+
+
+def row_blocks(n_rows: int, entries_per_row: int) -> list[slice]:
+    size = int(BLOCK_ENTRIES / entries_per_row) + 1
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 def _by_blocks(blocks: Array, stacked: Matrix) -> Matrix:

@@ -50,7 +50,7 @@ def fixed_effects(posterior: Posterior) -> FixedEffects:
     n_related = functions.shape[1] - len(scales)
     unseen = sparse.csr_array(np.pad(null, [(0, n_related), (0, 0)]))
     random = sparse.diags_array(np.append(~is_fixed, np.ones(n_related)))
-    covariance = Covariance(prior, posterior.sums, random + unseen @ unseen.T)
+    covariance = Covariance(prior, posterior.sums, posterior.features, random + unseen @ unseen.T)
 
     weights = covariance.solve(functions.T).T
     estimate, variance = functions @ covariance.mean, np.vecdot(weights, functions)
@@ -86,11 +86,11 @@ def _satterthwaite(
     for at in filter(len, [*terms, np.arange(size, len(covariance.mean))]):
         part = np.sum(weights[:, at] ** 2, axis=1)
         # Twice the Fisher information of the term's log variance. The prior gives it at least 1.
-        among = covariance.shared[np.ix_(at, at)]
-        doubt += part**2 / max(len(at) - 2 * among.trace() + np.vdot(among, among), 1)
+        used, information = covariance.degrees_of_freedom(at)
+        doubt += part**2 / max(information, 1)
         left -= part
         if at[0] < size and features.is_task_level[at].all():
-            n_between += len(at) - among.trace()
+            n_between += used
 
     n_tasks = np.count_nonzero(posterior.sums.counts)
     if n_tasks > 1:
@@ -98,9 +98,9 @@ def _satterthwaite(
             :, np.flatnonzero(features.is_task_level & ~features.is_random)
         ]
         n_between += np.linalg.matrix_rank(values.toarray()) if values.shape[1] else 0
-        information = covariance.information
-        ridge = 1e-9 * information.trace(axis1=1, axis2=2).clip(1e-200)[:, None, None]
-        inverses = np.linalg.inv(information + ridge * np.eye(information.shape[1]))
+        grams = covariance.information
+        ridge = 1e-9 * grams.trace(axis1=1, axis2=2).clip(1e-200)[:, None, None]
+        inverses = np.linalg.inv(grams + ridge * np.eye(grams.shape[1]))
         for effect, each in enumerate(weights):
             products = covariance.task_products(each)
             parts = np.vecdot(products, np.matvec(inverses, products))
@@ -122,6 +122,14 @@ def task_errors(posterior: Posterior, covariance: Covariance) -> Array:
         variances[:, at] = known_task_variances(posterior, covariance, repeated, np.arange(n_tasks))
     variances[:, ~rows.any(axis=1)] = np.nan  # The feature never varied.
     return np.sqrt(variances)
+
+
+def level_effects(posterior: Posterior, covariance: Covariance) -> tuple[Array, Array]:
+    """The posterior means and standard deviations of the grouping factors' random effects."""
+    at = np.flatnonzero(posterior.features.is_random)
+    per_level, sd = posterior.scaling.transform[at - 1], posterior.prior.shared_sd[at]
+    variances = covariance.variances(sparse.eye_array(len(covariance.mean), format="csr")[at])
+    return posterior.shared_mean[at] * per_level, np.sqrt(variances) * sd * per_level
 
 
 class TaskSd(NamedTuple):
@@ -155,12 +163,12 @@ def factor_sds(posterior: Posterior) -> dict[int, tuple[float, float]]:
     features, prior, found = posterior.features, posterior.prior, {}
     per_level = np.append(1, posterior.scaling.transform)
     interactions = prior.interaction_sd**2
-    interactions[prior.varying] = prior.own_covariances.mean(axis=0).diagonal()
-    interactions[prior.varying] *= features.is_random[prior.varying]
     levels = prior.shared_sd**2 * features.is_random
     for column in np.unique(features.column[(levels > 0) | (interactions > 0)]):
         at = features.column == column
-        main, crossed = (np.mean(each[at] * per_level[at] ** 2) for each in (levels, interactions))
+        # With two levels, one indicator stands for the difference of their effects.
+        units = per_level[at] ** 2 / (2 if at.sum() == 1 else 1)
+        main, crossed = (np.mean(each[at] * units) for each in (levels, interactions))
         found[int(column)] = float(np.sqrt(main)), float(np.sqrt(crossed))
     return found
 

@@ -16,22 +16,23 @@ from ..data.products import scores_by_task
 from ..errors import InputError, listing
 from ..models.problem import SHARED
 from ..solving import Solution
-from ..terms.protocols import SmoothLoss
 from .covariance import Covariance
+from .likelihoods import likelihood_of
+from .observations import Cavities, Sites, sites_of
 from .posterior import Posterior, Prior, Sums
-from .predictive import place
+from .predictive import known_task_variances, place, typical_variances
 from .sums import Interactions, sums_of
 
-MAX_SWEEPS, SETTLED = 100, 1e-6
+MAX_SWEEPS, SETTLED = 100, 1e-4
+"""The scores have settled once none moves by this share of its posterior standard deviation."""
 
 
 def with_tasks(
-    posterior: Posterior, earlier: Array, old: Solution, data: TaskData, known: Indices
+    posterior: Posterior, old: Solution, data: TaskData, known: Indices
 ) -> tuple[Posterior, Solution]:
     """The posterior and the solution that have also seen these tasks' rows.
 
-    `earlier` is the posterior precision of c so far, which serves as its prior. `known` is each
-    task's position if only Ω has named it so far, and otherwise −1.
+    `known` is each task's position if only Ω has named it so far, and otherwise −1.
     """
     scaling, noise = posterior.scaling, posterior.noise
     y = noise.loss.targets(data.y) / scaling.target_scale[0] - scaling.level
@@ -44,13 +45,7 @@ def with_tasks(
     unexplained[known >= 0] = posterior.prior.unexplained[known[known >= 0]]
     prior = _prior_of(posterior, factor, unexplained)
 
-    coefficients, covariance = _learnt(posterior, earlier, prior, rows)
-    theta, gamma = covariance.split(covariance.mean)
-    grown = replace(
-        _with_room(posterior, data.names, known, prior, covariance.sums),
-        shared_mean=posterior.shared_mean + theta,
-        related_mean=posterior.related_mean + gamma,
-    )
+    grown, coefficients = _learnt(posterior, prior, rows, known)
     W, b = _in_user_units(posterior, coefficients)
     # The fixed effects stay, so the new tasks' intercepts hold whatever differs from them.
     at, shared = np.flatnonzero(posterior.features.is_task_level[1:]), old.components[SHARED][:, :1]
@@ -89,33 +84,62 @@ def _prior_of(posterior: Posterior, factor: Array, unexplained: Array) -> Prior:
 
 
 def _learnt(
-    posterior: Posterior, earlier: Array, prior: Prior, rows: TaskData
-) -> tuple[Array, Covariance]:
-    """The new tasks' coefficients, and the posterior of how far each effect moves."""
+    posterior: Posterior, prior: Prior, rows: TaskData, known: Indices
+) -> tuple[Posterior, Array]:
+    """The posterior with the new tasks, and their scaled coefficients.
+
+    The unknowns are how far each effect moves. The earlier rows are fitted as it is, so for those
+    moves their targets are 0. The new rows become Gaussian observations as in estimation.
+    """
+    noise, sums = posterior.noise, posterior.sums
+    no_targets = sparse.diags_array(np.append(np.ones(rows.n_features), 0))
+    sums = replace(sums, tasks=sums.tasks @ no_targets, total=no_targets @ sums.total @ no_targets)
+    at = np.where(known < 0, posterior.n_tasks + np.cumsum(known < 0) - 1, known)
     before = _expected(prior, posterior.shared_mean, posterior.related_mean)
-    expected = scores_by_task(rows.X, before.T, rows.task) + posterior.scaling.offset
-    scores, noise = expected, posterior.noise
+    expected = scores_by_task(rows.X, before.T, rows.task) + posterior.offset
+    weights = rows.weights / noise.mean_weight if noise.loss.residual else rows.weights
+    if noise.loss.quadratic:
+        sites = Sites(rows.y, weights / noise.variances[-1])
+    else:
+        sites = Sites(*likelihood_of(noise, rows.y, weights).first_sites(rows.task))
+    has_levels = noise.precisions is not None and np.ptp(noise.precisions) > 0
+    nu, scores = noise.degrees_of_freedom[-1], expected
     for _ in range(MAX_SWEEPS):
-        if noise.loss.residual:
-            precisions = rows.weights / noise.mean_weight / noise.variances[-1]
-            targets = rows.y
-        else:
-            assert isinstance(noise.loss, SmoothLoss)
-            first, second = noise.loss.derivatives(scores, rows.y)
-            precisions = rows.weights * second / (1 + noise.overdispersion * rows.weights * second)
-            targets = scores - first / second
-        observed = replace(rows, y=targets - expected, weights=precisions)
-        covariance = Covariance(prior, sums_of(observed, prior), earlier)
-        moves = _expected(prior, *covariance.split(covariance.mean))
-        moves[:, prior.varying] += covariance.own_means()
+        observed = replace(rows, y=sites.y - expected, weights=sites.precisions)
+        new_sums = sums_of(observed, prior)
+        grown = _with_room(replace(posterior, sums=sums), rows.names, known, prior, new_sums)
+        covariance = Covariance(grown.prior, grown.sums, grown.features)
+        theta, gamma = covariance.split(covariance.mean)
+        moves = _expected(prior, theta, gamma)
+        moves[:, prior.varying] += covariance.own_means()[at]
         if prior.interaction_sd.any():
             residuals = observed.y - scores_by_task(rows.X, moves.T, rows.task)
             moves += Interactions(observed, prior).means(residuals)
-        step = expected + scores_by_task(rows.X, moves.T, rows.task) - scores
-        if noise.loss.residual or np.abs(step).max() < SETTLED:
+        if noise.loss.quadratic and not has_levels:
             break
-        scores = scores + step.clip(-1, 1)
-    return before + moves, covariance
+        last, scores = scores, expected + scores_by_task(rows.X, moves.T, rows.task)
+        variances = known_task_variances(grown, covariance, rows.X, at[rows.task])
+        leverages = (sites.precisions * variances).clip(1e-300, 1 - 1e-6)
+        if has_levels:
+            # Each task's precision has a gamma posterior, as in `task_noise`.
+            freedom = nu + np.bincount(rows.task, 1 - leverages)
+            squares = np.bincount(rows.task, weights * (rows.y - scores) ** 2)
+            squares += (nu - 2) * noise.variances[-1]
+            grown.noise.variances[at] = squares / (freedom - 2)
+            grown.noise.degrees_of_freedom[at] = freedom
+            sites = Sites(rows.y, weights * (freedom / squares)[rows.task])
+        else:
+            odds = leverages / (1 - leverages)
+            cavities = Cavities(scores - (sites.y - scores) * odds, odds / sites.precisions)
+            new = sites_of(noise, rows.y, weights, cavities)
+            total = sites.precisions + new.precisions  # Half a step, so that it cannot overshoot.
+            sites = Sites((sites.precisions * sites.y + new.precisions * new.y) / total, total / 2)
+        if np.all((scores - last) ** 2 <= SETTLED**2 * variances):
+            break
+    grown.shared_mean, grown.related_mean = grown.shared_mean + theta, grown.related_mean + gamma
+    if grown.score_variances is not None:
+        grown.score_variances[at] = typical_variances(grown)[at]
+    return grown, before + moves
 
 
 def _expected(prior: Prior, theta: Array, gamma: Array) -> Array:
@@ -152,6 +176,7 @@ def _with_room(
     """The posterior with these tasks' names, rows of Φ and sums."""
     old, noise, order = posterior.scaling, posterior.noise, _order(posterior.n_tasks, known)
     n_new, size, before = len(order) - posterior.n_tasks, len(prior.varying), posterior.sums
+    variances = posterior.score_variances
     weight = 1 / noise.mean_weight if noise.loss.residual else 1.0
     scaling = replace(
         old,
@@ -171,6 +196,7 @@ def _with_room(
     return replace(
         posterior,
         scaling=scaling,
+        score_variances=None if variances is None else np.pad(variances, (0, n_new)),
         prior=replace(
             prior,
             factor=_stacked(posterior.prior.factor, prior.factor, order),
@@ -184,7 +210,8 @@ def _with_room(
         ),
         sums=Sums(
             _stacked(before.tasks, sums.tasks, (size * order[:, None] + np.arange(size)).ravel()),
-            before.total + sums.total,
+            before.total
+            + (sparse.csr_array if sparse.issparse(before.total) else dense)(sums.total),
             _stacked(before.counts, sums.counts, order),
             None if before.cells is None else _stacked(before.cells, sums.cells, order),
         ),

@@ -224,6 +224,9 @@ class Format2(NamedTuple):
 
     covariance: Array | None
 
+    def variances(self, functions: Matrix) -> Array:
+        return (functions * (functions @ self.covariance)).sum(axis=1)
+
 
 @dataclass(eq=False)
 class Posterior:
@@ -240,6 +243,8 @@ class Posterior:
         They follow from `sums`, unless those have lost the targets, as in a model file.
     new_task_shift : array of q, or None
         What the features of a row say of its new task's δₖ. The fit finds it when first needed.
+    score_variances : array of K, or None
+        For labels and counts, the posterior variance of a typical score in each task.
     format_2 : Format2 or None
         Only for a fit from a model file of that format.
     """
@@ -254,7 +259,13 @@ class Posterior:
     log_marginal_likelihood: float
     fixed_effects: FixedEffects | None = None
     new_task_shift: Array | None = None
+    score_variances: Array | None = None
     format_2: Format2 | None = None
+
+    @property
+    def offset(self) -> float:
+        """What the likelihood adds to x·wₖ. In format 2, only known tasks' predictions had it."""
+        return 0.0 if self.format_2 else self.scaling.offset
 
     @property
     def n_tasks(self) -> int:

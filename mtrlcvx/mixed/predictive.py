@@ -3,6 +3,7 @@
 The symbols are those of `mtrlcvx.mixed.posterior`.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..data import Array, Indices, Matrix
 from ..data.arrays import dense
 from ..terms import Quantile
 from . import mixtures
-from .covariance import Covariance, loadings
+from .covariance import MAX_DENSE_LEVELS, Covariance, loadings, row_blocks
 from .posterior import Posterior
 
 
@@ -50,6 +51,27 @@ def known_task_variances(
     left = sparse.csr_array(entries - sparse.diags_array(1 - shares) @ means)
     alone = alone + row_effect_variances(posterior, rows)
     return alone + covariance.score_variances(left, tasks, shifts)
+
+
+def typical_variances(posterior: Posterior) -> Array:
+    """For each task, the mean posterior variance of its rows' scores, given the fixed effects.
+
+    A prediction of a label or a count is averaged over it, as exp of a mean is less than the mean
+    of exp. The kinds of random effect are taken one at a time, which needs no large system.
+    """
+    prior, sums = posterior.prior, posterior.sums
+    grams, covariances = sums.grams(prior.varying), prior.own_covariances
+    own = np.linalg.solve(covariances @ grams + np.eye(len(prior.varying)), covariances)
+    variances = np.sum(own * grams, axis=(1, 2)) / sums.mass.clip(1e-300)
+    is_crossed = posterior.features.is_random & ~posterior.features.is_task_level
+    signal = prior.shared_sd**2 * is_crossed * sums.total.diagonal()[:-1]
+    variances += np.sum(signal / (1 + signal)) / sums.mass.sum()
+    if sums.cells is not None:
+        n_factors = len(np.unique(posterior.features.column[prior.interaction_sd > 0]))
+        shares = sparse.csr_array(sums.cells * prior.interaction_sd**2)
+        shares.data /= 1 + shares.data
+        variances += n_factors * shares.sum(axis=1) / sums.cells.sum(axis=1).clip(1e-300)
+    return variances
 
 
 def row_effect_variances(posterior: Posterior, rows: Matrix) -> Array:
@@ -102,14 +124,16 @@ def new_task_shift(posterior: Posterior, own: Array) -> Array:
     return inverse @ products * (1 - share**2)
 
 
-def new_task_scores(posterior: Posterior, rows: Matrix, shared: Array | None = None) -> Normal:
+def new_task_scores(
+    posterior: Posterior, rows: Matrix, shared: Callable[[Matrix], Array] | None = None
+) -> Normal:
     """The scaled scores of rows in new tasks, over the random effects that those may have.
 
-    With `shared`, the posterior covariance of c, the doubt about θ and Γ is counted too.
+    With `shared`, which gives the variances of functions of c, the doubt about those counts too.
     """
     prior, mean, variance = posterior.prior, *np.empty((2, rows.shape[0]))
-    size = int(4e6 / (len(posterior.shared_mean) + posterior.related_mean.size)) + 1
-    for block in (slice(start, start + size) for start in range(0, len(mean), size)):
+    width = min(len(posterior.shared_mean), MAX_DENSE_LEVELS) + posterior.related_mean.size
+    for block in row_blocks(len(mean), width):
         X = rows[block]
         Z, (factor, unexplained) = dense(X[:, prior.varying]), place(posterior, X)
         related = Z @ prior.related
@@ -118,8 +142,7 @@ def new_task_scores(posterior: Posterior, rows: Matrix, shared: Array | None = N
         )
         variance[block] = own_variances(posterior, X, unexplained)
         if shared is not None:
-            functions = loadings(prior, X, factor)
-            variance[block] += (functions * (functions @ shared)).sum(axis=1)
+            variance[block] += shared(loadings(prior, X, factor))
         if posterior.new_task_shift is not None:
             mean[block] += Z @ posterior.new_task_shift
     return Normal(mean, variance)
@@ -132,7 +155,8 @@ def averaged_scores(posterior: Posterior, rows: Matrix, extra_variance: Array) -
     held at their estimates, as they are for known tasks.
     """
     noise, old = posterior.noise, posterior.format_2
-    mean, variance = new_task_scores(posterior, rows, old.covariance if old else None)
+    shared = old.variances if old and old.covariance is not None else None
+    mean, variance = new_task_scores(posterior, rows, shared)
     if old is None or noise.loss.residual:
         return averaged(posterior, Normal(mean, variance + extra_variance))
     # That release took the probit approximation (MacKay, 1992), and shifted the result.
@@ -183,9 +207,10 @@ class Predictive(NamedTuple):
         if noise.loss.residual:
             shape = 1 if noise.residual_quantiles is None else noise.residual_quantiles.var()
             return np.sqrt(shape * self.noise + self.variances)
-        variances = self.variances.clip(max=100)
-        mean = np.exp(self.scores + variances / 2)
-        excess = (1 + noise.overdispersion) * np.exp(variances) - 1
+        # A new task's rate is log-normal. Its counts cut a known task's upper tail to a gamma's.
+        # Either way, this is the rate's mean square over its squared mean.
+        ratio = np.where(self.tasks < 0, np.exp(self.variances.clip(max=100)), 1 + self.variances)
+        mean, excess = np.exp(self.scores) * np.sqrt(ratio), (1 + noise.overdispersion) * ratio - 1
         return np.sqrt(mean / self.exposure + excess * mean**2)
 
     def quantile(self, share: float) -> Array:

@@ -9,7 +9,14 @@ from typing import cast
 import numpy as np
 
 from ..records.calls import from_calls, to_calls
-from ..records.schema import KernelRecord, NoiseRecord, PosteriorRecord, PriorRecord, ScalingRecord
+from ..records.schema import (
+    FeaturesRecord,
+    KernelRecord,
+    NoiseRecord,
+    PosteriorRecord,
+    PriorRecord,
+    ScalingRecord,
+)
 from ..solving.scaling import Scaling
 from ..terms import Loss
 from .coarse_sums import coarsened, expanded
@@ -104,6 +111,7 @@ def posterior_record(posterior: Posterior) -> PosteriorRecord:
             "fixed_effects": np.array(posterior.fixed_effects),
         },
         "log_marginal_likelihood": posterior.log_marginal_likelihood,
+        "score_variances": posterior.score_variances,
         "new_task_shift": posterior.new_task_shift,
         "format_2": None if old is None else {"shared_covariance": old.covariance},
     }
@@ -111,7 +119,8 @@ def posterior_record(posterior: Posterior) -> PosteriorRecord:
 
 def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
     prior, noise = _prior_from(record["prior"]), _noise_from(record["noise"])
-    features, given, estimates = record["features"], record["sums"], record["estimates"]
+    features, given = _features_from(record["features"]), record["sums"]
+    estimates = record["estimates"]
     old = record["format_2"]
     format_2 = Format2(old["shared_covariance"]) if old else None
     if given["kind"] == "coarse":
@@ -120,20 +129,13 @@ def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
         means = estimates["shared"], estimates["related"]
     else:
         sums, effects = Sums(given["tasks"], given["total"], given["n_rows"]), None
-        covariance = Covariance(prior, sums)
+        covariance = Covariance(prior, sums, features)
         means = covariance.split(covariance.mean)
         if not noise.loss.quadratic:
             format_2 = Format2(covariance.shared)
     return Posterior(
         scaling=scaling,
-        features=Features(
-            column=features["column"],
-            is_indicator=features["is_indicator"],
-            is_random=features["is_random"],
-            is_task_level=features["is_task_level"],
-            attribute=features["attribute"],
-            rank=features["level_rank"],
-        ),
+        features=features,
         prior=prior,
         noise=noise,
         sums=sums,
@@ -142,7 +144,19 @@ def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
         log_marginal_likelihood=record["log_marginal_likelihood"],
         fixed_effects=effects,
         new_task_shift=record["new_task_shift"],
+        score_variances=record["score_variances"],
         format_2=format_2,
+    )
+
+
+def _features_from(record: FeaturesRecord) -> Features:
+    return Features(
+        column=record["column"],
+        is_indicator=record["is_indicator"],
+        is_random=record["is_random"],
+        is_task_level=record["is_task_level"],
+        attribute=record["attribute"],
+        rank=record["level_rank"],
     )
 
 

@@ -209,6 +209,8 @@ class PosteriorRecord(TypedDict):
     sums: CoarseSumsRecord | ExactSumsRecord
     estimates: EstimatesRecord | None  # None with exact sums, from which they follow.
     log_marginal_likelihood: float  # With the log prior of the variances, up to a constant.
+    # K, for labels and counts: a known task's predictions are averaged over this variance.
+    score_variances: Array | None
     new_task_shift: Array  # q: added to the coefficients of a task that was not seen.
     format_2: Format2Record | None
 

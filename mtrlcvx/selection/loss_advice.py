@@ -15,6 +15,7 @@ MIN_SKEWNESS, MIN_ZERO_SHARE, MIN_VARIANCE_RATIO, NEAR_ZERO = 0.3, 0.02, 2.5, 20
 # An outlier lies this many standard deviations out, which normal noise hardly ever does. Outliers
 # matter once they make up this share of the sum of squares.
 OUTLIER_Z, MIN_OUTLIER_SHARE = 5, 0.3
+MIN_TASK_ROWS = 10  # The median of fewer residuals is too noisy to measure them from.
 MAD_TO_SD = 1.4826  # A normal variable's standard deviation over its median absolute deviation.
 
 
@@ -29,7 +30,11 @@ def advise_loss(data: TaskData, predicted: Array) -> list[str]:
         return ["The target looks like counts, which the loss 'poisson' would suit."]
     # The columns of a target matrix may each have their own units.
     spans = map(data.span, range(data.n_tasks)) if data.shared_design else [slice(None)]
-    sizes = np.concatenate([_robust_z_scores((data.y - predicted)[at]) for at in spans])
+    # An outlier drags its task's fit, and so the residuals of the task's other rows.
+    residuals = data.y - predicted
+    medians = residuals[np.lexsort([residuals, data.task])[data.starts + data.counts // 2]]
+    residuals -= np.where(data.counts >= MIN_TASK_ROWS, medians, 0)[data.task]
+    sizes = np.concatenate([_robust_z_scores(residuals[at]) for at in spans])
     if (gross := sizes[sizes > OUTLIER_Z]) @ gross > MIN_OUTLIER_SHARE * (sizes @ sizes):
         return [
             f"The target has gross outliers ({len(gross):,} of {data.n_rows:,} rows), which the "

@@ -274,6 +274,7 @@ def _posterior(old: Fields) -> Fields:
         },
         "estimates": None,
         "log_marginal_likelihood": -old["deviance"] / 2,
+        "score_variances": None,
         "new_task_shift": old["drift"],
         "format_2": {"shared_covariance": None},
     }

@@ -28,7 +28,7 @@ def posterior_of(data, prior, columns, is_random, is_task_level=None):
     scaling = MixedScaling(data.names, np.zeros(size - 1), np.ones(size - 1), ones, ones)
     noise = Noise(SquaredLoss(), *np.ones((2, data.n_tasks + 1)), 1.0, data.n_rows)
     sums = sums_of(data, prior)
-    covariance = Covariance(prior, sums)
+    covariance = Covariance(prior, sums, features)
     return Posterior(scaling, features, prior, noise, sums, *covariance.split(covariance.mean), 0.0)
 
 
@@ -76,7 +76,7 @@ def test_means_variances_and_fixed_effects_are_those_of_the_dense_model(seed, n_
     C, noise = dense_prior(prior), np.diag(1 / data.weights)
     gain = C @ design.T @ np.linalg.inv(design @ C @ design.T + noise)
 
-    covariance = Covariance(prior, posterior.sums)
+    covariance = Covariance(prior, posterior.sums, posterior.features)
     W = np.tile(posterior.shared_mean, (K, 1))
     related = prior.factor @ posterior.related_mean @ prior.related.T
     W[:, prior.varying] += covariance.own_means() + related
@@ -97,6 +97,21 @@ def test_means_variances_and_fixed_effects_are_those_of_the_dense_model(seed, n_
     estimate, std_error, _ = effects.fixed_effects(posterior)
     np.testing.assert_allclose(estimate, errors @ weighted.T @ data.y, atol=1e-8)
     np.testing.assert_allclose(std_error, np.sqrt(errors.diagonal()), rtol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_factor_too_large_for_the_dense_block_has_the_same_effects(seed, monkeypatch):
+    data, _, posterior = random_model(seed, 0)
+    parts, found = (posterior.prior, posterior.sums, posterior.features), []
+    for most in (10, 3):
+        monkeypatch.setattr("mtrlcvx.mixed.covariance.MAX_DENSE_LEVELS", most)
+        covariance = Covariance(*parts)
+        variances = covariance.score_variances(data.X, data.task)
+        found.append(
+            (covariance.mean, effects.fixed_effects(posterior)[:2], np.sqrt(1 + variances))
+        )
+    for exact, iterated, tolerance in zip(*found, (1e-7, 1e-7, 0.02), strict=True):
+        np.testing.assert_allclose(iterated, exact, rtol=tolerance)
 
 
 def test_a_balanced_design_has_the_degrees_of_freedom_of_its_analysis_of_variance():

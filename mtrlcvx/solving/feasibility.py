@@ -108,8 +108,12 @@ class _MarginTest:
             decided = finding.met or finding.ceiling < margin
             if decided or not must_decide or self.hard.compact.n_tasks > MAX_SOLVER_TASKS:
                 return finding
-        elif can_be_met(self.hard, margin):
+        elif is_met := can_be_met(self.hard, margin):
             return Finding(True)
+        elif is_met is False and margin == self.hard.floor:
+            # The proof does not say which constraints it needs, so all are suspects.
+            everyone = np.bincount(self.hard.owners, minlength=len(self.hard.knowledge.constraints))
+            return Finding(False, -np.inf, everyone.astype(float))
         from ..exact.feasibility import search_exact
 
         return search_exact(self.hard, margin)

@@ -154,6 +154,7 @@ def checked_knowledge(
 
 
 def _in_user_scale(callback: Callback, unit: float, iterate: Iterate) -> None:
+    assert iterate.omega is not None
     callback(iterate._replace(omega=unit * iterate.omega))
 
 

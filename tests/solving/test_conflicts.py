@@ -269,3 +269,12 @@ def test_a_row_of_rounding_that_is_kept_proves_no_conflict(monkeypatch, seed):
         return [cp.diag(Q.T @ (Q @ omega @ Q.T) @ Q) == cp.diag(omega)]
 
     assert mx.drop_conflicts([mx.Sign((0, 1)), identity], range(3)).dropped == []
+
+
+def test_an_empty_nonlinear_term_is_refused_without_a_conic_solver(monkeypatch):
+    """With trace 1, the largest of 20 eigenvalues is at least 0.05."""
+    monkeypatch.delattr("mtrlcvx.exact.feasibility.search_exact")
+    terms = [mx.Independent((0, 1)), lambda omega: [cp.lambda_max(omega) <= 0.04]]
+    with pytest.raises(mx.InfeasibleError) as raised:
+        mx.project_omega(np.eye(20) / 20, terms)
+    assert raised.value.conflict == terms[1:]

@@ -28,14 +28,17 @@ class _Proxes(NamedTuple):
     step: CompiledStep
 
 
-def can_be_met(hard: FeasibilityProblem, margin: float) -> bool:
-    """Whether an Ω is found that meets the terms, the orders by `margin`. False proves nothing."""
+def can_be_met(hard: FeasibilityProblem, margin: float) -> bool | None:
+    """Whether an Ω meets the terms, the orders by `margin`. None if neither answer is proved."""
     if hard.knowledge.obstacles:
-        return False
+        return None
     rows = replace(hard.rows, bound=hard.rows.bound + margin * (hard.least > 0))
     owners = [*hard.cvxpy_only, *(region.owner for region in hard.regions)]
     program = hard.knowledge.as_program(1.0, rows, owners)
-    return CompiledNode(program, packing(hard.n_tasks).identity).interior.anchor is not None
+    interior = CompiledNode(program, packing(hard.n_tasks).identity).interior
+    if interior.anchor is not None:
+        return True
+    return False if interior.is_empty else None
 
 
 def project_compiled(

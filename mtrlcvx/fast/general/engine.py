@@ -43,9 +43,10 @@ WORTH_CHANGING = 1.5
 """A smaller change of ρ saves fewer steps than its factorisations cost."""
 STEPS_PER_DIGIT = 5
 """The gap seldom falls faster than this, so it is not measured sooner."""
-FORESIGHT = 0.8
-"""The share of the iterations that seem to be left, after which the gap is measured again. More
-saves certificates, which cost about four iterations each, and may overshoot the end."""
+FORESIGHT, LONG_PAUSE = 0.8, 40
+"""The gap is measured again after this share of the iterations that seem to be left, and seldom
+after more than so many. More saves certificates, which cost about four iterations each, and may
+overshoot the end."""
 
 
 class State(NamedTuple):
@@ -116,7 +117,7 @@ class GeneralEngine(Engine[State, Iterate]):
             self._first_gap = status.n_iter, status.gap
         elif digits and status.gap < first and self.tree.scores is None:
             left = digits * (status.n_iter - then) / math.log10(first / status.gap)
-            return max(least, min(FORESIGHT * left, status.n_iter / 2))
+            return max(least, min(FORESIGHT * left, status.n_iter / 2, LONG_PAUSE))
         return least
 
     def _require_optimum(self, last: TreeStep, is_feasible: bool) -> None:

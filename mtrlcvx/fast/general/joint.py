@@ -137,7 +137,9 @@ def split_terms(problem: Problem) -> dict[str, ComponentSplit]:
         compiled: list[PenaltyLike] = []
         repeated: list[PenaltyLike] = []
         for term in terms:
-            if not isinstance(term, Proximable):
+            if type(term) is SquaredNorm:
+                outside.append(term)
+            elif not isinstance(term, Proximable):
                 compiled.append(term)
             elif not is_constraint(term, problem.shape):
                 outside.append(term)
@@ -304,8 +306,6 @@ def why_not_compiled(problem: Problem) -> str | None:
 
 def _has_finite_conjugate(term: PenaltyLike, shape: tuple[int, int]) -> bool:
     """Whether the term can cancel any small slope, as tried on a random one."""
-    if type(term) is SquaredNorm:
-        return True
     slope = np.random.default_rng(0).normal(size=shape)
     if isinstance(term, Norm):
         return bool(np.isfinite(term.dual_norm(slope)))

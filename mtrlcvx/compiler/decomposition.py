@@ -31,6 +31,7 @@ from ..terms.cvxpy_types import CvxpyConstraint, Expression, Variable
 from .atoms import Recognised, recognise, recognise_limit
 from .functions import Dualizable
 from .reading import linear_parts
+from .squares import with_sums_of_squares
 
 LONG_SUM = 20
 """A sum with this many summands and uses gets a variable. With fewer, the dense rows cost less than
@@ -141,7 +142,7 @@ class Decomposition:
         self.cost = WeightedSum.of(penalties, self._determined)
         constraints += self.cost.domain
         for atom, weights in self.cost.unknown:
-            epigraph_variable, cones = adapter.in_cones(atom)
+            epigraph_variable, cones = adapter.in_cones(with_sums_of_squares(atom))
             self.cost.linear.append((epigraph_variable, weights))
             self.auxiliary += cones
             constraints += adapter.domain_of(atom)
@@ -172,7 +173,7 @@ class Decomposition:
             for implied in excess.domain:
                 self._add_constraint(implied)
         else:
-            on_epigraph_variables, cones = adapter.in_cones(constraint)
+            on_epigraph_variables, cones = adapter.in_cones(with_sums_of_squares(constraint))
             self.constraints += [*cones, on_epigraph_variables]
 
     def _as_sublevel_set(self, constraint: CvxpyConstraint) -> WeightedSum | None:

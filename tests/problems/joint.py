@@ -65,6 +65,11 @@ class ValueAtRisk(mx.Loss):
         return level + 2 * cp.mean(cp.pos(errors - level))
 
 
+class WorstTwo(mx.Loss):
+    def cvxpy(self, p, y, costs, task):
+        return cp.sum_largest((task == np.unique(task)[:, None]) * costs @ cp.square(p - y), 2)
+
+
 class Insensitive(mx.Loss):
     def cvxpy(self, p, y, costs):
         return costs @ cp.pos(cp.abs(p - y) - 0.2)
@@ -93,6 +98,7 @@ LOSSES = [
     Worst(),
     RootOfEachTask(),
     ValueAtRisk(),
+    WorstTwo(),
     Insensitive(),
     Expectile(),
     Pinball(),

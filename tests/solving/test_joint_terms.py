@@ -40,6 +40,7 @@ MODELS = {
     "absolute, no penalty": mx.Ridge(0, loss=joint.Absolute()),
     "worst": mx.MTRL(0.01, 0.05, loss=joint.Worst(), shared=SHARED),
     "worst, tie": mx.KMTRL(0.1, 0.1, [within_variances], loss=joint.Worst()),
+    "worst two": mx.Ridge(0.1, loss=joint.WorstTwo()),
     "root": mx.L21(0.05, loss=joint.RootOfEachTask(), fit_intercept=False),
     "own variable": mx.KMTRL(0.1, 0.1, [floor], loss=joint.ValueAtRisk()),
     "expectile, capped": mx.TraceNorm(0.1, loss=joint.Expectile(), penalties=[capped_predictions]),

@@ -2,6 +2,10 @@
 
 minimise    Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + βη(1 + η) tr(Wᵀ(ηI + M)⁻¹W)
 subject to  0 ⪯ M ⪯ I,  tr M = rank
+
+In mtrlcvx:
+
+    mx.solve(mx.CASO(alpha=0.05, beta=0.5, rank=1), data)
 """
 
 from collections.abc import Callable

@@ -2,6 +2,12 @@
 
 minimise    Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + βη(1 + η) tr(W(ηI + M)⁻¹Wᵀ)
 subject to  0 ⪯ M ⪯ I,  tr M = the number of clusters
+
+It is the relaxation of Zhou, Chen and Ye (2011).
+
+In mtrlcvx:
+
+    mx.solve(mx.Clustered(alpha=0.05, beta=0.5, n_clusters=2), data)
 """
 
 from collections.abc import Callable

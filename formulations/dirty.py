@@ -1,6 +1,12 @@
 """The dirty model: features that all tasks use, and a few of each task's own.
 
-minimise  Σₖ loss(Xₖ, yₖ; pₖ + qₖ, bₖ) + α Σⱼ maxₖ|Pⱼₖ| + β Σ|Qⱼₖ|
+minimise  Σₖ loss(Xₖ, yₖ; pₖ + qₖ, bₖ) + α Σⱼ maxₖ|Pⱼₖ| + β Σⱼₖ |Qⱼₖ|
+
+It is the model of Jalali, Ravikumar, Sanghavi and Ruan (2010).
+
+In mtrlcvx:
+
+    mx.solve(mx.Dirty(alpha=0.2, beta=0.1), data)
 """
 
 from collections.abc import Callable

@@ -1,6 +1,12 @@
 """The elastic net: the lasso with a ridge.
 
-minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + α Σ|Wⱼₖ| + (ridge/2)‖W‖²
+minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + α Σⱼₖ |Wⱼₖ| + (ridge/2)‖W‖²
+
+It is the penalty of Zou and Hastie (2005), on each task.
+
+In mtrlcvx:
+
+    mx.solve(mx.ElasticNet(alpha=0.1, ridge=0.1), data)
 """
 
 from collections.abc import Callable

@@ -1,6 +1,10 @@
 """MTRL with the task covariance Ω given: eMTRL in Section IV-A of Lin and Zhou.
 
 minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + (λ₁/2)‖W‖² + (λ₂/2) tr(WΩ⁻¹Wᵀ)
+
+In mtrlcvx:
+
+    mx.solve(mx.EMTRL(lambda1=0.1, lambda2=0.1, omega=(np.eye(4) + 1) / 8), data)
 """
 
 from collections.abc import Callable

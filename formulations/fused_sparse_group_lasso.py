@@ -1,7 +1,13 @@
 """The fused sparse group lasso, for tasks in time order: few features, which seldom change.
 
-minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + α Σ|Wⱼₖ|
+minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + α Σⱼₖ |Wⱼₖ|
           + fusion Σₖ ‖wₖ₊₁ − wₖ‖₁ + group Σⱼ ‖row j of W‖
+
+It is the model of Zhou, Liu, Narayan and Ye (2012).
+
+In mtrlcvx:
+
+    mx.solve(mx.FusedSparseGroupLasso(alpha=0.1, fusion=0.1, group=0.1), data)
 """
 
 from collections.abc import Callable

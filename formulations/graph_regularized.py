@@ -1,6 +1,12 @@
 """Tasks that are joined in a graph have similar coefficients.
 
-minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + α Σ over k < m of graph[k, m] ‖wₖ − wₘ‖² + (ridge/2)‖W‖²
+minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + (α/2) Σₖₘ graph[k, m] ‖wₖ − wₘ‖² + (ridge/2)‖W‖²
+
+It follows Evgeniou, Micchelli and Pontil (2005). The graph is symmetric.
+
+In mtrlcvx:
+
+    mx.solve(mx.GraphRegularized(alpha=0.1, ridge=0.1, graph=1 - np.eye(4)), data)
 """
 
 from collections.abc import Callable

@@ -6,6 +6,11 @@ subject to  W = diag(common) c 1ᵀ + own U diag(own_scale) + related V Rᵀ
 c, U and V are standard normal a priori. So the tasks have a part in common, each has a departure of
 its own with the covariance own ownᵀ, and they depart together with the task covariance Ω = RRᵀ.
 The estimators put a constant among the features and hold b at 0, so the intercepts take part.
+
+In mtrlcvx:
+
+    model = mx.Hierarchical(0.1, np.ones(5), 0.1 * np.eye(5), 0.5 * np.eye(5), groups)
+    mx.solve(model, data)
 """
 
 from collections.abc import Callable

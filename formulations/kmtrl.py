@@ -1,7 +1,12 @@
 """Knowledge-aware multi-task relationship learning: Eq. 7 of Lin and Zhou, and Eq. 8 for ε > 0.
 
 minimise    Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + (λ₁/2)‖W‖² + (λ₂/2) tr(Ω⁻¹(WᵀW + εI))
-subject to  Ω ⪰ 0,  tr Ω = 1,  Ω[i₁, j₁] ≥ Ω[i₂, j₂] + c for each order (i₁, j₁, i₂, j₂)
+subject to  Ω ⪰ 0,  tr Ω = 1,  Ω[i₁, j₁] ≥ Ω[i₂, j₂] + c  for each order (i₁, j₁, i₂, j₂)
+
+In mtrlcvx:
+
+    orders = [mx.Order((0, 1), (0, 2), margin=1e-4), mx.Order((2, 3), (1, 3), margin=1e-4)]
+    mx.solve(mx.KMTRL(lambda1=0.1, lambda2=0.1, constraints=orders), data)
 """
 
 from collections.abc import Callable, Sequence

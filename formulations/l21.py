@@ -1,6 +1,12 @@
 """Joint feature selection with the ℓ2,1 norm: MTL-L21 in Lin and Zhou.
 
 minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + α Σⱼ ‖row j of W‖
+
+See Argyriou, Evgeniou and Pontil (2008), and Liu, Ji and Ye (2009).
+
+In mtrlcvx:
+
+    mx.solve(mx.L21(alpha=0.1), data)
 """
 
 from collections.abc import Callable

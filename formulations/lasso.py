@@ -1,6 +1,12 @@
 """The lasso, with which every task selects its own features.
 
-minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + α Σ|Wⱼₖ|
+minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + α Σⱼₖ |Wⱼₖ|
+
+It is the penalty of Tibshirani (1996), on each task.
+
+In mtrlcvx:
+
+    mx.solve(mx.Lasso(alpha=0.1), data)
 """
 
 from collections.abc import Callable

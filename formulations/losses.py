@@ -1,10 +1,14 @@
 """One task's mean loss, for the ``loss`` of any model's page. The score is p = x·w + b.
 
-logistic  log(1 + exp(−yp)), for labels −1 and +1
-hinge     max(0, 1 − yp), for the same
-poisson   exp(p) − yp + y log y − y, for counts
-huber     r² where |r| ≤ δ, and 2δ|r| − δ² elsewhere, for r = p − y
-quantile  q(y − p) where y ≥ p, and (1 − q)(p − y) elsewhere
+    logistic  log(1 + exp(−y p))  for labels −1 and +1
+    hinge     max(0, 1 − y p)  for the same
+    poisson   exp(p) − y p + y log y − y  for counts
+    huber     r²  where |r| ≤ δ,  and 2δ|r| − δ²  elsewhere,  for r = p − y
+    quantile  q(y − p)  where y ≥ p,  and (1 − q)(p − y)  elsewhere
+
+In mtrlcvx:
+
+    mx.solve(mx.Ridge(0.2, loss="poisson"), mx.TaskData.from_arrays([X], [y]))
 """
 
 import cvxpy as cp

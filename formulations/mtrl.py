@@ -2,6 +2,10 @@
 
 minimise    Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + (λ₁/2)‖W‖² + (λ₂/2) tr(WΩ⁻¹Wᵀ)
 subject to  Ω ⪰ 0,  tr Ω = 1
+
+In mtrlcvx:
+
+    mx.solve(mx.MTRL(lambda1=0.1, lambda2=0.1), data)
 """
 
 from collections.abc import Callable

@@ -1,7 +1,12 @@
 """The nearest task covariance that meets the orders: Step 3 in Section III-D of Lin and Zhou.
 
 minimise    ‖Ω − Ω̂‖²
-subject to  Ω ⪰ 0,  tr Ω = 1,  Ω[i₁, j₁] ≥ Ω[i₂, j₂] + c for each order (i₁, j₁, i₂, j₂)
+subject to  Ω ⪰ 0,  tr Ω = 1,  Ω[i₁, j₁] ≥ Ω[i₂, j₂] + c  for each order (i₁, j₁, i₂, j₂)
+
+In mtrlcvx:
+
+    estimate = np.array([[4, 1, 3], [1, 2, 0], [3, 0, 4]]) / 10
+    mx.project_omega(estimate, [mx.Order((0, 1), (0, 2), margin=0.05)])
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,16 @@
 """What any model's page can be joined with: row weighting, a shared part, no intercept, W ≥ 0.
 
+The example below uses three of them on ridge regression, with N rows in all:
+
+    minimise    (K/N) Σₖ ‖Xₖ(w₀ + vₖ) + b₀ + uₖ − yₖ‖² + ‖V‖² + 0.05‖w₀‖² + 0.5‖u‖²
+    subject to  V ≥ 0,  w₀ ≥ 0
+
 Each page's ``formulate`` takes a ``loss(X, y, w, b)`` for one task, such as those of losses.py.
+
+In mtrlcvx:
+
+    shared = mx.Shared(alpha=0.1, intercept=1.0)
+    mx.solve(mx.Ridge(2.0, weighting="rows", shared=shared, nonnegative=True), data)
 """
 
 from collections.abc import Callable

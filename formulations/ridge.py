@@ -1,6 +1,12 @@
 """Ridge regression, which fits every task by itself.
 
 minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + (α/2)‖W‖²
+
+It is the penalty of Hoerl and Kennard (1970), on each task.
+
+In mtrlcvx:
+
+    mx.solve(mx.Ridge(alpha=0.1), data)
 """
 
 from collections.abc import Callable

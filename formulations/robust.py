@@ -1,6 +1,10 @@
 """Robust multi-task learning: Eq. 4 of Chen. Tasks with a column in S are outliers.
 
 minimise  Σₖ loss(Xₖ, yₖ; aₖ + sₖ, bₖ) + α‖A‖_* + β Σₖ ‖sₖ‖
+
+In mtrlcvx:
+
+    mx.solve(mx.Robust(alpha=0.3, beta=0.2), data)
 """
 
 from collections.abc import Callable

@@ -1,6 +1,12 @@
 """Robust feature learning: features that all tasks use, and outlier tasks.
 
 minimise  Σₖ loss(Xₖ, yₖ; pₖ + qₖ, bₖ) + α Σⱼ ‖row j of P‖ + β Σₖ ‖qₖ‖
+
+It is the model of Gong, Ye and Zhang (2012).
+
+In mtrlcvx:
+
+    mx.solve(mx.RobustFeatures(alpha=0.1, beta=0.1), data)
 """
 
 from collections.abc import Callable

@@ -2,7 +2,14 @@
 
 minimise    Σₖ loss(Xₖ, yₖ; w₀ + vₖ, b₀ + uₖ) + (λ₁/2)‖V‖² + (λ₂/2) tr(VΩ⁻¹Vᵀ)
             + (α/2)‖w₀‖² + (γ/2)‖u‖²
-subject to  Ω ⪰ 0,  tr Ω = 1,  Ω[i₁, j₁] ≥ Ω[i₂, j₂] + c for each order (i₁, j₁, i₂, j₂)
+subject to  Ω ⪰ 0,  tr Ω = 1,  Ω[i₁, j₁] ≥ Ω[i₂, j₂] + c  for each order (i₁, j₁, i₂, j₂)
+
+The split into a shared and an own part is that of Evgeniou and Pontil (2004).
+
+In mtrlcvx:
+
+    order = mx.Order((0, 1), (0, 2), margin=1e-4)
+    mx.solve(mx.KMTRL(0.1, 0.1, [order], shared=mx.Shared(alpha=0.01, intercept=1.0)), data)
 """
 
 from collections.abc import Callable, Sequence

@@ -1,11 +1,16 @@
 """kMTRL with soft orders, which cost something when they are missed and so may be wrong.
 
 minimise    Σₖ ‖Xₖwₖ + bₖ − yₖ‖²/nₖ + (λ₁/2)‖W‖² + (λ₂/2) tr(WΩ⁻¹Wᵀ)
-            + unit · Σ confidence · log(1 + exp(−K (Ω[i₁, j₁] − Ω[i₂, j₂]) / 0.3))
+            + unit · Σᵢ confidenceᵢ · log(1 + exp(−K sᵢ / 0.3))
 subject to  Ω ⪰ 0,  tr Ω = 1
 
-The sum is over the orders (i₁, j₁, i₂, j₂, confidence). The unit is the loss of one typical row:
-that of predicting each task's mean, over the number of rows in all.
+The sum is over the orders (i₁, j₁, i₂, j₂, confidence), each with s = Ω[i₁, j₁] − Ω[i₂, j₂]. The
+unit is the loss of one typical row: that of predicting each task's mean, over the number of rows.
+
+In mtrlcvx:
+
+    orders = [mx.Order((0, 1), (0, 2), confidence=3), mx.Order((0, 2), (0, 1), confidence=1)]
+    mx.solve(mx.KMTRL(0.1, 0.1, orders), data)
 """
 
 from collections.abc import Sequence

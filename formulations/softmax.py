@@ -3,6 +3,10 @@
 minimise  (1/n) Σᵢ (log Σₖ exp Pᵢₖ − Σₖ Yᵢₖ Pᵢₖ) + α Σⱼ ‖row j of W‖,   P = XW + 1bᵀ
 
 Y is one-hot: row i has a 1 in the column of its class.
+
+In mtrlcvx:
+
+    mx.solve(mx.L21(alpha=0.05, loss="softmax"), mx.TaskData.from_matrix(X, Y))
 """
 
 import cvxpy as cp

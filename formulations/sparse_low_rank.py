@@ -1,7 +1,11 @@
 """Incoherent sparse and low-rank structures: Eq. 3 of Chen.
 
-minimise    Σₖ loss(Xₖ, yₖ; pₖ + qₖ, bₖ) + γ Σ|Pⱼₖ|
+minimise    Σₖ loss(Xₖ, yₖ; pₖ + qₖ, bₖ) + γ Σⱼₖ |Pⱼₖ|
 subject to  ‖Q‖_* ≤ τ
+
+In mtrlcvx:
+
+    mx.solve(mx.SparseLowRank(gamma=0.1, tau=1.0), data)
 """
 
 from collections.abc import Callable

@@ -2,6 +2,12 @@
 
 minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + α Σⱼ ‖row j of W‖
           + smoothness Σₖ ‖wₖ₊₁ − wₖ‖² + (ridge/2)‖W‖²
+
+It is the model of Zhou, Yuan, Liu and Ye (2011).
+
+In mtrlcvx:
+
+    mx.solve(mx.TemporalGroupLasso(alpha=0.1, smoothness=0.1, ridge=0.1), data)
 """
 
 from collections.abc import Callable

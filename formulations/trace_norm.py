@@ -1,6 +1,12 @@
 """The trace norm, which draws W towards low rank: MTL-L in Lin and Zhou.
 
 minimise  Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + α‖W‖_*
+
+See Ji and Ye (2009).
+
+In mtrlcvx:
+
+    mx.solve(mx.TraceNorm(alpha=0.1), data)
 """
 
 from collections.abc import Callable

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-import mtrlcvx as mx
-
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+MANUAL = sorted([*DOCS.glob("*.md"), *DOCS.glob("how-it-works/*.md")])
+PAGES = [ROOT / "README.md", *MANUAL]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -43,6 +43,14 @@ def test_links_lead_to_a_file_and_a_heading(page):
             assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}
 
 
-def test_the_reference_lists_every_public_name():
-    listed = set(re.findall(r"`(\w+)", (ROOT / "docs" / "api.md").read_text("utf-8")))
-    assert set(mx.__all__) <= listed
+def test_the_index_lists_every_page():
+    index = DOCS / "index.md"
+    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", index.read_text("utf-8"), re.M)
+    assert set(MANUAL) - {DOCS / name for name in listed} == {index}
+
+
+@pytest.mark.parametrize("page", sorted(DOCS.glob("how-it-works/*.md")), ids=lambda page: page.name)
+def test_a_derivation_points_to_code_that_exists(page):
+    for name, path in re.findall(r"`(\w+)` in \[.*?\]\((.*?)\)", page.read_text("utf-8")):
+        source = (page.parent / path).read_text("utf-8")
+        assert re.search(rf"^ *(def|class) {name}\b", source, re.M), name

@@ -1,5 +1,9 @@
 """The calibrated, or square-root, loss: Σ over tasks of the root-mean-square error.
 
+    minimise  Σₖ ‖Xₖwₖ + bₖ − yₖ‖ / nₖ^½ + α Σⱼ ‖row j of W‖
+
+It is the calibrated multivariate regression of Liu, Wang and Zhao (2014).
+
 A noisy task then pulls no harder than a quiet one, so one penalty suits them all. The loss is not
 a sum over rows, so it has only a CVXPY form, which the fast route compiles.
 """

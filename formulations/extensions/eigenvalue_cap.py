@@ -1,4 +1,9 @@
-"""A new non-linear constraint with its own projection: no one direction dominates Ω."""
+"""A new non-linear constraint with its own projection: no one direction dominates Ω.
+
+MTRL gains the constraint
+
+    Ω ⪯ cap · I
+"""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass

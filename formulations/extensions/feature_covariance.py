@@ -1,5 +1,10 @@
 """Terms on a covariance of the features: only neighbouring features may act together.
 
+    minimise    L(W, b) + (λ₁/2)‖W‖² + (λ₂/2) tr(WᵀΩ⁻¹W)
+    subject to  Ω ⪰ 0,  tr Ω = 1,  Ωᵢⱼ = 0  where |i − j| > 1
+
+Without the band, it is the feature learning of Argyriou, Evgeniou and Pontil (2008).
+
 With a diagonal Ω, the same model would select features as the squared ℓ2,1 norm does.
 """
 

@@ -1,4 +1,8 @@
-"""A new penalty: α Σ over groups of features of ‖those rows of W‖.
+"""A new penalty, which selects whole groups of features.
+
+    minimise  L(W, b) + α Σₘ ‖rows of W in group m‖
+
+It is the group lasso of Yuan and Lin (2006), across the tasks.
 
 All tasks take a group or leave it, as one wants for the dummies of one categorical variable.
 """

@@ -1,4 +1,9 @@
-"""A penalty on Ω: α Σ |Ω[i, j]| over i ≠ j, so that few pairs of tasks are related at all."""
+"""A penalty on Ω off its diagonal, so that few pairs of tasks are related at all.
+
+MTRL gains the penalty
+
+    α Σᵢⱼ |Ωᵢⱼ| − α Σᵢ |Ωᵢᵢ|
+"""
 
 from typing import Any
 

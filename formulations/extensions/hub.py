@@ -1,4 +1,9 @@
-"""A new affine constraint, hard or soft: one task is every other task's closest relative."""
+"""A new affine constraint, hard or soft: one task is every other task's closest relative.
+
+MTRL gains the constraints
+
+    Ω[i, hub] ≥ Ω[i, j]  for any two other tasks i ≠ j
+"""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass

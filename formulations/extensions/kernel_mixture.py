@@ -1,5 +1,9 @@
 """A constraint with variables of its own: Ω is a mixture of given kernels on the tasks.
 
+MTRL on K tasks gains, for kernels Gₘ and shares sₘ, the constraints
+
+    KΩ = Σₘ sₘGₘ,  s ≥ 0
+
 The shares say which guess about the tasks the data supports.
 """
 

@@ -1,5 +1,10 @@
 """Kernel MTRL: each task is a curve in the space of a kernel k.
 
+    minimise    Σₖ loss(fₖ + bₖ) + (λ₁/2) Σₖ ‖fₖ‖² + (λ₂/2) Σₖₘ (Ω⁻¹)ₖₘ ⟨fₖ, fₘ⟩
+    subject to  Ω ⪰ 0,  tr Ω = 1
+
+It is the kernel form of Zhang and Yeung (2010).
+
 By the representer theorem, the curves are sums of k(·, xᵢ) over all training rows. With the kernel
 matrix G of those rows, the features k(x, rows) G^(−½) make that a linear model with the same norms.
 """

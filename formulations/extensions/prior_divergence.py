@@ -1,4 +1,8 @@
-"""A spectral penalty on Ω: α (tr P⁻¹Ω − log det P⁻¹Ω − K), its divergence from a prior P.
+"""A spectral penalty on Ω: its divergence from a prior P.
+
+MTRL gains the penalty
+
+    α (tr(P⁻¹Ω) − log det(P⁻¹Ω) − K)
 
 That is twice the Kullback–Leibler divergence between two Gaussians. It keeps Ω invertible.
 """

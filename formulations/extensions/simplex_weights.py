@@ -1,4 +1,9 @@
-"""Constraints on W beside knowledge on Ω: each task averages its features, with weights ≥ 0."""
+"""Constraints on W beside knowledge on Ω: each task averages its features, with weights ≥ 0.
+
+kMTRL gains the constraints
+
+    W ≥ 0,  Σⱼ Wⱼₖ = 1  for each task k
+"""
 
 from typing import Any
 

@@ -1,4 +1,9 @@
-"""A new affine constraint: along a sequence of tasks, the covariance depends only on the lag."""
+"""A new affine constraint: along a sequence of tasks, the covariance depends only on the lag.
+
+MTRL gains the constraints
+
+    Ω[t, u] = Ω[t + 1, u + 1]
+"""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass

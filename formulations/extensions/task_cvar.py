@@ -1,6 +1,8 @@
 """The conditional value at risk over tasks: the mean loss of the worst share q of them.
 
-    CVaR = min over t of  t + Σₖ max(Lₖ − t, 0) / (qK)     (Rockafellar and Uryasev, 2000)
+It is, by Rockafellar and Uryasev (2000),
+
+    minₜ [t + Σₖ max(Lₖ − t, 0) / (qK)]
 
 Lₖ is task k's mean squared error. At q = 1 this is the mean over the tasks, and at q = 1/K the
 worst task. The loss here is K times it, so that the penalties mean what they usually do.

@@ -1,5 +1,9 @@
 """A template for a new constraint on Ω. Copy it, edit the three marked places, and run it.
 
+As it stands, MTRL gains the constraint
+
+    Ωᵢᵢ ≤ ratio · Ωⱼⱼ
+
 ``mtrlcvx verify template.py`` reads `model` and `data` from here.
 """
 

@@ -1,5 +1,8 @@
 """The worst task's loss, or minimax multi-task learning: the largest mean squared error.
 
+    minimise    maxₖ ‖Xₖwₖ + bₖ − yₖ‖²/nₖ + (λ₁/2)‖W‖² + (λ₂/2) tr(WΩ⁻¹Wᵀ)
+    subject to  Ω ⪰ 0,  tr Ω = 1
+
 No task is then given up for the sake of the others. The loss is not a sum over rows, so it has
 only a CVXPY form, which the fast route compiles.
 """

@@ -370,6 +370,8 @@ def domain_of(node: Node, below: bool = True) -> list[Node]:
         if kind(atom) == "geo_mean" and not all(atom.w):  # A small weight was rounded to 0.
             found.append(atom._aligned_arg()[np.flatnonzero(atom.w)] >= 0)
             continue
+        if kind(atom) == "power" and (p := solved_exponent(atom)) > 1 and np.frexp(p)[0] == 0.5:
+            continue  # CVXPY solves x**4.0 for any x, as it does x**4, but reports x ≥ 0.
         # The domain of "lambda_max" is only the symmetry of its argument, which is added below.
         found += [] if kind(atom) == "lambda_max" else atom._domain()
         at = SYMMETRIC_ARGUMENT.get(kind(atom) or "")

@@ -95,3 +95,11 @@ def test_a_projection_meets_its_sums_at_any_scale(seed):
         W = penalty.prox(V, steps)
         assert np.abs(W).max() <= 1
         assert (np.abs(np.sum(a * W, axis=0) - total) <= 1e-9 * np.abs(a).sum(axis=0)).all()
+
+
+def test_the_zeros_of_every_prox_are_exact():
+    def on_rows_and_columns(W):
+        return [9 * cp.norm(W[0]) + cp.norm(W[1:], "fro") / 9, 99 * cp.norm(W[:, 0])]
+
+    W = mx.solve(mx.Ridge(0.1, penalties=[on_rows_and_columns]), DATA, "fast").W
+    assert np.count_nonzero(W) == np.count_nonzero(W[1:, 1:]) == 6

@@ -196,3 +196,12 @@ def test_nearly_dependent_equations_hold_in_every_direction(term, method):
     found = mx.solve(model, DATA, method)
     assert found.converged
     assert found.objective == pytest.approx(by_clarabel(lambda W: term(W, np.eye(3))), rel=1e-5)
+
+
+@pytest.mark.parametrize("method", ["fast", "exact"])
+@pytest.mark.parametrize("p", [2, 4])
+def test_an_even_power_that_is_written_as_a_float_allows_negative_entries(p, method):
+    model = mx.Ridge(0.1, penalties=[lambda W: cp.sum(W ** float(p))], fit_intercept=False)
+    found = mx.solve(model, DATA, method)
+    assert found.converged
+    assert found.objective == pytest.approx(by_clarabel(lambda W: [cp.sum(W**p)]), rel=1e-5)

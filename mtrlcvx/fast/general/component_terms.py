@@ -96,7 +96,9 @@ class ComponentTerms:
     def feasible(self, step: ComponentStep) -> FeasiblePart | None:
         """A feasible point near the iterate, with the proxes' exact zeros where allowed."""
         if step.compiled is None:
-            return FeasiblePart(step.proxes[0].W if step.proxes else step.W)
+            point = FeasiblePart(step.proxes[0].W if step.proxes else step.W)
+            zeros = np.any([prox.W == 0 for prox in step.proxes[1:]], axis=0)
+            return (zeros.any() and self.shifted(point, -point.W * zeros)) or point
         node, x = step.compiled.node, step.compiled.point.x
         if (share := node.interior.share(x)) is None:
             return None

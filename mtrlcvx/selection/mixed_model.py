@@ -31,6 +31,7 @@ from ..solving.conflicts import settle_knowledge
 from ..solving.scaling import Scaling
 from ..solving.solve import check_settings
 from ..solving.threads import one_blas_thread
+from ..terms.joint import asked_by
 from .folds import CrossValidation, Fold
 from .metrics import Predicted
 from .streaming import FoldedStatistics, has_target_matrix
@@ -59,6 +60,8 @@ def fit_mixed_model(
     if not has_likelihood(model.loss_term):
         name = model.loss if isinstance(model.loss, str) else type(model.loss).__name__
         raise OutOfScopeError(f"it has no likelihood for the loss {name!r}")
+    if asked := [name for term in model.constraints for name in asked_by(term)]:
+        raise OutOfScopeError(f"its knowledge is of Ω alone, and a function asks for {asked[0]}")
     if model.constraints and whole.n_tasks > MAX_TASKS_DENSE:
         raise OutOfScopeError(f"it takes knowledge of at most {MAX_TASKS_DENSE:,} tasks")
     units = Scaling.identity(whole)

@@ -174,6 +174,11 @@ def test_tasks_may_be_dropped_only_under_a_term_that_finds_them_in_the_data():
             require_no_term_by_position(mx.Ridge(0.1, penalties=[term]), data_for(), "Some go")
 
 
+def test_the_mixed_model_refuses_a_joint_term():
+    with pytest.raises(mx.InputError, match="a function asks for W"):
+        mx.choose(data_for(), mx.MixedModel(constraints=[within_variances]))
+
+
 class AsksTooMuch(mx.Loss):
     def cvxpy(self, p, y, costs, group):
         return cp.sum_squares(p - y)

@@ -4,6 +4,8 @@ Terms on Ω are held against SCS, and functions of W against the quicker of Clar
 """
 
 import argparse
+import math
+import multiprocessing
 import resource
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -15,6 +17,7 @@ import cvxpy as cp
 
 import mtrlcvx as mx
 from mtrlcvx.data import Array
+from mtrlcvx.exact.solvers import largest_block
 from tests.problems.own_formulations import Term, formulations
 from tests.problems.synthetic import related_tasks
 
@@ -25,8 +28,8 @@ from .timing import best_time, print_table
 
 SETS = "omega", "further", "w", "w-large", "many-tasks"
 MAX_CLARABEL_BLOCK = 100
-"""Clarabel's memory grows as the fourth power of a semidefinite block's order, and it cannot be
-stopped within an iteration. It is not run on larger blocks."""
+"""Clarabel's memory grows as the fourth power of a semidefinite block's order, so it is not run on
+larger blocks."""
 
 
 class Race(NamedTuple):
@@ -35,6 +38,15 @@ class Race(NamedTuple):
     model: mx.Model
     pose: Callable[[], cp.Problem]
     solvers: tuple[str, ...]
+
+
+class Run(NamedTuple):
+    """A solver's result. Runs that finished sort first, and then by their time."""
+
+    is_stopped: bool
+    seconds: float
+    solver: str
+    value: float = math.nan
 
 
 def fit(model: mx.Model, Xs: Sequence[Array], ys: Sequence[Array]) -> mx.Solution:
@@ -62,8 +74,7 @@ def w_table(title: str, Xs: Any, ys: Any, entries: Mapping[str, Any], cap: float
     races = {}
     for name, term in entries.items():
         pose = partial(ridge_problem, Xs, ys, 0.1, term)
-        blocks = pose().get_problem_data("CLARABEL")[0]["dims"].psd
-        solvers = ("CLARABEL", "SCS") if max(blocks, default=0) <= MAX_CLARABEL_BLOCK else ("SCS",)
+        solvers = ("CLARABEL", "SCS") if largest_block(pose()) <= MAX_CLARABEL_BLOCK else ("SCS",)
         races[name] = Race(mx.Ridge(0.1, penalties=[term]), pose, solvers)
     _table(title, Xs, ys, races, cap)
 
@@ -73,12 +84,12 @@ def _table(title: str, Xs: Any, ys: Any, races: Mapping[str, Race], cap: float) 
         ratios = []
         for name, race in races.items():
             ours, solution = best_time(partial(fit, race.model, Xs, ys), 3, 0.5)
-            theirs, solver, problem = _quickest(race, cap)
+            is_stopped, theirs, solver, value = _quickest(race, cap)
             ratios.append(theirs / ours)
             remark = "" if solution.method == "fast" else " (by CVXPY)"
             remark += "" if solution.converged and solution.proved else " (not proved)"
-            error = f"{(problem.value or float('nan')) / solution.objective - 1:+.0e}"
-            error += "" if problem.status == cp.OPTIMAL else " (stopped)"
+            error = f"{value / solution.objective - 1:+.0e}"
+            error += " (stopped)" if is_stopped else ""
             times = f"{ours:.2f} s{remark}", f"{theirs:.2f} s, {solver}"
             yield [name, *times, error, f"{ratios[-1]:.1f}x"]
         yield ["geometric mean", "", "", "", f"{geometric_mean(ratios):.1f}x"]
@@ -87,17 +98,29 @@ def _table(title: str, Xs: Any, ys: Any, races: Mapping[str, Race], cap: float) 
     print_table(f"{title}, gap 1e-6", header, rows())
 
 
-def _quickest(race: Race, cap: float) -> tuple[float, str, cp.Problem]:
-    """The least time of the solvers, posing included. One that is stopped counts as it stands."""
+def _quickest(race: Race, cap: float) -> Run:
+    """The best run of the solvers, posing included. If all were stopped, one counts as it is."""
     runs = []
     for solver in race.solvers:
-        try:
-            seconds, problem = best_time(lambda s=solver, c=cap: solved(race.pose(), s, c), 3, 0.5)
-        except cp.SolverError:
-            continue
-        runs.append((seconds, solver, problem))
-        cap = min(cap, seconds)  # The next solver matters only if it is quicker.
-    return min(runs, key=lambda run: run[0])
+        runs.append(run := _in_child(race.pose, solver, cap))
+        cap = cap if run.is_stopped else min(cap, run.seconds)  # The next must be quicker to count.
+    return min(runs)
+
+
+def _in_child(pose: Callable[[], cp.Problem], solver: str, cap: float) -> Run:
+    """Time a solver in a process that can be ended, since no limit of its own stops its set-up."""
+
+    def work() -> None:
+        seconds, problem = best_time(lambda: solved(pose(), solver, cap), 3, 0.5)
+        sender.send(Run(problem.status != cp.OPTIMAL, seconds, solver, problem.value or math.nan))
+
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    (child := context.Process(target=work)).start()
+    run = receiver.recv() if receiver.poll(cap + 2) else Run(True, cap, solver)
+    child.kill()
+    child.join()
+    return run
 
 
 def many_task_rows(Xs: Any, ys: Any) -> Iterator[list[str]]:

@@ -1,6 +1,5 @@
 """Functions on Ω and on W, on the fast route, against Clarabel on the problem as it is written."""
 
-import runpy
 from functools import partial
 
 import cvxpy as cp
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 
 import mtrlcvx as mx
+from benchmarks import published_formulations
 from mtrlcvx.terms import L1Norm
 from tests.problems.own_formulations import formulations
 
@@ -65,9 +65,9 @@ def test_it_agrees_with_clarabel_and_is_sound_when_stopped(name):
 
 
 @stops_early
-def test_the_reference_formulations_too(data_folder):
-    zoo = runpy.run_path(str(data_folder.parent / "formulation_zoo.py"))["zoo"]
-    for terms in zoo(K, [(0, 9, 0, 1), (2, 5, 2, 3)]).values():
+def test_the_published_formulations_too():
+    orders = [mx.Order((0, 9), (0, 1), 1e-4), mx.Order((2, 5), (2, 3), 1e-4)]
+    for terms in published_formulations.on_omega(K, orders).values():
         assert_solved_and_sound(terms)
 
 

@@ -4,6 +4,10 @@ It is fitted once, to the rows of all tasks, with an indicator column for each t
 features. So a forest can learn what differs between tasks, and a linear model gets their
 intercepts. A task without training rows has no indicator. An estimator that has a `task_column`,
 as ours do, gets the task as one last column instead.
+
+On a shared design, two kinds of estimator have their own notion of tasks, and get X as it is. One
+that takes only a matrix of targets, such as `MultiTaskLasso`, gets Y. A classifier gets each row's
+class if Y is one-hot: with indicators, a linear one would give every row the same class.
 """
 
 from dataclasses import dataclass
@@ -12,7 +16,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from scipy import sparse
 
-from ..data import Array, Matrix, TaskData, TaskIndex
+from ..data import Array, Indices, Matrix, TaskData, TaskIndex
 from ..errors import InputError
 from ..terms import Loss
 from .fit_predict import Classified, has_several_classes, log_odds
@@ -29,6 +33,15 @@ class Estimator(Protocol):
     def fit(self, X: Matrix, y: Array) -> object: ...
     def predict(self, X: Matrix) -> Array: ...
     def get_params(self) -> dict[str, Any]: ...
+
+
+class Classifier(Protocol):
+    """A fitted classifier of the classes 0, 1, 2 and so on. It may lack one of the methods."""
+
+    classes_: Indices
+
+    def predict_proba(self, X: Matrix) -> Array: ...
+    def decision_function(self, X: Matrix) -> Array: ...
 
 
 @dataclass
@@ -53,6 +66,10 @@ class Baseline:
     def _predict(self, train: TaskData, test: TaskData, loss: Loss) -> Predicted:
         from sklearn.base import clone
 
+        if self._needs_matrix:
+            return self._predict_together(train, test, loss, by_class=False)
+        if self.classifies and not self._takes_tasks and _is_one_hot(train):
+            return self._predict_together(train, test, loss, by_class=True)
         fitted, X = clone(self.estimator), self._features(test, train)
         if self._takes_tasks:
             fitted.set_params(task_column=train.n_features)
@@ -67,6 +84,42 @@ class Baseline:
         except AttributeError:  # A support vector machine has only margins.
             scores = fitted.decision_function(X)
         return Predicted.of_rows(scores, test, loss, as_loss("logistic"))
+
+    def _predict_together(
+        self, train: TaskData, test: TaskData, loss: Loss, by_class: bool
+    ) -> Predicted:
+        """Fit all tasks of a shared design at once: to Y, or to the classes of its rows."""
+        from sklearn.base import clone
+
+        if not _is_full_matrix(train):
+            raise ValueError(
+                "It takes only a matrix of targets. So the data must come from "
+                "TaskData.from_matrix, with no NaN in Y and with one weight for each row."
+            )
+        rows, Y = np.unique(train.origin), _as_matrix(train, train.y)
+        weights = _as_matrix(train, train.weights)[:, 0]
+        options = {"sample_weight": weights} if np.ptp(weights) else {}
+        fitted = clone(self.estimator)
+        fitted.fit(train.X[rows], Y.argmax(axis=1) if by_class else Y, **options)
+        if by_class:
+            scores = _class_scores(fitted, test.X, train.n_tasks)
+        elif self.classifies:
+            scores = log_odds(_chances_of_labels(fitted.predict_proba(test.X)))
+        else:
+            scores = fitted.predict(test.X)
+        tasks = TaskIndex(train.names).positions(test.names)[test.task]
+        link = as_loss("logistic" if self.classifies else "squared")
+        return Predicted.of_rows(scores[test.origin, tasks], test, loss, link)
+
+    @property
+    def _needs_matrix(self) -> bool:
+        """Pipelines and searches do not pass this tag on, so their parts are asked too."""
+        from sklearn.base import BaseEstimator
+        from sklearn.utils import get_tags
+
+        parts = [self.estimator, *self.estimator.get_params().values()]
+        tags = (get_tags(part) for part in parts if isinstance(part, BaseEstimator))
+        return not all(each.target_tags.single_output for each in tags)
 
     @property
     def _takes_tasks(self) -> bool:
@@ -87,3 +140,37 @@ class Baseline:
             joined.indices, joined.indptr = sparse.safely_cast_index_arrays(joined, np.int32)
             return joined
         return np.hstack([X, tasks.toarray()])
+
+
+def _as_matrix(data: TaskData, values: Array) -> Array:
+    """A value for each observation of a shared design, as rows × tasks. NaN is not observed."""
+    rows, at = np.unique(data.origin, return_inverse=True)
+    matrix = np.full((len(rows), data.n_tasks), np.nan)
+    matrix[at, data.task] = values
+    return matrix
+
+
+def _is_full_matrix(data: TaskData) -> bool:
+    """Whether each row of a shared design has every target, and one weight for all of them."""
+    return data.shared_design and not np.ptp(_as_matrix(data, data.weights), axis=1).any()
+
+
+def _is_one_hot(data: TaskData) -> bool:
+    return _is_full_matrix(data) and bool(np.all(np.sum(_as_matrix(data, data.y) > 0, axis=1) == 1))
+
+
+def _class_scores(fitted: Classifier, X: Matrix, n_classes: int) -> Array:
+    """Each class's log odds against the rest, or its margin. An unseen class has no chance."""
+    try:
+        found = log_odds(fitted.predict_proba(X))
+    except AttributeError:  # A support vector machine has only margins, and one for two classes.
+        found = fitted.decision_function(X)
+        found = found if found.ndim == 2 else np.column_stack([-found, found])
+    scores = log_odds(np.zeros((len(found), n_classes)))
+    scores[:, fitted.classes_] = found
+    return scores
+
+
+def _chances_of_labels(found: Array | list[Array]) -> Array:
+    """As rows × labels. `MultiOutputClassifier` gives a list, of both classes for each label."""
+    return np.column_stack([each[:, 1] for each in found]) if isinstance(found, list) else found

@@ -12,7 +12,7 @@ from ..errors import InputError, check_whole, listing
 from ..models import AnyModel, DefaultModel, MixedModel, Ridge, default_model
 from ..models.mixed import with_default_loss
 from ..solving.task_order import require_no_term_by_position
-from ..terms import Loss
+from ..terms import Loss, SoftmaxLoss
 from .baseline import Baseline, Estimator
 from .fit_predict import PER_TASK, POOLED, ComparedModel, has_several_classes
 from .folds import Split, splits_for
@@ -104,7 +104,9 @@ def compare(
     ----------
     models : dict or list
         None stands for the default model. Pooled and per-task ridge are always added. Any
-        scikit-learn estimator is fitted once to all tasks, with an indicator column for each.
+        scikit-learn estimator is fitted once to all tasks, with an indicator column for each. On a
+        shared design, one that takes only a matrix of targets gets Y, and a classifier gets the
+        classes of a one-hot Y.
     data : TaskData
     loss : str or Loss, optional
         For the default model and the two ridges. By default it is "logistic" if one of the
@@ -211,7 +213,10 @@ def _models(
         else with_default_loss(model or default_model(loss), loss)
         for name, model in named.items()
     }
-    return entrants | {POOLED: ridge, PER_TASK: ridge}, loss
+    # Pooling the classes of a one-hot Y leaves one task, and a softmax needs two.
+    pools_classes = data.shared_design and isinstance(ridge.loss_term, SoftmaxLoss)
+    pooled = ridge.replace(loss="logistic") if pools_classes else ridge
+    return entrants | {POOLED: pooled, PER_TASK: ridge}, loss
 
 
 def _named(models: Sequence[Entrant | None]) -> dict[str, Entrant | None]:

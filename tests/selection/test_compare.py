@@ -3,8 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, MultiTaskLasso
 from sklearn.metrics import log_loss, mean_absolute_error, r2_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.svm import LinearSVC
 
 import mtrlcvx as mx
@@ -139,3 +141,40 @@ def test_a_function_tunes_as_its_named_twin_does():
     assert tuned(gain).model.alpha == pytest.approx(named.model.alpha)
     with pytest.raises(mx.InputError, match="must give one number"):
         tuned(lambda y, predicted: y - predicted)
+
+
+def test_an_estimator_of_a_target_matrix_gets_a_shared_design_as_it_is():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 3))
+    Y = X @ rng.normal(size=(3, 4)) + rng.normal(size=(40, 4))
+    search = GridSearchCV(MultiTaskLasso(tol=1e-10), {"alpha": [0.1]}, cv=2)
+    twins = {"ours": mx.L21(0.2), "theirs": search}
+    found = mx.compare(twins, mx.TaskData.from_matrix(X, Y), n_splits=1, cv=2).per_task
+    np.testing.assert_allclose(found["theirs"], found["ours"], rtol=1e-3)
+
+    each = MultiOutputClassifier(LogisticRegression(C=1 / (0.1 * 32), tol=1e-8))
+    twins = {"ours": mx.Ridge(0.1, loss="logistic"), "theirs": each}
+    labels = mx.TaskData.from_matrix(X, Y > 0)
+    found = mx.compare(twins, labels, metric="log_loss", n_splits=1, cv=2).per_task
+    np.testing.assert_allclose(found["theirs"], found["ours"], rtol=1e-3)
+
+    Y[:20, 0] = np.nan
+    with pytest.raises(mx.InputError, match="only a matrix of targets"):
+        mx.compare([MultiTaskLasso()], mx.TaskData.from_matrix(X, Y), n_splits=1)
+
+
+@pytest.mark.parametrize("loss", [None, "softmax"])
+def test_a_classifier_gets_the_classes_of_a_one_hot_matrix(loss):
+    classes = np.arange(60) % 3
+    X = 2 * np.eye(3)[classes] + np.random.default_rng(0).normal(size=(60, 3))
+    data = mx.TaskData.from_matrix(X, np.eye(3)[classes])
+    twins = {
+        "ours": mx.Ridge(0.1, loss="softmax"),
+        "theirs": LogisticRegression(C=1 / (0.1 * 48), tol=1e-8),
+    }
+    found = mx.compare(twins, data, loss=loss, metric="log_loss", n_splits=1, cv=2).by_split.iloc[0]
+    assert found["theirs"] == pytest.approx(found["ours"], rel=1e-3)
+    # Pooling gives every class the chance 1/3, and is scored in the same way as the others.
+    chance = np.log(3) if loss else np.log(3) - 2 / 3 * np.log(2)
+    assert found["pooled ridge"] == pytest.approx(chance, rel=1e-2)
+    assert mx.compare([LinearSVC()], data, n_splits=1, cv=2).by_split["LinearSVC"][0] > 0.8

@@ -29,8 +29,9 @@ from .named_penalties import Tunable, named_in, with_named_penalties
 SHOWN = 8
 """The most terms on Ω that are listed."""
 RELATION = re.compile(r"=|\\(le|ge|preceq|succeq)\b")
+GREEK = "alpha", "beta", "gamma", "delta", "eta", "theta", "kappa", "mu", "nu", "rho", "tau"
 SYMBOLS = {
-    **{name: f"\\{name}" for name in ("alpha", "beta", "gamma", "tau")},
+    **{name: f"\\{name}" for name in GREEK},
     **{"lambda1": r"\lambda_1", "lambda2": r"\lambda_2"},
     **{"shared__alpha": r"\alpha_0", "shared__intercept": r"\gamma_0"},
 }

@@ -85,6 +85,11 @@ class Suspect:
         sentence += f", which is {max(factors):.3g} times the model's."
         if len(factors) == len(penalties(model)) and abs(max(factors) - 2) < 0.01:
             sentence += " A loss that is halved, as scikit-learn's is, has that effect."
+        if abs(max(factors) - 1) > 0.01:
+            sentence += (
+                f" ADMM with ρ = {max(factors):.3g} ends there if its prox takes the penalty's "
+                "weight in place of weight/ρ."
+            )
         return sentence
 
     def _values(self, model: Model) -> dict[str, float]:

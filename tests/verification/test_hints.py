@@ -57,6 +57,7 @@ T = mx.terms
 # The model, the answer, the causes that must be named, and words that must appear.
 MISTAKES = {
     "halved loss": (mx.L21(0.1), of(mx.L21(0.2)), {"penalty"}, "alpha=0.2, .*halved"),
+    "prox without ρ": (mx.Lasso(0.1), of(mx.Lasso(0.3)), {"penalty"}, "ADMM with ρ = 3 "),
     "halved loss, two penalties": (
         mx.MTRL(0.1, 0.05),
         of(mx.MTRL(0.2, 0.1)),

@@ -106,7 +106,7 @@ class PosteriorFit(LinearFit):
 
     def scores(self, X: Matrix, tasks: Indices) -> Array:
         """Those whose predictions are averaged over what is not known of the random effects."""
-        X, variances = self._without_unseen_levels(X)
+        X, variances = self._unseen_in_tasks(X, tasks)
         posterior, is_new, scores = self.posterior, tasks == NEW_TASK, np.empty(len(tasks))
         if is_new.any():
             rows = self._rows(X[is_new])
@@ -198,10 +198,10 @@ class PosteriorFit(LinearFit):
         return relatedness.relatedness(self.posterior, self._covariance, self._own_effects, tasks)
 
     def with_tasks(self, data: TaskData) -> Self:
-        data = replace(data, X=self._without_unseen_levels(data.X)[0])
-        known = self.positions(data.names)
+        X, _, nesting = self._without_unseen_levels(data.X)
+        added = replace(data, X=X), self.positions(data.names), nesting
         with one_blas_thread():
-            return self._grown(*new_tasks.with_tasks(self._completed, self.solution, data, known))
+            return self._grown(*new_tasks.with_tasks(self._completed, self.solution, *added))
 
     def with_rowless_tasks(
         self, names: Sequence[Hashable], factor: Array, unexplained: Array
@@ -291,7 +291,7 @@ class PosteriorFit(LinearFit):
 
     def _score_distribution(self, X: Matrix, tasks: Indices) -> Normal:
         """The posterior of each row's score, in the user's units."""
-        X, variances = self._without_unseen_levels(X)
+        X, variances = self._unseen_in_tasks(X, tasks)
         posterior, covariance, rows = self.posterior, self._covariance, self._rows(X)
         scores, known = np.empty(len(tasks)), tasks != NEW_TASK
         scores[known] = super().scores(X[known], tasks[known])
@@ -306,20 +306,31 @@ class PosteriorFit(LinearFit):
             variances[~known] += new.variance
         return Normal(scores, variances * self._scales[tasks] ** 2)
 
-    def _without_unseen_levels(self, X: Matrix) -> tuple[Matrix, Array]:
-        """The rows with no effect for a grouping factor's new levels, and the variance they lack.
+    def _unseen_in_tasks(self, X: Matrix, tasks: Indices) -> tuple[Matrix, Array]:
+        """The rows without their new levels, and the variance that those add in these tasks.
+
+        A task that has rows has shown the effect of the level that holds it.
+        """
+        X, crossed, nesting = self._without_unseen_levels(X)
+        has_rows = (tasks != NEW_TASK) & (self.posterior.sums.counts[tasks] > 0)
+        return X, crossed + nesting * ~has_rows
+
+    def _without_unseen_levels(self, X: Matrix) -> tuple[Matrix, Array, Array]:
+        """The rows with no effect for a grouping factor's new levels, and the variance they lack:
+        from the factors that are crossed with the tasks, and from those that hold them.
 
         A table encodes such a level as a mixture of the known ones, with shares below 1.
         """
-        features, variances = self.posterior.features, np.zeros(X.shape[0])
+        features, variances = self.posterior.features, np.zeros((2, X.shape[0]))
         for column, sds in effects.factor_sds(self.posterior).items():
             is_level = ((features.column == column) & features.is_random)[1:]
             shares = X[:, np.flatnonzero(is_level)]
             if (unseen := dense((shares - shares**2).sum(axis=1)) > 1e-12).any():
                 rows, columns = (sparse.diags_array(at.astype(float)) for at in (unseen, is_level))
                 X = X - rows @ X @ columns
-                variances[unseen] += np.sum(np.square(sds))
-        return X, variances
+                is_nesting = features.is_task_level[1:][is_level].any()
+                variances[int(is_nesting), unseen] += np.sum(np.square(sds))
+        return X, variances[0], variances[1]
 
 
 def require_posterior(fit: Fit) -> PosteriorFit:

@@ -28,11 +28,12 @@ MAX_SWEEPS, SETTLED = 100, 1e-4
 
 
 def with_tasks(
-    posterior: Posterior, old: Solution, data: TaskData, known: Indices
+    posterior: Posterior, old: Solution, data: TaskData, known: Indices, unseen: Array
 ) -> tuple[Posterior, Solution]:
     """The posterior and the solution that have also seen these tasks' rows.
 
-    `known` is each task's position if only Ω has named it so far, and otherwise −1.
+    `known` is each task's position if only Ω has named it so far, and otherwise −1. `unseen` is
+    the variance of each row's new levels, in the grouping factors that hold the tasks.
     """
     scaling, noise = posterior.scaling, posterior.noise
     y = noise.loss.targets(data.y) / scaling.target_scale[0] - scaling.level
@@ -43,7 +44,9 @@ def with_tasks(
     factor, unexplained = place(posterior, rows.X[rows.starts])
     factor[known >= 0] = posterior.prior.factor[known[known >= 0]]
     unexplained[known >= 0] = posterior.prior.unexplained[known[known >= 0]]
-    prior = _prior_of(posterior, factor, unexplained)
+    prior = replace(
+        _prior_of(posterior, factor, unexplained), new_level_variances=unseen[data.starts]
+    )
 
     grown, coefficients = _learnt(posterior, prior, rows, known)
     W, b = _in_user_units(posterior, coefficients)
@@ -80,7 +83,13 @@ def with_rowless_tasks(
 def _prior_of(posterior: Posterior, factor: Array, unexplained: Array) -> Prior:
     """The prior of further tasks."""
     scales = np.full(len(factor), posterior.prior.new_own_scale)
-    return replace(posterior.prior, factor=factor, unexplained=unexplained, own_scale=scales)
+    return replace(
+        posterior.prior,
+        factor=factor,
+        unexplained=unexplained,
+        own_scale=scales,
+        new_level_variances=None,
+    )
 
 
 def _learnt(
@@ -202,6 +211,9 @@ def _with_room(
             factor=_stacked(posterior.prior.factor, prior.factor, order),
             unexplained=_stacked(posterior.prior.unexplained, prior.unexplained, order),
             own_scale=_stacked(posterior.prior.own_scales, prior.own_scales, order),
+            new_level_variances=_stacked(
+                *map(_new_level_variances, (posterior.prior, prior)), order
+            ),
         ),
         noise=replace(
             noise,
@@ -216,6 +228,11 @@ def _with_room(
             None if before.cells is None else _stacked(before.cells, sums.cells, order),
         ),
     )
+
+
+def _new_level_variances(prior: Prior) -> Array:
+    given = prior.new_level_variances
+    return np.zeros(len(prior.factor)) if given is None else given
 
 
 def _with_columns(old: Solution, grown: Posterior, known: Indices, W: Array, b: Array) -> Solution:

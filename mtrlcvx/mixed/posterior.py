@@ -93,6 +93,9 @@ class Prior:
     row_sd : float
         Of a random effect that a row of a shared design has in all tasks. `Noise` includes its
         variance, and `Sums` has the targets less its posterior mean.
+    new_level_variances : array of K, or None
+        For a task that was added within a new level of a grouping factor, that level's variance.
+        The task's own intercept then holds the level's effect too.
     """
 
     shared_sd: Array
@@ -106,6 +109,7 @@ class Prior:
     own_scale: Array | None = None
     new_own_scale: float = 1.0
     row_sd: float = 0.0
+    new_level_variances: Array | None = None
 
     @property
     def own_scales(self) -> Array:
@@ -115,13 +119,23 @@ class Prior:
     def own_covariances(self) -> Array:
         """The covariance of each δₖ, as K × q × q."""
         through_omega = self.unexplained[:, None, None] * (self.related @ self.related.T)
-        return self.own_scales[:, None, None] ** 2 * (self.own @ self.own.T) + through_omega
+        found = self.own_scales[:, None, None] ** 2 * (self.own @ self.own.T) + through_omega
+        if self.new_level_variances is not None:
+            found[:, 0, 0] += self.new_level_variances
+        return found
 
     def for_tasks(self, tasks: Indices) -> "Prior":
         """The prior of only these tasks."""
         scale = None if self.own_scale is None else self.own_scale[tasks]
         factor, unexplained = self.factor[tasks], self.unexplained[tasks]
-        return replace(self, factor=factor, unexplained=unexplained, own_scale=scale)
+        levels = None if self.new_level_variances is None else self.new_level_variances[tasks]
+        return replace(
+            self,
+            factor=factor,
+            unexplained=unexplained,
+            own_scale=scale,
+            new_level_variances=levels,
+        )
 
 
 @dataclass

@@ -83,6 +83,7 @@ def posterior_record(posterior: Posterior) -> PosteriorRecord:
             "independent_scales": prior.own_scales,
             "new_independent_scale": prior.new_own_scale,
             "row_sd": prior.row_sd,
+            "new_level_variances": prior.new_level_variances,
             "kernel": None if prior.kernel is None else _kernel_record(prior.kernel),
         },
         "noise": {
@@ -172,6 +173,7 @@ def _prior_from(record: PriorRecord) -> Prior:
         own_scale=record["independent_scales"],
         new_own_scale=record["new_independent_scale"],
         row_sd=record["row_sd"],
+        new_level_variances=record["new_level_variances"],
         kernel=None if record["kernel"] is None else _kernel_from(record["kernel"]),
     )
 

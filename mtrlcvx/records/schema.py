@@ -123,6 +123,7 @@ class PriorRecord(TypedDict):
     independent_scales: Array  # K
     new_independent_scale: float  # That of a new task.
     row_sd: float  # Of an effect that a shared design's row has in all tasks. It counts as noise.
+    new_level_variances: Array | None  # K: added to var(δₖ₀), for a task added in a new level.
     kernel: KernelRecord | None
 
 

@@ -245,6 +245,7 @@ def _posterior(old: Fields) -> Fields:
             "independent_scales": 1 + 0 * weights,
             "new_independent_scale": 1.0,
             "row_sd": 0.0,
+            "new_level_variances": None,
             "kernel": kernel,
         },
         "noise": {

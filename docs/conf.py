@@ -17,6 +17,7 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
 nb_execution_mode = "off"  # The notebooks keep their outputs, and the tests run them.
 nb_merge_streams = True
+nb_code_prompt_show, nb_code_prompt_hide = "Show the answer", "Hide the answer"
 
 default_role = "py:obj"
 autodoc_member_order = "bysource"

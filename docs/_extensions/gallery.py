@@ -21,19 +21,23 @@ SYMBOLS = {
     "Ω": r"\Omega ",
     "‖": r"\|",
     "−": "-",
+    "T}": r"\top}",
     "·": r"\cdot ",
 }
 OVERVIEW = """# Gallery of formulations
 
-Each page states a problem, names its source, and solves it twice: in plain CVXPY, and by a call of
-mtrlcvx. The CVXPY pages share no arithmetic with the package, and its tests hold it against them.
-Each is one file in `formulations/`, which runs by itself on synthetic data.
+Each page states a problem, names its source if it was published, and solves it. Each is one file in
+`formulations/`, which runs by itself on synthetic data.
 
 Task $k$ has the rows $X_k$, the targets $y_k$, the coefficients $w_k$ and the intercept $b_k$.
 The columns of $W$ are the $w_k$. A task's *loss* is the mean over its rows, $L$ is the sum of the
 tasks' losses, and $\\Omega$ is the covariance of the tasks. See [Models](../docs/models.md).
+[The papers, rerun](../docs/papers.md) has the full references for Lin and Zhou, and for Chen.
 
 ## Built-in models
+
+Each is solved twice: in plain CVXPY, and by a call of mtrlcvx. The CVXPY pages share no arithmetic
+with the package, and its tests hold it against them.
 
 {}
 
@@ -74,7 +78,7 @@ def page(path: Path) -> str:
     name = path.relative_to(FOLDER.parent).as_posix()
     code = text.split('"""', 2)[2].strip()
     overview = "../" if is_extension else "./"
-    parts = [f"# {path.stem}", *map(paragraph, described)]
+    parts = [f"# {path.name}", *map(paragraph, described)]
     if call:
         parts += [
             "## In mtrlcvx",

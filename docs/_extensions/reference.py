@@ -50,7 +50,11 @@ def generate(app: Sphinx) -> None:
         directive = f".. autofunction:: {short}\n"
         if inspect.isclass(value):
             directive = f".. autoclass:: {short}\n   :members:\n"
-            directive += f"   :inherited-members: {FOREIGN_BASES}\n"
+            # Inherited members are described once, on the page of a public base if there is one.
+            if bases := [base for base in value.__mro__[1:] if base in names.values()]:
+                directive += f"\nIt also has the members of `~.{bases[0].__name__}`.\n"
+            else:
+                directive += f"   :inherited-members: {FOREIGN_BASES}\n"
         title = f"{name}\n{'=' * len(name)}"
         write(FOLDER / f"{name}.rst", f"{title}\n\n.. currentmodule:: {module}\n\n{directive}")
     for page in FOLDER.iterdir():
@@ -85,12 +89,9 @@ def as_written(
     text = "\n".join(lines)
     code = r"(``.*?``|`.*?`|^ *>>>.*?(?:\n\n|\Z)|\*\w[\w ]*\*)"
     signs = r"\||(?<=\s)\*(?=\S)|(?<=[^\W_])_(?![\w])(?! :)"
-    paragraphs = re.split(r"\n\n", text)
+    paragraphs, is_body = text.split("\n\n"), True
     for at, paragraph in enumerate(paragraphs):
-        if re.match(r".*\n-{3,}", paragraph):
-            is_body = False
-        elif at == 0:
-            is_body = True
+        is_body = is_body and not re.match(r".*\n-{3,}", paragraph)
         if is_body and at and paragraph.startswith("    "):
             paragraphs[at] = f".. code-block:: text\n\n{paragraph}"
         else:

@@ -70,24 +70,25 @@ def overview() -> str:
 
 
 def page(path: Path) -> str:
-    text, is_extension = path.read_text("utf-8"), path.parent != FOLDER
-    described, call = paragraphs(path), ""
-    if CALL in described:
+    text, described = path.read_text("utf-8"), paragraphs(path)
+    if path.parent == FOLDER:
         at = described.index(CALL)
         described, call = described[:at], textwrap.dedent(described[at + 1])
-    name = path.relative_to(FOLDER.parent).as_posix()
-    code = text.split('"""', 2)[2].strip()
-    overview = "../" if is_extension else "./"
-    parts = [f"# {path.name}", *map(paragraph, described)]
-    if call:
-        parts += [
-            "## In mtrlcvx",
-            "With `data = mx.TaskData.from_arrays(Xs, ys)`, " * ("data)" in call)
-            + f"{'this' if 'data)' in call else 'This'} reaches the optimum of the page below.",
-            f"```python\n{call}\n```",
-        ]
-    parts += [
-        "## In CVXPY and mtrlcvx" if is_extension else "## In CVXPY",
+        about = "This reaches the optimum of the page below."
+        about += " Here `data = mx.TaskData.from_arrays(Xs, ys)`." * ("data)" in call)
+        heading, overview = "In CVXPY", "./"
+    else:
+        call = "\n".join(re.findall(r"^ *(model = .*)", text, re.M)) + "\nmx.solve(model, data)"
+        about = "The file below defines these names, and verifies the answer."
+        heading, overview = "The whole file", "../"
+    name, code = path.relative_to(FOLDER.parent).as_posix(), text.split('"""', 2)[2].strip()
+    parts = [
+        f"# {path.name}",
+        *map(paragraph, described),
+        "## In mtrlcvx",
+        about,
+        f"```python\n{call}\n```",
+        f"## {heading}",
         f"Run it with `python {name}`. The [gallery]({overview}) gives the notation.",
         f"```python\n{code}\n```",
     ]

@@ -150,6 +150,8 @@ class Returned(NamedTuple):
         names = ", ".join(sorted({type(atom).__name__ for atom in atoms}))
         fault = f"returned a {'penalty' if is_penalty else 'constraint'} that is not convex by "
         fault += f"CVXPY's rules. It is built from {names}." if names else "CVXPY's rules."
+        if is_penalty and item.is_concave():
+            fault += " It is concave: is its weight, or a parameter that it takes, below 0?"
         if self.on_omega and not is_penalty and {"power", "geo_mean"} & set(map(kind, atoms)):
             fault += (
                 " A lower limit on a correlation is not convex. With EqualVariances(), the "

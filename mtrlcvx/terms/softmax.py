@@ -45,6 +45,11 @@ class SoftmaxLoss(Loss):
         found[table] = log_softmax(p[table], axis=1)
         return found
 
+    def targets(self, y: Array) -> Array:
+        if (others := y[~np.isin(y, (-1, 0, 1))]).size:
+            raise InputError(f"{ONE_HOT} that holds only 0 and 1, and not {others[0]:g}.")
+        return super().targets(y)
+
     def recession(self, y: Array) -> Array:
         return y
 

@@ -10,6 +10,7 @@ import pytest
 
 import mtrlcvx as mx
 from mtrlcvx.compiler import compile as compiling
+from mtrlcvx.compiler import reuse
 from mtrlcvx.exact import formulation
 from mtrlcvx.terms.cvxpy_form import Form
 
@@ -26,6 +27,7 @@ MISREADINGS = {
 
 
 def break_the_compiler(monkeypatch, misread):
+    monkeypatch.setattr(reuse, "_STORE", reuse._Store())  # A kept program was read rightly.
     read = compiling.Decomposition
     monkeypatch.setattr(compiling, "Decomposition", lambda form, *rest: read(misread(form), *rest))
 

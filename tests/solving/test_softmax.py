@@ -125,6 +125,7 @@ def test_folds_keep_each_row_whole_even_if_no_other_has_its_class():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
+        (mx.TaskData.from_matrix(X, 2 * np.eye(3)[CLASSES]), "only 0 and 1, and not 2"),
         (mx.TaskData.from_matrix(X, X > 0), "a single 1 in each row"),
         (mx.TaskData.from_matrix(X[:2], [[1, 0, np.nan], [0, 0, 1]]), "no NaN"),
         (mx.TaskData.from_rows(X, CLASSES > 0, ROWS % 2), "a column of Y for each class"),

@@ -60,6 +60,7 @@ def test_the_list_has_every_built_in_term():
     kinds = mx.Penalty, mx.Loss, mx.Constraint
     classes = {item for item in named if inspect.isclass(item) and issubclass(item, kinds)}
     convex = {item for item in classes if getattr(item, "convex", True)}
+    convex.remove(terms.SoftmaxLoss)  # It is not entrywise. tests/solving/test_softmax.py has it.
     assert {type(term) for term in BUILT_IN} == {c for c in convex if not inspect.isabstract(c)}
 
 

@@ -23,7 +23,7 @@ from ..models.problem import Problem
 from ..models.result import Result
 from .confirmation import confirmed, is_disputed
 from .limits import conic_size, fits_exact_route, is_quick_to_solve, least_conic_size
-from .work import remaining_iterations, solver_work, splitting_work
+from .work import factorised_work, remaining_iterations, solver_work, splitting_work
 
 PATIENCE = 1 / 3
 """The splitting does at least this share of the solver's work, since an early rate is unreliable.
@@ -149,10 +149,9 @@ class Handover:
         try:
             if self._finish is None and suits_interior_point(tree):
                 engine = InteriorPoint(tree, monitor)
-                unknowns, given, nonzeros = engine.factor_size
                 solves = 1 if tree.loss.is_quadratic else 2
                 self._finish = engine.finish
-                self._work = solves * solver_work(unknowns, nonzeros, nonzeros - 2 * given)
+                self._work = solves * factorised_work(*engine.factor_size)
         except NotCompiled:
             pass
         if self._finish is None:

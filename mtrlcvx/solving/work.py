@@ -33,8 +33,19 @@ def splitting_work(tree: TreeSplitting, block: int) -> float:
 
 def solver_work(unknowns: float, nonzeros: float, filled: float) -> float:
     """A whole solve. The factor has `nonzeros`, and `filled` of those lie in a dense triangle."""
-    flops = (2 * max(filled, 0)) ** 1.5 / 3
+    flops = _triangle_flops(filled)
     return SOLVER_ITERATIONS * (UNKNOWN * unknowns + NONZERO * nonzeros + DENSE_FLOP * flops)
+
+
+def factorised_work(unknowns: int, given: int, nonzeros: int) -> float:
+    """A whole solve, from the nonzeros of the linear system (`given`) and of its factor.
+
+    Fill costs most in one dense triangle, and least if it is spread evenly over the columns, as in
+    a block for each task. Which it is remains unknown, so the geometric mean is taken.
+    """
+    filled = max(nonzeros - 2 * given, 0)
+    flops = math.sqrt(_triangle_flops(filled) * filled**2 / unknowns)
+    return solver_work(unknowns, nonzeros, 0) + SOLVER_ITERATIONS * DENSE_FLOP * flops
 
 
 def remaining_iterations(gaps: Sequence[tuple[int, float]], tol: float) -> float:
@@ -49,3 +60,8 @@ def remaining_iterations(gaps: Sequence[tuple[int, float]], tol: float) -> float
     return (
         (now - then) * math.log(gap / tol) / math.log(earlier / gap) if gap < earlier else math.inf
     )
+
+
+def _triangle_flops(entries: float) -> float:
+    """The operations of a dense Cholesky factor with this many entries."""
+    return float((2 * entries) ** 1.5 / 3)

@@ -49,6 +49,7 @@ class SolutionRecord(TypedDict):
     components: dict[str, Array]  # The d × K parts that sum to the coefficients.
     omega_factor: Array | None  # R, with Ω = RRᵀ.
     omega_over_features: bool  # Ω is d × d, and not K × K.
+    softmax: bool  # The tasks are the classes of one multinomial model.
     subspace_rank: int | None
     variables: dict[str, Array]  # The CVXPY variables that a user's terms made.
     objective: float

@@ -74,7 +74,7 @@ def score(
     >>> round(score(solution, mx.TaskData.from_arrays([[[2]]], [[5]])), 3)
     3.0
     """
-    predicted = Predicted.by(solution, data, loss or _default_loss(metric))
+    predicted = Predicted.by(solution, data, loss or _default_loss(metric, solution))
     return predicted.score(as_metric(metric, predicted.loss, data))
 
 
@@ -104,7 +104,7 @@ def task_scores(
     >>> task_scores(solution, mx.TaskData.from_arrays(X, [[0, 1], [3, 5]])).round(3)
     array([0., 3.])
     """
-    predicted = Predicted.by(solution, data, loss or _default_loss(metric))
+    predicted = Predicted.by(solution, data, loss or _default_loss(metric, solution))
     return predicted.task_scores(as_metric(metric, predicted.loss, data))
 
 
@@ -202,8 +202,10 @@ def _values(loss: Loss, p: Array, y: Array) -> Array:
     return loss.value(p, y)
 
 
-def _default_loss(metric: str | MetricFunction) -> str:
+def _default_loss(metric: str | MetricFunction, solution: Solution) -> str:
     """The loss to assume if none is given. The Poisson deviance needs the log link."""
+    if solution.is_softmax:
+        return "softmax"
     return "poisson" if metric == "deviance" else "squared"
 
 

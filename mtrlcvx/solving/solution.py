@@ -58,6 +58,8 @@ class Solution:
         The values of the CVXPY variables that the model's own functions made, by name.
     assumption : str
         What `lower_bound` rests on, or nothing if it is a proof.
+    is_softmax : bool
+        The tasks are the classes of one multinomial model, so their scores are read together.
     omega_over_features : bool
         Ω is a d × d covariance of the features instead.
     row_multipliers : list of arrays
@@ -85,6 +87,7 @@ class Solution:
     variables: dict[str, Array] = field(default_factory=dict)
     assumption: str = ""
     omega_over_features: bool = False
+    is_softmax: bool = False
     row_multipliers: list[Array] = field(default_factory=list)
     solver_state: SplittingState | None = None
 

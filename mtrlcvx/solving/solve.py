@@ -24,6 +24,7 @@ from ..paper import WStep, require_applicable, solve_paper
 from ..terms import FixedCovariance, NearSubspace, SharedSubspace
 from ..terms.constraint import OmegaTerm
 from ..terms.parameters import check_number
+from ..terms.softmax import SoftmaxLoss
 from .account import report_constraints
 from .confirmation import DISPUTED, confirmed, is_disputed
 from .conic_fallback import solve_confirmed, with_conic_fallback
@@ -175,6 +176,7 @@ def as_solution(
         variables={name: x for name, x in answer.variables.items() if not name.startswith("_")},
         assumption=answer.assumption,
         omega_over_features=bool(problem.omega and problem.omega.over_features),
+        is_softmax=isinstance(problem.loss, SoftmaxLoss),
         solver_state=answer.state,
     )
 

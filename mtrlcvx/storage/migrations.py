@@ -201,6 +201,7 @@ def _solution(old: Fields) -> Fields:
     return renamed | {
         "tasks": list(old["names"]),
         "features": list(old["feature_names"]),
+        "softmax": False,
         "constraints": [
             _without(entry, "class") | {"statement": _calls(entry["statement"])}
             for entry in old["account"]

@@ -135,3 +135,16 @@ def test_folds_keep_each_row_whole_even_if_no_other_has_its_class():
 def test_labels_that_are_not_one_hot_are_refused(data, message):
     with pytest.raises(mx.InputError, match=message):
         mx.solve(mx.Ridge(0.1, loss="softmax"), data)
+
+
+def test_a_softmax_solution_is_scored_as_one_model_without_being_told(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 3))
+    classes = (X + rng.normal(size=X.shape)).argmax(axis=1)
+    data = mx.TaskData.from_matrix(X, np.eye(3)[classes])
+    solution = mx.solve(mx.Ridge(0.1, loss="softmax"), data)
+    odds = np.exp(X @ solution.W + solution.b)
+    expected = -np.log(odds[np.arange(60), classes] / odds.sum(axis=1)).mean()
+    mx.save_model(solution, tmp_path / "s.mtrl")
+    for each in solution, mx.load_model(tmp_path / "s.mtrl"):
+        assert mx.score(each, data, "log_loss") == pytest.approx(expected)

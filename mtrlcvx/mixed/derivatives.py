@@ -11,7 +11,6 @@ The notation is that of `posterior` and `equations`.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from ..data import Array, Indices
 from .equations import Equations
@@ -59,7 +58,7 @@ def deviance_derivatives(
     moves = np.zeros((len(Q), q, size))
     factors = [(L, 2 * (squares @ flat).reshape(q, q) @ L, squares[:, None] * alpha)]
     if prior.own_scale is not None:
-        by_power = np.log(squares) * expit(-setting.vector[hyperprior.power]) * squares
+        by_power = squares * np.log(squares) * (1 - hyperprior.rho(setting.vector))
         gradient[hyperprior.power] = by_power @ flat @ (L @ L.T).ravel()
         moves[:, :, hyperprior.power[0]] = by_power[:, None] * (alpha @ L @ L.T)
     if omega := hyperprior.structure.omega:

@@ -126,6 +126,12 @@ class Design:
         """Repeat the tasks' values for each of their batches."""
         return values if len(values) in (1, len(self.task)) else values.take(self.task, axis=0)
 
+    def log_extents(self, n_varying: int) -> Array:
+        """The log root mean square of each task's varying features, less the mean of those logs."""
+        squares = self.by_task((self.weights[:, None] @ self.Z[:, :, :n_varying] ** 2)[:, 0])
+        logarithms = np.log(squares.sum(axis=1) / squares[:, 0]) / 2
+        return logarithms - logarithms.mean()
+
     def _cut(self, data: TaskData, longest_kept: int) -> None:
         """Short batches waste less on padding, and long ones less on each task's matrices."""
         lengths = np.unique(np.ceil(data.counts.max() * 0.7 ** np.arange(25))).astype(int)

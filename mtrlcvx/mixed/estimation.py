@@ -16,7 +16,7 @@ from ..terms import Huber, Loss
 from . import omega, statements
 from .design import MAX_DENSE_LEVELS, Design
 from .equations import Effects, Equations
-from .hyperprior import Hyperprior, Setting
+from .hyperprior import Hyperprior, Setting, TaskSizes
 from .likelihoods import (
     HuberDensity,
     Linked,
@@ -95,13 +95,16 @@ def estimate(
     if loss.quadratic:
         task_noise = TaskNoise.equal(counts) if structure.task_noise else None
         observations, intercept_sd = Gaussian(design, counts.sum(), task_noise), FLAT
+        sizes = TaskSizes(counts.mean(), counts.mean(), design.log_extents(len(structure.varying)))
     else:
         observations = _propagated(model, loss, rows, design, scaling)
         scaling.offset = observations.offset
+        precision = observations.sites.precisions.sum() / rows.n_tasks
+        sizes = TaskSizes(rows.counts.mean(), precision, np.zeros(rows.n_tasks))
         intercept_sd = (
             WIDE * max(1, np.median(np.abs(rows.y))) if loss.residual else LINKED_INTERCEPT
         )
-    objective = Objective(observations, Hyperprior(structure, intercept_sd))
+    objective = Objective(observations, Hyperprior(structure, intercept_sd, sizes))
     trial, converged = objective.minimise()
     if model.constraints:
         objective, trial, converged = _obeying(problem, objective, trial, converged)
@@ -247,7 +250,9 @@ def _obeying(
     onto = np.linalg.lstsq(prior.factor, factor, rcond=1e-3)[0]
     kernel = replace(prior.kernel, whitener=prior.kernel.whitener @ onto)
     structure = replace(old.structure, omega=omega.Known(factor, np.zeros(len(factor)), kernel))
-    objective = Objective(objective.observations, Hyperprior(structure, old.intercept_sd))
+    objective = Objective(
+        objective.observations, Hyperprior(structure, old.intercept_sd, old.tasks)
+    )
     return objective, *objective.minimise(Setting(np.delete(vector, old.rates), shape, prior))
 
 
@@ -255,11 +260,11 @@ def _in_absolute_units(noise: Noise, observations: Gaussian, trial: Trial) -> tu
     """The noise and the prior for the squared loss, whose estimates were relative to σ."""
     (_, _, prior), equations = trial
     sd, size = float(np.sqrt(observations.noise(equations))), len(prior.factor) + 1
-    precisions, freedom = np.ones(size), np.full(size, np.inf)
+    precisions, ratios, freedom = np.ones(size - 1), np.ones(size), np.full(size, np.inf)
     if levels := observations.task_noise:
-        precisions = np.append(levels.precisions, 1)
+        precisions, ratios = levels.precisions, np.append(levels.variances, 1)
         freedom = levels.nu + np.append(levels.degrees_of_freedom, 0)
-    variances = sd**2 / precisions / (1 - 2 / freedom) + (sd * prior.row_sd) ** 2
+    variances = sd**2 * ratios / (1 - 2 / freedom) + (sd * prior.row_sd) ** 2
     left = max(noise.n_rows - len(equations.mean) + equations.variances.sum(), 3)
     prior = replace(
         prior,
@@ -274,7 +279,7 @@ def _in_absolute_units(noise: Noise, observations: Gaussian, trial: Trial) -> tu
         noise,
         variances=variances,
         degrees_of_freedom=np.minimum(freedom, left),
-        precisions=precisions[:-1] / sd**2,
+        precisions=precisions / sd**2,
         scale=sd,
     ), prior
 

@@ -35,7 +35,7 @@ OWN_APART, RELATED_APART = 0.35, 0.5  # How far one slope's log standard deviati
 INTERACTIONS = Normal(-2.0, 1.8)
 FIXED = Normal(1.0, 2.0)  # All fixed effects of a group together.
 RATES = Normal(0.0, 1.2)  # All attributes together, each of which has the variance 1.
-POWER = Normal(1.0, 1.5)  # Of ρ, by which a task's own effects grow with its noise as σₖ^ρ.
+POWER = Normal(1.0, 1.5)  # Of ρ, by which a task's own effects grow as (σₖ/mₖ)^ρ.
 EXTRA_FREEDOM = 2  # The inverse Wishart prior has this many degrees of freedom more than q.
 
 MAX_SHAPE_ENTRIES, MAX_SHAPE_WORK = 231, 1e9
@@ -43,6 +43,22 @@ MAX_SHAPE_ENTRIES, MAX_SHAPE_WORK = 231, 1e9
 steps in place of Newton's. Those are cheaper and more are needed. The objective is the same."""
 MAX_LOGARITHM = 9.0
 """Data without noise would drive the variances on until the equations lost all their digits."""
+
+
+class TaskSizes(NamedTuple):
+    """What the prior takes from the design.
+
+    Attributes
+    ----------
+    n_rows, precision : float
+        A task's mean number of rows, and their total precision before anything is fitted.
+    log_extents : array of K
+        log mₖ, where mₖ is the root mean square of the varying features in task k.
+    """
+
+    n_rows: float
+    precision: float
+    log_extents: Array
 
 
 class Setting(NamedTuple):
@@ -62,8 +78,8 @@ class Hyperprior:
         The positions of each kind of hyperparameter in the vector.
     """
 
-    def __init__(self, structure: Structure, intercept_sd: float) -> None:
-        self.structure, self.intercept_sd = structure, intercept_sd
+    def __init__(self, structure: Structure, intercept_sd: float, tasks: TaskSizes) -> None:
+        self.structure, self.intercept_sd, self.tasks = structure, intercept_sd, tasks
         q, omega = len(structure.varying), structure.omega
         n_entries = q * (q + 1) // 2
         is_small = structure.n_tasks * q * n_entries**2 <= MAX_SHAPE_WORK
@@ -122,7 +138,7 @@ class Hyperprior:
             unexplained=unexplained,
             interaction_sd=np.append(sd[self.interactions], 0)[structure.interaction],
             kernel=kernel,
-            own_scale=None if precisions is None else precisions ** (-self.rho(vector) / 2),
+            own_scale=None if precisions is None else self._own_scale(vector, precisions),
             row_sd=float(sd[self.row].sum()),
         )
         return Setting(vector, shape, prior)
@@ -146,7 +162,8 @@ class Hyperprior:
     def deviance(self, setting: Setting) -> float:
         """−2 log of the density, less its least value."""
         apart = setting.vector - self.mean
-        return float(apart @ self.precision @ apart) + self.freedom * setting.shape.penalty
+        of_shape = self.freedom * setting.shape.penalty + self._occam(setting.vector)[0]
+        return float(apart @ self.precision @ apart) + of_shape
 
     def derivatives(self, setting: Setting) -> tuple[Array, Array]:
         """The gradient and the Hessian of `deviance`."""
@@ -154,7 +171,33 @@ class Hyperprior:
         of_shape, curvature = setting.shape.penalty_derivatives()
         gradient[self.shape] = self.freedom * of_shape
         hessian[self.shape[:, None], self.shape] = self.freedom * curvature
-        return gradient, hessian
+        return gradient + self._occam(setting.vector)[1], hessian
+
+    def _occam(self, vector: Array) -> tuple[float, Array]:
+        """What integrating out the shape adds to the deviance at its mode, and the gradient of that.
+
+        At their mode the q(q − 1)/2 correlations fit some of the noise, so that the tasks would
+        seem further apart than they are. Laplace's method adds, for each of them, the log of its
+        posterior precision over its prior one. That is 1 + Kr²/ν for K tasks and a prior with ν
+        degrees of freedom, if a task's rows reveal the share r of an effect's variance. Here r is
+        the mean share in an orthogonal design of the tasks' mean size.
+        """
+        q, (n_rows, precision, _) = len(self.own), self.tasks
+        own, related = np.exp(2 * vector[self.own]), self._related_sd(vector)[:, 0] ** 2
+        # Fewer rows than effects can reveal only as many of them.
+        left = 1 / (1 + precision * (own + related) * max(1, q / n_rows))
+        r = np.mean(precision * (own + related) * left)
+        count, ratio = q * (q - 1) / 2, self.structure.n_tasks / self.freedom
+        slopes = count * 2 * ratio * r / (1 + ratio * r**2) * 2 * precision * left**2 / q
+        gradient = np.zeros(len(vector))
+        gradient[self.own] = slopes * own
+        gradient[self.related] = (slopes * related)[self.through_omega]
+        return float(count * np.log1p(ratio * r**2)), gradient
+
+    def _own_scale(self, vector: Array, precisions: Array) -> Array:
+        """(σₖ/mₖ)^ρ. At ρ = 1, as in Zellner's g-prior, a task's random effects move its scores
+        by the same multiple of its noise, however large its features are."""
+        return np.exp(-self.rho(vector) * (np.log(precisions) / 2 + self.tasks.log_extents))
 
     def _related_sd(self, vector: Array) -> Array:
         sd = np.zeros((len(self.own), 1))

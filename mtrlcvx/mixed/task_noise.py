@@ -24,26 +24,29 @@ from .hyperprior import Normal
 
 FREEDOM = Normal(3.0, 1.5)
 """The prior of log(ν − 2). Above 2, a new task's noise has a finite variance."""
-MAX_PRECISION = 30.0
-"""No task's noise variance is taken to be less than the mean one over this. Otherwise the tasks
-that are fitted exactly, such as those of all zeros, would take all the weight."""
+MAX_PRECISION = 8.0
+"""The objective is minimised subject to 1/wₖ being at least the mean noise variance over this. A
+higher limit is more efficient if the model holds, but lets the tasks that are fitted exactly, such
+as those of all zeros, decide the effects that all tasks share."""
 
 
 @dataclass
 class TaskNoise:
     """The precisions wₖ and log(ν − 2), for tasks with `counts` rows.
 
-    `degrees_of_freedom` is what each task's rows have left after its effects were fitted.
+    `degrees_of_freedom` is what each task's rows have left after its effects were fitted, and
+    `variances` is 1/wₖ as it would be without the limit `MAX_PRECISION`.
     """
 
     counts: Array
     precisions: Array
     log_excess: float
     degrees_of_freedom: Array
+    variances: Array
 
     @classmethod
     def equal(cls, counts: Array) -> Self:
-        return cls(counts, np.ones(len(counts)), FREEDOM.mean, counts)
+        return cls(counts, np.ones(len(counts)), FREEDOM.mean, counts, np.ones(len(counts)))
 
     @property
     def nu(self) -> float:
@@ -83,7 +86,8 @@ class TaskNoise:
         variances = (nu + squares) / (nu + freedom)
         precisions = 1 / np.maximum(variances, variances.mean() / MAX_PRECISION)
         # σ² is profiled out, so it takes over whatever all precisions have in common.
-        return type(self)(self.counts, precisions / precisions.mean(), log_excess, freedom)
+        unit = precisions.mean()
+        return type(self)(self.counts, precisions / unit, log_excess, freedom, variances * unit)
 
     def _normalisers(self, log_excess: Array) -> Array:
         counts, repeats = np.unique(self.counts, return_counts=True)

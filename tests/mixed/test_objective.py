@@ -9,7 +9,7 @@ from scipy import sparse
 import mtrlcvx as mx
 from mtrlcvx.mixed import omega
 from mtrlcvx.mixed.design import Design
-from mtrlcvx.mixed.hyperprior import Hyperprior
+from mtrlcvx.mixed.hyperprior import Hyperprior, TaskSizes
 from mtrlcvx.mixed.likelihoods import first_likelihood
 from mtrlcvx.mixed.observations import Gaussian, Propagated
 from mtrlcvx.mixed.optimisation import Objective, Trial
@@ -60,7 +60,8 @@ def random_objective(rng, loss=None):
         y = rows.y if loss.residual else loss.sample(rng, rows.n_rows)
         likelihood = replace(first_likelihood(loss, y, rows.weights, None), prior=None)
         observations = Propagated(design, likelihood, 0.0)
-    objective = Objective(observations, Hyperprior(structure, INTERCEPT_SD))
+    sizes = TaskSizes(3.0, 2.0, design.log_extents(len(structure.varying)))
+    objective = Objective(observations, Hyperprior(structure, INTERCEPT_SD, sizes))
     vector, base = objective.hyperprior.start()
     return objective, rows, (vector + 0.3 * rng.normal(size=len(vector)), base)
 

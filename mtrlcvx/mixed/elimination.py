@@ -38,6 +38,9 @@ def inverted(matrix: Array) -> tuple[Array, float]:
 def inverted_blocks(blocks: Array) -> tuple[Array, float]:
     """The same for a stack of small matrices, with the sum of their log determinants."""
     n_blocks, size, _ = blocks.shape
+    if size > 16:
+        inverses, log_determinants = zip(*map(inverted, blocks), strict=True)
+        return np.array(inverses), sum(log_determinants)
     if size**2 > n_blocks / 4:
         pivots = np.einsum("kii->ki", np.linalg.cholesky(blocks))
         return np.linalg.inv(blocks), 2 * float(np.log(pivots).sum())

@@ -43,8 +43,8 @@ TOLERANCE = 1e-4
 """Of expectation propagation in the end, in posterior standard deviations."""
 MAX_ENTRIES = 2e8
 """Observations × dense features, which bounds the memory."""
-MAX_ROW_EFFECT_WORK = 2e10
-"""The multiplications for a shared design's row effects, which are crossed with every task."""
+MAX_ROW_EFFECT_WORK = 4e8
+"""About the multiplications in each step for the random effects of a shared design's rows."""
 MAX_OBEYING_UNKNOWNS = 6000
 NOTICEABLE = 0.1
 """The mean share of a task's variance through Ω that a limited rank may miss without a note."""
@@ -87,7 +87,9 @@ def estimate(
         scaling = _with_targets(scaling, given, units, counts.sum(), robust=not loss.quadratic)
     rows = distinct(scaling.apply(given), loss)
     structure.task_noise = bool(model.task_noise and loss.quadratic and rows.n_tasks > 1)
-    structure.row_effect = _has_row_effect(rows, loss, structure, notes)
+    # Targets that are measured on one subject often share some of their noise.
+    may_share_noise = rows.shared_design and loss.residual and rows.n_tasks > 1
+    structure.row_effect = may_share_noise and _affords_row_effect(rows, structure)
     design = _design(rows, structure, summarise=loss.quadratic)
     rowless = _add_omega(structure, model, problem, rows, design.y.size)
 
@@ -132,6 +134,11 @@ def estimate(
         sites = Sites(observations.sites.y - observations.offset, observations.sites.precisions)
     effects = equations.effects()
     working = working_rows(rows, sites, effects.rows)
+    if may_share_noise and not structure.row_effect and _shares_noise(working, effects, prior):
+        notes.append(
+            "The targets of one row share some of their noise. To bound the time, it is taken to "
+            "be independent, so the fixed effects' standard errors are too small."
+        )
     if structure.task_noise:
         scaling.task_offsets = _benchmarked(rows, equations, noise)
     posterior = Posterior(
@@ -175,15 +182,20 @@ def _with_targets(
     )
 
 
-def _has_row_effect(rows: TaskData, loss: Loss, structure: Structure, notes: list[str]) -> bool:
-    """Targets that are measured on one subject often share some of their noise."""
-    if not (rows.shared_design and loss.residual and rows.n_tasks > 1):
-        return False
-    sizes = rows.X.shape[0], rows.n_tasks * len(structure.varying)
-    if min(sizes) ** 2 * max(sizes) <= MAX_ROW_EFFECT_WORK and np.prod(sizes) <= MAX_ENTRIES / 20:
-        return True
-    notes.append("To bound the time, the noise of one row's targets is taken to be independent.")
-    return False
+def _affords_row_effect(rows: TaskData, structure: Structure) -> bool:
+    """The rows of a shared design are crossed with every task, which fills in the equations."""
+    fewer, more = sorted([rows.X.shape[0], rows.n_tasks * len(structure.varying)])
+    return fewer * more * (fewer + 400) <= MAX_ROW_EFFECT_WORK
+
+
+def _shares_noise(rows: TaskData, effects: Effects, prior: Prior) -> bool:
+    """Whether the residuals of one row are correlated by a tenth, and by far more than chance."""
+    W = np.tile(effects.shared, (rows.n_tasks, 1))
+    W[:, prior.varying] += effects.own + prior.factor @ effects.related @ prior.related.T
+    residuals = np.sqrt(rows.weights) * (rows.y - rows.scores(W.T, np.zeros(rows.n_tasks)))
+    sums, counts = np.bincount(rows.origin, residuals), np.bincount(rows.origin)
+    products, n_pairs = sums @ sums - residuals @ residuals, counts @ (counts - 1)
+    return products > max(0.1 * n_pairs, 4 * np.sqrt(2 * n_pairs)) * np.mean(residuals**2)
 
 
 def _design(rows: TaskData, structure: Structure, summarise: bool) -> Design:

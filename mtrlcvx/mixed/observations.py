@@ -129,7 +129,7 @@ class Propagated:
             self.merit(equations) + float(np.sum(of_rows - of_sites)) + self.likelihood.deviance()
         )
 
-    def renew(self, equations: Equations, rho: float = 0.0) -> float:
+    def renew(self, equations: Equations) -> float:
         """Renew all sites at once, and the likelihood's parameter.
 
         The result is large until both have settled. `error` becomes the root mean square change of

@@ -5,6 +5,7 @@ The objective is the deviance: −2 log of the targets' density with all effects
 step with the average information.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,10 @@ from .observations import LEAST_NOISE, Gaussian, Propagated
 MAX_ROUNDS = 100
 SETTLED = 0.02
 """The gain in deviance at which to stop. A standard error of a hyperparameter is worth 1."""
+MANY_ROWS, FIXED_POINT_ALLOWANCE = 2000, 25
+"""Past these many rows that gain grows in proportion. It is this much larger if the shape takes
+fixed-point steps, which go on gaining a little long after the predictions have settled."""
+SHORTER, ROUNDING = (0.5, 0.15, 0.03, 0.005), 1e-6
 LONGEST_STEP = 1.5
 """In a logarithm. Far from the optimum, the information is no guide."""
 
@@ -59,33 +64,47 @@ class Objective:
         """The last trial, and whether it has converged."""
         observations, hyperprior = self.observations, self.hyperprior
         trial = self.trial(*((start.vector, start.shape.base) if start else hyperprior.start()))
+        n_rows = hyperprior.tasks.n_rows * hyperprior.structure.n_tasks
+        enough = SETTLED * max(1, n_rows / MANY_ROWS)
+        enough *= 1 if hyperprior.shape.size else FIXED_POINT_ALLOWANCE
         for _ in range(MAX_ROUNDS):
             vector, base = trial.setting.vector, trial.setting.shape.base
-            if unsettled := observations.renew(trial.equations, hyperprior.rho(vector)):
+            if isinstance(observations, Propagated):
+                # The merit of other sites cannot be compared, so the step starts from the new ones.
+                unsettled = observations.renew(trial.equations)
                 trial = self.trial(vector, base)
-            trial, gain = self._step(trial)
-            if max(gain, unsettled) < SETTLED:
+                before, step = self._merit(trial), self._step(trial)
+            else:
+                before, step = self._merit(trial), self._step(trial)
+                unsettled = observations.renew(trial.equations, hyperprior.rho(vector))
+            found = self._along(trial, step, before, [1.0])
+            if found is None and observations.task_precisions is not None:
+                trial = self.trial(vector, base)  # The limit on the precisions can cost a little.
+                before = self._merit(trial)
+            trial = found or self._along(trial, step, before, SHORTER) or trial
+            if max(before - self._merit(trial), unsettled) < enough:
                 return trial, True
         return trial, False
 
     def _merit(self, trial: Trial) -> float:
         return self.observations.merit(trial.equations) + self.hyperprior.deviance(trial.setting)
 
-    def _step(self, trial: Trial) -> tuple[Trial, float]:
-        """A Newton step, shortened until the deviance falls, and by how much it fell."""
+    def _step(self, trial: Trial) -> tuple[Array, Array]:
+        """Newton's step in the vector, and the fixed-point step in the shape's base."""
         gradient, information, base = self.derivatives(trial)
         damping = np.diag(np.abs(gradient) / LONGEST_STEP)
-        step = -np.linalg.solve(information + damping, gradient)
-        vector, shape, before = trial.setting.vector, trial.setting.shape, self._merit(trial)
-        if -gradient @ step < SETTLED and base is shape.base:
-            return trial, 0.0
-        for length in 0.4 ** np.arange(6):
+        return -np.linalg.solve(information + damping, gradient), base - trial.setting.shape.base
+
+    def _along(
+        self, trial: Trial, step: tuple[Array, Array], merit: float, lengths: Sequence[float]
+    ) -> Trial | None:
+        """The first trial below this merit, among these multiples of the step."""
+        vector, shape, _ = trial.setting
+        for length in lengths:
             try:
-                found = self.trial(
-                    vector + length * step, shape.base + length * (base - shape.base)
-                )
+                found = self.trial(vector + length * step[0], shape.base + length * step[1])
             except np.linalg.LinAlgError:
                 continue
-            if (gain := before - self._merit(found)) > 0:
-                return found, gain
-        return trial, 0.0
+            if self._merit(found) < merit + ROUNDING:
+                return found
+        return None

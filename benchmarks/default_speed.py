@@ -105,6 +105,31 @@ def mixed(_: Path) -> Iterator[Row]:
         )
 
 
+def crossed(_: Path) -> Iterator[Row]:
+    """lme4's InstEval, with random intercepts for students and for lecturers."""
+    table = data("lme4", "InstEval")
+    y, train = table.y.to_numpy(float), np.random.default_rng(0).random(len(table)) < 0.8
+    peer: tuple[float, float] | None = None
+    if importlib.util.find_spec("gpboost"):
+        import gpboost
+
+        groups, design = table[["s", "d"]].to_numpy(), np.c_[np.ones(len(y)), table.service]
+
+        def fit() -> Any:
+            model = gpboost.GPModel(group_data=groups[train], num_parallel_threads=1)
+            return model.fit(y[train], design[train])
+
+        seconds, model = best_time(fit, 1)
+        predicted = model.predict(X_pred=design[~train], group_data_pred=groups[~train])["mu"]
+        peer = seconds, rmse(y[~train], predicted)
+    for task, other, label in ("s", "d", "students"), ("d", "s", "lecturers"):
+        X = table[[task, other, "service"]].astype({other: "category"})
+        ours = mx.MultiTaskRegressor(mx.MixedModel(random_slopes=[], task_noise=False), task)
+        seconds, fitted = best_time(partial(ours.fit, X[train], y[train]), 1)
+        error = rmse(y[~train], fitted.predict(X[~train]))
+        yield row(f"InstEval, {label} as tasks", (seconds, error), peer)
+
+
 def small(_: Path) -> Iterator[Row]:
     table = data("lme4", "sleepstudy")
     X, y = pd.DataFrame({"task": table.Subject, "x": table.Days}), table.Reaction.to_numpy()
@@ -186,6 +211,7 @@ def wide(folder: Path) -> Iterator[Row]:
 def main() -> None:
     parts = {
         mixed: "Against GPBoost with independent random slopes: RMSE or log loss",
+        crossed: "Against GPBoost with two crossed factors: RMSE",
         small: "Against lme4 with correlated random slopes: RMSE",
         large: "Synthetic large tables: RMSE or log loss",
         wide: "Against per-task LogisticRegressionCV (AUC) and RidgeCV (RMSE, synthetic)",

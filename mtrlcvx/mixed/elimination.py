@@ -140,7 +140,20 @@ def _product_on(where: Matrix, left: Matrix, right: Matrix) -> Matrix:
     """The product left · right, only at the entries of a sparse matrix."""
     where = _pattern(where)
     if sparse.issparse(right):
-        return sparse.csr_array(where.multiply(left @ right))
+        return _gathered(where, sparse.csr_array(left), sparse.csr_array(right))
     step = max(BLOCK_ENTRIES // right.shape[1], 1)
     spans = [slice(start, start + step) for start in range(0, left.shape[0], step)]
     return sparse.vstack([where[span].multiply(left[span] @ right) for span in spans], "csr")
+
+
+def _gathered(where: Matrix, left: Matrix, right: Matrix) -> Matrix:
+    """The same for sparse factors, whose whole product may be dense, by looking up each term."""
+    right.sum_duplicates()  # Sorted rows are searched by bisection.
+    rows = np.arange(where.shape[0]).repeat(np.diff(where.indptr))
+    step, sums = max(BLOCK_ENTRIES // np.diff(left.indptr).max(initial=1), 1), [np.zeros(0)]
+    for start in range(0, where.nnz, step):
+        terms, columns = left[rows[start : start + step]], where.indices[start : start + step]
+        if terms.nnz:
+            terms.data *= right[terms.indices, columns.repeat(np.diff(terms.indptr))]
+        sums.append(terms.sum(axis=1))
+    return sparse.csr_array((np.concatenate(sums), where.indices, where.indptr), where.shape)

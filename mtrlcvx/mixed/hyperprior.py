@@ -35,7 +35,7 @@ OWN_APART, RELATED_APART = 0.35, 0.5  # How far one slope's log standard deviati
 INTERACTIONS = Normal(-2.0, 1.8)
 FIXED = Normal(1.0, 2.0)  # All fixed effects of a group together.
 RATES = Normal(0.0, 1.2)  # All attributes together, each of which has the variance 1.
-POWER = Normal(1.0, 1.5)  # Of ρ, by which a task's own effects grow as (σₖ/mₖ)^ρ.
+POWER = Normal(3.0, 0.5)  # Of ρ, by which a task's own effects grow as (σₖ/mₖ)^ρ.
 EXTRA_FREEDOM = 2  # The inverse Wishart prior has this many degrees of freedom more than q.
 
 MAX_SHAPE_ENTRIES, MAX_SHAPE_WORK = 231, 1e9
@@ -116,7 +116,7 @@ class Hyperprior:
     ) -> tuple[Array, Array]:
         """A vector and a base. Slopes start near the noise: far below, the likelihood is flat."""
         vector = self.mean.copy()
-        vector[np.append(self.own[1:], self.related[self.through_omega > 0])] += 1.5
+        vector[np.append(self.own[1:], self.related[self.through_omega > 0])] -= SLOPES.mean
         return vector, np.zeros((len(self.own),) * 2)
 
     def setting(self, vector: Array, base: Array, precisions: Array | None) -> Setting:
@@ -174,7 +174,7 @@ class Hyperprior:
         return gradient + self._occam(setting.vector)[1], hessian
 
     def _occam(self, vector: Array) -> tuple[float, Array]:
-        """What integrating out the shape adds to the deviance at its mode, and the gradient of that.
+        """What integrating out the shape adds to the deviance at its mode, and its gradient.
 
         At their mode the q(q − 1)/2 correlations fit some of the noise, so that the tasks would
         seem further apart than they are. Laplace's method adds, for each of them, the log of its

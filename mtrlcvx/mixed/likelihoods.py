@@ -198,8 +198,8 @@ class HuberDensity(Residual):
 
     Its bounded pull would still let a gross error inflate σ, and bend a task of few rows. So with a
     small chance a target comes from a wide Cauchy distribution, whatever its score, as in the
-    clutter problem of Minka (2001). That mixture is not log-concave, and a site that would widen
-    its cavity only shifts it.
+    clutter problem of Minka (2001). That mixture is not log-concave, and matching its moments
+    oscillates. So a row has the site of Huber's density, times its chance of being no gross error.
     """
 
     threshold: float | None = None
@@ -209,6 +209,15 @@ class HuberDensity(Residual):
         return self.threshold or THRESHOLD * self.sd
 
     def tilted(self, mean: Array, variance: Array, near: Array | None = None) -> Tilted:
+        clean = self.without_gross_errors(mean, variance)
+        cauchy = 1 / (np.pi * GROSS_SCALE * (1 + (self.y / GROSS_SCALE) ** 2))
+        of_clean = clean.log_mass + np.log1p(-GROSS_ERRORS)
+        log_mass = np.logaddexp(of_clean, np.log(GROSS_ERRORS * cauchy))
+        chance = np.exp(of_clean - log_mass)
+        own, left = chance / clean.variance, (1 - chance) / variance
+        return Tilted(log_mass, (own * clean.mean + left * mean) / (own + left), 1 / (own + left))
+
+    def without_gross_errors(self, mean: Array, variance: Array) -> Tilted:
         noise, c, centre = self.sd**2 / self.weights, self.width, mean - self.y
         rate, total = c / noise, variance + noise
         inner = _truncated(centre * noise / total, variance * noise / total, -c, c)
@@ -223,10 +232,7 @@ class HuberDensity(Residual):
         integral = np.sqrt(noise) * (
             np.sqrt(2 * np.pi) * (2 * ndtr(k) - 1) + 2 / k * np.exp(-(k**2) / 2)
         )
-        log_mass = found.log_mass + np.log((1 - GROSS_ERRORS) / integral)
-        cauchy = 1 / (np.pi * GROSS_SCALE * (1 + (self.y / GROSS_SCALE) ** 2))
-        gross = Tilted(np.log(GROSS_ERRORS * cauchy), mean, variance)
-        return _mixture(Tilted(log_mass, self.y + found.mean, found.variance), gross)
+        return Tilted(found.log_mass - np.log(integral), self.y + found.mean, found.variance)
 
 
 @dataclass

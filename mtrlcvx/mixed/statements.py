@@ -32,7 +32,7 @@ def whole_factor(prior: Prior) -> Array:
 def obeying(problem: Problem, factor: Array) -> Array | None:
     """A factor of the nearest correlation matrix that meets the hard knowledge, or None if Ω does.
 
-    Penalties, and soft terms that are not linear, draw no edges, so they too act here.
+    Penalties, and soft terms that are not linear, do not place the tasks, so they too act here.
     """
     knowledge = problem.knowledge
     if not knowledge.constraints:

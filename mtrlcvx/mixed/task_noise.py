@@ -22,8 +22,9 @@ from ..data import Array
 from .equations import Equations, row_dots
 from .hyperprior import Normal
 
-FREEDOM = Normal(3.0, 1.5)
-"""The prior of log(ν − 2). Above 2, a new task's noise has a finite variance."""
+LEAST_FREEDOM, FREEDOM = 6, Normal(3.0, 1.5)
+"""The least ν, and the prior of the log of its excess. Lower values follow very unequal noise more
+closely, but let a task that lies far from the others pass for a noisy one."""
 MAX_PRECISION = 8.0
 """The objective is minimised subject to 1/wₖ being at least the mean noise variance over this. A
 higher limit is more efficient if the model holds, but lets the tasks that are fitted exactly, such
@@ -32,7 +33,7 @@ as those of all zeros, decide the effects that all tasks share."""
 
 @dataclass
 class TaskNoise:
-    """The precisions wₖ and log(ν − 2), for tasks with `counts` rows.
+    """The precisions wₖ and the log of ν's excess, for tasks with `counts` rows.
 
     `degrees_of_freedom` is what each task's rows have left after its effects were fitted, and
     `variances` is 1/wₖ as it would be without the limit `MAX_PRECISION`.
@@ -50,7 +51,7 @@ class TaskNoise:
 
     @property
     def nu(self) -> float:
-        return 2 + float(np.exp(self.log_excess))
+        return LEAST_FREEDOM + float(np.exp(self.log_excess))
 
     def deviance(self) -> float:
         """All that the noise levels add to the deviance, with their log determinant."""
@@ -74,15 +75,15 @@ class TaskNoise:
         return (self.counts - used).clip(0), squares / noise / self.precisions
 
     def improved(self, freedom: Array, squares: Array) -> Self:
-        """A Newton step in log(ν − 2), and the best precisions, while the statistics stay."""
+        """A Newton step in ν, and the best precisions, while the statistics stay."""
         width = 0.3
         trials = self.log_excess + width * np.array([-1, 0, 1])
-        nu = 2 + np.exp(trials)[:, None]
+        nu = LEAST_FREEDOM + np.exp(trials)[:, None]
         profiles = np.sum((nu + freedom) * np.log((nu + squares) / (nu + freedom)), axis=1)
         below, here, above = profiles + self._normalisers(trials)
         slope, curvature = (above - below) / (2 * width), (above - 2 * here + below) / width**2
         log_excess = float(self.log_excess - slope / max(curvature, abs(slope) / 2, 1e-9))
-        nu = 2 + np.exp(log_excess)
+        nu = LEAST_FREEDOM + np.exp(log_excess)
         variances = (nu + squares) / (nu + freedom)
         precisions = 1 / np.maximum(variances, variances.mean() / MAX_PRECISION)
         # σ² is profiled out, so it takes over whatever all precisions have in common.
@@ -91,6 +92,6 @@ class TaskNoise:
 
     def _normalisers(self, log_excess: Array) -> Array:
         counts, repeats = np.unique(self.counts, return_counts=True)
-        halves = (2 + np.exp(log_excess)[:, None] + np.append(0, counts)) / 2
+        halves = (LEAST_FREEDOM + np.exp(log_excess)[:, None] + np.append(0, counts)) / 2
         h = 2 * (gammaln(halves) - halves * np.log(halves) + halves)
         return (h[:, :1] - h[:, 1:]) @ repeats + ((log_excess - FREEDOM.mean) / FREEDOM.sd) ** 2

@@ -77,6 +77,11 @@ def test_tables_that_keep_old_files_are_refused(tmp_path, opened, name, log):
         read(tmp_path / opened)
 
 
+def test_an_arff_row_may_end_in_a_comment(tmp_path):
+    (tmp_path / "t.arff").write_text(ARFF + "a,1 % checked, twice\n'b c',2\n", "utf-8")
+    assert read(tmp_path / "t.arff")["x"].tolist() == [1, 2]
+
+
 def test_arff_rows_are_quoted_each_in_its_own_way(tmp_path):
     (tmp_path / "t.arff").write_text(ARFF + "a,1\n'b c', 2\n\"d,é\",3,\n\n?\t4\n", "utf-8")
     frame = read(tmp_path / "t.arff")

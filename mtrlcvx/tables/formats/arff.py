@@ -36,6 +36,7 @@ def read_arff(path: Path) -> pd.DataFrame:
 
 def _cells(line: str, width: int, place: str) -> list[str]:
     """One row's cells, unless it is of a kind that would lose data."""
+    line = re.sub(r"""\s%[^'"]*$""", "", line).rstrip() if "%" in line else line  # A comment.
     if line.startswith("{"):
         raise InputError(f"{place} is sparse. Convert the file with Weka's SparseToNonSparse.")
     if re.search(r"\{[^{}]*\}$", line[-40:]):

@@ -32,6 +32,7 @@ FOREIGN_BASES = (
     "_HTMLDocumentationLinkMixin, ReprHTMLMixin"
 )
 """Classes whose members other manuals describe."""
+SECTION = re.compile(r"^((?:Parameters|Attributes)\n-+\n).*?(?=\n\n\w+\n-{3}|\Z)", re.S | re.M)
 
 
 def public() -> dict[str, object]:
@@ -79,6 +80,28 @@ def is_scikit_learns(app: Sphinx, what: str, name: str, *_: object) -> bool | No
     return True if re.fullmatch(r"set_\w+_request", name) else None
 
 
+def with_sections_of_bases(
+    app: Sphinx, what: str, name: str, value: object, options: object, lines: list[str]
+) -> None:
+    """Replace a sentence that refers to base classes without a page by those classes' sections.
+
+    The estimators share their parameters and attributes in this way.
+    """
+    if not inspect.isclass(value):
+        return
+    text = "\n".join(lines)
+    named = [base for base in value.__mro__[1:] if f"`{base.__name__}`" in text]
+    for base in named:
+        if base not in public().values() and (section := SECTION.search(inspect.getdoc(base))):
+            heading = section[1]
+            text = re.sub(rf"`[^.]*(?<=`){base.__name__}`[^.]*\.", "", text)
+            if heading in text:
+                text = text.replace(heading, section[0] + "\n")
+            else:
+                text += f"\n\n{section[0]}"
+    lines[:] = text.split("\n")
+
+
 def as_written(
     app: Sphinx, what: str, name: str, value: object, options: object, lines: list[str]
 ) -> None:
@@ -105,5 +128,6 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("builder-inited", generate)
     app.connect("source-read", add_tables)
     app.connect("autodoc-skip-member", is_scikit_learns)
+    app.connect("autodoc-process-docstring", with_sections_of_bases, priority=90)
     app.connect("autodoc-process-docstring", as_written, priority=100)  # Before numpydoc.
     return {"parallel_read_safe": True}

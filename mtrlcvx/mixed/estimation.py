@@ -277,6 +277,7 @@ def _in_absolute_units(noise: Noise, observations: Gaussian, trial: Trial) -> tu
         precisions, ratios = levels.precisions, np.append(levels.variances, 1)
         freedom = levels.nu + np.append(levels.degrees_of_freedom, 0)
     variances = sd**2 * ratios / (1 - 2 / freedom) + (sd * prior.row_sd) ** 2
+    variances[-1] = variances[:-1].mean()  # A new task is like one of the known ones.
     left = max(noise.n_rows - len(equations.mean) + equations.variances.sum(), 3)
     prior = replace(
         prior,

@@ -53,7 +53,7 @@ class TaskSizes(NamedTuple):
     n_rows, precision : float
         A task's mean number of rows, and their total precision before anything is fitted.
     log_extents : array of K
-        log mₖ, where mₖ is the root mean square of the varying features in task k.
+        log mₖ, where mₖ ≥ 1 is how far the varying features of task k exceed the usual size.
     """
 
     n_rows: float

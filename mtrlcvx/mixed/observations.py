@@ -155,7 +155,8 @@ class Propagated:
     def settle(self, prior: Prior, tol: float, equations: Equations | None = None) -> Equations:
         """Renew the sites under one prior until `error` is at most `tol`."""
         equations = equations or self.equations(prior)
-        for _ in range(MAX_SWEEPS):
+        for count in range(MAX_SWEEPS):
+            self._step = min(self._step, 20 / (count + 1))  # No cycle outlasts shrinking steps.
             self.renew(equations)
             equations = self.equations(prior)
             if self.error <= tol:

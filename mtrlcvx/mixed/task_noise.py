@@ -22,7 +22,7 @@ from ..data import Array
 from .equations import Equations, row_dots
 from .hyperprior import Normal
 
-LEAST_FREEDOM, FREEDOM = 6, Normal(3.0, 1.5)
+LEAST_FREEDOM, FREEDOM = 4, Normal(3.0, 1.5)
 """The least ν, and the prior of the log of its excess. Lower values follow very unequal noise more
 closely, but let a task that lies far from the others pass for a noisy one."""
 MAX_PRECISION = 8.0

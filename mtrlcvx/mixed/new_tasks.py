@@ -212,7 +212,7 @@ def _with_room(
             unexplained=_stacked(posterior.prior.unexplained, prior.unexplained, order),
             own_scale=_stacked(posterior.prior.own_scales, prior.own_scales, order),
             new_level_variances=_stacked(
-                *map(_new_level_variances, (posterior.prior, prior)), order
+                _new_level_variances(posterior.prior), _new_level_variances(prior), order
             ),
         ),
         noise=replace(

@@ -7,7 +7,6 @@ Formats 1 and 2 stored objects under the class and field names of their release.
 object is a dictionary of its fields, with its class's name under "class".
 """
 
-from itertools import combinations
 from typing import Any, TypeAlias
 
 Fields: TypeAlias = dict[str, Any]
@@ -168,11 +167,12 @@ def _table(encoder: Fields) -> Fields:
 
 def _one_vs_one(old: Fields) -> Fields:
     attributes = old["estimator"]["attributes"]
+    n_classes = len(attributes["labels_"])
     return {
         "kind": "one-vs-one",
         "tasks": attributes["all_tasks_"],
-        "n_classes": len(attributes["labels_"]),
-        "pair_classes": list(combinations(range(len(attributes["labels_"])), 2)),
+        "n_classes": n_classes,
+        "pair_classes": [(a, b) for a in range(n_classes) for b in range(a + 1, n_classes)],
         "pairs": list(map(_linear_fit, old["pairs"])),
     }
 

@@ -19,9 +19,10 @@ from .posterior import Features
 MAX_DENSE_LEVELS, MAX_DENSE_INTERACTION = 50, 12
 """Up to these many levels, a category's effects and its interactions with the task are solved for
 densely, which spares the overhead of sparse matrices but takes time cubic in the levels."""
-USUAL_EXTENT = 1.5
+USUAL_EXTENT, EXTENT_POWER = 1.5, 1.5
 """A task's features count as large past this multiple of the typical root mean square. At 1, rows
-that are missing for a reason would change the prior of their task, and bias the fixed effects."""
+that are missing for a reason would change the prior of their task, and bias the fixed effects. The
+excess counts to this power. More guards against wild slopes in large tasks, and hides real ones."""
 
 
 class Levels(NamedTuple):
@@ -133,7 +134,7 @@ class Design:
         """For each task, the log of how far its varying features exceed the usual size, or 0."""
         squares = self.by_task((self.weights[:, None] @ self.Z[:, :, :n_varying] ** 2)[:, 0])
         logarithms = np.log(squares.sum(axis=1) / squares[:, 0]) / 2
-        return (logarithms - logarithms.mean() - np.log(USUAL_EXTENT)).clip(0)
+        return EXTENT_POWER * (logarithms - logarithms.mean() - np.log(USUAL_EXTENT)).clip(0)
 
     def _cut(self, data: TaskData, longest_kept: int) -> None:
         """Short batches waste less on padding, and long ones less on each task's matrices."""

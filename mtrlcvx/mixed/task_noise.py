@@ -22,9 +22,8 @@ from ..data import Array
 from .equations import Equations, row_dots
 from .hyperprior import Normal
 
-LEAST_FREEDOM, FREEDOM = 4, Normal(3.0, 1.5)
-"""The least ν, and the prior of the log of its excess. Lower values follow very unequal noise more
-closely, but let a task that lies far from the others pass for a noisy one."""
+LEAST_FREEDOM, FREEDOM = 2, Normal(3.0, 1.5)
+"""The least ν, above which a new task's noise has a variance, and the prior of log(ν − 2)."""
 MAX_PRECISION = 8.0
 """The objective is minimised subject to 1/wₖ being at least the mean noise variance over this. A
 higher limit is more efficient if the model holds, but lets the tasks that are fitted exactly, such

@@ -1,0 +1,55 @@
+"""Whole fits, against answers that do not come from the package."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import mtrlcvx as mx
+
+
+def test_log_odds_are_not_attenuated_in_tasks_of_two_rows():
+    rng, task = np.random.default_rng(0), np.arange(3000).repeat(2)
+    x = rng.normal(size=6000)
+    y = rng.random(6000) < expit(x + 2 * rng.normal(size=3000)[task])
+    model = mx.MixedModel(random_slopes=[])
+    fitted = mx.MultiTaskClassifier(model, "task").fit(pd.DataFrame({"task": task, "x": x}), y)
+    assert fitted.summary().estimate["x"] == pytest.approx(1, abs=0.12)
+    assert fitted.variances().sd["task", "intercept"] == pytest.approx(2, rel=0.12)
+
+
+@pytest.fixture
+def families():
+    """Synthetic families of four tasks, one of which has no rows, and their covariance."""
+    rng, family = np.random.default_rng(0), np.arange(80) // 4
+    kinship = pd.DataFrame(0.7 * np.equal.outer(family, family) + 0.3 * np.eye(80))
+    kinship.index = kinship.columns = [f"t{k}" for k in range(80)]
+    task = np.flatnonzero(np.arange(80) % 4).repeat(3)
+    y = (2 * np.linalg.cholesky(kinship) @ rng.normal(size=80))[task] + rng.normal(size=180)
+    return pd.DataFrame({"task": kinship.index[task], "x": rng.normal(size=180)}), y, kinship
+
+
+def test_a_known_omega_predicts_tasks_without_rows_as_kriging_does(families):
+    X, y, kinship = families
+    fitted = mx.MultiTaskRegressor(mx.MixedModel(omega=5 * kinship[::-1]), "task").fit(X, y)
+    new = kinship.index[::4]
+    weights = np.linalg.solve(4 * kinship.loc[X.task, X.task] + np.eye(180), y)
+    expected = 4 * kinship.loc[new, X.task].to_numpy() @ weights
+    found = fitted.predict(pd.DataFrame({"task": new, "x": 0.0}))
+    assert np.linalg.norm(found - expected) < 0.25 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda k: k.iloc[2:, 2:], "no row for task 't1'"),
+        (lambda k: 1 - k, "not distances"),
+        (lambda k: k + np.tri(80, k=-1) / 9, "symmetric"),
+        (lambda k: 2 * np.eye(80) - k, "semidefinite"),
+        (lambda k: k.to_numpy(), "each of 60 tasks"),
+    ],
+)
+def test_an_omega_that_is_no_covariance_of_the_tasks_is_refused(families, spoil, message):
+    X, y, kinship = families
+    with pytest.raises(mx.InputError, match=message):
+        mx.MultiTaskRegressor(mx.MixedModel(omega=spoil(kinship)), "task").fit(X, y)

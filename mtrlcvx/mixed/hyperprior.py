@@ -176,7 +176,7 @@ class Hyperprior:
     def _occam(self, vector: Array) -> tuple[float, Array]:
         """What integrating out the shape adds to the deviance at its mode, and its gradient.
 
-        At their mode the q(q − 1)/2 correlations fit some of the noise, so that the tasks would
+        Beyond its scale it has q(q + 1)/2 − 1 entries. At their mode they fit noise, so that tasks
         seem further apart than they are. Laplace's method adds, for each of them, the log of its
         posterior precision over its prior one. That is 1 + Kr²/ν for K tasks and a prior with ν
         degrees of freedom, if a task's rows reveal the share r of an effect's variance. Here r is
@@ -187,7 +187,7 @@ class Hyperprior:
         # Fewer rows than effects can reveal only as many of them.
         left = 1 / (1 + precision * (own + related) * max(1, q / n_rows))
         r = np.mean(precision * (own + related) * left)
-        count, ratio = q * (q - 1) / 2, self.structure.n_tasks / self.freedom
+        count, ratio = q * (q + 1) / 2 - 1, self.structure.n_tasks / self.freedom
         slopes = count * 2 * ratio * r / (1 + ratio * r**2) * 2 * precision * left**2 / q
         gradient = np.zeros(len(vector))
         gradient[self.own] = slopes * own

@@ -3,19 +3,28 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import minimize
 from scipy.special import expit
 
 import mtrlcvx as mx
 
 
-def test_log_odds_are_not_attenuated_in_tasks_of_two_rows():
-    rng, task = np.random.default_rng(0), np.arange(3000).repeat(2)
-    x = rng.normal(size=6000)
-    y = rng.random(6000) < expit(x + 2 * rng.normal(size=3000)[task])
+def test_labels_in_tasks_of_two_rows_agree_with_the_likelihood_by_quadrature():
+    rng, task = np.random.default_rng(0), np.arange(1000).repeat(2)
+    x = rng.normal(size=2000)
+    y = rng.random(2000) < expit(x + 2 * rng.normal(size=1000)[task])
+    nodes, weights = np.polynomial.hermite_e.hermegauss(40)
+
+    def deviance(point):
+        intercept, slope, sd = point
+        chances = expit((2 * y - 1) * (intercept + slope * x + sd * nodes[:, None]))
+        return -2 * np.log(weights @ chances.reshape(40, -1, 2).prod(axis=2)).sum()
+
+    _, slope, sd = minimize(deviance, [0, 1, 2]).x
     model = mx.MixedModel(random_slopes=[])
     fitted = mx.MultiTaskClassifier(model, "task").fit(pd.DataFrame({"task": task, "x": x}), y)
-    assert fitted.summary().estimate["x"] == pytest.approx(1, abs=0.12)
-    assert fitted.variances().sd["task", "intercept"] == pytest.approx(2, rel=0.12)
+    assert fitted.summary().estimate["x"] == pytest.approx(slope, rel=0.03)
+    assert fitted.variances().sd["task", "intercept"] == pytest.approx(sd, rel=0.08)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..data import Array, Data
 from ..data.arrays import Indices
+from ..models import Model
 from ..solving import Solution
 from .known_orders import KnownOrders
 from .questions import Question
@@ -28,6 +29,9 @@ class InterviewState(Protocol):
 
     @property
     def data(self) -> Data: ...
+
+    @property
+    def model(self) -> Model: ...
 
     @property
     def fit(self) -> Solution: ...

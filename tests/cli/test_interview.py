@@ -151,7 +151,7 @@ def test_classification(days):
         "sales.csv", index=False
     )
     run("--questions", "2", "--out", "model.mtrl", typed="1\n2\n", model=[])
-    assert load_model("model.mtrl").model_.loss == "logistic"
+    assert list(load_model("model.mtrl").classes_) == ["good", "poor"]
 
 
 def test_sheet_goes_out_and_comes_back_once():

@@ -41,7 +41,8 @@ def test_anchors_that_split_nothing_are_soon_dropped(data):
 
 def test_mtrl_gets_one_short_list(data):
     first, *others = as_lists(mx.Interview(mx.MTRL(0.01, 0.01), data).ask(20))
-    assert len(first) == 10 and len(others) > 5
+    assert len(first) == 10
+    assert len(others) > 5
 
 
 def test_a_long_sheet_sorts_the_tasks_again_by_other_anchors(data):
@@ -56,7 +57,8 @@ def test_true_answers_make_the_data_likelier_and_random_ones_do_not(data):
         answer(interview, expert, N_TASKS - 2)
         return interview.log_likelihood_ratio
 
-    assert ratio(None, TRUTHFUL) > 5 and ratio(mx.MTRL(0.01, 0.01), TRUTHFUL) > 0
+    assert ratio(None, TRUTHFUL) > 5
+    assert ratio(mx.MTRL(0.01, 0.01), TRUTHFUL) > 0
     assert abs(ratio(None, mx.SimulatedExpert(TRUTHFUL.omega, error_rate=0.5))) < 3
 
 

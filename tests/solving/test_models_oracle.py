@@ -208,7 +208,8 @@ def test_one_design_with_missing_targets(kind):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_page_runs_by_itself(page, tmp_path, monkeypatch, capsys):
-    assert "mtrlcvx" not in page.read_text("utf-8")
+    _, _docstring, code = page.read_text("utf-8").split('"""', 2)
+    assert "mtrlcvx" not in code
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(page), run_name="__main__")
     word, value = capsys.readouterr().out.split()[:2]

@@ -80,7 +80,8 @@ def verify(
     True
     >>> other = mx.solve(mx.Ridge(0.3), data)
     >>> print(mx.verify(mx.Ridge(0.1), data, W=other.W, b=other.b).hints[0])
-    It is the optimum for alpha=0.3, which is 3 times the model's.
+    ... # doctest: +ELLIPSIS
+    It is the optimum for alpha=0.3, which is 3 times the model's. ADMM with ρ = 3 ...
     """
     if method not in (methods := ("auto", "fast", "exact")):
         raise unknown("method to verify", method, methods)

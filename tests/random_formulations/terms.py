@@ -194,8 +194,7 @@ class Term:
             shift = (0.3 - np.linalg.eigvalsh(known)[0]) * np.eye(len(known))
             x, known = x + shift, known + shift
         else:
-            zero = self._cancelling(x, rng)
-            x = x if name == "xexp" else x + zero  # CVXPY must know the sign of xexp's argument.
+            x = x + self._cancelling(x, rng)
             if rng.random() < 0.15:
                 own = self._own_variable(x.shape, rng, f"own{self.seed[-1]}{at}")
                 x, items = x - own, [0.3 * cp.sum_squares(own)]

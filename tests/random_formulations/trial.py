@@ -112,8 +112,9 @@ def draw_separate(seed):
 def reference(case):
     """The problem in plain CVXPY with the terms' plain spelling."""
     model, K, d = case.model, len(case.Xs), case.Xs[0].shape[1]
-    V, u, omega = cp.Variable((d, K), nonneg=model.nonnegative), cp.Variable(K), None
+    V, u, omega = cp.Variable((d, K)), cp.Variable(K), None
     W, b, items = V, u if model.fit_intercept else np.zeros(K), []
+    items += [V >= 0] * model.nonnegative
     if model.shared:
         w0 = cp.Variable((d, 1))
         W, b = V + w0 @ np.ones((1, K)), u + cp.Variable()

@@ -158,7 +158,8 @@ def test_a_function_of_W_is_verified_with_its_own_variable():
 
 @pytest.mark.parametrize("method", ["auto", "fast"])
 def test_without_a_lower_bound_two_solvers_decide(method):
-    model = mx.Ridge(0.1, penalties=[lambda W: [1e-9 * cp.sum(W**3)]])  # Its domain is W ≥ 0.
+    # Its domain is W ≥ 0, and the maximum keeps the cube from being taken by its prox.
+    model = mx.Ridge(0.1, penalties=[lambda W: [1e-9 * cp.sum(cp.maximum(W**3, W))]])
     report = mx.verify(model, DATA, method=method)
     assert report.ok, report
     assert report.lower_bound is None

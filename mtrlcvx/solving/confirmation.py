@@ -21,8 +21,10 @@ ALLOWED_DISTANCE = 10 * FEASIBLE
 DISPUTED = "The terms as written disagree with the form that was solved"
 
 
-def confirmed(problem: Problem, answer: Result, tol: float) -> Result:
-    """The answer itself if the user's terms agree with it.
+def confirmed(
+    problem: Problem, answer: Result, tol: float, distance: float = ALLOWED_DISTANCE
+) -> Result:
+    """The answer itself if the user's terms agree with it, and it is within `distance` of them.
 
     Otherwise it gets their objective, which is inf if it breaks one, and an `assumption` that
     says so. A problem with only built-in terms has no translation to check.
@@ -31,14 +33,14 @@ def confirmed(problem: Problem, answer: Result, tol: float) -> Result:
         return answer
     try:
         found = score(problem, answer, variables_in_order=True)
-        if answer.variables and _disagreement(problem, answer, found, tol):
+        if answer.variables and _disagreement(problem, answer, found, tol, distance):
             # Their own variables may have been matched wrongly, so solve for the best ones.
             found = score(problem, replace(answer, variables={}))
     except InputError as error:
         return _disputed(answer, np.inf, str(error).rstrip("."))
-    if (reason := _disagreement(problem, answer, found, tol)) is None:
+    if (reason := _disagreement(problem, answer, found, tol, distance)) is None:
         return answer
-    is_feasible = found.violation <= ALLOWED_DISTANCE and np.isfinite(found.objective)
+    is_feasible = found.violation <= distance and np.isfinite(found.objective)
     return _disputed(answer, found.objective if is_feasible else np.inf, reason)
 
 
@@ -52,9 +54,11 @@ def is_disputed(answer: Result) -> bool:
     return answer.assumption.startswith(DISPUTED)
 
 
-def _disagreement(problem: Problem, answer: Result, found: Score, tol: float) -> str | None:
+def _disagreement(
+    problem: Problem, answer: Result, found: Score, tol: float, distance: float
+) -> str | None:
     for term in found.terms:
-        if not term.violation <= ALLOWED_DISTANCE:
+        if not term.violation <= distance:
             return f"the answer breaks {term.name} by {term.violation * term.unit:.3g}"
     # A solver's epigraph variables need not be tight, so the objective may be as low as the bound.
     lowest, highest = answer.lower_bound, answer.objective

@@ -90,7 +90,9 @@ class Judge:
         from ..exact.route import solve_exact
 
         prepare_problem(self.problem, "exact")
-        confirm = partial(confirmed, self.problem, tol=self.request.tol)
+        confirm = partial(
+            confirmed, self.problem, tol=self.request.tol, distance=self.allowed_violation
+        )
         return solve_exact(self.problem, self.request.tol / 2, solver, options, confirm=confirm)
 
     def add_reference(self, solver: str | None) -> None:

@@ -88,6 +88,7 @@ def find_structure(
     mean, variance, _ = data.feature_moments()
     used = varies(np.sqrt(variance), mean)
     moves = _moves_within_tasks(data, np.sqrt(variance) + 1e-3 * np.abs(mean)) & used
+    variance = _as_if_balanced(data, mean, variance)
     task_level = [each.name for each in sources if not moves[each.features].any()]
     categories = [each for each in sources if each.is_category and len(each.features) > 1]
     numerous = [
@@ -176,6 +177,23 @@ def _named(
 def _numbered(labels: Indices) -> Indices:
     """−1 for the constant, and then the labels from 0 without gaps. A label of −1 stays."""
     return np.unique(np.append(-1, labels), return_inverse=True)[1] - 1
+
+
+def _as_if_balanced(data: TaskData, mean: Array, variance: Array) -> Array:
+    """The variances, but a column of two values has the one it would if both were equally common.
+
+    Its effect is the difference between two groups, which is no larger for one of them being rare
+    (Gelman and others, 2008). Only such a column has the variance (high − mean)(mean − low). The
+    rows that stand for streamed statistics have lost their extremes, so 0 and 1 are tried too.
+    """
+    if not data.n_features:
+        return variance
+    extremes = dense(data.X.min(axis=0)).ravel(), dense(data.X.max(axis=0)).ravel()
+    result = variance
+    for low, high in (extremes, (0.0, 1.0)):
+        has_two = np.isclose(variance, (high - mean) * (mean - low), rtol=1e-7, atol=0)
+        result = np.where(has_two, (high - low) ** 2 / 4, result)
+    return result
 
 
 def _moves_within_tasks(data: TaskData, size: Array) -> Mask:

@@ -127,3 +127,12 @@ def test_a_choice_solves_other_rows_at_the_same_variances(data, method):
     assert mx.verify(choice.model, choice.scaling.apply(rows), W=scaled.W, b=scaled.b).ok
     np.testing.assert_allclose(scaled.omega, whole.omega)
     assert scaled.account == whole.account != []
+
+
+@pytest.mark.parametrize("share", [0.03, 0.5])
+def test_a_column_of_two_values_is_scaled_by_their_distance(data, share):
+    flag = np.random.default_rng(0).permutation(data.n_rows) < share * data.n_rows
+    X = np.column_stack([flag, 7 - 10 * flag, flag + (data.X[:, 0] > 0) * 2.0])
+    rows = mx.TaskData.from_rows(X, data.y, data.task)
+    assert mx.choose(rows).scaling.transform == pytest.approx([2, 0.2, 1 / X[:, 2].std()])
+    assert mx.choose(mx.TaskStatistics.from_data(rows)).scaling.transform[0] == pytest.approx(2)

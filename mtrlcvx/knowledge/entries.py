@@ -15,6 +15,15 @@ from .statement import Pair, Row, Statement, WithMargin
 class Similar(Statement):
     """|Ω[first] − Ω[second]| ≤ tolerance: two pairs are about equally related.
 
+    Parameters
+    ----------
+    first, second : pairs of task names
+        Each names an entry of Ω.
+    tolerance : float
+        The largest difference that is allowed.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
+
     Examples
     --------
     >>> print(Similar(("a", "b"), ("a", "c"), tolerance=0.01))
@@ -52,6 +61,17 @@ class Similar(Statement):
 class Sign(WithMargin):
     """sign · Ω[pair] ≥ margin: two tasks move together (+1) or against each other (−1).
 
+    Parameters
+    ----------
+    pair : two task names
+        The entry of Ω.
+    sign : {1, -1}
+        The sign of that entry.
+    margin : float, optional
+        The amount by which it must hold. By default, a small one that can be met is chosen.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
+
     Examples
     --------
     >>> print(Sign(("a", "b"), -1, confidence=2))
@@ -82,6 +102,15 @@ class Sign(WithMargin):
 @dataclass(frozen=True)
 class Bound(Statement):
     """lower ≤ Ω[pair] ≤ upper. Ω has trace 1, so its entries are of the order of 1/K.
+
+    Parameters
+    ----------
+    pair : two task names
+        The entry of Ω.
+    lower, upper : float, optional
+        At least one of them is needed.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
 
     Examples
     --------
@@ -126,6 +155,13 @@ class Bound(Statement):
 class Independent(Statement):
     """Ω[pair] = 0: two tasks are unrelated.
 
+    Parameters
+    ----------
+    pair : two task names
+        The entry of Ω.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
+
     Examples
     --------
     >>> print(Independent(("a", "b")))
@@ -152,6 +188,15 @@ class Independent(Statement):
 @dataclass(frozen=True)
 class MustLink(Statement):
     """Ωᵢᵢ + Ωⱼⱼ − 2Ωᵢⱼ ≤ distance: two tasks have nearly the same model.
+
+    Parameters
+    ----------
+    pair : two task names
+        The entry of Ω.
+    distance : float
+        The limit, which must be above 0.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
 
     Examples
     --------

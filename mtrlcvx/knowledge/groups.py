@@ -20,6 +20,15 @@ from .statement import Row, Statement, WithMargin
 class Clusters(WithMargin):
     """Each task is on average more related to the rest of its group than to any other group.
 
+    Parameters
+    ----------
+    groups : lists of task names
+        A task may be in one group or in none.
+    margin : float, optional
+        The amount by which it must hold. By default, a small one that can be met is chosen.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
+
     Examples
     --------
     >>> print(Clusters([["a", "b"], ["c", "d"]]))
@@ -62,6 +71,13 @@ class Clusters(WithMargin):
 @dataclass(frozen=True)
 class EqualVariances(Statement):
     """The named tasks, or all tasks, have the same Ωₖₖ.
+
+    Parameters
+    ----------
+    tasks : list of task names, optional
+        By default, all tasks.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
 
     Examples
     --------

@@ -47,6 +47,15 @@ class Chain(WithMargin):
 class Order(Chain):
     """Ω[first] ≥ Ω[second] + margin: the first pair of tasks is more related than the second.
 
+    Parameters
+    ----------
+    first, second : pairs of task names
+        Each names an entry of Ω.
+    margin : float, optional
+        The amount by which it must hold. By default, a small one that can be met is chosen.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
+
     Examples
     --------
     >>> print(Order(("a", "b"), ("a", "c")))
@@ -73,6 +82,15 @@ class Order(Chain):
 class Ranking(Chain):
     """Pairs of tasks, from the most related to the least.
 
+    Parameters
+    ----------
+    pairs : list of pairs of task names
+        From the most related to the least.
+    margin : float, optional
+        The amount by which it must hold. By default, a small one that can be met is chosen.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
+
     Examples
     --------
     >>> print(Ranking([("a", "b"), ("a", "c"), ("b", "c")], margin=0.01))
@@ -96,6 +114,15 @@ class Ranking(Chain):
 @dataclass(frozen=True)
 class Decay(Chain):
     """Each task is less related to the others the further along the sequence they lie.
+
+    Parameters
+    ----------
+    tasks : list of task names
+        In their order along the sequence.
+    margin : float, optional
+        The amount by which it must hold. By default, a small one that can be met is chosen.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
 
     Examples
     --------

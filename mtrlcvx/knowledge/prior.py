@@ -24,6 +24,17 @@ class NearPrior(Constraint):
     A DataFrame is matched to the tasks by its labels. Any other prior's rows follow `tasks`, which
     lists every task, or by default the data.
 
+    Parameters
+    ----------
+    prior : positive semidefinite matrix
+        Its scale does not matter.
+    radius : float
+        The largest distance that is allowed.
+    tasks : list of task names, optional
+        The names of the prior's rows.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
+
     Examples
     --------
     >>> print(NearPrior([[2, 1], [1, 2]], radius=0.1, tasks=["a", "b"]))

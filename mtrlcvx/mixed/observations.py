@@ -7,6 +7,7 @@ site has the mean and the variance of the cavity times the row's true likelihood
 point, the approximate marginal likelihood has the gradient of the Gaussian model (Seeger, 2005).
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ from .task_noise import TaskNoise
 LEAST_NOISE = 1e-9
 """The variance, of a standardised target, that keeps an exact fit well posed."""
 MAX_SWEEPS = 200
+FULL_STEPS = 20
+"""After these many, a fixed-point iteration takes ever shorter steps, which no cycle outlasts."""
 
 
 class Sites(NamedTuple):
@@ -57,6 +60,7 @@ class Gaussian:
     def __init__(self, design: Design, n_rows: float, task_noise: TaskNoise | None) -> None:
         self.design, self.task_noise = design, task_noise
         self.freedom = max(n_rows - 1, 1)  # The constant's prior is flat.
+        self._n_renewals = 0
 
     @property
     def task_precisions(self) -> Array | None:
@@ -83,8 +87,13 @@ class Gaussian:
         """Improve the tasks' noise levels. The result is about what the deviance gains."""
         if (old := self.task_noise) is None:
             return 0.0
-        new = self.task_noise = old.improved(*old.statistics(equations, self.noise(equations), rho))
+        new = old.improved(*old.statistics(equations, self.noise(equations), rho))
         changes = np.log(new.precisions / old.precisions)
+        # The variances take their step at the same time and can explain the same misfit, so the
+        # two can overshoot in turn.
+        self._n_renewals += 1
+        step = min(1, FULL_STEPS / self._n_renewals)
+        self.task_noise = replace(new, precisions=new.precisions * np.exp((step - 1) * changes))
         return float((new.nu + new.degrees_of_freedom) @ changes**2 / 2)
 
 
@@ -156,7 +165,7 @@ class Propagated:
         """Renew the sites under one prior until `error` is at most `tol`."""
         equations = equations or self.equations(prior)
         for count in range(MAX_SWEEPS):
-            self._step = min(self._step, 20 / (count + 1))  # No cycle outlasts shrinking steps.
+            self._step = min(self._step, FULL_STEPS / (count + 1))
             self.renew(equations)
             equations = self.equations(prior)
             if self.error <= tol:

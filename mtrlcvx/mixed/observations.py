@@ -15,7 +15,7 @@ import numpy as np
 from ..data import Array
 from .design import Design
 from .equations import Equations
-from .likelihoods import Likelihood, Tilted, likelihood_of
+from .likelihoods import Likelihood, Residual, Tilted, likelihood_of
 from .posterior import Noise, Prior
 from .task_noise import TaskNoise
 
@@ -40,11 +40,21 @@ class Cavities(NamedTuple):
     variance: Array
 
 
-def matched(likelihood: Likelihood, cavities: Cavities, tilted: Tilted) -> Sites:
-    """The sites that give each cavity the moments of its tilted distribution."""
+def matched(
+    likelihood: Likelihood, cavities: Cavities, tilted: Tilted, caution: float = 0.0
+) -> Sites:
+    """The sites that give each cavity the moments of its tilted distribution.
+
+    In a linear tail a site has a pull but no precision, so a task whose rows are all there would be
+    thrown far past them. With `caution`, a site has at least that share of the precision of
+    iteratively reweighted least squares, which pulls a score no further than to its target.
+    """
     precisions = 1 / tilted.variance - 1 / cavities.variance
     precisions = np.maximum(precisions, likelihood.least_precision())
     pull = (tilted.mean - cavities.mean) / cavities.variance
+    if caution and isinstance(likelihood, Residual):
+        distance = np.sqrt((likelihood.y - tilted.mean) ** 2 + cavities.variance)
+        precisions = np.maximum(precisions, caution * np.abs(pull) / distance)
     return Sites(tilted.mean + pull / precisions, precisions)
 
 
@@ -157,6 +167,8 @@ class Propagated:
         overshot = move @ self._last_move < 0 and error > self.error / 2
         self._step = max(self._step * 0.6, 0.05) if overshot else min(self._step * 1.2, 1.0)
         self.error, self._last_move = error, move
+        # The caution vanishes with the error, so it moves no fixed point.
+        new = matched(likelihood, cavities, tilted, caution=min(error, 1.0))
         kept, taken = (1 - self._step) * old.precisions, self._step * new.precisions
         self.sites = Sites((kept * old.y + taken * new.y) / (kept + taken), kept + taken)
         return gain + 100 * error**2

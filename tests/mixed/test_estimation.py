@@ -62,3 +62,17 @@ def test_an_omega_that_is_no_covariance_of_the_tasks_is_refused(families, spoil,
     X, y, kinship = families
     with pytest.raises(mx.InputError, match=message):
         mx.MultiTaskRegressor(mx.MixedModel(omega=spoil(kinship)), "task").fit(X, y)
+
+
+@pytest.mark.filterwarnings("error::mtrlcvx.ConvergenceWarning")
+@pytest.mark.parametrize("loss", [mx.Quantile(0.9), "huber"])
+@pytest.mark.parametrize("seed", [2, 18])
+def test_a_robust_loss_converges_on_tasks_of_very_different_sizes(loss, seed):
+    """Synthetic firms. At the start, all rows of the largest are far in a linear tail."""
+    rng, task = np.random.default_rng(seed), np.arange(10).repeat(10)
+    size = np.exp(1.5 * rng.normal(size=10))[task]
+    X = size[:, None] * rng.lognormal(0, 0.4, (100, 2))
+    y = np.vecdot(X, rng.lognormal(0, 0.5, (10, 2))[task]) + 0.2 * size * rng.normal(size=100)
+    data = mx.TaskData.from_rows(X, y, task)
+    residuals = y - mx.choose(data, loss=loss).solve(data).predict(X, task)
+    assert np.abs(residuals).mean() < 0.25 * y.std()

@@ -33,7 +33,7 @@ class Affine(NamedTuple):
     magnitude : sparse matrix or None
         What `matrix` would be if no summand had cancelled another. None stands for |matrix|.
     roundings : int
-        The most that any coefficient has had. Its error is at most roundings · ε · magnitude.
+        The most roundings in any coefficient, whose error is at most roundings · ε · magnitude.
     constant_error : array or None
         The error of the constant, beyond the roundings of its own size.
     """

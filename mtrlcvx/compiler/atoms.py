@@ -140,7 +140,7 @@ def recognise_limit(lower: Expression, upper: Expression) -> Recognised | None:
         return None
     norms, p = found
     if p != 1:
-        # rᵖ ≤ c, as its tangent at the limit, which has the same multiplier.
+        # rᵖ ≤ c, linearised in r at the limit, which has the same multiplier.
         slopes = p * limits ** (1 - 1 / p)
         norms, limits = norms.take(np.arange(len(limits)), slopes), p * limits
     if norms.are_absolute_values or norms.norm == LInf():

@@ -42,8 +42,8 @@ class Given(NamedTuple):
     entries : sparse matrix
         The variable, column after column, is this times its entries of x.
     is_free : bool
-        Nothing outside the programs holds it, as is so of the intercepts. The dual bound then needs
-        the conjugates of the functions on it, as it does for a term's own variables.
+        It occurs only in compiled terms, as the intercepts may. The dual bound then needs the
+        conjugates of the functions on it, as it does for a term's own variables.
     """
 
     variable: Variable
@@ -84,7 +84,7 @@ def compile_form(
 
 
 def decomposed(form: Form, arguments: Set[int]) -> Decomposition:
-    """The first half of `compile_form`, given the ids of the variables that are not free."""
+    """The form as atoms and affine parts, given the ids of the variables that are not free."""
     return Decomposition(_with_parameter_values(form), arguments)
 
 
@@ -95,7 +95,7 @@ def compile_parts(
     owner: int = -1,
     drop_redundant: bool = True,
 ) -> Program:
-    """The second half of `compile_form`."""
+    """The program of a `decomposed` form. The other arguments are those of `compile_form`."""
     form = parts.form
     bases = {each.variable.id: each.entries for each in given}
     matrices = _variable_matrices(bases, [v for v in parts.variables if v.id not in bases])
@@ -159,6 +159,7 @@ class _Blocks(NamedTuple):
         return self._joined([(f, Part([argument], linear)) for f, argument, linear in atoms])
 
     def definitions(self, definitions: list[Definition]) -> Iterator[Block]:
+        """The equations that give a long sum a variable of its own, as blocks."""
         for auxiliary in {each.auxiliary for each in definitions}:
             slacks = [each.slack for each in definitions if each.auxiliary == auxiliary]
             rows = self.reader.read(slacks).without_rounding()

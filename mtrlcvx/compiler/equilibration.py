@@ -7,7 +7,7 @@ auxiliary ones. Both steps leave the program the same function of its given entr
 part in a million. No scaling of single variables cures that. With the singular value decomposition
 UΣVᵀ of such a group of columns, the variables z = ΣVᵀx have the orthonormal columns U.
 
-*Scaling.* With W near 1000, the t in W² ≤ t · 1 is near a million, and a splitting creeps when the
+*Scaling.* With W near 1000, the t in W² ≤ t · 1 is near a million, and a splitting is slow when the
 two factors of a cone differ so much. But the cone stays the same if one factor is multiplied and
 the other divided by a number. Such numbers, and a unit for each own variable, come from least
 squares on logarithms (Curtis and Reid, 1972): each own coefficient aᵢⱼ asks for
@@ -44,7 +44,8 @@ LARGEST_GROUP = 200
 COST_WEIGHT = 0.1
 """The cost's weight in the least squares. Its parts need not be equally large, as a row's must."""
 DAMPING, STEPS = 1e-3, 100
-"""For LSQR. The factors are rounded to powers of 2, so a rough solution does."""
+"""The floor in LSQR's diagonal preconditioner, and its most iterations. The factors are rounded to
+powers of 2, so a rough solution does."""
 
 
 def equilibrated(program: Program) -> Program:

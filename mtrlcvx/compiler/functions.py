@@ -1,4 +1,4 @@
-"""What a program is a sum of: closed convex functions and convex sets, on flat vectors.
+"""The summands of a compiled term (a `Program`): closed convex functions and sets, on vectors.
 
 The splitting asks a function f only for its proximal operator with a step tᵢ for each entry,
 
@@ -22,7 +22,7 @@ import numpy as np
 from ..data import Array, Matrix
 
 NEWTON_STEPS = 60
-"""The limit for a prox that solves a scalar equation. Bisection would reach rounding by then."""
+"""The most Newton steps for a scalar equation in a prox. So many bisections give every digit."""
 LEAST_WIDTH = 0.1
 """A margin leaves an interval or a ball at least this share of its radius, so it is never empty."""
 
@@ -49,7 +49,7 @@ class Function(ABC):
 
     @property
     def form(self) -> Hashable:
-        """Functions of one form, on equally long vectors, can be `joined`. None joins no other."""
+        """A key. Functions with equal keys and lengths can be `joined`. None joins no other."""
         return None
 
     def joined(self, functions: Sequence[Self]) -> Self:
@@ -205,5 +205,5 @@ def group_means(values: Array, length: int) -> Array:
 
 
 def shrunk(radii: Array, margin: Margin) -> Array:
-    """Radii less a margin."""
+    """Radii less a margin, but at least `LEAST_WIDTH` of what they were."""
     return np.maximum(radii - margin, LEAST_WIDTH * radii)

@@ -73,7 +73,7 @@ class LogSumExp(OverGroups):
             c = c + change
             if np.abs(change).max() <= 1e-6:
                 break
-        # The last step is taken on the tangent, so that the moves sum to t exactly.
+        # The last step is taken on the linearisation, so that the moves sum to t exactly.
         u = groups - (moves - change * slopes)
         return (np.maximum(u, 0) if self.of_norms else u).ravel()
 

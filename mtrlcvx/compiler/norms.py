@@ -40,7 +40,7 @@ TINY = 1e-300
 
 
 class Norm(ABC):
-    """A norm that is nowhere below the largest entry's size."""
+    """A norm with ‖u‖ ≥ max |uᵢ|, so that a bound on the norm bounds every entry."""
 
     @abstractmethod
     def each(self, U: Array) -> Array:
@@ -174,7 +174,7 @@ class PNorm(Norm):
 
         Let r = ‖u‖ₚ and e = max(p, q) − 1. For some x ≥ 0 with Σ xᵢ^(e+1) = 1, the pair
         (|u|, |y|) is (rx, txᵉ) if p is the larger, and else (rxᵉ, tx). Their sum is |v|, which
-        gives x for any r, and r is then the root of the first equation.
+        gives x for any r, and r is then the root of Σ xᵢ^(e+1) = 1.
         """
         q, sizes = p / (p - 1), np.abs(V)
         e, outside = max(p, q) - 1, _p_norms(sizes, q) > t[:, 0]
@@ -223,11 +223,11 @@ class OfMagnitudes(Norm):
 
     @abstractmethod
     def magnitudes(self, U: Array) -> Array:
-        """A row of them for each row."""
+        """Each row's magnitudes: the 2-norms of its groups, or its singular values."""
 
     @abstractmethod
     def reduced(self, V: Array) -> Reduced:
-        """The outer norm, V's magnitudes, and how to give V others."""
+        """The outer norm, V's magnitudes, and the map from new ones to V with those magnitudes."""
 
     def each(self, U: Array) -> Array:
         return self.outer.each(self.magnitudes(U))

@@ -5,7 +5,7 @@ fixed entries, simplices and budgets. With a step tᵢ for each entry, the proje
 
     wᵢ = clip(vᵢ − μ_g tᵢ aᵢ),
 
-for the multiplier μ_g of the entry's group. The sum a_gᵀw falls as μ_g grows, so that is a root.
+for the multiplier μ_g of the entry's group. The sum a_gᵀw falls as μ_g grows, so μ_g is a root.
 This is the continuous quadratic knapsack problem.
 
 References
@@ -26,8 +26,9 @@ from .roots import FallingRoots
 ROUNDINGS = 16
 """A sum that is within this many roundings of its limit has met it."""
 ROOM = 1e-9
-"""A group's sum must have room by this share of its size. A tighter set is left to the splitting,
-whose search for a feasible point can tell an empty set from rounding."""
+"""The limits on entries must let a group's sum pass its own limit by this share of its size. A
+tighter set is left to the splitting, whose search for a feasible point can tell an empty set from
+rounding."""
 
 
 @dataclass
@@ -50,7 +51,10 @@ class Knapsacks(Function):
 
     @classmethod
     def of(cls, rows: Affine, is_equation: Mask) -> tuple[Self, Indices] | None:
-        """The set where rows(x) ≥ 0 or = 0, and the entries of x that it is on, if it is one."""
+        """The set where rows(x) ≥ 0 or = 0, and the entries of x that it is on.
+
+        It is None unless the rows have this module's form, and are feasible by more than `ROOM`.
+        """
         matrix, counts = rows.matrix, np.diff(rows.matrix.indptr)
         if rows.magnitude is not None or not counts.all():
             return None

@@ -65,7 +65,7 @@ class Program:
     floor : float
         0 if no part of the sum can be negative, and otherwise −inf.
     cost_rows : tuple of Affine
-        Single rows that sum to the cost and the constant, and know the rounding in them.
+        Single rows that sum to the cost and the constant, with bounds on their rounding errors.
     """
 
     n_given: int

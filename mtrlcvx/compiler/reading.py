@@ -62,7 +62,10 @@ class Part(NamedTuple):
 
 
 class Reader(NamedTuple):
-    """Reads affine expressions, given the matrix of each variable by its id, and x's length."""
+    """Reads affine expressions as maps of a vector x of length `width`.
+
+    `variables` has, by each CVXPY variable's id, the matrix that gives its entries from x.
+    """
 
     variables: dict[int, Matrix]
     width: int
@@ -185,7 +188,10 @@ def flat(value: Array | Matrix | float) -> Array:
 
 
 def _moves(atom: Expression, varying: list[int]) -> Picks:
-    """Applied to the numbers of the entries that vary, a rearrangement shows where they go."""
+    """The Jacobian of an operator that only rearranges entries, such as a transpose or a slice.
+
+    The operator is applied to the entries' own numbers, which shows where each goes.
+    """
     marked, start = [_zeros(argument.shape) for argument in atom.args], 0
     for at in varying:
         numbers = _numbered_from_1(marked[at].shape)
@@ -250,7 +256,7 @@ def _product_jacobian(constant: Array | Matrix, shape: tuple[int, ...], on_left:
 
 @functools.lru_cache(maxsize=8)
 def _numbered_from_1(shape: tuple[int, ...]) -> Array:
-    """Shared, since each column that a loop picks from a matrix would cost the whole matrix."""
+    """The numbers 1, 2, … down the columns. Cached, since a loop may slice one matrix often."""
     return np.asarray(_numbered(shape) + 1.0)
 
 

@@ -13,11 +13,14 @@ from ..data import Array
 
 TOLERANCE, SECANT_STEPS, MAX_STEPS = 1e-12, 8, 120
 """The relative change at which a root is accepted. After `SECANT_STEPS`, every other step bisects,
-so that `MAX_STEPS` reach rounding."""
+so that `MAX_STEPS` narrow any bracket to machine precision."""
 
 
 class FallingRoots:
-    """The secant method inside a bracket. Each call starts from the roots of the last one."""
+    """Roots of decreasing functions, by the secant method inside a bracket (Dekker, 1969).
+
+    Each call starts from the roots of the last one.
+    """
 
     def __init__(self) -> None:
         self._last = np.zeros(0)

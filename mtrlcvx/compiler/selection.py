@@ -4,7 +4,7 @@ Let u = a ∘ w + b for some distinct entries w of W. The prox of f(u) with the 
 
     w = (prox of f at a ∘ v + b, with the steps a²t, less b) / a,
 
-provided that a²t is even over each group of entries that shares a step. Functions of disjoint
+provided that a²t is constant over each group of entries that shares a step. Functions of disjoint
 selections make one such penalty. It needs no linear solve, and the proximal engines can take it.
 
 W holds the coefficients, of d features by K tasks. Its entries are numbered column after column.
@@ -36,7 +36,8 @@ EVEN = 1e-13
 """Steps that differ by this share count as equal. A mean of equal ones is off by rounding."""
 
 MOST_COPIES = 2
-"""Penalties may hold this many times the entries that a graph would. They need fewer iterations."""
+"""The penalties may copy this many times as many entries as graph form splitting would, which has a
+linear solve. More saves iterations, and makes each cost more."""
 
 
 class Selection(NamedTuple):
@@ -94,7 +95,7 @@ class SelectedPenalty(Penalty):
 
 
 class SelectedNorm(SelectedPenalty):
-    """One whose parts are sums of norms, and hold all of W."""
+    """A `SelectedPenalty` that is a norm: its parts are sums of norms, and cover all of W."""
 
     def dual_norm(self, G: Array) -> float:
         pairs = self._slopes(G)
@@ -102,7 +103,7 @@ class SelectedNorm(SelectedPenalty):
 
 
 class SelectedWithConjugate(SelectedPenalty):
-    """One whose parts have finite conjugates, and hold all of W."""
+    """A `SelectedPenalty` whose parts have finite conjugates, and cover all of W."""
 
     def conjugate(self, G: Array) -> float:
         return sum(
@@ -129,7 +130,7 @@ def as_penalties(program: Program, shape: tuple[int, int]) -> list[Penalty] | No
             layers.append(layer := ([], np.zeros(program.width, dtype=bool)))
         layer[0].append(part)
         layer[1][part.entries] = True
-    # Each penalty costs a splitting a copy of W. A graph costs one, and a copy of each selection.
+    # A splitting keeps a copy of W for each penalty. Graph form keeps one, and each selection's.
     in_graph = program.width + sum(len(part.entries) for part in parts)
     if len(layers) * program.width > MOST_COPIES * in_graph:
         return None
@@ -137,7 +138,10 @@ def as_penalties(program: Program, shape: tuple[int, int]) -> list[Penalty] | No
 
 
 def _penalty(parts: list[Selection], holds_all: bool, shape: tuple[int, int]) -> Penalty:
-    """The penalty of disjoint selections that can do the most for the dual bound."""
+    """The sum of disjoint selections, with a conjugate or a dual norm if it has a simple one.
+
+    The dual bound uses these. `holds_all` says that the selections cover every entry of W.
+    """
     penalty, functions = SelectedPenalty(parts, shape), [part.function for part in parts]
     if not holds_all:
         return penalty
@@ -166,7 +170,7 @@ def _selection(block: Block) -> Selection | None:
 
 
 def _knapsacks(blocks: list[Block]) -> Selection | None:
-    """The equations and linear inequalities, if they have a cheap projection."""
+    """The equations and linear inequalities as one set, if `Knapsacks` can project onto it."""
     sizes = [len(block.map.constant) for block in blocks]
     is_equation = np.repeat([block.function is None for block in blocks], sizes)
     if (found := Knapsacks.of(stacked([block.map for block in blocks]), is_equation)) is None:

@@ -118,7 +118,7 @@ class AbsolutePower(Separable, Dualizable):
 
 
 class Ramp(Separable, Dualizable):
-    """One whose φ has all its slopes between 0 and 1."""
+    """A separable function whose φ has all its slopes between 0 and 1."""
 
     def dual_domain(self, size: int) -> DualDomain:
         middle = np.broadcast_to(self.weights / 2, size)

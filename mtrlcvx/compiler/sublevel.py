@@ -44,7 +44,7 @@ class Sublevel(ConvexSet):
         return nearest
 
     def multiplier(self, y: Array) -> float:
-        """That of the scalar inequality, at the last prox."""
+        """The multiplier of the scalar inequality, at the last prox."""
         return self._multiplier
 
     def radius(self, level: float) -> float:

@@ -2,6 +2,7 @@
 
 The step minimises the objective plus (ρ/2)‖V − V₀‖². It returns V₀ if that is optimal. In general
 ρ(V₀ − V) is a subgradient of the objective, and so the residual of stationarity.
+V stands for the components of the coefficients W, and Ω is the covariance of the K tasks.
 """
 
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ from ..terms.penalty import FunctionOfW
 from .route import solve_exact
 
 ACCURACY = 1e-9
+"""The tolerance of the conic solves that give multipliers."""
 
 
 @dataclass

@@ -1,9 +1,9 @@
 """Decide with a conic solver whether the hard constraints on Ω are feasible.
 
-In Z = KΩ, whose entries are near 1, the phase I problem is
+Ω is the covariance of K tasks. In Z = KΩ, whose entries are near 1, the phase I problem is
 
     minimise t over Z ⪰ 0 with tr Z = K, and t ≥ 0,
-    subject to each linear constraint, at unit size, being violated by at most t,
+    subject to each linear constraint, scaled to norm 1, being violated by at most t,
     and ‖Z − Zⱼ‖ ≤ t for a copy Zⱼ that meets each other constraint j.
 
 Unlike the constraints alone, it has a strictly feasible point. They are feasible if the least t is
@@ -29,7 +29,11 @@ TIME_LIMIT = 10.0
 
 
 def search_exact(hard: FeasibilityProblem, margin: float) -> Finding:
-    """Solve the phase I problem, with `margin` added to the statements whose own is left open."""
+    """Solve the phase I problem, with `margin` added to each inequality whose margin is open.
+
+    An inequality's margin is the amount by which it must hold. An open one is the search's to
+    choose.
+    """
     rows, n_tasks, knowledge = hard.compact, hard.n_tasks, hard.knowledge
     scaled, violation = cp.Variable((rows.n_tasks,) * 2, PSD=True), cp.Variable(nonneg=True)
     bounds = n_tasks * (rows.bound + margin * (hard.least > 0))

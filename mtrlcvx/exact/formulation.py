@@ -151,8 +151,9 @@ class CovarianceBlock(NamedTuple):
 
 
 def covariance_block(omega: Omega, V: Expression, unit: float = 1.0) -> CovarianceBlock:
-    """The block for the component ``unit * V``. For ε > 0, √ε·I is stacked under V.
+    """The block for the component ``unit * V``.
 
+    For ε = `omega.epsilon` > 0, √ε·I is stacked under V, which adds (λε/2) tr Ω⁻¹ to the cost.
     Solvers take far fewer steps with KΩ, whose entries are near 1, than with Ω.
     """
     V, size = omega.oriented(V), omega.size

@@ -72,7 +72,7 @@ def multipliers_as_written(problem: Problem) -> Multipliers:
 
 
 def _dual_value(limit: cp.Constraint) -> Array:
-    """For a cone of several arguments, such as `SOC`, that of the first."""
+    """A constraint's multiplier. Of a cone with several arguments, such as `SOC`, the first's."""
     value = limit.dual_value
     return np.asarray(value[0] if isinstance(value, list) else value)
 

@@ -30,7 +30,7 @@ def size_of_terms(problem: Problem) -> tuple[int, int]:
 
 
 def _forms(problem: Problem) -> Iterator[Form]:
-    """Those of all terms but the built-in statements, whose coefficients are already listed."""
+    """The CVXPY forms of all terms but the built-in statements, whose rows are already listed."""
     for term in problem.terms:
         yield call_on_w(term, cp.Variable(problem.shape)).checked()
     tasks = problem.knowledge.tasks

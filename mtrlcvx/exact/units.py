@@ -13,7 +13,11 @@ from ..models.result import Result
 
 @dataclass(frozen=True)
 class Units:
-    """The sizes of W as a whole, of each row's entries, of the scores and of the objective."""
+    """Typical sizes, by which a conic solver's variables and objective are divided.
+
+    `W` is one for all coefficients, `entries` a column with one for each feature, and `scores` one
+    for the linear predictions.
+    """
 
     W: float
     entries: Array

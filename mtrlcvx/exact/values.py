@@ -3,8 +3,8 @@
 A term acts on the coefficients W (features × tasks), on the tasks' covariance Ω, or on these and
 the intercepts b together. The loss acts on the observations' scores.
 
-A term's own variables take the values that are known for them, or else their best ones. That
-takes a solver, so without `solve` the value is then None.
+A term's *own* variables are those that its function creates. They take the values that are known
+for them, or else their best ones. That takes a solver, so without `solve` the value is then None.
 """
 
 from collections.abc import Callable, Sequence
@@ -41,7 +41,7 @@ from .units import Units
 SECONDS = 15.0
 """The limit on each solve that only measures a point."""
 LEAST_UNIT = 1e-4
-"""A value that is nearly 0 is posed in this share of its natural size, and not in its own."""
+"""A variable's unit is its largest entry, but at least this share of its expected size."""
 
 
 class _Scaled(NamedTuple):
@@ -225,7 +225,7 @@ def _at_best(pose: Callable[..., Form], at: list[Assignment], cost_unit: float) 
     own, unit = form.variables, scaled[0].unit
 
     def within(radius: Expression | float) -> list[CvxpyConstraint]:
-        """The radius is in the first variable's unit, and as large a share of each one's span."""
+        """The radius is in the first variable's unit, and the same share of each expected size."""
         return [
             sign * (variable - x.value / size) <= radius * (unit / spans[0] * span / size)
             for (variable, size), x, span in zip(scaled, at, spans, strict=True)

@@ -72,7 +72,7 @@ class ScoreSplitting:
         return ScoreProx(z, difference / self.steps, z - difference)
 
     def gradient(self, targets: Array) -> Array:
-        """That of the least-squares problem with these targets, at W = 0."""
+        """The gradient of the least-squares problem with these targets, at W = 0."""
         design = self.loss.design
         zero = np.zeros((design.data.n_features, design.data.n_tasks))
         b = self._intercepts(targets, zero)

@@ -78,7 +78,7 @@ class PosteriorFit(LinearFit):
 
     @property
     def loss(self) -> Loss:
-        """That of the likelihood. The convex problem may have the squared one in its place."""
+        """The likelihood's loss. The convex problem may have the squared one in its place."""
         loss = self.posterior.noise.loss
         if isinstance(loss, Huber):
             return replace(loss, threshold=float(loss.threshold * self._scales.mean()))

@@ -4,7 +4,7 @@ This is a heuristic form of uncertainty sampling. With Ω = RRᵀ and rₖ the r
 related to B or to C?" asks for the sign of t = Ω[a, b] − Ω[a, c] = rₐ·(r_b − r_c). If rₖ has an
 error of variance uₖ, then t has about the variance
 
-    s² = uₐ‖r_b − r_c‖² + γuₐ(u_b + u_c).
+    s² = uₐ‖r_b − r_c‖² + γuₐ(u_b + u_c),  with γ = `CROSS_ERROR`.
 
 For a normal t, learning its sign moves its mean by an amount of order s·exp(−t²/2s²). A question's
 score is s² times that, with two more factors. One favours a B and a C that are both close to A,

@@ -14,8 +14,9 @@ from ..knowledge.statement import Statement
 from ..solving import Solution
 from .questions import SURENESS, Answer
 
-# Margins are in units of the mean variance 1/K. All were chosen on synthetic problems, with other
-# seeds than those of benchmarks/answers.py.
+# Margins are in units of 1/K, the mean variance of K tasks. Larger margins and confidences let a
+# right answer help more, and a wrong one harm more. All were chosen on synthetic problems, with
+# other seeds than those of benchmarks/answers.py.
 ORDER_MARGIN, ORDER_CONFIDENCE = 0.5, 0.2
 SIGN_MARGIN, SIGN_CONFIDENCE = 0.7, 0.3
 # An answer has its full weight if the objective is at least this share of the null loss, with at

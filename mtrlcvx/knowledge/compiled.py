@@ -6,7 +6,8 @@
 
 A constraint's position in the list is called the *owner* of its rows, region or program.
 
-Ω is the covariance matrix of the K tasks.
+A *hard* constraint must hold. A *soft* one is a penalty on its violation, weighted by its
+*confidence*. Ω is the covariance matrix of the K tasks.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -58,7 +59,7 @@ class Knowledge:
     obstacles : list of str
         For each program that is None, a message that says why.
     has_unit_trace : bool
-        Whether tr Ω = 1 holds besides. Only a projection can leave the trace free.
+        Whether tr Ω = 1 holds besides. Only `project_omega` can leave the trace free.
     """
 
     constraints: tuple[OmegaTerm, ...]

@@ -33,7 +33,7 @@ ENTROPY_WEIGHT = 0.25
 MAX_RANK = 150
 """If more tasks are named, G is a diagonal matrix plus one of this rank, which bounds the work."""
 MAX_AXES = 24
-"""Of the places along sequences. Each further one has less of their variance."""
+"""The most axes of the embedding of sequences. Each further one has less of its variance."""
 MAX_ITER, TOL = 500, 1e-7
 
 

@@ -1,5 +1,6 @@
 """The hard constraints on Ω, as the question whether any Ω meets them, and with what margin.
 
+A *row* is one linear constraint, and its *margin* is the amount by which it must hold.
 The margins of some rows are *open*: they share one number m, which the search may choose. The
 question is for which m there is an Ω ⪰ 0 with trace 1, inside the other constraints, and with
 

@@ -31,7 +31,7 @@ from .programs import row_program
 from .rows import Rows
 
 MANY_ROWS = 2500
-"""Past this many hard rows a function stays a program, which no engine takes row by row."""
+"""A function with more hard linear constraints than this stays a `Program`."""
 
 
 def compile_user_term(

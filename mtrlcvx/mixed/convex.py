@@ -1,4 +1,8 @@
-"""The prior as the convex problem `Hierarchical`, and the posterior mean as its `Solution`."""
+"""The prior as the convex problem `Hierarchical`, and the posterior mean as its `Solution`.
+
+The *working rows* are Gaussian observations whose penalised least squares fit is the posterior mean
+(see `working`). Ω is the tasks' covariance.
+"""
 
 from collections.abc import Hashable, Sequence
 
@@ -16,7 +20,10 @@ from .posterior import Prior
 
 
 def model_of(prior: Prior, names: Sequence[Hashable], mean_precision: float) -> Hierarchical:
-    """`mean_precision` is the working rows' total weight over the number of tasks."""
+    """The convex model whose optimum is the posterior mean under this prior.
+
+    `mean_precision` is the working rows' total weight over the number of tasks.
+    """
     own, related = (
         np.zeros((len(prior.shared_sd), F.shape[1])) for F in (prior.own, prior.related)
     )
@@ -63,6 +70,7 @@ def omega_factor(prior: Prior, solution: Solution) -> Array:
 
 
 def _components(effects: Effects, prior: Prior) -> dict[str, Array]:
+    """The effects as the components of W in `model_of`, each of features × tasks."""
     shape = len(effects.shared), len(effects.own)
     varying = {"own": effects.own}
     if prior.factor.size:

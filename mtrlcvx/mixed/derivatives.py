@@ -1,6 +1,6 @@
-"""The gradient of the Gaussian model's deviance, and its average information.
+"""The gradient of the Gaussian model's −2 log marginal likelihood, and its average information.
 
-With V the covariance of the observations y over σ², the deviance is log det V + yᵀV⁻¹y/σ². Its
+With V the covariance of the observations y over σ², this *deviance* is log det V + yᵀV⁻¹y/σ². Its
 derivative is tr(V⁻¹dV) − yᵀV⁻¹dV V⁻¹y/σ², which needs only the posterior's second moments. The
 average of the observed and the expected information is FᵀV⁻¹F/σ², where F has the column dV V⁻¹y
 for each hyperparameter (Gilmour, Thompson and Cullis, 1995). That takes one more solve.
@@ -18,7 +18,7 @@ from .hyperprior import Hyperprior, Setting
 
 
 class Derivatives(NamedTuple):
-    """Those of the deviance in the vector of hyperparameters.
+    """The derivatives of −2 log marginal likelihood in the vector of hyperparameters.
 
     Attributes
     ----------

@@ -36,7 +36,7 @@ def inverted(matrix: Array) -> tuple[Array, float]:
 
 
 def inverted_blocks(blocks: Array) -> tuple[Array, float]:
-    """The same for a stack of small matrices, with the sum of their log determinants."""
+    """The inverses of a stack of positive definite matrices, and their total log determinant."""
     n_blocks, size, _ = blocks.shape
     if size > 16:
         inverses, log_determinants = zip(*map(inverted, blocks), strict=True)
@@ -147,7 +147,7 @@ def _product_on(where: Matrix, left: Matrix, right: Matrix) -> Matrix:
 
 
 def _gathered(where: Matrix, left: Matrix, right: Matrix) -> Matrix:
-    """The same for sparse factors, whose whole product may be dense, by looking up each term."""
+    """The product of sparse matrices at the entries of `where`. The whole may be dense."""
     right.sum_duplicates()  # Sorted rows are searched by bisection.
     rows = np.arange(where.shape[0]).repeat(np.diff(where.indptr))
     step, sums = max(BLOCK_ENTRIES // np.diff(left.indptr).max(initial=1), 1), [np.zeros(0)]

@@ -81,7 +81,7 @@ class TaskBlocks:
 
 
 class TasksAndLevels(TaskBlocks):
-    """The same with further random effects, whose weighted values have a column for each."""
+    """`TaskBlocks` with further random effects, whose weighted values have a column for each."""
 
     def __init__(self, design: Design, Z: Array, values: Array) -> None:
         self.sizes = np.array([design.n_tasks * Z.shape[2], *(t.size for t in design.levels)])

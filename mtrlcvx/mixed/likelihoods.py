@@ -2,6 +2,9 @@
 
 For each row it needs the tilted distribution: the likelihood of the row's score times a normal
 density, the cavity. A log-concave likelihood can only narrow the cavity.
+
+A row's *score* is its linear predictor. Its *site* is the Gaussian observation, with a precision,
+that stands in for its likelihood. The *cavity* is the score's posterior without that site.
 """
 
 import functools
@@ -23,10 +26,10 @@ OVERDISPERSION = Normal(np.log(0.01), 4.0)
 NOISE = Normal(0.0, 4.0)
 """The prior of log σ, for targets that were scaled to vary by about 1 within tasks."""
 THRESHOLD = 1.345
-"""Huber's, in units of σ. A lower one resists more outliers, and loses more without them."""
+"""Huber's threshold over σ. A lower one resists more outliers, and is less efficient without."""
 GROSS_ERRORS, GROSS_SCALE = 1e-3, 10.0
-"""The prior chance of a gross error, and the scale of one. A row is then written off at about 8σ.
-A larger chance would write off the tails of clean data."""
+"""The prior chance of a gross error, and the scale of one. A residual of about 8σ then counts as
+one. A larger chance would discard the tails of clean data too."""
 LOG_ROOT_2PI = np.log(2 * np.pi) / 2
 
 
@@ -66,7 +69,8 @@ class Likelihood(ABC):
     def improved(self, mean: Array, variance: Array, here: Tilted) -> tuple[Self, float]:
         """A Newton step in the parameter, with the cavities fixed, and about what it gains.
 
-        At a fixed point of expectation propagation, that is the marginal likelihood's own gradient.
+        The objective is −2 log of the tilted integrals and of the prior. At a fixed point of
+        expectation propagation, its gradient is that of −2 log marginal posterior density.
         """
         if self.prior is None:
             return self, 0.0
@@ -196,7 +200,7 @@ class HuberDensity(Residual):
 
     A row of weight w has the scale σ/√w. Without a `threshold`, that is `THRESHOLD` times σ.
 
-    Its bounded pull would still let a gross error inflate σ, and bend a task of few rows. So with a
+    A gross error would still inflate σ, and bias a task of few rows. So with a
     small chance a target comes from a wide Cauchy distribution, whatever its score, as in the
     clutter problem of Minka (2001). That mixture is not log-concave, and matching its moments
     oscillates. So a row has the site of Huber's density, times its chance of being no gross error.
@@ -218,6 +222,7 @@ class HuberDensity(Residual):
         return Tilted(log_mass, (own * clean.mean + left * mean) / (own + left), 1 / (own + left))
 
     def without_gross_errors(self, mean: Array, variance: Array) -> Tilted:
+        """The tilted distributions under Huber's density alone, from its three pieces."""
         noise, c, centre = self.sd**2 / self.weights, self.width, mean - self.y
         rate, total = c / noise, variance + noise
         inner = _truncated(centre * noise / total, variance * noise / total, -c, c)
@@ -357,6 +362,7 @@ def _tail(mean: Array, variance: Array, rate: Array, start: float = 0.0) -> Tilt
 
 
 def _mixture(*parts: Tilted) -> Tilted:
+    """The log integral, the mean and the variance of the sum of these unnormalised densities."""
     log_masses, means, variances = map(np.array, zip(*parts, strict=True))
     largest = log_masses.max(axis=0)
     masses = np.exp(log_masses - largest)

@@ -64,7 +64,10 @@ def with_rowless_tasks(
     factor: Array,
     unexplained: Array,
 ) -> tuple[Posterior, Solution]:
-    """The same for tasks that have no rows, but have these rows of Φ and these parts of Ωₖₖ."""
+    """The posterior and the solution, extended to tasks that have no rows.
+
+    `factor` has their rows of Φ, and `unexplained` the parts of Ωₖₖ that Φ leaves out.
+    """
     prior, size = _prior_of(posterior, factor, unexplained), len(old.W) + 2
     empty = Sums(
         sparse.csr_array((len(names) * len(prior.varying), size)),
@@ -97,8 +100,9 @@ def _learnt(
 ) -> tuple[Posterior, Array]:
     """The posterior with the new tasks, and their scaled coefficients.
 
-    The unknowns are how far each effect moves. The earlier rows are fitted as it is, so for those
-    moves their targets are 0. The new rows become Gaussian observations as in estimation.
+    The unknowns are the changes of the effects from their posterior means. Those means already fit
+    the earlier rows, whose targets are therefore 0. The new rows become Gaussian observations as in
+    estimation.
     """
     noise, sums = posterior.noise, posterior.sums
     no_targets = sparse.diags_array(np.append(np.ones(rows.n_features), 0))
@@ -236,6 +240,7 @@ def _new_level_variances(prior: Prior) -> Array:
 
 
 def _with_columns(old: Solution, grown: Posterior, known: Indices, W: Array, b: Array) -> Solution:
+    """The solution with the added tasks' W and b, each in its place by `_order`."""
     order, shared = _order(len(old.b), known), old.components[SHARED][:, :1]
     added = {SHARED: shared.repeat(len(b), axis=1), "own": W - shared}
     if (factor := grown.prior.factor).size:

@@ -23,7 +23,8 @@ LEAST_NOISE = 1e-9
 """The variance, of a standardised target, that keeps an exact fit well posed."""
 MAX_SWEEPS = 200
 FULL_STEPS = 20
-"""After these many, a fixed-point iteration takes ever shorter steps, which no cycle outlasts."""
+"""After this many steps, a fixed-point iteration shortens step n to `FULL_STEPS`/n, so that it
+cannot cycle. Fewer would slow the iterations that converge anyway."""
 
 
 class Sites(NamedTuple):
@@ -45,9 +46,9 @@ def matched(
 ) -> Sites:
     """The sites that give each cavity the moments of its tilted distribution.
 
-    In a linear tail a site has a pull but no precision, so a task whose rows are all there would be
-    thrown far past them. With `caution`, a site has at least that share of the precision of
-    iteratively reweighted least squares, which pulls a score no further than to its target.
+    Where the loss is linear, a site has a gradient but no precision, so a task whose rows are all
+    there would overshoot them. With `caution`, a site has at least that share of the precision of
+    iteratively reweighted least squares, which moves a score no further than to its target.
     """
     precisions = 1 / tilted.variance - 1 / cavities.variance
     precisions = np.maximum(precisions, likelihood.least_precision())
@@ -59,7 +60,7 @@ def matched(
 
 
 def sites_of(noise: Noise, y: Array, weights: Array, cavities: Cavities) -> Sites:
-    """Those sites under a fitted likelihood, for scaled targets and weights."""
+    """The moment-matched sites under a fitted likelihood, for scaled targets and weights."""
     likelihood = likelihood_of(noise, y, weights)
     return matched(likelihood, cavities, likelihood.tilted(*cavities))
 
@@ -94,7 +95,10 @@ class Gaussian:
     merit = deviance
 
     def renew(self, equations: Equations, rho: float) -> float:
-        """Improve the tasks' noise levels. The result is about what the deviance gains."""
+        """Improve the tasks' noise levels, and return about how much `deviance` falls.
+
+        `rho` is the exponent ρ of `task_noise`.
+        """
         if (old := self.task_noise) is None:
             return 0.0
         new = old.improved(*old.statistics(equations, self.noise(equations), rho))
@@ -108,7 +112,10 @@ class Gaussian:
 
 
 class Propagated:
-    """The sites of a likelihood whose scores are `offset` more than those of the equations."""
+    """Expectation propagation for one likelihood: its sites, and their updates.
+
+    The likelihood's scores are those of the equations plus `offset`.
+    """
 
     freedom, task_precisions = np.inf, None
 
@@ -127,7 +134,7 @@ class Propagated:
         return 1.0
 
     def cavities(self, equations: Equations) -> tuple[Cavities, Array]:
-        """Also the posterior means of the scores."""
+        """Each row's leave-one-out posterior, and the posterior mean of its score."""
         y, precisions = self.sites
         leverages = self.design.unpadded(equations.leverages).clip(1e-300, 1 - 1e-13)
         residuals = self.design.unpadded(equations.residuals) / np.sqrt(precisions)
@@ -135,7 +142,7 @@ class Propagated:
         return Cavities(y - residuals - residuals * odds, odds / precisions), y - residuals
 
     def merit(self, equations: Equations) -> float:
-        """The part of the deviance that moves with the prior while the sites stay."""
+        """The part of −2 log marginal likelihood that depends on the prior, at fixed sites."""
         return equations.log_determinant + equations.misfit
 
     def deviance(self, equations: Equations) -> float:

@@ -19,7 +19,11 @@ from .posterior import Prior
 
 
 class Budget(NamedTuple):
-    """Limits on the unknowns through Ω: their number, and the rows times its square."""
+    """Limits on the random effects through Ω, of which there are rank × random slopes.
+
+    `unknowns` limits their number, and `work` the number of rows times its square. More keeps more
+    of Ω, and takes longer.
+    """
 
     unknowns: int
     work: float
@@ -32,10 +36,11 @@ class Budget(NamedTuple):
 SMOOTH, KNOWN = Budget(600, 2e9), Budget(2000, 2e10)
 """A smooth kernel loses little at a low rank. A known matrix, such as a kinship, may need more."""
 FEWEST_COLUMNS = 8
+"""The rank that a `Budget` allows however many rows and slopes there are."""
 
 
 class FromAttributes:
-    """Ω as a kernel on the tasks' coordinates, with a rate for each attribute."""
+    """Ω as a kernel on the tasks' coordinates, with a rate (1/length scale) per attribute."""
 
     def __init__(self, coordinates: Sequence[Array], rank: int) -> None:
         self.kernels, self.n_rates = Kernels(coordinates, rank), len(coordinates)
@@ -46,14 +51,17 @@ class FromAttributes:
         return kernel, factor, left_out(factor)
 
     def derivatives(self, prior: Prior) -> Array:
-        """Those of Φ in each log rate."""
+        """The derivatives of Φ in the logarithm of each rate."""
         assert prior.kernel is not None
         return self.kernels.derivatives(prior.kernel, prior.factor)
 
 
 @dataclass
 class Known:
-    """An Ω with nothing to estimate. A `kernel`, if there is one, places new tasks."""
+    """An Ω with nothing to estimate: ΦΦᵀ for Φ = `factor`, plus the diagonal `unexplained`.
+
+    A `kernel`, if there is one, gives new tasks their rows of Φ.
+    """
 
     factor: Array
     unexplained: Array

@@ -66,7 +66,7 @@ def scaling_from(record: ScalingRecord, tasks: tuple[Hashable, ...]) -> Scaling:
 
 
 def posterior_record(posterior: Posterior) -> PosteriorRecord:
-    """The record holds the fixed effects, since its sums are too coarse to give them again."""
+    """The posterior as a record. It holds the fixed effects, which its coarse sums cannot give."""
     prior, noise, features = posterior.prior, posterior.noise, posterior.features
     old = posterior.format_2
     assert posterior.fixed_effects is not None

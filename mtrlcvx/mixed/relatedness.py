@@ -149,7 +149,7 @@ def _log_bayes_factor(points: Array, labels: Indices, doubts: Array) -> float:
 
 
 def _jointly(points: Array, labels: Indices, doubt: Array) -> float:
-    """The same along the canonical variates, for a covariance of any shape."""
+    """`_log_bayes_factor` along the canonical variates, for a covariance of any shape."""
     if len(points) - labels.max() - 1 <= 2 * points.shape[1]:  # Too few to estimate it.
         return -np.inf
     apart = points - _centres(points, labels)[labels]

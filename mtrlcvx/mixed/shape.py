@@ -21,7 +21,7 @@ class Shape:
     root : array
         exp(S).
     penalty : float
-        tr(exp(−2S) + 2S − I): the prior's deviance, for each of its degrees of freedom.
+        tr(exp(−2S) + 2S − I): −2 log of the prior, for each of its degrees of freedom.
     """
 
     def __init__(self, entries: Array, pairs: tuple[Indices, ...], base: Array) -> None:
@@ -33,7 +33,7 @@ class Shape:
         self.penalty = float(np.sum(np.expm1(-2 * self.values) + 2 * self.values))
 
     def root_derivatives(self) -> Array:
-        """Those of exp(S) in each entry, stacked."""
+        """The derivatives of exp(S) in each of the `entries`, stacked."""
         return self.vectors @ (self._directions * _quotients(self.values)) @ self.vectors.T
 
     def penalty_derivatives(self) -> tuple[Array, Array]:

@@ -7,6 +7,8 @@ The rules do not depend on how many levels a category has, once it has enough fo
   than once, each pair of a task and a level has a random effect too.
 - A column that is constant within tasks is an attribute. It has a fixed effect, and makes the tasks
   that are alike in it related.
+
+θ is the vector of effects that all tasks share, and Ω the tasks' covariance, as in `posterior`.
 """
 
 from collections.abc import Hashable, Sequence
@@ -26,9 +28,11 @@ from .scaling import MixedScaling
 FEWEST_RANDOM_LEVELS = 5
 """Fewer levels say too little about their variance, so they are fixed effects (Bolker, 2015)."""
 MAX_DENSE_FEATURES = 3000
-"""The work grows with its cube. Wider data is left to a search on held-out rows."""
+"""The most features, without the indicators of large categories. The work grows with its cube.
+Wider data is left to a search on held-out rows."""
 MAX_VARYING = 200
-"""The work for each task grows with its cube. Wider data is left to a search on held-out rows."""
+"""The most random slopes and interaction levels of one task. The work for each task grows with its
+cube. Wider data is left to a search on held-out rows."""
 MAX_SUMS = 3e7
 """Tasks × varying features × features, which bounds the memory. Past it, fewer slopes vary."""
 MAX_ATTRIBUTE_LEVELS = 200
@@ -166,6 +170,7 @@ def find_structure(
 def _named(
     given: Columns, usual: Sequence[Hashable], sources: Sequence[ColumnFeatures]
 ) -> set[Hashable]:
+    """The columns that were given by name, or the `usual` ones for "auto"."""
     if isinstance(given, str):
         return set(usual)
     names = [source.name for source in sources]
@@ -197,6 +202,7 @@ def _as_if_balanced(data: TaskData, mean: Array, variance: Array) -> Array:
 
 
 def _moves_within_tasks(data: TaskData, size: Array) -> Mask:
+    """Which features differ between rows of one task, by more than rounding at their `size`."""
     if data.shared_design or not data.n_features:
         return np.ones(data.n_features, bool)
     steps = abs(data.X - data.X[data.starts[data.task]])
@@ -214,7 +220,7 @@ def _repeats_within_tasks(data: TaskData, indicators: Indices) -> bool:
 def _affordable(
     data: TaskData, slopes: Indices, transform: Array, n_dense: int, n_cells: int, notes: list[str]
 ) -> Indices:
-    """As many random slopes as memory allows, those first that go most with the targets."""
+    """As many random slopes as memory allows, by the size of their products with the targets."""
     room = int(MAX_SUMS / (data.n_tasks * (n_dense + 2)))
     could_learn_more = len(slopes) > room and data.n_rows > data.n_tasks * room / 2
     if len(slopes) + n_cells > MAX_VARYING or could_learn_more:

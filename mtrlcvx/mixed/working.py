@@ -16,7 +16,7 @@ from .posterior import Posterior
 from .scaling import MixedScaling
 
 TOLERANCE = 1e-8
-"""Of expectation propagation, in posterior standard deviations."""
+"""Expectation propagation stops at changes of this many posterior standard deviations."""
 
 
 @dataclass(eq=False)
@@ -24,8 +24,9 @@ class WorkingScaling(MixedScaling):
     """The scaling of a fitted mixed model, whose `apply` gives the data of its convex problem.
 
     The weights become precisions. For a loss other than the squared one, the targets become the
-    sites of expectation propagation at the fitted variances. They are found anew from the data, so
-    that a fit need not keep its rows.
+    sites of expectation propagation at the fitted variances: the Gaussian observations that stand
+    in for the rows' likelihoods. They are found anew from the data, so that a fit need not keep its
+    rows.
     """
 
     posterior: Posterior = field(kw_only=True, repr=False)

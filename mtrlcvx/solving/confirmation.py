@@ -57,6 +57,7 @@ def is_disputed(answer: Result) -> bool:
 def _disagreement(
     problem: Problem, answer: Result, found: Score, tol: float, distance: float
 ) -> str | None:
+    """A clause on how the user's terms contradict the answer, or None if they do not."""
     for term in found.terms:
         if not term.violation <= distance:
             return f"the answer breaks {term.name} by {term.violation * term.unit:.3g}"
@@ -82,7 +83,7 @@ def _rounding(problem: Problem, answer: Result) -> float:
 
 
 def _disputed(answer: Result, objective: float, reason: str) -> Result:
-    """The bound belongs to the translation, and so is dropped."""
+    """The answer, marked as disputed. Its lower bound is for the translation, and is dropped."""
     return replace(
         answer,
         objective=objective,

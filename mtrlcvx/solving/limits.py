@@ -12,11 +12,14 @@ from ..terms import NuclearBall, NuclearNorm, SharedSubspace
 
 MAX_COEFFICIENTS = 100_000_000
 MAX_TASKS_FULL_RANK = 1000
+"""The most tasks for the methods that hold all of Ω: the paper's algorithm, and epsilon > 0."""
 MAX_LIFTED = 2500
 """The order d + K of the block [[·, W], [Wᵀ, Ω]] ⪰ 0, which each iteration diagonalises."""
 MAX_EXACT_BLOCK = 1500
 MAX_EXACT_ENTRIES = 30_000_000
+"""The exact route's limits on `conic_size`, which bound its memory."""
 QUICK_BLOCK, QUICK_ENTRIES = 50, 100_000
+"""The `conic_size` up to which a conic solve takes about a second."""
 
 
 def least_conic_size(problem: Problem) -> tuple[int, int]:

@@ -17,13 +17,16 @@ from ..terms.cvxpy_form import describe
 from .conflicts import SHOWN, settled
 
 SPARE_TRACE = 100.0
-"""That upper limit, in the unit. A larger one would hide small contradictions in rounding."""
+"""The limit on a free tr Ω, as a multiple of its likely value. A larger one would hide small
+contradictions in rounding."""
 
 
 def settled_in_scale(
     given: Knowledge, matrix: Array, trace: float | None
 ) -> tuple[Knowledge, float]:
     """The constraints on Ω/unit with every margin chosen, and the unit.
+
+    Ω is the covariance of K tasks. A margin is the amount by which an inequality must hold.
 
     Raises
     ------

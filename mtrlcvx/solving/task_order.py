@@ -36,7 +36,7 @@ POSITION_FREE = (
 )
 """Built-in terms that treat all tasks alike, or hold a matrix that is checked against the tasks."""
 PROBE_SIZES = 1.0, 1e9, -1e9
-"""A hinge such as pos(W − 1000) shows its weights only at large arguments."""
+"""Factors on the random test point. A hinge such as pos(W − 1000) is 0 but at large ones."""
 
 
 def require_no_term_by_position(model: AnyModel, data: Data, reason: str) -> None:

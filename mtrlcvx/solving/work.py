@@ -11,17 +11,17 @@ from collections.abc import Sequence
 from ..fast.general.splitting import TreeSplitting
 
 CALLS, ENTRY, FLOP = 1e-4, 3e-8, 3e-10
-"""In the splitting: the calls for one node or function, an entry of the state, and an operation
-of a dense product or decomposition."""
+"""The work in the splitting for the Python calls of one node or function, for an entry of the
+state, and for an operation of a dense product or decomposition."""
 SOLVER_ITERATIONS = 18
 """An interior-point method takes about this many, whatever the problem."""
 UNKNOWN, NONZERO, DENSE_FLOP = 4e-7, 3e-8, 1e-10
-"""In one of those: an unknown of the linear system, a nonzero of its factor, and an operation of a
-dense factorisation."""
+"""The work in an interior-point iteration for an unknown of the linear system, for a nonzero of its
+factor, and for an operation of a dense factorisation."""
 
 
 def splitting_work(tree: TreeSplitting, block: int) -> float:
-    """One iteration, with semidefinite blocks of about this order."""
+    """The work of one splitting iteration, with semidefinite blocks of about the order `block`."""
     n_features, n_tasks = tree.shape
     nodes = [node for _, node, _ in tree.graphs] + ([tree.on_omega] if tree.on_omega else [])
     calls = 1 + len(tree.proxed) + sum(len(node.pieces) for node in nodes) / 2
@@ -32,13 +32,16 @@ def splitting_work(tree: TreeSplitting, block: int) -> float:
 
 
 def solver_work(unknowns: float, nonzeros: float, filled: float) -> float:
-    """A whole solve. The factor has `nonzeros`, and `filled` of those lie in a dense triangle."""
+    """The work of an interior-point solve.
+
+    The factor of its linear system has `nonzeros`, and `filled` of those lie in a dense triangle.
+    """
     flops = _triangle_flops(filled)
     return SOLVER_ITERATIONS * (UNKNOWN * unknowns + NONZERO * nonzeros + DENSE_FLOP * flops)
 
 
 def factorised_work(unknowns: int, given: int, nonzeros: int) -> float:
-    """A whole solve, from the nonzeros of the linear system (`given`) and of its factor.
+    """An interior-point solve's work, from the nonzeros of its system (`given`) and of the factor.
 
     Fill costs most in one dense triangle, and least if it is spread evenly over the columns, as in
     a block for each task. Which it is remains unknown, so the geometric mean is taken.

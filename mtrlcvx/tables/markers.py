@@ -79,7 +79,7 @@ def _outlying(levels: Array, counts: Array) -> list[float]:
         mean = np.average(rest, weights=counts[n:])
         spread = np.sqrt(np.average((rest - mean) ** 2, weights=counts[n:]))
         gap, is_only_negative = abs(first[-1] - rest[0]), first.max() < 0 <= rest.min()
-        # Below amounts that spread widely, a negative value is far if it is far from the least.
+        # Below amounts that vary widely, a negative value is far if it is far from the least.
         is_apart = is_only_negative and len(rest) > NEIGHBOURS and gap > rest[NEIGHBOURS] - rest[0]
         if not (is_apart or gap > LEAST_DISTANCE * spread) or not first.all():
             continue

@@ -130,7 +130,7 @@ def _without_terms_on_all_of_w(problem: Problem) -> Problem:
 
 
 def _is_for_the_fast_route(problem: Problem) -> bool:
-    """Past Clarabel's size, a conic search seldom reaches the tolerance in its time."""
+    """Whether the fast route should find the missing parts, since a conic solver would be slow."""
     block, entries = conic_size(_without_terms_on_all_of_w(problem))
     if block > MAX_LIFTED:
         raise InputError(

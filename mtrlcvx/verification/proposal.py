@@ -1,5 +1,6 @@
 """Let the fast route find the covariance Ω and the components that a large candidate omits.
 
+The *candidate* is the solution that a user asks to have verified, and a *proposal* completes it.
 The coefficients are held at the candidate's W₀ by the quadratic penalty method: the loss is
 replaced by its value at W₀ plus (κ/2)‖W − W₀‖², with a large κ.
 
@@ -23,7 +24,7 @@ from ..models.result import Result
 from ..solving.scoring import loss_at
 
 MAX_ITER = 5000
-"""A few hundred are usual. Each takes an eigendecomposition."""
+"""The limit on iterations. A few hundred are usual, and each takes an eigendecomposition."""
 
 
 class PenaltyCurvature(DiagonalCurvature):

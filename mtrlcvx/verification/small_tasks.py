@@ -18,7 +18,7 @@ from .report import Check
 AGREEMENT = 100
 """A point may be this many times further from the optimum than another route's answer is."""
 LOOSEST = 1e-3
-"""A limit above this would let a task pass with the wrong signs."""
+"""The loosest limit that is still checked. A looser one would pass a task with wrong signs."""
 
 
 def small_tasks(problem: Problem, point: Result, optimum: Result, tol: float) -> list[Check]:

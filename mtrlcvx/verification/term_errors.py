@@ -29,7 +29,8 @@ from ..terms.protocols import (
 Errors: TypeAlias = Iterator[tuple[str, float]]
 
 TRIALS = [(1.0, 0.02), (1.0, 0.3), (1.0, 3.0), (0.03, 0.3), (30.0, 0.3)]
-"""The size of a point's entries, and the step as a share of one that would move it all the way."""
+"""Pairs of the size of V's entries and the step, as a multiple of ‖V‖²/g(V). For a norm, that is
+about the step whose prox is 0."""
 
 
 # The protocols of the engines ask for `value` as well. Here each method is tested by itself.
@@ -79,9 +80,11 @@ class ReferenceProx(NamedTuple):
         return (self.V - self.W) / self.step
 
     def point_error(self, W: Array) -> float:
+        """The distance from CVXPY's proximal point, relative to ‖V‖."""
         return _distance(W, self.W) / float(np.linalg.norm(self.V))
 
     def value_error(self, value: float, expected: float | None = None) -> float:
+        """The error in the term's value, or against `expected`, relative to ‖V‖²/step."""
         difference = _distance(value, self.value if expected is None else expected)
         return self.step * difference / float(np.sum(self.V**2))
 
@@ -135,9 +138,8 @@ def constraint_errors(constraint: Constraint, tasks: TaskIndex, rng: np.random.G
     n_tasks = len(tasks)
     omega = cp.Variable((n_tasks, n_tasks), symmetric=True)
     for deviation in (0.3, -0.3, 1.0, -1.0, 5.0, -5.0):
-        if (
-            deviation > 0
-        ):  # A point and its mirror image, so that each side of a hyperplane is tried.
+        # A point and its mirror image, so that each side of a hyperplane is tried.
+        if deviation > 0:
             noise = rng.normal(size=omega.shape)
         V = _frozen((np.eye(n_tasks) + deviation * (noise + noise.T) / 2) / n_tasks)
         known = _nearest(omega, V, form_on_omega(constraint, omega, tasks).constraints)

@@ -8,8 +8,9 @@ that an iteration is
 
     x = prox_first(v),    z = prox_second(2x − v),    v ← v + (z − x).
 
-`fast.douglas_rachford` accelerates that and says when ρ is to be balanced. This file decides when a
-new ρ is worth its factorisations, and when a certificate is worth its cost.
+`fast.douglas_rachford` accelerates that and says when to *balance* ρ, which is to adapt ADMM's
+penalty parameter. This file decides when a new ρ is worth its factorisations, and when a
+*certificate*, a feasible point with a dual bound on the optimum, is worth its cost.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 λ₂ is the weight of that name in `KMTRL`.
@@ -42,7 +43,8 @@ from .splitting import TreeSplitting, TreeStep
 WORTH_CHANGING = 1.5
 """A smaller change of ρ saves fewer steps than its factorisations cost."""
 STEPS_PER_DIGIT = 5
-"""The gap seldom falls faster than this, so it is not measured sooner."""
+"""Iterations for each factor of 10 in the duality gap. It is seldom faster, so checks wait as
+long."""
 FORESIGHT, LONG_PAUSE = 0.8, 40
 """The gap is measured again after this share of the iterations that seem to be left, and seldom
 after more than so many. More saves certificates, which cost about four iterations each, and may
@@ -57,7 +59,7 @@ class State(NamedTuple):
 
 
 class Iterate(NamedTuple):
-    """A round, and the iteration after which the next certificate is due."""
+    """A run of iterations at one ρ, and the iteration after which a certificate is due."""
 
     round: dr.Round[TreeStep]
     next_certificate: int
@@ -109,7 +111,8 @@ class GeneralEngine(Engine[State, Iterate]):
     def _pause(self, status: Status) -> float:
         """The iterations until the next certificate, from the gap's mean rate so far.
 
-        The ρ of a nonsmooth loss's scores follows the gap, which must therefore be kept fresh.
+        A nonsmooth loss splits off the predictions (`tree.scores`). Their ρ is set from the gap, so
+        the pause is then the shortest.
         """
         (then, first), digits = self._first_gap, math.log10(max(status.gap / status.tol, 1))
         least = max(STEPS_PER_DIGIT * min(max(digits, 1), 5), status.n_iter / 20)

@@ -5,6 +5,8 @@ cone is cheap in the norm ‖DZD‖ for any diagonal D, and the choice of D sets
 that of entry (i, j) is Dᵢ²Dⱼ².
 
 W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
+V is the component of W whose covariance is Ω, T is an auxiliary matrix, and λ₂ the cost's weight.
+ρ is ADMM's penalty parameter. A `Movement` says how far entries and their multipliers have changed.
 
 References
 ----------
@@ -26,7 +28,9 @@ ROW_DAMPING, ROW_LIMIT = 0.36, 2.0
 """How closely one entry of D follows the movement in its row of Z, and the largest factor at once.
 More adapts sooner to Ω's variances, and oscillates."""
 STREAK, MAX_SPEEDUP = 3, 3
-"""Once a block of D has changed this often in one direction, its changes grow, at most so much."""
+"""After `STREAK` changes in one direction, the changes to a block of D begin to grow, up to the
+power `MAX_SPEEDUP` of the usual factor. A larger power corrects a poor start sooner, and may
+overshoot."""
 
 
 class SchurCone:

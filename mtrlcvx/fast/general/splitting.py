@@ -10,7 +10,12 @@ If some term sees several variables, one graph on all of them takes the place of
 Each edge holds a copy of a variable, on which its two ends must agree. Nodes at an even distance
 from the cone take their proxes first, x = prox(v), and the others second, z = prox(2x − v). No two
 nodes of a group are neighbours, so this is two-block ADMM (Eckstein and Bertsekas, 1992). The
-vectors v, x, z and ρ are flat, with a span for each edge.
+vectors v, x, z and ρ, the penalty parameters, are flat, with a span (a slice) for each edge.
+
+A *graph* node projects onto {(x, u): u = Ax + a}, for the affine maps of compiled terms, whose
+functions then act on u. The *Schur cone* ties Ω, the tasks' covariance, to a component V of W
+through an auxiliary matrix T (see `schur_cone`). The *scores* are the rows' linear predictions.
+A *place* is a component of W, or W itself, with the terms on it.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
@@ -266,9 +271,11 @@ class TreeSplitting:
         return totals
 
     def _natural_rho(self, terms: ProxNode) -> Array:
+        """The loss's curvature as ρ, in geometric mean over the entries that share a step."""
         return np.exp(terms.pooled(np.log(flat(self.metric))))
 
     def _add_edge(self, v: Array, rho: Array | float) -> slice:
+        """Append an edge with this first v and ρ, and return its span."""
         start = sum(map(len, self._starts))
         self._starts.append(v)
         self._rhos.append(np.broadcast_to(rho, v.shape))

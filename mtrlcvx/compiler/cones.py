@@ -109,7 +109,7 @@ class SecondOrder(Cone):
 
 
 class Semidefinite(Cone):
-    """The positive semidefinite matrices of one size, packed."""
+    """The positive semidefinite matrices of one size, as vectors (see `packing`)."""
 
     entrywise = False
 

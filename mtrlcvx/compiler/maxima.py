@@ -1,8 +1,8 @@
 """Maxima of groups, hard and soft: Σ wᵢ φ(uᵢ), over equally long groups that follow each other.
 
-The largest entry, the sum of the k largest, and `dotsort` are all Σ cⱼ u₍ⱼ₎, with the entries and
-the coefficients sorted the same way. That is the support function of the permutations of c. The
-soft maximum is log Σ exp uⱼ.
+The largest entry, the sum of the k largest, and CVXPY's `dotsort` are all Σ cⱼ u₍ⱼ₎, with the
+entries and the coefficients sorted the same way. That is the support function of the permutations
+of c. The soft maximum is log Σ exp uⱼ.
 
 References
 ----------

@@ -71,7 +71,10 @@ class PositivePart:
         return vectors[:, :count] * np.sqrt(values[:count])
 
     def _followed(self, matrix: Array, basis: Array, allowed: float) -> Array | None:
-        """The same R by a Rayleigh–Ritz step, or None if that is not accurate enough."""
+        """An R with RRᵀ the positive part of sign · matrix, by one Rayleigh–Ritz step.
+
+        It is None if the residual is above `allowed`, or if all followed eigenvalues are positive.
+        """
         image = self.sign * (matrix @ basis)
         inner = basis.T @ image
         # Davidson's correction, with the last whole decomposition as the preconditioner.

@@ -18,7 +18,10 @@ from .functions import Diagonalised, Function
 
 
 class OfEigenvalues(Function):
-    """A function of the eigenvalues of a packed symmetric matrix. Its domain is all, or λ ≥ 0."""
+    """A function of the eigenvalues λ of a symmetric matrix, which is a vector (see `packing`).
+
+    It is finite either for all λ, or only within λ ≥ 0.
+    """
 
     entrywise = False
 

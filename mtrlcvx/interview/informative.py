@@ -10,8 +10,8 @@ from .sorting import sorting_questions
 from .strategy import InterviewState, Strategy
 
 MOST_SORTED_FOR_KMTRL = 10
-"""kMTRL learns the coarse picture from the data, and gains more from near ties than from further
-sorting. A mixed model's Ω knows only what it is told."""
+"""The most sorting questions for kMTRL, which learns the tasks' groups from the data and gains more
+from near ties. A mixed model has no such limit: its task covariance depends on what it is told."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""Statements about one or two pairs of tasks."""
+"""Statements about one or two pairs of tasks.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -101,7 +101,10 @@ class Projected(ConvexSet):
 
     @cached_property
     def _interior_point(self) -> Array:
-        """The mean of the projections from opposite sides, which is inside if anything is."""
+        """The mean of the projections of far points on opposite sides.
+
+        It is in the set by convexity, and strictly inside unless they all land on one face.
+        """
         noise = np.random.default_rng(0).normal(size=(PROBES, self.packing.length))
         probes = self.packing.identity + self.size * np.vstack([noise, -noise])
         return np.mean([self.nearest(probe) for probe in probes], axis=0)

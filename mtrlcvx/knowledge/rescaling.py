@@ -1,6 +1,6 @@
 """Terms on a covariance Ω in the user's own scale, as terms on U = Ω/t.
 
-The algorithms work on a matrix with a trace near 1. Substituting Ω = tU in
+The algorithms work on a matrix with a trace near 1. To project a matrix S, substituting Ω = tU in
 
     minimise ‖Ω − S‖²/2 + penalties(Ω)
 

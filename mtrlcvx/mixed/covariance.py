@@ -22,7 +22,7 @@ from .posterior import Features, Prior, Sums
 from .sums import in_task_blocks
 
 MAX_DENSE_LEVELS = 1500
-"""The levels of a factor with more stay out of the dense block, whose work grows with the cube."""
+"""A factor with more levels stays out of the dense block, whose work grows with its size cubed."""
 ROUNDING = 1e-12, 1e-9, 1e-6, 1e-3
 """The diagonal is raised by the first of these shares that makes the equations definite."""
 BLOCK_ENTRIES = 4e6
@@ -32,9 +32,13 @@ BLOCK_ENTRIES = 4e6
 class Covariance:
     """The factorised equations. Σₖ is the covariance of δₖ, and Vₖ that of task k's rows given c.
 
+    A task has the features X, their q varying columns Z, the targets y, and the precision matrix P
+    of its rows, as in `Sums`.
+
     Parameters
     ----------
     prior, sums, features
+        The variances, the rows' sufficient statistics and the features' parts, as in `posterior`.
     precision : sparse matrix, optional
         The prior precision of c, in place of the identity. It may differ only for fixed effects.
 
@@ -134,7 +138,7 @@ class Covariance:
         for block in row_blocks(len(tasks), self.own[0].size + len(self._dense) + width):
             X, at = rows[block], tasks[block]
             Z = dense(X[:, self.prior.varying])
-            # What the task's own rows have shown is no longer left to the shared unknowns.
+            # Given c, the mean of δₖ falls as c explains the task's rows, which offsets part of X.
             explained = np.matvec(self._own_covariances[at], Z)
             left = X - in_task_blocks(explained, at, len(self.own)) @ products
             shift = None if shifts is None else shifts[block]
@@ -234,7 +238,7 @@ def _by_blocks(blocks: Array, stacked: Matrix) -> Matrix:
 
 
 def _cholesky(system: Array) -> Array:
-    """The upper factor."""
+    """The upper Cholesky factor, after the least raise of the diagonal in `ROUNDING` that works."""
     diagonal = np.abs(system.diagonal())
     for share in ROUNDING:
         np.fill_diagonal(system, (1 + share) * diagonal)

@@ -36,12 +36,15 @@ class Derivatives(NamedTuple):
 def deviance_derivatives(
     hyperprior: Hyperprior, setting: Setting, equations: Equations, noise: float, freedom: float
 ) -> Derivatives:
-    """σ² is `noise`. It is profiled out with `freedom` degrees of freedom, which is ∞ if known."""
+    """The gradient of −2 log marginal likelihood, and the average information, at one setting.
+
+    σ² is `noise`. It is profiled out with `freedom` degrees of freedom, which is ∞ if it is known.
+    """
     prior, mean, size = setting.prior, equations.mean, len(setting.vector)
     L, B, Phi, q = prior.own, prior.related, prior.factor, len(prior.varying)
     alpha, inverse, own_mean = equations.multipliers, equations.inverse_root, equations.own_mean
 
-    # A hyperparameter that is the log standard deviation of some independent unknowns.
+    # First, each hyperparameter that is the log standard deviation of some independent unknowns.
     owners = _owners(hyperprior, equations)
     scalar = np.flatnonzero(owners >= 0)
     surplus = 1 - equations.variances[scalar] - mean[scalar] ** 2 / noise

@@ -19,7 +19,7 @@ from ..data import Array, Matrix
 from ..data.arrays import dense
 
 DENSE_SHARE = 0.1
-"""A matrix with this share of its entries is multiplied sooner as a dense one."""
+"""A matrix with more than this share of nonzeros is quicker to work on as a dense one."""
 BLOCK_ENTRIES = 4_000_000
 """A dense product of which few entries are wanted is formed this many entries at a time."""
 

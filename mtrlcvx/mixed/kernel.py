@@ -2,6 +2,8 @@
 
 The factor is Nyström's: Ω is exact between any task and a few landmark tasks, and all other
 entries follow from those (Williams and Seeger, 2001). With enough landmarks it is exact.
+
+Ω = ΦΦᵀ is the tasks' correlation matrix. An *attribute* is a column that is constant within tasks.
 """
 
 import copy
@@ -16,6 +18,8 @@ from ..data import Array, Indices
 JITTER = 1e-6
 """Added to the landmarks' variances. It bounds the condition of their kernel."""
 LANDMARKS_PER_COORDINATE = 32
+"""The most landmarks for each coordinate. More approximate Ω better, and add unknowns to the
+fit."""
 
 
 @dataclass
@@ -82,6 +86,7 @@ def _product(rates: Array, apart: Array) -> Array:
 
 
 def _changes(rates: Array, apart: Array) -> Array:
+    """The derivative of the product kernel in each log rate, at the distances `apart`."""
     scaled = rates[:, None, None] * apart
     return -_product(rates, apart) * scaled**2 / (1 + scaled)
 
@@ -99,7 +104,7 @@ def distances(points: Array, others: Array) -> Array:
 
 
 def _far_apart(points: Array, most: int) -> Indices:
-    """Distinct points, each the farthest from those before it, whatever their order."""
+    """Up to `most` landmarks by farthest-point sampling, independent of the points' order."""
     centred = points - points.mean(axis=0)
     order = np.lexsort(centred.round(9).T)
     centred, chosen = centred[order], []

@@ -200,10 +200,10 @@ class HuberDensity(Residual):
 
     A row of weight w has the scale σ/√w. Without a `threshold`, that is `THRESHOLD` times σ.
 
-    A gross error would still inflate σ, and bias a task of few rows. So with a
-    small chance a target comes from a wide Cauchy distribution, whatever its score, as in the
-    clutter problem of Minka (2001). That mixture is not log-concave, and matching its moments
-    oscillates. So a row has the site of Huber's density, times its chance of being no gross error.
+    A gross error would still inflate σ, and bias a task of few rows. So with a small chance a
+    target comes from a wide Cauchy distribution, whatever its score, as in the clutter problem of
+    Minka (2001). That mixture is not log-concave, and matching its moments oscillates. So a row has
+    the site of Huber's density, times its chance of being no gross error.
     """
 
     threshold: float | None = None

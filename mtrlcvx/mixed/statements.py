@@ -1,7 +1,8 @@
 """Hard statements about Ω, and how each statement stands at the fitted Ω.
 
-Statements first place the tasks for the kernel, as an attribute does, so that the marginal
-likelihood decides how far to trust them. A hard one must also hold exactly.
+Ω is the tasks' covariance, and Φ its factor of low rank, as in `posterior`. Statements give the
+tasks coordinates for Ω's kernel, as an attribute does, so that the marginal likelihood decides how
+far to trust them. A *hard* one, which has no confidence, must also hold exactly.
 
 The functions here take a problem that has the knowledge on its Ω, with the margins settled.
 """
@@ -32,7 +33,7 @@ def whole_factor(prior: Prior) -> Array:
 def obeying(problem: Problem, factor: Array) -> Array | None:
     """A factor of the nearest correlation matrix that meets the hard knowledge, or None if Ω does.
 
-    Penalties, and soft terms that are not linear, do not place the tasks, so they too act here.
+    Penalties, and soft terms that are not linear, give no coordinates, so they too act here.
     """
     knowledge = problem.knowledge
     if not knowledge.constraints:
@@ -59,7 +60,7 @@ def obeying(problem: Problem, factor: Array) -> Array | None:
 
 
 def account(problem: Problem, factor: Array, given: Sequence[OmegaTerm] = ()) -> list[Entry]:
-    """How each statement stands at Ω. As Ω is not a variable here, none has a multiplier."""
+    """Each statement's slack at Ω, and whether it binds. Ω is fixed, so multipliers are 0."""
     at_omega = Result({}, np.zeros(0), factor=factor / np.linalg.norm(factor))
     entries = report_constraints(problem, given or problem.knowledge.constraints, at_omega)
     touching = TOUCHING / len(factor)

@@ -114,7 +114,10 @@ class Handover:
         self.exact = found if self.may_switch else None
 
     def _consider(self, tree: TreeSplitting, monitor: Monitor) -> None:
-        """Each estimate of a solver's work is made only once a cheaper, lower one has passed."""
+        """Call a conic solver if its estimated work is below what the splitting still needs.
+
+        Each estimate is made only once a cheaper, lower one has passed.
+        """
         remaining = remaining_iterations(self._gaps, monitor.tol)
 
         def is_worth(work: float, block: int) -> bool:
@@ -161,7 +164,10 @@ class Handover:
             self._may_finish, self.has_finished = False, monitor.done
 
     def _pause_for_exact(self, monitor: Monitor) -> None:
-        """SCS is a splitting too, so it gets a turn only where that is short."""
+        """Try the exact route now, if Clarabel can take the problem.
+
+        SCS is a splitting too, so it gets a turn only on a problem that is quick to solve.
+        """
         from ..exact.solvers import MAX_BLOCK
 
         if self.size[0] > MAX_BLOCK["CLARABEL"]:

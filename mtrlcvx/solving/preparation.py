@@ -41,7 +41,7 @@ def prepare_problem(problem: Problem, method: str) -> tuple[Problem, str]:
 
 def require_finite_optimum(problem: Problem) -> None:
     """Refuse an unpenalised direction along which some rows' losses fall and none rises."""
-    if not problem.data.has_rows or problem.joint:  # A joint term may hold any direction.
+    if not problem.data.has_rows or problem.joint:  # A joint term may bound any direction.
         return
     data, binary = problem.data.as_rows(), problem.loss.binary
     signs = problem.loss.recession(data.y)

@@ -102,7 +102,10 @@ class Judge:
         self.references.append(self.solved_by(solver, options | own))
 
     def scores(self, point: Subject) -> tuple[Score, Score]:
-        """The point's terms by NumPy, followed by the candidate's `faults`, and by CVXPY."""
+        """The terms' values and violations at the point: by NumPy, and by CVXPY.
+
+        The first is followed by the `faults` that were repaired in the candidate's arrays.
+        """
         terms = score(self.problem, point.result).terms
         return Score([*terms, *point.faults]), score(
             self.problem, point.result, True, self.is_small

@@ -212,7 +212,8 @@ def _add_solution(report: Report, judge: Judge, statements: Sequence[OmegaTerm])
 def _verify_local(problem: Problem, candidate: Candidate | None, request: Request) -> Report:
     """Verify IASO, which is not convex, by the convex problem with its subspace Θ held fixed.
 
-    That problem majorises the objective, and equals it at the subject.
+    IASO is improved alternating structure optimisation, and cASO its convex relaxation. The problem
+    at a fixed Θ majorises the objective, and equals it at the subject.
     """
     tol, limit = request.tol, (None if candidate else request.max_iter) or MAX_ITER
     own = solve_fast(problem, tol, limit, progress=request.progress)

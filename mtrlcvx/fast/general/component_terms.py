@@ -51,7 +51,7 @@ class ComponentStep(NamedTuple):
 
 
 class FeasiblePart(NamedTuple):
-    """A matrix that meets the terms' constraints, and the compiled terms' x there."""
+    """A matrix that meets the terms' constraints, and the variables x of their `Program`."""
 
     W: Array
     x: Array | None = None
@@ -149,7 +149,11 @@ class ComponentTerms:
 
 
 def within_box(minorant: Minorant, radii: Array) -> Minorant:
-    """The minorant, able to absorb a dual residual if all these limits on W are finite."""
+    """The minorant, restricted to the box |W| ≤ `radii` if that is bounded.
+
+    Its conjugate is then finite everywhere, so a dual residual costs the bound only a finite
+    amount.
+    """
     is_boxed = np.isfinite(radii).all()
     return minorant._replace(term=BoxedMinorant(minorant, radii)) if is_boxed else minorant
 

@@ -4,6 +4,7 @@
 
 This is the linear step of graph form splitting. Its optimality conditions are a quasi-definite
 system, which is factorised by sparse LDLᵀ, so thousands of equations cost only their entries.
+A, a, E, e and the cost come from a compiled term (a `Program`). ρ holds ADMM's penalty parameters.
 
 References
 ----------
@@ -71,6 +72,7 @@ class Graph:
         self._system = None if is_diagonal else SaddlePointSystem(narrow, border)
 
     def pooled(self, values: Array) -> Array:
+        """Each value replaced by the mean over the entries of u that share one step with it."""
         pairs = zip(self.functions, self.spans, strict=True)
         return np.concatenate([function.pooled(values[span]) for function, span in pairs])
 

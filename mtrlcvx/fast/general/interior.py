@@ -37,7 +37,7 @@ from .graph import Graph, GraphPoint
 MARGINS = 0.3 * 0.2 ** np.arange(8)
 """The margins that are tried in turn, in the units of x. A deeper anchor needs a smaller share."""
 STEPS, STEPS_TO_BOUNDARY = 10, 500
-"""The steps for the first margin, which later ones get multiples of, and for the last, 0."""
+"""The limits on steps: n times `STEPS` at the n-th margin, and `STEPS_TO_BOUNDARY` at margin 0."""
 WEIGHT_GROWTH = 20.0
 """The factor on the linear inequalities' weight, from each margin to the next."""
 BISECTIONS = 7
@@ -47,7 +47,7 @@ REFINEMENTS = 4
 
 
 class _Projections(NamedTuple):
-    """One step of the search: the change in v, the point on the graph, and if that will do."""
+    """A step of the search: the change in its state v, its point, and whether that is inside."""
 
     change: Array
     point: GraphPoint

@@ -10,6 +10,7 @@ general engine starts there, so the point and the bound come from its certificat
 on the solver's word. For another smooth loss this is a step of the proximal Newton method.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
+x holds W and the terms' auxiliary variables, as in `graph`, and ρ is the splitting's penalty.
 
 References
 ----------
@@ -44,7 +45,7 @@ from .splitting import TreeSplitting
 NEWTON_STEPS = 4
 """The most solves for a loss that is not quadratic. Near the optimum, each doubles the digits."""
 SPLITTING_STEPS = 30
-"""The iterations after a solve. One usually closes the gap, and more mend an inexact answer."""
+"""The iterations after a solve. One usually closes the gap, and more refine an inexact answer."""
 
 
 @dataclass
@@ -126,7 +127,7 @@ class InteriorPoint(GeneralEngine):
         return found
 
     def _pose(self) -> None:
-        """Set the solver up for the loss's model at `W`, with the objective over `level`."""
+        """Set Clarabel up for the loss's quadratic model at `W`, divided by `tree.level`."""
         tree, graph, place = self.tree, self.graph, self.tree.places[0]
         identity, units = np.eye(len(self.W)), sparse.diags_array(flat(place.units))
         blocks = tree.loss.curvature(self.W).along(identity) + place.ridge * identity

@@ -7,7 +7,7 @@ of a group side by side. Three rules cover the atoms that are known:
 - A function of an affine expression: entry by entry, of each group, or of the eigenvalues.
 - A *vector of norms*: absolute values, a norm along an axis, or a norm of such a vector in turn,
   also stacked or times constants. `as_norms` finds these.
-- A rising function of a vector of norms.
+- An increasing function of a vector of norms.
 
 To add an atom, give it a kind in `terms/cvxpy_adapter.py`, a `Function` or a `Norm`, and a line
 here.
@@ -197,7 +197,7 @@ def as_norms(expression: Expression) -> Norms | None:
 
 
 def _norm_along_axes(atom: Expression, name: Kind) -> tuple[Norm, float, Indices] | None:
-    """On magnitudes, the atom as a norm times a number, with the entries of each group."""
+    """The atom, at arguments ≥ 0, as a norm times a number, with the entries of each group."""
     norm: Norm
     if name in ("sum", "norm1", "norm_inf", "max"):
         norm = L1() if name in ("sum", "norm1") else LInf()

@@ -34,8 +34,8 @@ from .reading import linear_parts
 from .squares import with_sums_of_squares
 
 LONG_SUM = 20
-"""A sum with this many summands and uses gets a variable. With fewer, the dense rows cost less than
-the variable and its equation."""
+"""A sum of at least this many entries that is used at least this often gets a variable. With fewer,
+the dense rows cost less than the variable and its equation."""
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Functions of the norms of groups: their weighted sum, limits on them, and any rising function.
+"""Functions of the norms of groups: their weighted sum, limits on them, and increasing functions.
 
 The groups are equally long and follow each other in the vector. With the 2-norm, the sum is the
 group lasso's penalty. Its conjugate is 0 on the balls of the dual norm with the weights as radii.

@@ -32,8 +32,8 @@ from .program import Program
 from .spectral import OfEigenvalues
 
 MAX_KEPT, OVERHEAD = 2_000_000, 2000
-"""The coefficients that are kept in all, at some tens of bytes each, and what a program counts for
-beyond its own. More would spare larger terms their compiling, and hold more memory."""
+"""The most nonzero coefficients in the cache, at some tens of bytes each, and how many more each
+program is charged. A larger cache compiles less often, and holds more memory."""
 
 
 class _Kept(NamedTuple):
@@ -116,7 +116,7 @@ def compile_once(
     owner: int = -1,
     drop_redundant: bool = True,
 ) -> Program:
-    """`Reusable.program`, for a form that has only one."""
+    """The program of a form, from the cache if it is there. See `Reusable.program`."""
     return Reusable(form, given, name).program(given, finish, owner, drop_redundant)
 
 

@@ -24,7 +24,7 @@ from ..data import Array, Indices, Matrix
 from ..errors import InputError
 
 COARSENESS = 30.0
-"""Factors are powers of this, so that a program that is well scaled sizeses the solver as it is."""
+"""Factors are powers of this, so that a program that is well scaled goes to the solver as it is."""
 
 SolverData: TypeAlias = dict[str, Any]
 """What `get_problem_data` gives: matrices, vectors and the cones' sizes, by name."""

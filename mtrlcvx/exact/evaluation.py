@@ -27,6 +27,7 @@ from ..terms.cvxpy_adapter import (
 )
 
 STEP, DIRECTIONS = 1e-6, 4
+"""The step of the finite differences, in the entries' units, and the number of directions."""
 ROUNDING_NOISE = 1e-12
 """In those differences every intermediate result gets this relative error. A constraint that is
 an identity, and is missed by rounding alone, then has a slope to be measured against."""

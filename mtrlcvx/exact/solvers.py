@@ -39,7 +39,8 @@ CLARABEL_BLOCK = 50
 MEASURED = ("SCS", "CLARABEL", "OSQP")
 """The solvers whose iterates are read. Any other that CVXPY has is taken at its word."""
 REPAIRABLE, REPAIR_STEPS = 1e-5, 501
-"""A point that is further from feasible than this is better solved again than moved."""
+"""The largest violation that is removed by a projection, and that projection's most iterations. A
+point that is further from feasible is better solved again than moved."""
 
 
 class SolverRun(NamedTuple):
@@ -48,7 +49,7 @@ class SolverRun(NamedTuple):
     Attributes
     ----------
     objective, lower_bound : float
-        Those of the cone program. The bound is an estimate: see `ConeProgram.lower_bound`.
+        The cone program's. The bound is an estimate: see `ConeProgram.lower_bound`.
     violation : float
         The most by which a constraint is missed, relative to its size.
     """

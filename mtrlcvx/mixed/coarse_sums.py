@@ -102,7 +102,7 @@ def _described(features: Features, varying: Indices) -> tuple[Indices, Mask]:
 
 
 def _correlations(scatter: Array, n_rows: float, columns: Indices) -> Array:
-    """Those that many rows support, rounded to a standard error on Fisher's scale.
+    """The correlations that many rows support, rounded to a standard error on Fisher's scale.
 
     Those among the levels of one category tell only how common each is, and are all kept.
     """

@@ -137,7 +137,10 @@ class Design:
         return EXTENT_POWER * (logarithms - logarithms.mean() - np.log(USUAL_EXTENT)).clip(0)
 
     def _cut(self, data: TaskData, longest_kept: int) -> None:
-        """Short batches waste less on padding, and long ones less on each task's matrices."""
+        """Choose the batches' length for the least estimated work, and lay the rows out in them.
+
+        Short batches waste less on padding, and long ones less on each task's matrices.
+        """
         lengths = np.unique(np.ceil(data.counts.max() * 0.7 ** np.arange(25))).astype(int)
         n_batches = -(-data.counts // lengths[:, None])
         work = np.minimum(lengths, longest_kept) + len(self.local) + 4 + 0.05 * lengths

@@ -1,7 +1,8 @@
 """What is reported of a fit: the fixed effects, each task's coefficients, and the variances.
 
 The symbols are those of `mtrlcvx.mixed.posterior`. Results are in the units of the scaled targets,
-and per unit of the user's features.
+and per unit of the user's features. A *contrast* is a scaled row that picks out one reported
+coefficient (see `contrasts`).
 """
 
 from dataclasses import replace

@@ -8,6 +8,9 @@ the design of all those unknowns and W the rows' precisions, their posterior pre
 The first part is the grouped unknowns: each task's own, and the levels that `Design` holds
 sparsely. The second is the dense ones: the fixed effects, and the effects through Ω. A is block
 diagonal or is left to `elimination`, and only the Schur complement E − BᵀA⁻¹B is dense.
+
+There are K tasks. Each has l unknowns of its own: q for its random intercept and slopes, and the
+rest for its interactions with levels.
 """
 
 from functools import cached_property
@@ -209,12 +212,12 @@ class Equations:
 
     @cached_property
     def mean(self) -> Array:
-        """Of all unknowns: the tasks' own, the further levels', and the dense ones."""
+        """The posterior mean of all unknowns: the tasks' own, the further levels', the dense."""
         return np.concatenate([self.grouped_mean, self.dense_mean])
 
     @cached_property
     def own_mean(self) -> Array:
-        """Of the tasks' own unknowns, as K × l."""
+        """The posterior mean of the tasks' own unknowns, as K × l."""
         return self.grouped.own(self.grouped_mean)[:, :, 0]
 
     @cached_property
@@ -224,7 +227,7 @@ class Equations:
 
     @cached_property
     def cross_covariance(self) -> Array:
-        """Between the grouped and the dense unknowns."""
+        """The posterior covariance between the grouped and the dense unknowns."""
         return self.pulls @ -self.covariance
 
     @cached_property
@@ -308,6 +311,7 @@ def row_dots(left: Array, right: Array) -> Array:
 
 
 def _own_roots(design: Design, prior: Prior) -> tuple[Array, Array]:
+    """For each task, a factor Λₖ of its own effects' prior covariance, and its inverse."""
     if prior.unexplained.any():
         slopes = np.linalg.cholesky(prior.own_covariances)
         inverse = np.linalg.inv(slopes)

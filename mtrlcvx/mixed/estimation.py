@@ -1,4 +1,8 @@
-"""From data to the fitted mixed model."""
+"""From data to the fitted mixed model, by empirical Bayes.
+
+The variances maximise the marginal likelihood times their prior (`optimisation`), and the effects
+then have a Gaussian posterior. The symbols are those of `posterior`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,12 +44,14 @@ FLAT, WIDE, LINKED_INTERCEPT = 1e6, 100.0, 4.0
 standardised target, and on the scale of a link, about the link of the mean target. The last keeps
 the fit finite if no event was seen."""
 TOLERANCE = 1e-4
-"""Of expectation propagation in the end, in posterior standard deviations."""
+"""The last run of expectation propagation stops at changes of this many posterior standard
+deviations."""
 MAX_ENTRIES = 2e8
 """Observations × dense features, which bounds the memory."""
 MAX_ROW_EFFECT_WORK = 4e8
 """About the multiplications in each step for the random effects of a shared design's rows."""
 MAX_OBEYING_UNKNOWNS = 6000
+"""The most random effects through an Ω that meets hard statements, which bounds the work."""
 NOTICEABLE = 0.1
 """The mean share of a task's variance through Ω that a limited rank may miss without a note."""
 
@@ -183,7 +189,10 @@ def _with_targets(
 
 
 def _affords_row_effect(rows: TaskData, structure: Structure) -> bool:
-    """The rows of a shared design are crossed with every task, which fills in the equations."""
+    """Whether an effect for each row of a shared design is within `MAX_ROW_EFFECT_WORK`.
+
+    Those rows are crossed with every task, which fills in the equations.
+    """
     fewer, more = sorted([rows.X.shape[0], rows.n_tasks * len(structure.varying)])
     return fewer * more * (fewer + 400) <= MAX_ROW_EFFECT_WORK
 

@@ -5,8 +5,9 @@ Maximum likelihood overfits a covariance unless there are many tasks, and often 
 data insists. Standard deviations are relative to that of the noise, or in the units of the score
 if the likelihood has no scale.
 
-L and B are each a diagonal matrix of standard deviations times one `Shape`. The vector holds that
-shape's entries, and the logarithms of all standard deviations and of the kernel's rates.
+The symbols are those of `posterior`. L and B, the factors of the random effects' covariances, are
+each a diagonal matrix of standard deviations times one `Shape`. The vector holds that shape's
+entries, and the logarithms of all standard deviations and of the kernel's inverse length scales.
 """
 
 from typing import NamedTuple
@@ -35,14 +36,17 @@ OWN_APART, RELATED_APART = 0.35, 0.5  # How far one slope's log standard deviati
 INTERACTIONS = Normal(-2.0, 1.8)
 FIXED = Normal(1.0, 2.0)  # All fixed effects of a group together.
 RATES = Normal(0.0, 1.2)  # All attributes together, each of which has the variance 1.
-POWER = Normal(3.0, 0.5)  # Of ρ, by which a task's own effects grow as (σₖ/mₖ)^ρ.
+# Of the log odds of ρ. A task's own effects grow as (σₖ/mₖ)^ρ, where σₖ is its noise level and mₖ
+# the size of its features (see `TaskSizes`).
+POWER = Normal(3.0, 0.5)
 EXTRA_FREEDOM = 2  # The inverse Wishart prior has this many degrees of freedom more than q.
 
 MAX_SHAPE_ENTRIES, MAX_SHAPE_WORK = 231, 1e9
 """Past these many entries, or multiplications for their information, the shape takes fixed-point
 steps in place of Newton's. Those are cheaper and more are needed. The objective is the same."""
 MAX_LOGARITHM = 9.0
-"""Data without noise would drive the variances on until the equations lost all their digits."""
+"""The limit on each |hyperparameter|. Data without noise would otherwise drive the variances on
+until the equations lost all their digits."""
 
 
 class TaskSizes(NamedTuple):
@@ -120,7 +124,10 @@ class Hyperprior:
         return vector, np.zeros((len(self.own),) * 2)
 
     def setting(self, vector: Array, base: Array, precisions: Array | None) -> Setting:
-        """`base` is the part of the shape that is not in the vector. `precisions` is the tasks'."""
+        """The prior of the effects at this vector of hyperparameters.
+
+        `base` is the part of the shape that is not in the vector. `precisions` is the tasks'.
+        """
         structure, vector = self.structure, vector.clip(-MAX_LOGARITHM, MAX_LOGARITHM)
         shape, sd = Shape(vector[self.shape], self.pairs, base), np.exp(vector)
         q, n_tasks = len(self.own), structure.n_tasks
@@ -174,7 +181,7 @@ class Hyperprior:
         return gradient + self._occam(setting.vector)[1], hessian
 
     def _occam(self, vector: Array) -> tuple[float, Array]:
-        """What integrating out the shape adds to the deviance at its mode, and its gradient.
+        """What integrating out the shape adds to −2 log posterior at its mode, and its gradient.
 
         Beyond its scale it has q(q + 1)/2 − 1 entries. At their mode they fit noise, so that tasks
         seem further apart than they are. Laplace's method adds, for each of them, the log of its

@@ -9,6 +9,7 @@ from .posterior import Noise
 
 NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(16)
 NODE_WEIGHTS = NODE_WEIGHTS / NODE_WEIGHTS.sum()
+"""Gauss–Hermite quadrature for the mean of a function of a standard normal variable."""
 BLOCK_ROWS = 20_000
 """Rows are integrated this many at a time, which bounds the memory."""
 

@@ -23,8 +23,10 @@ MANY_ROWS, FIXED_POINT_ALLOWANCE = 2000, 25
 """Past these many rows that gain grows in proportion. It is this much larger if the shape takes
 fixed-point steps, which go on gaining a little long after the predictions have settled."""
 SHORTER, ROUNDING = (0.5, 0.15, 0.03, 0.005), 1e-6
+"""The step lengths that are tried after a full step fails, and the rise that counts as none."""
 LONGEST_STEP = 1.5
-"""In a logarithm. Far from the optimum, the information is no guide."""
+"""About the longest step in a log hyperparameter. Far from the optimum, the information is no
+guide."""
 
 
 class Trial(NamedTuple):
@@ -87,6 +89,7 @@ class Objective:
         return trial, False
 
     def _merit(self, trial: Trial) -> float:
+        """The objective of the line search: the deviance, at fixed Gaussian observations."""
         return self.observations.merit(trial.equations) + self.hyperprior.deviance(trial.setting)
 
     def _step(self, trial: Trial) -> tuple[Array, Array]:

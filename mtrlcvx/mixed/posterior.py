@@ -60,7 +60,7 @@ class Features:
     rank: Array
 
     def coordinates(self, rows: Matrix) -> list[Array]:
-        """Where each attribute puts these scaled rows."""
+        """The kernel's coordinates of these scaled rows: an array for each attribute."""
         found = []
         for number in np.unique(self.attribute[self.attribute >= 0]):
             at = np.flatnonzero(self.attribute == number)
@@ -85,7 +85,7 @@ class Prior:
     unexplained : array of K
         The part of Ωₖₖ that Φ leaves out. It adds that multiple of BBᵀ to the covariance of δₖ.
     interaction_sd : array of D
-        Of the entries of eₖ. It is 0 but for indicators, and for those in `varying`.
+        Of the entries of eₖ. It is 0 except for indicators that are not in `varying`.
     kernel : Kernel or None
         What gives a new task its φ, from its attributes.
     own_scale, new_own_scale : array of K or None, and float
@@ -148,8 +148,8 @@ class Noise:
         It names the likelihood. Huber's threshold is in scaled units.
     variances, degrees_of_freedom : arrays of K + 1
         For a loss of the residual: the expected variance of a row of weight `mean_weight` in each
-        task, and last in a new task, and the degrees of freedom of Student's t that the doubt
-        about it gives the noise. Otherwise 1 and ∞.
+        task, and last in a new task, and the degrees of freedom of Student's t that the noise has
+        because that variance is uncertain. Otherwise 1 and ∞.
     mean_weight, n_rows : float
         Of the training rows, in the user's units.
     overdispersion : float
@@ -221,7 +221,7 @@ class Sums:
 class FixedEffects(NamedTuple):
     """For the intercept and each feature that is not random, per unit of the user's feature.
 
-    The errors follow Student's t. Both are NaN for an effect that the data cannot identify.
+    The errors follow Student's t. All three are NaN for an effect that the data cannot identify.
     """
 
     estimate: Array
@@ -256,7 +256,7 @@ class Posterior:
     fixed_effects : FixedEffects or None
         They follow from `sums`, unless those have lost the targets, as in a model file.
     new_task_shift : array of q, or None
-        What the features of a row say of its new task's δₖ. The fit finds it when first needed.
+        The regression of random effects on features that `predictive.new_task_shift` gives.
     score_variances : array of K, or None
         For labels and counts, the posterior variance of a typical score in each task.
     format_2 : Format2 or None

@@ -97,7 +97,10 @@ def place(posterior: Posterior, rows: Matrix) -> tuple[Array, Array]:
 
 
 def own_variances(posterior: Posterior, rows: Matrix, unexplained: Array) -> Array:
-    """The prior variance of x·(δₖ + eₖ) for scaled rows of new tasks, whose φ lack so much."""
+    """The prior variance of x·(δₖ + eₖ) for scaled rows of new tasks.
+
+    `unexplained` is the part of each one's Ωₖₖ that its φ leaves out.
+    """
     prior, Z = posterior.prior, dense(rows[:, posterior.prior.varying])
     own, related = prior.new_own_scale * Z @ prior.own, Z @ prior.related
     of_interactions = rows**2 @ prior.interaction_sd**2
@@ -129,7 +132,8 @@ def new_task_scores(
 ) -> Normal:
     """The scaled scores of rows in new tasks, over the random effects that those may have.
 
-    With `shared`, which gives the variances of functions of c, the doubt about those counts too.
+    `shared` gives the posterior variances of linear functions of the effects that tasks share. With
+    it, their uncertainty counts too.
     """
     prior, mean, variance = posterior.prior, *np.empty((2, rows.shape[0]))
     width = min(len(posterior.shared_mean), MAX_DENSE_LEVELS) + posterior.related_mean.size

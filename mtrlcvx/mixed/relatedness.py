@@ -27,9 +27,9 @@ More would find finer structure, at the price of time and of more chances to be 
 PRIOR_ODDS = 0.5
 """Of groups against none. Higher odds show fainter groups, and more that are not there."""
 AGREEMENT = 3.0
-"""The log prior odds, for each effect past the second, against its correlating with the others in
-one cloud. Groups make all effects correlate. More finds them among fewer tasks, and more often
-takes a few tasks along a line for groups."""
+"""A prior against one normal cloud with correlated effects: its log odds fall by this much for each
+effect past the second. Groups also make effects correlate, so more finds them among fewer tasks,
+and more often takes a few tasks along a line for groups."""
 VARIANCE_RATIOS = np.array([0.3, 3, 30, 300])
 """The variance between groups over that within them is a priori one of these."""
 
@@ -80,8 +80,10 @@ def relatedness(posterior: Posterior, covariance: Covariance, own: Array, tasks:
 
 
 def _alignment(factor: Array, points: Array) -> float:
-    """How closely the inner products of the factor's rows follow those of the points, up to a
-    constant (Cortes, Mohri and Rostamizadeh, 2012)."""
+    """The centred kernel alignment of the factor's rows with the points, up to a constant.
+
+    It measures how closely their inner products agree (Cortes, Mohri and Rostamizadeh, 2012).
+    """
     factor = factor - factor.mean(axis=0)
     return float(np.sum((factor.T @ points) ** 2) / (np.linalg.norm(factor.T @ factor) + 1e-300))
 
@@ -131,9 +133,10 @@ def group_means(points: Array, doubt: Array) -> Array:
 
 
 def _log_bayes_factor(points: Array, labels: Indices, doubts: Array) -> float:
-    """Of these groups against one, for centred points with independent normal coordinates.
+    """The log Bayes factor of these groups against one, for centred normal points.
 
-    It is that of a one-way analysis of variance with random means (Box and Tiao, 1973).
+    It is that of a one-way analysis of variance with random means (Box and Tiao, 1973). The
+    coordinates are independent, and `doubts` are the variances of their estimation errors.
     """
     sizes, total = np.bincount(labels), np.mean(points**2, axis=0)
     between = sizes[:, None] * _centres(points, labels) ** 2 / len(points) / total
@@ -175,7 +178,7 @@ def _log_odds_of_correlation(points: Array) -> float:
 
 
 def _log_partition_prior(labels: Indices) -> float:
-    """Given the number of groups, whose shares are uniform on the simplex."""
+    """The log prior of a partition given its number of groups, for uniform Dirichlet shares."""
     sizes = np.bincount(labels)
     of_shares = gammaln(sizes + 1).sum() + gammaln(len(sizes)) - gammaln(len(labels) + len(sizes))
     return float(of_shares + gammaln(len(sizes) + 1))

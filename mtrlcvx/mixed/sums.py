@@ -1,4 +1,7 @@
-"""From Gaussian observations to their `Sums`, which hold all that they say of the effects."""
+"""From Gaussian observations to their `Sums`: the sufficient statistics for the effects.
+
+The symbols are those of `mtrlcvx.mixed.posterior`.
+"""
 
 import numpy as np
 from scipy import sparse

@@ -5,7 +5,8 @@ freedom, and its own random effects have a variance in proportion to τₖ^−ρ
 model of Smyth (2004), and at ρ = 1 that of Pinheiro, Liu and Wu (2001).
 
 τₖ is integrated out by a gamma distribution with ν + nₖ degrees of freedom and the mean wₖ, for a
-task of nₖ rows. That adds to the deviance of the Gaussian model with the precisions wₖ
+task of nₖ rows. That adds to the *deviance*, or −2 log marginal likelihood, of the Gaussian model
+with the precisions wₖ
 
     Σₖ ν(wₖ − log wₖ − 1) + h(ν) − h(ν + nₖ),    h(x) = 2 log Γ(x/2) − x log(x/2) + x.
 
@@ -90,6 +91,7 @@ class TaskNoise:
         return type(self)(self.counts, precisions / unit, log_excess, freedom, variances * unit)
 
     def _normalisers(self, log_excess: Array) -> Array:
+        """Σₖ h(ν) − h(ν + nₖ), plus −2 log of the prior, at each of these log(ν − 2)."""
         counts, repeats = np.unique(self.counts, return_counts=True)
         halves = (LEAST_FREEDOM + np.exp(log_excess)[:, None] + np.append(0, counts)) / 2
         h = 2 * (gammaln(halves) - halves * np.log(halves) + halves)

@@ -193,7 +193,7 @@ def _paper(
 
 
 def _rounding_that_binds(rows: Rows, omega: Array) -> str:
-    """A shortfall, if a binding hard row has coefficients that rounding has made inexact."""
+    """Words for a warning if rounding has spoilt a binding hard constraint, and else ""."""
     binds = (rows.confidence == 0) & (rows.slack(omega) <= rows.error + MET * rows.sizes)
     owners = np.unique(rows.owner[binds & (rows.error > FEASIBLE * rows.sizes)])
     if not owners.size:
@@ -202,7 +202,7 @@ def _rounding_that_binds(rows: Rows, omega: Array) -> str:
 
 
 def _broken_term(knowledge: Knowledge, omega: Array) -> str:
-    """A shortfall, if Ω misses a compiled hard term as the user wrote it.
+    """Words for a warning if Ω misses a compiled hard term as the user wrote it, and else "".
 
     One with variables of its own cannot be evaluated from Ω alone, and is not judged.
     """

@@ -1,6 +1,6 @@
 """Find a slightly different model of which a failed candidate is the optimum.
 
-`ranked_suspects` lists such models, the likeliest first. A few are solved and compared with
+`ranked_suspects` lists such *suspects*, the likeliest first. A few are solved and compared with
 the candidate. If one moves the optimum towards the candidate, its hyperparameters are refined by
 the secant method.
 """
@@ -25,12 +25,13 @@ MATCH = 0.03
 """A point matches another if it is this much nearer to it than to the optimum. That allows
 for the candidate's own tolerance, and makes a coincidence unlikely."""
 CLOSE_MATCH = 0.005
-"""The same for a cause that a solver cut short can mimic: a further ridge, or a shorter W."""
+"""A stricter `MATCH`, for a cause that a solver cut short can mimic: a further ridge, or a shorter
+W."""
 OWN_MATCH = 0.005
 """A match must also be within this share of its own size. Far from the optimum the first test is
 weak: a few gradient steps from 0 look much like a heavy ridge."""
 NEARER = 0.2
-"""Where a penalty had to be guessed, three solves may come no closer than this."""
+"""A looser `MATCH` for a guessed penalty, since a few solves may come no closer than this."""
 SECANT_MATCH = 0.4
 """A secant step is worth a solve if it leaves less than this share of the candidate's offset."""
 

@@ -16,6 +16,7 @@ from .judge import Judge
 from .report import Report
 
 DIGITS = range(6, 10)
+"""The numbers of significant digits, or of decimals, that are recognised as a rounding."""
 NEARLY = 1e-2
 """A candidate that fails by more than this cannot owe that to rounding, unless it includes
 the covariance Ω, whose inverse magnifies errors."""

@@ -288,7 +288,7 @@ def _by_dual_norms(model: Model, data: Data, point: Result) -> dict[str, float]:
 
 
 def _other_knowledge(model: Model) -> Iterator[Suspect]:
-    """Suspects with the constraints on the task covariance relaxed to margin 0, or residual out."""
+    """Suspects with the constraints on the task covariance relaxed to margin 0, or left out."""
     constraints = list(getattr(model, "constraints", ()))
     tied = [c.with_margin(0.0) if takes_margin(c) and c.margin is None else c for c in constraints]
     if any(new is not old for new, old in zip(tied, constraints, strict=True)):

@@ -34,7 +34,8 @@ coefficients that differ from the given ones by this share."""
 NEGLIGIBLE = 1e-9
 """Multipliers below this share of the largest are set to 0, since they cannot cancel so exactly."""
 RADIUS = 1e3
-"""What is left of g, and the rounding in the maps, must not matter within this many times x."""
+"""The proof must hold, despite rounding and what is left of g, for points up to this many times the
+size of the iterate x. More is safer, and proves fewer sets empty."""
 ROUNDS = 3, 7, 10, 20, 20
 """The steps before each test. More prove harder cases, and delay a set that has no interior."""
 
@@ -50,7 +51,7 @@ class _Step(NamedTuple):
 def proves_empty(graph: Graph, v: Array, unit: float) -> bool:
     """Search from v, on the graph of a program that has only sets. `unit` is the usual size of x.
 
-    The search goes on for as long as the distance between the graph and the sets stands still.
+    The search goes on for as long as the distance between the graph and the sets barely falls.
     """
     state = dr.start(v, rho := 1 / graph.sizes**2)
     graph.factorise(rho)

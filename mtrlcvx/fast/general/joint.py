@@ -90,7 +90,10 @@ class StandIn(NamedTuple):
 
 @np.errstate(all="ignore")
 def stand_in(problem: Problem, outside: ProfiledLoss) -> StandIn:
-    """The loss itself or else least squares, with the same second difference at constant scores."""
+    """A `StandIn`: the loss itself if it has a NumPy form, and else least squares.
+
+    That is weighted to have the loss's second difference at scores that are constant in each task.
+    """
     loss, zeros = problem.loss, np.zeros(problem.data.n_tasks)
     means, scatter = problem.data.target_moments()
     scores = zeros if loss.binary else np.nan_to_num(loss.link(means), posinf=0, neginf=0)

@@ -20,7 +20,8 @@ from .schur_cone import SchurCone
 from .splitting import TreeSplitting, TreeStep
 
 SAME_UNITS = 100.0
-"""ρ is in the units of the loss's curvature. Past this change in that, a fresh ρ is the better."""
+"""The largest factor of change in the loss's curvature at which an earlier state is resumed. ρ is
+in the units of that curvature, so past this a fresh ρ is the better."""
 
 
 def saved(tree: TreeSplitting, last: dr.Round[TreeStep]) -> SplittingState:

@@ -107,7 +107,7 @@ def _softened(constraint: OmegaTerm, omega: Expression, tasks: TaskIndex, weight
     """The form of a soft term.
 
     An affine inequality in Ω alone costs log(1 + exp(−slack/width)), and an equation that much in
-    each direction. Any other term acts on a nearby matrix, and the distance costs (it/width)²/2.
+    each direction. Any other term acts on a nearby matrix, whose distance r costs (r/width)²/2.
     """
     width = SOFT_WIDTH / len(tasks)
     # To CVXPY, every expression in a constant Ω is affine, so ask with a variable.

@@ -26,7 +26,7 @@ from .solvers import MEASURED, SolverRun, default_solver, run
 from .units import Units
 
 ITERATION_LIMITS = 2001, 10_001, 100_001
-"""One for each attempt. An early stop lets better units speed up the next.
+"""The solver's most iterations in each attempt. An early stop gives the next better units.
 
 SCS looks for Ctrl-C in its first iteration and in every 25th, so the last must be one of those.
 """

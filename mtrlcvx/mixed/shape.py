@@ -45,8 +45,9 @@ class Shape:
     def improved(self, expected: Array, observed: Array, freedom: float) -> Array:
         """The S of a fixed-point step.
 
-        For too many entries to take Newton steps in. The gradient in the covariance, taken in the
-        coordinates in which that is I, is `expected` − `observed` plus the prior's.
+        It serves where S has too many entries for Newton's method. In the coordinates in which the
+        covariance is I, the gradient in it is `expected` − `observed` plus the prior's. `freedom`
+        is the prior's degrees of freedom.
         """
         whitener = _of_eigenvalues(expected + freedom * np.eye(len(expected)), lambda x: x**-0.5)
         change = whitener @ (observed + freedom * self._power(-2)) @ whitener

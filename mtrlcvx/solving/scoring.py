@@ -140,7 +140,10 @@ def _of_loss(problem: Problem, scores: Array, how: _Method) -> TermScore:
 
 
 def _as_score(name: str, found: tuple[float, float, float] | None, size: float) -> TermScore:
-    """From a cost, a distance and a residual, if known. `size` is the unit where none is missed."""
+    """A `TermScore` from a cost, a distance and a residual, or with a NaN cost from None.
+
+    `size` is its unit if no constraint is missed.
+    """
     if found is None:
         return TermScore(name, np.nan)
     cost, distance, residual = found

@@ -5,6 +5,7 @@ terms that were compiled from their CVXPY forms. A matrix travels between nodes 
 column after column.
 
 W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
+ρ is ADMM's penalty parameter, and 1/ρ the step of a prox.
 """
 
 from collections.abc import Callable, Sequence
@@ -228,9 +229,10 @@ class CompiledStep:
 def balanced_rho(
     rho: Array, natural: Array, movement: Movement, pooled: Callable[[Array], Array] | None
 ) -> Array:
-    """`natural` times one level that balances the movement, times a factor for each entry.
+    """Adapt ρ so that the variables and their multipliers would have moved equally.
 
-    `pooled` averages over the entries that must share a factor. With None, there are no factors.
+    The result is `natural` times one common level, times a factor for each entry. `pooled` averages
+    over the entries that must share a factor. With None, there are no factors.
     """
     level = np.exp(np.mean(np.log(rho / natural))) * movement.ratio()
     rho = np.clip(level, 1 / LEVEL_RANGE, LEVEL_RANGE) * natural

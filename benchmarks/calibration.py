@@ -19,7 +19,7 @@ STANDARD_DEVIATIONS = 0.3, 1.5
 
 
 def judged(value: float, right: float, allowed: float, error: float) -> str:
-    excess = abs(value - right) - allowed
+    excess = round(abs(value - right) - allowed, 9)
     return f"{value:.2f}{' miss' * int(excess > 0)}{'*' * int(excess > 2 * error)}"
 
 

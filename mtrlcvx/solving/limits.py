@@ -78,8 +78,8 @@ def require_within_limits(problem: Problem, method: str) -> None:
             "no further term on W, have no such limit."
         )
     full_rank = method == "paper" or (problem.omega is not None and problem.omega.epsilon)
-    if full_rank and len(problem.knowledge.tasks) > MAX_TASKS_FULL_RANK:
+    if full_rank and (size := len(problem.knowledge.tasks)) > MAX_TASKS_FULL_RANK:
         raise InputError(
-            f"The paper's algorithm and epsilon > 0 work on all {n_tasks**2:,} entries of Ω, and "
+            f"The paper's algorithm and epsilon > 0 work on all {size**2:,} entries of Ω, and "
             f"take up to {MAX_TASKS_FULL_RANK:,} tasks. Use the method 'fast' with epsilon 0."
         )

@@ -62,7 +62,11 @@ class Dialogue:
             if batch is None:
                 length = len(as_lists(asked)[0])
                 del interview.pending[length if length > 1 else SINGLE_BATCH :]
-        return as_lists(interview.pending)[0][: min(most, MAX_LENGTH)]
+        # The list on screen is finished before others join it, or its letters would move.
+        waiting = as_lists(interview.pending)[0]
+        if waiting[0] in self.listed.names:
+            waiting = [question for question in waiting if question in self.listed.names]
+        return waiting[: min(most, MAX_LENGTH)]
 
     def _show(self, questions: list[Question], total: int) -> None:
         """Show the first question. The list comes before it, unless it is being taken in order."""
@@ -140,7 +144,7 @@ def refit(interview: Interview) -> None:
 def verdict(log_ratio: float) -> str:
     """A log likelihood ratio in words. Below 3 to 1 is no evidence (Kass and Raftery, 1995)."""
     if abs(log_ratio) < math.log(3):
-        return "The answers so far have made the data no likelier than it is without them."
+        return "There is no clear sign yet that the answers have made the data likelier."
     digits = abs(log_ratio) / math.log(10)
     times = f"{10**digits:,.0f}" if digits < 4 else f"10^{digits:.0f}"
     how = "likelier" if log_ratio > 0 else "less likely"

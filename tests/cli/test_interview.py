@@ -92,7 +92,14 @@ def test_a_list_is_sorted_by_letters_names_and_the_rest():
     assert "'zz' is not one of the tasks" in output
     assert [o.first for o in orders()] == [(b, two), (d, two), (a, one), (e, one), (f, one)]
     assert orders()[0].confidence > orders()[-1].confidence
-    assert output.count("The answers so far have made the data") == output.count("Refitted") == 1
+    assert output.count("have made the data") == output.count("Refitted") == 1
+
+
+def test_letters_stay_with_their_tasks_after_an_undo_across_a_refit(days):
+    copies = [days.assign(kiosk=days.kiosk + str(n), sales=days.sales + n) for n in range(5)]
+    pd.concat(copies).to_csv("sales.csv", index=False)  # More tasks than there are letters.
+    letters = listed(run("--questions", "60", typed="2: rest\nu\n1: a b\n2: f\nq\n"))
+    assert [order.first[0] for order in orders()] == [letters[0], letters[1], letters[5]]
 
 
 def test_a_later_run_goes_on_with_the_same_list():
@@ -118,7 +125,7 @@ def test_awkward_names_in_a_list(names, typed, chosen):
 
 @pytest.mark.parametrize(
     ("ratio", "words"),
-    [(2, "no likelier"), (40, "40 times likelier"), (1e-9, "10^9 times less likely")],
+    [(2, "no clear sign"), (40, "40 times likelier"), (1e-9, "10^9 times less likely")],
 )
 def test_the_verdict_on_the_answers(ratio, words):
     assert words in verdict(math.log(ratio))

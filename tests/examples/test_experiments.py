@@ -77,7 +77,7 @@ def test_no_test_target_reaches_a_fit_or_the_expert():
 
 def test_the_yardstick_is_pooled_ridge():
     data, _ = synthetic.ten_tasks(4, seed=0)
-    ours = mx.solve(protocol.POOLED_RIDGE.replace(shared__alpha=8), data)
+    ours = mx.solve(protocol.POOLED_RIDGE.replace(shared__alpha=8), data, tol=1e-9)
     theirs = Ridge(alpha=8 / 2 * data.n_rows / data.n_tasks).fit(data.X, data.y)
     np.testing.assert_allclose(ours.predict(data.X, data.task), theirs.predict(data.X), atol=1e-3)
 

@@ -8,6 +8,7 @@ from .timing import data_folder
 ON_PUBLIC_DATA = (
     "kmtrl",
     "formulations",
+    "term_tuning",
     "knowledge",
     "models",
     "losses",
@@ -22,6 +23,7 @@ if __name__ == "__main__":
     # Each runs in a process of its own, so that none inherits another's caches or memory.
     for arguments in [
         *([name, folder] for name in (*ON_PUBLIC_DATA, "answers_speed")),
+        ["softmax"],
         ["interfaces"],
         ["streaming"],
         ["startup"],

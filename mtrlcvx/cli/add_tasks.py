@@ -25,12 +25,12 @@ def add_tasks(
     """
     from ..errors import count, listing
     from ..storage import kinds
-    from ..storage.model_file import load_model, save_model
+    from ..storage.model_file import load_estimator, save_model
     from .outputs import check_outputs
     from .saved_model import Origin, attributes_of, labelled_rows
 
     check_outputs([(out, kinds.MODEL)], [table, task_table], overwrite)
-    estimator = load_model(model, plain=True)
+    estimator = load_estimator(model)
     trained = estimator.encoder_
     with working("Learning the tasks"):
         dataset, rows = labelled_rows(estimator, table, reading, outcomes, task_table)
@@ -42,6 +42,7 @@ def add_tasks(
     origin = Origin(outcomes=Origin.of(estimator).outcomes, attributes=attributes_of(dataset))
     grown.origin_ = vars(origin)
     save_model(grown, out, overwrite=True)
-    added = grown.tasks_[len(estimator.tasks_) :]
+    earlier = set(estimator.fit_.names_with_rows)
+    added = [name for name in grown.fit_.names_with_rows if name not in earlier]
     typer.echo(f"Added {count(len(added), 'task')}: {listing(added)}.")
     say(f"Saved the model to {out}.")

@@ -1,5 +1,6 @@
 """Opening the table that a command's options name, and deciding whether to stream its rows."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from ..tables.roles import Roles
 from ..tables.table_dataset import MAX_CELLS_IN_MEMORY, SMALL_CELLS, TableDataset
 from ..tables.tables import Table
 from ..tables.task_table import JoinedTable, read_task_table
-from .choosing import has_words, loss_for
+from .choosing import has_words, loss_for, named_columns
 from .options import Columns, DataOptions, FileOptions
 
 # Streaming keeps a Gram matrix XᵀX for each task. This limits their entries, or sums, in all.
@@ -36,7 +37,7 @@ def open_dataset(source: DataOptions) -> Dataset:
     parts = {name: getattr(source, name) or () for name in vars(Columns())}
     expected = [*parts["task"], *parts["target"], *parts["features"]]
     table = table_from(source.table, expected + split_at_commas(expected), source)
-    named = attribute_names(source)
+    named = named_columns(source.task_attributes)
     if source.task_table:
         tasks, text = table.select(parts["task"]), split_at_commas(parts["categorical"])
         attributes = task_table_from(source.task_table, tasks, source, text)
@@ -49,14 +50,9 @@ def open_dataset(source: DataOptions) -> Dataset:
     return TableDataset(table, Roles(table, **parts))
 
 
-def attribute_names(source: DataOptions) -> list[str]:
-    """The columns that --task-attributes names, without its keywords "auto" and "none"."""
-    return [name for name in source.task_attributes or () if name not in ("auto", "none")]
-
-
 def attributes_for(source: DataOptions, dataset: Dataset) -> str | list[str] | None:
     """--task-attributes as the estimators' parameter `task_attributes`."""
-    if (named := attribute_names(source)) and isinstance(dataset, TableDataset):
+    if (named := named_columns(source.task_attributes)) and isinstance(dataset, TableDataset):
         return dataset.table.select(named)
     return None if "none" in (source.task_attributes or ()) else "auto"
 
@@ -92,14 +88,28 @@ def table_from(path: Path, expected: Iterable[str], options: FileOptions) -> Tab
         "a".encode(options.encoding)
     except LookupError:
         raise InputError(f"{options.encoding!r} is not the name of an encoding.") from None
+    for entry in options.missing or ():
+        if re.fullmatch(r"-?\d+,\d+", entry):
+            raise InputError(
+                f"--missing {entry} could be one number or two. Write a decimal point, or give "
+                "each value its own --missing."
+            )
+    missing = tuple(dict.fromkeys(split_at_commas(options.missing or ())))
     reading = ReadOptions(
-        options.sheet, options.decimal, options.encoding, options.dayfirst, options.fill_down
+        options.sheet,
+        options.decimal,
+        options.encoding,
+        options.dayfirst,
+        options.fill_down,
+        missing,
     )
     return Table(path, list(expected), reading)
 
 
 def matlab_from(path: Path, options: FileOptions) -> MatlabDataset:
     """Open a .mat file, or a folder of them, with the variables that --variables names."""
+    if options.missing:
+        raise InputError("--missing does not apply to a .mat file.")
     variables = split_at_commas(filter(None, [options.variables]))
     if len(variables) > 3:
         raise InputError(

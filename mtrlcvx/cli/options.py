@@ -44,7 +44,9 @@ TaskTable = Annotated[
     Path | None, _columns("A second table, with the task and its attributes in each row.")
 ]
 WithShared = Annotated[bool, _model("Add a component common to all tasks.", "--shared")]
-OmegaFile = Annotated[Path | None, _model("A file with the task covariance Ω of emtrl.")]
+OmegaFile = Annotated[
+    Path | None, _model("A file with a known task covariance Ω, for the default or emtrl.")
+]
 GraphFile = Annotated[Path | None, _model("A file with the edges of the graph model.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Let an output replace a file of another kind.")
@@ -75,6 +77,7 @@ class FileOptions:
     fill_down: Annotated[
         bool, _reading("An empty task is that of the row above.", "--fill-down")
     ] = False
+    missing: Annotated[Names, _reading("Values that stand for a gap, such as -200.")] = None
     variables: Annotated[
         str | None, _reading("The features and targets in a .mat file.", metavar="X,Y")
     ] = None
@@ -163,6 +166,15 @@ class ModelOptions(PenaltyOptions):
     ] = False
     loss: Loss = None
     quantile: Quantile = None
+    random_slopes: Annotated[
+        Names, _model("The columns whose slope may vary with the task, or none. By default, all.")
+    ] = None
+    random_effects: Annotated[
+        Names, _model("Further grouping columns, each level with a random intercept, or none.")
+    ] = None
+    task_noise: Annotated[
+        bool | None, _model("Whether each task has a noise level of its own.")
+    ] = None
     weighting: Annotated[str | None, _model("Weigh tasks equally, or rows: tasks, rows.")] = None
     shared: WithShared = False
     nonnegative: Annotated[bool, _model("Allow no negative coefficient.", "--nonnegative")] = False

@@ -1,12 +1,13 @@
 """Compile the CVXPY form of one term into a `Program`, cᵀx + Σ fᵢ(Aᵢx + bᵢ).
 
 The form is decomposed, each of its variables gets columns of x, and each affine expression is read
-as a sparse map of x. Coefficients that cancel to rounding are dropped as each map is finished.
+as a sparse map of x. Like atoms, such as a loop's one norm for each row, become one block.
+Coefficients that cancel to rounding are dropped as each map is finished.
 
 W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -18,25 +19,41 @@ from ..terms import cvxpy_adapter as adapter
 from ..terms.cvxpy_adapter import kind
 from ..terms.cvxpy_form import Form
 from ..terms.cvxpy_rewriting import rewritten, with_parameter_values
-from ..terms.cvxpy_types import CvxpyConstraint, Expression, Variable
+from ..terms.cvxpy_types import CvxpyConstraint, Variable
 from .affine import Affine, picking, stacked
 from .atoms import Recognised
 from .cones import Cone, Exponential, Orthant, SecondOrder, Semidefinite
-from .decomposition import Decomposition, WeightedSum
-from .functions import ConvexSet
+from .decomposition import Decomposition, Definition, WeightedSum
+from .functions import ConvexSet, Function
 from .packing import packing
 from .program import Block, Program
-from .reading import affine_map
+from .reading import Part, Picks, Reader
 from .sublevel import Sublevel
 
 FEW_ROWS = 200
 """Up to this many linear constraints, looking for repeats costs more than carrying them."""
 
 
+class Given(NamedTuple):
+    """A variable that a term was called with, such as Ω or W.
+
+    Attributes
+    ----------
+    entries : sparse matrix
+        The variable, column after column, is this times its entries of x.
+    is_free : bool
+        It occurs only in compiled terms, as the intercepts may. The dual bound then needs the
+        conjugates of the functions on it, as it does for a term's own variables.
+    """
+
+    variable: Variable
+    entries: Matrix
+    is_free: bool = False
+
+
 def compile_form(
     form: Form,
-    argument: Variable,
-    entries: Matrix,
+    given: Sequence[Given],
     name: str,
     owner: int = -1,
     drop_redundant: bool = True,
@@ -45,10 +62,8 @@ def compile_form(
 
     Parameters
     ----------
-    argument : CVXPY variable
-        The Ω or W that the term was called with.
-    entries : sparse matrix
-        The argument, column after column, is this times the first entries of x.
+    given : list of Given
+        The variables that the term was called with, in the order of their entries in x.
     name : str
         The term's name, for errors.
     owner : int
@@ -64,15 +79,34 @@ def compile_form(
     InputError
         If it holds NaN or inf.
     """
-    parts = Decomposition(_with_parameter_values(form), argument)
-    matrices = _variable_matrices({argument.id: entries}, parts.variables)
-    reader = _Reader(matrices, matrices[argument.id].shape[1], drop_redundant)
+    parts = decomposed(form, {each.variable.id for each in given if not each.is_free})
+    return compile_parts(parts, given, name, owner, drop_redundant)
+
+
+def decomposed(form: Form, arguments: Set[int]) -> Decomposition:
+    """The form as atoms and affine parts, given the ids of the variables that are not free."""
+    return Decomposition(_with_parameter_values(form), arguments)
+
+
+def compile_parts(
+    parts: Decomposition,
+    given: Sequence[Given],
+    name: str,
+    owner: int = -1,
+    drop_redundant: bool = True,
+) -> Program:
+    """The program of a `decomposed` form. The other arguments are those of `compile_form`."""
+    form = parts.form
+    bases = {each.variable.id: each.entries for each in given}
+    matrices = _variable_matrices(bases, [v for v in parts.variables if v.id not in bases])
+    reader = _Blocks(Reader(matrices, matrices[given[0].variable.id].shape[1]), drop_redundant)
     linear = reader.linear_part(parts.cost)
     blocks = [
-        *map(reader.atom, parts.cost.known + parts.intervals),
+        *reader.atoms(parts.cost.known + parts.limits),
         *map(reader.sublevel_set, parts.sublevel_sets),
         *reader.constraints(parts.constraints),
         *(block._replace(auxiliary=True) for block in reader.constraints(parts.auxiliary)),
+        *reader.definitions(parts.definitions),
     ]
     for each in [linear, *(block.map for block in blocks)]:
         if not (np.isfinite(each.matrix.data).all() and np.isfinite(each.constant).all()):
@@ -85,7 +119,7 @@ def compile_form(
     own = [variable for variable in form.variables if variable.id in matrices]
 
     def variables(x: Array) -> list[Variable]:
-        for v in [argument, *own]:
+        for v in [*(each.variable for each in given), *own]:
             adapter.assign(v, (matrices[v.id] @ x).reshape(v.shape, order="F"))
         return own
 
@@ -94,39 +128,42 @@ def compile_form(
         return adapter.value_or_inf(form.cost)
 
     return Program(
-        n_given=entries.shape[1],
+        n_given=sum(basis.shape[1] for basis in bases.values()),
         cost=linear.matrix.toarray()[0],
         constant=float(linear.constant[0]),
         blocks=blocks,
         variables=variables,
-        evaluate=evaluate if parts.cost.unknown or parts.auxiliary else None,
+        evaluate=evaluate
+        if any(block.auxiliary for block in blocks) or parts.cost.unknown
+        else None,
         floor=0.0 if all(penalty.is_nonneg() for penalty in form.penalties) else -np.inf,
         cost_rows=(linear,) if parts.cost.linear else (),
     )
 
 
-class _Reader(NamedTuple):
-    """Turns the parts of a decomposition into blocks, given each variable's matrix by its id."""
+class _Blocks(NamedTuple):
+    """Turns the parts of a decomposition into blocks."""
 
-    matrices: dict[int, Matrix]
-    width: int
+    reader: Reader
     drop_redundant: bool
-
-    def read(self, expression: Expression) -> Affine:
-        return affine_map(expression, self.matrices, self.width)
 
     def linear_part(self, total: WeightedSum) -> Affine:
         """The constant and the affine expressions of a sum, as one row."""
-        rows = [self.read(e).then(sparse.csr_array(weights[None])) for e, weights in total.linear]
-        if not rows:
-            return Affine(sparse.csr_array((1, self.width)), np.array([total.constant]))
-        row = stacked(rows).then(sparse.csr_array(np.ones((1, len(rows))))) if rows[1:] else rows[0]
+        if not total.linear:
+            return Affine(sparse.csr_array((1, self.reader.width)), np.array([total.constant]))
+        expressions, weights = zip(*total.linear, strict=True)
+        row = self.reader.read(expressions).then(sparse.csr_array(np.concatenate(weights)[None]))
         return row.shifted(np.array([total.constant])).without_rounding()
 
-    def atom(self, known: Recognised) -> Block:
-        affine = self.read(known.argument)
-        affine = affine if known.linear is None else affine.then(known.linear)
-        return Block(known.function, affine.without_rounding())
+    def atoms(self, atoms: list[Recognised]) -> Iterator[Block]:
+        return self._joined([(f, Part([argument], linear)) for f, argument, linear in atoms])
+
+    def definitions(self, definitions: list[Definition]) -> Iterator[Block]:
+        """The equations that give a long sum a variable of its own, as blocks."""
+        for auxiliary in {each.auxiliary for each in definitions}:
+            slacks = [each.slack for each in definitions if each.auxiliary == auxiliary]
+            rows = self.reader.read(slacks).without_rounding()
+            yield Block(None, rows, auxiliary=auxiliary, defines=True)
 
     def sublevel_set(self, excess: WeightedSum) -> Block:
         """f(Ax + b) + aᵀx + c ≤ 0, as a set of the vectors (Ax + b, aᵀx / slope).
@@ -134,7 +171,7 @@ class _Reader(NamedTuple):
         The slope makes the last row as long as a typical row of A, since all share one step size.
         """
         (known,), linear = excess.known, self.linear_part(excess)
-        affine, constant = self.atom(known).map, float(linear.constant[0])
+        affine, constant = next(self.atoms([known])).map, float(linear.constant[0])
         row_length = np.linalg.norm(affine.matrix.data) / np.sqrt(len(affine.constant)) or 1.0
         slope = float(np.linalg.norm(linear.matrix.data) / row_length)
         last = linear._replace(constant=np.zeros(1)).scaled(1 / (slope or 1.0))
@@ -142,33 +179,65 @@ class _Reader(NamedTuple):
         return Block(Sublevel(known.function, slope, constant, steepness), stacked([affine, last]))
 
     def constraints(self, constraints: list[CvxpyConstraint]) -> Iterator[Block]:
-        """A block for each cone, one for all equations, and one for all linear inequalities."""
-        slacks: dict[bool, list[Affine]] = {}
+        """A block for each form of cone, one for all equations, and one for all inequalities."""
+        slacks: dict[bool, list[Part]] = {}
+        cones = []
         for constraint in constraints:
             if (relation := kind(constraint)) in adapter.LINEAR_CONSTRAINTS:
-                slack = self.read(constraint.expr).scaled(-1.0 if relation == "<=" else 1.0)
+                slack = Part([constraint.expr], -1.0 if relation == "<=" else 1.0)
                 slacks.setdefault(relation == "==", []).append(slack)
             else:
-                cone, rows = self._cone(constraint)
-                yield Block(cone, rows.without_rounding())
-        for equality, maps in slacks.items():
-            rows = stacked(maps).without_rounding()
+                cones.append(_cone(constraint))
+        yield from self._joined(cones)
+        for equality, parts in slacks.items():
+            rows = self.reader.read_parts(parts).without_rounding()
             rows = _without_redundant_rows(rows, equality) if self.drop_redundant else rows
             yield Block(None if equality else Orthant(), rows)
 
-    def _cone(self, constraint: CvxpyConstraint) -> tuple[Cone, Affine]:
-        """The cone, and its rows in the order that it expects."""
-        name, arguments = kind(constraint), constraint.args
-        if name == "PSD" and arguments[0].ndim == 2:
-            cone = Semidefinite(arguments[0].shape[0])
-            return cone, self.read(arguments[0]).then(cone.packing.unpacking().T)
-        if name not in ("SOC", "ExpCone") or arguments[1].ndim > 2:
-            raise NotCompiled(f"it needs the cone {type(constraint).__name__}")
-        rows, count = stacked(list(map(self.read, arguments))), arguments[0].size
-        if name == "ExpCone":
-            return Exponential(), rows.take(np.arange(3 * count).reshape(3, -1).T.ravel())
-        order = np.column_stack([np.arange(count), count + adapter.cone_entries(constraint)])
-        return SecondOrder(order.shape[1]), rows.take(order.ravel())
+    def _joined(self, pairs: Sequence[tuple[Function, Part]]) -> Iterator[Block]:
+        """A block for all the functions of one form and size, and one for each of the others."""
+        alike: dict[Hashable, list[tuple[Function, Part]]] = {}
+        for at, (function, part) in enumerate(pairs):
+            form = function.form
+            alike.setdefault((form, part.size) if form else at, []).append((function, part))
+        for found in alike.values():
+            functions, parts = zip(*found, strict=True)
+            function = functions[0].joined(functions) if functions[1:] else functions[0]
+            rows = self.reader.read_parts(parts).without_rounding()
+            if isinstance(function, SecondOrder):
+                rows = _difference_first(rows, function.length)
+            yield Block(function, rows)
+
+
+def _cone(constraint: CvxpyConstraint) -> tuple[Cone, Part]:
+    """The cone, and its rows in the order that it expects."""
+    name, arguments = kind(constraint), constraint.args
+    if name == "PSD" and arguments[0].ndim == 2:
+        cone = Semidefinite(arguments[0].shape[0])
+        return cone, Part(arguments, cone.packing.unpacking().T)
+    if name not in ("SOC", "ExpCone") or arguments[1].ndim > 2:
+        raise NotCompiled(f"it needs the cone {type(constraint).__name__}")
+    count = arguments[0].size
+    if name == "ExpCone":
+        return Exponential(), Part(arguments, Picks(np.arange(3 * count).reshape(3, -1).T.ravel()))
+    order = np.column_stack([np.arange(count), count + adapter.cone_entries(constraint)])
+    return SecondOrder(order.shape[1]), Part(arguments, Picks(order.ravel()))
+
+
+def _difference_first(rows: Affine, length: int) -> Affine:
+    """Second-order cones (t, x), each with that entry of x first which is most like t.
+
+    ‖x‖² ≤ yz is written as ‖(y − z, 2x)‖ ≤ y + z, and `equilibration` can balance y against z only
+    if y − z comes first. CVXPY puts it there, but a user may put it last.
+    """
+    pattern = sparse.csr_array(rows.matrix != 0, dtype=float)
+    order = np.arange(len(rows.constant)).reshape(-1, length)
+    shared = pattern.multiply(pattern[order[:, 0].repeat(length)]).sum(axis=1)
+    likest, cones = 1 + shared.reshape(order.shape)[:, 1:].argmax(axis=1), np.arange(len(order))
+    if (likest == 1).all():
+        return rows
+    order[cones, 1], order[cones, likest] = order[cones, likest], order[cones, 1]
+    return rows.take(order.ravel())
 
 
 def _with_parameter_values(form: Form) -> Form:

@@ -1,4 +1,4 @@
-"""What a program is a sum of: closed convex functions and convex sets, on flat vectors.
+"""The summands of a compiled term (a `Program`): closed convex functions and sets, on vectors.
 
 The splitting asks a function f only for its proximal operator with a step tᵢ for each entry,
 
@@ -13,15 +13,16 @@ Parikh and Boyd (2014), Proximal algorithms.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from ..data import Array, Matrix
 
 NEWTON_STEPS = 60
-"""The limit for a prox that solves a scalar equation. Bisection would reach rounding by then."""
+"""The most Newton steps for a scalar equation in a prox. So many bisections give every digit."""
 LEAST_WIDTH = 0.1
 """A margin leaves an interval or a ball at least this share of its radius, so it is never empty."""
 
@@ -45,6 +46,15 @@ class Function(ABC):
     def domain(self) -> "ConvexSet | None":
         """The closure of the set where it is finite, or None if that is everywhere."""
         return None
+
+    @property
+    def form(self) -> Hashable:
+        """A key. Functions with equal keys and lengths can be `joined`. None joins no other."""
+        return None
+
+    def joined(self, functions: Sequence[Self]) -> Self:
+        """The sum of these functions of this one's form, on their vectors one after the other."""
+        return self
 
     @abstractmethod
     def value(self, u: Array) -> float:
@@ -71,6 +81,34 @@ class Function(ABC):
         return Diagonalised(self, v, lambda u: u)
 
 
+class Weighted(Function):
+    """A sum with a weight, or a limit, for each entry or group."""
+
+    weights: Array
+
+    def joined(self, functions: Sequence[Self]) -> Self:
+        total = copy(self)
+        total.weights = np.concatenate([each.weights for each in functions])
+        return total
+
+
+class OverGroups(Weighted):
+    """A sum over equally long groups that follow each other. Each group has one step."""
+
+    entrywise = False
+
+    def groups(self, u: Array) -> Array:
+        """A row for each group."""
+        return u.reshape(len(self.weights), -1)
+
+    def weighted(self, step: Array) -> Array:
+        """Each group's step times its weight, as a column."""
+        return self.groups(step)[:, :1] * self.weights[:, None]
+
+    def pooled(self, values: Array) -> Array:
+        return group_means(values, len(values) // len(self.weights))
+
+
 class Diagonalised(NamedTuple):
     """A prox at one point, as ``rebuild(function.prox(values, step))``.
 
@@ -83,10 +121,11 @@ class Diagonalised(NamedTuple):
 
 
 class DualDomain(NamedTuple):
-    """The y for which ``linear @ y`` lies in the region. None stands for the identity."""
+    """The y for which ``linear @ (y − centre)`` lies in the region. None is the identity."""
 
     region: "ConvexSet"
     linear: Matrix | None = None
+    centre: Array | float = 0.0
 
 
 class Dualizable(Function):
@@ -136,26 +175,35 @@ class ConvexSet(Function):
         """Whether the point lies inside by about the margin."""
 
 
-class Interval(ConvexSet, Dualizable):
-    """The box |uᵢ| ≤ limitᵢ. Its conjugate is Σ limitᵢ |yᵢ|."""
+class Interval(Weighted, ConvexSet, Dualizable):
+    """The box |uᵢ| ≤ weightᵢ. Its conjugate is Σ weightᵢ |yᵢ|."""
 
-    def __init__(self, limit: Array) -> None:
-        self.limit = limit
+    def __init__(self, limits: Array) -> None:
+        self.weights = limits
+
+    @property
+    def form(self) -> Hashable:
+        return Interval
 
     def radius(self, level: float) -> Array:
-        return self.limit
+        return self.weights
 
     def project(self, v: Array, margin: Margin) -> Array:
-        radius = shrunk(self.limit, margin)
+        radius = shrunk(self.weights, margin)
         return np.minimum(np.maximum(v, -radius), radius)
 
     def contains(self, u: Array, margin: Margin) -> bool:
-        return bool((np.abs(u) <= shrunk(self.limit, margin)).all())
+        return bool((np.abs(u) <= shrunk(self.weights, margin)).all())
 
     def conjugate(self, y: Array) -> float:
-        return float(self.limit @ np.abs(y))
+        return float(self.weights @ np.abs(y))
+
+
+def group_means(values: Array, length: int) -> Array:
+    """Each value replaced by the mean of its group."""
+    return values.reshape(-1, length).mean(axis=1).repeat(length)
 
 
 def shrunk(radii: Array, margin: Margin) -> Array:
-    """Radii less a margin."""
+    """Radii less a margin, but at least `LEAST_WIDTH` of what they were."""
     return np.maximum(radii - margin, LEAST_WIDTH * radii)

@@ -33,6 +33,9 @@ class Block(NamedTuple):
         It only bounds a penalty from above, as an epigraph does, so a point need not meet it.
     rows : array or None
         If it pools the linear constraints of many terms, their positions among those constraints.
+    defines : bool
+        Each row is an equation that names a long sum of given entries by an own variable. Its
+        multiplier can cancel any slope in that variable, so functions of it need no conjugate.
     """
 
     function: Function | None
@@ -40,6 +43,7 @@ class Block(NamedTuple):
     owner: int = -1
     auxiliary: bool = False
     rows: Indices | None = None
+    defines: bool = False
 
     @property
     def is_penalty(self) -> bool:
@@ -61,7 +65,7 @@ class Program:
     floor : float
         0 if no part of the sum can be negative, and otherwise −inf.
     cost_rows : tuple of Affine
-        Single rows that sum to the cost and the constant, and know the rounding in them.
+        Single rows that sum to the cost and the constant, with bounds on their rounding errors.
     """
 
     n_given: int

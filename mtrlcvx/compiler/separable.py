@@ -10,6 +10,7 @@ Combettes and Pesquet (2011), Proximal splitting methods in signal processing, t
 """
 
 from abc import abstractmethod
+from collections.abc import Hashable
 
 import numpy as np
 from scipy.special import entr, expit, huber, wrightomega
@@ -17,14 +18,19 @@ from scipy.special import entr, expit, huber, wrightomega
 from ..data import Array
 from ..terms.proxes import soft_threshold
 from .cones import Orthant
-from .functions import NEWTON_STEPS, DualDomain, Dualizable, Function, Interval
+from .functions import NEWTON_STEPS, DualDomain, Dualizable, Interval, Weighted
 
 
-class Separable(Function):
+class Separable(Weighted):
     """Σ weightᵢ φ(uᵢ), with weights above 0. One number may stand for all of them."""
 
     def __init__(self, weights: Array | float) -> None:
-        self.weights = weights
+        self.weights = np.asarray(weights)
+
+    @property
+    def form(self) -> Hashable:
+        """The class, and the constants of φ."""
+        return type(self), *(value for name, value in vars(self).items() if name != "weights")
 
     def value(self, u: Array) -> float:
         return float(np.sum(self.weights * self.each(u)))
@@ -53,6 +59,9 @@ class Absolute(Separable, Dualizable):
     def each_prox(self, v: Array, step: Array) -> Array:
         return soft_threshold(v, step)
 
+    def dual_norm(self, y: Array) -> float:
+        return float(np.max(np.abs(y) / self.weights))
+
     def conjugate(self, y: Array) -> float:
         return 0.0
 
@@ -76,7 +85,7 @@ class Square(Separable, Dualizable):
         return float(np.sum(y * y / self.weights)) / 4
 
 
-class AbsolutePower(Separable):
+class AbsolutePower(Separable, Dualizable):
     """φ(u) = |u|ᵖ, for p > 1"""
 
     def __init__(self, weights: Array, p: float) -> None:
@@ -103,8 +112,20 @@ class AbsolutePower(Separable):
                 break
         return np.sign(v) * np.exp(s)
 
+    def conjugate(self, y: Array) -> float:
+        slopes = np.abs(y) / (self.p * self.weights)
+        return (self.p - 1) * float(np.sum(self.weights * slopes ** (self.p / (self.p - 1))))
 
-class PositiveSide(Separable):
+
+class Ramp(Separable, Dualizable):
+    """A separable function whose φ has all its slopes between 0 and 1."""
+
+    def dual_domain(self, size: int) -> DualDomain:
+        middle = np.broadcast_to(self.weights / 2, size)
+        return DualDomain(Interval(middle), centre=middle)
+
+
+class PositiveSide(Ramp):
     """φ(u) = max(u, 0)"""
 
     def each(self, u: Array) -> Array:
@@ -113,8 +134,27 @@ class PositiveSide(Separable):
     def each_prox(self, v: Array, step: Array) -> Array:
         return v - np.minimum(np.maximum(v, 0), step)
 
+    def conjugate(self, y: Array) -> float:
+        return 0.0
 
-class HuberFunction(Separable):
+
+class SquaredPositiveSide(Separable, Dualizable):
+    """φ(u) = max(u, 0)²"""
+
+    def each(self, u: Array) -> Array:
+        return np.maximum(u, 0) ** 2
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        return np.minimum(v, v / (1 + 2 * step))
+
+    def conjugate(self, y: Array) -> float:
+        return float(np.sum(y * y / self.weights)) / 4
+
+    def dual_domain(self, size: int) -> DualDomain:
+        return DualDomain(Orthant())
+
+
+class HuberFunction(Separable, Dualizable):
     """φ(u) = u² for |u| up to a threshold, and linear beyond it."""
 
     def __init__(self, weights: Array, threshold: float) -> None:
@@ -127,8 +167,34 @@ class HuberFunction(Separable):
     def each_prox(self, v: Array, step: Array) -> Array:
         return v - 2 * step * np.clip(v / (1 + 2 * step), -self.threshold, self.threshold)
 
+    def conjugate(self, y: Array) -> float:
+        return float(np.sum(y * y / self.weights)) / 4
 
-class Softplus(Separable):
+    def dual_domain(self, size: int) -> DualDomain:
+        return DualDomain(Interval(np.broadcast_to(2 * self.threshold * self.weights, size)))
+
+
+class Exp(Separable, Dualizable):
+    """φ(u) = exp(u)"""
+
+    def each(self, u: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.exp(u)
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        # The move v − u is step · exp(u), and so Wright's ω. A long one would cancel against v.
+        move = wrightomega(v + np.log(step))
+        return np.where(move > 1, np.log(np.maximum(move, 1) / step), v - move)
+
+    def conjugate(self, y: Array) -> float:
+        slopes = np.maximum(y / self.weights, 0)
+        return -float(np.sum(self.weights * (entr(slopes) + slopes)))
+
+    def dual_domain(self, size: int) -> DualDomain:
+        return DualDomain(Orthant())
+
+
+class Softplus(Ramp):
     """φ(u) = log(1 + exp(u))"""
 
     def each(self, u: Array) -> Array:
@@ -144,6 +210,10 @@ class Softplus(Separable):
             if np.abs(change).max() <= 1e-9:
                 break
         return u
+
+    def conjugate(self, y: Array) -> float:
+        slopes = np.clip(y / self.weights, 0, 1)
+        return -float(np.sum(self.weights * (entr(slopes) + entr(1 - slopes))))
 
 
 class OnPositives(Separable):
@@ -175,6 +245,33 @@ class NegativeEntropy(OnPositives):
     def each_prox(self, v: Array, step: Array) -> Array:
         # Wright's ω(z) is the root of ω + log ω = z.
         return step * wrightomega(v / step - 1 - np.log(step))
+
+
+class PositivePower(OnPositives):
+    """φ(u) = uᵖ, or −uᵖ for 0 < p < 1, where that is the convex one."""
+
+    def __init__(self, weights: Array, p: float) -> None:
+        super().__init__(weights)
+        self.p = p
+
+    def each(self, u: Array) -> Array:
+        powers = np.maximum(u, 0) ** self.p
+        return -powers if 0 < self.p < 1 else powers
+
+    def each_prox(self, v: Array, step: Array) -> Array:
+        if self.p > 1:
+            return AbsolutePower(self.weights, self.p).each_prox(np.maximum(v, 0), step)
+        # u − c/uᵉ = v rises and is concave, so Newton's steps from a lower bound are safe. Where
+        # u ≤ max(v, 0) + root, the equation gives one.
+        c, e = step * abs(self.p), 1 - self.p
+        root = c ** (1 / (1 + e))
+        u = np.maximum(v, (c / (root + np.maximum(-v, 0))) ** (1 / e)).clip(1e-150)
+        for _ in range(NEWTON_STEPS):
+            pull = c / u**e
+            u, before = np.maximum(u + u * (v + pull - u) / (u + e * pull), u), u
+            if (u - before <= 1e-8 * u).all():
+                break
+        return u
 
 
 class Reciprocal(OnPositives):

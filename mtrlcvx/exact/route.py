@@ -13,12 +13,12 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from ..errors import InfeasibleError, InputError
+from ..errors import InfeasibleError, InputError, UnboundedError
 from ..models.problem import Problem
 from ..models.result import Result
 from ..terms.cvxpy_adapter import value_or_inf
 from ..terms.cvxpy_form import values_by_name
-from ..terms.cvxpy_types import CvxpyProblem
+from ..terms.cvxpy_types import CvxpyConstraint, CvxpyProblem
 from ..tolerances import FEASIBLE
 from .formulation import COVARIANCE, Formulation, read_factor
 from .solver_interfaces import Options
@@ -26,7 +26,7 @@ from .solvers import MEASURED, SolverRun, default_solver, run
 from .units import Units
 
 ITERATION_LIMITS = 2001, 10_001, 100_001
-"""One for each attempt. An early stop lets better units speed up the next.
+"""The solver's most iterations in each attempt. An early stop gives the next better units.
 
 SCS looks for Ctrl-C in its first iteration and in every 25th, so the last must be one of those.
 """
@@ -154,7 +154,16 @@ class _Route:
         if self.problem.omega is not None:
             result.factor = read_factor(form.covariance)
             result.totals = unit * np.array([np.abs(x).sum() for x in form.knowledge.multipliers()])
+            for term, own in zip(self.problem.joint, form.joint, strict=True):
+                if term.owner >= 0:
+                    result.totals[term.owner] = unit * _total_multiplier(own.constraints)
         return ExactResult(result, ended, form)
+
+
+def _total_multiplier(constraints: list[CvxpyConstraint]) -> float:
+    """The sum of the multipliers' sizes. A cone with several arguments counts by its first."""
+    duals = (item.dual_value for item in constraints)
+    return sum(float(np.abs(y[0] if isinstance(y, list) else y).sum()) for y in duals)
 
 
 def _tightening(ended: SolverRun, excess: float) -> float:
@@ -174,6 +183,13 @@ def _is_at_callers_limit(ended: SolverRun, own_limit: int, options: Options) -> 
     return bool(options) and ended.status == at_limit and ended.n_iter != own_limit
 
 
+def named_refusal(problem: Problem, error: InfeasibleError | UnboundedError) -> InputError:
+    """The same error with the names of the terms that may cause it."""
+    status = cp.INFEASIBLE if isinstance(error, InfeasibleError) else cp.UNBOUNDED
+    problem = problem.compressed()
+    return _failure(Formulation(problem, Units.guess(problem)), [SolverRun("", status)])
+
+
 def _failure(form: Formulation, runs: list[SolverRun]) -> InputError:
     """The error for a problem on which no run gave a point.
 
@@ -186,7 +202,7 @@ def _failure(form: Formulation, runs: list[SolverRun]) -> InputError:
     if statuses == {cp.UNBOUNDED} and falling:
         loss = terms[0][0]
         falling = [name for name in falling if name != loss] or falling
-        return InputError(
+        return UnboundedError(
             f"The objective has no lower limit: {' or '.join(falling)} falls without end. "
             "Add a penalty or a constraint that holds it."
         )

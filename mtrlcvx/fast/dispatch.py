@@ -1,6 +1,6 @@
 """Which problems the fast route takes, and which family of engines each one needs.
 
-Every engine needs a `SmoothLoss` or a `ProximableLoss`. They differ in the other terms.
+Only the general engine takes a term of several variables, or a loss without a NumPy form.
 
 ========  ======================================  ==============================================
 family    terms on W                              terms on Ω
@@ -13,18 +13,20 @@ general   `Proximable`, or any that compiles      Any that compiles, or is `Proj
 W holds the coefficients, of d features by K tasks, and Ω is the K × K covariance of the tasks.
 """
 
+from dataclasses import replace
 from typing import Literal
-
-import numpy as np
 
 from ..errors import InputError, NotCompiled, unknown
 from ..models.problem import SHARED, Problem
 from ..terms import EqualColumns, SquaredNorm
 from ..terms.cvxpy_form import penalty_name
-from ..terms.protocols import EvaluableLoss, Proximable, ProximableLoss, Smooth, SmoothLoss
-from .general.component_terms import compile_on_w, sort_terms
+from ..terms.protocols import Proximable, Smooth
+from .general.component_terms import sort_terms
+from .general.joint import why_not_compiled
 from .proximal.alternating import why_not_alternating
 from .proximal.engines import ALGORITHMS
+from .proximal.penalties import PenaltySum, with_numpy_forms
+from .written_terms import with_proxes, written
 
 TERMS_PER_TASK, MAX_TASKS_FOR_SPLITTING = 16, 1000
 """The factored engine pays for each entry of Ω in each linear statement. Past this many for each
@@ -35,6 +37,8 @@ def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
     omega, rows = problem.omega, problem.knowledge.rows
     in_numpy = all(isinstance(term, Proximable | Smooth) for term in problem.terms)
     if problem.on_sum or problem.knowledge.programs or problem.knowledge.regions or not in_numpy:
+        return "general"
+    if problem.is_joint:
         return "general"
     if omega is None or omega.has_closed_form or not (omega.weight or omega.terms):
         return "proximal"
@@ -48,19 +52,30 @@ def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
     return "factored" if (quadratic and alone) or not omega.weight else "general"
 
 
+def for_proximal_engines(problem: Problem) -> Problem | None:
+    """The problem with proxes for its written terms, if each component's sum then has a prox.
+
+    Any other sum needs Dykstra's inner iteration there, which is slower than the general engine.
+    """
+    if problem.omega is not None or problem.on_sum or problem.is_joint:
+        return None
+    components = {name: with_proxes(problem, own) for name, own in problem.components.items()}
+    if engine_for(problem := replace(problem, components=components)) != "proximal":
+        return None
+    is_exact = all(PenaltySum(with_numpy_forms(own)).one_sweep for own in components.values())
+    return problem if is_exact else None
+
+
 def obstacle(problem: Problem) -> str | None:
     """Why the fast route cannot solve this problem, or None if it can."""
-    loss = problem.loss
-    if not isinstance(loss, EvaluableLoss):
-        return f"the loss {type(loss).__name__} has no value()"
-    if not isinstance(loss, SmoothLoss | ProximableLoss):
-        return f"the loss {type(loss).__name__} has neither derivatives() nor prox()"
+    if problem.is_joint:
+        return next(iter(problem.knowledge.obstacles), None) or why_not_compiled(problem)
     if engine_for(problem := problem.relaxed()) != "general":
         return None
     by_matrix = [*problem.components.values(), problem.on_sum]
     for term in (t for terms in by_matrix for t in sort_terms(terms, problem.shape).compiled):
         try:
-            compile_on_w(term, np.ones(problem.shape))
+            written(problem, term).plain()
         except NotCompiled as reason:
             return f"{penalty_name(term)} cannot be compiled, since {reason}"
     return next(iter(problem.knowledge.obstacles), None)

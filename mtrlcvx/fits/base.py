@@ -10,13 +10,14 @@ import numpy as np
 from ..data import Array, Data, Indices, Matrix, TaskData, TaskIndex
 from ..data.products import scores_by_task
 from ..errors import InputError
-from ..hierarchy.records import scaling_record
+from ..mixed.records import scaling_record
 from ..models import Model
 from ..records.calls import to_calls_or
 from ..records.schema import FitRecord, LinearFitRecord
 from ..records.solution import solution_record
 from ..solving import Solution
 from ..solving.scaling import Scaling
+from ..terms import Loss
 
 NEW_TASK = -1
 """The position of a task that training did not see."""
@@ -33,6 +34,11 @@ class Fit(ABC):
     @abstractmethod
     def names(self) -> Sequence[Hashable]:
         """The tasks that it knows."""
+
+    @property
+    def names_with_rows(self) -> Sequence[Hashable]:
+        """The tasks that it has seen rows of. It may know others from a given covariance."""
+        return self.names
 
     @property
     @abstractmethod
@@ -117,11 +123,20 @@ class LinearFit(Fit):
     def predicts_new_tasks(self) -> bool:
         return self.solution.shared_w is not None
 
+    @property
+    def loss(self) -> Loss | None:
+        """The loss whose link turns a score into a prediction. None if `model` is."""
+        return None if self.model is None else self.model.loss_term
+
     def scores(self, X: Matrix, tasks: Indices) -> Array:
         scores = scores_by_task(X, self.solution.W, tasks.clip(0)) + self.solution.b[tasks]
         if (new := tasks == NEW_TASK).any():
             scores[new] = self.new_task_scores(X[new])
         return scores
+
+    def scores_in_every_task(self, X: Matrix) -> Array:
+        """The scores of each row, with a column for each task."""
+        return self.solution.predict(X)
 
     def new_task_scores(self, X: Matrix) -> Array:
         """The scores of rows whose tasks training did not see."""

@@ -1,10 +1,9 @@
 """A fit from the record that its `to_state` gave. `mtrlcvx.records.schema` describes the fields."""
 
-from itertools import combinations
 from typing import cast
 
-from ..hierarchy.records import posterior_from, scaling_from, scaling_record
-from ..hierarchy.scaling import MixedScaling
+from ..mixed.records import posterior_from, scaling_from, scaling_record
+from ..mixed.scaling import MixedScaling
 from ..models import Model
 from ..records.calls import from_calls
 from ..records.schema import FitRecord, LinearFitRecord
@@ -12,8 +11,9 @@ from ..records.solution import solution_from
 from .base import Fit, LinearFit
 from .one_vs_one import OneVsOneFit
 from .posterior import PosteriorFit
+from .softmax import SoftmaxFit
 
-# The estimators also save a scaling without a fit, and may not import `hierarchy` themselves.
+# The estimators also save a scaling without a fit, and may not import `mixed` themselves.
 __all__ = ["fit_from", "scaling_from", "scaling_record"]
 
 
@@ -21,8 +21,9 @@ def fit_from(record: FitRecord) -> Fit:
     """The inverse of `Fit.to_state`."""
     if record["kind"] == "linear":
         return _linear_fit_from(record)
-    classes = combinations(range(record["n_classes"]), 2)
-    pairs = dict(zip(classes, map(_linear_fit_from, record["pairs"]), strict=True))
+    if record["kind"] == "softmax":
+        return SoftmaxFit(record["tasks"], _linear_fit_from(record["linear"]))
+    pairs = dict(zip(record["pair_classes"], map(_linear_fit_from, record["pairs"]), strict=True))
     return OneVsOneFit(record["tasks"], record["n_classes"], pairs)
 
 

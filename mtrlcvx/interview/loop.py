@@ -203,6 +203,17 @@ class Interview:
         return self._fits.solution
 
     @property
+    def log_likelihood_ratio(self) -> float | None:
+        """How much likelier the answers and any starting knowledge make the data, as a logarithm.
+
+        It is the rise in the mixed model's log marginal likelihood. When it stops rising, further
+        answers add little. For another model, the mixed one is fitted to measure it, and it is None
+        if that cannot take the loss or the data.
+        """
+        self.refit()
+        return self._fits.log_likelihood_ratio(self.knowledge)
+
+    @property
     def known(self) -> KnownOrders:
         """The known orders among Ω's entries, which tell what may still be asked."""
         if self._known is None:
@@ -306,7 +317,7 @@ class Interview:
     def _known_with(self, pending: list[Question]) -> KnownOrders:
         """The orders that the knowledge and the answers imply, with `pending` counted as asked."""
         knowledge = [*self._fits.start.constraints, *map(hard_statement, self._unskipped())]
-        return KnownOrders(knowledge, [*pending, *(answer.question for answer in self._log)])
+        return KnownOrders(knowledge, [*(answer.question for answer in self._log), *pending])
 
     def _unskipped(self) -> list[Answer]:
         return [answer for answer in self.answers if answer.reply != "skip"]

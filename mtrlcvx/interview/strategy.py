@@ -12,6 +12,7 @@ import numpy as np
 
 from ..data import Array, Data
 from ..data.arrays import Indices
+from ..models import Model
 from ..solving import Solution
 from .known_orders import KnownOrders
 from .questions import Question
@@ -24,9 +25,13 @@ class InterviewState(Protocol):
     """What the built-in strategies read of an `Interview`."""
 
     rng: np.random.Generator
+    pending: list[Question]
 
     @property
     def data(self) -> Data: ...
+
+    @property
+    def model(self) -> Model: ...
 
     @property
     def fit(self) -> Solution: ...

@@ -1,4 +1,7 @@
-"""Statements about one or two pairs of tasks."""
+"""Statements about one or two pairs of tasks.
+
+Ω is the covariance matrix of the K tasks.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +18,15 @@ from .statement import Pair, Row, Statement, WithMargin
 class Similar(Statement):
     """|Ω[first] − Ω[second]| ≤ tolerance: two pairs are about equally related.
 
+    Parameters
+    ----------
+    first, second : pairs of task names
+        Each names an entry of Ω.
+    tolerance : float
+        The largest difference that is allowed.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
+
     Examples
     --------
     >>> print(Similar(("a", "b"), ("a", "c"), tolerance=0.01))
@@ -24,6 +36,7 @@ class Similar(Statement):
     first: Pair
     second: Pair
     tolerance: float = 0.0
+    limits = ("tolerance",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,6 +63,17 @@ class Similar(Statement):
 @dataclass(frozen=True)
 class Sign(WithMargin):
     """sign · Ω[pair] ≥ margin: two tasks move together (+1) or against each other (−1).
+
+    Parameters
+    ----------
+    pair : two task names
+        The entry of Ω.
+    sign : {1, -1}
+        The sign of that entry.
+    margin : float, optional
+        The amount by which it must hold. By default, a small one that can be met is chosen.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
 
     Examples
     --------
@@ -82,6 +106,15 @@ class Sign(WithMargin):
 class Bound(Statement):
     """lower ≤ Ω[pair] ≤ upper. Ω has trace 1, so its entries are of the order of 1/K.
 
+    Parameters
+    ----------
+    pair : two task names
+        The entry of Ω.
+    lower, upper : float, optional
+        At least one of them is needed.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
+
     Examples
     --------
     >>> print(Bound(("a", "a"), upper=0.2))
@@ -91,6 +124,7 @@ class Bound(Statement):
     pair: Pair
     lower: float | None = None
     upper: float | None = None
+    limits = ("lower", "upper")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -124,6 +158,13 @@ class Bound(Statement):
 class Independent(Statement):
     """Ω[pair] = 0: two tasks are unrelated.
 
+    Parameters
+    ----------
+    pair : two task names
+        The entry of Ω.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
+
     Examples
     --------
     >>> print(Independent(("a", "b")))
@@ -151,6 +192,15 @@ class Independent(Statement):
 class MustLink(Statement):
     """Ωᵢᵢ + Ωⱼⱼ − 2Ωᵢⱼ ≤ distance: two tasks have nearly the same model.
 
+    Parameters
+    ----------
+    pair : two task names
+        The entry of Ω.
+    distance : float
+        The limit, which must be above 0.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
+
     Examples
     --------
     >>> print(MustLink(("a", "b"), 0.01))
@@ -159,6 +209,7 @@ class MustLink(Statement):
 
     pair: Pair
     distance: float
+    limits = ("distance",)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,8 +1,10 @@
 """Closeness to a prior task covariance."""
 
+import copy
 from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -21,6 +23,17 @@ class NearPrior(Constraint):
 
     A DataFrame is matched to the tasks by its labels. Any other prior's rows follow `tasks`, which
     lists every task, or by default the data.
+
+    Parameters
+    ----------
+    prior : positive semidefinite matrix
+        Its scale does not matter.
+    radius : float
+        The largest distance that is allowed.
+    tasks : list of task names, optional
+        The names of the prior's rows.
+    confidence : float, optional
+        Makes it soft: a penalty with this weight. By default it must hold.
 
     Examples
     --------
@@ -55,6 +68,12 @@ class NearPrior(Constraint):
         if distance <= self.radius:
             return omega
         return centre + (omega - centre) * (self.radius / distance)
+
+    def with_trace(self, trace: float | None) -> Self:
+        """A copy whose prior is scaled to this trace in place of 1, or is as given for None."""
+        twin = copy.copy(self)
+        vars(twin)["_scaled"] = np.array(self.prior) if trace is None else trace * self._scaled
+        return twin
 
     def __str__(self) -> str:
         return sentence(self, f"the covariance is within {self.radius:g} of the prior")

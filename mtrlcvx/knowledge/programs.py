@@ -34,12 +34,12 @@ PROBES = 3
 centre it better, and each costs a projection."""
 
 
-def covariance_program(size: int) -> Program:
-    """Ω ⪰ 0, as the first block, and tr Ω = 1."""
+def covariance_program(size: int, unit_trace: bool) -> Program:
+    """Ω ⪰ 0, as the first block, and perhaps tr Ω = 1."""
     packed = packing(size)
     identity = Affine(sparse.eye_array(packed.length, format="csr"), np.zeros(packed.length))
     trace = Affine(sparse.csr_array(packed.identity[None]), np.array([-float(size)]))
-    blocks = [Block(Semidefinite(size), identity), Block(None, trace)]
+    blocks = [Block(Semidefinite(size), identity), *[Block(None, trace)] * unit_trace]
     return Program(packed.length, np.zeros(packed.length), blocks=blocks)
 
 
@@ -101,7 +101,10 @@ class Projected(ConvexSet):
 
     @cached_property
     def _interior_point(self) -> Array:
-        """The mean of the projections from opposite sides, which is inside if anything is."""
+        """The mean of the projections of far points on opposite sides.
+
+        It is in the set by convexity, and strictly inside unless they all land on one face.
+        """
         noise = np.random.default_rng(0).normal(size=(PROBES, self.packing.length))
         probes = self.packing.identity + self.size * np.vstack([noise, -noise])
         return np.mean([self.nearest(probe) for probe in probes], axis=0)

@@ -49,14 +49,14 @@ def projections(
     >>> matrix = [[0.3, -0.2, 0.3], [-0.2, 0.2, -0.2], [0.3, -0.2, 0.5]]
     >>> left, right = projections(matrix, [mx.Order((0, 1), (0, 2), margin=0.05)])
     """
-    start, knowledge = checked_knowledge(matrix, orders, names)
+    start, knowledge, _ = checked_knowledge(matrix, orders, names)
     if not 2 <= len(start) <= MAX_TASKS:
         raise InputError(f"This picture is for 2 to {MAX_TASKS} tasks, not {len(start)}.")
     paths, ends = {}, {}
     for method in METHODS:
         seen: list[Iterate] = []
         ends[method] = project_omega(start, orders, method, knowledge.tasks, callback=seen.append)
-        paths[method] = [start, *(iterate.omega for iterate in seen)]
+        paths[method] = [start, *(iterate.omega for iterate in seen if iterate.omega is not None)]
     plane = _Plane(start, list(ends.values()), paths["paper"] + paths["fast"])
     if axes is None:
         axes = new_panels((9, 5.2), 1, 2)

@@ -1,6 +1,7 @@
 """A `Solution` as a record of the model file, and back."""
 
 from ..solving import Entry, Solution
+from ..terms.cvxpy_form import describe
 from .calls import from_calls, to_calls_or
 from .schema import ConstraintRecord, SolutionRecord
 
@@ -14,6 +15,7 @@ def solution_record(solution: Solution) -> SolutionRecord:
         "components": solution.components,
         "omega_factor": solution.omega_factor,
         "omega_over_features": solution.omega_over_features,
+        "softmax": solution.is_softmax,
         "subspace_rank": solution.subspace_rank,
         "variables": solution.variables,
         "objective": solution.objective,
@@ -39,6 +41,7 @@ def solution_from(record: SolutionRecord) -> Solution:
         components=record["components"],
         omega_factor=record["omega_factor"],
         omega_over_features=record["omega_over_features"],
+        is_softmax=record["softmax"],
         subspace_rank=record["subspace_rank"],
         variables=record["variables"],
         objective=record["objective"],
@@ -57,7 +60,7 @@ def solution_from(record: SolutionRecord) -> Solution:
 
 def _constraint_record(entry: Entry) -> ConstraintRecord:
     return {
-        "statement": to_calls_or(entry.statement, str(entry.statement)),
+        "statement": to_calls_or(entry.statement, describe(entry.statement)),
         "slack": entry.slack,
         "multiplier": entry.multiplier,
         "met": entry.met,

@@ -16,8 +16,10 @@ from ..errors import InputError
 from ..fits import LinearFit
 from ..models import AnyModel, DefaultModel, MixedModel, Model, default_model
 from ..models.mixed import Attributes, ColumnFeatures, with_default_loss, with_knowledge
+from ..models.problem import asked_by_terms
 from ..solving.scaling import Scaling
 from ..terms import Loss
+from ..terms.signature import UNSET, is_function, parameters_of
 from .choice import Choice
 from .mixed_model import OutOfScopeError, fit_mixed_model
 from .streaming import has_target_matrix
@@ -88,7 +90,7 @@ def choose(
     if not isinstance(model, MixedModel):
         return _tuned(model, data, standardize, task_attributes, seed=seed, **tuning)
 
-    unusable = _unusable_option(standardize, tuning)
+    unusable = _unusable_option(model, standardize, tuning)
     if (reason := unusable) is None:
         try:
             fit = fit_mixed_model(
@@ -98,8 +100,8 @@ def choose(
             reason = str(error)
         else:
             assert fit.model is not None
-            return Choice(fit.model, fit.scaling, fit.trials, mixed_fit=fit, data=whole)
-    if not isinstance(model, DefaultModel):
+            return Choice(fit.model, fit.scaling, fit.trials, fit.notes, mixed_fit=fit, data=whole)
+    if model.stated_structure or not isinstance(model, DefaultModel):
         raise InputError(
             f"MixedModel cannot be fitted, since {reason}. Name another model, or none."
         )
@@ -129,7 +131,7 @@ def price_by_marginal_likelihood(data: Source, model: MixedModel, **choosing: An
     """
 
     def log_likelihood(statements: list[Any]) -> float:
-        named = MixedModel(loss=model.loss, constraints=statements)
+        named = MixedModel(**model.get_params()).replace(constraints=statements)
         fit = choose(data, named, **choosing).mixed_fit
         assert fit is not None
         return fit.log_marginal_likelihood
@@ -139,10 +141,15 @@ def price_by_marginal_likelihood(data: Source, model: MixedModel, **choosing: An
     return [log_likelihood(given[:at] + given[at + 1 :]) - with_all for at in range(len(given))]
 
 
-def _unusable_option(standardize: bool | str, tuning: Mapping[str, Any]) -> str | None:
+def _unusable_option(
+    model: MixedModel, standardize: bool | str, tuning: Mapping[str, Any]
+) -> str | None:
     """Why a mixed model cannot follow these options, if it cannot."""
     if not standardize:
         return "standardize is False and its priors are stated for standardised features"
+    for name, value in parameters_of(filter(is_function, model.constraints)).items():
+        if value is UNSET:
+            return f"a term's parameter {name!r} has no value and it cannot tune one"
     for name in SEARCH_OPTIONS:
         if tuning.get(name) is not None:
             return f"{name}= asks for a search over penalties and it has none"
@@ -165,7 +172,7 @@ def _tuned(
 
 def _standard_scaling(model: Model, data: Source) -> Scaling:
     whole = whole_data(model, data)
-    scaling = Scaling.standard(whole)
+    scaling = replace(Scaling.standard(whole), keeps_original=bool(asked_by_terms(model, whole)))
     if has_target_matrix(data) and _all_unset(model) and model.loss_term.residual:
         scaling = scaling.with_target_scales(whole)
     if model.fit_intercept:
@@ -179,6 +186,7 @@ def _standard_scaling(model: Model, data: Source) -> Scaling:
 
 def _all_unset(model: Model) -> bool:
     """Whether the model has penalties, and none has a value that depends on the data's units."""
-    with_units = {name for name, scale in model.tunable_scales.items() if scale != "count"}
+    scales = model.tunable_scales
+    with_units = {name for name in scales if scales[name] not in ("count", "term")}
     has_fixed_term = model.get_params().get("epsilon") or model.further_penalties
     return bool(with_units) and with_units <= set(model.unset) and not has_fixed_term

@@ -12,11 +12,14 @@ from ..terms import NuclearBall, NuclearNorm, SharedSubspace
 
 MAX_COEFFICIENTS = 100_000_000
 MAX_TASKS_FULL_RANK = 1000
+"""The most tasks for the methods that hold all of Ω: the paper's algorithm, and epsilon > 0."""
 MAX_LIFTED = 2500
 """The order d + K of the block [[·, W], [Wᵀ, Ω]] ⪰ 0, which each iteration diagonalises."""
 MAX_EXACT_BLOCK = 1500
 MAX_EXACT_ENTRIES = 30_000_000
+"""The exact route's limits on `conic_size`, which bound its memory."""
 QUICK_BLOCK, QUICK_ENTRIES = 50, 100_000
+"""The `conic_size` up to which a conic solve takes about a second."""
 
 
 def least_conic_size(problem: Problem) -> tuple[int, int]:
@@ -75,8 +78,8 @@ def require_within_limits(problem: Problem, method: str) -> None:
             "no further term on W, have no such limit."
         )
     full_rank = method == "paper" or (problem.omega is not None and problem.omega.epsilon)
-    if full_rank and len(problem.knowledge.tasks) > MAX_TASKS_FULL_RANK:
+    if full_rank and (size := len(problem.knowledge.tasks)) > MAX_TASKS_FULL_RANK:
         raise InputError(
-            f"The paper's algorithm and epsilon > 0 work on all {n_tasks**2:,} entries of Ω, and "
+            f"The paper's algorithm and epsilon > 0 work on all {size**2:,} entries of Ω, and "
             f"take up to {MAX_TASKS_FULL_RANK:,} tasks. Use the method 'fast' with epsilon 0."
         )

@@ -10,7 +10,8 @@ for the multipliers ν of tr Ω = 1, Z ⪰ 0 of Ω ⪰ 0, and μᵢ of ⟨Aᵢ, 
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from ..models import Model, Problem
 from ..models.result import Result
 from ..terms.cvxpy_form import describe, distinct_names, penalty_name
 from ..terms.penalty import has_numpy_form
-from ..terms.protocols import Proximable, Smooth, SmoothLoss
+from ..terms.protocols import Proximable, Smooth
 from ..terms.soft import SoftPenalty
 from .preparation import prepare_problem
 from .scoring import score
@@ -51,6 +52,19 @@ class Optimality:
     residuals: dict[str, float]
     duals: dict[str, Any]
     source: str
+    _problem: Problem = field(compare=False)
+
+    @cached_property
+    def multipliers(self) -> dict[str, list[Array]]:
+        """For each of your functions by name, the optimal multiplier of each of its constraints.
+
+        They come in the order in which it returns them, with the shapes and the signs of CVXPY's
+        `dual_value`. The first use takes one solve by a conic solver.
+        """
+        from ..exact.multipliers import multipliers_as_written
+
+        with one_blas_thread():
+            return multipliers_as_written(self._problem)
 
     def __repr__(self) -> str:
         lines = [f"{name:<20}{value:.1e}" for name, value in self.residuals.items()]
@@ -87,7 +101,7 @@ def optimality(model: Model, data: Data, solution: Solution) -> Optimality:
     with one_blas_thread():
         given = Problem.bind(model, data)
         problem = prepare_problem(given, "auto")[0].majorized(solution.components)
-        statements = given.omega.terms if given.omega else ()
+        statements = given.statements
         same_terms = [entry.statement for entry in solution.account] == list(statements)
         if not same_terms or set(solution.components) != set(problem.components):
             raise InputError("The solution is not a fit of this model: their terms differ.")
@@ -117,7 +131,7 @@ def optimality(model: Model, data: Data, solution: Solution) -> Optimality:
         "dual feasibility": float(negative),
         "complementarity": slackness,
     }
-    return Optimality(residuals, named, "fast" if own else "exact")
+    return Optimality(residuals, named, "fast" if own else "exact", problem)
 
 
 def _needs_no_solver(problem: Problem) -> bool:
@@ -129,8 +143,8 @@ def _needs_no_solver(problem: Problem) -> bool:
         for name, terms in problem.components.items()
     ]
     linear = not (knowledge.regions or knowledge.cvxpy_only or (omega and not omega.weight))
-    plain = all(map(has_numpy_form, problem.terms)) and not problem.on_sum
-    return isinstance(problem.loss, SmoothLoss) and linear and plain and max(n_nonsmooth) <= 1
+    plain = all(map(has_numpy_form, problem.terms)) and not (problem.on_sum or problem.joint)
+    return problem.has_smooth_loss and linear and plain and max(n_nonsmooth) <= 1
 
 
 def _from_multipliers(problem: Problem, point: Result) -> tuple[float, float, list[Array | float]]:

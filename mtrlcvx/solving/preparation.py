@@ -14,7 +14,7 @@ from ..data import Array, Matrix
 from ..errors import InputError, listing
 from ..fast import obstacle
 from ..models import Problem
-from ..terms import NonNegative
+from ..terms import NonNegative, SoftmaxLoss
 from .conflicts import settle_knowledge
 from .limits import require_within_limits
 
@@ -23,6 +23,11 @@ def prepare_problem(problem: Problem, method: str) -> tuple[Problem, str]:
     """The problem with its constraints' default margins fixed, and the method that is to run."""
     if not problem.is_convex and method not in ("auto", "fast"):
         raise InputError("IASO is not convex, so only the method 'fast' applies. CASO relaxes it.")
+    if not problem.is_convex and problem.is_joint:
+        raise InputError(
+            "IASO is not convex, and takes no term of several variables and no loss with only a "
+            "CVXPY form. CASO relaxes it, and takes both."
+        )
     require_within_limits(problem, method)
     if method in ("auto", "fast"):
         reason = obstacle(problem)
@@ -36,7 +41,7 @@ def prepare_problem(problem: Problem, method: str) -> tuple[Problem, str]:
 
 def require_finite_optimum(problem: Problem) -> None:
     """Refuse an unpenalised direction along which some rows' losses fall and none rises."""
-    if not problem.data.has_rows:
+    if not problem.data.has_rows or problem.joint:  # A joint term may bound any direction.
         return
     data, binary = problem.data.as_rows(), problem.loss.binary
     signs = problem.loss.recession(data.y)
@@ -47,6 +52,11 @@ def require_finite_optimum(problem: Problem) -> None:
     if problem.fit_intercept and (up.all() or down.all()):
         raise InputError(f"The data has {sameness}, so the intercepts have no finite optimum.")
     free_intercepts = problem.fit_intercept and not problem.intercept_ridge
+    if free_intercepts and down.any() and isinstance(problem.loss, SoftmaxLoss):
+        raise InputError(
+            f"No row has the class {listing(data.names[k] for k in np.flatnonzero(down))}, so its "
+            "intercept has no finite optimum. Leave it out, or shrink the intercepts with Shared."
+        )
     if free_intercepts and (up | down).any():
         raise InputError(
             f"Task {listing(data.names[k] for k in np.flatnonzero(up | down))} has {sameness}, so "

@@ -12,6 +12,7 @@ from ..data.products import scores_by_task
 from ..errors import InputError, listing, unknown
 from ..knowledge.compiled import MAX_TASKS_DENSE
 from ..models.problem import SHARED
+from ..models.result import SplittingState
 from . import display
 from .account import Entry
 
@@ -57,10 +58,14 @@ class Solution:
         The values of the CVXPY variables that the model's own functions made, by name.
     assumption : str
         What `lower_bound` rests on, or nothing if it is a proof.
+    is_softmax : bool
+        The tasks are the classes of one multinomial model, so their scores are read together.
     omega_over_features : bool
         Ω is a d × d covariance of the features instead.
     row_multipliers : list of arrays
         For each constraint, the multipliers of its linear inequalities, for warm starts.
+    solver_state : tuple or None
+        Where the splitting for general terms ended, for warm starts. It is not saved to a file.
     """
 
     W: Array
@@ -82,7 +87,9 @@ class Solution:
     variables: dict[str, Array] = field(default_factory=dict)
     assumption: str = ""
     omega_over_features: bool = False
+    is_softmax: bool = False
     row_multipliers: list[Array] = field(default_factory=list)
+    solver_state: SplittingState | None = None
 
     @property
     def proved(self) -> bool:

@@ -16,13 +16,15 @@ from ..errors import ConvergenceWarning, InputError, check_whole, unknown
 from ..fast import solve_fast
 from ..fast.dispatch import require_engine
 from ..fast.monitor import Progress
+from ..fast.route import Interlude
 from ..models import Model, Problem
-from ..models.callback import Callback
+from ..models.callback import Callback, Iterate
 from ..models.result import Result
 from ..paper import WStep, require_applicable, solve_paper
 from ..terms import FixedCovariance, NearSubspace, SharedSubspace
 from ..terms.constraint import OmegaTerm
 from ..terms.parameters import check_number
+from ..terms.softmax import SoftmaxLoss
 from .account import report_constraints
 from .confirmation import DISPUTED, confirmed, is_disputed
 from .conic_fallback import solve_confirmed, with_conic_fallback
@@ -30,7 +32,7 @@ from .preparation import prepare_problem
 from .scoring import score
 from .solution import Solution
 from .threads import one_blas_thread
-from .warm_start import as_start
+from .warm_start import Start, as_start
 
 METHODS = ("auto", "fast", "exact", "paper")
 MAX_ITER = 100_000
@@ -42,7 +44,7 @@ class Request(NamedTuple):
     method: str = "auto"
     tol: float = 1e-6
     max_iter: int | None = None
-    start: Solution | None = None
+    start: Start | None = None
     algorithm: str | None = None
     solver: str | None = None
     solver_options: dict[str, Any] | None = None
@@ -57,7 +59,7 @@ def solve(
     tol: float = 1e-6,
     max_iter: int | None = None,
     *,
-    start: Solution | None = None,
+    start: Start | None = None,
     algorithm: str | None = None,
     solver: str | None = None,
     solver_options: dict[str, Any] | None = None,
@@ -74,14 +76,15 @@ def solve(
         The tasks' rows, or their sufficient statistics.
     method : {"auto", "fast", "exact", "paper"}
         "fast" is NumPy and SciPy, and "exact" is CVXPY. "auto" is "fast" unless a `solver` is
-        named, a term cannot be compiled, or a small problem with compiled terms is slow to end.
+        named, a term cannot be compiled, or a conic solver would finish compiled terms sooner.
         "paper" is the algorithm of Lin and Zhou, which misses the optimum.
     tol : float
         The relative duality gap to reach.
     max_iter : int, optional
         A limit on the iterations. Hitting it gives a warning and ``converged=False``.
-    start : Solution, optional
-        Start the fast route from an earlier solution with the same tasks and features.
+    start : Solution or array, optional
+        Start the fast route from an earlier solution with the same tasks and features, or from a
+        W of features by tasks. A solution saves more, since it brings its multipliers.
     algorithm : str, optional
         For "fast": "splitting", "apg" or "alternating". By default, the quickest for the data.
         For "paper", its step for the coefficients: "linear", "fista" or "cvxpy".
@@ -90,7 +93,8 @@ def solve(
     progress : callable, optional
         Called now and then with the iteration and the gap.
     callback : callable, optional
-        For "paper": it gets an `Iterate` after each of a round's three steps.
+        It gets an `Iterate`, with W and Ω: on the fast route at each check of the gap, and for
+        "paper" after each of a round's three steps.
 
     Examples
     --------
@@ -115,8 +119,6 @@ def solve_quietly(model: Model, data: Data, **options: Any) -> Solution:
     check_settings(
         request.method, request.tol, request.max_iter, request.progress, request.callback
     )
-    if not isinstance(start := request.start, Solution | None):
-        raise InputError(f"start must be an earlier Solution, not a {type(start).__name__}.")
     with one_blas_thread():
         return _solve(model, data, request)
 
@@ -174,6 +176,8 @@ def as_solution(
         variables={name: x for name, x in answer.variables.items() if not name.startswith("_")},
         assumption=answer.assumption,
         omega_over_features=bool(problem.omega and problem.omega.over_features),
+        is_softmax=isinstance(problem.loss, SoftmaxLoss),
+        solver_state=answer.state,
     )
 
 
@@ -182,8 +186,6 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
     given = Problem.bind(model, data)
     if method == "paper":
         require_applicable(model, given)
-    elif callback:
-        raise InputError("callback follows the method 'paper'. For the others, use progress.")
     if method == "auto" and (solver or algorithm):
         method = "exact" if solver else "fast"
     if method == "exact" and algorithm:
@@ -191,7 +193,9 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
     if method == "fast" and solver:
         raise InputError(f"solver={solver!r} does not apply: the fast route takes an algorithm.")
     problem, method = prepare_problem(given, method)
-    statements = () if given.omega is None else given.omega.terms
+    if method == "exact" and callback:
+        raise InputError("callback follows the methods 'fast' and 'paper', and not a conic solver.")
+    statements = given.statements
     if method == "exact":
         limit = {} if max_iter is None else {"max_iter": max_iter}
         answer = solve_confirmed(problem, tol, solver, limit | (solver_options or {}))
@@ -202,14 +206,19 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
         require_engine(problem, algorithm)
         first = None if start is None else as_start(problem, statements, start)
 
-        def run(limit: int | None) -> Result:
-            found = solve_fast(problem, tol, limit or MAX_ITER, first, algorithm, progress)
+        def show(iteration: int, point: Result) -> None:
+            assert callback is not None
+            callback(Iterate.at_check(iteration, point, problem.omega))
+
+        def run(interlude: Interlude | None) -> Result:
+            limit, observer = max_iter or MAX_ITER, show if callback else None
+            found = solve_fast(problem, tol, limit, first, algorithm, progress, observer, interlude)
             return confirmed(problem, found, tol)
 
         if max_iter is None and problem.is_convex:
             answer, method = with_conic_fallback(problem, tol, run, request.method == "auto")
         else:
-            answer = run(max_iter)
+            answer = run(None)
             if is_disputed(answer) and request.method == "auto" and problem.is_convex:
                 answer, method = with_conic_fallback(problem, tol, lambda _: answer, True)
     solution = as_solution(problem, statements, answer, method, tol)

@@ -161,15 +161,18 @@ def _table(encoder: Fields) -> Fields:
         )
         for column in encoder["columns"]
     ]
-    return _renamed(encoder, task="task_column", named="by_name") | {"columns": columns}
+    renamed = _renamed(encoder, task="task_column", named="by_name")
+    return renamed | {"columns": columns, "missing_values": []}
 
 
 def _one_vs_one(old: Fields) -> Fields:
     attributes = old["estimator"]["attributes"]
+    n_classes = len(attributes["labels_"])
     return {
         "kind": "one-vs-one",
         "tasks": attributes["all_tasks_"],
-        "n_classes": len(attributes["labels_"]),
+        "n_classes": n_classes,
+        "pair_classes": [(a, b) for a in range(n_classes) for b in range(a + 1, n_classes)],
         "pairs": list(map(_linear_fit, old["pairs"])),
     }
 
@@ -198,6 +201,7 @@ def _solution(old: Fields) -> Fields:
     return renamed | {
         "tasks": list(old["names"]),
         "features": list(old["feature_names"]),
+        "softmax": False,
         "constraints": [
             _without(entry, "class") | {"statement": _calls(entry["statement"])}
             for entry in old["account"]
@@ -213,6 +217,7 @@ def _scaling(old: Fields) -> Fields:
             "intercept_offset": old["offset"],
             "task_attributes": old.get("attributes"),
             "outliers": old["outliers"],
+            "task_offsets": None,
         }
     return {
         "feature_centre": old["centre"],
@@ -224,43 +229,56 @@ def _scaling(old: Fields) -> Fields:
 
 
 def _posterior(old: Fields) -> Fields:
-    kernel = old["kernel"]
-    prior = _renamed(
-        _without(old["prior"], "earlier"),  # It was only ever set during a computation.
-        common="fixed_sd",
-        varying="random_features",
-        own="independent_factor",
-        related="related_factor",
-        factor="omega_factor",
-        unexplained="omega_diagonal",
-    )
+    """Format 2 had every variance relative to that of the noise."""
+    prior, roles, kernel, noise = old["prior"], old["roles"], old["kernel"], old["noise"]
+    sums, unexplained = old["moments"]["tasks"] / noise, prior["unexplained"]
+    weights = sums[:, 0, 0] / old["scaling"]["task_weights"]
     kernel = kernel and _renamed(kernel, rates="inverse_length_scales", whitener="projection")
     return {
-        "kind": "information-form",
-        "prior": prior | {"kernel": kernel},
+        "prior": {
+            "shared_sd": prior["common"] * noise**0.5,
+            "random_features": prior["varying"],
+            "independent_factor": prior["own"] * noise**0.5,
+            "related_factor": prior["related"] * noise**0.5,
+            "omega_factor": prior["factor"],
+            "omega_diagonal": 0 * weights if unexplained is None else unexplained,
+            "interaction_sd": 0 * prior["common"],
+            "independent_scales": 1 + 0 * weights,
+            "new_independent_scale": 1.0,
+            "row_sd": 0.0,
+            "new_level_variances": None,
+            "kernel": kernel,
+        },
         "noise": {
             "loss": _calls(old["loss"]),
-            "loss_divisor": old["unit"],
-            "variance": old["noise"],
-            "task_variance_ratios": old["task_noise"]["ratios"],
-            "task_degrees_of_freedom": old["task_noise"]["freedoms"],
-            "overdispersion": old["overdispersion"],
+            "variances": noise * old["task_noise"]["ratios"],
+            "degrees_of_freedom": old["task_noise"]["freedoms"],
             "mean_weight": old["mean_weight"],
             "n_rows": old["n_rows"],
+            "overdispersion": old["overdispersion"],
+            "residual_quantiles": None,
+            "scale": noise**0.5,
+            "precisions": None,
         },
-        "features": _renamed(
-            _without(old["roles"], "varying"),  # The prior holds the same positions.
-            source="column",
-            ridge="variance_group",
-            levels="is_indicator",
-            constant="is_task_level",
-            ranks="level_rank",
-        ),
-        "task_sums": old["moments"]["tasks"],
-        "total_sums": old["moments"]["total"],
-        "marginal_deviance": old["deviance"],
-        "probability_tasks_differ": old["tasks_differ"],
+        "features": {
+            "column": roles["source"],
+            "is_indicator": roles["levels"],
+            "is_random": roles["levels"] & False,
+            "is_task_level": roles["constant"],
+            "attribute": roles["attribute"],
+            "level_rank": roles["ranks"],
+        },
+        "sums": {
+            "kind": "exact",
+            "n_rows": (old["n_rows"] * weights / weights.sum()).round().clip(1),
+            "tasks": sums.reshape(-1, sums.shape[2]),
+            "total": old["moments"]["total"] / noise,
+        },
+        "estimates": None,
+        "log_marginal_likelihood": -old["deviance"] / 2,
+        "score_variances": None,
         "new_task_shift": old["drift"],
+        "format_2": {"shared_covariance": None},
     }
 
 

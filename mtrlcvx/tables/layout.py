@@ -63,7 +63,7 @@ class Layout:
                 raise InputError(
                     f"X has {width} columns without names, so {part}_column must be a position "
                     f"among them, not {task!r}. In a Pipeline, use set_output(transform='pandas'). "
-                    "RFE always drops the names."
+                    "Before scikit-learn 1.10, RFE drops the names."
                 )
         return Layout(inputs, tasks if len(tasks) > 1 else next(iter(tasks), None), named)
 
@@ -84,6 +84,12 @@ class Layout:
     def needed(self) -> list[Hashable]:
         """The columns that new rows must have, the task's first."""
         return list(dict.fromkeys(self.task_columns + self.inputs))
+
+    def column_name(self, column: Hashable) -> Hashable:
+        """The name of a column that is given by name or by position."""
+        if column not in self.inputs and isinstance(column, Integral):
+            return dict(enumerate(self.inputs)).get(int(column), column)
+        return column
 
     def aligned(self, table: FeatureTable, named: bool, owner: str = "the model") -> FeatureTable:
         """The table with every needed column under its training name, and none left in the index.

@@ -5,7 +5,11 @@ children are its `args`. They learn what a node is from `kind`, which goes by th
 subclass or a new atom has no kind, and is left to CVXPY's own canonicalisation.
 """
 
+import hashlib
+import re
 from collections.abc import Callable, Iterator
+from numbers import Number
+from types import EllipsisType, NoneType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import cvxpy as cp
@@ -37,7 +41,8 @@ Kind: TypeAlias = Literal[
     "variable", "constant", "parameter",
     "index", "upper_tri", "rearrangement", "add", "negate", "multiply", "divide", "matmul", "sum",
     "trace", "cumsum", "convolution",
-    "abs", "logistic", "log", "entr", "power", "maximum", "huber", "norm1", "pnorm", "geo_mean",
+    "abs", "exp", "logistic", "log", "entr", "power", "maximum", "minimum", "huber",
+    "norm1", "norm_inf", "pnorm", "geo_mean", "max", "min", "sum_largest", "dotsort", "log_sum_exp",
     "quad_over_lin", "quad_form", "log_det", "tr_inv", "von_neumann_entr", "normNuc", "sigma_max",
     "lambda_max", "matrix_frac", "indicator", "partial_optimize",
     "<=", ">= 0", "==", "PSD", "SOC", "ExpCone", "FiniteSet",
@@ -65,13 +70,21 @@ _CLASSES: dict[Kind, list[type]] = {
     "cumsum": [cp.cumsum],
     "convolution": [cp.conv, cp.convolve, cp.kron],
     "abs": [cp.abs],
+    "exp": [cp.exp],
     "logistic": [cp.logistic],
     "log": [cp.log],
     "entr": [cp.entr],
     "power": [Power, PowerApprox],
     "maximum": [cp.maximum],
+    "minimum": [cp.minimum],
     "huber": [type(cp.huber(0))],
     "norm1": [cp.norm1],
+    "norm_inf": [cp.norm_inf],
+    "max": [cp.max],
+    "min": [cp.min],
+    "sum_largest": [cp.sum_largest],
+    "dotsort": [cp.dotsort],
+    "log_sum_exp": [cp.log_sum_exp],
     "pnorm": [Pnorm, PnormApprox],
     "geo_mean": [type(cp.geo_mean(np.ones(2)))],
     "quad_over_lin": [cp.quad_over_lin],
@@ -204,6 +217,55 @@ def magnitude(expression: Node) -> Array:
     return np.abs(applied(expression, [magnitude(argument) for argument in expression.args]))
 
 
+def single_number(node: Node) -> float | None:
+    """The value of a real constant scalar, also if it has been promoted to a matrix."""
+    node = node.args[0] if type(node) is Promote else node
+    is_number = kind(node) == "constant" and node.size == 1 and not node.is_complex()
+    return dense(node.value).item() if is_number else None
+
+
+def digest(value: object, variables: list[Node]) -> bytes | None:
+    """A hash of all that CVXPY trees hold, in which each variable counts by its place in the list.
+
+    It is None if they hold an object that is not known to be plain data.
+    """
+    places, total = {v.id: at for at, v in enumerate(variables)}, hashlib.sha256()
+    pending: list[object] = [value, variables]
+    while pending:
+        item = pending.pop()
+        total.update(type(item).__name__.encode())
+        if isinstance(item, NoneType | Number | np.generic | str | slice | EllipsisType):
+            total.update(f"{item!r},".encode())
+        elif isinstance(item, list | tuple):
+            pending += [*item, len(item)]
+        elif isinstance(item, dict):
+            pending.append(list(item.items()))
+        elif isinstance(item, np.ndarray) and item.dtype != object:
+            total.update(f"{item.dtype}{item.shape}".encode() + item.tobytes())
+        elif sparse.issparse(item):
+            entries = sparse.coo_array(item)
+            pending += [entries.shape, entries.coords, entries.data]
+        elif isinstance(item, cp.Variable):
+            # One that is not listed was made in rewriting an atom, and counts as it comes.
+            stated = {k: x for k, x in item.attributes.items() if x is not False and x is not None}
+            pending += [places.setdefault(item.id, len(places)), item.shape, stated]
+        elif isinstance(item, cp.Constant | cp.Parameter):
+            pending.append(item.value)
+        elif isinstance(item, cp.atoms.atom.Atom | cp.Constraint) and _is_cvxpys(item):
+            pending.append({k: x for k, x in vars(item).items() if not _NOT_CONTENTS.search(k)})
+        else:
+            return None
+    return total.digest()
+
+
+_NOT_CONTENTS = re.compile(r"^(id|constr_id|dual_variables|_expr)$|cache|_lazy_")
+"""The attributes of a node that identify it, or that follow from the others."""
+
+
+def _is_cvxpys(node: Node) -> bool:
+    return type(node).__module__.startswith("cvxpy.")
+
+
 # The arguments of atoms that are not among their `args`.
 
 
@@ -220,6 +282,21 @@ def solved_exponent(atom: Node) -> float:
 
 def huber_threshold(atom: Node) -> float:
     return float(np.asarray(atom.M.value).item())
+
+
+def sorted_coefficients(atom: Node) -> Array:
+    """The c₁ ≥ c₂ ≥ … with which a maximum is Σ cⱼ u₍ⱼ₎, over a group's sorted entries.
+
+    It serves "max", "sum_largest", "dotsort" and, on the eigenvalues, "lambda_max". A "min" has
+    those of a "max".
+    """
+    argument = atom.args[0]
+    length = argument.shape[-1] if kind(atom) == "lambda_max" else argument.size // atom.size
+    if kind(atom) == "dotsort":
+        given = dense(atom.args[1].value).ravel()
+        return np.sort(np.pad(given, (0, length - len(given))))[::-1]
+    count = float(atom.k) if isinstance(atom, cp.sum_largest | cp.lambda_sum_largest) else 1.0
+    return np.clip(count - np.arange(length), 0, 1)
 
 
 def is_approximated(atom: Node) -> bool:
@@ -239,7 +316,7 @@ def reduced_groups(atom: Node) -> Indices:
     """
     argument = atom.args[0]
     numbers = np.arange(argument.size).reshape(argument.shape, order="F")
-    if atom.axis is not None and argument.ndim:
+    if kind(atom) != "dotsort" and atom.axis is not None and argument.ndim:
         axes = np.atleast_1d(atom.axis)
         numbers = np.moveaxis(numbers, axes, np.arange(-len(axes), 0))
     return numbers.reshape(atom.size, -1, order="F")
@@ -293,6 +370,8 @@ def domain_of(node: Node, below: bool = True) -> list[Node]:
         if kind(atom) == "geo_mean" and not all(atom.w):  # A small weight was rounded to 0.
             found.append(atom._aligned_arg()[np.flatnonzero(atom.w)] >= 0)
             continue
+        if kind(atom) == "power" and (p := solved_exponent(atom)) > 1 and np.frexp(p)[0] == 0.5:
+            continue  # CVXPY solves x**4.0 for any x, as it does x**4, but reports x ≥ 0.
         # The domain of "lambda_max" is only the symmetry of its argument, which is added below.
         found += [] if kind(atom) == "lambda_max" else atom._domain()
         at = SYMMETRIC_ARGUMENT.get(kind(atom) or "")

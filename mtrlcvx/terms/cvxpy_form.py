@@ -2,7 +2,8 @@
 
 A term is seen in three stages:
 
-- `call_on_w` and `call_on_omega` give its items as they were written. An answer is judged by these.
+- `call_on_w`, `call_on_omega`, `call_jointly` and `call_loss` give its items as they were written.
+  An answer is judged by these.
 - `Returned.checked` gives a `Form`: checked, sorted, and rewritten where CVXPY would get an item
   wrong. The compiler reads this.
 - `form_on_w`, `form_on_omega` and `form_in_units` also zero what cancels to rounding. A conic
@@ -22,12 +23,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from ..data import Array, TaskIndex
+from ..data import Array, TaskData, TaskIndex
 from ..errors import InputError
 from .constraint import Constraint, OmegaTerm
 from .cvxpy_types import CvxpyConstraint, CvxpyForm, Expression, Variable
+from .joint import JointTerm, Variables
+from .loss import asked_by_loss
 from .penalty import FunctionOfW
-from .protocols import PenaltyLike
+from .protocols import LossLike, PenaltyLike
+from .signature import call_term, function_name
 
 Item: TypeAlias = Expression | CvxpyConstraint
 """A penalty or a constraint."""
@@ -146,6 +150,8 @@ class Returned(NamedTuple):
         names = ", ".join(sorted({type(atom).__name__ for atom in atoms}))
         fault = f"returned a {'penalty' if is_penalty else 'constraint'} that is not convex by "
         fault += f"CVXPY's rules. It is built from {names}." if names else "CVXPY's rules."
+        if is_penalty and item.is_concave():
+            fault += " It is concave: is its weight, or a parameter that it takes, below 0?"
         if self.on_omega and not is_penalty and {"power", "geo_mean"} & set(map(kind, atoms)):
             fault += (
                 " A lower limit on a correlation is not convex. With EqualVariances(), the "
@@ -175,7 +181,7 @@ def describe(term: object) -> str:
     """A short name for a statement, a user's class or a function."""
     if type(term).__str__ is not object.__str__ or is_dataclass(term):
         return str(term)
-    return getattr(term, "__name__", type(term).__name__)
+    return function_name(term)
 
 
 def form_on_omega(term: OmegaTerm, omega: Expression, tasks: TaskIndex) -> Form:
@@ -219,12 +225,30 @@ def call_on_omega(term: OmegaTerm, omega: Expression, tasks: TaskIndex) -> Retur
         return _call(describe(term), lambda: term.cvxpy(omega, tasks), omega, on_omega=True)
     if not callable(term) or isinstance(term, type):
         raise InputError(f"{term!r} is neither a Constraint object nor a function of omega.")
-    return _call(describe(term), lambda: term(omega), omega, on_omega=True)
+    return _call(describe(term), lambda: call_term(term, omega), omega, on_omega=True)
+
+
+def call_jointly(term: JointTerm, variables: Variables) -> Returned:
+    """The items of a term of several variables, at CVXPY expressions for them."""
+    d, K = variables.W.shape
+    given = f"CVXPY's {d} × {K} W and its {K} intercepts b, which are"
+    return _call(
+        str(term), lambda: term.cvxpy(variables), variables.stacked, term.sees("omega"), given
+    )
+
+
+def call_loss(loss: LossLike, p: Expression, y: Array, costs: Array, rows: TaskData) -> Returned:
+    """The items of a loss, at a CVXPY expression for the score of each of the `rows`."""
+    available = {"task": rows.task, "row": rows.origin}
+    asked = {name: available[name] for name in asked_by_loss(loss)}
+    given = f"the CVXPY scores of {len(y)} observations, which are"
+    return _call(type(loss).__name__, lambda: loss.cvxpy(p, y, costs, **asked), p, False, given)
 
 
 def _call(
-    name: str, call: Callable[[], CvxpyForm], argument: Expression, on_omega: bool
+    name: str, call: Callable[[], CvxpyForm], argument: Expression, on_omega: bool, given: str = ""
 ) -> Returned:
+    """`given` says what the term was called on, if that is not simply Ω or W."""
     import cvxpy as cp
 
     first_id = cp.Variable().id
@@ -234,9 +258,10 @@ def _call(
         raise
     except Exception as error:
         shape = " × ".join(map(str, argument.shape))
+        given = given or f"a {shape} CVXPY {'Ω' if on_omega else 'W'}, which is"
         raise InputError(
-            f"{name} failed on a {shape} CVXPY {'Ω' if on_omega else 'W'}, which is indexed by "
-            f"position. {type(error).__name__}: {str(error)[:300]}"
+            f"{name} failed on {given} indexed by position. "
+            f"{type(error).__name__}: {str(error)[:300]}"
         ) from error
     return Returned(name, items, argument, first_id, on_omega)
 

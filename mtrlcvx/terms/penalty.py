@@ -1,13 +1,13 @@
 """The base class of penalties and constraints on one component of W."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, TypeGuard
 
 from .cvxpy_types import CvxpyForm, Expression
 from .parameters import check_number
 from .protocols import Proximable, Smooth
+from .signature import TermFunction, call_term
 
 
 class Penalty(ABC):
@@ -40,6 +40,8 @@ class Penalty(ABC):
         g is a sum over single entries too, and `prox` takes a step for each.
     entry_steps : bool
         `prox` takes a step for each entry, although g is separable only over rows.
+    row_steps : bool
+        `prox` takes a column of steps, although g is not one function of each row.
     degree : int or None
         p if g is positively homogeneous, g(cW) = cᵖ g(W). The exact route uses it to rescale.
     stage : int or None
@@ -67,12 +69,13 @@ class Penalty(ABC):
 
     rowwise: ClassVar[bool] = False
     entrywise: ClassVar[bool] = False
-    entry_steps: ClassVar[bool] = False
+    entry_steps: bool = False
+    row_steps: bool = False
     degree: ClassVar[int | None] = None
     stage: ClassVar[int | None] = None
     formula: ClassVar[str | None] = None
     convex: ClassVar[bool] = True
-    constrains: ClassVar[bool | None] = None
+    constrains: bool | None = None
 
     @abstractmethod
     def cvxpy(self, W: Expression) -> CvxpyForm:
@@ -111,10 +114,10 @@ class Weighted(Penalty):
 class FunctionOfW(Penalty):
     """A user's plain function, which takes W and returns CVXPY penalties and constraints."""
 
-    function: Callable[[Expression], CvxpyForm]
+    function: TermFunction
 
     def cvxpy(self, W: Expression) -> CvxpyForm:
-        return self.function(W)
+        return call_term(self.function, W)
 
 
 def has_numpy_form(term: object) -> TypeGuard[Proximable | Smooth]:

@@ -1,6 +1,6 @@
 """Find a slightly different model of which a failed candidate is the optimum.
 
-`ranked_suspects` lists such models, the likeliest first. Up to three are solved and compared with
+`ranked_suspects` lists such *suspects*, the likeliest first. A few are solved and compared with
 the candidate. If one moves the optimum towards the candidate, its hyperparameters are refined by
 the secant method.
 """
@@ -18,17 +18,20 @@ from ..solving.solution import Solution
 from ..solving.solve import solve_quietly
 from .screening import ranked_suspects
 
-SOLVES = 3
+SOLVES, SOLVES_PER_PARAMETER = 3, 5
+"""The solves that may go to suspects, and those that each of up to two parameters of a user's terms
+adds. More would find a value that is further off, and make a failing `verify` slower."""
 MATCH = 0.03
 """A point matches another if it is this much nearer to it than to the optimum. That allows
 for the candidate's own tolerance, and makes a coincidence unlikely."""
 CLOSE_MATCH = 0.005
-"""The same for a cause that a solver cut short can mimic: a further ridge, or a shorter W."""
+"""A stricter `MATCH`, for a cause that a solver cut short can mimic: a further ridge, or a shorter
+W."""
 OWN_MATCH = 0.005
 """A match must also be within this share of its own size. Far from the optimum the first test is
 weak: a few gradient steps from 0 look much like a heavy ridge."""
 NEARER = 0.2
-"""Where a penalty had to be guessed, three solves may come no closer than this."""
+"""A looser `MATCH` for a guessed penalty, since a few solves may come no closer than this."""
 SECANT_MATCH = 0.4
 """A secant step is worth a solve if it leaves less than this share of the candidate's offset."""
 
@@ -47,7 +50,7 @@ def nearby_problem(
     target, suspects = offsets(point), ranked_suspects(model, data, point, has_b, best)
     before: dict[str, float] = {}  # The factors at the other end of the secant.
     start, nearly = np.zeros(rows.n_rows), None
-    for _ in range(SOLVES):
+    for _ in range(SOLVES + SOLVES_PER_PARAMETER * min(len(model.term_parameters), 2)):
         if not suspects:
             break
         suspect = suspects.pop(0)
@@ -63,6 +66,8 @@ def nearby_problem(
             step = found[1] - start
             length = float(step @ (target[1] - start)) / (float(step @ step) or 1.0)
             is_promising = _is_near(start + length * step, target[1], SECANT_MATCH)
+            # A term's effect may level off, so that a step the right way covers little of it.
+            is_promising |= length > 1 and bool(suspect.factors.keys() & model.term_parameters)
             if suspect.factors and not suspect.settled and is_promising:
                 ends = {name: (before.get(name, 1.0), x) for name, x in suspect.factors.items()}
                 factors = {name: max(a + length * (b - a), 0.0) for name, (a, b) in ends.items()}

@@ -1,5 +1,6 @@
 """Let the fast route find the covariance Ω and the components that a large candidate omits.
 
+The *candidate* is the solution that a user asks to have verified, and a *proposal* completes it.
 The coefficients are held at the candidate's W₀ by the quadratic penalty method: the loss is
 replaced by its value at W₀ plus (κ/2)‖W − W₀‖², with a large κ.
 
@@ -23,7 +24,7 @@ from ..models.result import Result
 from ..solving.scoring import loss_at
 
 MAX_ITER = 5000
-"""A few hundred are usual. Each takes an eigendecomposition."""
+"""The limit on iterations. A few hundred are usual, and each takes an eigendecomposition."""
 
 
 class PenaltyCurvature(DiagonalCurvature):
@@ -47,7 +48,8 @@ class QuadraticPenalty(ProfiledLoss):
         self.floor = loss_at(problem, problem.data.as_rows().scores(W, b), problem.costs)
         self.nominal = problem.null_loss / (float(np.vdot(W, W)) or 1.0)
         # Moving W off W₀ then gains at most `tol` of the objective, over all Ω's eigenvalues.
-        self.stiffness = self.nominal * max(W.shape) / tol
+        # Without Ω less is enough, and keeps rounding from holding the bound back on many tasks.
+        self.stiffness = self.nominal * max(W.shape) ** (1 if problem.omega else 0.5) / tol
 
     def evaluate(self, W: Array) -> tuple[float, Array]:
         gradient = self.stiffness * (W - self.W)

@@ -85,6 +85,11 @@ class Suspect:
         sentence += f", which is {max(factors):.3g} times the model's."
         if len(factors) == len(penalties(model)) and abs(max(factors) - 2) < 0.01:
             sentence += " A loss that is halved, as scikit-learn's is, has that effect."
+        if abs(max(factors) - 1) > 0.01:
+            sentence += (
+                f" ADMM with ρ = {max(factors):.3g} ends there if its prox takes the penalty's "
+                "weight in place of weight/ρ."
+            )
         return sentence
 
     def _values(self, model: Model) -> dict[str, float]:
@@ -187,14 +192,15 @@ def _guesses(model: Model, known: dict[str, float], smaller: bool) -> list[Suspe
     """Double or halve each penalty that the dual norms do not give, as a start for the secant.
 
     Both screens fail for a nonsmooth loss, and a factor of 2 is the commonest mistake. `smaller`
-    says whether the candidate's W is shorter than the optimum's.
+    says whether the candidate's W is shorter than the optimum's. The parameters of a user's terms
+    come first, since the screens see neither a limit nor a term on the task covariance. Which way
+    they shorten W is not known.
     """
     radii = [own.name for own in fields(model) if own.metadata.get("scale") == "radius"]
-    return [
-        Suspect(factors={name: 2.0 if smaller != (name in radii) else 0.5}, guessed=True)
-        for name in penalties(model)
-        if name not in known
-    ]
+    names = [name for name in penalties(model) if name not in known]
+    both_ways = [(name, x) for name in names if name in model.term_parameters for x in (2.0, 0.5)]
+    one_way = [(name, 2.0 if smaller != (name in radii) else 0.5) for name in names]
+    return [Suspect(factors={name: x}, guessed=True) for name, x in both_ways + one_way]
 
 
 def _screened(
@@ -282,7 +288,7 @@ def _by_dual_norms(model: Model, data: Data, point: Result) -> dict[str, float]:
 
 
 def _other_knowledge(model: Model) -> Iterator[Suspect]:
-    """Suspects with the constraints on the task covariance relaxed to margin 0, or residual out."""
+    """Suspects with the constraints on the task covariance relaxed to margin 0, or left out."""
     constraints = list(getattr(model, "constraints", ()))
     tied = [c.with_margin(0.0) if takes_margin(c) and c.margin is None else c for c in constraints]
     if any(new is not old for new, old in zip(tied, constraints, strict=True)):

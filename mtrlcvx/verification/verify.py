@@ -80,7 +80,8 @@ def verify(
     True
     >>> other = mx.solve(mx.Ridge(0.3), data)
     >>> print(mx.verify(mx.Ridge(0.1), data, W=other.W, b=other.b).hints[0])
-    It is the optimum for alpha=0.3, which is 3 times the model's.
+    ... # doctest: +ELLIPSIS
+    It is the optimum for alpha=0.3, which is 3 times the model's. ADMM with ρ = 3 ...
     """
     if method not in (methods := ("auto", "fast", "exact")):
         raise unknown("method to verify", method, methods)
@@ -99,7 +100,7 @@ def verify(
         _note_shared_forms(report, judge)
         if candidate:
             report.notes += _unchecked_parts(problem, b, omega)
-        statements = given.omega.terms if given.omega else ()
+        statements = given.statements
         _add_solution(report, judge, statements)
         if not report.ok:
             failure = Failure(model, data, judge, statements, candidate, point.result, scores)
@@ -189,7 +190,8 @@ def _note_shared_forms(report: Report, judge: Judge) -> None:
     """Say which terms both routes read from one CVXPY expression, so that they share its errors."""
     problem = judge.problem
     names = [penalty_name(term) for term in problem.terms if not has_numpy_form(term)]
-    names += map(describe, problem.knowledge.cvxpy_only)
+    names += map(describe, [*problem.knowledge.cvxpy_only, *problem.joint])
+    names += [type(problem.loss).__name__] * (not problem.has_numpy_loss)
     if names and judge.fast is not None and report.compared and report.subject != "exact answer":
         report.notes.append(
             f"With only a CVXPY form for {listing(dict.fromkeys(names))}, two different solvers "
@@ -210,7 +212,8 @@ def _add_solution(report: Report, judge: Judge, statements: Sequence[OmegaTerm])
 def _verify_local(problem: Problem, candidate: Candidate | None, request: Request) -> Report:
     """Verify IASO, which is not convex, by the convex problem with its subspace Θ held fixed.
 
-    That problem majorises the objective, and equals it at the subject.
+    IASO is improved alternating structure optimisation, and cASO its convex relaxation. The problem
+    at a fixed Θ majorises the objective, and equals it at the subject.
     """
     tol, limit = request.tol, (None if candidate else request.max_iter) or MAX_ITER
     own = solve_fast(problem, tol, limit, progress=request.progress)

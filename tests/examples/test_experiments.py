@@ -13,7 +13,9 @@ import mtrlcvx as mx
 from examples.papers import asking, brain, datasets, protocol, school, synthetic
 
 FOLDER = Path(__file__).parents[2] / "examples" / "papers"
-COMMANDS = [path.stem for path in sorted(FOLDER.glob("*.py")) if "__main__" in path.read_text()]
+COMMANDS = [
+    path.stem for path in sorted(FOLDER.glob("*.py")) if "__main__" in path.read_text("utf-8")
+]
 NEED_DATA = {"school", "school_nmse", "yahoo"}
 
 
@@ -75,7 +77,7 @@ def test_no_test_target_reaches_a_fit_or_the_expert():
 
 def test_the_yardstick_is_pooled_ridge():
     data, _ = synthetic.ten_tasks(4, seed=0)
-    ours = mx.solve(protocol.POOLED_RIDGE.replace(shared__alpha=8), data)
+    ours = mx.solve(protocol.POOLED_RIDGE.replace(shared__alpha=8), data, tol=1e-9)
     theirs = Ridge(alpha=8 / 2 * data.n_rows / data.n_tasks).fit(data.X, data.y)
     np.testing.assert_allclose(ours.predict(data.X, data.task), theirs.predict(data.X), atol=1e-3)
 

@@ -94,11 +94,13 @@ def test_constant_and_repeated_features_are_harmless(data):
     assert mx.score(solution, wider) == pytest.approx(mx.score(fitted(data), data), rel=0.02)
 
 
-def test_a_sample_of_many_tasks_sets_the_prior(make_tasks, monkeypatch):
-    data, W = make_tasks(n_tasks=200, n_rows=6)
-    from_all = np.linalg.norm(fitted(data).W - W)
-    monkeypatch.setattr("mtrlcvx.hierarchy.fit.SAMPLED_TASKS", (100, 100))
-    assert from_all != np.linalg.norm(fitted(data).W - W) < 1.02 * from_all
+@pytest.mark.parametrize("common", [0.0, 1.0])
+def test_noise_that_the_targets_share_is_not_fitted(common):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 30))
+    Y = common * rng.normal(size=(40, 1)) + 0.1 * rng.normal(size=(40, 6))
+    W = fitted(mx.TaskData.from_matrix(X, Y)).W
+    assert np.linalg.norm(W, axis=0).max() < 0.3 * Y.std()  # The true W is 0.
 
 
 def test_target_columns_in_different_units(data):
@@ -125,3 +127,12 @@ def test_a_choice_solves_other_rows_at_the_same_variances(data, method):
     assert mx.verify(choice.model, choice.scaling.apply(rows), W=scaled.W, b=scaled.b).ok
     np.testing.assert_allclose(scaled.omega, whole.omega)
     assert scaled.account == whole.account != []
+
+
+@pytest.mark.parametrize("share", [0.03, 0.5])
+def test_a_column_of_two_values_is_scaled_by_their_distance(data, share):
+    flag = np.random.default_rng(0).permutation(data.n_rows) < share * data.n_rows
+    X = np.column_stack([flag, 7 - 10 * flag, flag + (data.X[:, 0] > 0) * 2.0])
+    rows = mx.TaskData.from_rows(X, data.y, data.task)
+    assert mx.choose(rows).scaling.transform == pytest.approx([2, 0.2, 1 / X[:, 2].std()])
+    assert mx.choose(mx.TaskStatistics.from_data(rows)).scaling.transform[0] == pytest.approx(2)

@@ -123,8 +123,11 @@ def test_the_exact_route_is_held_against_another_solver(solvers_used, named, ref
 
 
 class OnlyCvxpy(mx.Loss):
+    """|p − y| by a power cone, which the fast route cannot compile."""
+
     def cvxpy(self, p, y, costs):
-        return costs @ cp.abs(p - y)
+        size = cp.Variable(len(y))
+        return [costs @ size, cp.PowCone3D(size, size, p - y, 0.5)]
 
 
 def test_a_model_without_a_fast_route_is_verified_by_two_solvers(solvers_used):
@@ -155,7 +158,8 @@ def test_a_function_of_W_is_verified_with_its_own_variable():
 
 @pytest.mark.parametrize("method", ["auto", "fast"])
 def test_without_a_lower_bound_two_solvers_decide(method):
-    model = mx.Ridge(0.1, penalties=[lambda W: [1e-9 * cp.sum(W**3)]])  # Its domain is W ≥ 0.
+    # Its domain is W ≥ 0, and the maximum keeps the cube from being taken by its prox.
+    model = mx.Ridge(0.1, penalties=[lambda W: [1e-9 * cp.sum(cp.maximum(W**3, W))]])
     report = mx.verify(model, DATA, method=method)
     assert report.ok, report
     assert report.lower_bound is None

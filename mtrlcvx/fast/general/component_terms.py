@@ -17,13 +17,15 @@ from scipy import sparse
 from ...compiler.affine import Affine
 from ...compiler.functions import Zero
 from ...compiler.program import Block, Program
-from ...data import Array
+from ...data import Array, Indices
+from ...models.problem import Problem
 from ...terms import SquaredNorm
-from ...terms.cvxpy_form import call_on_w, penalty_name
+from ...terms.cvxpy_form import call_on_w
 from ...terms.protocols import PenaltyLike, Proximable
 from ...tolerances import MET_IN_SEARCH
 from ..duality import Minorant
 from ..proximal.penalties import PenaltySum, Prox, nearest_allowed, ridge_weight
+from ..written_terms import with_proxes, written
 from .nodes import CompiledNode, CompiledStep, ProxNode, flat, unflat
 
 
@@ -42,9 +44,14 @@ class ComponentStep(NamedTuple):
     proxes: list[Prox]
     compiled: CompiledStep | None
 
+    @property
+    def zeros(self) -> list[Indices]:
+        """For each prox, the entries of the flat matrix that it set to exactly 0."""
+        return [np.flatnonzero(flat(prox.W) == 0) for prox in self.proxes]
+
 
 class FeasiblePart(NamedTuple):
-    """A matrix that meets the terms' constraints, and the compiled terms' x there."""
+    """A matrix that meets the terms' constraints, and the variables x of their `Program`."""
 
     W: Array
     x: Array | None = None
@@ -74,34 +81,28 @@ class ComponentTerms:
         terms: Sequence[PenaltyLike],
         start: Array,
         units: Array,
-        null_loss: float,
+        problem: Problem,
         by_task: bool,
     ) -> None:
-        self.units, self.null_loss, self.ridge = units, null_loss, ridge_weight(terms)
-        groups, self.constraints, compiled = sort_terms(terms, start.shape)
+        self.units, self.null_loss, self.ridge = units, problem.null_loss, ridge_weight(terms)
+        groups, self.constraints, compiled = sort_terms(with_proxes(problem, terms), start.shape)
         self.proxed = [ProxNode(group, len(start), by_task) for group in groups]
         self.compiled = None
         if compiled:
-            program = Program.joined(
-                [_link(flat(units))] + [compile_on_w(t, units) for t in compiled]
-            )
+            programs = [written(problem, term).program(units) for term in compiled]
+            program = Program.joined([_link(flat(units)), *programs])
             self.compiled = CompiledNode(program, flat(start / units))
 
     def feasible(self, step: ComponentStep) -> FeasiblePart | None:
         """A feasible point near the iterate, with the proxes' exact zeros where allowed."""
         if step.compiled is None:
-            return FeasiblePart(step.proxes[0].W if step.proxes else step.W)
+            point = FeasiblePart(step.proxes[0].W if step.proxes else step.W)
+            zeros = np.any([prox.W == 0 for prox in step.proxes[1:]], axis=0)
+            return (zeros.any() and self.shifted(point, -point.W * zeros)) or point
         node, x = step.compiled.node, step.compiled.point.x
         if (share := node.interior.share(x)) is None:
             return None
-        x = node.interior.mixed(x, share)
-        sparser = x.copy()
-        sparser[step.compiled.zeros()] = 0
-        for prox in step.proxes:
-            sparser[np.flatnonzero(flat(prox.W) == 0)] = 0
-        # A zero can be feasible and yet cost without limit, as the t in w²/t does.
-        if node.interior.admits(sparser) and np.isfinite(node.program.value(sparser)):
-            x = sparser
+        x = step.compiled.sparsified(node.interior.mixed(x, share), step.zeros)
         return FeasiblePart(unflat(x[: step.W.size], len(step.W)) * self.units, x)
 
     def shifted(self, point: FeasiblePart, change: Array) -> FeasiblePart | None:
@@ -144,10 +145,17 @@ class ComponentTerms:
             return None
         own = Minorant(in_x.offset, unflat(in_x.gradient, len(near)) / self.units)
         radii = unflat(step.compiled.node.program.radii(max(budget, 0)), len(near)) * self.units
-        return [
-            *minorants,
-            own._replace(term=BoxedMinorant(own, radii)) if np.isfinite(radii).all() else own,
-        ]
+        return [*minorants, within_box(own, radii)]
+
+
+def within_box(minorant: Minorant, radii: Array) -> Minorant:
+    """The minorant, restricted to the box |W| ≤ `radii` if that is bounded.
+
+    Its conjugate is then finite everywhere, so a dual residual costs the bound only a finite
+    amount.
+    """
+    is_boxed = np.isfinite(radii).all()
+    return minorant._replace(term=BoxedMinorant(minorant, radii)) if is_boxed else minorant
 
 
 def sort_terms(terms: Sequence[PenaltyLike], shape: tuple[int, ...]) -> SortedTerms:
@@ -178,18 +186,6 @@ def is_constraint(term: PenaltyLike, shape: tuple[int, ...]) -> bool:
     import cvxpy as cp
 
     return call_on_w(term, cp.Variable(shape, name="W")).checked().constrains
-
-
-def compile_on_w(term: PenaltyLike, units: Array) -> Program:
-    """The program of a term's CVXPY form, for an x that is W over the units."""
-    import cvxpy as cp
-
-    from ...compiler.compile import compile_form
-    from ...compiler.equilibration import equilibrated
-
-    W = cp.Variable(units.shape, name="W")
-    entries = sparse.diags_array(flat(units), format="csr")
-    return equilibrated(compile_form(call_on_w(term, W).checked(), W, entries, penalty_name(term)))
 
 
 def _link(units: Array) -> Program:

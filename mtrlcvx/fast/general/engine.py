@@ -8,8 +8,9 @@ that an iteration is
 
     x = prox_first(v),    z = prox_second(2x − v),    v ← v + (z − x).
 
-`fast.douglas_rachford` accelerates that and says when ρ is to be balanced. This file decides when a
-new ρ is worth its factorisations, and when a certificate is worth its cost.
+`fast.douglas_rachford` accelerates that and says when to *balance* ρ, which is to adapt ADMM's
+penalty parameter. This file decides when a new ρ is worth its factorisations, and when a
+*certificate*, a feasible point with a dual bound on the optimum, is worth its cost.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 λ₂ is the weight of that name in `KMTRL`.
@@ -27,18 +28,27 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data import Array
+from ...errors import InfeasibleError, UnboundedError
 from ...models.problem import Problem
+from ...models.result import SplittingState
 from .. import douglas_rachford as dr
 from ..driver import Engine
 from ..loss import ProfiledLoss
 from ..monitor import Certificate, Status
 from .certificate import certify
+from .emptiness import equations_conflict
+from .resumption import resumed
 from .splitting import TreeSplitting, TreeStep
 
 WORTH_CHANGING = 1.5
 """A smaller change of ρ saves fewer steps than its factorisations cost."""
 STEPS_PER_DIGIT = 5
-"""The gap seldom falls faster than this, so it is not measured sooner."""
+"""Iterations for each factor of 10 in the duality gap. It is seldom faster, so checks wait as
+long."""
+FORESIGHT, LONG_PAUSE = 0.8, 40
+"""The gap is measured again after this share of the iterations that seem to be left, and seldom
+after more than so many. More saves certificates, which cost about four iterations each, and may
+overshoot the end."""
 
 
 class State(NamedTuple):
@@ -49,19 +59,32 @@ class State(NamedTuple):
 
 
 class Iterate(NamedTuple):
-    """A round, and the iteration after which the next certificate is due."""
+    """A run of iterations at one ρ, and the iteration after which a certificate is due."""
 
     round: dr.Round[TreeStep]
     next_certificate: int
 
 
 class GeneralEngine(Engine[State, Iterate]):
-    """A step runs until a certificate or a balancing is due. `start` stacks the components."""
+    """A step runs until a certificate or a balancing is due.
 
-    def __init__(self, problem: Problem, loss: ProfiledLoss, start: Array | None = None) -> None:
-        self.tree = TreeSplitting(problem, loss, start)
+    `start` stacks the components, and `earlier` is the state in which another solve found them.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        loss: ProfiledLoss,
+        start: Array | None = None,
+        earlier: SplittingState | None = None,
+    ) -> None:
+        units = None if earlier is None else earlier.units
+        self.tree, self.earlier = TreeSplitting(problem, loss, start, units), earlier
+        self._first_gap = 0, math.inf  # The first finite one, with its iteration.
 
     def init(self) -> State:
+        if (state := resumed(self.tree, self.earlier)) is not None:
+            return State(state, STEPS_PER_DIGIT)
         return State(dr.start(self.tree.start, self.tree.rho), 4 * STEPS_PER_DIGIT)
 
     def step(self, state: State, status: Status) -> tuple[Iterate, int]:
@@ -74,15 +97,46 @@ class GeneralEngine(Engine[State, Iterate]):
         if status.n_iter < iterate.next_certificate and not status.is_last:
             return None
         point, bound = certify(self.tree, iterate.round.last, status.tol)
+        if not math.isfinite(point.objective - max(bound)):
+            self._require_optimum(iterate.round.last, point.objective < math.inf)
         return Certificate(point, *bound)
 
     def adapt(self, iterate: Iterate, status: Status) -> State:
         round_, due = iterate
         if status.n_iter >= due:
-            digits = np.clip(np.log10(max(status.gap / status.tol, 1)), 1, 5)
-            due = status.n_iter + math.ceil(max(STEPS_PER_DIGIT * digits, status.n_iter / 20))
+            due = status.n_iter + math.ceil(self._pause(status))
         new_rho = partial(self._new_rho, round_.last, status.overall_gap)
         return State(dr.balanced(round_, round_.last.x, new_rho), due)
+
+    def _pause(self, status: Status) -> float:
+        """The iterations until the next certificate, from the gap's mean rate so far.
+
+        A nonsmooth loss splits off the predictions (`tree.scores`). Their ρ is set from the gap, so
+        the pause is then the shortest.
+        """
+        (then, first), digits = self._first_gap, math.log10(max(status.gap / status.tol, 1))
+        least = max(STEPS_PER_DIGIT * min(max(digits, 1), 5), status.n_iter / 20)
+        if first == math.inf:
+            self._first_gap = status.n_iter, status.gap
+        elif digits and status.gap < first and self.tree.scores is None:
+            left = digits * (status.n_iter - then) / math.log10(first / status.gap)
+            return max(least, min(FORESIGHT * left, status.n_iter / 2, LONG_PAUSE))
+        return least
+
+    def _require_optimum(self, last: TreeStep, is_feasible: bool) -> None:
+        """Refuse a problem that the certificate has proved infeasible or unbounded."""
+        for step in filter(
+            None, [last.on_omega, last.joint, *(place.compiled for place in last.places)]
+        ):
+            node, multipliers = step.node, step.node.dual.interior
+            if is_feasible:
+                if multipliers is not None and multipliers.is_empty and node.program.floor < 0:
+                    raise UnboundedError("The objective has no lower limit.")
+            elif node.interior.is_empty or (
+                not node.interior.meets_equations(step.point.x)
+                and equations_conflict(node.graph, step.projected)
+            ):
+                raise InfeasibleError("No point meets all the constraints.")
 
     def _new_rho(
         self, last: TreeStep, gap: float, movement: dr.Movement, is_first: bool

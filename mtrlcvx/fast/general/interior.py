@@ -18,29 +18,36 @@ Lions and Mercier (1979), Splitting algorithms for the sum of two nonlinear oper
 """
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from ...compiler.affine import stacked
 from ...compiler.functions import ConvexSet
 from ...compiler.program import Program
 from ...data import Array
 from ...tolerances import MET_IN_SEARCH, ROUNDING
 from .. import douglas_rachford as dr
+from ..numerics.saddle_point import SaddlePointSystem
+from .emptiness import proves_empty
 from .graph import Graph, GraphPoint
 
 MARGINS = 0.3 * 0.2 ** np.arange(8)
 """The margins that are tried in turn, in the units of x. A deeper anchor needs a smaller share."""
 STEPS, STEPS_TO_BOUNDARY = 10, 500
-"""The steps for the first margin, which later ones get multiples of, and for the last, 0."""
+"""The limits on steps: n times `STEPS` at the n-th margin, and `STEPS_TO_BOUNDARY` at margin 0."""
 WEIGHT_GROWTH = 20.0
 """The factor on the linear inequalities' weight, from each margin to the next."""
 BISECTIONS = 7
 """They find the anchor's share to within 30%, and each costs a test of every set."""
+REFINEMENTS = 4
+"""The solves in a projection onto the equations. Each gains up to seven digits."""
 
 
 class _Projections(NamedTuple):
-    """One step of the search: the change in v, the point on the graph, and if that will do."""
+    """A step of the search: the change in its state v, its point, and whether that is inside."""
 
     change: Array
     point: GraphPoint
@@ -56,6 +63,8 @@ class Interior:
         The violation that is allowed, which is 0 if the domain has an interior.
     anchor : array or None
         A point strictly inside or, if none was found, one on the boundary up to rounding.
+    is_empty : bool
+        The search has proved that there is no feasible point.
     """
 
     def __init__(self, program: Program, start: Array, unit: float = 1.0) -> None:
@@ -64,7 +73,7 @@ class Interior:
         self.equations = [block.map for block in blocks if block.function is None]
         functions = (block.function for block in blocks)
         self.regions = [function for function in functions if isinstance(function, ConvexSet)]
-        self.slack, self.unit = 0.0, unit
+        self.slack, self.unit, self.is_empty = 0.0, unit, False
         self.anchor: Array | None = start
         if self.regions:
             graph = Graph(program)  # It is large, and only the search needs all of it.
@@ -99,6 +108,25 @@ class Interior:
         """x + share · (anchor − x)."""
         return x + share * (self.anchor - x) if share else x
 
+    def onto_equations(self, x: Array, tol: float = MET_IN_SEARCH) -> Array:
+        """The nearest point that meets the equations, unless x already does to this tolerance.
+
+        The splitting's own projection meets them only as well as its weights are conditioned.
+        """
+        if self.meets_equations(x, tol):
+            return x
+        system, constant = self._projection
+        return system.solve(np.concatenate([x, -constant]), REFINEMENTS)[: len(x)]
+
+    @cached_property
+    def _projection(self) -> tuple[SaddlePointSystem, Array]:
+        """The optimality conditions of that projection, and the equations' constants."""
+        matrix, constant, *_ = stacked(self.equations)
+        ones = np.ones(matrix.shape[1])
+        system = SaddlePointSystem(sparse.eye_array(len(ones), format="csr"), matrix)
+        system.factorise(ones, np.zeros(len(constant)), ones)
+        return system, constant
+
     def _holds(self, u: Array, margin: float) -> bool:
         """Whether u = Ax + b is inside every set by this margin, which may be negative."""
         pairs = zip(self.regions, self.spans, strict=True)
@@ -118,6 +146,9 @@ class Interior:
         linear = np.repeat([region.entrywise for region in self.regions], lengths)
         states = [self.map(start)] * 2
         for level, margin in enumerate([*MARGINS, 0.0]):
+            if level > 1 and proves_empty(graph, states[-1], self.unit):
+                self.is_empty = True
+                return None
             weights = [1.0, WEIGHT_GROWTH ** min(level, 5)] if level and linear.any() else [1.0]
             for at, weight in enumerate(weights):
                 graph.factorise(np.where(linear, weight, 1) / self.sizes**2)
@@ -125,7 +156,8 @@ class Interior:
                 point, found = self._approach(graph, states[at], margin, limit)
                 if found:
                     self.slack = 0.0 if margin else MET_IN_SEARCH
-                    return point.x if self.meets_equations(point.x) else None
+                    anchor = self.onto_equations(point.x, ROUNDING)
+                    return next((x for x in (anchor, point.x) if self.admits(x)), None)
                 states[at] = point.u
         return None
 

@@ -1,0 +1,204 @@
+"""A fit's scaling and its posterior as records of the model file, and back.
+
+`mtrlcvx.records.schema` says what each field means.
+"""
+
+from collections.abc import Hashable
+from typing import cast
+
+import numpy as np
+
+from ..records.calls import from_calls, to_calls
+from ..records.schema import (
+    FeaturesRecord,
+    KernelRecord,
+    NoiseRecord,
+    PosteriorRecord,
+    PriorRecord,
+    ScalingRecord,
+)
+from ..solving.scaling import Scaling
+from ..terms import Loss
+from .coarse_sums import coarsened, expanded
+from .covariance import Covariance
+from .kernel import Kernel
+from .posterior import Features, FixedEffects, Format2, Noise, Posterior, Prior, Sums
+from .scaling import MixedScaling
+
+
+def scaling_record(scaling: Scaling) -> ScalingRecord:
+    record: ScalingRecord = {
+        "feature_centre": scaling.centre,
+        "feature_transform": scaling.transform,
+        "target_scale": scaling.target_scale,
+        "task_weights": scaling.task_weights,
+        "mixed_model": None,
+    }
+    if isinstance(scaling, MixedScaling):
+        record["mixed_model"] = {
+            "target_centre": scaling.level,
+            "intercept_offset": scaling.offset,
+            "task_attributes": scaling.attributes,
+            "outliers": scaling.outliers,
+            "task_offsets": scaling.task_offsets,
+        }
+    return record
+
+
+def scaling_from(record: ScalingRecord, tasks: tuple[Hashable, ...]) -> Scaling:
+    scaling = Scaling(
+        names=tasks,
+        centre=record["feature_centre"],
+        transform=record["feature_transform"],
+        target_scale=record["target_scale"],
+        task_weights=record["task_weights"],
+    )
+    if (mixed := record["mixed_model"]) is None:
+        return scaling
+    return MixedScaling(
+        **vars(scaling),
+        level=mixed["target_centre"],
+        offset=mixed["intercept_offset"],
+        attributes=mixed["task_attributes"],
+        outliers=mixed["outliers"],
+        task_offsets=mixed["task_offsets"],
+    )
+
+
+def posterior_record(posterior: Posterior) -> PosteriorRecord:
+    """The posterior as a record. It holds the fixed effects, which its coarse sums cannot give."""
+    prior, noise, features = posterior.prior, posterior.noise, posterior.features
+    old = posterior.format_2
+    assert posterior.fixed_effects is not None
+    assert posterior.new_task_shift is not None
+    return {
+        "prior": {
+            "shared_sd": prior.shared_sd,
+            "random_features": prior.varying,
+            "independent_factor": prior.own,
+            "related_factor": prior.related,
+            "omega_factor": prior.factor,
+            "omega_diagonal": prior.unexplained,
+            "interaction_sd": prior.interaction_sd,
+            "independent_scales": prior.own_scales,
+            "new_independent_scale": prior.new_own_scale,
+            "row_sd": prior.row_sd,
+            "new_level_variances": prior.new_level_variances,
+            "kernel": None if prior.kernel is None else _kernel_record(prior.kernel),
+        },
+        "noise": {
+            "loss": to_calls(noise.loss),
+            "variances": noise.variances,
+            "degrees_of_freedom": noise.degrees_of_freedom,
+            "mean_weight": noise.mean_weight,
+            "n_rows": noise.n_rows,
+            "overdispersion": noise.overdispersion,
+            "residual_quantiles": noise.residual_quantiles,
+            "scale": noise.scale,
+            "precisions": noise.precisions,
+        },
+        "features": {
+            "column": features.column,
+            "is_indicator": features.is_indicator,
+            "is_random": features.is_random,
+            "is_task_level": features.is_task_level,
+            "attribute": features.attribute,
+            "level_rank": features.rank,
+        },
+        "sums": coarsened(posterior),
+        "estimates": {
+            "shared": posterior.shared_mean,
+            "related": posterior.related_mean,
+            "fixed_effects": np.array(posterior.fixed_effects),
+        },
+        "log_marginal_likelihood": posterior.log_marginal_likelihood,
+        "score_variances": posterior.score_variances,
+        "new_task_shift": posterior.new_task_shift,
+        "format_2": None if old is None else {"shared_covariance": old.covariance},
+    }
+
+
+def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
+    prior, noise = _prior_from(record["prior"]), _noise_from(record["noise"])
+    features, given = _features_from(record["features"]), record["sums"]
+    estimates = record["estimates"]
+    old = record["format_2"]
+    format_2 = Format2(old["shared_covariance"]) if old else None
+    if given["kind"] == "coarse":
+        assert estimates is not None
+        sums, effects = expanded(given, prior.varying), FixedEffects(*estimates["fixed_effects"])
+        means = estimates["shared"], estimates["related"]
+    else:
+        sums, effects = Sums(given["tasks"], given["total"], given["n_rows"]), None
+        covariance = Covariance(prior, sums, features)
+        means = covariance.split(covariance.mean)
+        if not noise.loss.quadratic:
+            format_2 = Format2(covariance.shared)
+    return Posterior(
+        scaling=scaling,
+        features=features,
+        prior=prior,
+        noise=noise,
+        sums=sums,
+        shared_mean=means[0],
+        related_mean=means[1],
+        log_marginal_likelihood=record["log_marginal_likelihood"],
+        fixed_effects=effects,
+        new_task_shift=record["new_task_shift"],
+        score_variances=record["score_variances"],
+        format_2=format_2,
+    )
+
+
+def _features_from(record: FeaturesRecord) -> Features:
+    return Features(
+        column=record["column"],
+        is_indicator=record["is_indicator"],
+        is_random=record["is_random"],
+        is_task_level=record["is_task_level"],
+        attribute=record["attribute"],
+        rank=record["level_rank"],
+    )
+
+
+def _prior_from(record: PriorRecord) -> Prior:
+    return Prior(
+        shared_sd=record["shared_sd"],
+        varying=record["random_features"],
+        own=record["independent_factor"],
+        related=record["related_factor"],
+        factor=record["omega_factor"],
+        unexplained=record["omega_diagonal"],
+        interaction_sd=record["interaction_sd"],
+        own_scale=record["independent_scales"],
+        new_own_scale=record["new_independent_scale"],
+        row_sd=record["row_sd"],
+        new_level_variances=record["new_level_variances"],
+        kernel=None if record["kernel"] is None else _kernel_from(record["kernel"]),
+    )
+
+
+def _noise_from(record: NoiseRecord) -> Noise:
+    return Noise(
+        loss=cast(Loss, from_calls(record["loss"])),
+        variances=record["variances"],
+        degrees_of_freedom=record["degrees_of_freedom"],
+        mean_weight=record["mean_weight"],
+        n_rows=record["n_rows"],
+        overdispersion=record["overdispersion"],
+        residual_quantiles=record["residual_quantiles"],
+        scale=record["scale"],
+        precisions=record["precisions"],
+    )
+
+
+def _kernel_record(kernel: Kernel) -> KernelRecord:
+    return {
+        "landmarks": kernel.landmarks,
+        "inverse_length_scales": kernel.rates,
+        "projection": kernel.whitener,
+    }
+
+
+def _kernel_from(record: KernelRecord) -> Kernel:
+    return Kernel(record["landmarks"], record["inverse_length_scales"], record["projection"])

@@ -105,7 +105,7 @@ def test_bad_input_is_named(build, message):
 
 
 def test_polars_frames_are_aligned_by_their_columns():
-    import polars as pl
+    pl = pytest.importorskip("polars")
 
     Xs = [pl.DataFrame({"a": [1.0], "b": [2.0]}), pl.DataFrame({"b": [4.0], "a": [3.0]})]
     assert mx.TaskData.from_arrays(Xs, [[0], [0]]).X.tolist() == [[1, 2], [3, 4]]

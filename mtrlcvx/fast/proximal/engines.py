@@ -17,6 +17,7 @@ from .fista import Fista
 from .graph_projection import GraphProjection
 from .newton import ProximalNewton
 from .objective import CompositeObjective
+from .sum_of_norms import SumOfNorms, suits_sum_of_norms
 from .working_set import WorkingSets, suits_working_sets
 
 ALGORITHMS = ("splitting", "apg")
@@ -36,6 +37,10 @@ def solve_proximal(problem: Problem, parts: Array, monitor: Monitor, algorithm: 
     solve = partial(_on_all_features, algorithm=algorithm)
     if suits_working_sets(problem):
         parts = drive(WorkingSets(problem, parts, solve), monitor).parts
+    elif algorithm is None and suits_sum_of_norms(problem):
+        objective = CompositeObjective(problem, profile_loss(problem), np.zeros_like(parts))
+        drive(SumOfNorms(objective), monitor)
+        parts = first_parts(problem, monitor.best)
     if not monitor.done:
         solve(problem, parts, monitor)
 

@@ -218,7 +218,9 @@ class PosteriorFit(LinearFit):
         return replace(self._grown(*parts), scaled_solution=self.scaled_solution)
 
     def to_state(self) -> LinearFitRecord:
-        return {**super().to_state(), "posterior": posterior_record(self._completed)}
+        with one_blas_thread():
+            posterior = posterior_record(self._completed, self._covariance)
+        return {**super().to_state(), "posterior": posterior}
 
     def with_omega(self, scaled: Solution) -> Solution:
         """Complete a solution of `model` that `solve` found, on the scaled data.
@@ -304,6 +306,10 @@ class PosteriorFit(LinearFit):
             )
             scores[~known] = (new.mean + self._level) * self._scales[0]
             variances[~known] += new.variance
+            if posterior.calibration is not None:
+                variances[~known] = posterior.calibration.corrected(
+                    variances[~known], rows[~known], tasks[~known]
+                )
         return Normal(scores, variances * self._scales[tasks] ** 2)
 
     def _unseen_in_tasks(self, X: Matrix, tasks: Indices) -> tuple[Matrix, Array]:

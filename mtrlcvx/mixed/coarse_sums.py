@@ -4,14 +4,16 @@ The sums of products disclose rows: those with a feature that is nonzero in one 
 that row. So does a task's posterior covariance, which inverts to them. But an interval needs only
 roughly how a task's rows lie. So the file has rounded means and standard deviations of the features
 in each task, one rounded correlation matrix for all tasks, and nothing of the targets.
+`calibration` makes up for what the intervals then lack.
 """
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from ..data import Array, Indices, Mask
 from ..data.arrays import dense
 from ..records.schema import CoarseSumsRecord
+from .calibration import Frame
 from .posterior import Features, Posterior, Sums
 
 MIN_ROWS = 5
@@ -48,8 +50,6 @@ def coarsened(posterior: Posterior) -> CoarseSumsRecord:
     sds = np.sqrt(np.where(variances > 1e-12 * overall_variance, variances.clip(0), 0))
     columns = np.where(features.is_indicator, features.column, -1 - np.arange(len(features.column)))
     correlations = _correlations(scatter, posterior.noise.n_rows, columns[described])
-    within = sds[:, at, None] * correlations[np.ix_(at, at)] * sds[:, None, at]
-    sds[:, at] *= np.sqrt(_deflation(posterior, own_means[:, at], within))[:, None]
     sds = _rounded_scale(sds)
     steps = np.where(sds > 0, MEAN_STEP * sds, 1e-6)
     cells = None if sums.cells is None else sums.cells.copy()
@@ -92,6 +92,27 @@ def expanded(record: CoarseSumsRecord, varying: Indices) -> Sums:
     return Sums(stored(tasks), stored(total), record["n_rows"], record["cell_precision"])
 
 
+def frame_of(record: CoarseSumsRecord, varying: Indices) -> Frame:
+    """The coordinates in which the described rows are white."""
+    described, sds = record["described"], record["sds"]
+    has_slope = np.isin(described, varying)
+    order = np.argsort(~has_slope, kind="stable")
+    typical, means, values = (
+        np.sqrt(np.mean(sds**2, axis=0)),
+        record["means"],
+        record["task_level_values"],
+    )
+    sds = np.vstack([np.where(has_slope, sds, typical), typical])
+    values = sparse.vstack([values, sparse.csr_array(values.mean(axis=0)[None])])
+    return Frame(
+        np.append(0, described[order]),
+        np.insert(np.vstack([means, means.mean(axis=0)])[:, order], 0, 0, axis=1),
+        np.insert(sds[:, order], 0, 1, axis=1),
+        linalg.block_diag(1, dense(record["correlations"])[np.ix_(order, order)]),
+        sparse.csr_array(values * (np.arange(values.shape[1]) > 0)),
+    )
+
+
 def _described(features: Features, varying: Indices) -> tuple[Indices, Mask]:
     """The features that vary within tasks: those to describe, and the levels only to count."""
     moves = ~features.is_task_level
@@ -114,27 +135,6 @@ def _correlations(scatter: Array, n_rows: float, columns: Indices) -> Array:
     np.fill_diagonal(found, 1)
     ridge = -np.linalg.eigvalsh(found).min(initial=0)
     return (found + ridge * np.eye(len(found))) / (1 + ridge)
-
-
-def _deflation(posterior: Posterior, means: Array, within: Array) -> Array:
-    """The factor on each task's covariance `within` at which its new rows get their true variance.
-
-    A task's features correlate by chance, and so tell less than features with the pooled
-    correlations would. The mean variance of new rows' scores goes about as 1 / factor, so one
-    Newton step in that finds it.
-    """
-    prior, mass = posterior.prior, posterior.sums.mass[:, None, None]
-    centres, covariances = np.insert(means, 0, 1, axis=1), prior.own_covariances
-    within = mass * np.pad(within, [(0, 0), (1, 0), (1, 0)])
-    typical = within + mass * centres[:, :, None] * centres[:, None, :]
-    exact, coarse = (
-        np.linalg.solve(covariances @ grams + np.eye(len(prior.varying)), covariances)
-        for grams in (posterior.sums.grams(prior.varying), typical)
-    )
-    shortfall = np.sum((exact - coarse) * typical, axis=(1, 2))
-    rate = np.sum(coarse @ within @ coarse * typical, axis=(1, 2))
-    # Where the slopes hardly vary, the rate is near 0 and nothing needs making up.
-    return 1 / (1 + shortfall.clip(0) / (rate + 0.05))
 
 
 def _rounded_scale(values: Array) -> Array:

@@ -97,6 +97,17 @@ class Covariance:
         of_levels = functions[:, self._levels.at] ** 2 @ (1 / self._levels.diagonal)
         return (reduced * (reduced @ self.shared)).sum(axis=1) + of_levels
 
+    def covariances(self, functions: Matrix, size: int) -> Array:
+        """The posterior covariance matrix of each `size` consecutive linear functions of c."""
+        reduced, shape = self._reduced(functions), (-1, size, len(self._dense))
+        found = (reduced @ self.shared).reshape(shape) @ dense(reduced).reshape(shape).mT
+        if len(self._levels.at):
+            levels = sparse.csr_array(functions[:, self._levels.at])
+            for j in range(size):
+                others = levels[np.arange(levels.shape[0]) // size * size + j]
+                found[:, j] += (levels * others @ (1 / self._levels.diagonal)).reshape(-1, size)
+        return found
+
     def degrees_of_freedom(self, at: Indices) -> tuple[float, float]:
         """tr(S) and tr(S²), where I − S is the posterior covariance of these entries of c."""
         if self._is_level[at].any():
@@ -130,23 +141,24 @@ class Covariance:
 
         The interactions are left out. `shifts` adds to each row's φ, for the constant alone.
         """
-        variances, products = np.empty(len(tasks)), self.products[:, :-1]
+        variances, products = np.empty(len(tasks)), self.products
         if sparse.issparse(products):
             rows, width = sparse.csr_array(rows), np.diff(products.indptr).max()
         else:
             width = products.shape[1]
         for block in row_blocks(len(tasks), self.own[0].size + len(self._dense) + width):
             X, at = rows[block], tasks[block]
-            Z = dense(X[:, self.prior.varying])
-            # Given c, the mean of δₖ falls as c explains the task's rows, which offsets part of X.
-            explained = np.matvec(self._own_covariances[at], Z)
-            left = X - in_task_blocks(explained, at, len(self.own)) @ products
-            shift = None if shifts is None else shifts[block]
+            Z, shift = dense(X[:, self.prior.varying]), None if shifts is None else shifts[block]
             variances[block] = np.vecdot(Z, np.matvec(self.own[at], Z))
-            variances[block] += self.variances(
-                loadings(self.prior, left, self.prior.factor[at], shift)
-            )
+            variances[block] += self.variances(self.score_functions(X, at, shift))
         return variances.clip(0)
+
+    def score_functions(self, rows: Matrix, tasks: Indices, shifts: Array | None = None) -> Matrix:
+        """The mean of each of those scores given c, as a linear function of c."""
+        # Given c, the mean of δₖ falls as c explains the task's rows, which offsets part of X.
+        explained = np.matvec(self._own_covariances[tasks], dense(rows[:, self.prior.varying]))
+        left = rows - (in_task_blocks(explained, tasks, len(self.own)) @ self.products)[:, :-1]
+        return loadings(self.prior, left, self.prior.factor[tasks], shifts)
 
     def _reduced(self, functions: Matrix) -> Matrix:
         """Linear functions of c in terms of its dense block, with the levels regressed on it."""
@@ -218,7 +230,10 @@ def loadings(prior: Prior, rows: Matrix, factor: Array, shifts: Array | None = N
     related = factor[:, :, None] * (dense(rows[:, prior.varying]) @ prior.related)[:, None, :]
     if shifts is not None:
         related += shifts[:, :, None] * prior.related[0]
-    parts = rows * prior.shared_sd, related.reshape(len(factor), -1)
+    parts = (
+        rows * prior.shared_sd,
+        related.reshape(len(factor), factor.shape[1] * prior.related.shape[1]),
+    )
     if sparse.issparse(rows):
         return sparse.hstack(list(map(sparse.csr_array, parts)), "csr")
     return np.hstack(parts)

@@ -189,7 +189,7 @@ def _with_room(
     """The posterior with these tasks' names, rows of Φ and sums."""
     old, noise, order = posterior.scaling, posterior.noise, _order(posterior.n_tasks, known)
     n_new, size, before = len(order) - posterior.n_tasks, len(prior.varying), posterior.sums
-    variances = posterior.score_variances
+    variances, hide = posterior.score_variances, posterior.hide_their_rows
     weight = 1 / noise.mean_weight if noise.loss.residual else 1.0
     scaling = replace(
         old,
@@ -209,6 +209,10 @@ def _with_room(
     return replace(
         posterior,
         scaling=scaling,
+        hide_their_rows=None
+        if hide is None
+        else np.append(hide, np.zeros_like(known, bool))[order],
+        calibration=posterior.calibration and posterior.calibration.with_tasks(order),
         score_variances=None if variances is None else np.pad(variances, (0, n_new)),
         prior=replace(
             prior,

@@ -25,6 +25,7 @@ from scipy import sparse
 from ..data import Array, Indices, Mask, Matrix
 from ..data.arrays import dense
 from ..terms import Loss
+from .calibration import Calibration
 from .kernel import Kernel
 from .scaling import MixedScaling
 
@@ -50,6 +51,8 @@ class Features:
         The kernel's attribute that it belongs to.
     rank : array
         Its place among the levels of an ordered attribute, or NaN.
+    is_two_valued : mask
+        It takes only two values, as every indicator does.
     """
 
     column: Indices
@@ -58,6 +61,7 @@ class Features:
     is_task_level: Mask
     attribute: Indices
     rank: Array
+    is_two_valued: Mask
 
     def coordinates(self, rows: Matrix) -> list[Array]:
         """The kernel's coordinates of these scaled rows: an array for each attribute."""
@@ -259,6 +263,10 @@ class Posterior:
         The regression of random effects on features that `predictive.new_task_shift` gives.
     score_variances : array of K, or None
         For labels and counts, the posterior variance of a typical score in each task.
+    hide_their_rows : mask of K, or None
+        The tasks in which two-valued features are known to single out no row.
+    calibration : Calibration or None
+        For a fit from a model file, what the variances that follow from `sums` lack.
     format_2 : Format2 or None
         Only for a fit from a model file of that format.
     """
@@ -274,6 +282,8 @@ class Posterior:
     fixed_effects: FixedEffects | None = None
     new_task_shift: Array | None = None
     score_variances: Array | None = None
+    hide_their_rows: Mask | None = None
+    calibration: Calibration | None = None
     format_2: Format2 | None = None
 
     @property

@@ -33,7 +33,7 @@ def known_task_variances(
         slopes = posterior.omega_trend()[1]
         shifts = rows @ slopes - dense(rows[:, [0]]) * (posterior.task_values @ slopes)[tasks]
     if (cells := posterior.sums.cells) is None:
-        variances = covariance.score_variances(rows, tasks, shifts)
+        variances = _calibrated(posterior, covariance, rows, tasks, shifts)
         return variances + row_effect_variances(posterior, rows)
     # Given all else, a cell's effect keeps this share of its prior variance. It takes up the rest
     # of any error in its rows' mean score. Those are taken to have this row's levels, and their
@@ -50,7 +50,17 @@ def known_task_variances(
     means = sparse.diags_array(dense(rows[:, [0]]).ravel()) @ means + entries @ of_levels
     left = sparse.csr_array(entries - sparse.diags_array(1 - shares) @ means)
     alone = alone + row_effect_variances(posterior, rows)
-    return alone + covariance.score_variances(left, tasks, shifts)
+    return alone + _calibrated(posterior, covariance, left, tasks, shifts)
+
+
+def _calibrated(
+    posterior: Posterior, covariance: Covariance, rows: Matrix, tasks: Indices, shifts: Array | None
+) -> Array:
+    """`Covariance.score_variances`, with what a model file's coarse sums lack."""
+    variances = covariance.score_variances(rows, tasks, shifts)
+    if (calibration := posterior.calibration) is None:
+        return variances
+    return calibration.corrected(variances, rows, tasks)
 
 
 def typical_variances(posterior: Posterior) -> Array:

@@ -19,7 +19,9 @@ from ..records.schema import (
 )
 from ..solving.scaling import Scaling
 from ..terms import Loss
-from .coarse_sums import coarsened, expanded
+from .calibrating import calibrated
+from .calibration import Calibration
+from .coarse_sums import coarsened, expanded, frame_of
 from .covariance import Covariance
 from .kernel import Kernel
 from .posterior import Features, FixedEffects, Format2, Noise, Posterior, Prior, Sums
@@ -65,10 +67,12 @@ def scaling_from(record: ScalingRecord, tasks: tuple[Hashable, ...]) -> Scaling:
     )
 
 
-def posterior_record(posterior: Posterior) -> PosteriorRecord:
+def posterior_record(posterior: Posterior, covariance: Covariance) -> PosteriorRecord:
     """The posterior as a record. It holds the fixed effects, which its coarse sums cannot give."""
     prior, noise, features = posterior.prior, posterior.noise, posterior.features
-    old = posterior.format_2
+    old, sums = posterior.format_2, coarsened(posterior)
+    coarse = Covariance(prior, expanded(sums, prior.varying), features)
+    calibration = calibrated(posterior, covariance, coarse, frame_of(sums, prior.varying))
     assert posterior.fixed_effects is not None
     assert posterior.new_task_shift is not None
     return {
@@ -104,8 +108,16 @@ def posterior_record(posterior: Posterior) -> PosteriorRecord:
             "is_task_level": features.is_task_level,
             "attribute": features.attribute,
             "level_rank": features.rank,
+            "is_two_valued": features.is_two_valued,
         },
-        "sums": coarsened(posterior),
+        "sums": sums,
+        "calibration": {
+            "tasks": calibration.tasks,
+            "shared": calibration.shared,
+            "levels": calibration.levels,
+            "cells": calibration.cells,
+            "steps": calibration.steps,
+        },
         "estimates": {
             "shared": posterior.shared_mean,
             "related": posterior.related_mean,
@@ -124,8 +136,11 @@ def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
     estimates = record["estimates"]
     old = record["format_2"]
     format_2 = Format2(old["shared_covariance"]) if old else None
+    calibration = None
     if given["kind"] == "coarse":
         assert estimates is not None
+        assert record["calibration"] is not None
+        calibration = Calibration(frame_of(given, prior.varying), **record["calibration"])
         sums, effects = expanded(given, prior.varying), FixedEffects(*estimates["fixed_effects"])
         means = estimates["shared"], estimates["related"]
     else:
@@ -146,6 +161,9 @@ def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
         fixed_effects=effects,
         new_task_shift=record["new_task_shift"],
         score_variances=record["score_variances"],
+        # What a file already holds of a task may be saved again.
+        hide_their_rows=np.full(len(sums.counts), calibration is not None),
+        calibration=calibration,
         format_2=format_2,
     )
 
@@ -158,6 +176,7 @@ def _features_from(record: FeaturesRecord) -> Features:
         is_task_level=record["is_task_level"],
         attribute=record["attribute"],
         rank=record["level_rank"],
+        is_two_valued=record["is_two_valued"],
     )
 
 

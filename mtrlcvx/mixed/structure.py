@@ -92,7 +92,7 @@ def find_structure(
     mean, variance, _ = data.feature_moments()
     used = varies(np.sqrt(variance), mean)
     moves = _moves_within_tasks(data, np.sqrt(variance) + 1e-3 * np.abs(mean)) & used
-    variance = _as_if_balanced(data, mean, variance)
+    variance, is_two_valued = _as_if_balanced(data, mean, variance)
     task_level = [each.name for each in sources if not moves[each.features].any()]
     categories = [each for each in sources if each.is_category and len(each.features) > 1]
     numerous = [
@@ -154,6 +154,7 @@ def find_structure(
         is_task_level=np.append(False, used & ~moves),
         attribute=np.append(-1, attribute),
         rank=np.append(np.nan, rank),
+        is_two_valued=np.append(False, is_two_valued),
     )
     structure = Structure(
         features,
@@ -184,21 +185,24 @@ def _numbered(labels: Indices) -> Indices:
     return np.unique(np.append(-1, labels), return_inverse=True)[1] - 1
 
 
-def _as_if_balanced(data: TaskData, mean: Array, variance: Array) -> Array:
+def _as_if_balanced(data: TaskData, mean: Array, variance: Array) -> tuple[Array, Mask]:
     """The variances, but a column of two values has the one it would if both were equally common.
 
     Its effect is the difference between two groups, which is no larger for one of them being rare
     (Gelman and others, 2008). Only such a column has the variance (high − mean)(mean − low). The
     rows that stand for streamed statistics have lost their extremes, so 0 and 1 are tried too.
+    The mask says which columns have two values.
     """
+    is_two_valued = np.zeros(data.n_features, bool)
     if not data.n_features:
-        return variance
+        return variance, is_two_valued
     extremes = dense(data.X.min(axis=0)).ravel(), dense(data.X.max(axis=0)).ravel()
     result = variance
     for low, high in (extremes, (0.0, 1.0)):
         has_two = np.isclose(variance, (high - mean) * (mean - low), rtol=1e-7, atol=0)
         result = np.where(has_two, (high - low) ** 2 / 4, result)
-    return result
+        is_two_valued |= has_two
+    return result, is_two_valued
 
 
 def _moves_within_tasks(data: TaskData, size: Array) -> Mask:

@@ -151,6 +151,7 @@ class FeaturesRecord(TypedDict):
     is_task_level: Mask  # It is constant within every task.
     attribute: Indices  # The kernel's attribute that it belongs to.
     level_rank: Array  # Its place among an ordered attribute's levels, or NaN.
+    is_two_valued: Mask  # It takes only two values.
 
 
 class CoarseSumsRecord(TypedDict):
@@ -170,6 +171,26 @@ class CoarseSumsRecord(TypedDict):
     correlations: Matrix  # Sparse, p × p: within tasks, pooled and rounded.
     level_precision: Array  # D: for each remaining feature, a level, its rows' total, rounded.
     cell_precision: Matrix | None  # Sparse, K × D: the same by task, where there is an interaction.
+
+
+class CalibrationRecord(TypedDict):
+    """What the variance of a score lacks, if it is computed from the coarse sums.
+
+    Order the constant and the described features with the q random ones first, p in all. Let u be a
+    scaled row's values, less its task's means, over its task's sds, and then times the inverse of
+    the Cholesky factor of the correlations plus 0.05 I. For features that are not random, the sd
+    is the root mean square over the tasks. u₀ is the constant. A row x of task k lacks
+
+        u[:q]ᵀ Aₖ u + u[q:]ᵀ B u[q:] + x² · levels + x₀ x · cₖ.
+
+    The last of the K + 1 tasks is a new one, with the mean of the means and those typical sds.
+    """
+
+    tasks: Matrix  # Sparse, (K + 1) × qp: each Aₖ, row after row, rounded.
+    shared: Matrix  # Sparse: B, rounded.
+    levels: Array  # D, rounded.
+    cells: Matrix  # Sparse, (K + 1) × D: each cₖ, rounded.
+    steps: Array  # K + 2: how coarsely B and each Aₖ were rounded. Only saving again uses it.
 
 
 class ExactSumsRecord(TypedDict):
@@ -209,6 +230,7 @@ class PosteriorRecord(TypedDict):
     noise: NoiseRecord
     features: FeaturesRecord
     sums: CoarseSumsRecord | ExactSumsRecord
+    calibration: CalibrationRecord | None  # None with exact sums.
     estimates: EstimatesRecord | None  # None with exact sums, from which they follow.
     log_marginal_likelihood: float  # With the log prior of the variances, up to a constant.
     # K, for labels and counts: a known task's predictions are averaged over this variance.

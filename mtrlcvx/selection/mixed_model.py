@@ -19,6 +19,7 @@ from ..fits import PosteriorFit
 from ..fits.base import feature_sd
 from ..knowledge.compiled import MAX_TASKS_DENSE
 from ..mixed import statements
+from ..mixed.calibrating import hide_their_rows
 from ..mixed.convex import as_convex_solution, model_of, omega_factor
 from ..mixed.estimation import Estimate, estimate
 from ..mixed.likelihoods import has_likelihood
@@ -73,6 +74,8 @@ def fit_mixed_model(
         problem = _checked_problem(model, whole)
         found = estimate(model, problem, _row_counts(data), units, sources, attributes)
         posterior, rows = found.posterior, found.rows
+        if whole.has_rows:
+            posterior.hide_their_rows = hide_their_rows(posterior, rows)
         convex = model_of(posterior.prior, rows.names, rows.mass.mean())
         scaled = _posterior_mean(convex, found, **solving)
     if not found.converged:

@@ -267,6 +267,7 @@ def _posterior(old: Fields) -> Fields:
             "is_task_level": roles["constant"],
             "attribute": roles["attribute"],
             "level_rank": roles["ranks"],
+            "is_two_valued": _is_0_or_1(old["moments"]["total"], old["scaling"]),
         },
         "sums": {
             "kind": "exact",
@@ -274,12 +275,23 @@ def _posterior(old: Fields) -> Fields:
             "tasks": sums.reshape(-1, sums.shape[2]),
             "total": old["moments"]["total"] / noise,
         },
+        "calibration": None,
         "estimates": None,
         "log_marginal_likelihood": -old["deviance"] / 2,
         "score_variances": None,
         "new_task_shift": old["drift"],
         "format_2": {"shared_covariance": None},
     }
+
+
+def _is_0_or_1(total: Any, scaling: Fields) -> Any:
+    """Which scaled features have the sums of squares of one that took only those values."""
+    low = total[0, :-1] * 0
+    low[1:] = -scaling["centre"] * scaling["transform"]
+    high = low.copy()
+    high[1:] += scaling["transform"]
+    squares = total.diagonal()[:-1]
+    return abs(squares - (low + high) * total[0, :-1] + low * high * total[0, 0]) < 1e-7 * squares
 
 
 def _class_of(value: object) -> str | None:

@@ -57,10 +57,9 @@ def test_a_task_table_is_as_good_as_columns(command, printed_table, sites):
     Path("far.csv").write_text("Site;Height\nfar;8,5\n")
     found = printed_table("predict m.mtrl rows.csv --task-table far.csv --interval 0.8")
     assert found.prediction.to_numpy() == pytest.approx(fitted.predict(sites))
-    assert found[["lower", "upper"]].to_numpy() == pytest.approx(
-        fitted.predict_interval(sites, 0.8),
-        abs=0.01,  # A file's intervals are approximate.
-    )
+    ends = fitted.predict_interval(sites, 0.8)
+    errors = np.abs(found[["lower", "upper"]].to_numpy() - ends).sum(axis=1) / np.ptp(ends, axis=1)
+    assert errors.mean() < 0.005
 
 
 def test_fit_prints_the_common_effects_or_says_that_it_cannot(command, sites):
@@ -85,7 +84,7 @@ def test_tasks_are_added_from_the_model_alone(command, printed_table, sites):
     grown = in_python(sites, rates, sites["size"], loss="poisson")
     grown = grown.add_tasks(sites[few], rates[few], sites["size"][few])
     found, later = printed_table("predict m.mtrl later.csv --interval 0.9"), sites[120:]
-    assert found.prediction.to_numpy() == pytest.approx(grown.predict(later) * later["size"], 0.01)
+    assert found.prediction.to_numpy() == pytest.approx(grown.predict(later) * later["size"], 1e-3)
     assert (found.upper % 1 == 0).all()
     assert later["count"].between(found.lower.to_numpy(), found.upper.to_numpy()).mean() > 0.7
     assert "known already" in command("add-tasks m.mtrl few.csv --out m.mtrl", 2).stderr

@@ -23,7 +23,9 @@ def posterior_of(data, prior, columns, is_random, is_task_level=None):
     size = data.n_features
     no, none = np.zeros(size, bool), np.full(size, -1)
     is_task_level = no if is_task_level is None else is_task_level
-    features = Features(np.array(columns), is_random, is_random, is_task_level, none, none * np.nan)
+    features = Features(
+        np.array(columns), is_random, is_random, is_task_level, none, none * np.nan, is_random
+    )
     ones = np.ones(data.n_tasks)
     scaling = MixedScaling(data.names, np.zeros(size - 1), np.ones(size - 1), ones, ones)
     noise = Noise(SquaredLoss(), *np.ones((2, data.n_tasks + 1)), 1.0, data.n_rows)

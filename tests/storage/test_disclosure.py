@@ -8,6 +8,7 @@ import pytest
 
 import mtrlcvx as mx
 from mtrlcvx.data.arrays import dense
+from mtrlcvx.mixed.predictive import known_task_variances
 from mtrlcvx.storage.model_file import read_record
 from tests.storage.released.staff import staff
 
@@ -87,3 +88,72 @@ def test_a_loaded_model_still_answers_every_question(tmp_path):
     pd.testing.assert_frame_equal(loaded.variances(), fitted.variances())
     grown = [m.add_tasks(X[~is_old], SALARY[~is_old]).predict(X) for m in (loaded, fitted)]
     np.testing.assert_allclose(*grown, atol=0.01 * SALARY.std())
+
+
+def sums_from_intervals(estimator):
+    """Each task's ZᵀPZ, by inverting the variances that the estimator gives its own effects."""
+    posterior, covariance = estimator.posterior_, estimator.fit_._covariance
+    tasks, axes = np.arange(posterior.n_tasks), np.eye(len(posterior.shared_mean))
+
+    def variances(row):
+        rows = np.tile(row, (len(tasks), 1))
+        shared = covariance.variances(covariance.score_functions(rows, tasks))
+        return known_task_variances(posterior, covariance, rows, tasks) - shared
+
+    forms = np.array([[variances(a + b) - variances(a - b) for a in axes] for b in axes]).T / 4
+    return np.linalg.inv(forms) - np.linalg.inv(posterior.prior.own_covariances)
+
+
+def error_of_rebuilt_rows(n_rows, rebuild, tmp_path):
+    """The median error in each task's first row, in standard deviations: before saving and after.
+
+    The slopes vary as much as the noise, so the file has to say much of how the rows lie.
+    """
+    rng = np.random.default_rng(0)
+    task, x = np.arange(60).repeat(n_rows), rng.normal(size=(60 * n_rows, 4))
+    if n_rows > 2:
+        x[:, 0] = np.arange(len(x)) % n_rows == 0
+    y = rng.normal(size=60)[task] + np.vecdot(x, rng.normal(size=(60, 4))[task])
+    fitted = mx.MultiTaskRegressor(task_column=0)
+    fitted.fit(np.column_stack([task, x]), y + rng.normal(size=len(x)))
+    mx.save_model(fitted, tmp_path / "m")
+    rows = fitted.posterior_.scaling.rows(x)
+    both = map(sums_from_intervals, (fitted, mx.load_model(tmp_path / "m")))
+    return [np.median(np.abs(rebuild(sums, rows) - rows[::n_rows])[:, 2:]) for sums in both]
+
+
+@pytest.mark.parametrize("n_rows", [3, 6, 45])
+def test_the_intervals_do_not_give_away_a_row_that_an_indicator_singles_out(n_rows, tmp_path):
+    def rebuild(sums, rows):
+        marked = sums[:, 1] - rows[1, 1] * sums[:, 0]
+        return marked / marked[:, :1]
+
+    before, after = error_of_rebuilt_rows(n_rows, rebuild, tmp_path)
+    assert before < 1e-6
+    assert after > 0.4  # Guessing the mean of all rows would give 0.67.
+
+
+def test_nor_the_rows_of_a_task_that_has_two(tmp_path):
+    def rebuild(sums, rows):
+        moments = sums / sums[:, :1, :1]
+        mean = moments[:, 0]
+        values, vectors = np.linalg.eigh(moments - mean[:, :, None] * mean[:, None])
+        half = vectors[:, :, -1] * np.sqrt(np.abs(values[:, -1:]))
+        return mean + half * np.sign(np.vecdot(half, rows[::2] - mean))[:, None]
+
+    before, after = error_of_rebuilt_rows(2, rebuild, tmp_path)
+    assert before < 1e-6
+    assert after > 0.25
+
+
+def test_the_stated_limit_that_coefficients_give_away_a_task_of_one_row(tmp_path):
+    rng = np.random.default_rng(0)
+    task, x = np.append(0, np.arange(1, 21).repeat(5)), rng.normal(size=(101, 2))
+    fitted = mx.MultiTaskRegressor(task_column=0)
+    fitted.fit(np.column_stack([task, x]), x[:, 0] * np.cos(task) + rng.normal(size=101))
+    mx.save_model(fitted, tmp_path / "m")
+    fit = mx.load_model(tmp_path / "m").fit_
+    prior, scaling = fit.posterior.prior, fit.posterior.scaling
+    effects = fit._own_effects[0] - [scaling.task_offsets[0], 0, 0]
+    pull = np.linalg.solve(prior.own_covariances[0], effects)
+    np.testing.assert_allclose(pull / pull[0], scaling.rows(x)[0], 1e-5)

@@ -43,9 +43,8 @@ def test_everything_comes_back(fitted, path):
     loaded = mx.load_model(path)
     np.testing.assert_array_equal(loaded.predict(NEW), fitted.predict(NEW))
     np.testing.assert_equal(loaded.model_.get_params(), fitted.model_.get_params())
-    widths = [np.ptp(each.predict_interval(NEW), axis=1).mean() for each in (loaded, fitted)]
-    # With about as many features as rows in a task, a file's coarse sums are at their worst.
-    assert widths[0] == pytest.approx(widths[1], rel=0.05)
+    widths = [np.ptp(each.predict_interval(NEW), axis=1) for each in (loaded, fitted)]
+    assert np.abs(widths[0] / widths[1] - 1).mean() < 0.01
     pd.testing.assert_frame_equal(loaded.summary(), fitted.summary())
     assert loaded.get_params() == fitted.get_params()
     for name in ("names", "objective", "lower_bound", "account", "history", "omega_factor"):

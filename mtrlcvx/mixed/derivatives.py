@@ -14,6 +14,7 @@ import numpy as np
 
 from ..data import Array, Indices
 from .equations import Equations
+from .grouped import row_dots
 from .hyperprior import Hyperprior, Setting
 
 
@@ -42,55 +43,56 @@ def deviance_derivatives(
     """
     prior, mean, size = setting.prior, equations.mean, len(setting.vector)
     L, B, Phi, q = prior.own, prior.related, prior.factor, len(prior.varying)
-    alpha, inverse, own_mean = equations.multipliers, equations.inverse_root, equations.own_mean
+    alpha, roots, r = equations.multipliers, equations.roots, equations.design.n_slopes
 
     # First, each hyperparameter that is the log standard deviation of some independent unknowns.
     owners = _owners(hyperprior, equations)
     scalar = np.flatnonzero(owners >= 0)
-    surplus = 1 - equations.variances[scalar] - mean[scalar] ** 2 / noise
-    gradient = 2 * np.bincount(owners[scalar], surplus, size).astype(float)
+    shares = 1 - equations.variances[scalar] - mean[scalar] ** 2 / noise
+    gradient = 2 * np.bincount(owners[scalar], shares, size).astype(float)
     directions = np.zeros((len(mean), size))
     directions[scalar, owners[scalar]] = 2 * mean[scalar]
 
-    # Q is the gradient in each task's own covariance, and `moves` is dG α for the covariance G of
-    # all tasks' intercepts and slopes.
-    second = equations.own_covariances + own_mean[:, :, None] * own_mean[:, None] / noise
-    inverse = inverse[:, :q, :q]
-    Q = inverse.mT @ (np.eye(q) - second[:, :q, :q]) @ inverse
-    flat, squares = Q.reshape(len(Q), -1), prior.own_scales**2
-    moves = np.zeros((len(Q), q, size))
-    factors = [(L, 2 * (squares @ flat).reshape(q, q) @ L, squares[:, None] * alpha)]
+    # `surplus` is the gradient in the covariance of each task's unknowns. `moves` is dG α for the
+    # covariance G of all tasks' intercepts and slopes, in terms of those unknowns.
+    own_mean, moves = equations.own_mean[:, :r], equations.grouped.own(directions)[:, :r]
+    surplus = equations.revealed - own_mean[:, :, None] * (own_mean[:, None] / noise)
+    squares = prior.own_scales**2
+    factors = [(L, 2 * roots.total(surplus, squares) @ L, squares[:, None] * alpha)]
     if prior.own_scale is not None:
         by_power = squares * np.log(squares) * (1 - hyperprior.rho(setting.vector))
-        gradient[hyperprior.power] = by_power @ flat @ (L @ L.T).ravel()
-        moves[:, :, hyperprior.power[0]] = by_power[:, None] * (alpha @ L @ L.T)
+        gradient[hyperprior.power] = by_power @ roots.traces(surplus, L)
+        moved = by_power[:, None] * (alpha @ L @ L.T)
+        moves[:, :, hyperprior.power] = roots.solve(moved[:, :, None])
     if omega := hyperprior.structure.omega:
-        through = slice(len(equations.design.columns), None)
-        cross = equations.grouped.own(equations.cross_covariance)[:, :q, through]
-        cross = cross + own_mean[:, :q, None] * (equations.dense_mean[through] / noise)
-        in_columns = -2 * (inverse.mT @ cross).reshape(len(Q), q, -1, q)
-        in_B = np.vecmat(Phi[:, None], in_columns).sum(axis=0)
-        in_B += 2 * (prior.unexplained @ flat).reshape(q, q) @ B
+        gamma = equations.related_mean / noise
+        cross = equations.related_covariances() + own_mean[:, :, None] * (Phi @ gamma)[:, None]
+        in_B = 2 * roots.total(surplus, prior.unexplained) @ B - 2 * roots.summed(cross)
         factors.append((B, in_B, Phi @ (Phi.T @ alpha) + prior.unexplained[:, None] * alpha))
         if hyperprior.rates.size:
-            in_Phi = np.matvec(in_columns, B).sum(axis=1)
-            in_Phi -= 2 * Phi * (flat @ (B @ B.T).ravel())[:, None]
+            in_Phi = equations.related_traces(roots.solve(B)) + alpha @ B @ gamma.T
+            in_Phi += Phi * roots.traces(surplus, B)[:, None]
             dPhi = omega.derivatives(prior)
-            gradient[hyperprior.rates] = dPhi.reshape(len(dPhi), -1) @ in_Phi.ravel()
+            gradient[hyperprior.rates] = -2 * dPhi.reshape(len(dPhi), -1) @ in_Phi.ravel()
             moved = dPhi @ (Phi.T @ alpha) + Phi @ (dPhi.mT @ alpha)
-            moved -= 2 * np.vecdot(dPhi, Phi)[:, :, None] * alpha
-            moves[:, :, hyperprior.rates] = (moved @ (B @ B.T)).transpose(1, 2, 0)
+            moved -= 2 * row_dots(dPhi, Phi)[:, :, None] * alpha
+            moves[:, :, hyperprior.rates] = roots.solve((moved @ (B @ B.T)).transpose(1, 2, 0))
 
     in_shape, observed = np.zeros((2, q, q))
     changes = hyperprior.factor_changes(setting)
-    for (at, dF), (F, in_F, mixed_alpha) in zip(changes, factors, strict=True):
-        gradient[at] += dF.reshape(len(at), -1) @ in_F.ravel()
-        half, change = dF @ F.T, np.zeros((q, q, size))
-        change[:, :, at] = (half + half.mT).T
-        moves += (mixed_alpha @ change.reshape(q, -1)).reshape(moves.shape)
+    for (at, rows, turns), (F, in_F, mixed_alpha) in zip(changes, factors, strict=True):
+        # A log standard deviation scales one row and one column of FFᵀ.
+        G = F @ F.T
+        gradient[at] += row_dots(in_F, F)[rows]
+        moves[:, :, at] = roots.solve_diagonal(mixed_alpha @ G)[:, :, rows]
+        moves[:, :, at] += roots.solve(G[:, rows]) * mixed_alpha[:, None, rows]
+        if hyperprior.shape.size:
+            gradient[hyperprior.shape] += turns.reshape(len(turns), -1) @ in_F.ravel()
+            half = turns @ F.T
+            moved = mixed_alpha @ (half + half.mT).T.reshape(q, -1)
+            moves[:, :, hyperprior.shape] += roots.solve(moved.reshape(len(alpha), q, -1))
         in_shape += F.T @ in_F / 2
         observed += (alpha @ F).T @ (mixed_alpha @ F) / noise
-    equations.grouped.own(directions)[:, :q] = inverse @ moves
 
     with_noise = mean @ directions / noise
     information = equations.information(directions) / noise
@@ -103,7 +105,8 @@ def _owners(hyperprior: Hyperprior, equations: Equations) -> Indices:
     structure, design = hyperprior.structure, equations.design
     shared = np.append(hyperprior.shared, -1)[structure.shared]
     interaction = np.append(hyperprior.interactions, -1)[structure.interaction]
-    parts = [np.tile(interaction[design.local], design.n_tasks)]
+    own = np.append(np.full(design.n_slopes, -1), interaction[design.cells])
+    parts = [np.tile(own, design.n_tasks)]
     for term in design.levels:
         if term.features is None:
             parts.append(hyperprior.row.repeat(term.size))

@@ -3,157 +3,270 @@
 The levels of one grouping factor share no row, so their part of the mixed model equations is block
 diagonal. Such parts are eliminated in turn, the largest first. A factor in which the earlier ones
 are nested leaves a Schur complement that is still block diagonal. Once that fills in, as it does
-for crossed factors, all that remains is factorised densely.
+for crossed factors, all that remains is factorised densely, as the *root*.
 
-The entries of the inverse where the matrix has entries follow from the same factors (Takahashi,
-Fagan and Chin, 1973). They are all that the likelihood's gradient needs.
+A block's unknowns are its *pivots*, and the later unknowns that they are coupled to are its
+*neighbours*. Together they are a *front* (Duff and Reid, 1983). The fronts follow from the design
+alone, so they are found once, and those of one shape are eliminated as one stack of dense matrices.
+
+The entries of the inverse within the fronts follow from the same factors (Takahashi, Fagan and
+Chin, 1973). They are all that the likelihood's gradient needs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from ..data import Array, Matrix
-from ..data.arrays import dense
+from ..data import Array, Indices, Matrix
+from .inversion import cholesky, inverse_from, inverted_blocks, symmetric
 
 DENSE_SHARE = 0.1
-"""A matrix with more than this share of nonzeros is quicker to work on as a dense one."""
-BLOCK_ENTRIES = 4_000_000
-"""A dense product of which few entries are wanted is formed this many entries at a time."""
+"""A part whose blocks cover more than this share of what remains is quicker in the root."""
+SCATTER_COST = 80
+"""About how many products in a dense multiplication cost as much as moving one entry by index."""
+PADDING = 1.25
+"""Fronts whose numbers of neighbours are within this ratio share a stack. More wastes more work on
+zeros, and less makes more calls."""
+STACK_ENTRIES, KEPT_POSITIONS = 500_000, 30_000_000
+"""The most pairs of neighbours in one stack, and the most in all whose positions are kept. Past the
+second they are worked out at each use, which takes longer and bounds the memory."""
 
 
-def inverted(matrix: Array) -> tuple[Array, float]:
-    """The inverse and the log determinant of a dense positive definite matrix."""
-    factor, failed = lapack.dpotrf(matrix, lower=True)
-    if failed:
-        raise np.linalg.LinAlgError("The matrix is not positive definite.")
-    lower = lapack.dpotri(factor, lower=True)[0]
-    inverse = lower + lower.T
-    np.fill_diagonal(inverse, lower.diagonal())
-    return inverse, 2 * float(np.log(factor.diagonal()).sum())
+class Fronts:
+    """A stack of n fronts, each with s pivots and d neighbours.
+
+    Each front's s rows of the matrix are stored together, with the pivots' columns first.
+    """
+
+    def __init__(self, pivots: Indices, neighbours: Indices) -> None:
+        self.pivots, self.neighbours = pivots, neighbours
+        self.shape = *pivots.shape, pivots.shape[1] + neighbours.shape[1]
+
+    def locate(self, pattern: "Pattern", keep: bool) -> None:
+        """Find where the pairs of each front's neighbours are stored."""
+        neighbours, self._nowhere = self.neighbours, pattern.n_stored
+        self.touched, columns = np.unique(neighbours, return_inverse=True)
+        self._columns = columns.repeat(self.shape[1], axis=0).astype(np.int32).ravel()
+        # Neighbours that are pivots of one front have the same columns, so one search serves them.
+        owners = pattern.owner[neighbours]
+        is_first = np.diff(owners, axis=1, prepend=-1) != 0
+        self._ranks = pattern.ranks(owners[is_first, None], neighbours[is_first.nonzero()[0]])
+        self._runs = is_first.cumsum().reshape(owners.shape) - 1
+        self._starts = pattern.starts[neighbours]
+        self._kept = self._positions() if keep else None
+
+    def as_matrix(self, multipliers: Array) -> Matrix:
+        """An n × s × d array with a row for each pivot, and a column for each of `touched`."""
+        ends = np.arange(self.pivots.size + 1, dtype=np.int32) * multipliers.shape[2]
+        parts = multipliers.ravel(), self._columns, ends
+        return sparse.csr_array(parts, shape=(self.pivots.size, len(self.touched)))
+
+    def subtract(self, stored: Array, coupling: Array, multipliers: Array) -> None:
+        """Subtract each front's BᵀF from the entries among its neighbours."""
+        product = np.multiply if self.shape[1] == 1 else np.matmul
+        update = product(coupling.mT, multipliers / -2)  # Both triangles go to one place.
+        np.einsum("kii->ki", update)[...] *= 2
+        positions = self._positions() if self._kept is None else self._kept
+        np.add.at(stored, positions.ravel(), update.ravel())
+
+    def times_stored(self, multipliers: Array, stored: Array) -> Array:
+        """Each front's F times the entries among its neighbours."""
+        return multipliers @ stored.take(self._positions() if self._kept is None else self._kept)
+
+    def _positions(self) -> Indices:
+        positions = self._ranks[self._runs]
+        positions += self._starts[:, :, None]
+        return np.minimum(positions, positions.mT).clip(max=self._nowhere)
 
 
-def inverted_blocks(blocks: Array) -> tuple[Array, float]:
-    """The inverses of a stack of positive definite matrices, and their total log determinant."""
-    n_blocks, size, _ = blocks.shape
-    if size > 16:
-        inverses, log_determinants = zip(*map(inverted, blocks), strict=True)
-        return np.array(inverses), sum(log_determinants)
-    if size**2 > n_blocks / 4:
-        pivots = np.einsum("kii->ki", np.linalg.cholesky(blocks))
-        return np.linalg.inv(blocks), 2 * float(np.log(pivots).sum())
-    # For many tiny matrices, sweeping all at once (Goodnight, 1979) beats a LAPACK call for each.
-    swept, pivots = blocks.transpose(1, 2, 0).copy(), np.empty((size, n_blocks))
-    for j in range(size):
-        pivots[j] = swept[j, j]
-        row = swept[j] / pivots[j]
-        swept -= swept[:, j, None] * row
-        swept[j], swept[:, j], swept[j, j] = row, row, -1 / pivots[j]
-    if not pivots.min() > 0:
-        raise np.linalg.LinAlgError("A block is not positive definite.")
-    return np.negative(swept.transpose(2, 0, 1), order="C"), float(np.log(pivots).sum())
+class WideFronts(Fronts):
+    """Fronts whose neighbours are the whole root, so that one dense product serves them all."""
+
+    def locate(self, pattern: "Pattern", keep: bool) -> None:
+        self.touched, self._root_of = pattern.root, pattern.root_of
+
+    def as_matrix(self, multipliers: Array) -> Array:
+        return multipliers.reshape(-1, len(self.touched))
+
+    def subtract(self, stored: Array, coupling: Array, multipliers: Array) -> None:
+        self._root_of(stored)[...] -= self.as_matrix(coupling).T @ self.as_matrix(multipliers)
+
+    def times_stored(self, multipliers: Array, stored: Array) -> Array:
+        product = self.as_matrix(multipliers) @ symmetric(self._root_of(stored))
+        return product.reshape(multipliers.shape)
 
 
-class Dense:
-    """A matrix that is inverted whole."""
+class Pattern:
+    """The order of elimination, and where in one vector each entry of the matrix is stored.
 
-    def __init__(self, matrix: Matrix) -> None:
-        self.inverse, self.log_determinant = inverted(dense(matrix))
+    The unknowns come in consecutive parts, each of `sizes` groups with `widths` unknowns. `groups`
+    has each row's group in each part, or −1. A row couples all unknowns of its groups.
+
+    Attributes
+    ----------
+    spare : int
+        One unknown more than there are, which is coupled to nothing. It pads the stacks.
+    n_stored : int
+        The number of entries. The vector has one more, for the pairs that are in no front.
+    owner, starts : arrays
+        For each unknown, the front that it is a pivot of, and where its row is stored.
+    """
+
+    def __init__(self, groups: Indices, sizes: Indices, widths: Indices) -> None:
+        self.spare = int(sizes @ widths)
+        self.stacks, self.root = _stacks(groups, sizes, widths)
+        self.owner, self.starts = np.empty((2, self.spare + 1), int)
+        self.n_stored, n_fronts, keys, ranks = 0, 0, [], []
+        for stack in [*self.stacks, Fronts(self.root[None], np.zeros((1, 0), int))]:
+            (n, s, width), pivots = stack.shape, stack.pivots
+            self.owner[pivots] = fronts = n_fronts + np.arange(n)[:, None]
+            self.starts[pivots] = self.n_stored + width * np.arange(n * s).reshape(n, s)
+            keys.append(self._key(fronts, np.hstack([pivots, stack.neighbours])).ravel())
+            ranks.append(np.tile(np.arange(width), n))
+            self.n_stored, n_fronts = self.n_stored + n * s * width, n_fronts + n
+        order = np.argsort(all_keys := np.concatenate(keys), kind="stable")
+        self._keys, self._ranks = all_keys[order], np.concatenate(ranks)[order]
+        n_pairs = np.cumsum([each.neighbours.size * each.shape[2] for each in self.stacks])
+        for stack, so_far in zip(self.stacks, n_pairs, strict=True):
+            stack.locate(self, keep=so_far <= KEPT_POSITIONS)
+
+    def positions(self, rows: Indices, columns: Indices) -> Indices:
+        """Where these entries are stored. An entry and its transpose have one place."""
+        rows, columns = np.minimum(rows, columns), np.maximum(rows, columns)
+        swap = self.owner[rows] > self.owner[columns]
+        rows, columns = np.where(swap, columns, rows), np.where(swap, rows, columns)
+        return (self.starts[rows] + self.ranks(self.owner[rows], columns)).clip(max=self.n_stored)
+
+    def ranks(self, fronts: Indices, unknowns: Indices) -> Indices:
+        """The column of each unknown in its front, or `n_stored` if it has none."""
+        keys = self._key(fronts, unknowns)
+        at = np.searchsorted(self._keys, keys)
+        return np.where(self._keys[at] == keys, self._ranks[at], self.n_stored)
+
+    def rows_of(self, stack: Fronts, stored: Array) -> list[Array]:
+        """Views of a stack's entries among its pivots, and between them and its neighbours."""
+        rows = stored[self.starts[stack.pivots[0, 0]] :][: np.prod(stack.shape)]
+        rows = rows.reshape(stack.shape)
+        return [rows[:, :, : stack.shape[1]], rows[:, :, stack.shape[1] :]]
+
+    def root_of(self, stored: Array) -> Array:
+        """A view of the root's entries. Only its upper triangle counts."""
+        return stored[self.starts[self.root[0]] : -1].reshape(len(self.root), -1)
+
+    def _key(self, fronts: Indices, unknowns: Indices) -> Indices:
+        return fronts * (self.spare + 1) + unknowns
+
+
+class Factors:
+    """A matrix with this pattern, factorised. Its `stored` entries are overwritten.
+
+    For each front with the rows [A B], that is A⁻¹ and the multipliers F = A⁻¹B.
+    """
+
+    def __init__(self, pattern: Pattern, stored: Array) -> None:
+        self.pattern, self.log_determinant = pattern, 0.0
+        self._steps: list[tuple[Fronts, Array, Array, Matrix]] = []
+        for stack in pattern.stacks:
+            blocks, coupling = pattern.rows_of(stack, stored)
+            inverse, share = inverted_blocks(symmetric(blocks))
+            multipliers = inverse * coupling if stack.shape[1] == 1 else inverse @ coupling
+            stack.subtract(stored, coupling, multipliers)
+            self._steps.append((stack, inverse, multipliers, stack.as_matrix(multipliers)))
+            self.log_determinant += share
+        root = pattern.root_of(stored)
+        root[-1, -1] = 1  # The spare unknown.
+        self._cholesky, share = cholesky(root)
+        self.log_determinant += share
 
     def solve(self, right: Array) -> Array:
-        return self.inverse @ right
+        found, root = np.pad(right, [(0, 1), (0, 0)]), self.pattern.root
+        for stack, _, _, multipliers in self._steps:
+            found[stack.touched] -= multipliers.T @ found[stack.pivots.ravel()]
+        found[root] = lapack.dpotrs(self._cholesky.T, found[root], lower=True)[0]
+        for stack, inverse, _, multipliers in reversed(self._steps):
+            own = (np.multiply if stack.shape[1] == 1 else np.matmul)(inverse, found[stack.pivots])
+            own -= (multipliers @ found[stack.touched]).reshape(own.shape)
+            found[stack.pivots] = own
+        return found[:-1]
 
-    def selected_inverse(self) -> Matrix:
-        return self.inverse
-
-
-class Eliminated:
-    """[[A, B], [Bᵀ, D]] for a block-diagonal A: A⁻¹, F = A⁻¹B, and D − BᵀF factorised in turn."""
-
-    def __init__(self, matrix: Matrix, blocks: Array, sizes: Sequence[int]) -> None:
-        self.matrix, self.size = matrix, sizes[0]
-        head, tail = slice(self.size), slice(self.size, None)
-        self.first, self.log_determinant = _block_inverse(matrix[head, head], blocks)
-        self.rest: Dense | Eliminated | None = None
-        if len(sizes) > 1:
-            coupling, corner = matrix[head, tail], matrix[tail, tail]
-            if coupling.nnz > DENSE_SHARE * np.prod(coupling.shape):
-                coupling, corner = coupling.toarray(), corner.toarray()
-            self.multipliers = self.first @ coupling
-            self.rest = factorised(corner - coupling.T @ self.multipliers, sizes[1:])
-            self.log_determinant += self.rest.log_determinant
-
-    def solve(self, right: Array) -> Array:
-        head = self.first @ right[: self.size]
-        if self.rest is None:
-            return head
-        tail = self.rest.solve(right[self.size :] - self.multipliers.T @ right[: self.size])
-        return np.concatenate([head - self.multipliers @ tail, tail])
-
-    def selected_inverse(self) -> Matrix:
-        """A matrix that agrees with the inverse wherever the matrix itself has an entry."""
-        if self.rest is None:
-            return self.first
-        F, corner = self.multipliers, self.rest.selected_inverse()
-        across = -(_product_on(F, F, corner) if sparse.issparse(F) else F @ corner)
-        head = self.first - _product_on(self.first, across, F.T)
-        corner = _pattern(self.matrix[self.size :, self.size :]).multiply(corner)
-        across = sparse.csr_array(across)
-        return sparse.block_array([[head, across], [across.T, corner]], format="csr")
+    @cached_property
+    def selected_inverse(self) -> Array:
+        """The inverse's entries in the pattern, stored as the matrix's were."""
+        stored = np.zeros(self.pattern.n_stored + 1)
+        root = self.pattern.root_of(stored)
+        root[...] = self._cholesky
+        inverse_from(root)
+        for stack, inverse, multipliers, _ in reversed(self._steps):
+            blocks, across = self.pattern.rows_of(stack, stored)
+            product = stack.times_stored(multipliers, stored)
+            blocks[...], across[...] = inverse + product @ multipliers.mT, -product
+        return stored
 
 
-def factorised(matrix: Matrix, sizes: Sequence[int]) -> Dense | Eliminated:
-    """Factorise a matrix whose unknowns come in consecutive parts of these sizes."""
+def _stacks(groups: Indices, sizes: Indices, widths: Indices) -> tuple[list[Fronts], Indices]:
+    """The stacks in the order of their elimination, and the unknowns of the root.
+
+    The matrix's graph is held as cliques of groups. At first those are the rows. Eliminating a
+    block replaces the cliques that touch it by one of its neighbours (George and Liu, 1981).
+    """
     from scipy.sparse.csgraph import connected_components
 
-    if not sparse.issparse(matrix):
-        return Dense(matrix)
-    matrix = sparse.csr_array(matrix)
-    blocks = connected_components(matrix[: sizes[0], : sizes[0]], directed=False)[1]
-    if np.sum(np.bincount(blocks) ** 2.0) > DENSE_SHARE * matrix.shape[0] ** 2:
-        return Dense(matrix)
-    return Eliminated(matrix, blocks, sizes)
+    part, spare = np.arange(len(sizes)).repeat(sizes), int(sizes @ widths)
+    unknowns = _incidence(np.arange(len(part)).repeat(widths[part]), np.arange(spare))
+    rows, members = (groups >= 0).nonzero()[0], (groups + sizes.cumsum() - sizes)[groups >= 0]
+    cliques = _incidence(rows, members, (len(groups), len(part)))
+    is_left, stages = np.ones(len(part), bool), []
+    for number in np.argsort(-sizes * widths, kind="stable"):
+        touching = cliques[:, at := np.flatnonzero(part == number)]
+        graph = sparse.block_array([[None, touching.T], [touching, None]], format="csr")
+        labels = connected_components(graph, directed=False)[1][: len(at)]
+        blocks = np.unique(labels, return_inverse=True)[1]
+        covered = np.sum((widths[number] * np.bincount(blocks)) ** 2.0)
+        if covered > DENSE_SHARE * widths[part[is_left]].sum() ** 2:
+            break
+        is_left[at], members = False, _incidence(blocks, np.arange(len(at)))
+        later = cliques @ sparse.diags_array(is_left, dtype=bool)
+        neighbours = sparse.csr_array((touching @ members.T).T @ later)
+        cliques = sparse.vstack([later[np.diff(touching.indptr) == 0], neighbours], "csr")
+        stages.append((members @ unknowns[at], neighbours @ unknowns))
+    root = np.append(np.flatnonzero(is_left.repeat(widths[part])), spare)
+    last = [None] * (len(stages) - 1) + [root]
+    stacks = (_by_shape(*stage, whole) for stage, whole in zip(stages, last, strict=False))
+    return [stack for each in stacks for stack in each], root
 
 
-def _block_inverse(matrix: Matrix, blocks: Array) -> tuple[Matrix, float]:
-    """Invert a matrix whose entries join only unknowns of one block, all of one size together."""
-    sizes = np.bincount(blocks)[blocks]
-    order, parts, log_determinant = np.lexsort([blocks, sizes]), [], 0.0
-    for size in np.unique(sizes):
-        members = order[sizes[order] == size].reshape(-1, size)
-        rows, columns = members.repeat(size, axis=1).ravel(), np.tile(members, size).ravel()
-        inverse, share = inverted_blocks(matrix[rows, columns].reshape(-1, size, size))
-        parts.append((inverse.ravel(), rows, columns))
-        log_determinant += share
-    values, rows, columns = map(np.concatenate, zip(*parts, strict=True))
-    return sparse.csr_array((values, (rows, columns)), shape=matrix.shape), log_determinant
+def _by_shape(
+    pivots: sparse.csr_array, neighbours: sparse.csr_array, root: Indices | None
+) -> Iterator[Fronts]:
+    """Stack one part's fronts, which are rows of these. The last part is given the `root`."""
+    pivots.sort_indices()
+    neighbours.sort_indices()
+    sizes, degrees = np.diff(pivots.indptr), np.diff(neighbours.indptr)
+    classes = 1 + np.ceil(np.log(degrees.clip(3)) / np.log(PADDING))
+    if root is not None:
+        classes[SCATTER_COST * degrees**2.0 > sizes * len(root) ** 2.0] = 0
+    kinds = np.unique(sizes + 1j * classes, return_inverse=True)[1]
+    for kind in range(kinds.max() + 1):
+        at = np.flatnonzero(kinds == kind)
+        if root is not None and not classes[at[0]]:
+            yield WideFronts(_padded(pivots, at), np.broadcast_to(root, (len(at), len(root))))
+            continue
+        n_stacks = 1 + len(at) * int(degrees[at].max()) ** 2 // STACK_ENTRIES
+        for some in np.array_split(at, min(n_stacks, len(at))):
+            yield Fronts(_padded(pivots, some), _padded(neighbours, some))
 
 
-def _pattern(matrix: Matrix) -> Matrix:
-    matrix = sparse.csr_array(matrix)
-    return sparse.csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
+def _padded(matrix: sparse.csr_array, rows: Indices) -> Indices:
+    """The columns of these rows' entries. Shorter rows are filled up with one past the last."""
+    starts, ends = matrix.indptr[rows, None], matrix.indptr[rows + 1, None]
+    at = starts + np.arange((ends - starts).max())
+    return np.where(at < ends, matrix.indices.take(at, mode="clip"), matrix.shape[1]).astype(int)
 
 
-def _product_on(where: Matrix, left: Matrix, right: Matrix) -> Matrix:
-    """The product left · right, only at the entries of a sparse matrix."""
-    where = _pattern(where)
-    if sparse.issparse(right):
-        return _gathered(where, sparse.csr_array(left), sparse.csr_array(right))
-    step = max(BLOCK_ENTRIES // right.shape[1], 1)
-    spans = [slice(start, start + step) for start in range(0, left.shape[0], step)]
-    return sparse.vstack([where[span].multiply(left[span] @ right) for span in spans], "csr")
-
-
-def _gathered(where: Matrix, left: Matrix, right: Matrix) -> Matrix:
-    """The product of sparse matrices at the entries of `where`. The whole may be dense."""
-    right.sum_duplicates()  # Sorted rows are searched by bisection.
-    rows = np.arange(where.shape[0]).repeat(np.diff(where.indptr))
-    step, sums = max(BLOCK_ENTRIES // np.diff(left.indptr).max(initial=1), 1), [np.zeros(0)]
-    for start in range(0, where.nnz, step):
-        terms, columns = left[rows[start : start + step]], where.indices[start : start + step]
-        if terms.nnz:
-            terms.data *= right[terms.indices, columns.repeat(np.diff(terms.indptr))]
-        sums.append(terms.sum(axis=1))
-    return sparse.csr_array((np.concatenate(sums), where.indices, where.indptr), where.shape)
+def _incidence(
+    rows: Indices, columns: Indices, shape: tuple[int, int] | None = None
+) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=shape)

@@ -9,8 +9,8 @@ The first part is the grouped unknowns: each task's own, and the levels that `De
 sparsely. The second is the dense ones: the fixed effects, and the effects through Ω. A is block
 diagonal or is left to `elimination`, and only the Schur complement E − BᵀA⁻¹B is dense.
 
-There are K tasks. Each has l unknowns of its own: q for its random intercept and slopes, and the
-rest for its interactions with levels.
+There are K tasks. Each has l unknowns of its own: r for its q random intercept and slopes (see
+`Design.basis`), and the rest for its interactions with levels.
 """
 
 from functools import cached_property
@@ -20,12 +20,12 @@ import numpy as np
 from scipy import sparse
 
 from ..data import Array, Matrix
+from .columns import Columns, SpreadColumns
 from .design import Design, Levels
-from .elimination import factorised, inverted, inverted_blocks
+from .grouped import TaskBlocks, TasksAndLevels, row_dots
+from .inversion import inverted
 from .posterior import Prior
-
-STRUCTURAL = 1e-30
-"""Added to every entry that A can have, so that none drops out of its pattern by being 0."""
+from .roots import Roots
 
 
 class Effects(NamedTuple):
@@ -50,110 +50,19 @@ class Effects(NamedTuple):
     rows: Array | None
 
 
-class TaskBlocks:
-    """A = I + ZᵀZ, for the weighted design Z of the tasks' own unknowns alone."""
-
-    def __init__(self, design: Design, Z: Array) -> None:
-        self.design, self.Z, self.width = design, Z, Z.shape[2]
-        self.n_own = design.n_tasks * self.width
-        self._factorise(design.by_task(Z.mT @ Z) + np.eye(self.width))
-
-    def _factorise(self, blocks: Array) -> None:
-        self._inverse, self.log_determinant = inverted_blocks(blocks)
-
-    def own(self, unknowns: Array) -> Array:
-        """The tasks' part of a matrix with a row for each grouped unknown, as K blocks."""
-        return unknowns[: self.n_own].reshape(self.design.n_tasks, self.width, -1)
-
-    def times(self, unknowns: Array) -> Array:
-        return self.Z @ self.design.by_batch(self.own(unknowns))
-
-    def transposed_times(self, rows: Array) -> Array:
-        return self.design.by_task(self.Z.mT @ rows).reshape(self.n_own, -1)
-
-    def solve(self, right: Array) -> Array:
-        return (self._inverse @ self.own(right)).reshape(right.shape)
-
-    def inverse_blocks(self) -> tuple[Array, Array]:
-        """Each task's block of A⁻¹, and the diagonal of A⁻¹ at the other levels."""
-        return self._inverse, np.zeros(0)
-
-    def leverages(self) -> Array:
-        """zᵀA⁻¹z for each row."""
-        return row_dots(self.Z @ self.design.by_batch(self.inverse_blocks()[0]), self.Z)
-
-
-class TasksAndLevels(TaskBlocks):
-    """`TaskBlocks` with further random effects, whose weighted values have a column for each."""
-
-    def __init__(self, design: Design, Z: Array, values: Array) -> None:
-        self.sizes = np.array([design.n_tasks * Z.shape[2], *(t.size for t in design.levels)])
-        starts = self.sizes[1:].cumsum() - self.sizes[1:]
-        self.values = values
-        self.codes = np.column_stack([term.codes for term in design.levels]) + starts
-        self.own_codes = Z.shape[2] * design.task.repeat(Z.shape[1])[:, None] + range(Z.shape[2])
-        self.further = _sparse_rows(values, self.codes, self.sizes[1:].sum())
-        super().__init__(design, Z)
-
-    def _factorise(self, blocks: Array) -> None:
-        present = self.design.weights.reshape(-1, 1) > 0
-        own = self.Z.reshape(-1, self.width) + STRUCTURAL * present
-        coupling = _sparse_rows(own, self.own_codes, self.n_own).T @ self.further
-        tasks = np.arange(len(blocks) + 1)
-        diagonal = sparse.bsr_array((blocks + STRUCTURAL, tasks[:-1], tasks))
-        corner = self.further.T @ self.further + sparse.eye_array(self.further.shape[1])
-        A = sparse.block_array([[diagonal, coupling], [coupling.T, corner]], format="csr")
-        largest_first = np.argsort(-self.sizes, kind="stable")
-        parts = np.split(np.arange(self.sizes.sum()), self.sizes.cumsum()[:-1])
-        self.order = np.concatenate([parts[each] for each in largest_first])
-        self.place = np.argsort(self.order)
-        self.factors = factorised(A[self.order][:, self.order], self.sizes[largest_first].tolist())
-        self.log_determinant = self.factors.log_determinant
-
-    def times(self, unknowns: Array) -> Array:
-        result = super().times(unknowns)
-        result += (self.further @ unknowns[self.n_own :]).reshape(result.shape)
-        return result
-
-    def transposed_times(self, rows: Array) -> Array:
-        further = self.further.T @ rows.reshape(-1, rows.shape[2])
-        return np.concatenate([super().transposed_times(rows), further])
-
-    def solve(self, right: Array) -> Array:
-        return self.factors.solve(right[self.order])[self.place]
-
-    def inverse_blocks(self) -> tuple[Array, Array]:
-        own = np.arange(self.n_own).reshape(-1, self.width)
-        others = np.arange(self.n_own, self.sizes.sum())
-        return self._entries(own[:, :, None], own[:, None]), self._entries(others, others)
-
-    def leverages(self) -> Array:
-        codes = self.codes + self.n_own
-        across = self._entries(self.own_codes[:, None], codes[:, :, None])
-        among = self._entries(codes[:, None], codes[:, :, None])
-        pulled = 2 * np.matvec(across, self.Z.reshape(-1, self.width))
-        pulled += np.matvec(among, self.values)
-        return super().leverages() + row_dots(pulled, self.values).reshape(self.Z.shape[:2])
-
-    @cached_property
-    def _selected(self) -> Matrix:
-        selected = self.factors.selected_inverse()
-        if sparse.issparse(selected):
-            selected.sum_duplicates()  # Sorted rows are searched by bisection.
-        return selected
-
-    def _entries(self, rows: Array, columns: Array) -> Array:
-        rows, columns = np.broadcast_arrays(self.place[rows], self.place[columns])
-        return self._selected[rows.ravel(), columns.ravel()].reshape(rows.shape)
-
-
 class Equations:
     """The posterior of all effects, given Gaussian observations `y` with these precisions.
 
+    The equations `like` lend their factorisation of A, if theirs is the same matrix. It is when the
+    noise and the effects only change their unit.
+
     Attributes
     ----------
-    root, inverse_root : arrays of K × l × l, or of 1 × l × l
-        Λₖ, the factor of the prior covariance of task k's own effects, and its inverse.
+    roots : Roots
+        The factors of the prior covariances of the tasks' slopes.
+    columns : Columns
+        How the columns of `pulls` stand for the dense unknowns: those of `Design.columns`, and then
+        Γ, column by column.
     pulls, covariance : arrays
         A⁻¹B, and the inverse of the Schur complement.
     grouped_mean, dense_mean : arrays
@@ -165,43 +74,70 @@ class Equations:
         precisions, is −2 log of the observations' density, up to a constant.
     """
 
-    def __init__(self, design: Design, prior: Prior, y: Array, precisions: Array) -> None:
+    def __init__(
+        self,
+        design: Design,
+        prior: Prior,
+        y: Array,
+        precisions: Array,
+        *,
+        like: "Equations | None" = None,
+    ) -> None:
         self.design, self.prior, self.y, self.precisions = design, prior, y, precisions
-        self.root, self.inverse_root = _own_roots(design, prior)
-        scale = np.sqrt(precisions)[:, :, None]
-        weighted = design.Z * scale
-        Z = weighted @ design.by_batch(self.root)
-        if design.levels:
-            values = [self.sd(term)[term.codes] * term.values for term in design.levels]
-            values_by_row = np.column_stack(values) * scale.reshape(-1, 1)
-            self.grouped: TaskBlocks = TasksAndLevels(design, Z, values_by_row)
-        else:
-            self.grouped = TaskBlocks(design, Z)
-
-        parts = [design.X * prior.shared_sd[design.columns], y[:, :, None]]
-        if prior.factor.size:
-            through = design.Z[:, :, : len(prior.varying)] @ prior.related
-            related = design.by_batch(prior.factor)[:, None, :, None] * through[:, :, None]
-            parts.insert(1, related.reshape(*y.shape, -1))
-        rest = np.concatenate(parts, axis=2)
-        rest *= scale
+        self.roots, scale = Roots(design, prior), np.sqrt(precisions)[:, :, None]
+        self.grouped: TaskBlocks = self._grouped(scale, like.grouped if like else None)
+        rest, self.columns = self._dense_design(scale)
         # The Schur complement is formed from what the grouped unknowns leave of each column. It is
         # then a sum of squares, in which nothing cancels when the tasks' variances are large.
         pulls = self.grouped.solve(self.grouped.transposed_times(rest))
         rest -= self.grouped.times(pulls)
-        self._rest = rest.reshape(y.size, -1)
-        schur = self._rest.T @ self._rest + pulls.T @ pulls
-        self.covariance, log_determinant = inverted(schur[:-1, :-1] + np.eye(len(schur) - 1))
-        self.dense_mean = self.covariance @ schur[:-1, -1]
+        in_blocks = pulls[None] if design.levels else self.grouped.own(pulls)
+        schur = self.columns.gram(rest, in_blocks)
+        self._rest, self._pulls, self.pulls = rest[:, :, 1:], in_blocks[:, :, 1:], pulls[:, 1:]
+        self.covariance, log_determinant = inverted(schur[1:, 1:] + np.eye(len(schur) - 1))
+        self.dense_mean = self.covariance @ schur[1:, 0]
         # One step of refinement wins back the digits that an explicit inverse loses.
-        left = schur[:-1, -1] - schur[:-1, :-1] @ self.dense_mean - self.dense_mean
+        left = schur[1:, 0] - schur[1:, 1:] @ self.dense_mean - self.dense_mean
         self.dense_mean += self.covariance @ left
-        combination = np.append(-self.dense_mean, 1)
-        self.pulls, self.grouped_mean = pulls[:, :-1], pulls @ combination
-        self.residuals = (self._rest @ combination).reshape(y.shape)
+        combination = np.append(1, -self.dense_mean)
+        self.grouped_mean = self.columns.times(in_blocks, combination)
+        self.residuals = self.columns.times(rest, combination).reshape(y.shape)
         self.log_determinant = self.grouped.log_determinant + log_determinant
         parts = [self.residuals.ravel(), self.grouped_mean, self.dense_mean]
         self.misfit = float(sum(part @ part for part in parts))
+
+    def _grouped(self, scale: Array, other: TaskBlocks | None) -> TaskBlocks:
+        design, r = self.design, self.design.n_slopes
+        Z = self.roots.applied(design.Z[:, :, :r])
+        if design.cells.size:
+            Z = np.dstack([Z, design.Z[:, :, r:] * self.prior.interaction_sd[design.cells]])
+        Z *= scale
+        if not design.levels:
+            return TaskBlocks(design, Z)
+        by_term = [self.sd(term)[term.codes] * term.values for term in design.levels]
+        values = np.column_stack(by_term) * scale.reshape(-1, 1)
+        if isinstance(other, TasksAndLevels) and _same(Z, other.Z) and _same(values, other.values):
+            return other
+        return TasksAndLevels(design, Z, values)
+
+    def _dense_design(self, scale: Array) -> tuple[Array, Columns]:
+        """The weighted observations, followed by the design of the dense unknowns."""
+        design, prior = self.design, self.prior
+        by_row, by_task = np.split(prior.shared_sd[design.columns], [design.X.shape[2]])
+        parts, factors = [self.y[:, :, None], design.X * by_row], []
+        if by_task.size:
+            parts.append(design.X[:, :, :1])
+            factors.append(design.task_values * by_task)
+        if prior.factor.size:
+            parts.append(design.slopes @ prior.related)
+            factors += [prior.factor] * prior.related.shape[1]
+        blocks = np.concatenate(parts, axis=2)
+        blocks *= scale
+        if not factors:
+            return blocks, Columns()
+        spread = SpreadColumns(design, factors)
+        # Levels tie the tasks together, so what they leave of a column is no longer local.
+        return (spread.expanded(blocks), Columns()) if design.levels else (blocks, spread)
 
     def sd(self, term: Levels) -> Array:
         """The prior standard deviation of each level's effect."""
@@ -221,36 +157,67 @@ class Equations:
         return self.grouped.own(self.grouped_mean)[:, :, 0]
 
     @cached_property
-    def multipliers(self) -> Array:
-        """Each task's αₖ = ZₖᵀW(y − scores), which is Λₖ⁻ᵀ times its unknowns' mean."""
-        return np.vecmat(self.own_mean, self.inverse_root)[:, : len(self.prior.varying)]
+    def related_mean(self) -> Array:
+        """The posterior mean of Γ."""
+        shape = self.prior.related.shape[1], self.prior.factor.shape[1]
+        return self.dense_mean[len(self.design.columns) :].reshape(shape).T.copy()
 
     @cached_property
-    def cross_covariance(self) -> Array:
-        """The posterior covariance between the grouped and the dense unknowns."""
-        return self.pulls @ -self.covariance
+    def multipliers(self) -> Array:
+        """Each task's αₖ = ZₖᵀW(y − scores), which is Λₖ⁻ᵀ times its unknowns' mean."""
+        return self.roots.pulled_back(self.own_mean[:, : self.design.n_slopes])
+
+    @cached_property
+    def _cross_covariance(self) -> Array:
+        """The posterior covariance between the grouped unknowns and the columns' coefficients."""
+        return -self.columns.by_covariance(self._pulls, self.covariance).reshape(self.pulls.shape)
 
     @cached_property
     def own_covariances(self) -> Array:
         """Each task's block of C⁻¹."""
         own = self.grouped.own
-        return self.grouped.inverse_blocks()[0] - own(self.cross_covariance) @ own(self.pulls).mT
+        return self.grouped.inverse_blocks() - own(self._cross_covariance) @ own(self.pulls).mT
+
+    @cached_property
+    def revealed(self) -> Array:
+        """How far the rows reduce the covariance of each task's r unknowns for its slopes."""
+        r = self.design.n_slopes
+        return np.eye(r) - self.own_covariances[:, :r, :r]
+
+    def related_covariances(self) -> Array:
+        """The posterior covariance of those unknowns with the task's Γᵀφₖ, as K × r × q."""
+        Phi, q = self.prior.factor, self.prior.related.shape[1]
+        cross = self.grouped.own(self._cross_covariance)[:, : self.design.n_slopes]
+        if isinstance(self.columns, SpreadColumns):
+            return cross[:, :, -q:]
+        return np.einsum("krbj,kj->krb", self._with_related(cross), Phi)
+
+    def related_traces(self, weights: Array) -> Array:
+        """Σ weights[k, a, b] Cov(unknown a of task k, Γⱼᵦ) over a and b, as K × m."""
+        r = self.design.n_slopes
+        if isinstance(self.columns, SpreadColumns):
+            return -self.columns.traces(self._pulls[:, :r].mT @ weights, self.covariance)
+        cross = self.grouped.own(self._cross_covariance)[:, :r]
+        return np.einsum("krbj,krb->kj", self._with_related(cross), weights)
+
+    def _with_related(self, cross: Array) -> Array:
+        shape = *cross.shape[:2], *self.related_mean.T.shape
+        return cross[:, :, len(self.design.columns) :].reshape(shape)
 
     @cached_property
     def variances(self) -> Array:
         """The diagonal of C⁻¹, in the order of `mean`."""
         others = slice(self.grouped.n_own, None)
-        through_dense = row_dots(self.cross_covariance[others], self.pulls[others])
+        through_dense = row_dots(self._cross_covariance[others], self.pulls[others])
         own = np.einsum("kii->ki", self.own_covariances).ravel()
-        further = self.grouped.inverse_blocks()[1] - through_dense
+        further = self.grouped.level_variances() - through_dense
         return np.concatenate([own, further, self.covariance.diagonal()])
 
     @cached_property
     def leverages(self) -> Array:
         """Each row's precision times the posterior variance of its score."""
-        rest = self._rest[:, :-1]
-        through_dense = row_dots(rest @ self.covariance, rest).reshape(self.y.shape)
-        return self.grouped.leverages() + through_dense
+        pulled = self.columns.by_covariance(self._rest, self.covariance)
+        return self.grouped.leverages() + row_dots(pulled, self._rest)
 
     def information(self, directions: Array) -> Array:
         """Tᵀ(I − C⁻¹)T, for a matrix T with a row for each unknown.
@@ -258,19 +225,17 @@ class Equations:
         That is FᵀV⁻¹F for the changes F = DT of the scores, where V is the covariance of y.
         """
         grouped, dense = np.split(directions, [len(self.pulls)])
-        left = dense - self.pulls.T @ grouped
+        left = dense - self.columns.transposed_times(self._pulls, grouped)
         result = grouped.T @ (grouped - self.grouped.solve(grouped)) + dense.T @ dense
         return result - left.T @ self.covariance @ left
 
     def squared_error(self) -> float:
         """How far `misfit` is above its least value: gᵀC⁻¹g, for g = C·mean − DᵀWy."""
-        grouped = self.grouped_mean[:, None] - self.grouped.transposed_times(
-            self.residuals[:, :, None]
-        )
+        mean, residuals = self.grouped_mean[:, None], self.residuals[:, :, None]
+        grouped = mean - self.grouped.transposed_times(residuals)
+        explained = self.columns.transposed_times(self._rest, residuals.reshape(-1, 1))
         dense = (
-            self.dense_mean
-            - self.residuals.ravel() @ self._rest[:, :-1]
-            - self.grouped_mean @ self.pulls
+            self.dense_mean - (explained + self.columns.transposed_times(self._pulls, mean))[:, 0]
         )
         return float(
             np.sum(grouped * self.grouped.solve(grouped)) + dense @ self.covariance @ dense
@@ -278,12 +243,12 @@ class Equations:
 
     def effects(self) -> Effects:
         """The posterior means in the units of the features."""
-        design, prior, q = self.design, self.prior, len(self.prior.varying)
+        design, prior, r = self.design, self.prior, self.design.n_slopes
         shared, rows = np.zeros(design.n_features), None
-        fixed, related = np.split(self.dense_mean, [len(design.columns)])
+        fixed = self.dense_mean[: len(design.columns)]
         shared[design.columns] = prior.shared_sd[design.columns] * fixed
-        tasks, features = np.meshgrid(np.arange(design.n_tasks), design.local[q:], indexing="ij")
-        cells = [(self.own_mean[:, q:] * prior.interaction_sd[features], tasks, features)]
+        tasks, features = np.meshgrid(np.arange(design.n_tasks), design.cells, indexing="ij")
+        cells = [(self.own_mean[:, r:] * prior.interaction_sd[features], tasks, features)]
         start = self.grouped.n_own
         for term in design.levels:
             values = self.sd(term) * self.grouped_mean[start : (start := start + term.size)]
@@ -297,7 +262,7 @@ class Equations:
         shape = design.n_tasks, design.n_features
         return Effects(
             shared,
-            related.reshape(prior.factor.shape[1], prior.related.shape[1]),
+            self.related_mean,
             prior.own_scales[:, None] ** 2 * (self.multipliers @ prior.own) @ prior.own.T,
             prior.unexplained[:, None] * (self.multipliers @ prior.related) @ prior.related.T,
             sparse.csr_array((values, tuple(at)), shape=shape) if values.size else None,
@@ -305,30 +270,6 @@ class Equations:
         )
 
 
-def row_dots(left: Array, right: Array) -> Array:
-    """The inner products along the last axis. For a short one, `np.vecdot` is slower."""
-    return np.einsum("...i,...i->...", left, right)
-
-
-def _own_roots(design: Design, prior: Prior) -> tuple[Array, Array]:
-    """For each task, a factor Λₖ of its own effects' prior covariance, and its inverse."""
-    if prior.unexplained.any():
-        slopes = np.linalg.cholesky(prior.own_covariances)
-        inverse = np.linalg.inv(slopes)
-    else:
-        scales = np.ones((1, 1, 1)) if prior.own_scale is None else prior.own_scale[:, None, None]
-        slopes, inverse = prior.own * scales, np.linalg.inv(prior.own) / scales
-    q, size = len(prior.varying), len(design.local)
-    if q == size:
-        return slopes, inverse
-    roots, cells = np.zeros((2, len(slopes), size, size)), np.arange(q, size)
-    sd = prior.interaction_sd[design.local[q:]]
-    roots[0, :, :q, :q], roots[0][:, cells, cells] = slopes, sd
-    roots[1, :, :q, :q], roots[1][:, cells, cells] = inverse, 1 / sd
-    return roots[0], roots[1]
-
-
-def _sparse_rows(values: Array, columns: Array, n_columns: int) -> Matrix:
-    """A sparse matrix with as many entries in every row."""
-    ends = np.arange(0, values.size + 1, values.shape[1])
-    return sparse.csr_array((values.ravel(), columns.ravel(), ends), (len(values), n_columns))
+def _same(first: Array, second: Array) -> bool:
+    """Whether two arrays differ only by rounding."""
+    return bool(np.abs(first - second).max() <= 1e-14 * np.abs(first).max())

@@ -103,7 +103,7 @@ def estimate(
     if loss.quadratic:
         task_noise = TaskNoise.equal(counts) if structure.task_noise else None
         observations, intercept_sd = Gaussian(design, counts.sum(), task_noise), FLAT
-        sizes = TaskSizes(counts.mean(), counts.mean(), design.log_extents(len(structure.varying)))
+        sizes = TaskSizes(counts.mean(), counts.mean(), design.log_extents())
     else:
         observations = _propagated(model, loss, rows, design, scaling)
         scaling.offset = observations.offset
@@ -129,7 +129,7 @@ def estimate(
         noise, prior = _in_absolute_units(noise, observations, trial)
         assert noise.precisions is not None
         precisions = design.weights * noise.precisions[design.task, None]
-        equations = Equations(design, prior, design.y, precisions)
+        equations = Equations(design, prior, design.y, precisions, like=trial.equations)
         sites = Sites(rows.y, rows.weights * noise.precisions[rows.task])
     else:
         observations.likelihood = replace(likelihood := observations.likelihood, prior=None)

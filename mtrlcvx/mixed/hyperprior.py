@@ -154,16 +154,13 @@ class Hyperprior:
         """The power of a task's noise level that its own effects are in proportion to."""
         return float(expit(vector[self.power]).sum())
 
-    def factor_changes(self, setting: Setting) -> list[tuple[Indices, Array]]:
-        """For L and then for B: positions in the vector, and the derivative in each, stacked."""
-        prior, turns = setting.prior, setting.shape.root_derivatives()
-        rows = np.eye(len(self.own))[:, :, None]
-        own = [rows * prior.own, np.exp(setting.vector[self.own, None]) * turns]
-        changes = [(np.append(self.own, self.shape), np.concatenate(own))]
+    def factor_changes(self, setting: Setting) -> list[tuple[Indices, Indices, Array]]:
+        """For L and then for B: the positions of the log standard deviations, the rows that they
+        scale, and the stacked derivatives in the shape's entries."""
+        vector, turns = setting.vector, setting.shape.root_derivatives()
+        changes = [(self.own, np.arange(len(self.own)), np.exp(vector[self.own, None]) * turns)]
         if self.related.size:
-            turned = self._related_sd(setting.vector) * turns
-            related = [rows[self.through_omega] * prior.related, turned]
-            changes.append((np.append(self.related, self.shape), np.concatenate(related)))
+            changes.append((self.related, self.through_omega, self._related_sd(vector) * turns))
         return changes
 
     def deviance(self, setting: Setting) -> float:

@@ -20,7 +20,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from ..data import Array
-from .equations import Equations, row_dots
+from .equations import Equations
+from .grouped import row_dots
 from .hyperprior import Normal
 
 LEAST_FREEDOM, FREEDOM = 2, Normal(3.0, 1.5)
@@ -64,12 +65,10 @@ class TaskNoise:
 
         The deviance has the derivative wₖ(Sₖ + ν) − (fₖ + ν) in log wₖ.
         """
-        design, prior, q = equations.design, equations.prior, len(equations.prior.varying)
+        design, prior = equations.design, equations.prior
         used = design.by_task(equations.leverages.sum(axis=1))
         squares = design.by_task(row_dots(equations.residuals, equations.residuals))
-        own = equations.inverse_root[:, :q, :q] @ prior.own * prior.own_scales[:, None, None]
-        revealed = own - equations.own_covariances[:, :q, :q] @ own
-        used -= rho * np.einsum("kij,kij->k", own, revealed)
+        used -= rho * prior.own_scales**2 * equations.roots.traces(equations.revealed, prior.own)
         pulls = equations.multipliers @ prior.own * prior.own_scales[:, None]
         squares = squares + rho * row_dots(pulls, pulls)
         return (self.counts - used).clip(0), squares / noise / self.precisions

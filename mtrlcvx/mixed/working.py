@@ -9,7 +9,8 @@ from scipy import sparse
 from ..data import Array, Data, TaskData, TaskIndex
 from ..terms import Loss
 from .design import Design
-from .equations import Equations, row_dots
+from .equations import Equations
+from .grouped import row_dots
 from .likelihoods import likelihood_of
 from .observations import Propagated, Sites
 from .posterior import Posterior

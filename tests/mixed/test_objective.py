@@ -8,6 +8,7 @@ from scipy import sparse
 
 import mtrlcvx as mx
 from mtrlcvx.mixed import omega
+from mtrlcvx.mixed.derivatives import deviance_derivatives
 from mtrlcvx.mixed.design import Design
 from mtrlcvx.mixed.hyperprior import Hyperprior, TaskSizes
 from mtrlcvx.mixed.likelihoods import first_likelihood
@@ -32,6 +33,10 @@ def random_table(rng):
     for size in rng.choice([3, 15, 60], rng.integers(4)):
         codes = task // 2 % size if rng.random() < 0.3 else rng.integers(size, size=len(task))
         blocks.append(np.eye(size)[codes])
+    return table_of(blocks, task, rng)
+
+
+def table_of(blocks, task, rng):
     ends = np.cumsum([block.shape[1] for block in blocks])
     sources = [
         ColumnFeatures(j, np.arange(end - block.shape[1], end), block.shape[1] > 1)
@@ -41,9 +46,19 @@ def random_table(rng):
     return mx.TaskData.from_rows(X, y, task, weights=rng.uniform(0.5, 2, len(y))), sources
 
 
-def random_objective(rng, loss=None):
-    data, sources = random_table(rng)
-    structure, scaling = find_structure(data, mx.MixedModel(), sources, None, [])
+def random_short_table(rng):
+    """Tasks of a few rows, with up to 20 slopes, and with attributes that may have many levels."""
+    task = np.arange(70).repeat(rng.integers(1, rng.choice([4, 9]), 70))
+    blocks = [rng.normal(size=(len(task), 1)) for _ in range(rng.choice([2, 7, 20]))]
+    blocks += [rng.normal(size=(70, 1))[task], np.eye(size := rng.choice([4, 12, 55]))[task % size]]
+    blocks += [np.eye(size)[rng.integers(size, size=len(task))] for size in rng.choice([3, 60], 1)]
+    return table_of(blocks[: len(blocks) - rng.integers(2)], task, rng)
+
+
+def random_objective(rng, loss=None, table=random_table):
+    data, sources = table(rng)
+    attributes = None if table is random_table else "auto"
+    structure, scaling = find_structure(data, mx.MixedModel(), sources, attributes, [])
     rows = scaling.apply(data)
     structure.row_effect, structure.task_noise = rows.shared_design, not loss and rng.random() < 0.6
     if rng.random() < 0.6:
@@ -60,7 +75,7 @@ def random_objective(rng, loss=None):
         y = rows.y if loss.residual else loss.sample(rng, rows.n_rows)
         likelihood = replace(first_likelihood(loss, y, rows.weights, None), prior=None)
         observations = Propagated(design, likelihood, 0.0)
-    sizes = TaskSizes(3.0, 2.0, design.log_extents(len(structure.varying)))
+    sizes = TaskSizes(3.0, 2.0, design.log_extents())
     objective = Objective(observations, Hyperprior(structure, INTERCEPT_SD, sizes))
     vector, base = objective.hyperprior.start()
     return objective, rows, (vector + 0.3 * rng.normal(size=len(vector)), base)
@@ -79,9 +94,10 @@ def score_covariance(rows, prior):
     return X * prior.shared_sd**2 @ X.T + within * np.equal.outer(task, task) + related + of_rows
 
 
+@pytest.mark.parametrize("table", [random_table, random_short_table])
 @pytest.mark.parametrize("seed", range(16))
-def test_the_equations_agree_with_the_dense_gaussian(seed):
-    objective, rows, free = random_objective(np.random.default_rng(seed))
+def test_the_equations_agree_with_the_dense_gaussian(seed, table):
+    objective, rows, free = random_objective(np.random.default_rng(seed), table=table)
     setting, equations = objective.trial(*free)
     weights, design = rows.weights, objective.observations.design
     if (precisions := objective.observations.task_precisions) is not None:
@@ -95,9 +111,10 @@ def test_the_equations_agree_with_the_dense_gaussian(seed):
     assert equations.squared_error() < 1e-16
 
 
+@pytest.mark.parametrize("table", [random_table, random_short_table])
 @pytest.mark.parametrize("seed", range(16))
-def test_the_gradient_agrees_with_finite_differences(seed):
-    objective, _, (vector, base) = random_objective(rng := np.random.default_rng(seed))
+def test_the_gradient_agrees_with_finite_differences(seed, table):
+    objective, _, (vector, base) = random_objective(rng := np.random.default_rng(seed), table=table)
     gradient, information, _ = objective.derivatives(trial := objective.trial(vector, base))
     for step in 1e-5 * rng.normal(size=(2, len(vector))):
         above, below = (objective.value(objective.trial(vector + s, base)) for s in (step, -step))
@@ -113,6 +130,27 @@ def test_the_gradient_agrees_with_finite_differences(seed):
             values.append(objective.value(objective.trial(vector, base)))
         slopes = levels.precisions * (squares + levels.nu) - freedom - levels.nu
         assert slopes @ step == pytest.approx((values[0] - values[1]) / 2, rel=1e-4)
+
+
+@pytest.mark.parametrize("table", [random_table, random_short_table])
+@pytest.mark.parametrize("seed", range(8))
+def test_the_information_is_the_average_of_the_dense_ones(seed, table):
+    objective, rows, (vector, base) = random_objective(
+        rng := np.random.default_rng(seed), table=table
+    )
+    hyperprior, precisions = objective.hyperprior, objective.observations.task_precisions
+    roots = np.sqrt(rows.weights * (1 if precisions is None else precisions[rows.task]))
+
+    def covariance(at):
+        prior = hyperprior.setting(at, base, precisions).prior
+        return np.eye(rows.n_rows) + score_covariance(rows, prior) * np.outer(roots, roots)
+
+    V, step = covariance(vector), 1e-5 * rng.normal(size=len(vector))
+    change = (covariance(vector + step) - covariance(vector - step)) / 2
+    moved = change @ np.linalg.solve(V, roots * rows.y)
+    found = deviance_derivatives(hyperprior, *objective.trial(vector, base), 1.0, np.inf)
+    expected = moved @ np.linalg.solve(V, moved)
+    assert step @ found.information @ step == pytest.approx(expected, rel=1e-5, abs=0)
 
 
 @pytest.mark.parametrize("loss", [LogisticLoss(), PoissonLoss(), Huber(), Quantile(0.8)], ids=str)

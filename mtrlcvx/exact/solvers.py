@@ -17,7 +17,7 @@ from ..errors import InputError, unknown
 from ..terms.cvxpy_adapter import first_columns, semidefinite_sizes
 from ..terms.cvxpy_types import CvxpyProblem, Variable
 from ..tolerances import MET, REPAIRED
-from .change_of_basis import orthogonalised
+from .change_of_basis import orthogonalised, with_separated_equations
 from .cone_program import ConeProgram, PrimalDual, SolverData
 from .solver_interfaces import (
     Options,
@@ -125,6 +125,7 @@ def run(
             rows, columns = np.ones(len(rows)), np.ones(len(columns))
         candidates = _columns_of(data, own_variables)
         program, basis = orthogonalised(program.in_units(rows, columns), candidates)
+        program, mixing = with_separated_equations(program)
         raw = call(program.written_into(data), settings)
     except InputError:
         raise
@@ -152,7 +153,7 @@ def run(
         moved = PrimalDual(point.x + move.x, point.y, move.s)
         if (left := program.violation(moved, known)) < violation:
             point, violation = moved, left
-    x, y = (basis @ point.x) * columns, point.y / rows
+    x, y = (basis @ point.x) * columns, (point.y @ mixing) / rows
     # After it has stored the answer, `unpack` evaluates the objective, which some atoms refuse at
     # the edge of their domain. Clarabel calls the multipliers z.
     with suppress(AssertionError, ValueError):

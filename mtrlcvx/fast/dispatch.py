@@ -16,13 +16,21 @@ W holds the coefficients, of d features by K tasks, and Ω is the K × K covaria
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
+from scipy import sparse
+
+from ..compiler.program import Program
 from ..errors import InputError, NotCompiled, unknown
+from ..knowledge.compiled import Knowledge
+from ..knowledge.statement import Statement
 from ..models.problem import SHARED, Problem
 from ..terms import EqualColumns, SquaredNorm
+from ..terms.constraint import confidence_of
 from ..terms.cvxpy_form import penalty_name
+from ..terms.dependence import separations
 from ..terms.protocols import Proximable, Smooth
 from .general.component_terms import sort_terms
-from .general.joint import why_not_compiled
+from .general.joint import joint_program
 from .proximal.alternating import why_not_alternating
 from .proximal.engines import ALGORITHMS
 from .proximal.penalties import PenaltySum, with_numpy_forms
@@ -31,6 +39,10 @@ from .written_terms import with_proxes, written
 TERMS_PER_TASK, MAX_TASKS_FOR_SPLITTING = 16, 1000
 """The factored engine pays for each entry of Ω in each linear statement. Past this many for each
 task, splitting is the quicker, unless there are too many tasks for its eigendecompositions."""
+LEAST_SINGULAR_VALUE = 1e-6
+"""Below this share of the largest, a point far from the equations could pass for feasible here.
+The exact route separates such equations."""
+NEARLY_DEPENDENT = "some equations are nearly dependent"
 
 
 def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
@@ -68,17 +80,60 @@ def for_proximal_engines(problem: Problem) -> Problem | None:
 
 def obstacle(problem: Problem) -> str | None:
     """Why the fast route cannot solve this problem, or None if it can."""
-    if problem.is_joint:
-        return next(iter(problem.knowledge.obstacles), None) or why_not_compiled(problem)
-    if engine_for(problem := problem.relaxed()) != "general":
+    if problem.knowledge.obstacles:
+        return problem.knowledge.obstacles[0]
+    try:
+        programs = [joint_program(problem)] if problem.is_joint else _on_w(problem.relaxed())
+    except NotCompiled as reason:
+        return str(reason)
+    if any(map(_has_nearly_dependent_equations, programs)):
+        return NEARLY_DEPENDENT
+    return obstacle_on_omega(problem.knowledge)
+
+
+def obstacle_on_omega(knowledge: Knowledge) -> str | None:
+    """Why the fast route cannot take these terms on Ω, or None if it can."""
+    if knowledge.obstacles:
+        return knowledge.obstacles[0]
+    rows, is_written = knowledge.rows, [not isinstance(t, Statement) for t in knowledge.constraints]
+    owners = [
+        owner for owner in knowledge.programs if not confidence_of(knowledge.constraints[owner])
+    ]
+    if not owners and not np.take(is_written, rows.owner[rows.equality]).any():
         return None
-    by_matrix = [*problem.components.values(), problem.on_sum]
-    for term in (t for terms in by_matrix for t in sort_terms(terms, problem.shape).compiled):
-        try:
-            written(problem, term).plain()
-        except NotCompiled as reason:
-            return f"{penalty_name(term)} cannot be compiled, since {reason}"
-    return next(iter(problem.knowledge.obstacles), None)
+    program = knowledge.as_program(1.0, rows.take(rows.equality), owners)
+    return NEARLY_DEPENDENT if _has_nearly_dependent_equations(program) else None
+
+
+def _on_w(problem: Problem) -> list[Program]:
+    """For each matrix with terms that must be compiled, the sum of those."""
+    found = []
+    for terms in [*problem.components.values(), problem.on_sum] * (
+        engine_for(problem) == "general"
+    ):
+        programs = []
+        for term in sort_terms(terms, problem.shape).compiled:
+            try:
+                programs.append(written(problem, term).plain())
+            except NotCompiled as reason:
+                raise NotCompiled(
+                    f"{penalty_name(term)} cannot be compiled, since {reason}"
+                ) from None
+        if any(block.function is None for program in programs for block in program.blocks):
+            found.append(Program.joined(programs))
+    return found
+
+
+def _has_nearly_dependent_equations(program: Program) -> bool:
+    """Whether they are so in any units of the terms' own variables, which have no given size."""
+    matrix = program.equations().matrix
+    if matrix.shape[0] > 1 and program.width > program.n_given:
+        sizes = abs(matrix[:, : program.n_given]).max(axis=1).toarray()
+        matrix = sparse.diags_array(1 / np.where(sizes > 0, sizes, 1.0)) @ matrix
+        units = abs(matrix).max(axis=0).toarray().clip(1e-300)
+        units[: program.n_given] = 1
+        matrix = matrix @ sparse.diags_array(1 / units)
+    return any(separations(matrix, LEAST_SINGULAR_VALUE))
 
 
 def require_engine(problem: Problem, engine: str | None) -> None:

@@ -104,10 +104,14 @@ def drop_conflicts(
     return Selection(kept, [constraints[owner] for owner in sorted(dropped)])
 
 
-def check_knowledge(constraints: Sequence[OmegaTerm], names: Names) -> Knowledge:
-    """Check and compile constraints that come without a model."""
+def require_list(constraints: Sequence[OmegaTerm]) -> None:
     if not isinstance(constraints, list | tuple):
         raise InputError(f"constraints must be a list, not {constraints!r}.")
+
+
+def check_knowledge(constraints: Sequence[OmegaTerm], names: Names) -> Knowledge:
+    """Check and compile constraints that come without a model."""
+    require_list(constraints)
     if not isinstance(names, Iterable) or not (listed := plain(names)):
         raise InputError(f"names must list the tasks, as data.names does, not {names!r}.")
     return compile_knowledge(constraints, as_names(listed, len(listed), "task"))

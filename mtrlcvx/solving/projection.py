@@ -10,6 +10,7 @@ This module checks the input, scales it to a trace near 1, and chooses the algor
 import warnings
 from collections.abc import Sequence
 from functools import partial
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from ..data.tasks import as_names, ordered_by_labels
 from ..errors import ConvergenceWarning, InputError, UnknownTaskError
 from ..fast.constraints.dykstra import nearest_factor, project_dykstra
 from ..fast.constraints.feasibility_restoration import restore
+from ..fast.dispatch import obstacle_on_omega
 from ..fast.general.omega_alone import project_compiled
 from ..knowledge.compiled import MAX_TASKS_DENSE, Knowledge
 from ..knowledge.rows import Rows
@@ -29,7 +31,7 @@ from ..terms.cvxpy_form import call_on_omega, describe
 from ..terms.parameters import as_symmetric, check_number
 from ..tolerances import FEASIBLE, MET
 from .confirmation import ALLOWED_DISTANCE
-from .conflicts import check_knowledge
+from .conflicts import require_list
 from .limits import is_quick_to_solve
 from .projection_scale import settled_in_scale
 from .solve import check_settings
@@ -104,7 +106,10 @@ def project_omega(
     with one_blas_thread():
         matrix, knowledge, unit = checked_knowledge(matrix, constraints, names, trace)
         callback = callback and partial(_in_user_scale, callback, unit)
-        route = method if method != "auto" else "exact" if knowledge.obstacles else "fast"
+        reason = obstacle_on_omega(knowledge) if method in ("auto", "fast") else None
+        if reason and method == "fast":
+            raise InputError(f"The fast route cannot project: {reason}. Use the method 'exact'.")
+        route = method if method != "auto" else "exact" if reason else "fast"
         if callback and (route == "exact" or knowledge.programs):
             raise InputError(
                 "callback follows successive projections, so it needs the method 'fast' or "
@@ -143,13 +148,14 @@ def checked_knowledge(
     if not 1 <= matrix.shape[0] <= MAX_TASKS_DENSE:
         raise InputError(f"project_omega takes from 1 to {MAX_TASKS_DENSE:,} tasks.")
     matrix = as_symmetric(matrix, "The matrix")
+    require_list(constraints)
+    tasks = as_names(names, len(matrix), "task")
     try:
-        given = check_knowledge(constraints, as_names(names, len(matrix), "task"))
+        knowledge, unit = settled_in_scale(constraints, tasks, matrix, trace)
     except UnknownTaskError as error:
         if names is None:
             raise InputError(f"{error} To name the matrix's rows, pass names=[...].") from None
         raise
-    knowledge, unit = settled_in_scale(given, matrix, trace)
     return matrix / unit, knowledge, unit
 
 
@@ -161,8 +167,6 @@ def _in_user_scale(callback: Callback, unit: float, iterate: Iterate) -> None:
 def _fast(
     matrix: Array, knowledge: Knowledge, max_iter: int, callback: Callback | None
 ) -> _Projected:
-    for reason in knowledge.obstacles:
-        raise InputError(f"The fast route cannot project: {reason}. Use the method 'exact'.")
     tol = TOL + 1e-15 * float(np.linalg.norm(matrix))  # The eigenvalues' own rounding.
     if knowledge.programs:
         omega, residual = project_compiled(matrix, knowledge, tol, max_iter)
@@ -206,14 +210,14 @@ def _broken_term(knowledge: Knowledge, omega: Array) -> str:
 
     One with variables of its own cannot be evaluated from Ω alone, and is not judged.
     """
-    for term in knowledge.cvxpy_only:
+    for term in filterfalse(confidence_of, knowledge.cvxpy_only):
         import cvxpy as cp
 
         from ..exact.evaluation import Assignment, evaluate
 
         point = Assignment(cp.Variable(omega.shape, symmetric=True), omega, 1.0)
         found = evaluate(call_on_omega(term, point.variable, knowledge.tasks).items, [point])
-        if found and not confidence_of(term) and found.distance > ALLOWED_DISTANCE:
+        if found and found.distance > ALLOWED_DISTANCE:
             return f"breaks {describe(term)} by {found.residual:.3g}"
     return ""
 

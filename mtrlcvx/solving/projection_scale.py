@@ -5,24 +5,28 @@ the linear constraints are tested on [[Ω, ·], [·, s]] with a large fixed trac
 s ≥ 0 turns that equation into an upper limit on tr Ω.
 """
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..data import Array, TaskIndex
 from ..errors import InfeasibleError
-from ..knowledge.compiled import Knowledge, compile_knowledge
+from ..knowledge.compiled import Knowledge, compile_knowledge, has_projection
 from ..knowledge.rescaling import rescaled
+from ..terms.constraint import OmegaTerm
 from ..terms.cvxpy_form import describe
 from .conflicts import SHOWN, settled
 
 SPARE_TRACE = 100.0
 """The limit on a free tr Ω, as a multiple of its likely value. A larger one would hide small
 contradictions in rounding."""
+FAR_TRACE = 2.0
+"""The constraints are compiled again if they demand a trace this many times the matrix's."""
 
 
 def settled_in_scale(
-    given: Knowledge, matrix: Array, trace: float | None
+    given: Sequence[OmegaTerm], names: Sequence[Hashable], matrix: Array, trace: float | None
 ) -> tuple[Knowledge, float]:
     """The constraints on Ω/unit with every margin chosen, and the unit.
 
@@ -34,11 +38,18 @@ def settled_in_scale(
         If they cannot all hold.
     """
     if trace == 1:
-        return settled(given), 1.0
-    unit = trace or _likely_trace(matrix, given)
-    tested = knowledge = _in_unit(given, unit, trace)
+        return settled(compile_knowledge(given, names)), 1.0
+
+    def in_unit(unit: float) -> Knowledge:
+        return compile_knowledge([rescaled(term, unit, trace) for term in given], names)
+
+    # A faulty projection is to be named by the user's own class, so each is first tried as it is.
+    compile_knowledge([term for term in given if has_projection(term)], names)
+    tested = knowledge = in_unit(unit := trace or _likely_trace(matrix))
     if trace is None:
-        tested = _with_spare_variance(_in_unit(given, SPARE_TRACE * unit, None))
+        if (demanded := _demanded_trace(knowledge)) > FAR_TRACE or (demanded and not matrix.any()):
+            knowledge = in_unit(unit := unit * demanded)
+        tested = _with_spare_variance(knowledge)
     try:
         with_margins = settled(tested)
     except InfeasibleError as error:
@@ -48,31 +59,32 @@ def settled_in_scale(
     return with_margins, unit
 
 
-def _likely_trace(matrix: Array, knowledge: Knowledge) -> float:
-    """K times the size of an entry: of the matrix, or one that a linear constraint demands."""
+def _likely_trace(matrix: Array) -> float:
+    """K times the size of the matrix's entries."""
+    largest = max(np.sqrt(np.mean(matrix**2)), np.abs(matrix.diagonal()).mean())
+    return len(matrix) * float(largest) or 1.0
+
+
+def _demanded_trace(knowledge: Knowledge) -> float:
+    """K times the largest entry that a hard linear constraint demands."""
     rows = knowledge.rows
     demanded = rows.violation(-rows.bound) / rows.sizes
-    largest = max(np.sqrt(np.mean(matrix**2)), np.abs(matrix.diagonal()).mean())
-    return len(matrix) * float(demanded[rows.confidence == 0].max(initial=largest)) or 1.0
-
-
-def _in_unit(given: Knowledge, unit: float, trace: float | None) -> Knowledge:
-    terms = [rescaled(term, unit, trace) for term in given.constraints]
-    return compile_knowledge(terms, list(given.tasks))
+    return rows.n_tasks * float(demanded[rows.confidence == 0].max(initial=0))
 
 
 def _with_spare_variance(knowledge: Knowledge) -> Knowledge:
-    """The linear constraints alone, on a matrix with one more task that none of them names."""
-    tasks = TaskIndex([*knowledge.tasks, object()])
-    rows = replace(knowledge.rows, n_tasks=len(tasks))
-    return replace(knowledge, tasks=tasks, rows=rows, regions=[], programs={}, obstacles=[])
+    """The linear constraints alone, in a larger unit and with one more task that none names."""
+    tasks, rows = TaskIndex([*knowledge.tasks, object()]), knowledge.rows
+    rows = replace(rows, n_tasks=len(tasks), bound=rows.bound / SPARE_TRACE)
+    terms = tuple(rescaled(term, SPARE_TRACE, None) for term in knowledge.constraints)
+    return Knowledge(terms, tasks, rows, regions=[], programs={}, obstacles=[])
 
 
 def _in_user_terms(
-    error: InfeasibleError, tested: Knowledge, given: Knowledge, trace: float | None
+    error: InfeasibleError, tested: Knowledge, given: Sequence[OmegaTerm], trace: float | None
 ) -> InfeasibleError:
     """The same conflict, with the constraints and the margin as the user wrote them."""
-    originals = dict(zip(map(id, tested.constraints), given.constraints, strict=True))
+    originals = dict(zip(map(id, tested.constraints), given, strict=True))
     conflict = [originals[id(term)] for term in error.conflict]
     which = "covariance" if trace is None else f"covariance with trace {trace:g}"
     lines = [f"No {which} meets all of these:", *(f"  {describe(c)}" for c in conflict[:SHOWN])]

@@ -27,6 +27,7 @@ from scipy.linalg import lapack
 from ..data import Array, Matrix
 from . import cvxpy_adapter as adapter
 from .cvxpy_adapter import Node, dense, kind
+from .dependence import DEPENDENT
 
 EPSILON = float(np.finfo(float).eps)
 CANCELLATION_TOL = 64 * EPSILON
@@ -42,9 +43,9 @@ That reveals its rank better, and takes time that is cubic in the size.
 UNEVEN_DIAGONAL = 100.0
 """A semidefinite matrix is scaled if its diagonal spans more than this. Scaling a matrix that needs
 none would only slow the projections onto its cone."""
-NEARLY_DEPENDENT, DEPENDENT = 1e-4, 1e-12
-"""Equations are separated if a singular value lies between these shares of their size. Above, a
-tolerance on each row still holds the point. Below, the direction is only rounding."""
+NEARLY_DEPENDENT = 1e-4
+"""Equations are separated if a singular value lies below this share of their size, and above
+rounding. With a larger one, a tolerance on each row still holds the point."""
 MOST_EQUATIONS = 200
 """The most rows that are separated. Finding their singular values takes two samples for each."""
 MIXED_UNITS = 1e6

@@ -98,3 +98,13 @@ def test_a_callback_sees_the_same_scale():
 def test_a_bad_trace_is_refused(options):
     with pytest.raises(mx.InputError, match="trace"):
         mx.project_omega(np.eye(2), **options)
+
+
+@pytest.mark.parametrize("trace", [None, 3])
+def test_a_function_is_read_as_often_as_for_a_unit_trace(trace):
+    def calls(trace):
+        seen = []
+        mx.project_omega(np.eye(3), [lambda X: seen.append(X) or X[0, 1] == 0.1], trace=trace)
+        return len(seen)
+
+    assert calls(trace) == calls(1)

@@ -298,13 +298,10 @@ class JointTerms:
         return form
 
 
-def why_not_compiled(problem: Problem) -> str | None:
-    """The reason that some term of the program cannot be compiled, or None."""
-    try:
-        JointTerms(problem, np.ones(problem.shape), np.zeros(problem.data.n_tasks), 1.0, None)
-    except NotCompiled as reason:
-        return str(reason)
-    return None
+def joint_program(problem: Problem) -> Program:
+    """The program in plain units. It raises NotCompiled for a term that cannot join it."""
+    zeros = np.zeros(problem.data.n_tasks)
+    return JointTerms(problem, np.ones(problem.shape), zeros, 1.0, None).program
 
 
 def _has_finite_conjugate(term: PenaltyLike, shape: tuple[int, int]) -> bool:

@@ -2,7 +2,9 @@
 
 The step minimises the objective plus (ρ/2)‖V − V₀‖². It returns V₀ if that is optimal. In general
 ρ(V₀ − V) is a subgradient of the objective, and so the residual of stationarity.
-V stands for the components of the coefficients W, and Ω is the covariance of the K tasks.
+V stands for the components of the coefficients W and for the intercepts b. A loss such as the worst
+task's leaves some intercepts free within a range, so they too must be held. Ω is the covariance of
+the K tasks.
 """
 
 from dataclasses import dataclass, field, replace
@@ -15,8 +17,10 @@ from ..models.problem import Problem
 from ..models.result import Result
 from ..terms import Penalty
 from ..terms.cvxpy_types import CvxpyConstraint, CvxpyForm, Expression
+from ..terms.joint import JointTerm
 from ..terms.penalty import FunctionOfW
 from .route import solve_exact
+from .units import Units
 
 ACCURACY = 1e-9
 """The tolerance of the conic solves that give multipliers."""
@@ -59,7 +63,10 @@ def proximal_step(problem: Problem, point: Result) -> tuple[float, float, list[A
     components = {
         name: [*own, proximal_term(point.components[name])] for name, own in copies.items()
     }
-    result, _, form = solve_exact(replace(problem, components=components, on_sum=on_sum), ACCURACY)
+    rho_of_b = problem.null_loss / (len(point.b) * Units.guess(problem).scores ** 2)
+    on_b = JointTerm(lambda W, b: rho_of_b / 2 * cp.sum_squares(b - point.b), problem.data)
+    held = replace(problem, components=components, on_sum=on_sum, joint=[*problem.joint, on_b])
+    result, _, form = solve_exact(held, ACCURACY)
     assert form.units is not None
     scale, used = form.units.objective, {item.id for item in form.problem.constraints}
     duals = [
@@ -70,7 +77,7 @@ def proximal_step(problem: Problem, point: Result) -> tuple[float, float, list[A
         if tie.id in used
     ]
     moves = (np.abs(V - point.components[name]).max() for name, V in result.components.items())
-    stationarity = max(rho * float(max(moves)), float(np.abs(result.b - point.b).max()))
+    stationarity = max(rho * float(max(moves)), rho_of_b * float(np.abs(result.b - point.b).max()))
     if point.factor is None or result.factor is None:
         return stationarity, 0.0, duals
     # The block is [[KΩ, Vᵀ], [V, T]], and eliminating V and T leaves a Schur complement.

@@ -1,6 +1,7 @@
 """The duals agree with those of the plain CVXPY problem, which shares no code with them."""
 
 import warnings
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
@@ -120,3 +121,12 @@ def test_each_constraint_of_a_function_has_its_own_multiplier(method):
         assert max(np.abs(item.dual_value).max() for item in own) > 0.01
         for multiplier, item in zip(found[name], own, strict=True):
             assert multiplier == pytest.approx(item.dual_value, abs=1e-3)
+
+
+def test_intercepts_that_a_loss_leaves_free_are_no_residual():
+    from formulations.extensions.task_cvar import data, model
+
+    solution = mx.solve(model, data, tol=1e-9)
+    assert mx.optimality(model, data, solution).residuals["stationarity"] < 1e-4
+    shifted = replace(solution, b=solution.b + 0.3)
+    assert mx.optimality(model, data, shifted).residuals["stationarity"] > 0.05

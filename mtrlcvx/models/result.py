@@ -53,6 +53,8 @@ class Result:
         (iteration, objective, lower bound) at each check.
     assumption : str
         What `lower_bound` rests on. It is empty if the bound is a proof.
+    is_disputed : bool
+        The user's own expressions contradict this point, and `assumption` says how.
     stationary : bool
         The problem is not convex, and this point minimises the convex majorant that is tight here.
     state : SplittingState or None
@@ -69,6 +71,7 @@ class Result:
     variables: dict[str, Array] = field(default_factory=dict)
     n_iter: int = 0
     assumption: str = ""
+    is_disputed: bool = False
     stationary: bool = False
     history: list[tuple[int, float, float]] = field(default_factory=list)
     state: SplittingState | None = None

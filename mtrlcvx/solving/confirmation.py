@@ -18,7 +18,6 @@ from .scoring import Score, loss_at, score, written_on_omega
 
 ALLOWED_DISTANCE = 10 * FEASIBLE
 """A route measures feasibility in units of its own, which are known only to about this factor."""
-DISPUTED = "The terms as written disagree with the form that was solved"
 
 
 def confirmed(
@@ -48,10 +47,6 @@ def has_written_terms(problem: Problem) -> bool:
     """Whether the loss or some term is known only by the user's CVXPY expressions."""
     in_numpy = not problem.is_joint and all(map(has_numpy_form, problem.relaxed().terms))
     return bool(written_on_omega(problem)) or not in_numpy
-
-
-def is_disputed(answer: Result) -> bool:
-    return answer.assumption.startswith(DISPUTED)
 
 
 def _disagreement(
@@ -89,5 +84,6 @@ def _disputed(answer: Result, objective: float, reason: str) -> Result:
         objective=objective,
         lower_bound=-np.inf,
         stationary=False,
-        assumption=f"{DISPUTED}: {reason}.",
+        is_disputed=True,
+        assumption=f"The terms as written disagree with the form that was solved: {reason}.",
     )

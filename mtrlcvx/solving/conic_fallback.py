@@ -21,7 +21,7 @@ from ..fast.monitor import Certificate, Monitor
 from ..fast.route import Interlude
 from ..models.problem import Problem
 from ..models.result import Result
-from .confirmation import confirmed, is_disputed
+from .confirmation import confirmed
 from .limits import conic_size, fits_exact_route, is_quick_to_solve, least_conic_size
 from .work import factorised_work, remaining_iterations, solver_work, splitting_work
 
@@ -55,7 +55,7 @@ def with_conic_fallback(
         raise named_refusal(problem, error) from None
     if handover.gap(fast) <= tol:
         return fast, "exact" if handover.has_finished else "fast"
-    if not handover.has_tried_exact and (engine_for(problem) == "general" or is_disputed(fast)):
+    if not handover.has_tried_exact and (engine_for(problem) == "general" or fast.is_disputed):
         is_small = may_switch and is_quick_to_solve(*handover.size)
         is_open = not math.isfinite(fast.objective - fast.lower_bound)
         if is_small or (is_open and fits_exact_route(problem)):

@@ -26,7 +26,7 @@ from ..terms.constraint import OmegaTerm
 from ..terms.parameters import check_number
 from ..terms.softmax import SoftmaxLoss
 from .account import report_constraints
-from .confirmation import DISPUTED, confirmed, is_disputed
+from .confirmation import confirmed
 from .conic_fallback import solve_confirmed, with_conic_fallback
 from .preparation import prepare_problem
 from .scoring import score
@@ -107,20 +107,15 @@ def solve(
     request = Request(
         method, tol, max_iter, start, algorithm, solver, solver_options, progress, callback
     )
-    solution = solve_quietly(model, data, **request._asdict())
+    solution, answer = _solve(model, data, request)
     if not solution.converged:
-        warnings.warn(_shortfall(solution, tol), ConvergenceWarning, stacklevel=2)
+        warnings.warn(_shortfall(solution, answer, tol), ConvergenceWarning, stacklevel=2)
     return solution
 
 
 def solve_quietly(model: Model, data: Data, **options: Any) -> Solution:
     """`solve` without its warning, for trial fits whose callers read `converged` themselves."""
-    request = Request(**options)
-    check_settings(
-        request.method, request.tol, request.max_iter, request.progress, request.callback
-    )
-    with one_blas_thread():
-        return _solve(model, data, request)
+    return _solve(model, data, Request(**options))[0]
 
 
 def check_settings(
@@ -181,8 +176,11 @@ def as_solution(
     )
 
 
-def _solve(model: Model, data: Data, request: Request) -> Solution:
+@one_blas_thread()
+def _solve(model: Model, data: Data, request: Request) -> tuple[Solution, Result]:
+    """The solution, and the route's own result from which it was made."""
     method, tol, max_iter, start, algorithm, solver, solver_options, progress, callback = request
+    check_settings(method, tol, max_iter, progress, callback)
     given = Problem.bind(model, data)
     if method == "paper":
         require_applicable(model, given)
@@ -219,18 +217,18 @@ def _solve(model: Model, data: Data, request: Request) -> Solution:
             answer, method = with_conic_fallback(problem, tol, run, request.method == "auto")
         else:
             answer = run(None)
-            if is_disputed(answer) and request.method == "auto" and problem.is_convex:
+            if answer.is_disputed and request.method == "auto" and problem.is_convex:
                 answer, method = with_conic_fallback(problem, tol, lambda _: answer, True)
     solution = as_solution(problem, statements, answer, method, tol)
-    return _with_paper_verdict(problem, solution, tol) if method == "paper" else solution
+    return _with_paper_verdict(problem, solution, tol) if method == "paper" else solution, answer
 
 
-def _shortfall(solution: Solution, tol: float) -> str:
+def _shortfall(solution: Solution, answer: Result, tol: float) -> str:
     """The warning for a solution that has not converged."""
     if solution.method == "paper":
         return _paper_shortfall(solution)
     stopped = f"The {solution.method} route stopped after {solution.n_iter} iterations"
-    if solution.assumption.startswith(DISPUTED):
+    if answer.is_disputed:
         return f"{stopped}. {solution.assumption}"
     if not np.isfinite(solution.objective):
         return f"{stopped} at a point that does not meet the constraints."

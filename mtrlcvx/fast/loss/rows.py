@@ -9,8 +9,9 @@ W holds the coefficients, with a row for each of d features and a column for eac
 """
 
 import copy
+from abc import abstractmethod
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import Generic, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -44,6 +45,38 @@ HUGE = 1e150
 """Sums that overflow are cut off here, which leaves Newton's step its sign."""
 
 
+class _Found(Protocol):
+    """What a search for the best intercepts at W found, and to which accuracy: inf if it failed."""
+
+    @property
+    def W(self) -> Array: ...
+    @property
+    def accuracy(self) -> float: ...
+
+
+Found = TypeVar("Found", bound=_Found)
+
+
+class IteratedIntercepts(ProfiledLoss, Generic[Found]):
+    """A loss that finds its best intercepts by Newton's method, each time from the last ones."""
+
+    _last: Found
+
+    def scores(self, W: Array, accuracy: float = STEP_ACCURACY) -> Found:
+        """What the loss makes of the scores at W and its best intercepts. The last is cached."""
+        last = self._last
+        if last.accuracy <= accuracy and np.array_equal(last.W, W):
+            return last
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = self._best_intercepts(W, last, accuracy)
+        if found.accuracy < np.inf:
+            self._last = found
+        return found
+
+    @abstractmethod
+    def _best_intercepts(self, W: Array, last: Found, accuracy: float) -> Found: ...
+
+
 class Scores(NamedTuple):
     """The scores p at the best intercepts b for W, and there each row's cost times ℓ′ and ℓ″."""
 
@@ -56,7 +89,7 @@ class Scores(NamedTuple):
     step: Array | float = 0.0  # The last change in p, which `first` follows only to first order.
 
 
-class RowLoss(ProfiledLoss):
+class RowLoss(IteratedIntercepts[Scores]):
     """The profiled loss, computed by passes over the rows.
 
     Attributes
@@ -176,17 +209,6 @@ class RowLoss(ProfiledLoss):
         if changed := self.smoothed is not smoothed or self.intercepts is not intercepts:
             self.smooth_by(self.smoothed)
         return changed
-
-    def scores(self, W: Array, accuracy: float = STEP_ACCURACY) -> Scores:
-        """The scores at the best intercepts for W. The last result is cached."""
-        last = self._last
-        if last.accuracy <= accuracy and np.array_equal(last.W, W):
-            return last
-        with np.errstate(over="ignore", invalid="ignore"):
-            found = self._best_intercepts(W, last, accuracy)
-        if found.accuracy < np.inf:
-            self._last = found
-        return found
 
     def _best_intercepts(self, W: Array, last: Scores, accuracy: float) -> Scores:
         """Newton's method in b, from the intercepts that keep the scores nearest to the last."""

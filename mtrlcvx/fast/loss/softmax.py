@@ -40,8 +40,8 @@ from .cost_model import BLOCKED, OVERHEAD, pass_over_rows, prefers_grams
 from .curvature import Curvature, GramCurvature, RowCurvature, Solver
 from .design import make_design
 from .intercepts import Intercepts, shift
-from .profiled import Linearization, ProfiledLoss
-from .rows import BOUND_ACCURACY, MAX_INTERCEPT_STEPS, STEP_ACCURACY
+from .profiled import Linearization
+from .rows import BOUND_ACCURACY, MAX_INTERCEPT_STEPS, IteratedIntercepts
 from .scales import MAX_CANCELLATION, feature_sizes
 
 MAX_HESSIAN_ENTRIES = 1e7
@@ -63,7 +63,7 @@ class Probabilities(NamedTuple):
     q: Array
 
 
-class ProfiledSoftmax(ProfiledLoss):
+class ProfiledSoftmax(IteratedIntercepts[Probabilities]):
     """The profiled loss, computed by passes over the rows.
 
     Attributes
@@ -102,11 +102,11 @@ class ProfiledSoftmax(ProfiledLoss):
         self._last = Probabilities(zeros, np.inf, np.zeros(self.tasks.shape), np.inf, self.labels)
 
     def evaluate(self, W: Array) -> tuple[float, Array]:
-        found = self._at(W)
+        found = self.scores(W)
         return found.value, self._gradient(found)
 
     def linearize(self, W: Array) -> Linearization:
-        found = self._at(W, BOUND_ACCURACY)
+        found = self.scores(W, BOUND_ACCURACY)
         offset = float(np.sum(self.costs * entr(found.q))) if found.value < np.inf else -np.inf
         slope = np.add.reduceat(self.costs * found.q, self.starts) - self.class_masses
         if self.ridge:
@@ -122,7 +122,7 @@ class ProfiledSoftmax(ProfiledLoss):
     def curvature(self, W: Array, damping: float = 0.0) -> Curvature:
         """`damping` mixes the labels into p, so that a badly missed row has some curvature."""
         share = min(damping, 1.0)
-        p = self._at(W).q + share * (self.labels / 4 + 1e-4 / self.labels.shape[1])
+        p = self.scores(W).q + share * (self.labels / 4 + 1e-4 / self.labels.shape[1])
         p /= p.sum(axis=1, keepdims=True)
         costs = self.costs * max(damping, 1.0)
         h = self._by_observation(costs * (p * (1 - p) + LEAST_CURVATURE))
@@ -136,21 +136,10 @@ class ProfiledSoftmax(ProfiledLoss):
         return SoftmaxCurvature(self, blocks, p, costs) if is_small else blocks
 
     def rounding(self, W: Array) -> Array:
-        q, sizes = self._at(W).q, self._feature_sizes
+        q, sizes = self.scores(W).q, self._feature_sizes
         score_size = 1 + min(float(np.max(sizes @ np.abs(W))), MAX_CANCELLATION)
         errors = self.costs * (np.abs(q - self.labels) + q * (1 - q) * score_size)
         return ROUNDING * np.outer(sizes, self.design.sums(self._by_observation(errors)))
-
-    def _at(self, W: Array, accuracy: float = STEP_ACCURACY) -> Probabilities:
-        """The loss at the best intercepts for W. The last result is cached."""
-        last = self._last
-        if last.accuracy <= accuracy and np.array_equal(last.W, W):
-            return last
-        with np.errstate(over="ignore", invalid="ignore"):
-            found = self._best_intercepts(W, last, accuracy)
-        if found.accuracy < np.inf:
-            self._last = found
-        return found
 
     def _best_intercepts(self, W: Array, last: Probabilities, accuracy: float) -> Probabilities:
         """Newton's method in b, from the intercepts that keep each class's last mean score.

@@ -290,8 +290,11 @@ def _without_redundant_rows(slacks: Affine, equality: bool) -> Affine:
     holds = constant == 0 if equality else constant >= 0
     kept = np.flatnonzero((np.diff(matrix.indptr) > 0) | ~holds)
     if len(kept) > FEW_ROWS:
-        # Rows are equal if their constants are, and their values at a random point. A constraint
-        # on all of a symmetric matrix has each row twice.
+        # A constraint on all of a symmetric matrix has each row twice. Equal values at a random
+        # point only suggest a repeat, since the user's numbers may come from the same stream.
         keys = matrix @ np.random.default_rng(0).normal(size=matrix.shape[1]) + 1j * constant
-        kept = kept[np.sort(np.unique(keys[kept], return_index=True)[1])]
+        _, first, place = np.unique(keys[kept], return_index=True, return_inverse=True)
+        if len(later := np.flatnonzero(first[place] != np.arange(len(kept)))):
+            differs = matrix[kept[later]] != matrix[kept[first[place[later]]]]
+            kept = np.delete(kept, later[np.diff(differs.indptr) == 0])
     return slacks if len(kept) == len(constant) else slacks.take(kept)

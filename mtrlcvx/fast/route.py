@@ -17,9 +17,9 @@ from .dispatch import engine_for, for_proximal_engines
 from .driver import drive
 from .factored.engine import FactoredEngine, first_factors
 from .factored.lagrangian import Factors
+from .general.choice import solve_general
 from .general.engine import GeneralEngine
 from .general.joint import loss_outside
-from .general.resumption import saved
 from .general.splitting import TreeSplitting
 from .loss import profile_loss
 from .loss.profiled import ConstantLoss
@@ -61,10 +61,8 @@ def solve_fast(
     elif family == "general":
         parts, earlier = (first_parts(problem, start), start.state) if start else (None, None)
         engine = GeneralEngine(problem, loss_outside(problem), parts, earlier)
-        last = drive(
-            engine, monitor, interlude=interlude and partial(interlude, engine.tree, monitor)
-        )
-        state = saved(engine.tree, last.round)
+        pause = interlude and partial(interlude, engine.tree, monitor)
+        state = solve_general(engine, monitor, pause)
     elif algorithm == "alternating":
         drive(Alternating(problem, first_parts(problem, start)), monitor)
     else:

@@ -147,7 +147,8 @@ class Handover:
     def _consider_interior_point(
         self, tree: TreeSplitting, monitor: Monitor, is_worth: Callable[[float], bool]
     ) -> None:
-        from ..fast.general.interior_point import InteriorPoint, suits_interior_point
+        from ..fast.general.interior_point import InteriorPoint
+        from ..fast.general.primal_dual import suits_interior_point
 
         try:
             if self._finish is None and suits_interior_point(tree):

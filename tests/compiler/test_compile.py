@@ -203,3 +203,13 @@ def test_a_variable_for_a_mean_keeps_the_optimum_and_the_bound(make):
     assert found.converged
     assert found.lower_bound <= best * (1 + 1e-7)
     assert found.objective == pytest.approx(best, rel=2e-6)
+
+
+def test_distinct_rows_with_equal_values_at_the_probing_point_are_kept():
+    # The point comes from this stream too, so row i of task k and row k of task i agree there.
+    A, rng = np.random.default_rng(0).normal(size=(15, 4)), np.random.default_rng(1)
+    X = np.linalg.qr(rng.normal(size=(20, 4)))[0]
+    data = mx.TaskData.from_matrix(X, X @ (9 * A.T))
+    solution = mx.solve(mx.Ridge(0.01, penalties=[lambda W: [A @ W <= 0.2]]), data, "fast")
+    assert solution.converged
+    assert (A @ solution.W).max() <= 0.2 + 1e-9

@@ -8,8 +8,8 @@ x₀ meets the equations and is strictly inside every set, then by convexity
 
 is feasible for a *share* t of about x's violation over x₀'s depth. Bisection finds that t.
 
-x₀ is the *anchor*. It is found once, by Douglas–Rachford splitting between the graph of the affine
-maps and the sets, which are shrunk by a margin.
+x₀ is the *anchor*. It is found when first needed, by Douglas–Rachford splitting between the graph
+of the affine maps and the sets, which are shrunk by a margin.
 
 References
 ----------
@@ -19,6 +19,7 @@ Lions and Mercier (1979), Splitting algorithms for the sum of two nonlinear oper
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -60,25 +61,33 @@ class Interior:
     Attributes
     ----------
     slack : float
-        The violation that is allowed, which is 0 if the domain has an interior.
-    anchor : array or None
-        A point strictly inside or, if none was found, one on the boundary up to rounding.
-    is_empty : bool
-        The search has proved that there is no feasible point.
+        The violation that is allowed. It is 0 unless the search has found no interior.
     """
 
     def __init__(self, program: Program, start: Array, unit: float = 1.0) -> None:
-        program = replace(program, cost=0 * program.cost, blocks=program.domain())
-        blocks = program.blocks
+        self._program = replace(program, cost=0 * program.cost, blocks=program.domain())
+        blocks = self._program.blocks
         self.equations = [block.map for block in blocks if block.function is None]
         functions = (block.function for block in blocks)
         self.regions = [function for function in functions if isinstance(function, ConvexSet)]
-        self.slack, self.unit, self.is_empty = 0.0, unit, False
-        self.anchor: Array | None = start
-        if self.regions:
-            graph = Graph(program)  # It is large, and only the search needs all of it.
-            self.map, self.spans, self.sizes = graph.map, graph.spans, unit * graph.sizes
-            self.anchor = self._search(graph, start)
+        self.slack, self.unit, self._start, self._is_empty = 0.0, unit, start, False
+        if maps := [block.map for block in blocks if block.function is not None]:
+            ends = np.cumsum([0, *(len(each.constant) for each in maps)]).tolist()
+            self.map, self.spans = stacked(maps), [slice(*pair) for pair in pairwise(ends)]
+
+    @cached_property
+    def anchor(self) -> Array | None:
+        """A point strictly inside or, if none is found, one on the boundary up to rounding."""
+        if not self.regions:
+            return self._start
+        graph = Graph(self._program)  # It is large, and only the search needs all of it.
+        self.sizes = self.unit * graph.sizes
+        return self._search(graph, self._start)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the search proves that there is no feasible point."""
+        return self.anchor is None and self._is_empty
 
     def contains(self, x: Array) -> bool:
         """Whether a point that meets the equations is feasible."""
@@ -96,6 +105,8 @@ class Interior:
             return 0.0
         if self.anchor is None:
             return None
+        if self.slack and self.contains(x):  # The search may only now have allowed that.
+            return 0.0
         u, inner = self.map(x), self.map(self.anchor)
         low, high = 1e-14, 1.0
         for _ in range(BISECTIONS):
@@ -147,7 +158,7 @@ class Interior:
         states = [self.map(start)] * 2
         for level, margin in enumerate([*MARGINS, 0.0]):
             if level > 1 and proves_empty(graph, states[-1], self.unit):
-                self.is_empty = True
+                self._is_empty = True
                 return None
             weights = [1.0, WEIGHT_GROWTH ** min(level, 5)] if level and linear.any() else [1.0]
             for at, weight in enumerate(weights):

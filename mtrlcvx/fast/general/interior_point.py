@@ -66,13 +66,6 @@ class _InCones(Penalty):
         return items
 
 
-def suits_interior_point(tree: TreeSplitting) -> bool:
-    """Whether the problem is a smooth loss plus terms on W, with no Ω and no further component."""
-    problem = tree.problem
-    is_plain = problem.omega is None and len(tree.places) == 1 and not problem.intercept_ridge
-    return is_plain and tree.scores is None and not problem.is_joint
-
-
 class InteriorPoint(GeneralEngine):
     """The general engine on the cone form of a splitting's problem, started by Clarabel.
 

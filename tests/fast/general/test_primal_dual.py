@@ -1,0 +1,120 @@
+"""The interior-point method, alone, against Clarabel on the same terms in plain CVXPY."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy import sparse
+
+import mtrlcvx as mx
+from mtrlcvx.fast.driver import drive
+from mtrlcvx.fast.general.primal_dual import PrimalDual
+from mtrlcvx.fast.general.splitting import TreeSplitting
+from mtrlcvx.fast.loss import profile_loss
+from mtrlcvx.fast.monitor import Monitor
+from mtrlcvx.fast.numerics.jordan import Cones, Scaling
+from mtrlcvx.fast.numerics.newton_system import NewtonSystem
+from mtrlcvx.models.problem import Problem
+
+
+def k_support(W, size=1.0):
+    theta, ratio = cp.Variable(W.size), cp.Variable(W.size)
+    cone = cp.SOC(ratio + theta, cp.vstack([2 * cp.vec(W, order="F"), ratio - theta]))
+    budgets = cp.sum(cp.reshape(theta, W.shape, order="F"), axis=0)
+    return [size / 10 * cp.sum(ratio), cone, theta <= 1, budgets <= 2]
+
+
+def shared_rows(W, size):
+    theta = cp.Variable(W.shape[0])
+    ratios = (cp.quad_over_lin(row, share) for row, share in zip(W, theta, strict=True))
+    return [size / 20 * sum(ratios), cp.sum(theta) == 2, cp.diff(theta) <= 0]
+
+
+def two_parts(W, size):
+    S = cp.Variable(W.shape)
+    return [size / 10 * cp.norm1(S) + cp.sum(cp.max(cp.abs(W - S), axis=1)) / 5]
+
+
+TERMS = [
+    k_support,
+    shared_rows,
+    two_parts,
+    lambda W, c: [cp.sum(cp.abs(W), axis=0) <= 2 * c, W[0] >= 0],
+    lambda W, c: [cp.norm(W, 2, axis=0) <= c, cp.abs(W[1] - W[2]) <= c / 4],
+    lambda W, c: [c * cp.sum(cp.huber(cp.diff(W, axis=1), 0.3)), cp.sum(W, axis=0) == c],
+    lambda W, c: [c * cp.sum_squares(cp.pos(W[:-1] - W[1:])) + cp.sum(cp.neg(W)) / 9],
+    lambda W, c: [c * cp.sum_largest(cp.sum(W, axis=0), 2.5) + cp.max(W[0] + W[1])],
+    lambda W, c: [c * cp.sum_largest(cp.norm(cp.diff(W, axis=1), 2, axis=0), 2)],
+    lambda W, c: [c / 50 * cp.sum(cp.square(cp.sum(cp.abs(cp.diff(W)), axis=1)))],
+    lambda W, c: [c * cp.sum(cp.pos(cp.norm(cp.diff(W), 2, axis=0) - 1))],
+]
+
+
+def optimum(Xs, ys, term, loss):
+    W, b = cp.Variable((Xs[0].shape[1], len(Xs))), cp.Variable(len(Xs))
+    items = [cp.sum_squares(W) / 20, *term(W)]
+    for k, (X, y) in enumerate(zip(Xs, ys, strict=True)):
+        p = X @ W[:, k] + b[k]
+        each = cp.square(p - y) if loss == "squared" else cp.logistic(-cp.multiply(y, p))
+        items.append(cp.mean(each))
+    cost = sum(item for item in items if not isinstance(item, cp.Constraint))
+    constraints = [item for item in items if isinstance(item, cp.Constraint)]
+    return cp.Problem(cp.Minimize(cost), constraints).solve("CLARABEL")
+
+
+def synthetic(rng, d, K):
+    Xs = [rng.normal(size=(16, d)) * 3 ** rng.normal(size=d) for _ in range(K)]
+    return Xs, [X @ rng.normal(size=d) + rng.normal(size=16) for X in Xs]
+
+
+@pytest.mark.parametrize("seed", range(2 * len(TERMS)))
+def test_it_brackets_the_optimum_of_random_problems(seed):
+    rng = np.random.default_rng(seed)
+    (Xs, ys), size = synthetic(rng, *rng.integers(3, 9, 2)), 2 ** rng.normal()
+    loss = "logistic" if seed % 3 == 2 else "squared"
+    ys = [np.sign(y - np.median(y)) for y in ys] if loss == "logistic" else ys
+    term = lambda W: TERMS[seed % len(TERMS)](W, size)  # noqa: E731
+    model = mx.Ridge(0.1, penalties=[term], loss=loss)
+    problem = Problem.bind(model, mx.TaskData.from_arrays(Xs, ys))
+    monitor = Monitor(problem, 1e-6, 1000)
+    drive(PrimalDual(TreeSplitting(problem, profile_loss(problem), None)), monitor)
+    best = optimum(Xs, ys, term, loss)
+    assert monitor.n_iter <= 25
+    assert problem.gap(monitor.objective, monitor.lower_bound) <= 1e-6
+    assert monitor.lower_bound - 1e-7 * abs(best) <= best <= monitor.objective + 1e-7 * abs(best)
+
+
+def test_solve_uses_it_for_many_small_cones():
+    Xs, ys = synthetic(np.random.default_rng(0), 10, 30)
+    solution = mx.solve(mx.Ridge(0.1, penalties=[k_support]), mx.TaskData.from_arrays(Xs, ys))
+    assert (solution.method, solution.converged, solution.proved) == ("fast", True, True)
+    assert solution.n_iter <= 25
+
+
+def test_a_conflict_is_left_to_the_splitting_to_name():
+    Xs, ys = synthetic(np.random.default_rng(0), 10, 30)
+    model = mx.Ridge(
+        0.1, penalties=[lambda W: [*k_support(W), W[0] >= 1, W[0] + W[1] <= 0, W[1] >= 0]]
+    )
+    with pytest.raises(mx.InfeasibleError):
+        mx.solve(model, mx.TaskData.from_arrays(Xs, ys))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_newton_system_agrees_with_the_barriers_hessian(seed):
+    """On the central path, where s ∘ z = e, the square of the scaling is that Hessian."""
+    rng, length = np.random.default_rng(seed), 2 + 2 * seed
+    cones = Cones([(1, 4), (length, 3)])
+    s, z = cones.lifted(rng.normal(size=cones.size)), np.zeros(cones.size)
+    z[:4], hessian = 1 / s[:4], np.diag(np.append(s[:4] ** -2.0, np.zeros(3 * length)))
+    J, owners = np.diag([1] + [-1] * (length - 1)), np.array([-1] * 4 + [0, 1, 2] * length)
+    for at in (np.flatnonzero(owners == cone) for cone in range(3)):
+        z[at] = J @ s[at] / (determinant := s[at] @ J @ s[at])
+        hessian[np.ix_(at, at)] = 2 * np.outer(z[at], z[at]) - J / determinant
+    G = rng.normal(size=(cones.size, 9)) * (rng.random((cones.size, 9)) < 0.15 * (1 + seed))
+    E, roots, right = rng.normal(size=(2, 9)), rng.normal(size=(3, 3, 5)), rng.normal(size=11)
+    system = NewtonSystem(sparse.csr_array(G), owners, sparse.csr_array(E), 3, 3)
+    scaling = Scaling(cones, s, z)
+    system.factorise(roots @ roots.mT, scaling.diagonal, scaling.plus, scaling.minus)
+    top = sparse.block_diag(roots @ roots.mT).toarray() + G.T @ hessian @ G
+    expected = np.linalg.solve(np.block([[top, E.T], [E, np.zeros((2, 2))]]), right)
+    assert np.concatenate(system.solve(right[:9], right[9:])) == pytest.approx(expected, abs=1e-4)

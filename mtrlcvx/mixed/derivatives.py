@@ -16,6 +16,7 @@ from ..data import Array, Indices
 from .equations import Equations
 from .grouped import row_dots
 from .hyperprior import Hyperprior, Setting
+from .shape import Shape
 
 
 class Derivatives(NamedTuple):
@@ -23,15 +24,18 @@ class Derivatives(NamedTuple):
 
     Attributes
     ----------
-    in_shape, observed : arrays of q × q
-        Half the gradient in E as L and B become L(I + E) and B(I + E), and the part of its negative
-        that comes from the posterior means. A fixed-point step of the shape needs them.
+    gradient, information : arrays
+        In the vector, and then along each of `changes`.
+    changes : array of 0 × q × q, or of 1 × q × q
+        If the shape's entries are too many to be in the vector, the fixed-point step in its S.
+    shape : Shape
+        With its derivatives along that.
     """
 
     gradient: Array
     information: Array
-    in_shape: Array
-    observed: Array
+    changes: Array
+    shape: Shape
 
 
 def deviance_derivatives(
@@ -44,6 +48,8 @@ def deviance_derivatives(
     prior, mean, size = setting.prior, equations.mean, len(setting.vector)
     L, B, Phi, q = prior.own, prior.related, prior.factor, len(prior.varying)
     alpha, roots, r = equations.multipliers, equations.roots, equations.design.n_slopes
+    in_turns = _span(hyperprior.shape) if hyperprior.shape.size else slice(size, size + 1)
+    size = max(size, in_turns.stop)
 
     # First, each hyperparameter that is the log standard deviation of some independent unknowns.
     owners = _owners(hyperprior, equations)
@@ -78,26 +84,34 @@ def deviance_derivatives(
             moved -= 2 * row_dots(dPhi, Phi)[:, :, None] * alpha
             moves[:, :, hyperprior.rates] = roots.solve((moved @ (B @ B.T)).transpose(1, 2, 0))
 
-    in_shape, observed = np.zeros((2, q, q))
-    changes = hyperprior.factor_changes(setting)
-    for (at, rows, turns), (F, in_F, mixed_alpha) in zip(changes, factors, strict=True):
+    shape, changes = setting.shape, np.zeros((0, q, q))
+    if not hyperprior.shape.size:
+        # Half the gradient in E as L and B become L(I + E) and B(I + E) is expected − observed.
+        observed = np.sum([(alpha @ F).T @ (mixed @ F) for F, _, mixed in factors], axis=0) / noise
+        half = np.sum([F.T @ in_F for F, in_F, _ in factors], axis=0) / 4
+        improved = shape.improved(half + half.T + observed, observed, hyperprior.freedom)
+        shape = shape.along(changes := (improved - shape.base)[None])
+    by_factor = hyperprior.factor_changes(setting._replace(shape=shape))
+    for (at, rows, turns), (F, in_F, mixed_alpha) in zip(by_factor, factors, strict=True):
         # A log standard deviation scales one row and one column of FFᵀ.
         G = F @ F.T
         gradient[at] += row_dots(in_F, F)[rows]
-        moves[:, :, at] = roots.solve_diagonal(mixed_alpha @ G)[:, :, rows]
-        moves[:, :, at] += roots.solve(G[:, rows]) * mixed_alpha[:, None, rows]
-        if hyperprior.shape.size:
-            gradient[hyperprior.shape] += turns.reshape(len(turns), -1) @ in_F.ravel()
-            half = turns @ F.T
-            moved = mixed_alpha @ (half + half.mT).T.reshape(q, -1)
-            moves[:, :, hyperprior.shape] += roots.solve(moved.reshape(len(alpha), q, -1))
-        in_shape += F.T @ in_F / 2
-        observed += (alpha @ F).T @ (mixed_alpha @ F) / noise
+        moves[:, :, _span(at)] = roots.solve_diagonal(mixed_alpha @ G)[:, :, _span(rows)]
+        moves[:, :, _span(at)] += roots.solve(G[:, rows]) * mixed_alpha[:, None, _span(rows)]
+        gradient[in_turns] += turns.reshape(len(turns), -1) @ in_F.ravel()
+        turned = turns @ F.T
+        moved = mixed_alpha @ (turned + turned.mT).T.reshape(q, -1)
+        moves[:, :, in_turns] += roots.solve(moved.reshape(len(alpha), q, -1))
 
     with_noise = mean @ directions / noise
     information = equations.information(directions) / noise
     information -= np.outer(with_noise, with_noise) / freedom
-    return Derivatives(gradient, information, (in_shape + in_shape.T) / 2, observed)
+    return Derivatives(gradient, information, changes, shape)
+
+
+def _span(positions: Indices) -> slice:
+    """Consecutive positions as a slice, through which a large array is not copied."""
+    return slice(positions[0], positions[-1] + 1)
 
 
 def _owners(hyperprior: Hyperprior, equations: Equations) -> Indices:

@@ -17,8 +17,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import lapack
+from scipy import linalg, sparse
 
 from ..data import Array, Indices, Matrix
 from .inversion import cholesky, inverse_from, inverted_blocks, symmetric
@@ -66,8 +65,7 @@ class Fronts:
 
     def subtract(self, stored: Array, coupling: Array, multipliers: Array) -> None:
         """Subtract each front's BᵀF from the entries among its neighbours."""
-        product = np.multiply if self.shape[1] == 1 else np.matmul
-        update = product(coupling.mT, multipliers / -2)  # Both triangles go to one place.
+        update = _product(coupling.mT, multipliers / -2)  # Both triangles go to one place.
         np.einsum("kii->ki", update)[...] *= 2
         positions = self._positions() if self._kept is None else self._kept
         np.add.at(stored, positions.ravel(), update.ravel())
@@ -172,7 +170,7 @@ class Factors:
         for stack in pattern.stacks:
             blocks, coupling = pattern.rows_of(stack, stored)
             inverse, share = inverted_blocks(symmetric(blocks))
-            multipliers = inverse * coupling if stack.shape[1] == 1 else inverse @ coupling
+            multipliers = _product(inverse, coupling)
             stack.subtract(stored, coupling, multipliers)
             self._steps.append((stack, inverse, multipliers, stack.as_matrix(multipliers)))
             self.log_determinant += share
@@ -182,15 +180,29 @@ class Factors:
         self.log_determinant += share
 
     def solve(self, right: Array) -> Array:
-        found, root = np.pad(right, [(0, 1), (0, 0)]), self.pattern.root
-        for stack, _, _, multipliers in self._steps:
-            found[stack.touched] -= multipliers.T @ found[stack.pivots.ravel()]
-        found[root] = lapack.dpotrs(self._cholesky.T, found[root], lower=True)[0]
+        found, root = self._forward(right), self.pattern.root
+        found[root] = linalg.solve_triangular(self._cholesky, found[root], check_finite=False)
         for stack, inverse, _, multipliers in reversed(self._steps):
-            own = (np.multiply if stack.shape[1] == 1 else np.matmul)(inverse, found[stack.pivots])
-            own -= (multipliers @ found[stack.touched]).reshape(own.shape)
+            own = _product(inverse, found.take(stack.pivots, axis=0))
+            own -= (multipliers @ found.take(stack.touched, axis=0)).reshape(own.shape)
             found[stack.pivots] = own
         return found[:-1]
+
+    def inverse_form(self, right: Array) -> Array:
+        """Rᵀ times the inverse times R, which needs only the first half of `solve`."""
+        found, width = self._forward(right), right.shape[1]
+        result = (root := found[self.pattern.root]).T @ root
+        for stack, inverse, _, _ in self._steps:
+            own = found.take(stack.pivots, axis=0)
+            result += own.reshape(-1, width).T @ _product(inverse, own).reshape(-1, width)
+        return result
+
+    def _forward(self, right: Array) -> Array:
+        found, root = np.vstack([right, np.zeros(right.shape[1])]), self.pattern.root
+        for stack, _, _, multipliers in self._steps:
+            found[stack.touched] -= multipliers.T @ found.take(stack.pivots.ravel(), axis=0)
+        found[root] = linalg.solve_triangular(self._cholesky, found[root], "T", check_finite=False)
+        return found
 
     @cached_property
     def selected_inverse(self) -> Array:
@@ -204,6 +216,11 @@ class Factors:
             product = stack.times_stored(multipliers, stored)
             blocks[...], across[...] = inverse + product @ multipliers.mT, -product
         return stored
+
+
+def _product(left: Array, right: Array) -> Array:
+    """The product of two stacks. With one pivot, that is quicker entry by entry."""
+    return left * right if left.shape[2] == 1 else left @ right
 
 
 def _stacks(groups: Indices, sizes: Indices, widths: Indices) -> tuple[list[Fronts], Indices]:

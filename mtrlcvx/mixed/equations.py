@@ -226,7 +226,7 @@ class Equations:
         """
         grouped, dense = np.split(directions, [len(self.pulls)])
         left = dense - self.columns.transposed_times(self._pulls, grouped)
-        result = grouped.T @ (grouped - self.grouped.solve(grouped)) + dense.T @ dense
+        result = directions.T @ directions - self.grouped.inverse_form(grouped)
         return result - left.T @ self.covariance @ left
 
     def squared_error(self) -> float:
@@ -237,9 +237,7 @@ class Equations:
         dense = (
             self.dense_mean - (explained + self.columns.transposed_times(self._pulls, mean))[:, 0]
         )
-        return float(
-            np.sum(grouped * self.grouped.solve(grouped)) + dense @ self.covariance @ dense
-        )
+        return float(self.grouped.inverse_form(grouped)[0, 0] + dense @ self.covariance @ dense)
 
     def effects(self) -> Effects:
         """The posterior means in the units of the features."""

@@ -36,6 +36,10 @@ class TaskBlocks:
     def solve(self, right: Array) -> Array:
         return (self._inverse @ self.own(right)).reshape(right.shape)
 
+    def inverse_form(self, right: Array) -> Array:
+        """RᵀA⁻¹R."""
+        return right.T @ self.solve(right)
+
     def inverse_blocks(self) -> Array:
         """Each task's block of A⁻¹."""
         return self._inverse
@@ -81,6 +85,9 @@ class TasksAndLevels(TaskBlocks):
 
     def solve(self, right: Array) -> Array:
         return self.factors.solve(right)
+
+    def inverse_form(self, right: Array) -> Array:
+        return self.factors.inverse_form(right)
 
     def inverse_blocks(self) -> Array:
         return self.factors.selected_inverse[self.layout.own]

@@ -22,8 +22,11 @@ SETTLED = 0.02
 MANY_ROWS, FIXED_POINT_ALLOWANCE = 2000, 25
 """Past these many rows that gain grows in proportion. It is this much larger if the shape takes
 fixed-point steps, which go on gaining a little long after the predictions have settled."""
-SHORTER, ROUNDING = (0.5, 0.15, 0.03, 0.005), 1e-6
-"""The step lengths that are tried after a full step fails, and the rise that counts as none."""
+LENGTHS, ROUNDING = (1.0, 0.5, 0.15, 0.03, 0.005), 1e-6
+"""The step lengths that are tried in turn, and the rise that counts as none."""
+NOT_WORTH_A_STEP = 0.25
+"""With many rows, a step is not taken if it promises less than this share of the gain at which to
+stop. Taking it would be more exact, and cost one more factorisation."""
 LONGEST_STEP = 1.5
 """About the longest step in a log hyperparameter. Far from the optimum, the information is no
 guide."""
@@ -34,6 +37,14 @@ class Trial(NamedTuple):
 
     setting: Setting
     equations: Equations
+
+
+class Step(NamedTuple):
+    """The changes of the vector and of the shape's base, and the gain that they promise."""
+
+    vector: Array
+    base: Array
+    gain: float
 
 
 class Objective:
@@ -50,17 +61,21 @@ class Objective:
         return self.observations.deviance(trial.equations) + self.hyperprior.deviance(trial.setting)
 
     def derivatives(self, trial: Trial) -> tuple[Array, Array, Array]:
-        """The gradient, the information, and the shape's next base by a fixed-point step."""
+        """The first three of `Derivatives`, with the prior's added."""
         hyperprior, (setting, equations) = self.hyperprior, trial
         noise = self.observations.noise(equations)
         freedom = self.observations.freedom if noise > LEAST_NOISE else np.inf
-        found = deviance_derivatives(hyperprior, setting, equations, noise, freedom)
-        gradient, curvature = hyperprior.derivatives(setting)
-        base = setting.shape.base
-        if not hyperprior.shape.size:
-            expected = found.in_shape + found.observed
-            base = setting.shape.improved(expected, found.observed, hyperprior.freedom)
-        return gradient + found.gradient, curvature + found.information, base
+        gradient, information, changes, shape = deviance_derivatives(
+            hyperprior, setting, equations, noise, freedom
+        )
+        size, (slopes, curvature) = len(setting.vector), hyperprior.derivatives(setting)
+        gradient[:size] += slopes
+        information[:size, :size] += curvature
+        if len(changes):
+            slopes, curvature = shape.penalty_derivatives()
+            gradient[size:] += hyperprior.freedom * slopes
+            information[size:, size:] += hyperprior.freedom * curvature
+        return gradient, information, changes
 
     def minimise(self, start: Setting | None = None) -> tuple[Trial, bool]:
         """The last trial, and whether it has converged."""
@@ -69,22 +84,29 @@ class Objective:
         n_rows = hyperprior.tasks.n_rows * hyperprior.structure.n_tasks
         enough = SETTLED * max(1, n_rows / MANY_ROWS)
         enough *= 1 if hyperprior.shape.size else FIXED_POINT_ALLOWANCE
+        # The tasks' noise levels are renewed after the equations, so they always need new ones.
+        may_skip = n_rows > MANY_ROWS and observations.task_precisions is None
+        merit = self._merit(trial)
         for _ in range(MAX_ROUNDS):
             vector, base = trial.setting.vector, trial.setting.shape.base
             if isinstance(observations, Propagated):
                 # The merit of other sites cannot be compared, so the step starts from the new ones.
                 unsettled = observations.renew(trial.equations)
                 trial = self.trial(vector, base)
-                before, step = self._merit(trial), self._step(trial)
+                merit, step = self._merit(trial), self._step(trial)
             else:
-                before, step = self._merit(trial), self._step(trial)
+                step = self._step(trial)
                 unsettled = observations.renew(trial.equations, hyperprior.rho(vector))
-            found = self._along(trial, step, before, [1.0])
+            if may_skip and max(step.gain, unsettled) < NOT_WORTH_A_STEP * enough:
+                return trial, True
+            found = self._along(trial, step, merit, LENGTHS[:2])
             if found is None and observations.task_precisions is not None:
                 trial = self.trial(vector, base)  # The limit on the precisions can cost a little.
-                before = self._merit(trial)
-            trial = found or self._along(trial, step, before, SHORTER) or trial
-            if max(before - self._merit(trial), unsettled) < enough:
+                merit = self._merit(trial)
+                found = self._along(trial, step, merit, LENGTHS[1:2])
+            before = merit
+            trial, merit = found or self._along(trial, step, merit, LENGTHS[2:]) or (trial, merit)
+            if max(before - merit, unsettled) < enough:
                 return trial, True
         return trial, False
 
@@ -92,22 +114,30 @@ class Objective:
         """The objective of the line search: the deviance, at fixed Gaussian observations."""
         return self.observations.merit(trial.equations) + self.hyperprior.deviance(trial.setting)
 
-    def _step(self, trial: Trial) -> tuple[Array, Array]:
-        """Newton's step in the vector, and the fixed-point step in the shape's base."""
-        gradient, information, base = self.derivatives(trial)
-        damping = np.diag(np.abs(gradient) / LONGEST_STEP)
-        return -np.linalg.solve(information + damping, gradient), base - trial.setting.shape.base
+    def _step(self, trial: Trial) -> Step:
+        """Newton's step, with the damping of Levenberg and Marquardt.
+
+        The damping also shortens steps that were short enough, so it is then eased for those.
+        """
+        gradient, information, changes = self.derivatives(trial)
+        size, damping = len(trial.setting.vector), np.abs(gradient) / LONGEST_STEP
+        damping[size:] *= np.abs(changes).max(initial=0)
+        information[size:, size:] += ROUNDING  # A fixed-point step can be 0.
+        step = -np.linalg.solve(information + np.diag(damping), gradient)
+        damping *= np.minimum(np.abs(step), 1)
+        step = -np.linalg.solve(information + np.diag(damping), gradient)
+        return Step(step[:size], changes.T @ step[size:], -float(gradient @ step) / 2)
 
     def _along(
-        self, trial: Trial, step: tuple[Array, Array], merit: float, lengths: Sequence[float]
-    ) -> Trial | None:
-        """The first trial below this merit, among these multiples of the step."""
+        self, trial: Trial, step: Step, merit: float, lengths: Sequence[float]
+    ) -> tuple[Trial, float] | None:
+        """The first trial below this merit among these multiples of the step, and its merit."""
         vector, shape, _ = trial.setting
         for length in lengths:
             try:
-                found = self.trial(vector + length * step[0], shape.base + length * step[1])
+                found = self.trial(vector + length * step.vector, shape.base + length * step.base)
             except np.linalg.LinAlgError:
                 continue
-            if self._merit(found) < merit + ROUNDING:
-                return found
+            if (new := self._merit(found)) < merit + ROUNDING:
+                return found, new
         return None

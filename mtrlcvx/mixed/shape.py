@@ -5,8 +5,10 @@ but keeps any from shrinking far below the rest, which a few tasks could not jus
 matrix logarithm (Leonard and Hsu, 1992) leaves S free, and makes the prior's penalty convex.
 """
 
+import copy
 from collections.abc import Callable
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -38,16 +40,22 @@ class Shape:
 
     def penalty_derivatives(self) -> tuple[Array, Array]:
         """The gradient and the Hessian of `penalty`."""
-        flat = self._directions.reshape(len(self.pairs[0]), len(self.values) ** 2)
+        flat = self._directions.reshape(len(self._directions), len(self.values) ** 2)
         gradient = flat @ np.diag(-2 * np.expm1(-2 * self.values)).ravel()
         return gradient, 4 * (flat * _quotients(-2 * self.values).ravel()) @ flat.T
+
+    def along(self, changes: Array) -> Self:
+        """The same shape, whose derivatives are along these changes of S and not its entries."""
+        other = copy.copy(self)
+        other._directions = self.vectors.T @ changes @ self.vectors
+        return other
 
     def improved(self, expected: Array, observed: Array, freedom: float) -> Array:
         """The S of a fixed-point step.
 
-        It serves where S has too many entries for Newton's method. In the coordinates in which the
-        covariance is I, the gradient in it is `expected` − `observed` plus the prior's. `freedom`
-        is the prior's degrees of freedom.
+        It gives the direction where S has too many entries for Newton's method in all of them. In
+        the coordinates in which the covariance is I, the gradient in it is `expected` − `observed`
+        plus the prior's. `freedom` is the prior's degrees of freedom.
         """
         whitener = _of_eigenvalues(expected + freedom * np.eye(len(expected)), lambda x: x**-0.5)
         change = whitener @ (observed + freedom * self._power(-2)) @ whitener

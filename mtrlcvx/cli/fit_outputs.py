@@ -52,7 +52,7 @@ def _is_quick(fit: LinearFit, streamed: bool) -> bool:
     solution, is_mixed = fit.solution, isinstance(fit, PosteriorFit)
     n_refits = sum(WHOLE_FIT if is_mixed else entry.binding for entry in solution.account)
     quick = solution.converged and solution.method == "fast" and not streamed
-    return quick and 0 < n_refits * solution.W.size <= QUICK_REFITS
+    return quick and 0 < n_refits * len(solution.b) * len(solution.feature_names) <= QUICK_REFITS
 
 
 def by_pair(

@@ -153,8 +153,8 @@ def describe_account(account: Sequence[Entry], is_mixed: bool) -> list[str]:
 
 
 def _features(solution: Solution) -> str:
-    unused = len(solution.W) - len(solution.selected_features)
-    return f"{len(solution.W):,}" + f", of which no task uses {unused:,}" * bool(unused)
+    unused = len(solution.feature_names) - len(solution.selected_features)
+    return f"{len(solution.feature_names):,}" + f", of which no task uses {unused:,}" * bool(unused)
 
 
 def describe_classes(estimator: MultiTaskEstimator) -> str:

@@ -107,12 +107,13 @@ class Regressor(MultiTaskEstimator):
         Such a level is encoded as a mixture of the known levels of its category. This is the
         variance of their fixed effects under that mixture. The fit sees to grouping factors.
         """
-        W = self.solution_.W if tasks is None else np.asarray(self.solution_.shared_w)
-        total = np.zeros((features.shape[0], *W.shape[1:]))
+        total = np.zeros((features.shape[0], *[len(fit.names)] * (tasks is None)))
         for column, span in zip(self.encoder_.columns, self.encoder_.spans.values(), strict=True):
             if column.levels and span.start + 1 in fit.fixed_features:
                 shares = features[:, span]  # The variance is 0 where these are one level's.
-                total += shares @ W[span] ** 2 - (shares @ W[span]) ** 2
+                shared = np.asarray(fit.solution.shared_w)[span]
+                W = fit.solution.coefficients_of(span) if tasks is None else shared
+                total += shares @ W**2 - (shares @ W) ** 2
         return total.clip(0)
 
     def requested_model(self) -> AnyModel:

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from ..data import Array, Data, Indices, Matrix, TaskData, TaskIndex
-from ..data.products import scores_by_task
 from ..errors import InputError
 from ..mixed.records import scaling_record
 from ..models import Model
@@ -129,7 +128,7 @@ class LinearFit(Fit):
         return None if self.model is None else self.model.loss_term
 
     def scores(self, X: Matrix, tasks: Indices) -> Array:
-        scores = scores_by_task(X, self.solution.W, tasks.clip(0)) + self.solution.b[tasks]
+        scores = self.solution.scores_at(X, tasks.clip(0))
         if (new := tasks == NEW_TASK).any():
             scores[new] = self.new_task_scores(X[new])
         return scores

@@ -164,7 +164,9 @@ class PosteriorFit(LinearFit):
         """Each task's coefficients, the fixed and the random effects together, in K rows."""
         posterior, solution = self.posterior, self.solution
         errors = effects.task_errors(posterior, self._covariance) * self._scales[:, None]
-        values = np.column_stack([solution.b, solution.W[self.fixed_features[1:] - 1].T])
+        values = np.column_stack(
+            [solution.b, solution.coefficients_of(self.fixed_features[1:] - 1).T]
+        )
         freedom = np.nan_to_num(self._fixed_effects.degrees_of_freedom, nan=np.inf)
         return Estimates(
             effects.centred(posterior, values), errors, np.broadcast_to(freedom, errors.shape)
@@ -240,9 +242,12 @@ class PosteriorFit(LinearFit):
         prior, values = posterior.prior, posterior.task_values[:, 1:]
         per_unit, at = np.where(scaling.transform, scaling.transform, np.inf), prior.varying[1:] - 1
         # A task's intercept is taken at its own attributes, and at the centre of other features.
-        intercepts = solution.b + scaling.centre @ solution.W
-        intercepts += (values / per_unit * solution.W.T).sum(axis=1)
-        own = np.column_stack([intercepts, solution.W[at].T / per_unit[at]]) / self._scales[:, None]
+        intercepts = solution.scores_at(scaling.centre[None], None)[0] - solution.b
+        intercepts += solution.scores_at(
+            sparse.csr_array(values / per_unit), np.arange(len(solution.b))
+        )
+        slopes = solution.coefficients_of(at).T / per_unit[at]
+        own = np.column_stack([intercepts, slopes]) / self._scales[:, None]
         own[:, 0] -= values @ posterior.shared_mean[1:] + self._level
         related = prior.factor @ posterior.related_mean @ prior.related.T
         return own - related - posterior.shared_mean[prior.varying]

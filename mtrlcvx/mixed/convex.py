@@ -12,6 +12,7 @@ from ..data import Array, TaskData
 from ..models import Hierarchical, Problem
 from ..models.result import Result
 from ..solving import Solution
+from ..solving.compact import Coefficients, CompactSolution, on_features
 from ..solving.solve import as_solution
 from ..terms import SquaredLoss
 from ..terms.covariance import closed_form_factor
@@ -56,31 +57,29 @@ def as_convex_solution(
     of_rows = 0 if effects.rows is None else effects.rows @ effects.rows / prior.row_sd**2
     misfit, unit = equations.misfit - of_rows, rows.n_tasks / rows.mass.sum()
     objective, bound = unit * misfit, unit * (misfit - equations.squared_error())
-    result = Result(_components(effects, prior), np.zeros(rows.n_tasks), objective, bound)
+    result = Result({"W": np.zeros((0, rows.n_tasks))}, np.zeros(rows.n_tasks), objective, bound)
     result.n_iter, result.history = 1, [(0, objective, bound)]
-    return as_solution(problem, (), result, "fast", tol)
+    certificate = as_solution(problem, (), result, "fast", tol)
+    return CompactSolution.like(certificate, _coefficients(effects, prior))
 
 
-def omega_factor(prior: Prior, solution: Solution) -> Array:
+def omega_factor(prior: Prior, effects: Effects) -> Array:
     """A factor of Ω with trace 1: the prior's or, if it has none, that of the random effects."""
     factor = prior.factor
     if not factor.size:
-        factor = closed_form_factor(solution.components["own"][prior.varying])
+        factor = closed_form_factor(effects.own.T)
     return factor / np.linalg.norm(factor)
 
 
-def _components(effects: Effects, prior: Prior) -> dict[str, Array]:
-    """The effects as the components of W in `model_of`, each of features × tasks."""
-    shape = len(effects.shared), len(effects.own)
+def _coefficients(effects: Effects, prior: Prior) -> Coefficients:
+    """The effects as the components of W in `model_of`."""
     varying = {"own": effects.own}
     if prior.factor.size:
         varying["related"] = prior.factor @ effects.related @ prior.related.T
     if prior.unexplained.any():
         varying["unexplained"] = effects.unexplained
-    parts = {"common": np.broadcast_to(effects.shared[:, None], shape)}
-    for name, values in varying.items():
-        parts[name] = np.zeros(shape)
-        parts[name][prior.varying] = values.T
+    size = len(effects.shared)
+    parts = {name: on_features(values, prior.varying, size) for name, values in varying.items()}
     if effects.interactions is not None:
-        parts["interaction"] = effects.interactions.T.toarray()
-    return parts
+        parts["interaction"] = effects.interactions
+    return Coefficients.around(effects.shared, parts, "common")

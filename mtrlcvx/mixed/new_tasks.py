@@ -12,10 +12,10 @@ from scipy import sparse
 
 from ..data import Array, Indices, Matrix, TaskData
 from ..data.arrays import dense
-from ..data.products import scores_by_task
 from ..errors import InputError, listing
 from ..models.problem import SHARED
 from ..solving import Solution
+from ..solving.compact import OWN, Coefficients, CompactSolution, on_features
 from .covariance import Covariance
 from .likelihoods import likelihood_of
 from .observations import Cavities, Sites, sites_of
@@ -48,13 +48,15 @@ def with_tasks(
         _prior_of(posterior, factor, unexplained), new_level_variances=unseen[data.starts]
     )
 
-    grown, coefficients = _learnt(posterior, prior, rows, known)
-    W, b = _in_user_units(posterior, coefficients)
+    grown, scaled = _learnt(posterior, prior, rows, known)
+    added, b = _in_user_units(posterior, scaled)
     # The fixed effects stay, so the new tasks' intercepts hold whatever differs from them.
-    at, shared = np.flatnonzero(posterior.features.is_task_level[1:]), old.components[SHARED][:, :1]
-    b += np.vecdot(dense(data.X[data.starts][:, at]), (W - shared)[at].T)
-    W[at] = shared[at]
-    return grown, _with_columns(old, grown, known, W, b)
+    at, shared = np.flatnonzero(posterior.features.is_task_level[1:]), old.shared_w
+    assert shared is not None
+    kept = shared[at] / added.scales[0]
+    b += data.X[data.starts][:, at] @ (added.common[0, at] - kept) * added.scales
+    added.common[0, at] = kept
+    return grown, _with_columns(old, grown, known, added, b)
 
 
 def with_rowless_tasks(
@@ -68,7 +70,7 @@ def with_rowless_tasks(
 
     `factor` has their rows of Φ, and `unexplained` the parts of Ωₖₖ that Φ leaves out.
     """
-    prior, size = _prior_of(posterior, factor, unexplained), len(old.W) + 2
+    prior, size = _prior_of(posterior, factor, unexplained), len(old.feature_names) + 2
     empty = Sums(
         sparse.csr_array((len(names) * len(prior.varying), size)),
         sparse.csr_array((size, size)),
@@ -77,10 +79,8 @@ def with_rowless_tasks(
     )
     known = np.full(len(names), -1)
     grown = _with_room(posterior, names, known, prior, empty)
-    W, b = _in_user_units(
-        posterior, _expected(prior, posterior.shared_mean, posterior.related_mean)
-    )
-    return grown, _with_columns(old, grown, known, W, b)
+    scaled = _coefficients(prior, posterior.shared_mean, posterior.related_mean)
+    return grown, _with_columns(old, grown, known, *_in_user_units(posterior, scaled))
 
 
 def _prior_of(posterior: Posterior, factor: Array, unexplained: Array) -> Prior:
@@ -97,7 +97,7 @@ def _prior_of(posterior: Posterior, factor: Array, unexplained: Array) -> Prior:
 
 def _learnt(
     posterior: Posterior, prior: Prior, rows: TaskData, known: Indices
-) -> tuple[Posterior, Array]:
+) -> tuple[Posterior, Coefficients]:
     """The posterior with the new tasks, and their scaled coefficients.
 
     The unknowns are the changes of the effects from their posterior means. Those means already fit
@@ -108,8 +108,8 @@ def _learnt(
     no_targets = sparse.diags_array(np.append(np.ones(rows.n_features), 0))
     sums = replace(sums, tasks=sums.tasks @ no_targets, total=no_targets @ sums.total @ no_targets)
     at = np.where(known < 0, posterior.n_tasks + np.cumsum(known < 0) - 1, known)
-    before = _expected(prior, posterior.shared_mean, posterior.related_mean)
-    expected = scores_by_task(rows.X, before.T, rows.task) + posterior.offset
+    before = _coefficients(prior, posterior.shared_mean, posterior.related_mean)
+    expected = before.scores(rows.X, rows.task) + posterior.offset
     weights = rows.weights / noise.mean_weight if noise.loss.residual else rows.weights
     if noise.loss.quadratic:
         sites = Sites(rows.y, weights / noise.variances[-1])
@@ -123,14 +123,14 @@ def _learnt(
         grown = _with_room(replace(posterior, sums=sums), rows.names, known, prior, new_sums)
         covariance = Covariance(grown.prior, grown.sums, grown.features)
         theta, gamma = covariance.split(covariance.mean)
-        moves = _expected(prior, theta, gamma)
-        moves[:, prior.varying] += covariance.own_means()[at]
+        own, cells = covariance.own_means()[at], sparse.csr_array(before.rest.shape)
+        moves = _coefficients(prior, theta, gamma, own).scores(rows.X, rows.task)
         if prior.interaction_sd.any():
-            residuals = observed.y - scores_by_task(rows.X, moves.T, rows.task)
-            moves += Interactions(observed, prior).means(residuals)
+            cells = Interactions(observed, prior).means(observed.y - moves)
+            moves += (cells[rows.task] * rows.X).sum(axis=1)
         if noise.loss.quadratic and not has_levels:
             break
-        last, scores = scores, expected + scores_by_task(rows.X, moves.T, rows.task)
+        last, scores = scores, expected + moves
         variances = known_task_variances(grown, covariance, rows.X, at[rows.task])
         leverages = (sites.precisions * variances).clip(1e-300, 1 - 1e-6)
         if has_levels:
@@ -152,22 +152,23 @@ def _learnt(
     grown.shared_mean, grown.related_mean = grown.shared_mean + theta, grown.related_mean + gamma
     if grown.score_variances is not None:
         grown.score_variances[at] = typical_variances(grown)[at]
-    return grown, before + moves
+    found = _coefficients(prior, grown.shared_mean, grown.related_mean, own)
+    return grown, replace(found, parts={OWN: found.parts[OWN] + cells})
 
 
-def _expected(prior: Prior, theta: Array, gamma: Array) -> Array:
-    """θ + BΓᵀφ for each of the prior's tasks."""
-    coefficients = np.tile(theta, (len(prior.factor), 1))
-    coefficients[:, prior.varying] += prior.factor @ gamma @ prior.related.T
-    return coefficients
+def _coefficients(
+    prior: Prior, theta: Array, gamma: Array, own: Array | float = 0.0
+) -> Coefficients:
+    """θ + BΓᵀφ + δ for each of the prior's tasks."""
+    varying = prior.factor @ gamma @ prior.related.T + own
+    return Coefficients.around(theta, {OWN: on_features(varying, prior.varying, len(theta))})
 
 
-def _in_user_units(posterior: Posterior, coefficients: Array) -> tuple[Array, Array]:
-    """W and b, from rows of scaled coefficients."""
-    scaling = posterior.scaling
-    W = (coefficients[:, 1:] * scaling.transform).T
-    b = coefficients[:, 0] + scaling.level + scaling.offset - scaling.centre @ W
-    return W * scaling.target_scale[0], b * scaling.target_scale[0]
+def _in_user_units(posterior: Posterior, scaled: Coefficients) -> tuple[Coefficients, Array]:
+    """The coefficients and the intercepts of further tasks."""
+    scaling, ones = posterior.scaling, np.ones(len(scaled.groups))
+    b = ones * (scaling.level + scaling.offset)
+    return scaling.restored(scaled, b, ones * scaling.target_scale[0])
 
 
 def _order(n_tasks: int, known: Indices) -> Indices:
@@ -243,25 +244,26 @@ def _new_level_variances(prior: Prior) -> Array:
     return np.zeros(len(prior.factor)) if given is None else given
 
 
-def _with_columns(old: Solution, grown: Posterior, known: Indices, W: Array, b: Array) -> Solution:
-    """The solution with the added tasks' W and b, each in its place by `_order`."""
-    order, shared = _order(len(old.b), known), old.components[SHARED][:, :1]
-    added = {SHARED: shared.repeat(len(b), axis=1), "own": W - shared}
+def _with_columns(
+    old: Solution, grown: Posterior, known: Indices, added: Coefficients, b: Array
+) -> Solution:
+    """The solution with the added tasks' coefficients and b, each in its place by `_order`."""
+    order = _order(len(old.b), known)
+    if isinstance(old, CompactSolution):
+        held = old.coefficients
+    else:
+        parts = {name: sparse.csr_array(V.T) for name, V in old.components.items()}
+        scales = grown.scaling.target_scale[: len(old.b)]
+        common = parts.pop(SHARED)[[0]].toarray()[0] / scales[0]
+        held = replace(Coefficients.around(common, parts), scales=scales)
     if (factor := grown.prior.factor).size:
         factor = factor / np.linalg.norm(factor)
     else:
         assert old.omega_factor is not None
         factor = np.pad(old.omega_factor, [(0, len(order) - len(old.b)), (0, 0)])
+    joined = CompactSolution.like(old, held.joined(added, order))
     return replace(
-        old,
-        W=_stacked(old.W.T, W.T, order).T,
-        b=_stacked(old.b, b, order),
-        names=grown.scaling.names,
-        components={
-            name: _stacked(V.T, added.get(name, 0 * W).T, order).T
-            for name, V in old.components.items()
-        },
-        omega_factor=factor,
+        joined, b=_stacked(old.b, b, order), names=grown.scaling.names, omega_factor=factor
     )
 
 

@@ -8,6 +8,7 @@ from scipy import sparse
 from ..data import Array, Data, Indices, Matrix, TaskData, TaskIndex
 from ..models.problem import SHARED
 from ..solving import Solution
+from ..solving.compact import Coefficients, CompactSolution
 from ..solving.scaling import Scaling
 
 CONSTANT = "(constant)"
@@ -54,9 +55,18 @@ class MixedScaling(Scaling):
         Where the random intercepts that go through Ω have a linear trend in an attribute, that
         trend is counted as the attribute's fixed effect, which changes no prediction.
         """
-        W, b, parts = solution.W, solution.b + self.level + self.offset, dict(solution.components)
-        trend, at = np.zeros((len(W), 1)), TaskIndex(self.names).positions(solution.names)
+        b, at = (
+            solution.b + self.level + self.offset,
+            TaskIndex(self.names).positions(solution.names),
+        )
         b = b if self.task_offsets is None else b + self.task_offsets[at]
+        if isinstance(solution, CompactSolution):
+            held, b = self.restored(solution.coefficients, b, self.target_scale[at])
+            return replace(
+                solution, coefficients=held, b=b, feature_names=solution.feature_names[1:]
+            )
+        W, parts = solution.W, dict(solution.components)
+        trend = np.zeros((len(W), 1))
         if self.attributes is not None and "related" in parts:
             trend = self.attribute_effects(parts["related"][:1].T, at)
             b = b - self.attributes[at] @ trend[:, 0]
@@ -70,6 +80,13 @@ class MixedScaling(Scaling):
             components={name: V[1:] for name, V in parts.items()},
         )
         return super().restore(without_constant)
+
+    def restored(self, scaled: Coefficients, b: Array, scales: Array) -> tuple[Coefficients, Array]:
+        """Coefficients and intercepts in the user's units, for tasks with these target scales."""
+        origin, size = self.rows(np.zeros((1, len(self.centre)))), len(self.centre)
+        per_unit = sparse.diags_array(self.transform, offsets=-1, shape=(size + 1, size))
+        found = replace(scaled.mapped(per_unit, scales), name=SHARED)
+        return found, (b + scaled.in_every_task(origin)[0]) * scales
 
     def rows(self, X: Matrix) -> Matrix:
         scaled, ones = super().rows(X), np.ones((X.shape[0], 1))

@@ -58,9 +58,9 @@ class Interactions:
         self._whitener = _inverse_factor(gram + sparse.eye_array(len(keys)), self._cells[0])
         self.whitened = self._whitener @ weighted
 
-    def means(self, residuals: Array) -> Array:
+    def means(self, residuals: Array) -> sparse.csr_array:
         """The K × D posterior means, given the rows' residuals from all other effects."""
-        return dense(self._by_cell(self._sd * (self._whitener.T @ (self.whitened @ residuals))))
+        return self._by_cell(self._sd * (self._whitener.T @ (self.whitened @ residuals)))
 
     def _by_cell(self, values: Array) -> sparse.csr_array:
         return sparse.csr_array((values, self._cells), shape=self._shape)

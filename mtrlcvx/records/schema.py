@@ -39,14 +39,25 @@ class ConstraintRecord(TypedDict):
     margin: float | None  # By how much a statement's inequalities were required to hold.
 
 
+class CompactRecord(TypedDict):
+    """A mixed model's coefficients: scales[k] · common[groups[k]], plus row k of every part."""
+
+    common: Array  # G × d. The first is the shared component, and the rest are for added tasks.
+    groups: Indices  # K
+    scales: Array  # K
+    parts: dict[str, Matrix]  # Sparse, K × d: the other components.
+    common_name: str  # That of the shared component.
+
+
 class SolutionRecord(TypedDict):
     """The coefficients in the user's units, and the certificate of the problem that was solved."""
 
     tasks: list[Hashable]
     features: list[Hashable]
-    coefficients: Array  # d × K. The score of a row x in task k is x·wₖ + bₖ.
+    coefficients: Array | None  # d × K. The score of a row x in task k is x·wₖ + bₖ.
     intercepts: Array  # K
     components: dict[str, Array]  # The d × K parts that sum to the coefficients.
+    compact: CompactRecord | None  # If it is there, it stands for `coefficients` and `components`.
     omega_factor: Array | None  # R, with Ω = RRᵀ.
     omega_over_features: bool  # Ω is d × d, and not K × K.
     softmax: bool  # The tasks are the classes of one multinomial model.

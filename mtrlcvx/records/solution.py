@@ -1,18 +1,23 @@
 """A `Solution` as a record of the model file, and back."""
 
+import numpy as np
+
 from ..solving import Entry, Solution
+from ..solving.compact import Coefficients, CompactSolution
 from ..terms.cvxpy_form import describe
 from .calls import from_calls, to_calls_or
-from .schema import ConstraintRecord, SolutionRecord
+from .schema import CompactRecord, ConstraintRecord, SolutionRecord
 
 
 def solution_record(solution: Solution) -> SolutionRecord:
+    held = solution.coefficients if isinstance(solution, CompactSolution) else None
     return {
         "tasks": list(solution.names),
         "features": list(solution.feature_names),
-        "coefficients": solution.W,
+        "coefficients": solution.W if held is None else None,
         "intercepts": solution.b,
-        "components": solution.components,
+        "components": solution.components if held is None else {},
+        "compact": None if held is None else _compact_record(held),
         "omega_factor": solution.omega_factor,
         "omega_over_features": solution.omega_over_features,
         "softmax": solution.is_softmax,
@@ -33,10 +38,11 @@ def solution_record(solution: Solution) -> SolutionRecord:
 
 
 def solution_from(record: SolutionRecord) -> Solution:
-    return Solution(
+    W = record["coefficients"]
+    solution = Solution(
         names=tuple(record["tasks"]),
         feature_names=tuple(record["features"]),
-        W=record["coefficients"],
+        W=np.zeros((0, 0)) if W is None else W,
         b=record["intercepts"],
         components=record["components"],
         omega_factor=record["omega_factor"],
@@ -56,6 +62,20 @@ def solution_from(record: SolutionRecord) -> Solution:
         account=list(map(_entry_from, record["constraints"])),
         row_multipliers=record["row_multipliers"],
     )
+    if (held := record["compact"]) is None:
+        return solution
+    parts = held["common"], held["groups"], held["scales"], held["parts"], held["common_name"]
+    return CompactSolution.like(solution, Coefficients(*parts))
+
+
+def _compact_record(held: Coefficients) -> CompactRecord:
+    return {
+        "common": held.common,
+        "groups": held.groups,
+        "scales": held.scales,
+        "parts": held.parts,
+        "common_name": held.name,
+    }
 
 
 def _constraint_record(entry: Entry) -> ConstraintRecord:

@@ -11,11 +11,12 @@ from typing import Self, TypeAlias
 import numpy as np
 from scipy.special import kl_div
 
-from ..data import Array, Data, TaskData, TaskIndex
+from ..data import Array, Data, Indices, TaskData, TaskIndex
 from ..data.arrays import Mask
 from ..errors import InputError, unknown
 from ..models import Model, Ridge
 from ..solving import Solution
+from ..solving.compact import CompactSolution
 from ..terms import Huber, Loss, Quantile
 from ..terms.protocols import EvaluableLoss
 from ..terms.softmax import SoftmaxLoss, by_row
@@ -255,17 +256,22 @@ def as_cost(value: float, metric: Metric) -> float:
 
 def predictions(solution: Solution, data: TaskData) -> Array:
     """The linear predictor xᵀw + b of each observation."""
+    if isinstance(solution, CompactSolution) and not data.shared_design:
+        return solution.scores_at(data.X, _positions(solution, data)[data.task])
     return data.scores(*_coefficients(solution, data))
 
 
 def _coefficients(solution: Solution, data: Data) -> tuple[Array, Array]:
-    """W and b for the data's tasks, which are matched to the solution's by name."""
-    if data.n_features != len(solution.W):
-        raise InputError(
-            f"The data has {data.n_features} features, but the model has {len(solution.W)}."
-        )
-    at = TaskIndex(solution.names).positions(data.names)
+    """W and b for the data's tasks."""
+    at = _positions(solution, data)
     return solution.W[:, at], solution.b[at]
+
+
+def _positions(solution: Solution, data: Data) -> Indices:
+    """Of the data's tasks among the solution's, which are matched by name."""
+    if data.n_features != (size := len(solution.feature_names)):
+        raise InputError(f"The data has {data.n_features} features, but the model has {size}.")
+    return TaskIndex(solution.names).positions(data.names)
 
 
 def _auc(scores: Array, positive: Mask, weights: Array) -> float:

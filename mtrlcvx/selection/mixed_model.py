@@ -81,7 +81,7 @@ def fit_mixed_model(
     if not found.converged:
         message = "The estimation of the mixed model stopped before it had converged."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
-    scaled.omega_factor = omega_factor(posterior.prior, scaled)
+    scaled.omega_factor = omega_factor(posterior.prior, found.effects)
     if model.constraints:
         factor = statements.whole_factor(posterior.prior)
         scaled.omega_factor = factor / np.linalg.norm(factor)

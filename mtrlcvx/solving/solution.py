@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from ..data import Array, Frame, MatrixLike, Names, TaskIndex, TaskName, as_matrix
+from ..data import Array, Frame, Indices, Matrix, MatrixLike, Names, TaskIndex, TaskName, as_matrix
 from ..data.products import scores_by_task
 from ..errors import InputError, listing, unknown
 from ..knowledge.compiled import MAX_TASKS_DENSE
@@ -177,22 +177,46 @@ class Solution:
         if isinstance(X, Frame):
             if not (missing := [name for name in self.feature_names if name not in X.columns]):
                 X = X[list(self.feature_names)]
-            elif self.feature_names != tuple(range(len(self.W))):
+            elif self.feature_names != tuple(range(len(self.feature_names))):
                 raise InputError(f"X lacks the features {listing(missing)}.")
         X = as_matrix(X, "X")
-        if X.shape[1] != len(self.W):
-            raise InputError(f"X has {X.shape[1]} features, but the model has {len(self.W)}.")
+        if X.shape[1] != len(self.feature_names):
+            raise InputError(
+                f"X has {X.shape[1]} features, but the model has {len(self.feature_names)}."
+            )
         if tasks is None:
-            return X @ self.W + self.b
+            return self.scores_at(X, None)
         index = TaskIndex(self.names)
         is_tuple_name = isinstance(tasks, tuple) and tasks in index
         if isinstance(tasks, str) or not isinstance(tasks, Iterable) or is_tuple_name:
-            k = index[cast(TaskName, tasks)]
-            return X @ self.W[:, k] + self.b[k]
+            return self.scores_at(X, np.full(X.shape[0], index[cast(TaskName, tasks)]))
         at = index.positions(tasks)
         if len(at) != X.shape[0]:
             raise InputError(f"There are {len(at)} task labels, but X has {X.shape[0]} rows.")
-        return scores_by_task(X, self.W, at) + self.b[at]
+        return self.scores_at(X, at)
+
+    def scores_at(self, X: Matrix, positions: Indices | None) -> Array:
+        """As `predict`, for a checked matrix and the position of each row's task.
+
+        Parameters
+        ----------
+        X : array or sparse array
+        positions : array or None
+            With None, the result has a column for every task.
+        """
+        if positions is None:
+            return X @ self.W + self.b
+        return scores_by_task(X, self.W, positions) + self.b[positions]
+
+    def coefficients_of(self, features: Indices | slice) -> Array:
+        """Some rows of W. A mixed model gives them without forming the rest.
+
+        Parameters
+        ----------
+        features : array or slice
+            Their positions.
+        """
+        return self.W[features]
 
     def to_frame(self, part: str = "W") -> "pd.DataFrame":
         """A labelled DataFrame of "W", "b", "omega", "correlation", or a component by its name.
@@ -247,5 +271,5 @@ class Solution:
         state += ", local and not proved global" if self.local else ""
         return (
             f"Solution({self.method}, {state}: objective {self.objective:.8g}, gap {self.gap:.1e}, "
-            f"{len(self.names)} tasks, {len(self.W)} features)"
+            f"{len(self.names)} tasks, {len(self.feature_names)} features)"
         )

@@ -202,6 +202,7 @@ def _solution(old: Fields) -> Fields:
         "tasks": list(old["names"]),
         "features": list(old["feature_names"]),
         "softmax": False,
+        "compact": None,
         "constraints": [
             _without(entry, "class") | {"statement": _calls(entry["statement"])}
             for entry in old["account"]

@@ -83,7 +83,7 @@ def test_means_variances_and_fixed_effects_are_those_of_the_dense_model(seed, n_
     related = prior.factor @ posterior.related_mean @ prior.related.T
     W[:, prior.varying] += covariance.own_means() + related
     if n_interactions:
-        W += Interactions(data, prior).means(data.y - np.vecdot(X, W[data.task]))
+        W += Interactions(data, prior).means(data.y - np.vecdot(X, W[data.task])).toarray()
     np.testing.assert_allclose(W.ravel(), gain @ data.y, atol=1e-8)
 
     exact = np.diag(design @ (C - gain @ design @ C) @ design.T)

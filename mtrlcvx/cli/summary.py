@@ -46,8 +46,11 @@ def _describe_linear_fit(estimator: MultiTaskEstimator, about_data: dict[str, st
     if isinstance(fit, PosteriorFit):
         attributes = [estimator.encoder_.columns[at].name for at in fit.attribute_columns]
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # The table says it.
-            effects = _describe_effects(estimator.summary(), fit.loss.score_name)
-        effects += _describe_variances(estimator.variances())
+            table = estimator.summary()
+        effects = _describe_effects(table, fit.loss.score_name)
+        effects += _describe_variances(
+            estimator.variances(), table.index.difference(_largest(table).index, sort=False)
+        )
         model = f"{model_name(fit.model)}, {_loss_name(estimator.requested_model())} loss"
     else:
         tuned = penalised(estimator.requested_model()).unset
@@ -73,10 +76,15 @@ def _aligned(facts: dict[str, str]) -> list[str]:
     return [f"{name:<11}{fact}" for name, fact in facts.items() if fact]
 
 
-def _describe_effects(table: pd.DataFrame, scale: str) -> list[str]:
-    """The intercept, and the fixed effects of largest |t|. `scale` names a link's scale."""
+def _largest(table: pd.DataFrame) -> pd.DataFrame:
+    """The intercept, and the fixed effects of largest |t|."""
     t_values = (table["estimate"] / table["std_error"]).abs().fillna(0).to_numpy()[1:]
-    shown = table.iloc[[0, *1 + np.sort(np.argsort(-t_values, kind="stable")[:EFFECTS_SHOWN])]]
+    return table.iloc[[0, *1 + np.sort(np.argsort(-t_values, kind="stable")[:EFFECTS_SHOWN])]]
+
+
+def _describe_effects(table: pd.DataFrame, scale: str) -> list[str]:
+    """The `_largest` of a summary. `scale` names a link's scale."""
+    shown = _largest(table)
     heading = "fixed, with 95% intervals; spread is the standard deviation across tasks"
     heading += f", on {scale}" * bool(scale)
     rows = shown.rename(index=str).to_string(float_format="{:z.4g}".format, na_rep="?").splitlines()
@@ -86,14 +94,21 @@ def _describe_effects(table: pd.DataFrame, scale: str) -> list[str]:
     return [*_aligned({"Effects": heading}), *(f"  {row}" for row in rows), *more]
 
 
-def _describe_variances(table: pd.DataFrame) -> list[str]:
-    """The standard deviations, but for those of the slopes, which are among the effects."""
-    terms = table.index.get_level_values("term")
-    shown = table[(terms == "intercept") | (table.index.get_level_values("group") == "residual")]
+def _describe_variances(table: pd.DataFrame, left_out: pd.Index) -> list[str]:
+    """The standard deviations and correlations, without the slopes of the features `left_out`."""
+    table = table.reindex(columns=["sd", "correlation"])
+    is_slope = table["correlation"].notna()
+    shown = table[~(is_slope & table.index.get_level_values("term").isin(left_out))]
     names = [f"{group} {term}" for group, term in shown.index]
     width = max(map(len, names), default=0)
-    lines = [f"  {name:<{width}}  {sd:.4g}" for name, sd in zip(names, shown["sd"], strict=True)]
-    return [*_aligned({"Variances": "as standard deviations" * bool(lines)}), *lines]
+    lines = [
+        f"  {name:<{width}}  {sd:<9.4g}  {'' if np.isnan(r) else f'{r:z5.2f}'}".rstrip()
+        for name, (sd, r) in zip(names, shown.to_numpy(), strict=True)
+    ]
+    lines += [f"  and {len(table) - len(shown):,} more slopes"] * (len(shown) < len(table))
+    heading = "as standard deviations" * bool(lines)
+    heading += ", and each slope's correlation with the intercept" * bool(is_slope.any())
+    return [*_aligned({"Variances": heading}), *lines]
 
 
 def describe_model(model: Model) -> str:

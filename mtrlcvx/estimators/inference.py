@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ..data import Array, TaskIndex
+from ..data import Array, Indices, TaskIndex
 from ..errors import InputError, listing, tell
 from ..fits import Estimates, PosteriorFit, require_posterior
+from ..tables.column import Column
 from .base import Estimator
 
 
@@ -74,7 +75,9 @@ class MultiTaskEstimator(Estimator):
             with "intercept" and each slope that varies; each further grouping column; its
             interaction with the task, as "task:column"; and "residual", with "noise" or, for
             counts of variance μ + αμ², "overdispersion" for √α. If the model has a covariance Ω
-            of the tasks, `through_omega` is the share of each variance that goes through it.
+            of the tasks, `through_omega` is the share of each variance that goes through it. If
+            slopes vary, `correlation` is that of each with the task's intercept, which is its score
+            where all features are 0. It is NaN in the other rows.
 
         Examples
         --------
@@ -89,17 +92,19 @@ class MultiTaskEstimator(Estimator):
         def table(fit: PosteriorFit) -> pd.DataFrame:
             found, names = fit.variances(), self.encoder_.task_columns or ["task"]
             task = names[0] if len(names) == 1 else ":".join(map(str, names))
-            rows = list(
-                zip(repeat(task), self._effect_names(fit), found.tasks, found.through_omega)
-            )
-            for at, (main, crossed) in found.factors.items():
-                name = self.encoder_.columns[at].name
-                rows += [(name, "intercept", main, 0), (f"{task}:{name}", "intercept", crossed, 0)]
+            correlations = np.append(np.nan, found.correlation[1:])
+            columns = found.tasks, correlations, found.through_omega
+            rows = list(zip(repeat(task), self._effect_names(fit), *columns))
+            for at, sds in found.factors.items():
+                groups = (name := self.encoder_.columns[at].name), f"{task}:{name}"
+                rows += [(x, "intercept", sd, np.nan, 0) for x, sd in zip(groups, sds, strict=True)]
             rows = [row for row in rows if row[2] > 0]
-            rows += [("residual", term, sd, 0) for term, sd in found.residual.items()]
-            frame = pd.DataFrame(rows, columns=["group", "term", "sd", "through_omega"])
+            rows += [("residual", term, sd, np.nan, 0) for term, sd in found.residual.items()]
+            frame = pd.DataFrame(
+                rows, columns=["group", "term", "sd", "correlation", "through_omega"]
+            )
             frame = frame.set_index(["group", "term"]).astype(float)
-            return frame if found.through_omega.any() else frame[["sd"]]
+            return frame.loc[:, [True, found.tasks[1:].any(), found.through_omega.any()]]
 
         return self._posterior_table(table)
 
@@ -136,12 +141,20 @@ class MultiTaskEstimator(Estimator):
         Returns
         -------
         DataFrame
-            A row for each feature that `summary` lacks, with its first four columns.
+            A row for each feature that `summary` lacks, with its first four columns. A column's
+            levels are in their stated order if they have one, and numbers in that of their values.
         """
 
         def table(fit: PosteriorFit) -> pd.DataFrame:
             names = _index(["intercept", *self.encoder_.names]).delete(fit.fixed_features)
-            return pd.DataFrame(_with_intervals(fit.level_effects(), level), names)
+            places = np.arange(len(self.encoder_.names))
+            for column, span in zip(
+                self.encoder_.columns, self.encoder_.spans.values(), strict=True
+            ):
+                if len(column.levels) > 2:
+                    places[span] = span.start + _ranks(column)
+            order = np.argsort(np.delete(places, fit.fixed_features[1:] - 1))
+            return pd.DataFrame(_with_intervals(fit.level_effects(), level), names).iloc[order]
 
         return self._posterior_table(table)
 
@@ -231,6 +244,13 @@ def _with_intervals(estimates: Estimates, level: float) -> dict[str, Array]:
         "lower": value - half_width,
         "upper": value + half_width,
     }
+
+
+def _ranks(column: Column) -> Indices:
+    """Each level's place: in the stated order, or else numbers by their values and then text."""
+    stated = pd.Index(column.order).get_indexer(column.levels)
+    values = pd.to_numeric(pd.Series(column.levels), errors="coerce").to_numpy(float)
+    return np.argsort(np.lexsort([values, stated, stated < 0]))
 
 
 def _index(names: Sequence[Hashable]) -> pd.Index:

@@ -10,6 +10,7 @@ from scipy import sparse
 from ..data import Array, Indices, Matrix, TaskData, as_numbers, column_names
 from ..errors import InputError
 from ..fits import PosteriorFit, Predictive
+from ..fits.posterior import ReleasedPredictive
 from ..models import AnyModel
 from ..selection.folds import N_FOLDS
 from ..selection.loss_advice import advise_loss
@@ -95,7 +96,9 @@ class Regressor(MultiTaskEstimator):
         found = self._predictive(*self._encoded(X), sample_weight)
         return np.stack([found.quantile(1 - share), found.quantile(share)], axis=-1)
 
-    def _predictive(self, features: Matrix, tasks: Indices | None, weights: Any) -> Predictive:
+    def _predictive(
+        self, features: Matrix, tasks: Indices | None, weights: Any
+    ) -> Predictive | ReleasedPredictive:
         if weights is not None and not (weights := as_weights(weights, features.shape[0])).all():
             raise InputError(f"Row {weights.argmin()} has no weight, so it has no interval.")
         (fit,) = self._require_posterior()

@@ -1,6 +1,6 @@
 """The estimators with what scikit-learn adds: parameters, tags, scores and feature selection."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 
+from ..models import DefaultModel
 from ..tables.frames import as_pandas, as_weights, check_paired
 from .class_labels import is_continuous
 from .classifier import Classifier
@@ -24,6 +25,21 @@ EXPECTED_FAILED_CHECKS = dict.fromkeys(
 
 class _Tagged(BaseEstimator):
     """Tells scikit-learn that X may be sparse, and may hold gaps and text."""
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, as elsewhere in scikit-learn.
+
+        Parameters
+        ----------
+        **params
+            One such as `model__lambda1` replaces `default_model()` by the model that has it.
+        """
+        model = params.get("model", self.get_params(deep=False)["model"])
+        if isinstance(model, DefaultModel):
+            names = [name for name in params if name.startswith("model__")]
+            changes = {name.removeprefix("model__"): params.pop(name) for name in names}
+            params["model"] = model.replace(**changes) if changes else model
+        return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

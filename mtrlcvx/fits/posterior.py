@@ -17,6 +17,7 @@ from ..data.arrays import dense
 from ..errors import InputError
 from ..mixed import effects, new_tasks, predictive, relatedness
 from ..mixed.covariance import Covariance
+from ..mixed.format_2 import ReleasedPredictive, directions
 from ..mixed.posterior import FixedEffects, Posterior
 from ..mixed.predictive import Normal, Predictive
 from ..mixed.records import posterior_record
@@ -28,7 +29,14 @@ from ..terms import Huber, Loss
 from ..terms.covariance import closed_form_factor
 from .base import NEW_TASK, NO_POSTERIOR, Fit, LinearFit
 
-__all__ = ["Estimates", "Posterior", "PosteriorFit", "Predictive", "require_posterior"]
+__all__ = [
+    "Estimates",
+    "Posterior",
+    "PosteriorFit",
+    "Predictive",
+    "ReleasedPredictive",
+    "require_posterior",
+]
 
 
 class Estimates(NamedTuple):
@@ -44,9 +52,9 @@ class Variances(NamedTuple):
 
     Attributes
     ----------
-    tasks, through_omega : arrays
-        For each of `fixed_features`, that of its coefficient across tasks, and the share of its
-        variance that goes through Ω.
+    tasks, through_omega, correlation : arrays
+        For each of `fixed_features`, that of its coefficient across tasks, the share of its
+        variance that goes through Ω, and its correlation with the intercept.
     factors : dict
         By a column's position, that of its levels' effects and that of their interactions with the
         task. Either is 0 where the model has no such term.
@@ -56,6 +64,7 @@ class Variances(NamedTuple):
 
     tasks: Array
     through_omega: Array
+    correlation: Array
     factors: dict[int, tuple[float, float]]
     residual: dict[str, float]
 
@@ -152,8 +161,8 @@ class PosteriorFit(LinearFit):
         elif not noise.loss.binary:
             residual["overdispersion"] = np.sqrt(noise.overdispersion)
         factors = {at: (unit * a, unit * b) for at, (a, b) in effects.factor_sds(posterior).items()}
-        sd, through_omega = effects.task_sd(posterior)
-        return Variances(unit * sd, through_omega, factors, residual)
+        sd, through_omega, correlation = effects.task_sd(posterior)
+        return Variances(unit * sd, through_omega, correlation, factors, residual)
 
     def level_effects(self) -> Estimates:
         """The random effects of the grouping factors' levels, which are not `fixed_features`."""
@@ -174,7 +183,7 @@ class PosteriorFit(LinearFit):
 
     def predictive(
         self, X: Matrix, tasks: Indices | None, weights: Array | None, extra_variance: Array
-    ) -> Predictive:
+    ) -> Predictive | ReleasedPredictive:
         """The distribution of new observations of these weights, in every task if `tasks` is None.
 
         `extra_variance` is uncertainty about the scores that the posterior does not know of.
@@ -193,11 +202,21 @@ class PosteriorFit(LinearFit):
             noise.variances[tasks] * noise.mean_weight / weights * self._scales[tasks] ** 2
         )
         variances = variances + extra_variance
-        return Predictive(self.posterior, scores, variances, about_score, weights, tasks)
+        found = Predictive(self.posterior, scores, variances, about_score, weights, tasks)
+        if self.posterior.format_2 is None:
+            return found
+        predicted = self.scores(X, tasks) if scores.ndim == 1 else self.scores_in_every_task(X)
+        return ReleasedPredictive(found, predicted)
 
     def relatedness(self, tasks: Indices) -> Array:
         relatedness.check_size(len(tasks))
-        return relatedness.relatedness(self.posterior, self._covariance, self._own_effects, tasks)
+        parts = self.posterior, self._covariance, self._own_effects
+        if (old := self.posterior.format_2) is None:
+            return relatedness.relatedness(*parts, tasks)
+        points = (directions(*parts) if old.directions is None else old.directions)[tasks]
+        found = old.tasks_differ * points @ points.T
+        np.fill_diagonal(found, 1)
+        return found
 
     def with_tasks(self, data: TaskData) -> Self:
         X, _, nesting = self._without_unseen_levels(data.X)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from ..data import Data
 from ..errors import InputError
@@ -109,7 +109,7 @@ class Refitting:
 def taking_knowledge(model: AnyModel) -> KMTRL | MixedModel:
     """A copy of the model that has the parameter `constraints`, so `MTRL` becomes `KMTRL`."""
     if isinstance(model, MixedModel):
-        return model.replace()
+        return cast(KMTRL | MixedModel, model.replace())
     if not isinstance(model, KMTRL | MTRL):
         raise InputError(
             f"An interview needs a model that learns a task covariance, MixedModel, MTRL or KMTRL, "

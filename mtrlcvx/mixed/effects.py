@@ -134,10 +134,12 @@ def level_effects(posterior: Posterior, covariance: Covariance) -> tuple[Array, 
 
 
 class TaskSd(NamedTuple):
-    """For each contrast, its standard deviation across tasks, and Ω's share of that variance."""
+    """For each contrast, its standard deviation across tasks, Ω's share of that variance, and its
+    correlation with the first, the intercept."""
 
     sd: Array
     through_omega: Array
+    correlation: Array
 
 
 def task_sd(posterior: Posterior) -> TaskSd:
@@ -146,10 +148,13 @@ def task_sd(posterior: Posterior) -> TaskSd:
     A kernel's trend counts as much as it differs between the tasks, and a known Ω in full.
     """
     prior, Z = posterior.prior, contrasts(posterior)[:, posterior.prior.varying]
-    own, related = (np.sum((Z @ factor) ** 2, axis=1) for factor in (prior.own, prior.related))
-    own *= prior.new_own_scale**2
-    related *= np.mean(np.sum(omega_rows(posterior) ** 2, axis=1) + prior.unexplained)
-    return TaskSd(np.sqrt(own + related), related / (own + related).clip(1e-300))
+    unexplained = 0 if posterior.format_2 else prior.unexplained
+    of_omega = np.mean(np.sum(omega_rows(posterior) ** 2, axis=1) + unexplained)
+    related = np.sqrt(of_omega) * Z @ prior.related
+    factor = np.hstack([prior.new_own_scale * Z @ prior.own, related])
+    sd = np.linalg.norm(factor, axis=1)
+    shares = np.vecdot(related, related) / (sd**2).clip(1e-300)
+    return TaskSd(sd, shares, factor @ factor[0] / (sd * sd[0]).clip(1e-300))
 
 
 def omega_rows(posterior: Posterior) -> Array:

@@ -213,6 +213,7 @@ def _with_room(
         hide_their_rows=None
         if hide is None
         else np.append(hide, np.zeros_like(known, bool))[order],
+        format_2=posterior.format_2 and posterior.format_2._replace(directions=None),
         calibration=posterior.calibration and posterior.calibration.with_tasks(order),
         score_variances=None if variances is None else np.pad(variances, (0, n_new)),
         prior=replace(

@@ -234,13 +234,16 @@ class FixedEffects(NamedTuple):
 
 
 class Format2(NamedTuple):
-    """Marks a fit from a model file of format 2, which predicts new tasks as its release did.
+    """Marks a fit from a model file of format 2, which answers as its release did (`format_2`).
 
     Unless the loss is the squared one, that release also averaged over the posterior `covariance`
-    of (θ over its standard deviations, Γ).
+    of (θ over its standard deviations, Γ). The tasks' relatedness is the chance that they differ
+    times the inner products of their `directions`, which are None once tasks have been added.
     """
 
     covariance: Array | None
+    tasks_differ: float
+    directions: Array | None
 
     def variances(self, functions: Matrix) -> Array:
         return (functions * (functions @ self.covariance)).sum(axis=1)

@@ -23,6 +23,7 @@ from .calibrating import calibrated
 from .calibration import Calibration
 from .coarse_sums import coarsened, expanded, frame_of
 from .covariance import Covariance
+from .format_2 import directions
 from .kernel import Kernel
 from .posterior import Features, FixedEffects, Format2, Noise, Posterior, Prior, Sums
 from .scaling import MixedScaling
@@ -126,7 +127,13 @@ def posterior_record(posterior: Posterior, covariance: Covariance) -> PosteriorR
         "log_marginal_likelihood": posterior.log_marginal_likelihood,
         "score_variances": posterior.score_variances,
         "new_task_shift": posterior.new_task_shift,
-        "format_2": None if old is None else {"shared_covariance": old.covariance},
+        "format_2": None
+        if old is None
+        else {
+            "shared_covariance": old.covariance,
+            "tasks_differ": old.tasks_differ,
+            "directions": old.directions,
+        },
     }
 
 
@@ -135,7 +142,9 @@ def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
     features, given = _features_from(record["features"]), record["sums"]
     estimates = record["estimates"]
     old = record["format_2"]
-    format_2 = Format2(old["shared_covariance"]) if old else None
+    format_2 = (
+        Format2(old["shared_covariance"], old["tasks_differ"], old["directions"]) if old else None
+    )
     calibration = None
     if given["kind"] == "coarse":
         assert estimates is not None
@@ -147,9 +156,7 @@ def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
         sums, effects = Sums(given["tasks"], given["total"], given["n_rows"]), None
         covariance = Covariance(prior, sums, features)
         means = covariance.split(covariance.mean)
-        if not noise.loss.quadratic:
-            format_2 = Format2(covariance.shared)
-    return Posterior(
+    posterior = Posterior(
         scaling=scaling,
         features=features,
         prior=prior,
@@ -166,6 +173,13 @@ def posterior_from(record: PosteriorRecord, scaling: MixedScaling) -> Posterior:
         calibration=calibration,
         format_2=format_2,
     )
+    if format_2 is not None and given["kind"] == "exact":
+        # A file that is saved again lacks the exact sums, so what rests on them is kept.
+        posterior.format_2 = format_2._replace(
+            covariance=None if noise.loss.quadratic else covariance.shared,
+            directions=directions(posterior, covariance, covariance.own_means()),
+        )
+    return posterior
 
 
 def _features_from(record: FeaturesRecord) -> Features:

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-from abc import ABC
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
@@ -32,7 +31,7 @@ class ColumnFeatures(NamedTuple):
 
 
 @dataclass(kw_only=True)
-class MixedModel(ABC):  # noqa: B024  With the base of `Model`, a `DefaultModel` can become one.
+class MixedModel:
     """Fixed effects and each task's random effects, with variances from the marginal likelihood.
 
     Task k has the intercept and slopes θ + δₖ + gₖ. The fixed effects θ are common to all tasks.
@@ -112,7 +111,7 @@ class MixedModel(ABC):  # noqa: B024  With the base of `Model`, a `DefaultModel`
             return KMTRL(constraints=constraints, loss=loss, weighting="rows", shared=Shared())
         return MTRL(loss=loss, weighting="rows", shared=Shared())
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> "MixedModel | MTRL | KMTRL":
         """A copy with some parameters changed."""
         return copy.copy(self).set_params(**changes)
 
@@ -138,22 +137,27 @@ class MixedModel(ABC):  # noqa: B024  With the base of `Model`, a `DefaultModel`
 class DefaultModel(MixedModel):
     """A `MixedModel` that nobody asked for by name, so `choose` may fit `as_mtrl()` in its place.
 
-    Setting a parameter that only the latter has, such as `lambda1`, turns it into that model.
+    `replace` gives that model for a parameter that only it has, such as `lambda1`.
     """
 
-    def set_params(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> MixedModel | MTRL | KMTRL:
         own = {name: changes.pop(name) for name in self.get_params() if name in changes}
-        mtrl = MixedModel(**self.get_params() | own).as_mtrl()
-        if (changed := mtrl.replace(**changes)) == mtrl:
-            return super().set_params(**own)
-        if stated := MixedModel(**self.get_params() | own).stated_structure:
+        mixed = dataclasses.replace(self, **own)
+        if (changed := mixed.as_mtrl().replace(**changes)) == mixed.as_mtrl():
+            return mixed
+        if stated := mixed.stated_structure:
             raise InputError(
                 f"Only MixedModel takes {stated[0]}, and it has no {listing(changes)}."
             )
-        # scikit-learn's searches ignore what `set_params` returns, so this object must change.
-        self.__dict__ = vars(changed)
-        self.__class__ = type(changed)  # type: ignore[assignment]
-        return self
+        return changed
+
+    def set_params(self, **changes: Any) -> Self:
+        if not isinstance(changed := self.replace(**changes), DefaultModel):
+            raise InputError(
+                f"With {listing(changes)}, the default becomes {type(changed).__name__}, which "
+                "cannot be done in place. Use the model that replace returns."
+            )
+        return super().set_params(**changed.get_params())
 
 
 AnyModel: TypeAlias = Model | MixedModel
@@ -165,7 +169,7 @@ def default_model(loss: str | Loss = "squared", knowledge: Sequence[Any] = ()) -
 
     The second is ``MTRL(weighting="rows", shared=Shared())``, or `KMTRL` with knowledge. `choose`
     takes it, and says so in its notes, if the data is past the mixed model's limits or an option
-    asks for a search over penalties. Setting one of its penalties also gives that model.
+    asks for a search over penalties. Giving `replace` one of its penalties also gives that model.
 
     Parameters
     ----------

@@ -88,12 +88,18 @@ class Formulas:
         """Each line's heading, which may be empty, and its mathematics."""
         first, *others = self.costs
         parts = {
-            "minimise": [first, *(f"+ {cost}" for cost in others)],
+            "minimise": [first, *map(_as_summand, others)],
             "subject to": self.constraints,
             "with the terms": self.functions,
             "where": self.definitions,
         }
         return [(head * (at == 0), x) for head in parts for at, x in enumerate(parts[head])]
+
+
+def _as_summand(cost: str) -> str:
+    """The cost after a plus sign or, if it starts with a minus, after that."""
+    rest, is_negative = re.subn(r"^(\\text\{)?-\s*", r"\1", cost)
+    return f"- {rest}" if is_negative else f"+ {cost}"
 
 
 def as_text(model: Printable) -> str:
@@ -207,7 +213,11 @@ def _traced(
         found = function(cp.Variable((size, size), name=argument), **named)
         items = found if isinstance(found, list | tuple) else [found]
         return [
-            Piece("constraint" if isinstance(x, cp.Constraint) else "cost", str(x)) for x in items
+            Piece(
+                "constraint" if isinstance(x, cp.Constraint) else "cost",
+                str(x).replace(" + -", " - "),
+            )
+            for x in items
         ]
     return []
 

@@ -228,10 +228,12 @@ class EstimatesRecord(TypedDict):
 
 
 class Format2Record(TypedDict):
-    """Marks a fit from a file of format 2, which predicts new tasks as its release did."""
+    """Marks a fit from a file of format 2, which answers as its release did."""
 
     # For a loss other than the squared one, the posterior covariance of (θ / shared_sd, Γ).
     shared_covariance: Array | None
+    tasks_differ: float  # The chance of that.
+    directions: Array | None  # K × q: their inner products, times that chance, are the relatedness.
 
 
 class PosteriorRecord(TypedDict):

@@ -152,16 +152,19 @@ def _effects(
     fitted: MultiTaskEstimator, fit: PosteriorFit
 ) -> tuple[list[tuple[Any, ...]], list[tuple[Any, ...]]]:
     """The rows of `summary` for the intercept and the largest effects, and those of `variances`
-    but for the slopes, which are among the former."""
+    without the slopes of other features."""
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # The page says it.
-        summary, variances = fitted.summary(), fitted.variances()["sd"]
+        summary, variances = fitted.summary(), fitted.variances()
     at = fit.fixed_features[1 : len(summary)] - 1
     largest = largest_rows((fit.solution.W * standardising_factors(fit))[at], MAX_FEATURES)
-    rows = [(*name, sd) for name, sd in zip(variances.index, variances, strict=True)]
-    return (
-        list(summary.iloc[[0, *largest + 1]].itertuples()),
-        [row for row in rows if row[1] == "intercept" or row[0] == "residual"],
+    shown, values = (
+        summary.iloc[[0, *largest + 1]],
+        variances.reindex(columns=["sd", "correlation"]),
     )
+    rows = [(*name, sd, None if np.isnan(r) else r) for name, sd, r in values.itertuples()]
+    return list(shown.itertuples()), [
+        row for row in rows if row[3] is None or row[1] in shown.index
+    ]
 
 
 def _featured_tasks(solution: Solution) -> Indices:

@@ -57,7 +57,7 @@ class Coefficients:
 
     def scores(self, X: Matrix, tasks: Indices) -> Array:
         """x·wₖ for each row, in the task at its position."""
-        common = (X @ self.common.T)[np.arange(len(tasks)), self.groups[tasks]] * self.scales[tasks]
+        common = scores_by_task(X, self.common.T, self.groups[tasks]) * self.scales[tasks]
         if not sparse.issparse(X):
             own = self.rest.toarray()[tasks] if len(tasks) > len(self.groups) else self.rest[tasks]
             return common + np.vecdot(X, dense(own))

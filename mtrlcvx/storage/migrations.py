@@ -281,7 +281,11 @@ def _posterior(old: Fields) -> Fields:
         "log_marginal_likelihood": -old["deviance"] / 2,
         "score_variances": None,
         "new_task_shift": old["drift"],
-        "format_2": {"shared_covariance": None},
+        "format_2": {
+            "shared_covariance": None,
+            "tasks_differ": old["tasks_differ"],
+            "directions": None,
+        },
     }
 
 

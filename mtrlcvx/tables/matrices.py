@@ -62,7 +62,11 @@ def _from_edge_list(table: Table, tasks: TaskNames) -> pd.DataFrame:
 
 
 def _from_square_table(table: Table, tasks: TaskNames) -> pd.DataFrame:
-    """The last K columns, whose rows are in the order of their headings. An empty cell is 0."""
+    """The last K columns. An empty cell is 0.
+
+    The rows are in the order of the headings, unless a column before them names every task.
+    """
+    table.name_row_labels("(task)")
     columns = table.columns[-len(tasks.names) :]
     matrix = table.read(numbers=columns).fillna(0.0)
     if matrix.shape != (len(tasks.names), len(tasks.names)):
@@ -71,4 +75,12 @@ def _from_square_table(table: Table, tasks: TaskNames) -> pd.DataFrame:
             f"but it has {len(matrix)} rows and {len(columns)} columns."
         )
     names = [tasks.find(column) for column in columns]
-    return pd.DataFrame(matrix.to_numpy(), index=names, columns=names)
+    values, wanted = matrix.to_numpy(), tasks.positions(names)
+    for column in table.columns[: -len(columns)]:
+        places = tasks.positions(table.read([column])[column].tolist())
+        if set(places) == set(range(len(names))):
+            aligned = values[np.argsort(places)[wanted]]
+            # Row numbers may look like the tasks' names, but would not give a symmetric matrix.
+            if np.abs(aligned - aligned.T).max() <= np.abs(values - values.T).max():
+                return pd.DataFrame(aligned, index=names, columns=names)
+    return pd.DataFrame(values, index=names, columns=names)

@@ -72,6 +72,8 @@ def _role(item: ast.expr) -> Role:
             return "cost"
         case ast.BinOp(op=ast.Add() | ast.Sub(), left=left):
             return "cost" if _role(left) == "cost" else "other"
+        case ast.UnaryOp(op=ast.USub()):
+            return "cost"
         case ast.Call(func=ast.Attribute(attr=name)) if name.islower():
             return "cost" if MODULES.match(ast.unparse(item)) else "other"
     return "other"

@@ -248,3 +248,18 @@ def test_a_known_covariance_places_a_task_without_rows(command, printed_table):
     assert found.lower < level[0] < found.upper < found.lower + 10
     assert "1 task" in command("add-tasks m.mtrl new.csv --out m.mtrl").stdout
     assert len(mx.load_model("m.mtrl").tasks_) == 24
+
+
+def test_the_variances_have_the_slopes_and_their_correlations(command):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"pupil": np.arange(200) % 20, "days": rng.normal(size=200)})
+    table["y"] = (1 + table["days"]) * np.cos(table["pupil"]) + 0.1 * rng.normal(size=200)
+    table.to_csv("t.csv", index=False)
+    printed = command("fit t.csv --task pupil --target y --out m.mtrl").stdout
+    sd, correlation = mx.load_model("m.mtrl").variances().loc["pupil", "days"]
+    assert correlation > 0.8
+    assert ["pupil", "days", f"{sd:.4g}", f"{correlation:.2f}"] in map(
+        str.split, printed.splitlines()
+    )
+    command("report m.mtrl --out r.html")
+    assert f'<td class="number">{correlation:.2f}</td>' in Path("r.html").read_text("utf-8")

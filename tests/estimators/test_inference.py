@@ -61,3 +61,25 @@ def test_a_column_that_is_unknown_or_the_task_is_refused():
         fit(X, Y, random_effects=["schol"])
     with pytest.raises(mx.InputError, match="names the task"):
         fit(X, Y, random_slopes=["class"])
+
+
+@pytest.mark.parametrize("correlation", [-0.7, 0.7])
+def test_the_correlation_of_intercepts_and_slopes_is_that_at_features_of_0(correlation):
+    rng = np.random.default_rng(0)
+    effects = rng.multivariate_normal([0, 0], [[9, 3 * correlation], [3 * correlation, 1]], 150)
+    task, x = np.arange(150).repeat(10), rng.normal(3, 2, 1500)
+    y = effects[task, 0] + effects[task, 1] * x + 0.3 * rng.normal(size=1500)
+    model = mx.MixedModel(task_noise=False)
+    fitted = mx.MultiTaskRegressor(model, "task").fit(pd.DataFrame({"task": task, "x": x}), y)
+    found = fitted.variances()["correlation"].dropna()
+    assert found.to_dict() == {("task", "x"): pytest.approx(np.corrcoef(effects.T)[0, 1], abs=0.03)}
+
+
+def test_numeric_levels_are_listed_by_value():
+    rng = np.random.default_rng(0)
+    level = rng.integers(1, 13, 300)
+    X = pd.DataFrame({"task": np.arange(300) % 5, "x": rng.normal(size=300), "level": level})
+    model = mx.MixedModel(random_effects=["level"])
+    found = mx.MultiTaskRegressor(model, "task").fit(X, level + X["x"] ** 2 / 9).level_effects()
+    assert list(found.index) == [f"level={at}" for at in range(1, 13)]
+    np.testing.assert_allclose(found["estimate"], np.arange(12) - 5.5, atol=0.2)

@@ -37,3 +37,14 @@ def test_a_bad_parameter_is_refused_and_changes_nothing(changes, message):
 def test_solve_says_how_to_fit_it():
     with pytest.raises(mx.InputError, match=r"choose\(data, model\)"):
         mx.solve(mx.MixedModel(), mx.TaskData.from_matrix([[0], [1]], [[0], [1]]))
+
+
+def test_the_default_never_changes_its_class():
+    default = mx.default_model()
+    with pytest.raises(mx.InputError, match="replace"):
+        default.set_params(lambda1=0.1)
+    estimator = mx.MultiTaskRegressor().set_params(model=default, model__lambda1=0.1)
+    assert estimator.model == mx.MTRL(0.1, **OPTIONS)
+    assert default == mx.default_model()
+    assert default.set_params(loss="huber") is default
+    assert default == mx.default_model("huber")

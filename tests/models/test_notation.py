@@ -91,3 +91,12 @@ def test_a_function_prints_as_its_expressions():
 
 def test_a_lambda_without_source_prints_as_cvxpy_does():
     assert "abs(W) <= top" in str(mx.Composite([eval("lambda W, *, top: [cp.abs(W) <= top]")]))
+
+
+def test_a_negative_cost_follows_a_minus_sign():
+    def reward(W):
+        return -0.3 * cp.sum(W)
+
+    lines = str(mx.Ridge(0.1, penalties=[reward])).splitlines()
+    assert lines[2].split()[:2] == ["-", "0.3"]
+    assert "- sum(W)" in str(mx.Ridge(0.1, penalties=[lambda W: -cp.sum(W)]))

@@ -22,10 +22,12 @@ MORE = FOLDER / "more_of_format_1"
 PREDICTED = json.loads((MORE / "predictions.json").read_text("utf-8"))
 # These answers need a solver, which stops within a tolerance. All others are arithmetic.
 SOLVED = {"added task": 1e-4, "added task's intervals": 1e-4, "refit": 1e-3}
-# A mixed model of format 2 predicts as it did, but these answers now follow better formulas. Those
-# of its other losses also do, and saving it again keeps only a coarse form of its rows' sums.
-REVISED = {"summary", "task effects", "relatedness", "refit"}
-APPROXIMATE = {"standard deviations", "intervals", "added task", "added task's intervals"}
+# Where a release's method was at fault, `test_released_inference` holds it to the right answer.
+# That is the shrunk summary and its errors, new tasks' counts, and a task added to a fit whose
+# likelihood is not normal. The rest of those answers is as released.
+ADDED = {"added task", "added task's intervals"}
+# Saving again removes the sums that disclose rows. These answers rest on them.
+FROM_SUMS = {"standard deviations", "intervals", *ADDED}
 REFITTED = [
     "squared",
     "spelt_out_default",
@@ -53,30 +55,36 @@ def assert_same(found, expected, tolerance, where):
         assert found == expected, where
 
 
-def assert_close(question, found, expected):
-    found, expected = np.array(found, float), np.array(expected, float)
-    assert found.shape == expected.shape
-    if question == "summary":  # The estimates are no longer shrunk.
-        assert (np.abs(found - expected)[:, 0] < 1.25 * expected[:, 1]).all()
-    elif question == "task effects":
-        np.testing.assert_allclose(found[:, 0], expected[:, 0], 1e-8, 1e-8)
-    elif question != "relatedness":
-        assert np.abs(found - expected).mean() < 0.12 * np.abs(expected).mean(), question
+def assert_within_one_percent(question, found, expected):
+    """Of an interval's width, of a standard deviation, or of an added task's scores, on average."""
+    found, expected = np.array(found), np.array(expected)
+    size = np.ptp(expected, axis=-1, keepdims=True) if "intervals" in question else np.abs(expected)
+    assert (np.abs(found - expected) / size).mean() < 0.01, question
 
 
 def assert_as_released(fitted, name, refit=False, saved_again=False):
     entry = EXPECTED[name]
-    found, inexact = observe(fitted, entry["columns"], entry["target"], refit), set()
-    if "summary" in entry["gave"]:
-        is_gaussian = all(fit.loss.quadratic for fit in fitted.fit_.linear_fits)
-        inexact = REVISED if is_gaussian and not saved_again else REVISED | APPROXIMATE
-    for question, answer in entry["gave"].items():
-        if question == "refit" and not refit:
-            continue
-        if question in inexact:
-            assert_close(question, found[question], answer)
-        else:
-            assert_same(found, {question: answer}, SOLVED.get(question, 1e-8), name)
+    found, gave = observe(fitted, entry["columns"], entry["target"], refit), dict(entry["gave"])
+    if not refit:
+        gave.pop("refit", None)
+    if summary := gave.pop("summary", None):
+        assert_same([row[-1] for row in found["summary"]], [row[-1] for row in summary], 1e-8, name)
+        loss = fitted.fit_.linear_fits[0].loss
+        for question in () if loss.quadratic else ADDED & gave.keys():
+            assert np.shape(found[question]) == np.shape(gave.pop(question))
+        for answers in (found, gave):
+            answers["task effects"] = [row[0] for row in answers["task effects"]]
+            if not loss.residual and "intervals" in answers:
+                answers["intervals"] = answers["intervals"][: len(table("known"))]
+        for question in FROM_SUMS & gave.keys() if saved_again else ():
+            assert_within_one_percent(question, found[question], gave.pop(question))
+        if refit:  # The file's parameters now fit the present default, which is another model.
+            model = mx.MixedModel(constraints=fitted.requested_model().constraints)
+            fresh = mx.MultiTaskRegressor(model, gave["parameters"]["task_column"])
+            fresh.fit(table("past")[entry["columns"]], table("past")[entry["target"]])
+            gave["refit"] = fresh.predict(table("known")[entry["columns"]]).tolist()
+    for question, answer in gave.items():
+        assert_same(found, {question: answer}, SOLVED.get(question, 1e-8), name)
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -109,6 +117,9 @@ def test_the_command_remembers_the_target_and_the_task_table(tmp_path):
         assert result.exit_code == 0, result.output
     expected = EXPECTED["format_2/added_tasks"]["gave"]["known tasks"]
     np.testing.assert_allclose(pd.read_csv(tmp_path / "out.csv")["prediction"], expected, 1e-5)
+    # The release also moved the earlier tasks' effects for this. Here they stay as in `coef_`.
+    expected = EXPECTED["format_2/added_tasks"]["gave"]["relatedness"]
+    np.testing.assert_allclose(mx.load_model(grown).relatedness()[:2], expected, atol=0.03)
 
 
 @pytest.mark.parametrize("name", PREDICTED)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import mtrlcvx as mx
@@ -36,3 +37,25 @@ def test_a_faulty_matrix(path, text, message):
     path.write_text(text)
     with pytest.raises(mx.InputError, match=message):
         read_matrix(path, ["a", "b", "c"])
+
+
+@pytest.mark.parametrize("heading", ["", "task"])
+@pytest.mark.parametrize("names", [list("abcde"), [1, 2, 3, 4, 5]])
+def test_named_rows_may_be_in_any_order(heading, names, tmp_path):
+    rng = np.random.default_rng(0)
+    matrix = pd.DataFrame(np.cov(rng.normal(size=(5, 9))), names, names)
+    for _ in range(5):
+        shuffled = matrix.iloc[rng.permutation(5), rng.permutation(5)]
+        shuffled.to_csv(tmp_path / "omega.csv", index_label=heading)
+        for known, others in ((names, False), (names[:3], True)):
+            found = (
+                read_matrix(tmp_path / "omega.csv", known, others).rename(str).rename(str, axis=1)
+            )
+            in_order = list(map(str, names))
+            np.testing.assert_allclose(found.loc[in_order, in_order], matrix)
+
+
+def test_row_numbers_are_not_taken_for_the_names_of_numbered_tasks(tmp_path):
+    matrix = pd.DataFrame([[1, 0.2, 0.3], [0.2, 2, 0.4], [0.3, 0.4, 3]], [1, 2, 3], [3, 1, 2])
+    matrix.to_csv(tmp_path / "omega.csv")
+    assert read_matrix(tmp_path / "omega.csv", [1, 2, 3]).loc[3, 3] == 1

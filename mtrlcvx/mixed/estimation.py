@@ -16,12 +16,14 @@ from ..knowledge import embedding
 from ..models import MixedModel, Problem
 from ..models.mixed import Attributes, ColumnFeatures
 from ..solving.scaling import Scaling
-from ..terms import Huber, Loss
+from ..terms import Huber, Loss, Quantile
 from . import omega, statements
 from .design import MAX_DENSE_LEVELS, Design
+from .effects import fixed_effects
 from .equations import Effects, Equations
 from .hyperprior import Hyperprior, Setting, TaskSizes
 from .likelihoods import (
+    AsymmetricLaplace,
     HuberDensity,
     Linked,
     NegativeBinomial,
@@ -31,8 +33,9 @@ from .likelihoods import (
 )
 from .observations import Gaussian, Propagated, Sites
 from .optimisation import Objective, Trial
-from .posterior import RESIDUAL_SHARES, Noise, Posterior, Prior
-from .predictive import new_task_shift
+from .posterior import RESIDUAL_SHARES, FixedEffects, Noise, Posterior, Prior
+from .predictive import new_task_shift, quantile_shift
+from .quantiles import quantile_rows
 from .scaling import MixedScaling
 from .structure import OutOfScopeError, Structure, find_structure
 from .sums import sums_of
@@ -98,12 +101,18 @@ def estimate(
     structure.row_effect = may_share_noise and _affords_row_effect(rows, structure)
     design = _design(rows, structure, summarise=loss.quadratic)
     rowless = _add_omega(structure, model, problem, rows, design.y.size)
+    if isinstance(loss, Quantile):
+        observed = quantile_rows(rows, loss.q, structure, FLAT)
+        design = _design(observed, structure, summarise=True)
 
     observations: Gaussian | Propagated
     if loss.quadratic:
         task_noise = TaskNoise.equal(counts) if structure.task_noise else None
         observations, intercept_sd = Gaussian(design, counts.sum(), task_noise), FLAT
         sizes = TaskSizes(counts.mean(), counts.mean(), design.log_extents())
+    elif isinstance(loss, Quantile):
+        observations, intercept_sd = Gaussian(design, counts.sum(), None), FLAT
+        sizes = TaskSizes(counts.mean(), counts.mean(), np.zeros(rows.n_tasks))
     else:
         observations = _propagated(model, loss, rows, design, scaling)
         scaling.offset = observations.offset
@@ -124,6 +133,16 @@ def estimate(
         )
 
     noise = Noise(loss, np.ones(0), np.ones(0), given.mass.sum() / counts.sum(), counts.sum())
+    unbiased = None
+    if isinstance(observations, Gaussian) and isinstance(loss, Quantile):
+        # Those observations give the variances and the fixed effects, and the rows the predictions.
+        fitted, prior = _in_absolute_units(noise, observations, trial)
+        unbiased = _fixed_effects(observed, trial, fitted, prior, scaling, structure)
+        laplace = AsymmetricLaplace(rows.y, rows.weights, q=loss.q)
+        design = _design(rows, replace(structure, row_effect=False), summarise=False)
+        observations = Propagated(design, laplace.with_variance(fitted.variances[-1]), 0.0)
+        prior, objective = replace(prior, row_sd=0.0), Objective(observations, objective.hyperprior)
+        trial = Trial(trial.setting, observations.equations(prior))
     if isinstance(observations, Gaussian):
         deviance = objective.value(trial)
         noise, prior = _in_absolute_units(noise, observations, trial)
@@ -156,12 +175,15 @@ def estimate(
         shared_mean=effects.shared,
         related_mean=effects.related,
         log_marginal_likelihood=-deviance / 2,
+        fixed_effects=unbiased,
     )
     if not loss.quadratic:
         # The sites weigh a task's rows by its own effects, which new rows will not be weighed by.
         plain = sums_of(rows, replace(prior, interaction_sd=0 * prior.interaction_sd))
         own = effects.own + effects.unexplained
         posterior.new_task_shift = new_task_shift(replace(posterior, sums=plain), own)
+        if isinstance(loss, Quantile):
+            posterior.new_task_shift[0] += quantile_shift(posterior, rows, loss.q)
     return Estimate(posterior, working, equations, effects, converged, notes, rowless)
 
 
@@ -304,6 +326,23 @@ def _in_absolute_units(noise: Noise, observations: Gaussian, trial: Trial) -> tu
         precisions=precisions / sd**2,
         scale=sd,
     ), prior
+
+
+def _fixed_effects(
+    rows: TaskData,
+    trial: Trial,
+    noise: Noise,
+    prior: Prior,
+    scaling: MixedScaling,
+    structure: Structure,
+) -> FixedEffects:
+    """Those of Gaussian rows with one noise level, whose fit is `trial`."""
+    effects = trial.equations.effects()
+    sums = sums_of(
+        working_rows(rows, Sites(rows.y, rows.weights / noise.scale**2), effects.rows), prior
+    )
+    means = effects.shared, effects.related / noise.scale
+    return fixed_effects(Posterior(scaling, structure.features, prior, noise, sums, *means, 0.0))
 
 
 def _with_likelihood(noise: Noise, observations: Propagated, equations: Equations) -> Noise:

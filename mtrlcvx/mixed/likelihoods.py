@@ -246,8 +246,7 @@ class AsymmetricLaplace(Residual):
 
     It is no model of the noise, and the likeliest s would make the posterior too narrow. So s is
     q(1 − q)/f for the noise's density f at the quantile, at which the posterior has the variance
-    of the sample quantile (Yang, Wang and He, 2016). f is that of normal noise of the scale σ, and
-    σ is such that its quantiles near q are as far apart as those of the leave-one-out residuals.
+    of the sample quantile (Yang, Wang and He, 2016). f is that of normal noise of the scale σ.
     """
 
     q: float = 0.5
@@ -268,20 +267,10 @@ class AsymmetricLaplace(Residual):
         log_mass = found.log_mass + np.log(q * (1 - q) * rate)
         return Tilted(log_mass, self.y + found.mean, found.variance)
 
-    def improved(self, mean: Array, variance: Array, here: Tilted) -> tuple[Self, float]:
-        if self.prior is None:
-            return self, 0.0
-        # Each residual is deflated by the share of its variance that the cavity accounts for.
-        residuals = (self.y - mean) / np.sqrt(1 + variance / self.sd**2)
-        q, z = self.q, ndtri(self.q)
-        h = (4.5 * self._density**4 / (2 * z**2 + 1) ** 2 / len(mean)) ** 0.2  # Bofinger (1975).
-        h = min(h, 0.9 * q, 0.9 * (1 - q))
-        lower, upper = np.quantile(residuals, [q - h, q + h])
-        # Tied targets have no density, so σ stays above a share of their usual size.
-        least = max(0.05 * np.abs(residuals).clip(max=3).mean(), 1e-6)
-        sd = max((upper - lower) / (ndtri(q + h) - ndtri(q - h)), least)
-        step = float(np.clip(np.log(sd) - self.parameter, -1, 1))
-        return replace(self, parameter=self.parameter + step), 100 * step**2
+    def with_variance(self, variance: float) -> Self:
+        """The likelihood whose q(1 − q)/f² is this."""
+        ratio = self._density**2 / (self.q * (1 - self.q))
+        return replace(self, parameter=float(np.log(variance * ratio) / 2))
 
 
 def has_likelihood(loss: Loss) -> bool:
@@ -294,7 +283,7 @@ def first_likelihood(loss: Loss, y: Array, weights: Array, threshold: float | No
     if isinstance(loss, Huber):
         return HuberDensity(y, weights, 0.0, NOISE, threshold)
     if isinstance(loss, Quantile):
-        return AsymmetricLaplace(y, weights, 0.0, NOISE, loss.q)
+        return AsymmetricLaplace(y, weights, q=loss.q)
     if isinstance(loss, PoissonLoss):
         return NegativeBinomial(y, weights, np.log(0.1), OVERDISPERSION)
     return Linked(y, weights, loss=loss)

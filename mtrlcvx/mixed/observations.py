@@ -59,6 +59,15 @@ def matched(
     return Sites(tilted.mean + pull / precisions, precisions)
 
 
+def cavities_of(equations: Equations, sites: Sites) -> tuple[Cavities, Array]:
+    """Each row's leave-one-out posterior, and the posterior mean of its score."""
+    (y, precisions), design = sites, equations.design
+    leverages = design.unpadded(equations.leverages).clip(1e-300, 1 - 1e-13)
+    residuals = design.unpadded(equations.residuals) / np.sqrt(precisions)
+    odds = leverages / (1 - leverages)
+    return Cavities(y - residuals - residuals * odds, odds / precisions), y - residuals
+
+
 def sites_of(noise: Noise, y: Array, weights: Array, cavities: Cavities) -> Sites:
     """The moment-matched sites under a fitted likelihood, for scaled targets and weights."""
     likelihood = likelihood_of(noise, y, weights)
@@ -134,12 +143,7 @@ class Propagated:
         return 1.0
 
     def cavities(self, equations: Equations) -> tuple[Cavities, Array]:
-        """Each row's leave-one-out posterior, and the posterior mean of its score."""
-        y, precisions = self.sites
-        leverages = self.design.unpadded(equations.leverages).clip(1e-300, 1 - 1e-13)
-        residuals = self.design.unpadded(equations.residuals) / np.sqrt(precisions)
-        odds = leverages / (1 - leverages)
-        return Cavities(y - residuals - residuals * odds, odds / precisions), y - residuals
+        return cavities_of(equations, self.sites)
 
     def merit(self, equations: Equations) -> float:
         """The part of −2 log marginal likelihood that depends on the prior, at fixed sites."""

@@ -8,14 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
-from ..data import Array, Indices, Matrix
+from ..data import Array, Indices, Matrix, TaskData
 from ..data.arrays import dense
 from ..terms import Quantile
 from . import mixtures
 from .covariance import MAX_DENSE_LEVELS, Covariance, loadings, row_blocks
 from .posterior import Posterior
+from .sums import observed_rows
+
+MAX_SHIFT_ROWS = 20_000
+"""`quantile_shift` looks at this many rows, which give a share to a third of a point."""
 
 
 class Normal(NamedTuple):
@@ -135,6 +139,29 @@ def new_task_shift(posterior: Posterior, own: Array) -> Array:
     by_chance = np.sum((inverse @ apart) * (apart @ (own.T @ own))) / len(own)
     share = by_chance / max(products @ inverse @ products, by_chance, 1e-300)
     return inverse @ products * (1 - share**2)
+
+
+def quantile_shift(posterior: Posterior, rows: TaskData, q: float) -> float:
+    """What puts the share q of the scaled training rows below their quantiles as in new tasks.
+
+    A known task's quantile includes the error in its effects, and so does the fixed intercept,
+    which a new task's spread would count again. Each task weighs alike. The shared effects were
+    fitted to these rows and will not be to new ones, so their variance is added twice, as in
+    Mallows's Cp.
+    """
+    from scipy.optimize import brentq
+
+    at = np.random.default_rng(0).permutation(rows.n_rows)[:MAX_SHIFT_ROWS]
+    X, weights = observed_rows(rows)[at], (rows.weights / rows.mass[rows.task])[at]
+    shared = Covariance(posterior.prior, posterior.sums, posterior.features).variances
+    scores = new_task_scores(posterior, X)
+    variances = new_task_scores(posterior, X, shared).variance - scores.variance
+    residuals, sd = rows.y[at] - averaged(posterior, scores), np.sqrt(2 * variances.clip(1e-20))
+
+    def excess(shift: float) -> float:
+        return np.average(ndtr((shift - residuals) / sd), weights=weights) - q
+
+    return brentq(excess, np.min(residuals - 9 * sd), np.max(residuals + 9 * sd), maxiter=500)
 
 
 def new_task_scores(

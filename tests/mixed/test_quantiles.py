@@ -79,6 +79,7 @@ def test_gross_errors_do_not_move_a_median(rng):
     assert np.all(found.std_error < 1.5 * clean.std_error)
 
 
+@pytest.mark.filterwarnings("ignore::mtrlcvx.DataWarning")
 def test_the_quantile_holds_in_new_tasks(rng):
     y, columns = growing_noise(rng, 1000, 3)
     x = rng.uniform(size=200)

@@ -1,5 +1,6 @@
 """The rows of all tasks, in one container."""
 
+import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -336,7 +337,7 @@ class TaskData(Tasks):
 
     def target_moments(self) -> tuple[Array, Array]:
         mean = self.task_totals(self.y) / self.mass
-        return mean, self.task_totals((self.y - mean[self.task]) ** 2)
+        return mean, self.task_totals((self.y - mean.repeat(self.counts)) ** 2)
 
     def feature_moments(self) -> tuple[Array, Array, Array]:
         weights = self.weights
@@ -411,9 +412,12 @@ class TaskData(Tasks):
         return self._keep(keep, np.arange(len(names)).repeat(counts), names)
 
     def take_features(self, features: Indices) -> Self:
-        names = tuple(self.feature_names[j] for j in features)
-        X = self.X[:, features] if sparse.issparse(self.X) else self.X.take(features, axis=1)
-        return replace(self, X=X, feature_names=names)
+        taken = copy.copy(self)  # The observations stay the same, and need no second count.
+        taken.X = self.X[:, features] if sparse.issparse(self.X) else self.X.take(features, axis=1)
+        taken.feature_names = tuple(
+            map(self.feature_names.__getitem__, np.asarray(features).tolist())
+        )
+        return taken
 
     def _keep(self, observations: Indices, task: Indices, names: tuple[Hashable, ...]) -> Self:
         X = self.X if self.shared_design else self.X[observations]

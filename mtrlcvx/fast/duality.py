@@ -13,7 +13,8 @@ term of each component must *absorb* its residual, by a minorant with the slope 
 - If the term's conjugate is known, that minorant has the offset −g*(S).
 - If the term is a norm, the offset is 0 as long as S is in the dual norm's unit ball. So all slopes
   are scaled by θ = min(1, 1/‖S‖_*), and the bound is θ times the offsets' sum plus 1 − θ times the
-  *floor*, a number that the objective never falls below.
+  *floor*, a number that the objective never falls below. A loss of bounded curvature adds
+  θ(1 − θ) times its *bulge*, without which a weak fit would pay for θ with nearly its whole loss.
 - If no term can, the loss can: `corrected_minorant` moves to where its gradient cancels the terms'.
   Until then, the bound is only *assumed*, on the condition that the optimum lies within a radius.
 
@@ -59,7 +60,7 @@ class Minorant(NamedTuple):
     @classmethod
     def at(cls, term: Evaluable, point: Array, subgradient: Array) -> Self:
         """The minorant that touches the term at a point."""
-        return cls(term.value(point) - float(np.sum(subgradient * point)), subgradient, term)
+        return cls(term.value(point) - float(np.vdot(subgradient, point)), subgradient, term)
 
 
 class LowerBound(NamedTuple):
@@ -91,17 +92,19 @@ def dual_bound(
     floor: float,
     radius: Array,
     rounding: Array | float = 0.0,
+    bulge: float = 0.0,
 ) -> LowerBound:
     """The bound from the loss's minorant and, for each component, those of its terms.
 
     `parts` are the current components, and `radius` is from `assumed_radius`. If `rounding` is an
     array, from `ProfiledLoss.rounding`, a dual residual within it counts as 0. The bound then holds
-    for data that differ from the given in their last digits.
+    for data that differ from the given in their last digits. `bulge` may be the loss's, if `floor`
+    is the sum of the loss's floor and the terms'.
     """
     scale, total, is_assumed = 1.0, of_loss.offset, False
     for own, part in zip(minorants, parts, strict=True):
         offset = sum(minorant.offset for minorant in own)
-        residual = of_loss.gradient + sum(minorant.gradient for minorant in own)
+        residual = sum((minorant.gradient for minorant in own), of_loss.gradient)
         options = [_absorbed_by(minorant, offset, residual, part, rounding) for minorant in own]
         options = [option for option in options if option.bound(floor) > -np.inf]
         if not options or np.ndim(rounding):
@@ -114,7 +117,9 @@ def dual_bound(
                 options.append(_Absorbed(1.0, offset))
         best = max(options, key=lambda option: option.bound(floor, of_loss.offset))
         scale, total = min(scale, best.scale), total + best.offset
-    bound = float(np.fmax(_Absorbed(scale, total).bound(floor), floor))
+    bound = float(
+        np.fmax(_Absorbed(scale, total).bound(floor) + scale * (1 - scale) * bulge, floor)
+    )
     return LowerBound(floor, bound) if is_assumed else LowerBound(bound)
 
 

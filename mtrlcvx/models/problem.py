@@ -9,6 +9,7 @@ solvers stop.
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,7 +17,7 @@ from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from ..data import Array, Data, TaskData, TaskStatistics
+from ..data import Array, Data, Indices, TaskData, TaskStatistics
 from ..data.compression import compress, compressed_rows
 from ..errors import InputError, listing
 from ..knowledge.compiled import Knowledge, compile_knowledge
@@ -281,6 +282,12 @@ class Problem:
     def as_rows(self) -> Self:
         """The problem with rows for its data, also if it was given statistics."""
         return self if self.data.has_rows else replace(self, data=self.data.as_rows())
+
+    def with_features(self, features: Indices) -> Self:
+        """The problem on some features. It keeps its cached scales, which depend on y alone."""
+        restricted = copy.copy(self)
+        object.__setattr__(restricted, "data", self.data.take_features(features))
+        return restricted
 
     def compressed(self) -> Self:
         """The same problem with fewer rows, where the loss allows that."""

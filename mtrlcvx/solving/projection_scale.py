@@ -44,7 +44,7 @@ def settled_in_scale(
         return compile_knowledge([rescaled(term, unit, trace) for term in given], names)
 
     # A faulty projection is to be named by the user's own class, so each is first tried as it is.
-    compile_knowledge([term for term in given if has_projection(term)], names)
+    compile_knowledge([term for term in given if bool(has_projection(term))], names)
     tested = knowledge = in_unit(unit := trace or _likely_trace(matrix))
     if trace is None:
         if (demanded := _demanded_trace(knowledge)) > FAR_TRACE or (demanded and not matrix.any()):

@@ -1,5 +1,6 @@
 """The Fenchel bound on ‖W − Y‖²/2 plus one term, whose optimum has a closed form."""
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
@@ -8,6 +9,7 @@ from mtrlcvx.fast.duality import Minorant, corrected_minorant, dual_bound
 from mtrlcvx.fast.loss import Linearization, profile_loss
 from mtrlcvx.models import Problem
 from mtrlcvx.terms import L1Norm, SquaredNorm
+from tests.solving import oracle
 
 TERMS = {
     "norm": (L1Norm(0.5), lambda Y: Y - Y.clip(-0.5, 0.5), lambda W: 0.5 * np.sign(W)),
@@ -56,3 +58,29 @@ def test_a_corrected_minorant_has_the_slope_and_lies_below_the_loss(refine):
     touching = np.linalg.solve(X.T @ X, X.T @ Y + len(X) / 2 * slope)
     least = np.sum((X @ touching - Y) ** 2) / len(X) - np.sum(slope * touching)
     assert minorant.offset == pytest.approx(least, abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_scaled_minorant_with_its_bulge_stays_below_the_loss(seed):
+    random, name = np.random.default_rng(seed), ["squared", "huber", "logistic"][seed % 3]
+    Xs, ys = oracle.synthetic(seed, 3, [25, 30], labels=name == "logistic")
+    data = mx.TaskData.from_arrays(Xs, ys, weights=[random.integers(0, 3, len(y)) for y in ys])
+    shared = mx.Shared(1.0, 0.3) if seed % 4 == 3 else None
+    problem = Problem.bind(mx.Ridge(0.1, loss=name, shared=shared), data)
+    loss, W = profile_loss(problem, few_passes=seed % 2 == 0), random.normal(0, 0.3, (3, 2))
+    at, theta = loss.scaled_minorant(W, loss.linearize(W), random.random(2)), random.random()
+
+    V, b = cp.Variable((3, 2)), cp.Variable(2)
+    scores = cp.hstack([X @ V[:, k] + b[k] for k, X in enumerate(Xs)])
+    value = problem.loss.cvxpy(scores, problem.data.y, problem.costs)
+    value += problem.intercept_ridge / 2 * cp.sum_squares(b - cp.mean(b))
+    tilted = cp.Minimize(value - theta * cp.sum(cp.multiply(at.gradient, V)))
+    least, claimed = (
+        oracle.optimum(cp.Problem(tilted)),
+        theta * (at.offset + (1 - theta) * at.bulge),
+    )
+    assert theta * at.offset < claimed <= least + 1e-7
+    if name == "squared" and shared is None and seed % 2:
+        # The part of y that no W can fit is scaled too, and the rest is exact.
+        unfitted = oracle.optimum(cp.Problem(cp.Minimize(value)))
+        assert claimed == pytest.approx(least - (1 - theta) ** 2 * unfitted, abs=1e-7)

@@ -199,7 +199,12 @@ class RowCurvature(Curvature):
         data, h = self.design.data, self.h * self.design.broadcast(weights)
         by_row = np.bincount(data.origin, h, data.X.shape[0]) if data.shared_design else h
         X = data.X
-        raw = by_row @ (X * X) if sparse.issparse(X) else np.einsum("i,ij,ij->j", by_row, X, X)
+        if sparse.issparse(X):
+            raw = by_row @ (X * X)
+        elif (by_row == by_row[0]).all():  # A product of two factors is nearly twice as quick.
+            raw = by_row[0] * np.einsum("ij,ij->j", X, X)
+        else:
+            raw = np.einsum("i,ij,ij->j", by_row, X, X)
         centred = raw - (weights * (self.mass - self.retained)) @ self.means**2
         return np.maximum(centred, 1e-14 * raw), None
 

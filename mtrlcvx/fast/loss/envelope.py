@@ -56,7 +56,7 @@ class MoreauEnvelope(ProfiledLoss):
         )
         offset = minorant.offset - float(np.sum(correction * Z))
         return self.loss.linearize(W)._replace(
-            offset=offset, gradient=minorant.gradient + correction
+            offset=offset, gradient=minorant.gradient + correction, bulge=0.0
         )
 
     def curvature(self, W: Array, damping: float = 0.0) -> DiagonalCurvature:

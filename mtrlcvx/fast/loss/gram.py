@@ -52,9 +52,8 @@ class GramLoss(ProfiledLoss):
         free = self.statistics.y_mean - np.vecdot(self.statistics.x_mean, W.T)
         b = free - self.hessian.retained / self.hessian.mass * self._from_common(free)
         offset = value - allowance - float(np.sum(gradient * W))
-        return Linearization(
-            max(value + allowance, 0.0), offset, gradient, self.shifted.restored(b, W)
-        )
+        highest, lowest = max(value + allowance, 0.0), max(value - allowance, 0.0)
+        return Linearization(highest, offset, gradient, self.shifted.restored(b, W), lowest)
 
     def curvature(self, W: Array, damping: float = 0.0) -> GramCurvature:
         return self.hessian

@@ -21,12 +21,17 @@ class Linearization(NamedTuple):
 
     The minorant is what a dual bound needs, since −offset bounds the conjugate f*(gradient) from
     above. `intercepts` are the best ones at the point.
+
+    For any θ in [0, 1], f is also above θ · minorant + (1 − θ) · floor + θ(1 − θ) · `bulge`. If the
+    second derivative of each row's loss is at most L, its conjugate is 1/L-strongly convex, and so
+    the bulge is Σ costᵢ ℓ′ᵢ²/2L. For the squared loss that is f itself.
     """
 
     value: float
     offset: float
     gradient: Array
     intercepts: Array
+    bulge: float = 0.0
 
 
 class ProfiledLoss(ABC):

@@ -17,6 +17,7 @@ import numpy as np
 
 from ...data import Array
 from ...models import Problem
+from ...terms import Huber, LogisticLoss, SquaredLoss
 from ...terms.protocols import EvaluableLoss, ProximableLoss, SmoothLoss
 from ...tolerances import ROUNDING
 from .cost_model import prefers_grams
@@ -43,6 +44,8 @@ MAX_INTERCEPT_STEPS = 200
 """A limit on Newton's method for b, which ends sooner once it has the accuracy above."""
 HUGE = 1e150
 """Sums that overflow are cut off here, which leaves Newton's step its sign."""
+LARGEST_CURVATURE: dict[type, float] = {SquaredLoss: 2.0, Huber: 2.0, LogisticLoss: 0.25}
+"""The largest ℓ″ of the losses that have one. A subclass may be any function, and has none."""
 
 
 class _Found(Protocol):
@@ -145,9 +148,10 @@ class RowLoss(IteratedIntercepts[Scores]):
         value, gradient, offset = self._total(self.loss, scores), self._gradient(scores), -np.inf
         if np.isfinite(value):
             at_scores = self._minorant_values(scores).sum() if self.smoothed else value
-            offset = float(at_scores + self.intercepts.value(scores.b, W) - np.sum(gradient * W))
+            offset = float(at_scores + self.intercepts.value(scores.b, W) - np.vdot(gradient, W))
         value += self.intercepts.true_value(scores.b, W)
-        return Linearization(value, offset, gradient, self.shifted.restored(scores.b, W))
+        b, bulge = self.shifted.restored(scores.b, W), float(self._bulges(scores).sum())
+        return Linearization(value, offset, gradient, b, bulge)
 
     def around(self, W: Array) -> ProfiledLoss:
         if isinstance(self.intercepts, AugmentedIntercepts):  # That ridge depends on W itself.
@@ -163,11 +167,16 @@ class RowLoss(IteratedIntercepts[Scores]):
     def scaled_minorant(self, W: Array, minorant: Linearization, shares: Array) -> Linearization:
         if self.intercepts.ridge or not np.isfinite(minorant.offset):
             return minorant
-        above = self.design.sums(
-            self._minorant_values(self.scores(W, BOUND_ACCURACY)) - self.costs * self.least
-        )
+        scores = self.scores(W, BOUND_ACCURACY)
+        bulges = self._bulges(scores)
+        above = self.design.sums(self._minorant_values(scores) - self.costs * self.least)
+        above += (1 - shares) * bulges
         offset = self.floor + shares @ (above - np.vecdot(minorant.gradient.T, W.T))
-        return minorant._replace(offset=float(offset), gradient=shares * minorant.gradient)
+        return minorant._replace(
+            offset=float(offset),
+            gradient=shares * minorant.gradient,
+            bulge=float(shares**2 @ bulges),
+        )
 
     def curvature(self, W: Array, damping: float = 0.0) -> Curvature:
         scores = self.scores(W)
@@ -250,6 +259,12 @@ class RowLoss(IteratedIntercepts[Scores]):
             else scores.p
         )
         return self.costs * self.loss.value(z, self.y) + scores.first * (scores.p - z)
+
+    def _bulges(self, scores: Scores) -> Array:
+        """Each task's part of `Linearization.bulge`."""
+        if (largest := LARGEST_CURVATURE.get(type(self.loss))) is None:
+            return np.zeros(len(scores.b))
+        return self.design.sums(scores.first**2 / self.costs.clip(1e-300)) / (2 * largest)
 
     def _total(self, loss: EvaluableLoss | Smoothed, scores: Scores) -> float:
         found = scores.accuracy < np.inf

@@ -2,5 +2,5 @@
 
 The *parts* are the components whose sum is W, stacked in one array. `objective` states the problem
 and certifies a point, and `engines` chooses among `fista`, `newton`, `graph_projection`,
-`sum_of_norms`, `working_set` and `alternating`, each of which is one algorithm.
+`sum_of_norms`, `row_norms`, `working_set` and `alternating`, each of which is one algorithm.
 """

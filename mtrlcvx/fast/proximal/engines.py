@@ -17,6 +17,7 @@ from .fista import Fista
 from .graph_projection import GraphProjection
 from .newton import ProximalNewton
 from .objective import CompositeObjective
+from .row_norms import RowNormNewton, suits_row_norms
 from .sum_of_norms import SumOfNorms, suits_sum_of_norms
 from .working_set import WorkingSets, suits_working_sets
 
@@ -37,10 +38,6 @@ def solve_proximal(problem: Problem, parts: Array, monitor: Monitor, algorithm: 
     solve = partial(_on_all_features, algorithm=algorithm)
     if suits_working_sets(problem):
         parts = drive(WorkingSets(problem, parts, solve), monitor).parts
-    elif algorithm is None and suits_sum_of_norms(problem):
-        objective = CompositeObjective(problem, profile_loss(problem), np.zeros_like(parts))
-        drive(SumOfNorms(objective), monitor)
-        parts = first_parts(problem, monitor.best)
     if not monitor.done:
         solve(problem, parts, monitor)
 
@@ -93,4 +90,18 @@ def _steps_per_splitting(problem: Problem) -> float:
 def _on_all_features(
     problem: Problem, parts: Array, monitor: Monitor, algorithm: str | None
 ) -> None:
-    run_engine(problem, profile_loss(problem), parts, monitor, algorithm)
+    """Try a second-order method that suits the problem. The others finish whatever it leaves."""
+    if algorithm is None and suits_sum_of_norms(problem):
+        zeros = np.zeros_like(parts)
+        drive(SumOfNorms(CompositeObjective(problem, profile_loss(problem), zeros)), monitor)
+        parts = first_parts(problem, monitor.best)
+    elif (
+        algorithm is None
+        and suits_row_norms(problem)
+        and _steps_per_splitting(problem) <= FEW_STEPS
+    ):
+        objective = CompositeObjective(problem, profile_loss(problem, few_passes=True), parts)
+        drive(RowNormNewton(objective, parts), monitor)
+        parts = first_parts(problem, monitor.best)
+    if not monitor.done:
+        run_engine(problem, profile_loss(problem), parts, monitor, algorithm)

@@ -122,7 +122,9 @@ class CompositeObjective:
 
         def bound_at(minorant: Linearization, rounding: Array | float) -> LowerBound:
             radius = assumed_radius(W, self.scales.curvature, self.problem.null_loss)
-            return dual_bound(minorant, minorants, parts, self._floor, radius, rounding)
+            return dual_bound(
+                minorant, minorants, parts, self._floor, radius, rounding, minorant.bulge
+            )
 
         rounding = self.loss.rounding(W) if self._rounding_matters else 0.0
         bound = max(

@@ -13,12 +13,11 @@ Massias, Gramfort and Salmon (2018), Celer: a fast solver for the Lasso with dua
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Array, Indices
+from ...data import Array, Indices, Mask
 from ...models import Problem
 from ...terms.protocols import Norm
 from ..driver import Engine
@@ -91,8 +90,7 @@ class WorkingSets(Engine[State, Iterate]):
     def step(self, state: State, status: Status) -> tuple[Iterate, int]:
         whole, parts, is_feasible, n_iter = self.whole, state.parts, True, 0
         if state.features.size:
-            data = self.problem.data.take_features(state.features)
-            small = replace(self.problem, data=data)
+            small = self.problem.with_features(state.features)
             inner = Monitor(small, state.tol, status.remaining, min_iter=1)
             self.solve(small, parts[:, state.features], inner)
             parts, is_feasible, n_iter = (
@@ -102,7 +100,9 @@ class WorkingSets(Engine[State, Iterate]):
             )
             parts[:, state.features] = list(inner.result().components.values())
         minorant = whole.loss.linearize(parts.sum(axis=0))
-        gradient = minorant.gradient + whole.smooth_gradient(parts)
+        gradient = minorant.gradient[None]
+        if whole.has_smooth_terms:
+            gradient = gradient + whole.smooth_gradient(parts)
         following = self._next_set(parts, gradient)
         return Iterate(parts, is_feasible, minorant, gradient, *following, state.tightening), n_iter
 
@@ -110,7 +110,10 @@ class WorkingSets(Engine[State, Iterate]):
         whole, parts, minorant = self.whole, iterate.parts, iterate.minorant
         point = whole.point(parts, minorant)
         point.objective = point.objective if iterate.is_feasible else np.inf
-        proxes = whole.prox(parts - self.steps * iterate.gradient, self.steps)[1]
+        trial, proxes = whole.prox(parts - self.steps * iterate.gradient, self.steps)
+        is_entering = _in_use(trial) & ~_in_use(parts)
+        if not status.n_iter and iterate.is_complete and is_entering.any() and not status.is_last:
+            return Certificate(point)  # The start is not optimal, and `adapt` has no use for a gap.
         return whole.with_bound(point, proxes, parts.sum(axis=0), minorant, status)
 
     def adapt(self, iterate: Iterate, status: Status) -> State:
@@ -126,9 +129,15 @@ class WorkingSets(Engine[State, Iterate]):
 
     def _next_set(self, parts: Array, gradient: Array) -> tuple[Indices, bool]:
         """The features, and whether they are all that would enter."""
-        trial = self.whole.prox(parts - LOOKAHEAD * self.steps * gradient, self.steps)[0]
-        in_use = parts.any(axis=(0, 2))
-        priority = np.where(in_use, np.inf, np.sum(self.whole.metric * trial**2, axis=(0, 2)))
+        trial = self.whole.prox(parts - (LOOKAHEAD * self.steps) * gradient, self.steps)[0]
+        in_use = _in_use(parts)
+        sizes = self.whole.metric[..., 0] * np.einsum("cjk,cjk->cj", trial, trial)
+        priority = np.where(in_use, np.inf, sizes.sum(axis=0))
         candidates = max(int(np.count_nonzero(priority)), 1)
         size = min(max(int(GROWTH * in_use.sum()), FIRST_SIZE), candidates)
-        return np.sort(np.argsort(-priority)[:size]), size == candidates
+        return np.sort(np.argpartition(-priority, size - 1)[:size]), size == candidates
+
+
+def _in_use(parts: Array) -> Mask:
+    """The features that are not 0 in all components and tasks."""
+    return np.asarray(parts.any(axis=(0, 2)))

@@ -32,12 +32,11 @@ def test_a_fine_path_gives_the_cold_optima_in_fewer_iterations_than_plain_warm_s
     rng = np.random.default_rng(0)
     X = rng.normal(size=(40, 400))
     data = mx.TaskData.from_matrix(X, X[:, :5] @ rng.normal(size=(5, 6)) + rng.normal(size=(40, 6)))
-    path = [
-        found for _, found in mx.solve_path(mx.L21(), data, {"alpha": np.geomspace(1, 0.3, 25)})
-    ]
+    grid = {"alpha": np.geomspace(1, 0.3, 25)}
+    path = [found for _, found in mx.solve_path(mx.L21(), data, grid, algorithm="splitting")]
     last, iterations = None, 0
     for alpha, found in zip(np.geomspace(1, 0.3, 25), path, strict=True):
-        last = mx.solve(mx.L21(alpha), data, start=last)
+        last = mx.solve(mx.L21(alpha), data, start=last, algorithm="splitting")
         iterations += last.n_iter
         assert found.objective == pytest.approx(last.objective, rel=1e-6)
     assert sum(found.n_iter for found in path) < 0.9 * iterations

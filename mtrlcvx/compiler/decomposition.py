@@ -29,6 +29,7 @@ from ..terms.cvxpy_adapter import Node, kind
 from ..terms.cvxpy_form import Form
 from ..terms.cvxpy_types import CvxpyConstraint, Expression, Variable
 from .atoms import Recognised, recognise, recognise_limit
+from .batching import in_cones
 from .functions import Dualizable
 from .reading import linear_parts
 from .squares import with_sums_of_squares
@@ -36,6 +37,8 @@ from .squares import with_sums_of_squares
 LONG_SUM = 20
 """A sum of at least this many entries that is used at least this often gets a variable. With fewer,
 the dense rows cost less than the variable and its equation."""
+_PLAIN = adapter.LINEAR_OPERATORS | adapter.LINEAR_CONSTRAINTS | {"SOC", "ExpCone"}
+"""Kinds whose variables are those of their arguments."""
 
 
 @dataclass
@@ -141,13 +144,17 @@ class Decomposition:
 
         self.cost = WeightedSum.of(penalties, self._determined)
         constraints += self.cost.domain
-        for atom, weights in self.cost.unknown:
-            epigraph_variable, cones = adapter.in_cones(with_sums_of_squares(atom))
-            self.cost.linear.append((epigraph_variable, weights))
-            self.auxiliary += cones
+        unknown = [with_sums_of_squares(atom) for atom, _ in self.cost.unknown]
+        bounds, cones = in_cones(unknown)
+        self.auxiliary += cones
+        for (atom, weights), bound in zip(self.cost.unknown, bounds, strict=True):
+            self.cost.linear.append((bound, weights))
             constraints += adapter.domain_of(atom)
+        self._nonlinear: list[CvxpyConstraint] = []
         for constraint in constraints:
             self._add_constraint(constraint)
+        on_epigraph_variables, cones = in_cones(self._nonlinear)
+        self.constraints += [*cones, *on_epigraph_variables]
 
         expressions = [atom.argument for atom in self.cost.known + self.limits]
         expressions += [definition.slack for definition in self.definitions]
@@ -173,8 +180,7 @@ class Decomposition:
             for implied in excess.domain:
                 self._add_constraint(implied)
         else:
-            on_epigraph_variables, cones = adapter.in_cones(with_sums_of_squares(constraint))
-            self.constraints += [*cones, on_epigraph_variables]
+            self._nonlinear.append(with_sums_of_squares(constraint))
 
     def _as_sublevel_set(self, constraint: CvxpyConstraint) -> WeightedSum | None:
         """The left side less the right, of a scalar inequality with one atom, which is known."""
@@ -237,7 +243,14 @@ def _is_long_sum(node: Node) -> bool:
 
 
 def _variables(items: list[Node]) -> list[Variable]:
-    found = {variable.id: variable for item in items for variable in item.variables()}
+    """In the order in which they were made. A subtree that the items share is searched once."""
+    found, seen, pending = {}, set(), list(items)
+    while pending:
+        if id(node := pending.pop()) not in seen:
+            seen.add(id(node))
+            is_plain = node.args and kind(node) in _PLAIN
+            pending += node.args if is_plain else ()
+            found |= {} if is_plain else {variable.id: variable for variable in node.variables()}
     return [found[key] for key in sorted(found)]
 
 

@@ -10,7 +10,7 @@ W holds the coefficients, of d features by K tasks, and Ω is the K × K covaria
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -109,6 +109,23 @@ class Program:
         )
         return self.joined(
             [self, type(self)(self.n_given, zeros, blocks=[Block(function, identity, owner)])]
+        )
+
+    def in_units(self, units: Array) -> Self:
+        """The program of the x that stands for units · x. Entries past the units keep theirs."""
+        units = np.concatenate([units, np.ones(self.width - len(units))])
+        evaluate = self.evaluate
+
+        def scaled(rows: Affine) -> Affine:
+            return rows.in_units(units)._replace(roundings=rows.roundings + 1)
+
+        return replace(
+            self,
+            cost=self.cost * units,
+            cost_rows=tuple(map(scaled, self.cost_rows)),
+            blocks=[block._replace(map=scaled(block.map)) for block in self.blocks],
+            variables=lambda x: self.variables(x * units),
+            evaluate=evaluate and (lambda x: evaluate(x * units)),
         )
 
     @property

@@ -50,6 +50,13 @@ class Part(NamedTuple):
             0
         ]
 
+    def matrix(self) -> Matrix:
+        """The Jacobian as a sparse matrix."""
+        width = sum(each.size for each in self.arguments)
+        data, columns, counts = _sparse_rows(self.jacobian, np.arange(width))
+        ends = np.concatenate([[0], counts.cumsum()])
+        return sparse.csr_array((data, columns, ends), shape=(self.size, width))
+
     def pulled_back(self, weights: Array) -> list[Array]:
         """For each argument, the weights on its entries that give weightsᵀ (this part)."""
         jacobian, ends = self.jacobian, np.cumsum([each.size for each in self.arguments])
@@ -134,7 +141,8 @@ def _sparse_rows(jacobian: Jacobian, places: Indices) -> tuple[Array, Indices, I
 
 def linear_parts(atom: Expression) -> tuple[list[Part], Array]:
     """A linear operator as a sum of parts, in the arguments that vary, and a constant."""
-    if atom.is_complex() or any(argument.is_complex() for argument in atom.args):
+    # A complex number in a varying argument is met further down, when that is read.
+    if any(argument.is_constant() and argument.is_complex() for argument in atom.args):
         raise NotCompiled("it uses complex numbers")
     if (name := kind(atom)) not in adapter.LINEAR_OPERATORS:
         raise NotCompiled(f"{type(atom).__name__} is no linear operator that is known here")

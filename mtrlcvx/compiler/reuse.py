@@ -30,6 +30,7 @@ from .functions import Function, Weighted
 from .groups import OfNorms
 from .program import Program
 from .spectral import OfEigenvalues
+from .sublevel import Sublevel
 
 MAX_KEPT, OVERHEAD = 2_000_000, 2000
 """The most nonzero coefficients in the cache, at some tens of bytes each, and how many more each
@@ -81,6 +82,7 @@ class Reusable:
         self._variables = [*(each.variable for each in given), *form.variables]
         self._arguments = {each.variable.id for each in given if not each.is_free}
         self._digest = adapter.digest([penalties, form.constraints], self._variables)
+        self._plain: dict[Hashable, _Kept] = {}
 
     @cached_property
     def _parts(self) -> Decomposition:
@@ -94,18 +96,59 @@ class Reusable:
         drop_redundant: bool = True,
     ) -> Program:
         """As `compile_form`, followed by `finish`, which rescales the term's own variables."""
+        kept = self._kept(given, finish, owner, drop_redundant)
+        return _with_weight(kept, self.weight, self.form, self._variables)
+
+    def _kept(
+        self,
+        given: Sequence[Given],
+        finish: Callable[[Program], Program] | None,
+        owner: int,
+        drop_redundant: bool,
+    ) -> _Kept:
+        options = owner, drop_redundant, *(each.is_free for each in given)
+        units = _diagonal(given)
 
         def make() -> _Kept:
-            first = compile_parts(self._parts, given, self.name, owner, drop_redundant)
+            if units is not None and (plain := self._plain.get(options)) is not None:
+                first, variables = plain.program.in_units(units), plain.variables
+            else:
+                first = compile_parts(self._parts, given, self.name, owner, drop_redundant)
+                variables = self._variables
             program = finish(first) if finish else first
             # A map may be a view of the user's array, which is free to change.
             blocks, evaluate = deepcopy(program.blocks), first.evaluate and program.evaluate
             size = OVERHEAD + program.width + sum(block.map.matrix.nnz for block in blocks)
-            return _Kept(replace(program, blocks=blocks, evaluate=evaluate), self._variables, size)
+            return _Kept(replace(program, blocks=blocks, evaluate=evaluate), variables, size)
 
-        entries = adapter.digest([(each.entries, each.is_free) for each in given], [])
-        key = self._digest and (self._digest, entries, finish, owner, drop_redundant)
-        return _with_weight(_STORE.get(key, make), self.weight, self.form, self._variables)
+        entries = adapter.digest([each.entries for each in given], [])
+        kept = _STORE.get(self._digest and (self._digest, entries, finish, options), make)
+        if (
+            units is not None
+            and (units == 1).all()
+            and not finish
+            and _suits_any_units(kept.program)
+        ):
+            self._plain[options] = kept
+        return kept
+
+
+def _diagonal(given: Sequence[Given]) -> Array | None:
+    """The unit of each given entry, if that is all that relates the variable to x."""
+    if len(given) > 1 or (entries := given[0].entries).shape[0] != entries.shape[1]:
+        return None
+    units = entries.diagonal()
+    return units if entries.nnz == len(units) and (units > 0).all() else None
+
+
+def _suits_any_units(program: Program) -> bool:
+    """Whether reading the form in other units would only scale the columns.
+
+    The units decide what counts as cancelled, and the scale of a sublevel set's last row.
+    """
+    maps = [*program.cost_rows, *(block.map for block in program.blocks)]
+    has_sublevel_set = any(isinstance(block.function, Sublevel) for block in program.blocks)
+    return not has_sublevel_set and all(each.magnitude is None for each in maps)
 
 
 def compile_once(

@@ -4,10 +4,14 @@ CVXPY gives each square a cone and a variable of its own. The norm needs one of 
 splitting then takes a fraction of the iterations. The usual case is a maximum of the tasks' errors.
 """
 
+from functools import reduce
+from itertools import pairwise
+from operator import matmul
+
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
-from ..data import Array
 from ..terms import cvxpy_adapter as adapter
 from ..terms.cvxpy_adapter import Node, kind
 from ..terms.cvxpy_types import Expression
@@ -29,15 +33,17 @@ def _as_norms(node: Node) -> Expression | None:
     operators, argument = found
     if argument.size < FEWEST_SQUARES * node.size:
         return None
-    entries, norms = cp.vec(argument, order="F"), []
-    for at in range(node.size):
-        weights: Array = 1.0 * (np.arange(node.size) == at)
-        for operator in operators:
-            (weights,) = operator.pulled_back(weights)
-        if not (weights >= 0).all() or not (used := np.flatnonzero(weights)).size:
-            return None
-        norms.append(cp.sum_squares(cp.multiply(np.sqrt(weights[used]), entries[used])))
-    return cp.reshape(cp.hstack(norms), node.shape, order="F")
+    weights = sparse.csr_array(reduce(matmul, (operator.matrix() for operator in operators)))
+    weights.eliminate_zeros()
+    counts, roots = np.diff(weights.indptr), np.sqrt(weights.data.clip(0))
+    if not (weights.data > 0).all() or not counts.all():
+        return None
+    entries = cp.multiply(roots, cp.vec(argument, order="F")[weights.indices])
+    if np.ptp(counts):
+        norms = cp.hstack([cp.sum_squares(entries[a:b]) for a, b in pairwise(weights.indptr)])
+    else:
+        norms = cp.sum_squares(cp.reshape(entries, (counts[0], node.size), order="F"), axis=0)
+    return cp.reshape(norms, node.shape, order="F")
 
 
 def _down_to_square(node: Node) -> tuple[list[Part], Expression] | None:

@@ -1,7 +1,7 @@
 """Terms on W that have only a CVXPY form: their programs, and a prox where one can be found.
 
 Calling a user's function and taking its result apart often costs as much as the iterations. So it
-is done once for a problem, and only the sparse maps are read again for other units.
+is done once for a problem, and for other units the sparse maps are scaled, or at most read again.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 """

@@ -5,6 +5,7 @@ children are its `args`. They learn what a node is from `kind`, which goes by th
 subclass or a new atom has no kind, and is left to CVXPY's own canonicalisation.
 """
 
+import functools
 import hashlib
 import re
 from collections.abc import Callable, Iterator
@@ -229,41 +230,65 @@ def digest(value: object, variables: list[Node]) -> bytes | None:
 
     It is None if they hold an object that is not known to be plain data.
     """
-    places, total = {v.id: at for at, v in enumerate(variables)}, hashlib.sha256()
-    pending: list[object] = [value, variables]
+    places, words = {v.id: at for at, v in enumerate(variables)}, list[object]()
+    pending: list[Any] = [value, variables]
     while pending:
         item = pending.pop()
-        total.update(type(item).__name__.encode())
-        if isinstance(item, NoneType | Number | np.generic | str | slice | EllipsisType):
-            total.update(f"{item!r},".encode())
-        elif isinstance(item, list | tuple):
-            pending += [*item, len(item)]
-        elif isinstance(item, dict):
+        words.append(name := _digested_as(type(item)))
+        if name.startswith("plain"):
+            words.append(item)
+        elif name in ("list", "tuple"):
+            words.append(len(item))
+            pending += item
+        elif name.startswith("node"):
+            contents = {k: x for k, x in vars(item).items() if _is_contents(k)}
+            words += contents
+            pending += contents.values()
+        elif name == "variable":
+            # One that is not listed was made in rewriting an atom, and counts as it comes.
+            stated = [
+                (k, x) for k, x in item.attributes.items() if x is not False and x is not None
+            ]
+            words += [places.setdefault(item.id, len(places)), item.shape]
+            pending.append(stated)
+        elif name == "leaf":
+            pending.append(item.value)
+        elif name == "dict":
             pending.append(list(item.items()))
-        elif isinstance(item, np.ndarray) and item.dtype != object:
-            total.update(f"{item.dtype}{item.shape}".encode() + item.tobytes())
+        elif name == "array" and item.dtype != object:
+            words += [item.dtype.str, item.shape, hashlib.sha256(item.tobytes()).digest()]
         elif sparse.issparse(item):
             entries = sparse.coo_array(item)
             pending += [entries.shape, entries.coords, entries.data]
-        elif isinstance(item, cp.Variable):
-            # One that is not listed was made in rewriting an atom, and counts as it comes.
-            stated = {k: x for k, x in item.attributes.items() if x is not False and x is not None}
-            pending += [places.setdefault(item.id, len(places)), item.shape, stated]
-        elif isinstance(item, cp.Constant | cp.Parameter):
-            pending.append(item.value)
-        elif isinstance(item, cp.atoms.atom.Atom | cp.Constraint) and _is_cvxpys(item):
-            pending.append({k: x for k, x in vars(item).items() if not _NOT_CONTENTS.search(k)})
         else:
             return None
-    return total.digest()
+    return hashlib.sha256(repr(words).encode()).digest()
 
 
-_NOT_CONTENTS = re.compile(r"^(id|constr_id|dual_variables|_expr)$|cache|_lazy_")
-"""The attributes of a node that identify it, or that follow from the others."""
+@functools.cache
+def _digested_as(cls: type) -> str:
+    """How `digest` reads an object of this class. A loop has thousands of each, so it is cached."""
+    if issubclass(cls, NoneType | Number | np.generic | str | slice | EllipsisType):
+        return f"plain {cls.__name__}"
+    if issubclass(cls, cp.atoms.atom.Atom | cp.Constraint) and cls.__module__.startswith("cvxpy."):
+        return f"node {cls.__name__}"
+    kinds: dict[str, Any] = {"list": list, "tuple": tuple, "dict": dict, "array": np.ndarray}
+    kinds |= {"variable": cp.Variable, "leaf": cp.Constant | cp.Parameter}
+    return next((name for name, base in kinds.items() if issubclass(cls, base)), "other")
 
 
-def _is_cvxpys(node: Node) -> bool:
-    return type(node).__module__.startswith("cvxpy.")
+def operation(atom: Node) -> bytes | None:
+    """A `digest` that is equal for atoms that differ only in the arguments that vary."""
+    if not _digested_as(type(atom)).startswith("node"):
+        return None
+    arguments = [x if x.is_constant() else x.shape for x in atom.args]
+    return digest([type(atom).__name__, atom.get_data(), arguments], [])
+
+
+@functools.cache
+def _is_contents(attribute: str) -> bool:
+    """False for the attributes of a node that identify it, or that follow from the others."""
+    return not re.search(r"^(id|constr_id|dual_variables|_expr)$|cache|_lazy_", attribute)
 
 
 # The arguments of atoms that are not among their `args`.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mtrlcvx.compiler.cones import Exponential
-from mtrlcvx.compiler.positive_part import PositivePart
+from mtrlcvx.compiler.positive_part import Expansion, PositivePart, Subspace
 
 RNG = np.random.default_rng(0)
 
@@ -20,17 +20,23 @@ def test_the_exponential_cones_projection_meets_moreaus_conditions_at_any_scale(
     assert np.abs(np.vecdot(inside, v - inside)).max() < 1e-9
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_following_a_subspace_tends_to_the_true_projection(sign):
-    basis = np.linalg.qr(RNG.normal(size=(80, 80)))[0]
-    target = basis * (sign * np.linspace(-9, 1, 80)) @ basis.T
-    noise, positive_part = RNG.normal(size=(80, 80)), PositivePart()
-    for step in range(40):
-        matrix = target + 0.5**step * (noise + noise.T)
-        values, vectors = np.linalg.eigh(matrix)
-        error = positive_part(matrix) - vectors * values.clip(0) @ vectors.T
-        assert np.linalg.norm(error) < 20 * 0.5**step
-    assert positive_part.basis is not None
+@pytest.mark.parametrize("seed", range(12))
+def test_a_decomposition_serves_nearby_matrices_and_tends_to_the_true_projection(seed):
+    """The spectra have any scale, any split of signs, and some eigenvalues at or near 0."""
+    random, size = np.random.default_rng(seed), 60
+    count, unit = [4, 30, 57, 20][seed % 4], 10 ** random.uniform(-25, 25)
+    values = np.where(np.arange(size) < count, 1, -1) * 10 ** random.uniform(-1, 1, size)
+    values[count - seed // 4 : count + seed // 4] *= random.choice([0, 1e-5])
+    basis = np.linalg.qr(random.normal(size=(size, size)))[0]
+    positive_part, last, kinds = PositivePart(), 0, []
+    for step in range(60):
+        noise = 0.1 * 0.7**step * random.normal(size=(size, size))
+        matrix, before = unit * (basis * values @ basis.T + noise + noise.T), positive_part.nearby
+        exact, vectors = np.linalg.eigh(matrix)
+        error = positive_part(matrix) - vectors * exact.clip(0) @ vectors.T
+        assert np.linalg.norm(error) < 0.1 * np.linalg.norm(matrix - last)
+        last, kinds = matrix, kinds + [type(before)] * (positive_part.nearby is before)
+    assert kinds.count(Expansion if seed % 2 else Subspace) > 30
 
 
 def test_a_large_semidefinite_projection_goes_on_after_a_matrix_of_zeros():

@@ -124,6 +124,10 @@ class Round(Generic[Last]):
     last: Last
     state: State
 
+    def pair(self, x: Array) -> PrimalDual:
+        """The x that the last first prox gave, with its multipliers."""
+        return PrimalDual(x, self.state.rho * (self.v - x))
+
 
 def start(v: Array, rho: Array, memory: int | None = None) -> State:
     """The first state. Anderson's method uses the last `memory` steps, and 0 turns it off."""
@@ -172,7 +176,7 @@ def balanced(
     state = round_.state
     if state.until_balancing > 0:
         return state
-    now = PrimalDual(x, state.rho * (round_.v - x))
+    now = round_.pair(x)
     rho = new_rho(Movement.between(state.reference, now, state.rho), state.reference is None)
     due = math.ceil(max(state.n_iter + PERIOD, state.n_iter * SLOWDOWN))
     state = state._replace(next_balancing=due, reference=now)

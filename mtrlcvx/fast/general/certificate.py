@@ -52,11 +52,14 @@ from ..loss import Linearization
 from .component_terms import FeasiblePart, within_box
 from .joint import JointTerms
 from .minorants import ProgramMinorant
-from .nodes import CompiledStep
+from .nodes import CompiledNode, CompiledStep
 from .splitting import TreeSplitting, TreeStep
 
 LEAST_SHARE = 2e-13
 """The least share of the strictly feasible point in Ω. It keeps Ω's eigenvalues above rounding."""
+CONE_SHARE = 0.01
+"""The least share in the cone's Ω, which is singular, as a multiple of the tolerance. More takes up
+some of the gap. With less, a user who inverts Ω loses the objective's last digits."""
 SHARE_FACTORS = 3.0 ** np.arange(28)
 """The multiples of the least feasible share that are tried in turn. The last always reaches 1."""
 
@@ -67,6 +70,16 @@ class _Covariance(NamedTuple):
     x: Array
     factor: Array
     cost: float
+
+
+class _Near(NamedTuple):
+    """An x of the program on Ω, and the least share of the strictly feasible point that it needs.
+
+    The share is None if none makes it feasible.
+    """
+
+    x: Array
+    share: float | None
 
 
 class _Completed(NamedTuple):
@@ -82,7 +95,9 @@ def certify(splitting: TreeSplitting, iterate: TreeStep, tol: float) -> tuple[Re
     if splitting.scores is not None and iterate.scores is not None:
         splitting.scores.prepare_certificate(iterate.scores)
     result = (
-        _joint_point(splitting, iterate) if iterate.joint else _feasible_point(splitting, iterate)
+        _joint_point(splitting, iterate)
+        if iterate.joint
+        else _feasible_point(splitting, iterate, tol)
     )
     step, omega, compiled = iterate.joint or iterate.on_omega, splitting.problem.omega, None
     if step is not None:
@@ -122,7 +137,8 @@ def _joint_point(splitting: TreeSplitting, iterate: TreeStep) -> Result:
 
     x, interior = step.point.x, step.node.interior
     if problem.omega is not None:
-        x, factor, objective = _feasible_covariance(problem.omega, step, completed)
+        near = _Near(x, interior.share(x))
+        x, factor, objective = _feasible_covariance(problem.omega, step.node, near, completed)
         result = replace(point_at(x), objective=objective, factor=factor)
     elif (share := interior.share(x)) is not None:
         result = point_at(x := step.sparsified(interior.mixed(x, share), zeros))
@@ -133,12 +149,17 @@ def _joint_point(splitting: TreeSplitting, iterate: TreeStep) -> Result:
     return result
 
 
-def _feasible_point(splitting: TreeSplitting, iterate: TreeStep) -> Result:
+def _feasible_point(splitting: TreeSplitting, iterate: TreeStep, tol: float) -> Result:
     """The splitting's `places` are the components and then, if it has terms of its own, W."""
     problem, places = splitting.problem, splitting.places
     found = [place.feasible(step) for place, step in zip(places, iterate.places, strict=True)]
     points = [own or FeasiblePart(step.W) for own, step in zip(found, iterate.places, strict=True)]
     feasible = all(found) and (not problem.on_sum or _restore_sum(splitting, points))
+    near = None
+    if iterate.on_omega is not None:
+        near, V = _nearer_covariance(splitting, iterate, iterate.on_omega, CONE_SHARE * tol)
+        if V is not None:
+            points[splitting.tied] = FeasiblePart(V)
     components = {name: point.W for name, point in zip(problem.components, points, strict=False)}
     loss = splitting.loss.linearize(np.sum(list(components.values()), axis=0))
     result = Result(components, loss.intercepts, loss.value if feasible else np.inf)
@@ -147,15 +168,37 @@ def _feasible_point(splitting: TreeSplitting, iterate: TreeStep) -> Result:
         result.objective += place.value(point) if feasible else 0
         if place.compiled is not None and point.x is not None:
             variables += place.compiled.program.variables(point.x)
-    if (step := iterate.on_omega) is not None and problem.omega is not None:
-        V = points[splitting.tied].W
+    if (node := splitting.on_omega) is not None and problem.omega is not None and near is not None:
+        tied = points[splitting.tied].W
         x, result.factor, cost = _feasible_covariance(
-            problem.omega, step, lambda x: _Completed(x, V)
+            problem.omega, node, near, lambda x: _Completed(x, tied)
         )
         result.objective += cost
-        variables += step.node.program.variables(x)
+        variables += node.program.variables(x)
     result.variables = values_by_name(variables)
     return result
+
+
+def _nearer_covariance(
+    splitting: TreeSplitting, iterate: TreeStep, step: CompiledStep, least: float
+) -> tuple[_Near, Array | None]:
+    """The graph's copy of Ω or the cone's, whichever needs less of the strictly feasible point.
+
+    The graph's copy meets the equations, but misses Ω ⪰ 0. The cone's meets that, and comes with a
+    V in its range, which is returned too. So it is tried only if no term but a ridge holds V. It
+    gets the share `least` in any case.
+    """
+    interior, x, place = step.node.interior, step.point.x, splitting.places[splitting.tied]
+    is_free = not (place.compiled or place.proxed or splitting.problem.on_sum)
+    if splitting.cone is not None and is_free and interior.anchor is not None:
+        omega, V, _ = (iterate.x[span] for span in splitting.cone_spans)
+        if (trace := float(splitting.cone.packed.identity @ omega)) > 0:
+            on_cone = np.concatenate([omega * (splitting.cone.size / trace), x[len(omega) :]])
+            on_cone = interior.mixed(on_cone, min(least, 1.0))
+            share = interior.share(on_cone)
+            if share is not None and not interior.contains(interior.mixed(x, share + least)):
+                return _Near(on_cone, share), splitting.matrix(V)
+    return _Near(x, interior.share(x)), None
 
 
 def _restore_sum(splitting: TreeSplitting, points: list[FeasiblePart]) -> bool:
@@ -174,32 +217,32 @@ def _restore_sum(splitting: TreeSplitting, points: list[FeasiblePart]) -> bool:
 
 
 def _feasible_covariance(
-    omega: Omega, step: CompiledStep, complete: Callable[[Array], _Completed]
+    omega: Omega, node: CompiledNode, near: _Near, complete: Callable[[Array], _Completed]
 ) -> _Covariance:
     """Move Ω towards a strictly feasible point: until it is feasible, and on while the cost falls.
 
     V lies only nearly in the range of Ω, so tr(VΩ⁻¹Vᵀ) is huge at an Ω that is almost singular.
     """
-    packed, interior, near = packing(omega.size), step.node.interior, step.point.x
+    packed, interior = packing(omega.size), node.interior
     best, shares = None, np.empty(0)
-    if (least := interior.share(near)) is not None:
+    if (least := near.share) is not None:
         can_move = interior.anchor is not None
         shares = np.minimum((least + LEAST_SHARE) * SHARE_FACTORS, 1) if can_move else np.zeros(1)
     for share in shares:
-        x, V, cost = complete(interior.mixed(near, share))
+        x, V, cost = complete(interior.mixed(near.x, share))
         matrix = packed.unpack(x[: packed.length] + 2 * interior.slack * packed.identity)
         root, failed = lapack.dpotrf(matrix / np.trace(matrix), lower=1)
         if failed:
             continue
         whitened = solve_triangular(root, omega.oriented(V).T, lower=True, check_finite=False)
-        cost += step.node.program.value(x) + omega.weight / 2 * float(np.sum(whitened**2))
+        cost += node.program.value(x) + omega.weight / 2 * float(np.sum(whitened**2))
         if best is not None and not cost < best.cost:
             break
         best = _Covariance(x, root, cost)
     if best is not None:
         return best
-    factor = nearest_factor(packed.unpack(near[: packed.length]) / omega.size)
-    return _Covariance(near, factor, np.inf)
+    factor = nearest_factor(packed.unpack(near.x[: packed.length]) / omega.size)
+    return _Covariance(near.x, factor, np.inf)
 
 
 def _bound(

@@ -10,7 +10,8 @@ that an iteration is
 
 `fast.douglas_rachford` accelerates that and says when to *balance* ρ, which is to adapt ADMM's
 penalty parameter. This file decides when a new ρ is worth its factorisations, and when a
-*certificate*, a feasible point with a dual bound on the optimum, is worth its cost.
+*certificate*, a feasible point with a dual bound on the optimum, is worth its cost. Where the last
+digits come slowly, `polishing` takes over for a while.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 λ₂ is the weight of that name in `KMTRL`.
@@ -37,6 +38,7 @@ from ..loss import ProfiledLoss
 from ..monitor import Certificate, Status
 from .certificate import certify
 from .emptiness import equations_conflict
+from .polishing import Polisher
 from .resumption import resumed
 from .splitting import TreeSplitting, TreeStep
 
@@ -52,17 +54,25 @@ overshoot the end."""
 
 
 class State(NamedTuple):
-    """The splitting's state, and the iteration after which the next certificate is due."""
+    """The splitting's state, and the iteration after which the next certificate is due.
+
+    During a polishing, `paused` is the main iteration's last round.
+    """
 
     splitting: dr.State
     next_certificate: int
+    paused: dr.Round[TreeStep] | None = None
 
 
 class Iterate(NamedTuple):
-    """A run of iterations at one ρ, and the iteration after which a certificate is due."""
+    """A run of iterations at one ρ, and the iteration after which a certificate is due.
+
+    After a polishing run, `polished` is its certificate, and the round is still the main one.
+    """
 
     round: dr.Round[TreeStep]
     next_certificate: int
+    polished: Certificate | None = None
 
 
 class GeneralEngine(Engine[State, Iterate]):
@@ -81,6 +91,7 @@ class GeneralEngine(Engine[State, Iterate]):
         units = None if earlier is None else earlier.units
         self.tree, self.earlier = TreeSplitting(problem, loss, start, units), earlier
         self._first_gap = 0, math.inf  # The first finite one, with its iteration.
+        self.polisher = Polisher(self.tree)
 
     def init(self) -> State:
         if (state := resumed(self.tree, self.earlier)) is not None:
@@ -88,12 +99,17 @@ class GeneralEngine(Engine[State, Iterate]):
         return State(dr.start(self.tree.start, self.tree.rho), 4 * STEPS_PER_DIGIT)
 
     def step(self, state: State, status: Status) -> tuple[Iterate, int]:
+        if state.paused is not None:
+            found, n_iter = self.polisher.run(status)
+            return Iterate(state.paused, state.next_certificate, found), n_iter
         until_certificate = state.next_certificate - status.n_iter
         limit = min(until_certificate, state.splitting.until_balancing, status.remaining)
         round_ = dr.iterate(self.tree.iteration, state.splitting, limit)
         return Iterate(round_, state.next_certificate), round_.n_iter
 
     def certify(self, iterate: Iterate, status: Status) -> Certificate | None:
+        if iterate.polished is not None:
+            return iterate.polished
         if status.n_iter < iterate.next_certificate and not status.is_last:
             return None
         point, bound = certify(self.tree, iterate.round.last, status.tol)
@@ -102,8 +118,12 @@ class GeneralEngine(Engine[State, Iterate]):
         return Certificate(point, *bound)
 
     def adapt(self, iterate: Iterate, status: Status) -> State:
-        round_, due = iterate
+        round_, due, polished = iterate
         if status.n_iter >= due:
+            if polished is None and self.tree.scores is None:
+                self.polisher.consider(round_, status)
+            if self.polisher.branches:
+                return State(round_.state, due, round_)
             due = status.n_iter + math.ceil(self._pause(status))
         new_rho = partial(self._new_rho, round_.last, status.overall_gap)
         return State(dr.balanced(round_, round_.last.x, new_rho), due)
@@ -125,9 +145,7 @@ class GeneralEngine(Engine[State, Iterate]):
 
     def _require_optimum(self, last: TreeStep, is_feasible: bool) -> None:
         """Refuse a problem that the certificate has proved infeasible or unbounded."""
-        for step in filter(
-            None, [last.on_omega, last.joint, *(place.compiled for place in last.places)]
-        ):
+        for step in last.compiled:
             node, multipliers = step.node, step.node.dual.interior
             if is_feasible:
                 if multipliers is not None and multipliers.is_empty and node.program.floor < 0:

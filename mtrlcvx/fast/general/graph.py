@@ -12,6 +12,7 @@ Parikh and Boyd (2014), Block splitting for distributed optimization.
 Ruiz (2001), A scaling algorithm to equilibrate both rows and columns norms in matrices.
 """
 
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -65,11 +66,11 @@ class Graph:
         narrow.data[np.repeat(counts > NARROW, counts)] = 0
         narrow.eliminate_zeros()
         self._transposed = sparse.csr_array(narrow.T)
-        border, self._constants, *_ = stacked([self.map.take(self._wide), self.equations])
+        self._narrow = narrow
+        self._border, self._constants, *_ = stacked([self.map.take(self._wide), self.equations])
         # Rows of single entries, as when each block selects from W, make the system diagonal.
         is_diagonal = counts.max(initial=0) <= 1 and not len(self._constants)
-        is_diagonal = is_diagonal and bool(np.diff(self._transposed.indptr).all())
-        self._system = None if is_diagonal else SaddlePointSystem(narrow, border)
+        self._is_diagonal = is_diagonal and bool(np.diff(self._transposed.indptr).all())
 
     def pooled(self, values: Array) -> Array:
         """Each value replaced by the mean over the entries of u that share one step with it."""
@@ -77,8 +78,15 @@ class Graph:
         return np.concatenate([function.pooled(values[span]) for function, span in pairs])
 
     def factorise(self, rho: Array) -> None:
-        """Set the weight of each entry of u in the projection."""
-        self.rho, slack_diagonal = rho, np.zeros(len(self._constants))
+        """Set the weight of each entry of u. The work waits for the next projection."""
+        self.rho, self._is_factorised = rho, False
+
+    @cached_property
+    def _system(self) -> SaddlePointSystem | None:
+        return None if self._is_diagonal else SaddlePointSystem(self._narrow, self._border)
+
+    def _factorise(self) -> None:
+        rho, slack_diagonal, self._is_factorised = self.rho, np.zeros(len(self._constants)), True
         if self._system is None:
             self._diagonal = self._transposed.power(2) @ rho
             return
@@ -88,6 +96,8 @@ class Graph:
 
     def project(self, target: Array, refinements: int = 1) -> GraphPoint:
         """Minimise ⟨cost, x⟩ + Σ ρ(u − target)²/2 over the graph."""
+        if not self._is_factorised:
+            self._factorise()
         width, rho = self.program.width, self.rho
         right = self._transposed @ (rho * (target - self.map.constant)) - self.program.cost
         if self._system is None:

@@ -60,7 +60,7 @@ class LossNode:
     def factorise(self, rhos: Array, rho_of_sum: Array) -> None:
         self.rhos, self.joint = rhos, 1 / np.sum(1 / rhos, axis=0)
         self.total = self.joint + rho_of_sum
-        self._factorise_hessian()
+        self._solver: Callable[[Array], Array] | None = None
 
     def prox(self, weighted: Array, of_sum: Array, score_targets: Array) -> tuple[Array, Array]:
         """The components and W, given each ρᵢaᵢ (`weighted`) and ρa (`of_sum`)."""
@@ -77,12 +77,15 @@ class LossNode:
             return W[None], W
         return targets + (W - centre) * self.joint / self.rhos, W
 
-    def _factorise_hessian(self) -> None:
-        shift = self.total if self.by_task else self.total[:, :1]
-        if self.scores is not None:
-            self.solve = self.scores.curvature.solver(shift)
-        else:
-            self.solve = self.loss.curvature(self._warm_start, damping=0.01).solver(shift)
+    def solve(self, right: Array) -> Array:
+        """Solve with the Hessian plus ρ, which is factorised when it is first needed."""
+        if self._solver is None:
+            shift = self.total if self.by_task else self.total[:, :1]
+            if self.scores is not None:
+                self._solver = self.scores.curvature.solver(shift)
+            else:
+                self._solver = self.loss.curvature(self._warm_start, damping=0.01).solver(shift)
+        return self._solver(right)
 
     def _quasi_newton(self, centre: Array) -> Array:
         """The prox at `centre` by L-BFGS, preconditioned by the Hessian at an earlier result."""
@@ -106,7 +109,7 @@ class LossNode:
                 break
         self._warm_start = W = point.x.reshape(shape)
         if n_steps > INNER_STEPS // 2 or not point.decrease <= enough:  # The Hessian has changed.
-            self._factorise_hessian()
+            self._solver = None
         return W
 
 
@@ -204,6 +207,13 @@ class CompiledStep:
     def point(self) -> GraphPoint:
         """The projection, solved to full accuracy."""
         return self.node.graph.project(self.projected, refinements=2)
+
+    @property
+    def value(self) -> float:
+        """The program's cost at the projection, plus its functions at their proxes."""
+        node = self.node
+        total = node.program.constant + float(node.program.cost @ self.point.x)
+        return total + sum(f.value(self.u[span]) for f, span in node.pieces[node.linked :])
 
     def minorant(self, limits: Sequence[float] = ()) -> ProgramMinorant | None:
         """An affine minorant of the program, from the subgradients that the proxes give."""

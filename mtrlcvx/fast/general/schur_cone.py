@@ -14,13 +14,14 @@ Boyd and Vandenberghe (2004), Convex Optimization, sections 3.1.7 and A.5.5.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
 from ...compiler.packing import packing
 from ...compiler.positive_part import PositivePart
-from ...data import Array
+from ...data import Array, Indices
 from ...models.omega import Omega
 from ..douglas_rachford import Movement
 
@@ -34,7 +35,7 @@ overshoot."""
 
 
 class SchurCone:
-    """The cone in the metric of one D. Ω and T are packed vectors, and V has the shape of W.
+    """The cone in the metric of one D. Ω and T are packed vectors, and V is W's columns in turn.
 
     Attributes
     ----------
@@ -47,12 +48,18 @@ class SchurCone:
     def __init__(self, omega: Omega, scales: Array, streaks: Sequence[float] = (0, 0)) -> None:
         self.omega, self.size, self.scales, self.streaks = omega, omega.size, scales, streaks
         self.packed, self.rest = packing(self.size), packing(len(scales) - self.size)
-        self.weights, self.positive_part = np.sqrt(np.outer(scales, scales)), PositivePart()
+        self.positive_part = PositivePart()
         on_omega, on_rest = np.split(scales, [self.size])
         self.rhos = (
             on_omega[self.packed.first] * on_omega[self.packed.second],
             omega.oriented(2 * np.outer(on_rest, on_omega)).T.ravel(),  # V stands in Z twice.
             on_rest[self.rest.first] * on_rest[self.rest.second],
+        )
+        self._places, self._entries = _layout(self.size, self.rest.size, omega.over_features)
+        # The factor from each entry of the three vectors to its entry of DZD.
+        twice = self.packed.weights**2, 2, self.rest.weights**2
+        self._factors = np.concatenate(
+            [np.sqrt(rho / n) for rho, n in zip(self.rhos, twice, strict=True)]
         )
 
     @classmethod
@@ -69,15 +76,19 @@ class SchurCone:
         omega, T = right.T * (values / scale) @ right, left * (values * scale) @ left.T
         return self.packed.pack(omega), self.rest.pack(T)
 
-    def project(self, omega: Array, V: Array, T: Array) -> tuple[Array, Array, Array]:
+    def project(self, omega: Array, V: Array, T: Array) -> list[Array]:
         """Onto the cone: D⁻¹(DZD)₊D⁻¹, where (·)₊ sets negative eigenvalues to 0."""
-        size = self.size
-        Z = self.positive_part(self._assembled(omega, V, T) * self.weights) / self.weights
-        return (
-            self.packed.pack(Z[:size, :size]),
-            self.omega.oriented(Z[size:, :size]),
-            self.rest.pack(Z[size:, size:]),
-        )
+        Z = (np.concatenate([omega, V, T]) * self._factors).take(self._places)
+        projected = self.positive_part(Z).take(self._entries) / self._factors
+        return np.split(projected, [len(omega), len(omega) + len(V)])
+
+    def scaled(self, factor: float) -> Self:
+        """The cone with every ρ multiplied by a factor."""
+        return type(self)(self.omega, self.scales * np.sqrt(factor), self.streaks)
+
+    def cost(self, T: Array) -> float:
+        """(λ₂K/2) tr T."""
+        return self.omega.weight * self.size / 2 * float(self.rest.identity @ T)
 
     def cost_prox(self, T: Array) -> Array:
         """The prox of (λ₂K/2) tr T."""
@@ -88,11 +99,10 @@ class SchurCone:
 
         Unless `by_task`, the entries that belong to tasks stay equal.
         """
-        shape = self.omega.oriented(np.empty((self.rest.size, self.size))).shape[::-1]
         primal, dual = (
-            self._assembled(
-                a / self.packed.weights, b.reshape(shape).T / 2, c / self.rest.weights
-            ).sum(axis=1)
+            np.concatenate([a / self.packed.weights**2, b / 2, c / self.rest.weights**2])
+            .take(self._places)
+            .sum(axis=1)
             for a, b, c in zip(omega, V, T, strict=True)
         )
         scales, streaks = self.scales.copy(), []
@@ -109,10 +119,15 @@ class SchurCone:
                 scales[side] *= movement.relative_ratios(ROW_DAMPING, ROW_LIMIT)
         return type(self)(self.omega, scales, streaks)
 
-    def _assembled(self, omega: Array, V: Array, T: Array) -> Array:
-        size = self.size
-        Z = np.empty((len(self.scales),) * 2)
-        Z[:size, :size], Z[size:, size:] = self.packed.unpack(omega), self.rest.unpack(T)
-        Z[size:, :size] = self.omega.oriented(V)
-        Z[:size, size:] = Z[size:, :size].T
-        return Z
+
+@lru_cache(maxsize=2)
+def _layout(size: int, rest: int, over_features: bool) -> tuple[Indices, Indices]:
+    """Where each entry of Z lies in the vectors of Ω, V and T in turn, and the reverse."""
+    first, last = packing(size), packing(rest)
+    V = first.length + np.arange(size * rest).reshape(
+        rest, size, order="C" if over_features else "F"
+    )
+    places = np.block([[first.place, V.T], [V, first.length + V.size + last.place]])
+    entries = np.empty(first.length + V.size + last.length, dtype=np.intp)
+    entries[places.ravel()] = np.arange(places.size)
+    return places, entries

@@ -82,6 +82,12 @@ class TreeStep(NamedTuple):
     scores: ScoreProx | None
     joint: CompiledStep | None = None
 
+    @property
+    def compiled(self) -> list[CompiledStep]:
+        """The steps of all compiled nodes."""
+        steps = [self.on_omega, self.joint, *(place.compiled for place in self.places)]
+        return [step for step in steps if step is not None]
+
 
 class TreeSplitting:
     """The nodes of a problem and their spans, factorised for one ρ.
@@ -187,8 +193,7 @@ class TreeSplitting:
             self.on_omega.prox(v[self.omega_span], x[self.omega_span])
         if self.cone is not None:
             omega, V, T = self.cone_spans
-            x[omega], projected, x[T] = self.cone.project(v[omega], self.matrix(v[V]), v[T])
-            x[V] = flat(projected)
+            x[omega], x[V], x[T] = self.cone.project(v[omega], v[V], v[T])
         scores = on_omega = None
         if self.scores is not None:
             scores = self.scores.prox(v[self.score_span])
@@ -217,6 +222,22 @@ class TreeSplitting:
                 z[pair[0]] = z[pair[1]] = total / sum(self.rho[span] for span in pair)
         places = [ComponentStep(copies[at], own, compiled.get(at)) for at, own in enumerate(proxes)]
         return TreeStep(x, z - x, parts, W, places, on_omega, scores, compiled.get(JOINT))
+
+    def lagrangian(self, v: Array, last: TreeStep) -> float:
+        """f(x) + g(z) + ⟨y, z − x⟩ for the step from v, where y = ρ(v − x) are the multipliers.
+
+        It estimates the optimum to second order in the step's errors. The loss must be smooth.
+        """
+        total = self.loss.evaluate(last.W)[0] + float((self.rho * (v - last.x)) @ last.change)
+        for place, step in zip(self.places, last.places, strict=True):
+            total += place.ridge / 2 * float(np.sum(step.W**2))
+            pairs = zip(place.proxed, step.proxes, strict=True)
+            total += sum(node.sum.value(prox.W) for node, prox in pairs)
+        total += sum(step.value for step in last.compiled)
+        if self.cone is not None:
+            T = self.cone_spans[2]
+            total += self.cone.cost(last.x[T] + last.change[T])
+        return total
 
     def balanced(
         self, last: TreeStep, movement: Movement, cone_only: bool, gap: float

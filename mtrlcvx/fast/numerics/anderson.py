@@ -24,6 +24,7 @@ class Anderson:
     def __init__(self, size: int, memory: int = 10) -> None:
         self.images, self.residuals = np.empty((2, memory, size))
         self.gram = np.zeros((memory, memory))
+        self.products = np.zeros(memory)  # Of each change in r with the last r.
         self.reset()
 
     def reset(self) -> None:
@@ -45,8 +46,10 @@ class Anderson:
         np.subtract(image, last[0], out=self.images[slot])
         np.subtract(residual, last[1], out=self.residuals[slot])
         residuals = self.residuals[:used]
-        self.gram[slot, :used] = self.gram[:used, slot] = residuals @ residuals[slot]
+        self.gram[slot, :used] = self.gram[:used, slot] = row = residuals @ residuals[slot]
+        self.products[:used] += row  # This saves a pass over the memory, where the time goes.
+        self.products[slot] = residuals[slot] @ residual
         # Where the residual hardly changes, the second term keeps γ from growing without bound.
         self.gram[slot, slot] += 1e-10 * self.gram[slot, slot] + 1e-8 * size
-        _, weights, failed = lapack.dposv(self.gram[:used, :used], residuals @ residual)
+        _, weights, failed = lapack.dposv(self.gram[:used, :used], self.products[:used])
         return image if failed else image - weights @ self.images[:used]

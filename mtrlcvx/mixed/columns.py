@@ -6,7 +6,7 @@ Those are products of the tasks' matrices with a few local columns, row by row (
 1968), and eliminating the tasks' own unknowns keeps that form. So a sum over the rows becomes a sum
 over the tasks, and no array has an entry for each row and each unknown.
 
-A matrix is given as a stack of blocks of rows, one for each task or for each of `Design`'s batches.
+A matrix is given as a stack of blocks of rows: one for each task, or for each batch of a `Stratum`.
 """
 
 from itertools import combinations_with_replacement, product
@@ -14,8 +14,8 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 
 from ..data import Array
-from .design import Design
 from .grouped import row_dots
+from .stratum import Stratum
 
 
 class Columns:
@@ -45,8 +45,8 @@ class SpreadColumns(Columns):
     `factors` has, for each local column, a matrix with a row for each task.
     """
 
-    def __init__(self, design: Design, factors: list[Array]) -> None:
-        self.design, self.factors, self.n_local = design, factors, len(factors)
+    def __init__(self, stratum: Stratum, factors: list[Array]) -> None:
+        self.stratum, self.factors, self.n_local = stratum, factors, len(factors)
         ends = np.cumsum([0] + [factor.shape[1] for factor in factors])
         self.size = int(ends[-1])
         # Counted from the end, the unknowns' places do not depend on what comes before them.
@@ -58,7 +58,7 @@ class SpreadColumns(Columns):
         result[:, :, : -self.size] = blocks[:, :, : -self.n_local]
         for a, (factor, span) in enumerate(zip(self.factors, self.spans, strict=True)):
             result[:, :, span] = (
-                blocks[:, :, a - self.n_local, None] * factor[self.design.task, None]
+                blocks[:, :, a - self.n_local, None] * factor[self.stratum.task, None]
             )
         return result
 
@@ -114,7 +114,7 @@ class SpreadColumns(Columns):
         if self._known[0] is covariance:
             return self._known[1]
         t, n, factors, spans = self.n_local, len(covariance) - self.size, self.factors, self.spans
-        result = np.empty((self.design.n_tasks, t, n + t))
+        result = np.empty((self.stratum.n_tasks, t, n + t))
         for a in range(t):
             result[:, a, :n] = factors[a] @ covariance[spans[a], :n]
         for a, b in combinations_with_replacement(range(t), 2):
@@ -126,10 +126,10 @@ class SpreadColumns(Columns):
     _known: tuple[Array | None, Array] = None, np.zeros(0)
 
     def _by_task(self, values: Array) -> Array:
-        return values if len(values) == self.design.n_tasks else self.design.by_task(values)
+        return values if len(values) == self.stratum.n_tasks else self.stratum.by_task(values)
 
     def _by_block(self, blocks: Array, values: Array) -> Array:
-        return values if len(blocks) == self.design.n_tasks else self.design.by_batch(values)
+        return values if len(blocks) == self.stratum.n_tasks else self.stratum.by_batch(values)
 
 
 def _flat(blocks: Array) -> Array:

@@ -8,6 +8,7 @@ for each hyperparameter (Gilmour, Thompson and Cullis, 1995). That takes one mor
 The notation is that of `posterior` and `equations`.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..data import Array, Indices
 from .equations import Equations
 from .grouped import row_dots
 from .hyperprior import Hyperprior, Setting
+from .roots import Roots
 from .shape import Shape
 
 
@@ -47,7 +49,7 @@ def deviance_derivatives(
     """
     prior, mean, size = setting.prior, equations.mean, len(setting.vector)
     L, B, Phi, q = prior.own, prior.related, prior.factor, len(prior.varying)
-    alpha, roots, r = equations.multipliers, equations.roots, equations.design.n_slopes
+    alpha, squares, tasks = equations.multipliers, prior.own_scales**2, _Tasks(equations, noise)
     in_turns = _span(hyperprior.shape) if hyperprior.shape.size else slice(size, size + 1)
     size = max(size, in_turns.stop)
 
@@ -59,30 +61,28 @@ def deviance_derivatives(
     directions = np.zeros((len(mean), size))
     directions[scalar, owners[scalar]] = 2 * mean[scalar]
 
-    # `surplus` is the gradient in the covariance of each task's unknowns. `moves` is dG α for the
-    # covariance G of all tasks' intercepts and slopes, in terms of those unknowns.
-    own_mean, moves = equations.own_mean[:, :r], equations.grouped.own(directions)[:, :r]
-    surplus = equations.revealed - own_mean[:, :, None] * (own_mean[:, None] / noise)
-    squares = prior.own_scales**2
-    factors = [(L, 2 * roots.total(surplus, squares) @ L, squares[:, None] * alpha)]
+    # Then those of the covariance G of all tasks' intercepts and slopes. `moved` is dG α.
+    factors = [(L, 2 * tasks.total(squares) @ L, squares[:, None] * alpha)]
     if prior.own_scale is not None:
         by_power = squares * np.log(squares) * (1 - hyperprior.rho(setting.vector))
-        gradient[hyperprior.power] = by_power @ roots.traces(surplus, L)
+        gradient[hyperprior.power] = by_power @ tasks.traces(L)
         moved = by_power[:, None] * (alpha @ L @ L.T)
-        moves[:, :, hyperprior.power] = roots.solve(moved[:, :, None])
+        tasks.add_moves(directions[:, _span(hyperprior.power)], moved[:, :, None])
     if omega := hyperprior.structure.omega:
         gamma = equations.related_mean / noise
-        cross = equations.related_covariances() + own_mean[:, :, None] * (Phi @ gamma)[:, None]
-        in_B = 2 * roots.total(surplus, prior.unexplained) @ B - 2 * roots.summed(cross)
+        cross = sum(part.roots.summed(part.related_covariances()) for part in equations.parts)
+        in_B = 2 * (tasks.total(prior.unexplained) @ B - cross - alpha.T @ Phi @ gamma)
         factors.append((B, in_B, Phi @ (Phi.T @ alpha) + prior.unexplained[:, None] * alpha))
         if hyperprior.rates.size:
-            in_Phi = equations.related_traces(roots.solve(B)) + alpha @ B @ gamma.T
-            in_Phi += Phi * roots.traces(surplus, B)[:, None]
+            traces = [part.related_traces(part.roots.solve(B)) for part in equations.parts]
+            in_Phi = equations.design.in_task_order(traces) + alpha @ B @ gamma.T
+            in_Phi += Phi * tasks.traces(B)[:, None]
             dPhi = omega.derivatives(prior)
-            gradient[hyperprior.rates] = -2 * dPhi.reshape(len(dPhi), -1) @ in_Phi.ravel()
+            gradient[hyperprior.rates] = -2 * (dPhi.reshape(len(dPhi), -1) @ in_Phi.ravel())
             moved = dPhi @ (Phi.T @ alpha) + Phi @ (dPhi.mT @ alpha)
             moved -= 2 * row_dots(dPhi, Phi)[:, :, None] * alpha
-            moves[:, :, hyperprior.rates] = roots.solve((moved @ (B @ B.T)).transpose(1, 2, 0))
+            moved = (moved @ (B @ B.T)).transpose(1, 2, 0)
+            tasks.add_moves(directions[:, _span(hyperprior.rates)], moved)
 
     shape, changes = setting.shape, np.zeros((0, q, q))
     if not hyperprior.shape.size:
@@ -93,20 +93,63 @@ def deviance_derivatives(
         shape = shape.along(changes := (improved - shape.base)[None])
     by_factor = hyperprior.factor_changes(setting._replace(shape=shape))
     for (at, rows, turns), (F, in_F, mixed_alpha) in zip(by_factor, factors, strict=True):
-        # A log standard deviation scales one row and one column of FFᵀ.
-        G = F @ F.T
         gradient[at] += row_dots(in_F, F)[rows]
-        moves[:, :, _span(at)] = roots.solve_diagonal(mixed_alpha @ G)[:, :, _span(rows)]
-        moves[:, :, _span(at)] += roots.solve(G[:, rows]) * mixed_alpha[:, None, _span(rows)]
+        tasks.add_scalings(directions[:, _span(at)], F @ F.T, _span(rows), mixed_alpha)
         gradient[in_turns] += turns.reshape(len(turns), -1) @ in_F.ravel()
         turned = turns @ F.T
         moved = mixed_alpha @ (turned + turned.mT).T.reshape(q, -1)
-        moves[:, :, in_turns] += roots.solve(moved.reshape(len(alpha), q, -1))
+        tasks.add_moves(directions[:, in_turns], moved.reshape(len(alpha), q, -1))
 
     with_noise = mean @ directions / noise
     information = equations.information(directions) / noise
     information -= np.outer(with_noise, with_noise) / freedom
     return Derivatives(gradient, information, changes, shape)
+
+
+class _Tasks:
+    """Sums of Qₖ, the gradient in task k's block of G, and the directions of changes of G.
+
+    Qₖ is q × q, and is never formed. Each part has it in terms of the tasks' own unknowns.
+    """
+
+    def __init__(self, equations: Equations, noise: float) -> None:
+        self.equations, self.surpluses = equations, []
+        for part in equations.parts:
+            mean = part.own_mean[:, : part.stratum.n_slopes]
+            self.surpluses.append(part.revealed - mean[:, :, None] * (mean[:, None] / noise))
+
+    def total(self, weights: Array) -> Array:
+        """Σₖ weightₖ Qₖ."""
+        parts = zip(self.equations.parts, self.surpluses, self._split(weights), strict=True)
+        return np.sum([part.roots.total(surplus, w) for part, surplus, w in parts], axis=0)
+
+    def traces(self, factor: Array) -> Array:
+        """Each trace of FᵀQₖF."""
+        parts = zip(self.equations.parts, self.surpluses, strict=True)
+        traces = [part.roots.traces(surplus, factor) for part, surplus in parts]
+        return self.equations.design.in_task_order(traces)
+
+    def add_moves(self, directions: Array, moved: Array) -> None:
+        """Add to n directions of all unknowns what moves the slopes by this K × q × n array."""
+        for roots, moves, change in self._each(directions, moved):
+            moves += roots.solve(change)
+
+    def add_scalings(self, directions: Array, G: Array, rows: slice, alpha: Array) -> None:
+        """The same for dG α, where each direction scales one of these rows of G, and its column."""
+        for roots, moves, some in self._each(directions, alpha):
+            moves += roots.solve_diagonal(some @ G)[:, :, rows]
+            moves += roots.solve(G[:, rows]) * some[:, None, rows]
+
+    def _each(self, directions: Array, values: Array) -> Iterator[tuple[Roots, Array, Array]]:
+        """For each part: its roots, a view of its slopes' directions, and its tasks' values."""
+        equations = self.equations
+        blocks = equations.split(directions)[:-1]
+        for part, block, some in zip(equations.parts, blocks, self._split(values), strict=True):
+            yield part.roots, part.grouped.own(block)[:, : part.stratum.n_slopes], some
+
+    def _split(self, values: Array) -> list[Array]:
+        members = self.equations.design.members
+        return [values] if len(members) == 1 else [values[tasks] for tasks in members]
 
 
 def _span(positions: Indices) -> slice:
@@ -119,12 +162,14 @@ def _owners(hyperprior: Hyperprior, equations: Equations) -> Indices:
     structure, design = hyperprior.structure, equations.design
     shared = np.append(hyperprior.shared, -1)[structure.shared]
     interaction = np.append(hyperprior.interactions, -1)[structure.interaction]
-    own = np.append(np.full(design.n_slopes, -1), interaction[design.cells])
-    parts = [np.tile(own, design.n_tasks)]
-    for term in design.levels:
-        if term.features is None:
-            parts.append(hyperprior.row.repeat(term.size))
-        else:
-            parts.append((shared if term.tasks is None else interaction)[term.features])
+    parts = []
+    for stratum in design.strata:
+        own = np.append(np.full(stratum.n_slopes, -1), interaction[stratum.roles.cells])
+        parts.append(np.tile(own, stratum.n_tasks))
+        for term in stratum.levels:
+            if term.features is None:
+                parts.append(hyperprior.row.repeat(term.size))
+            else:
+                parts.append((shared if term.tasks is None else interaction)[term.features])
     through_omega = np.full(len(equations.dense_mean) - len(design.columns), -1)
     return np.concatenate([*parts, shared[design.columns], through_omega])

@@ -1,77 +1,31 @@
 """The scaled rows, laid out for the mixed model equations.
 
-Each task's rows are cut into batches of one length, and its last batch is padded with zeros. So the
-sums of products of all tasks are one stacked matrix product, however the tasks differ in size.
-
 A category with few levels has its indicators among the dense columns. One with many is held as a
-level for each row, and one that is constant within tasks may be held as a row for each task. That
+level for each row, and one that is constant within tasks may be held as a row for each task. If
+there are many random slopes, the tasks are sorted into strata by their number of rows. All that
 changes how the equations are solved, and not the model.
 """
 
-from functools import cached_property
-from typing import NamedTuple
+import math
 
 import numpy as np
-from scipy import sparse
 
 from ..data import Array, Indices, Mask, Matrix, TaskData
-from ..data.arrays import dense
-from .elimination import Pattern
 from .posterior import Features
+from .stratum import FEW_ROWS, Roles, Stratum
 
 MAX_DENSE_LEVELS, MAX_DENSE_INTERACTION = 50, 12
 """Up to these many levels, a category's effects and its interactions with the task are solved for
 densely, which spares the overhead of sparse matrices but takes time cubic in the levels."""
 MAX_REPEATED = 8
 """Up to these many task-level features are repeated in each row, which takes fewer calls."""
-FEW_ROWS = 0.6
-"""If no task has more rows than this share of the random slopes, each has an unknown for each row
-instead. That takes a smaller factorisation, but a further one for its prior."""
+STRATUM_WORK = 3e6
+"""Tasks with few rows get a stratum of their own if their number times the cube of the number of
+slopes is above this. Below it, the further calls cost more than they save."""
 USUAL_EXTENT, EXTENT_POWER = 1.5, 1.5
 """A task's features count as large past this multiple of the typical root mean square. At 1, rows
 that are missing for a reason would change the prior of their task, and bias the fixed effects. The
 excess counts to this power. More guards against wild slopes in large tasks, and hides real ones."""
-
-
-class Levels(NamedTuple):
-    """A random effect with one unknown for each level, of which a row has at most one.
-
-    Attributes
-    ----------
-    codes, values : arrays
-        Each padded row's level, and 1 or, if it has none, 0.
-    features, tasks : arrays or None
-        Each level's indicator among the features and, for an interaction, its task. The effect of
-        a shared design's row has neither.
-    """
-
-    codes: Indices
-    values: Array
-    size: int
-    features: Indices | None = None
-    tasks: Indices | None = None
-
-
-class Layout(NamedTuple):
-    """Where the equations of the tasks' l unknowns and of P terms of `Levels` are stored.
-
-    Attributes
-    ----------
-    pattern : Pattern
-    codes : array of n × P
-        Each padded row's levels, numbered through all terms.
-    own, diagonal : arrays of K × l × l, and of the number of levels
-        The positions of each task's block, and of each level's own entry.
-    across, among : arrays of n × P × l, and of n × P(P + 1)/2
-        Those of the entries between a row's levels and its task, and between its levels.
-    """
-
-    pattern: Pattern
-    codes: Indices
-    own: Indices
-    diagonal: Indices
-    across: Indices
-    among: Indices
 
 
 class Design:
@@ -92,22 +46,13 @@ class Design:
 
     Attributes
     ----------
-    columns, cells : arrays
-        The features whose shared effects are dense unknowns, and the indicators that have an
-        unknown in each task.
-    X, task_values : arrays of C × m × its number of features, and of K × the rest
-        The first of `columns` for each row, and the others for each task.
-    slopes, Z : arrays of C × m × q and of C × m × l
-        The varying features, and the design of each task's own unknowns: its slopes, and `cells`.
-    basis : array of K × r × q, or None
-        Orthonormal rows that span each task's varying features. The rows see no other part of the
-        slopes, so `Z` has only their r coordinates in it. Without a basis, r = q.
-    n_slopes : int
-        r.
+    columns : array
+        The features whose shared effects are dense unknowns.
+    strata, members : lists of Stratum, and of the positions of their tasks
+        There is one if any levels are held sparsely, since those can tie all tasks together.
     y, weights : arrays of C × m
+        The padded rows of each stratum in turn.
     task : array of C
-    levels : list of Levels
-        The random effects that are held sparsely.
     """
 
     def __init__(
@@ -120,120 +65,93 @@ class Design:
         summarise: bool = False,
     ) -> None:
         n_levels = np.bincount(features.column + 1)[features.column + 1] * features.is_indicator
-        few = n_levels <= MAX_DENSE_INTERACTION
+        few, is_attribute = n_levels <= MAX_DENSE_INTERACTION, features.attribute >= 0
         main, cells = n_levels > MAX_DENSE_LEVELS, interacting & ~few
-        self.cells, is_attribute = np.flatnonzero(interacting & few), features.attribute >= 0
-        if len(varying) > 1 and not (row_effect or cells.any() or (main & ~is_attribute).any()):
-            main[:] = (
-                False  # Any sparse level would spoil the form that makes Ω cheap to work with.
-            )
-        has_levels = row_effect or main.any() or cells.any()
+        # Sparse levels spoil the form that makes Ω cheap, so attributes alone do not bring them in.
+        main &= len(varying) == 1 or row_effect or (cells | main & ~is_attribute).any()
+        has_levels = row_effect or (main | cells).any()
         by_task = (features.is_task_level | is_attribute) & ~main
         by_task &= by_task.sum() > MAX_REPEATED and not has_levels
-        by_row = np.flatnonzero(~main & ~by_task)
-        self.columns = np.append(by_row, np.flatnonzero(by_task))
-        q, most_rows = len(varying), int(data.counts.max())
-        self.n_slopes = most_rows if most_rows <= FEW_ROWS * q else q
-        summarise = summarise and not has_levels
+        by_row, local = np.flatnonzero(~main & ~by_task), np.flatnonzero(interacting & few)
+        roles = Roles(by_row, np.flatnonzero(by_task), varying, local)
+        self.columns = np.append(roles.by_row, roles.by_task)
         self.n_tasks, self.n_features, self.row_tasks = data.n_tasks, data.n_features, data.task
-        self._cut(data, len(by_row) + 1 if summarise else data.n_rows)
+        self.members = [np.arange(data.n_tasks)] if has_levels else _by_size(data, len(varying))
+        parts = [data] if len(self.members) == 1 else map(data.take_tasks, self.members)
+        self.strata = [Stratum(part, roles, summarise and not has_levels) for part in parts]
+        self._join()
 
         rows = data.origin if data.shared_design else np.arange(data.n_rows)
-        X = dense(data.X[:, by_row])[rows]
-        self.X, self.y, self.weights = map(self.padded, (X, data.y, data.weights))
-        self.task_values = dense(data.X[rows[data.starts]][:, by_task])
-        self.levels: list[Levels] = []
+        add_levels = self.strata[0].add_levels
         for column in np.unique(features.column[main | cells]):
             at = np.flatnonzero(features.column == column)
             codes, values = (part[rows] for part in level_codes(data.X[:, at]))
             if main[at].any():
-                self._add_levels(codes, values, len(at), at)
+                add_levels(codes, values, len(at), at)
             if cells[at].any():
                 pairs, codes = np.unique(data.task * len(at) + codes, return_inverse=True)
-                self._add_levels(codes, values, len(pairs), at[pairs % len(at)], pairs // len(at))
+                add_levels(codes, values, len(pairs), at[pairs % len(at)], pairs // len(at))
         if row_effect:
-            self._add_levels(rows, np.ones(len(rows)), data.X.shape[0])
-        if summarise and self.y.shape[1] > len(by_row) + 1:
-            joined = np.dstack([self.X, self.y]) * np.sqrt(self.weights)[:, :, None]
-            triangles = np.asarray(np.linalg.qr(joined, mode="r"))
-            self.X, self.y = triangles[:, :, :-1].copy(), triangles[:, :, -1].copy()
-            self.weights = np.ones_like(self.y)
-        varying, of_cells = np.searchsorted(by_row, varying), np.searchsorted(by_row, self.cells)
-        self.slopes = self.Z = self.X.take(varying, axis=2)
-        self.basis: Array | None = None
-        if self.n_slopes < q:
-            stacked = np.zeros((data.n_tasks, self.n_slopes, q))
-            stacked[data.task, np.arange(data.n_rows) - data.starts[data.task]] = X[:, varying]
-            self.basis = np.ascontiguousarray(np.linalg.qr(stacked.mT)[0].mT)
-            self.Z = self.slopes @ self.by_batch(self.basis).mT
-        self.Z = np.dstack([self.Z, self.X.take(of_cells, axis=2)])
-
-    @cached_property
-    def layout(self) -> Layout:
-        sizes = np.array([self.n_tasks, *(term.size for term in self.levels)])
-        tasks, width = self.task.repeat(self._length), self.Z.shape[2]
-        groups = np.column_stack([np.where(t.values != 0, t.codes, -1) for t in self.levels])
-        widths = np.append(width, np.ones(len(self.levels), int))
-        pattern = Pattern(np.column_stack([tasks, groups]), sizes, widths)
-        own = np.arange(self.n_tasks * width).reshape(-1, width)
-        codes = groups.clip(0) + sizes[1:].cumsum() - sizes[1:]
-        levels, unknowns = np.arange(own.size, pattern.spare), own.size + codes
-        first, second = np.triu_indices(len(self.levels))
-        return Layout(
-            pattern,
-            codes,
-            pattern.positions(own[:, :, None], own[:, None]),
-            pattern.positions(levels, levels),
-            pattern.positions(unknowns[:, :, None], own[tasks, None]),
-            pattern.positions(unknowns[:, first], unknowns[:, second]),
-        )
+            add_levels(rows, np.ones(len(rows)), data.X.shape[0])
 
     def padded(self, values: Array) -> Array:
-        """Values for each of the data's rows, in batches."""
-        result = np.zeros((len(self.task) * self._length, *values.shape[1:]), values.dtype)
+        """A value for each of the data's rows, as C × m. The rows must not be summarised."""
+        result = np.zeros(self.y.size)
         result[self._places] = values
-        return result.reshape(len(self.task), self._length, *values.shape[1:])
+        return result.reshape(self.y.shape)
 
     def unpadded(self, values: Array) -> Array:
-        """The inverse of `padded`, for one value a row."""
+        """The inverse of `padded`."""
         return values.ravel()[self._places]
 
-    def by_task(self, values: Array) -> Array:
-        """Sum the batches' values within each task."""
-        if len(self.task) == self.n_tasks:
-            return values
-        sums = self._summing @ values.reshape(len(values), -1)
-        return sums.reshape(self.n_tasks, *values.shape[1:])
+    def split(self, values: Array) -> list[Array]:
+        """An array of C × m, in the batches of each stratum."""
+        pairs = zip(self._spans, self.strata, strict=True)
+        return [values.ravel()[span].reshape(stratum.y.shape) for span, stratum in pairs]
 
-    def by_batch(self, values: Array) -> Array:
-        """Repeat the tasks' values for each of their batches."""
-        return values if len(values) in (1, len(self.task)) else values.take(self.task, axis=0)
+    def joined(self, parts: list[Array]) -> Array:
+        """The inverse of `split`."""
+        return np.concatenate(parts, axis=None).reshape(-1, self._length)
+
+    def by_task(self, values: Array) -> Array:
+        """Sum a value for each of the C batches within each task."""
+        return np.bincount(self.task, values, self.n_tasks)
+
+    def in_task_order(self, parts: list[Array]) -> Array:
+        """Join an array for each stratum, with a row for each of its tasks."""
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)[self._order]
 
     def log_extents(self) -> Array:
         """For each task, the log of how far its varying features exceed the usual size, or 0."""
-        squares = self.by_task((self.weights[:, None] @ self.slopes**2)[:, 0])
+        parts = [each.by_task(np.vecmat(each.weights, each.slopes**2)) for each in self.strata]
+        squares = self.in_task_order(parts)
         logarithms = np.log(squares.sum(axis=1) / squares[:, 0]) / 2
         return EXTENT_POWER * (logarithms - logarithms.mean() - np.log(USUAL_EXTENT)).clip(0)
 
-    def _cut(self, data: TaskData, longest_kept: int) -> None:
-        """Choose the batches' length for the least estimated work, and lay the rows out in them.
+    def _join(self) -> None:
+        """Put the strata's padded rows one after another, in batches that divide all of theirs."""
+        self._length = math.gcd(*(stratum.y.shape[1] for stratum in self.strata))
+        self.y = self.joined([stratum.y for stratum in self.strata])
+        self.weights = self.joined([stratum.weights for stratum in self.strata])
+        self._order = np.argsort(np.concatenate(self.members))
+        self._places, self._spans, tasks, end = np.empty_like(self.row_tasks), [], [], 0
+        for stratum, members in zip(self.strata, self.members, strict=True):
+            self._places[np.isin(self.row_tasks, members)] = end + stratum.places
+            self._spans.append(slice(end, end := end + stratum.y.size))
+            tasks.append(members[stratum.task].repeat(stratum.y.shape[1] // self._length))
+        self.task = np.concatenate(tasks)
 
-        Short batches waste less on padding, and long ones less on each task's matrices.
-        """
-        lengths = np.unique(np.ceil(data.counts.max() * 0.7 ** np.arange(25))).astype(int)
-        n_batches = -(-data.counts // lengths[:, None])
-        work = (
-            np.minimum(lengths, longest_kept) + self.n_slopes + len(self.cells) + 4 + 0.05 * lengths
-        )
-        best = np.argmin(n_batches.sum(axis=1) * work)
-        self._length, ends = int(lengths[best]), np.append(0, n_batches[best].cumsum())
-        self.task = np.arange(data.n_tasks).repeat(n_batches[best])
-        self._places = np.arange(data.n_rows) + (ends[:-1] * self._length - data.starts)[data.task]
-        self._summing = sparse.csr_array((np.ones(ends[-1]), np.arange(ends[-1]), ends))
 
-    def _add_levels(self, codes: Indices, values: Array, size: int, *owners: Indices) -> None:
-        padded = self.padded(codes).ravel(), self.padded(values).ravel()
-        self.levels.append(Levels(*padded, size, *owners))
+def _by_size(data: TaskData, n_slopes: int) -> list[Indices]:
+    """The tasks of each stratum. The limits on their rows double, until a basis is of no use."""
+    members, is_left, limit = [], np.ones(data.n_tasks, bool), 4
+    while limit <= FEW_ROWS * n_slopes:
+        tasks = np.flatnonzero(is_left & (data.counts <= limit))
+        if len(tasks) * n_slopes**3 > STRATUM_WORK:
+            members.append(tasks)
+            is_left[tasks] = False
+        limit *= 2
+    return [*members, np.flatnonzero(is_left)] if is_left.any() else members
 
 
 def level_codes(indicators: Matrix) -> tuple[Indices, Array]:

@@ -7,31 +7,31 @@ import numpy as np
 from scipy import sparse
 
 from ..data import Array
-from .design import Design
 from .elimination import Factors
 from .inversion import inverted_blocks
+from .stratum import Stratum
 
 
 class TaskBlocks:
     """A = I + ZᵀZ, for the weighted design Z of the tasks' own unknowns alone."""
 
-    def __init__(self, design: Design, Z: Array) -> None:
-        self.design, self.Z, self.width = design, Z, Z.shape[2]
-        self.n_own = design.n_tasks * self.width
-        self._factorise(design.by_task(Z.mT @ Z) + np.eye(self.width))
+    def __init__(self, stratum: Stratum, Z: Array) -> None:
+        self.stratum, self.Z, self.width = stratum, Z, Z.shape[2]
+        self.n_own = stratum.n_tasks * self.width
+        self._factorise(stratum.by_task(Z.mT @ Z) + np.eye(self.width))
 
     def _factorise(self, blocks: Array) -> None:
         self._inverse, self.log_determinant = inverted_blocks(blocks)
 
     def own(self, unknowns: Array) -> Array:
         """The tasks' part of a matrix with a row for each grouped unknown, as K blocks."""
-        return unknowns[: self.n_own].reshape(self.design.n_tasks, self.width, -1)
+        return unknowns[: self.n_own].reshape(self.stratum.n_tasks, self.width, -1)
 
     def times(self, unknowns: Array) -> Array:
-        return self.Z @ self.design.by_batch(self.own(unknowns))
+        return self.Z @ self.stratum.by_batch(self.own(unknowns))
 
     def transposed_times(self, rows: Array) -> Array:
-        return self.design.by_task(self.Z.mT @ rows).reshape(self.n_own, -1)
+        return self.stratum.by_task(self.Z.mT @ rows).reshape(self.n_own, -1)
 
     def solve(self, right: Array) -> Array:
         return (self._inverse @ self.own(right)).reshape(right.shape)
@@ -50,18 +50,18 @@ class TaskBlocks:
 
     def leverages(self) -> Array:
         """zᵀA⁻¹z for each row."""
-        return row_dots(self.Z @ self.design.by_batch(self.inverse_blocks()), self.Z)
+        return row_dots(self.Z @ self.stratum.by_batch(self.inverse_blocks()), self.Z)
 
 
 class TasksAndLevels(TaskBlocks):
     """`TaskBlocks` with further random effects, whose weighted values have a column for each."""
 
-    def __init__(self, design: Design, Z: Array, values: Array) -> None:
-        self.values, self.layout = values, design.layout
+    def __init__(self, stratum: Stratum, Z: Array, values: Array) -> None:
+        self.values, self.layout = values, stratum.layout
         ends = np.arange(0, values.size + 1, values.shape[1])
         shape = len(values), len(self.layout.diagonal)
         self.further = sparse.csr_array((values.ravel(), self.layout.codes.ravel(), ends), shape)
-        super().__init__(design, Z)
+        super().__init__(stratum, Z)
 
     def _factorise(self, blocks: Array) -> None:
         layout, values = self.layout, self.values

@@ -1,28 +1,28 @@
 """The factor Λₖ of the prior covariance of each task's slopes, and products with its inverse.
 
-The slopes are Λₖ times r standard normal unknowns. With a `Design.basis`, that holds for their
+The slopes are Λₖ times r standard normal unknowns. With a `Stratum.basis`, that holds for their
 coordinates in it, and Λₖ⁻¹ is the r × q matrix that takes the slopes to the unknowns.
 """
 
 import numpy as np
 
 from ..data import Array
-from .design import Design
 from .grouped import row_dots
 from .inversion import inverted_triangles
 from .posterior import Prior
+from .stratum import Stratum
 
 
 class Roots:
     """Each Λₖ as a number times a matrix. Often the matrix is the same in all tasks."""
 
-    def __init__(self, design: Design, prior: Prior) -> None:
-        self.design, basis = design, design.basis
+    def __init__(self, stratum: Stratum, prior: Prior) -> None:
+        self.stratum, basis = stratum, stratum.basis
         if basis is None and not prior.unexplained.any():
             self._scales = prior.own_scales[:, None, None]
             self._root, self._inverse = prior.own[None], np.linalg.inv(prior.own)[None]
             return
-        self._scales = np.ones((design.n_tasks, 1, 1))
+        self._scales = np.ones((stratum.n_tasks, 1, 1))
         if basis is None:
             covariances = prior.own_covariances
         else:
@@ -35,9 +35,9 @@ class Roots:
 
     def applied(self, batches: Array) -> Array:
         """Each batch of rows times its task's Λₖ."""
-        root = self._root[0] if len(self._root) == 1 else self.design.by_batch(self._root)
+        root = self._root[0] if len(self._root) == 1 else self.stratum.by_batch(self._root)
         product = _times(batches, root)
-        product *= self.design.by_batch(self._scales)
+        product *= self.stratum.by_batch(self._scales)
         return product
 
     def solve(self, slopes: Array) -> Array:

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ..data import Array, Indices, Matrix, TaskData
 from ..data.arrays import dense
+from .inversion import inverted_triangles
 from .posterior import Prior, Sums
 
 WORTH_A_CALL = 20_000
@@ -55,7 +56,7 @@ class Interactions:
         weighted = sparse.csr_array(design.T * data.weights)
         gram = weighted @ design
         self.precisions = self._by_cell(gram.diagonal() / self._sd**2)
-        self._whitener = _inverse_factor(gram + sparse.eye_array(len(keys)), self._cells[0])
+        self._whitener = _whitener(gram + sparse.eye_array(len(keys)), self._cells[0])
         self.whitened = self._whitener @ weighted
 
     def means(self, residuals: Array) -> sparse.csr_array:
@@ -66,14 +67,34 @@ class Interactions:
         return sparse.csr_array((values, self._cells), shape=self._shape)
 
 
-def _inverse_factor(matrix: sparse.csr_array, tasks: Indices) -> sparse.csr_array:
-    """The inverse of the Cholesky factor of a matrix with a diagonal block for each task."""
-    if matrix.nnz == len(tasks):  # With one factor, no two cells share a row.
-        return sparse.diags_array(matrix.diagonal() ** -0.5, format="csr")
-    ends = np.cumsum(np.unique(tasks, return_counts=True)[1])
-    spans = map(slice, np.append(0, ends[:-1]), ends)
-    blocks = (np.linalg.cholesky(matrix[span, span].toarray()) for span in spans)
-    return sparse.block_diag([sparse.coo_array(np.linalg.inv(C)) for C in blocks], "csr")
+def _whitener(matrix: sparse.csr_array, tasks: Indices) -> sparse.csr_array:
+    """A sparse C⁻¹, where CCᵀ is this matrix, which has a diagonal block for each task.
+
+    The cells of one factor share no row, so their part is diagonal. It is eliminated first for the
+    factor with the most cells. They are the cells with fewer neighbours than any neighbour has.
+    """
+    rank = np.diff(matrix.indptr) * np.int64(len(tasks)) + np.arange(len(tasks))
+    is_first = rank == np.minimum.reduceat(rank[matrix.indices], matrix.indptr[:-1])
+    identity, rest = sparse.eye_array(len(tasks), format="csr"), ~is_first
+    first = sparse.diags_array(matrix.diagonal()[is_first] ** -0.5) @ identity[is_first]
+    left = identity[rest] - matrix[rest] @ first.T @ first
+    schur = sparse.csr_array(left @ matrix @ left.T)
+    schur.sum_duplicates()  # Sorted rows are searched by bisection.
+    sizes, parts = np.bincount(tasks[rest])[tasks[rest]], [first]
+    for size in np.unique(sizes):
+        members = np.flatnonzero(sizes == size).reshape(-1, size)
+        blocks = schur[members.repeat(size, axis=1).ravel(), np.tile(members, size).ravel()]
+        inverses = inverted_triangles(np.linalg.cholesky(blocks.reshape(-1, size, size)))
+        parts.append(_block_diagonal(inverses) @ left[members.ravel()])
+    return sparse.vstack(parts, "csr")
+
+
+def _block_diagonal(blocks: Array) -> sparse.csr_array:
+    """The sparse matrix with these blocks, without their zeros."""
+    places = np.arange(len(blocks) + 1)
+    matrix = sparse.bsr_array((blocks, places[:-1], places)).tocsr()
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def _task_by_task(data: TaskData, varying: Indices) -> tuple[Array, Array]:

@@ -68,7 +68,7 @@ class TaskNoise:
         design, prior = equations.design, equations.prior
         used = design.by_task(equations.leverages.sum(axis=1))
         squares = design.by_task(row_dots(equations.residuals, equations.residuals))
-        used -= rho * prior.own_scales**2 * equations.roots.traces(equations.revealed, prior.own)
+        used -= rho * equations.own_freedom()
         pulls = equations.multipliers @ prior.own * prior.own_scales[:, None]
         squares = squares + rho * row_dots(pulls, pulls)
         return (self.counts - used).clip(0), squares / noise / self.precisions

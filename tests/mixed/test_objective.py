@@ -22,6 +22,11 @@ from mtrlcvx.terms import Huber, LogisticLoss, PoissonLoss, Quantile
 INTERCEPT_SD = 3.0
 
 
+@pytest.fixture(autouse=True)
+def strata_for_small_tables(monkeypatch):
+    monkeypatch.setattr("mtrlcvx.mixed.design.STRATUM_WORK", 0)
+
+
 def random_table(rng):
     """Unbalanced tasks, with slopes, and with crossed and nested factors of any size."""
     n_tasks = int(rng.choice([4, 25, 110]))
@@ -48,9 +53,9 @@ def table_of(blocks, task, rng):
 
 def random_short_table(rng):
     """Tasks of a few rows, with up to 20 slopes, and with attributes that may have many levels."""
-    task = np.arange(70).repeat(rng.integers(1, rng.choice([4, 9]), 70))
+    task = np.arange(60).repeat(rng.integers(1, rng.choice([4, 9, 15], p=[0.4, 0.3, 0.3]), 60))
     blocks = [rng.normal(size=(len(task), 1)) for _ in range(rng.choice([2, 7, 20]))]
-    blocks += [rng.normal(size=(70, 1))[task], np.eye(size := rng.choice([4, 12, 55]))[task % size]]
+    blocks += [rng.normal(size=(60, 1))[task], np.eye(size := rng.choice([4, 12, 55]))[task % size]]
     blocks += [np.eye(size)[rng.integers(size, size=len(task))] for size in rng.choice([3, 60], 1)]
     return table_of(blocks[: len(blocks) - rng.integers(2)], task, rng)
 
@@ -151,6 +156,23 @@ def test_the_information_is_the_average_of_the_dense_ones(seed, table):
     found = deviance_derivatives(hyperprior, *objective.trial(vector, base), 1.0, np.inf)
     expected = moved @ np.linalg.solve(V, moved)
     assert step @ found.information @ step == pytest.approx(expected, rel=1e-5, abs=0)
+
+
+def test_strata_change_no_effect(monkeypatch):
+    n_strata = []
+    for seed in range(10):
+        found = []
+        for work in 0, np.inf:
+            monkeypatch.setattr("mtrlcvx.mixed.design.STRATUM_WORK", work)
+            rng = np.random.default_rng(seed)
+            objective, _, free = random_objective(rng, Huber(), random_short_table)
+            equations = objective.trial(*free).equations
+            cavities, effects = objective.observations.cavities(equations)[0], equations.effects()
+            cells = [] if effects.interactions is None else effects.interactions.toarray()
+            found.append(np.concatenate([*cavities, *effects[:4], cells], axis=None))
+            n_strata.append(len(equations.parts))
+        np.testing.assert_allclose(*found, atol=1e-8)
+    assert max(n_strata) > 1
 
 
 @pytest.mark.parametrize("loss", [LogisticLoss(), PoissonLoss(), Huber(), Quantile(0.8)], ids=str)

@@ -53,7 +53,7 @@ def _bounds_of_innermost(items: list[Node], cones: list[CvxpyConstraint]) -> dic
     alike: dict[Hashable, list[Expression]] = {}
     for atom in reversed(atoms.values()) if len(atoms) >= FEWEST_ATOMS else ():
         alike.setdefault(adapter.operation(atom) or id(atom), []).append(atom)
-    bounds = {}
+    bounds: dict[int, Expression] = {}
     for group in (group for group in alike.values() if len(group) >= FEWEST_ATOMS):
         try:
             values, own = _together(group)

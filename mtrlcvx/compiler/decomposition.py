@@ -244,7 +244,8 @@ def _is_long_sum(node: Node) -> bool:
 
 def _variables(items: list[Node]) -> list[Variable]:
     """In the order in which they were made. A subtree that the items share is searched once."""
-    found, seen, pending = {}, set(), list(items)
+    found: dict[int, Variable] = {}
+    seen, pending = set[int](), list(items)
     while pending:
         if id(node := pending.pop()) not in seen:
             seen.add(id(node))

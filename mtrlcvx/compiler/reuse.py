@@ -26,6 +26,7 @@ from ..terms.cvxpy_form import Form
 from ..terms.cvxpy_types import Expression, Variable
 from .compile import Given, compile_parts, decomposed
 from .decomposition import Decomposition
+from .elimination import eliminated
 from .functions import Function, Weighted
 from .groups import OfNorms
 from .program import Program
@@ -72,11 +73,14 @@ class Reusable:
     """A checked form, whose programs come from earlier ones that differed only in the weight.
 
     `given` names the variables that the term was called with. Their entries may differ in each
-    call of `program`, and the form is taken apart at most once.
+    call of `program`, and the form is taken apart at most once. With `eliminates`, own variables
+    are minimised out where `elimination` can.
     """
 
-    def __init__(self, form: Form, given: Sequence[Given], name: str) -> None:
-        self.form, self.name = form, name
+    def __init__(
+        self, form: Form, given: Sequence[Given], name: str, eliminates: bool = False
+    ) -> None:
+        self.form, self.name, self.eliminates = form, name, eliminates
         self.weight, penalties = _unit_weight(form.penalties)
         self._unit_form = form._replace(penalties=penalties)
         self._variables = [*(each.variable for each in given), *form.variables]
@@ -106,7 +110,7 @@ class Reusable:
         owner: int,
         drop_redundant: bool,
     ) -> _Kept:
-        options = owner, drop_redundant, *(each.is_free for each in given)
+        options = owner, drop_redundant, self.eliminates, *(each.is_free for each in given)
         units = _diagonal(given)
 
         def make() -> _Kept:
@@ -114,7 +118,7 @@ class Reusable:
                 first, variables = plain.program.in_units(units), plain.variables
             else:
                 first = compile_parts(self._parts, given, self.name, owner, drop_redundant)
-                variables = self._variables
+                first, variables = eliminated(first) if self.eliminates else first, self._variables
             program = finish(first) if finish else first
             # A map may be a view of the user's array, which is free to change.
             blocks, evaluate = deepcopy(program.blocks), first.evaluate and program.evaluate

@@ -71,7 +71,10 @@ def for_proximal_engines(problem: Problem) -> Problem | None:
     """
     if problem.omega is not None or problem.on_sum or problem.is_joint:
         return None
-    components = {name: with_proxes(problem, own) for name, own in problem.components.items()}
+    components = {
+        name: with_proxes(problem, own, with_variables=True)
+        for name, own in problem.components.items()
+    }
     if engine_for(problem := replace(problem, components=components)) != "proximal":
         return None
     is_exact = all(PenaltySum(with_numpy_forms(own)).one_sweep for own in components.values())

@@ -27,6 +27,7 @@ from .monitor import Monitor, Observer, Progress
 from .nonconvex import RELAXED_ITERATIONS, solve_nonconvex
 from .proximal.alternating import Alternating
 from .proximal.engines import first_parts, solve_proximal
+from .written_terms import own_variables
 
 Interlude = Callable[[TreeSplitting, Monitor], bool]
 """What `drive` calls between two steps of the general engine. It tells whether to stop."""
@@ -53,6 +54,7 @@ def solve_fast(
     monitor, state = Monitor(problem, tol, max_iter, progress, observer=observer), None
     if omega is not None and omega.has_closed_form:
         problem = problem.with_omega_replaced(SquaredNuclearNorm(omega.weight))
+    as_written, simpler = problem, None
     if family == "general" and (simpler := for_proximal_engines(problem)) is not None:
         problem, family = simpler, "proximal"
     if family == "factored":
@@ -68,6 +70,8 @@ def solve_fast(
     else:
         solve_proximal(problem, first_parts(problem, start), monitor, algorithm)
     result = replace(monitor.result(), state=state)
+    if simpler is not None:
+        result.variables = own_variables(as_written, result.components)
     if omega is not None and omega.has_closed_form:
         result.factor = closed_form_factor(omega.oriented(result.components[omega.component]))
     return result

@@ -18,7 +18,7 @@ from ..compiler.selection import as_penalties
 from ..data import Array
 from ..models.problem import Problem
 from ..terms import Penalty, SquaredNorm
-from ..terms.cvxpy_form import call_on_w, penalty_name
+from ..terms.cvxpy_form import call_on_w, penalty_name, values_by_name
 from ..terms.protocols import PenaltyLike, Proximable, Smooth
 from .duality import can_absorb
 
@@ -38,7 +38,10 @@ class WrittenTerm:
 
         self.term, self._W = term, cp.Variable(shape, name="W")
         form = call_on_w(term, self._W).checked()
-        self._form = Reusable(form, self._given(np.ones(shape)), penalty_name(term))
+        self._form = Reusable(
+            form, self._given(np.ones(shape)), penalty_name(term), eliminates=True
+        )
+        self.has_variables = bool(form.variables)
         self._plain: Program | None = None
 
     def program(self, units: Array) -> Program:
@@ -72,12 +75,15 @@ def written(problem: Problem, term: PenaltyLike) -> WrittenTerm:
     return found
 
 
-def with_proxes(problem: Problem, terms: Sequence[Term]) -> list[Term | Penalty]:
+def with_proxes(
+    problem: Problem, terms: Sequence[Term], with_variables: bool = False
+) -> list[Term | Penalty]:
     """The terms on one matrix, with proxes for the written ones if nothing then needs compiling.
 
     At most one of the resulting terms may be a constraint, so that its projection meets them all.
     And one must be able to absorb a dual residual, as a ridge can. The general engine may otherwise
-    prove more, from the limits that the whole program puts on W.
+    prove more, from the limits that the whole program puts on W. A term with variables of its own
+    counts only `with_variables`, for a caller that then reports the `own_variables`.
     """
     found: list[Term | Penalty] = []
     for term in terms:
@@ -85,7 +91,20 @@ def with_proxes(problem: Problem, terms: Sequence[Term]) -> list[Term | Penalty]
             found.append(term)
         elif isinstance(term, Smooth) or (own := written(problem, term).penalties) is None:
             return list(terms)
-        else:
+        elif with_variables or not written(problem, term).has_variables:
             found += own
+        else:
+            return list(terms)
     n_constraints = sum(term.constrains is not False for term in found)
     return found if n_constraints <= 1 and any(map(can_absorb, found)) else list(terms)
+
+
+def own_variables(problem: Problem, components: dict[str, Array]) -> dict[str, Array]:
+    """The best values of the variables that were minimised out of the written terms."""
+    variables = []
+    for name, terms in problem.components.items():
+        for term in terms:
+            found = problem.written_terms.get((id(term), problem.shape))
+            if isinstance(found, WrittenTerm) and found.has_variables:
+                variables += found.plain().variables(components[name].ravel("F"))
+    return values_by_name(variables)

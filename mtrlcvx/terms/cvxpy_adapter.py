@@ -234,7 +234,7 @@ def digest(value: object, variables: list[Node]) -> bytes | None:
     pending: list[Any] = [value, variables]
     while pending:
         item = pending.pop()
-        words.append(name := _digested_as(type(item)))
+        words.append(name := _digested_as(item.__class__))
         if name.startswith("plain"):
             words.append(item)
         elif name in ("list", "tuple"):
@@ -279,7 +279,7 @@ def _digested_as(cls: type) -> str:
 
 def operation(atom: Node) -> bytes | None:
     """A `digest` that is equal for atoms that differ only in the arguments that vary."""
-    if not _digested_as(type(atom)).startswith("node"):
+    if not _digested_as(atom.__class__).startswith("node"):
         return None
     arguments = [x if x.is_constant() else x.shape for x in atom.args]
     return digest([type(atom).__name__, atom.get_data(), arguments], [])

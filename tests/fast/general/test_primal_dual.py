@@ -16,11 +16,11 @@ from mtrlcvx.fast.numerics.newton_system import NewtonSystem
 from mtrlcvx.models.problem import Problem
 
 
-def k_support(W, size=1.0):
+def wedge(W, size=1.0):
     theta, ratio = cp.Variable(W.size), cp.Variable(W.size)
     cone = cp.SOC(ratio + theta, cp.vstack([2 * cp.vec(W, order="F"), ratio - theta]))
-    budgets = cp.sum(cp.reshape(theta, W.shape, order="F"), axis=0)
-    return [size / 10 * cp.sum(ratio), cone, theta <= 1, budgets <= 2]
+    by_task = cp.reshape(theta, W.shape, order="F")
+    return [size / 10 * cp.sum(ratio), cone, cp.diff(by_task) <= 0, cp.sum(by_task, axis=0) <= 2]
 
 
 def shared_rows(W, size):
@@ -35,7 +35,7 @@ def two_parts(W, size):
 
 
 TERMS = [
-    k_support,
+    wedge,
     shared_rows,
     two_parts,
     lambda W, c: [cp.sum(cp.abs(W), axis=0) <= 2 * c, W[0] >= 0],
@@ -85,16 +85,14 @@ def test_it_brackets_the_optimum_of_random_problems(seed):
 
 def test_solve_uses_it_for_many_small_cones():
     Xs, ys = synthetic(np.random.default_rng(0), 10, 30)
-    solution = mx.solve(mx.Ridge(0.1, penalties=[k_support]), mx.TaskData.from_arrays(Xs, ys))
+    solution = mx.solve(mx.Ridge(0.1, penalties=[wedge]), mx.TaskData.from_arrays(Xs, ys))
     assert (solution.method, solution.converged, solution.proved) == ("fast", True, True)
     assert solution.n_iter <= 25
 
 
 def test_a_conflict_is_left_to_the_splitting_to_name():
     Xs, ys = synthetic(np.random.default_rng(0), 10, 30)
-    model = mx.Ridge(
-        0.1, penalties=[lambda W: [*k_support(W), W[0] >= 1, W[0] + W[1] <= 0, W[1] >= 0]]
-    )
+    model = mx.Ridge(0.1, penalties=[lambda W: [*wedge(W), W[0] >= 1, W[0] + W[1] <= 0, W[1] >= 0]])
     with pytest.raises(mx.InfeasibleError):
         mx.solve(model, mx.TaskData.from_arrays(Xs, ys))
 

@@ -21,6 +21,7 @@ from ..mixed.format_2 import ReleasedPredictive, directions
 from ..mixed.posterior import FixedEffects, Posterior
 from ..mixed.predictive import Normal, Predictive
 from ..mixed.records import posterior_record
+from ..mixed.single_rows import unsettled_variances
 from ..mixed.working import WorkingScaling
 from ..records.schema import LinearFitRecord
 from ..solving import Solution
@@ -324,6 +325,7 @@ class PosteriorFit(LinearFit):
         variances[known] += predictive.known_task_variances(
             posterior, covariance, rows[known], tasks[known]
         )
+        variances[known] += unsettled_variances(posterior, rows[known], tasks[known])
         if not known.all():
             new = predictive.new_task_scores(
                 self._for_new_tasks, rows[~known], covariance.variances

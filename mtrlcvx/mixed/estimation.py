@@ -16,7 +16,7 @@ from ..knowledge import embedding
 from ..models import MixedModel, Problem
 from ..models.mixed import Attributes, ColumnFeatures
 from ..solving.scaling import Scaling
-from ..terms import Huber, Loss, Quantile
+from ..terms import Huber, Loss, PoissonLoss, Quantile
 from . import omega, statements
 from .design import MAX_DENSE_LEVELS, Design
 from .effects import fixed_effects
@@ -37,6 +37,7 @@ from .posterior import RESIDUAL_SHARES, FixedEffects, Noise, Posterior, Prior
 from .predictive import new_task_shift, quantile_shift
 from .quantiles import quantile_rows
 from .scaling import MixedScaling
+from .single_rows import single_row_notes, unsettled
 from .structure import OutOfScopeError, Structure, find_structure
 from .sums import sums_of
 from .task_noise import TaskNoise
@@ -102,7 +103,7 @@ def estimate(
     design = _design(rows, structure, summarise=loss.quadratic)
     rowless = _add_omega(structure, model, problem, rows, design.y.size)
     if isinstance(loss, Quantile):
-        observed = quantile_rows(rows, loss.q, structure, FLAT)
+        observed = quantile_rows(rows, loss.q, structure, FLAT, notes)
         design = _design(observed, structure, summarise=True)
 
     observations: Gaussian | Propagated
@@ -184,6 +185,11 @@ def estimate(
         posterior.new_task_shift = new_task_shift(replace(posterior, sums=plain), own)
         if isinstance(loss, Quantile):
             posterior.new_task_shift[0] += quantile_shift(posterior, rows, loss.q)
+    if counts.max() == 1 and rows.n_tasks > 1:
+        notes += single_row_notes(loss, rows, structure.features)
+        if isinstance(loss, PoissonLoss) and isinstance(observations, Propagated):
+            cavities = observations.cavities(equations)[0]
+            noise.unsettled = unsettled(posterior, rows, cavities, model.random_slopes == "auto")
     return Estimate(posterior, working, equations, effects, converged, notes, rowless)
 
 

@@ -166,6 +166,8 @@ class Noise:
         σ of those working likelihoods.
     precisions : array of K, or None
         For the squared loss, the precision that the fit gives a row of weight `mean_weight`.
+    unsettled : array of 2, or None
+        For one count in each task, what `single_rows.unsettled` adds to the intervals.
     """
 
     loss: Loss
@@ -177,6 +179,7 @@ class Noise:
     residual_quantiles: Array | None = None
     scale: float = 1.0
     precisions: Array | None = None
+    unsettled: Array | None = None
 
 
 @dataclass

@@ -47,15 +47,22 @@ MAX_FEATURES = 30
 """The most features that s or d depends on, which bounds the work."""
 LEAST_SPREAD = 1e-3
 """Tied targets have no density. So their quantiles count as at least this far apart, over s."""
+FEWEST_BEYOND = 5
+"""With fewer rows past the quantile, their scatter is no guide to its error."""
 LEAST_SKEWNESS = 0.3
 """The least mean share a that step 5 divides by. A lower one would mostly magnify chance."""
 
 
-def quantile_rows(rows: TaskData, q: float, structure: Structure, intercept_sd: float) -> TaskData:
+def quantile_rows(rows: TaskData, q: float, structure: Structure, intercept_sd: float, notes: list[str]) -> TaskData:
     """The scaled rows, with observations of their q-quantiles as targets.
 
     Their weights are precisions with the mean 1.
     """
+    if round(rows.n_rows * min(q, 1 - q), 9) < FEWEST_BEYOND:
+        notes.append(
+            f"Of {rows.n_rows} rows, fewer than {FEWEST_BEYOND} are expected beyond the quantile "
+            f"{q:g}. It may lie further out than estimated, and its standard errors are too small."
+        )
     X, weights = observed_rows(rows), rows.weights
     # What the targets of one row share is noise to a prediction, so the quantile includes it.
     sizes = TaskSizes(rows.counts.mean(), rows.counts.mean(), np.zeros(rows.n_tasks))
@@ -115,7 +122,10 @@ def _telling(X: Matrix, values: Array, weights: Array) -> Array:
     shares = weights / weights.sum()
     apart, means = values - shares @ values, shares @ X
     variances = (shares @ X**2 - means**2).clip(1e-12)
-    chance = variances * (shares**2 @ apart**2)
+    squares = (shares * apart) ** 2
+    # The larger of the usual and the robust variance, so that one rare row cannot pass the test.
+    robust = squares @ X**2 - 2 * means * (squares @ X) + means**2 * squares.sum()
+    chance = np.maximum(variances * squares.sum(), robust)
     statistics = ((shares * apart) @ X) ** 2 / chance.clip(1e-30)
     at = np.argsort(-statistics)[:MAX_FEATURES]
     at = at[statistics[at] > np.log(len(values) + 1)]

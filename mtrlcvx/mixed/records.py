@@ -101,6 +101,7 @@ def posterior_record(posterior: Posterior, covariance: Covariance) -> PosteriorR
             "residual_quantiles": noise.residual_quantiles,
             "scale": noise.scale,
             "precisions": noise.precisions,
+            "unsettled": noise.unsettled,
         },
         "features": {
             "column": features.column,
@@ -222,6 +223,7 @@ def _noise_from(record: NoiseRecord) -> Noise:
         residual_quantiles=record["residual_quantiles"],
         scale=record["scale"],
         precisions=record["precisions"],
+        unsettled=record["unsettled"],
     )
 
 

@@ -151,6 +151,9 @@ class NoiseRecord(TypedDict):
     residual_quantiles: Array | None  # Of the standardised leave-one-out residuals, evenly spaced.
     scale: float  # σ, of the working likelihood of Huber's loss or of a quantile.
     precisions: Array | None  # K: for the squared loss, those that the fit gave each task's rows.
+    # With one count for each task, the further variance of its next score: a constant, and a
+    # factor on the squared distance of the scaled features from the task's own.
+    unsettled: Array | None
 
 
 class FeaturesRecord(TypedDict):

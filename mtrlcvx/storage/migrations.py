@@ -260,6 +260,7 @@ def _posterior(old: Fields) -> Fields:
             "residual_quantiles": None,
             "scale": noise**0.5,
             "precisions": None,
+            "unsettled": None,
         },
         "features": {
             "column": roles["source"],

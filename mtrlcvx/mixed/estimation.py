@@ -103,7 +103,7 @@ def estimate(
     design = _design(rows, structure, summarise=loss.quadratic)
     rowless = _add_omega(structure, model, problem, rows, design.y.size)
     if isinstance(loss, Quantile):
-        observed = quantile_rows(rows, loss.q, structure, FLAT, notes)
+        observed, least_noise = quantile_rows(rows, loss.q, structure, FLAT, notes)
         design = _design(observed, structure, summarise=True)
 
     observations: Gaussian | Propagated
@@ -112,7 +112,7 @@ def estimate(
         observations, intercept_sd = Gaussian(design, counts.sum(), task_noise), FLAT
         sizes = TaskSizes(counts.mean(), counts.mean(), design.log_extents())
     elif isinstance(loss, Quantile):
-        observations, intercept_sd = Gaussian(design, counts.sum(), None), FLAT
+        observations, intercept_sd = Gaussian(design, counts.sum(), None, least_noise), FLAT
         sizes = TaskSizes(counts.mean(), counts.mean(), np.zeros(rows.n_tasks))
     else:
         observations = _propagated(model, loss, rows, design, scaling)

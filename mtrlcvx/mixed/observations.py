@@ -77,8 +77,14 @@ def sites_of(noise: Noise, y: Array, weights: Array, cavities: Cavities) -> Site
 class Gaussian:
     """Rows with normal noise, whose variance σ² is profiled out. The prior is relative to it."""
 
-    def __init__(self, design: Design, n_rows: float, task_noise: TaskNoise | None) -> None:
-        self.design, self.task_noise = design, task_noise
+    def __init__(
+        self,
+        design: Design,
+        n_rows: float,
+        task_noise: TaskNoise | None,
+        least_noise: float = LEAST_NOISE,
+    ) -> None:
+        self.design, self.task_noise, self.least_noise = design, task_noise, least_noise
         self.freedom = max(n_rows - 1, 1)  # The constant's prior is flat.
         self._n_renewals = 0
 
@@ -93,7 +99,7 @@ class Gaussian:
         return Equations(design, prior, design.y, precisions)
 
     def noise(self, equations: Equations) -> float:
-        return max(equations.misfit / self.freedom, LEAST_NOISE)
+        return max(equations.misfit / self.freedom, self.least_noise)
 
     def deviance(self, equations: Equations) -> float:
         """−2 log of the marginal likelihood, up to a constant."""
@@ -126,7 +132,7 @@ class Propagated:
     The likelihood's scores are those of the equations plus `offset`.
     """
 
-    freedom, task_precisions = np.inf, None
+    freedom, task_precisions, least_noise = np.inf, None, 1.0
 
     def __init__(self, design: Design, likelihood: Likelihood, offset: float) -> None:
         self.design, self.likelihood, self.offset = design, likelihood, offset

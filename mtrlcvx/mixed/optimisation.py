@@ -14,7 +14,7 @@ from ..data import Array
 from .derivatives import deviance_derivatives
 from .equations import Equations
 from .hyperprior import Hyperprior, Setting
-from .observations import LEAST_NOISE, Gaussian, Propagated
+from .observations import Gaussian, Propagated
 
 MAX_ROUNDS = 100
 SETTLED = 0.02
@@ -64,7 +64,7 @@ class Objective:
         """The first three of `Derivatives`, with the prior's added."""
         hyperprior, (setting, equations) = self.hyperprior, trial
         noise = self.observations.noise(equations)
-        freedom = self.observations.freedom if noise > LEAST_NOISE else np.inf
+        freedom = self.observations.freedom if noise > self.observations.least_noise else np.inf
         gradient, information, changes, shape = deviance_derivatives(
             hyperprior, setting, equations, noise, freedom
         )

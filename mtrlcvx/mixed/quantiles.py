@@ -30,7 +30,7 @@ from ..data.arrays import dense
 from .design import Design
 from .hyperprior import Hyperprior, Setting, TaskSizes
 from .likelihoods import LOG_ROOT_2PI, task_medians
-from .observations import Cavities, Gaussian, Sites, cavities_of
+from .observations import LEAST_NOISE, Cavities, Gaussian, Sites, cavities_of
 from .optimisation import Objective
 from .structure import Structure
 from .sums import observed_rows
@@ -47,14 +47,20 @@ MAX_FEATURES = 30
 """The most features that s or d depends on, which bounds the work."""
 LEAST_SPREAD = 1e-3
 """Tied targets have no density. So their quantiles count as at least this far apart, over s."""
+LEAST_SHARE = 0.7
+"""The observations' noise variance is at least this share of their influence function's. That has
+about two values, so random effects could otherwise fit it exactly. A share near 1 would often bind
+by chance."""
 FEWEST_BEYOND = 5
 """With fewer rows past the quantile, their scatter is no guide to its error."""
 LEAST_SKEWNESS = 0.3
 """The least mean share a that step 5 divides by. A lower one would mostly magnify chance."""
 
 
-def quantile_rows(rows: TaskData, q: float, structure: Structure, intercept_sd: float, notes: list[str]) -> TaskData:
-    """The scaled rows, with observations of their q-quantiles as targets.
+def quantile_rows(
+    rows: TaskData, q: float, structure: Structure, intercept_sd: float, notes: list[str]
+) -> tuple[TaskData, float]:
+    """The scaled rows, with observations of their q-quantiles as targets, and their least noise.
 
     Their weights are precisions with the mean 1.
     """
@@ -83,7 +89,9 @@ def quantile_rows(rows: TaskData, q: float, structure: Structure, intercept_sd: 
     distance = np.average(influence - normal, weights=weights)
     influence += distance * (1 - kept) / max(np.average(kept, weights=weights), LEAST_SKEWNESS)
     # A noisy task has a more extreme quantile, so weighing it less would bias the fixed effects.
-    return _with(rows, mean + (total - sd) * noise + sd * influence, by_features)
+    observed = _with(rows, mean + (total - sd) * noise + sd * influence, by_features)
+    scatter = sd * (influence - np.average(influence, weights=weights))
+    return observed, LEAST_NOISE + LEAST_SHARE * float(np.mean(observed.weights * scatter**2))
 
 
 def _with(rows: TaskData, y: Array, sd: Array) -> TaskData:
@@ -116,17 +124,20 @@ def _clipped(residuals: Array, weights: Array, q: float) -> Array:
     return residuals.clip(min(lower - reach, least), max(upper + reach, most))
 
 
-def _telling(X: Matrix, values: Array, weights: Array) -> Array:
+def _telling(X: Matrix, values: Array, weights: Array, robust: bool = False) -> Array:
     """The constant, and the standardised features whose score test for `values` passes Schwarz's
-    log n. An effect too small for that moves the quantile's estimate only in the second order."""
+    log n. An effect too small for that moves the quantile's estimate only in the second order.
+
+    If `robust`, the test must pass with White's variance too, which a few rows alone cannot do.
+    """
     shares = weights / weights.sum()
-    apart, means = values - shares @ values, shares @ X
-    variances = (shares @ X**2 - means**2).clip(1e-12)
-    squares = (shares * apart) ** 2
-    # The larger of the usual and the robust variance, so that one rare row cannot pass the test.
-    robust = squares @ X**2 - 2 * means * (squares @ X) + means**2 * squares.sum()
-    chance = np.maximum(variances * squares.sum(), robust)
-    statistics = ((shares * apart) @ X) ** 2 / chance.clip(1e-30)
+    pulls, means = shares * (values - shares @ values), shares @ X
+    variances, squares = (shares @ X**2 - means**2).clip(1e-12), pulls**2
+    chance = variances * squares.sum()
+    if robust:
+        white = squares @ X**2 - 2 * means * (squares @ X) + means**2 * squares.sum()
+        chance = np.maximum(chance, white)
+    statistics = (pulls @ X) ** 2 / chance.clip(1e-30)
     at = np.argsort(-statistics)[:MAX_FEATURES]
     at = at[statistics[at] > np.log(len(values) + 1)]
     features = (dense(X[:, at]) - means[at]) / np.sqrt(variances[at])
@@ -144,7 +155,8 @@ def _noise_by_features(X: Matrix, residuals: Array, variances: Array, weights: A
 
     It is linear in the features, as it must be if all quantiles are.
     """
-    X, squares = _telling(X, np.abs(residuals), weights), residuals**2
+    squares = residuals**2
+    X = _telling(X, np.searchsorted(np.sort(squares), squares) / len(squares), weights)
     usual, slopes = np.sqrt(np.average(squares, weights=weights) + 1e-12), np.zeros(X.shape[1])
     for _ in range(30):
         line = 1 + X @ slopes
@@ -188,7 +200,7 @@ def _influence(X: Matrix, noise: Array, weights: Array, q: float) -> Array:
         return max(np.ptp(_quantiles(values, weights, [q - reach, q + reach])), LEAST_SPREAD)
 
     pooled, width = _quantiles(noise, weights, [q]), spread(noise) / 8
-    X = _telling(X, 1.0 * (noise > pooled), weights)
+    X = _telling(X, 1.0 * (noise > pooled), weights, robust=True)
     slopes, rates = np.zeros(X.shape[1]), weights * reach / (4 * width * q * (1 - q))
     for _ in range(50):
         apart = (noise - pooled - X @ slopes) / width

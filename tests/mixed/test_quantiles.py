@@ -71,6 +71,19 @@ def test_without_task_effects_it_is_quantile_regression_whatever_the_shape(rng, 
     assert found.lower > 0 or found.upper < 0
 
 
+def test_interactions_cannot_explain_an_extreme_quantiles_noise_away(rng):
+    """Nearly every cell of a task and a level has one row. The exact error is 0.13."""
+    x, level = rng.normal(size=500), [f"k{each}" for each in rng.integers(80, size=500)]
+    fitted = fit(0.02, x + rng.normal(size=500), task=np.arange(500) % 25, x=x, level=level)
+    assert 0.06 < fitted.summary().std_error["x"] < 0.26
+
+
+def test_a_note_says_when_too_few_rows_lie_beyond(rng):
+    y, columns = growing_noise(rng, 10, 10)
+    assert "fewer than 5" in fit(0.99, y, **columns).notes_[0]
+    assert not fit(0.9, y, **columns).notes_
+
+
 def test_gross_errors_do_not_move_a_median(rng):
     y, columns = growing_noise(rng, 100, 10)
     spoilt = y + 1e4 * rng.choice([-1, 0, 1], 1000, p=[0.02, 0.96, 0.02])

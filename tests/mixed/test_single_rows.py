@@ -50,8 +50,8 @@ def test_only_a_changed_feature_brings_doubt_about_slopes(tmp_path):
 
     assert width(fitted, moved) > 1.5 * width(fitted, X)
     assert width(counts(X, y, mx.MixedModel(random_slopes=[])), moved) < 0.8 * width(fitted, moved)
-    mx.save(fitted, tmp_path / "model.npz")
-    assert width(mx.load(tmp_path / "model.npz"), moved) == pytest.approx(
+    mx.save_model(fitted, tmp_path / "model.mtrl")
+    assert width(mx.load_estimator(tmp_path / "model.mtrl"), moved) == pytest.approx(
         width(fitted, moved), rel=0.01
     )
 

@@ -51,7 +51,7 @@ def test_only_a_changed_feature_brings_doubt_about_slopes(tmp_path):
     assert width(fitted, moved) > 1.5 * width(fitted, X)
     assert width(counts(X, y, mx.MixedModel(random_slopes=[])), moved) < 0.8 * width(fitted, moved)
     mx.save_model(fitted, tmp_path / "model.mtrl")
-    assert width(mx.load_estimator(tmp_path / "model.mtrl"), moved) == pytest.approx(
+    assert width(mx.load_model(tmp_path / "model.mtrl"), moved) == pytest.approx(
         width(fitted, moved), rel=0.01
     )
 

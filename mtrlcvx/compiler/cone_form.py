@@ -118,9 +118,7 @@ class _Epigraphs:
                 raise NotCompiled(f"{type(function).__name__} needs another cone")
 
     def finished(self, u: Affine, cost: Array) -> ConeForm:
-        if not self.cones:
-            raise NotCompiled("it has no cone")
-        runs, shapes = [], []
+        runs, shapes = [self.picked(np.arange(0))], []
         for length, parts in self.cones.items():
             rows = sparse.vstack(parts, format="csr")
             rows = _times(1 / self._sizes_of(rows, length).repeat(length), rows)

@@ -104,6 +104,12 @@ class Handover:
     def size(self) -> tuple[int, int]:
         return conic_size(self.problem)
 
+    @property
+    def _fits_clarabel(self) -> bool:
+        from ..exact.solvers import MAX_BLOCK
+
+        return self.size[0] <= MAX_BLOCK["CLARABEL"]
+
     def try_exact(
         self, solver: str | None = None, report: Callable[[], None] | None = None
     ) -> None:
@@ -148,12 +154,11 @@ class Handover:
         self, tree: TreeSplitting, monitor: Monitor, is_worth: Callable[[float], bool]
     ) -> None:
         from ..fast.general.interior_point import InteriorPoint
-        from ..fast.general.primal_dual import suits_interior_point
 
         try:
-            if self._finish is None and suits_interior_point(tree):
+            if self._finish is None and self._fits_clarabel:
                 engine = InteriorPoint(tree, monitor)
-                solves = 1 if tree.loss.is_quadratic else 2
+                solves = 1 if engine.tree.loss.is_quadratic else 2
                 self._finish = engine.finish
                 self._work = solves * factorised_work(*engine.factor_size)
         except NotCompiled:
@@ -169,9 +174,7 @@ class Handover:
 
         SCS is a splitting too, so it gets a turn only on a problem that is quick to solve.
         """
-        from ..exact.solvers import MAX_BLOCK
-
-        if self.size[0] > MAX_BLOCK["CLARABEL"]:
+        if not self._fits_clarabel:
             return
         solver = None if is_quick_to_solve(*self.size) else "CLARABEL"
         try:

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 import mtrlcvx as mx
+from formulations.extensions.worst_task import WorstTask
 from mtrlcvx.fast.general.interior_point import InteriorPoint
 from mtrlcvx.solving import conic_fallback
 from mtrlcvx.solving.work import remaining_iterations
 from tests.problems.synthetic import related_tasks
+from tests.solving import oracle
 
 Xs, ys, _ = related_tasks(5, 4, 12)
 DATA = mx.TaskData.from_arrays(Xs, ys)
@@ -50,6 +52,36 @@ def test_an_interior_point_answer_has_our_own_proof(hasty, name, loss, data):
     assert set(solution.variables) <= {"part"}
     assert np.diff(steps).max() <= 10
     assert len(steps) > 5
+
+
+def random_model(seed):
+    """Any of a loss, a covariance, a shared component and a term that sees b, with one on W."""
+    rng = np.random.default_rng(seed)
+    a, b, c = 10 ** rng.uniform(-2, -1, 3)
+    options = {
+        "loss": ["squared", "huber", mx.Quantile(0.3), WorstTask()][seed % 4],
+        "shared": mx.Shared(0.2, 0.5) if rng.random() < 0.4 else None,
+        "penalties": [lambda W: [c * cp.norm(W[0] - W[1], 3), W[2] >= -0.1]],
+    }
+    if rng.random() < 0.4:
+        options["penalties"].append(lambda W, b: cp.norm(b + W[3]) <= 0.2)
+    on_omega = [mx.Order((0, 1), (0, 2), margin=0.05), lambda omega: c * cp.sum(cp.abs(omega))]
+    return [
+        mx.ElasticNet(a, b, **options),
+        mx.KMTRL(a, b, on_omega, **options),
+        mx.MTFL(a, b, on_omega, **options),
+    ][seed % 3]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_proof_extends_to_omega_components_and_nonsmooth_losses(hasty, seed):
+    model = random_model(seed)
+    solution = mx.solve(model, DATA)
+    assert (solution.method, solution.proved) == ("exact", True)
+    oracle.assert_reaches(solution, oracle.optimum(mx.to_cvxpy(model, DATA).problem))
+    if solution.account:
+        expected = mx.solve(model, DATA, "exact", tol=1e-8).account[0].multiplier
+        assert solution.account[0].multiplier == pytest.approx(expected, rel=0.01, abs=1e-4)
 
 
 def test_the_splitting_goes_on_where_the_solvers_fail(hasty, monkeypatch):

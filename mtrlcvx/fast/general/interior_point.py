@@ -1,16 +1,17 @@
-"""Finish a slow splitting with an interior-point method, and certify that answer as our own.
+"""Finish a slow splitting with a conic solver, and certify that answer as our own.
 
-The terms on W are expanded into cones, and the loss f is replaced by its second-order model at the
-best point so far, which for the squared loss is f itself. Clarabel solves
+The whole tree of the splitting is posed for Clarabel: each graph with its functions in cones, the
+semidefinite block that ties Ω to W, and the loss by its second-order model at the best point. For
+the squared loss that is the loss itself, and for another smooth one this is a step of the proximal
+Newton method. A nonsmooth loss is compiled first.
 
-    minimise  f(W) + (ridge/2)‖W‖² + ⟨cost, x⟩    subject to  u = Ax + a ∈ cones,  Ex + e = 0.
+The solver gives each edge of the tree a value u, and the multiplier y of the functions on it. Then
+v = u ± y/ρ is a fixed point of the splitting, with the sign + where those functions come first. The
+general engine starts there. So the point and the bound come from its certificate, and nothing rests
+on the solver's word.
 
-Its u and multipliers y give v = u − y/ρ, a fixed point of the splitting on the same cones. The
-general engine starts there, so the point and the bound come from its certificate, and nothing rests
-on the solver's word. For another smooth loss this is a step of the proximal Newton method.
-
-W holds the coefficients, with a row for each of d features and a column for each of K tasks.
-x holds W and the terms' auxiliary variables, as in `graph`, and ρ is the splitting's penalty.
+W holds the coefficients, of d features by K tasks, Ω is the tasks' covariance, and ρ is the
+splitting's penalty parameter.
 
 References
 ----------
@@ -19,27 +20,31 @@ objectives.
 Lee, Sun and Saunders (2014), Proximal Newton-type methods for minimizing composite functions.
 """
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import clarabel
+import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ...compiler.affine import stacked
-from ...compiler.cones import Exponential, Orthant, SecondOrder, Semidefinite
 from ...data import Array, Indices
-from ...errors import NotCompiled
-from ...terms import Penalty, SquaredNorm
+from ...terms import Loss, Penalty, SquaredNorm
 from ...terms.cvxpy_adapter import domain_of, in_cones
-from ...terms.cvxpy_form import call_on_w
+from ...terms.cvxpy_form import Item, Returned, call_jointly, call_on_w
 from ...terms.cvxpy_types import CvxpyForm, Expression
-from ...terms.protocols import PenaltyLike
+from ...terms.joint import JointTerm, Variables
+from ...terms.loss import asked_by_loss
+from ...terms.protocols import PenaltyLike, Proximable
 from .. import douglas_rachford as dr
 from ..driver import drive
+from ..duality import can_absorb
 from ..monitor import Certificate, Monitor, Status
+from .component_terms import ComponentTerms, is_constraint
+from .conic_tree import ConicTree
 from .engine import GeneralEngine, Iterate, State
-from .graph import Graph
-from .nodes import flat, unflat
+from .joint import loss_outside
+from .nodes import CompiledNode, ProxNode
 from .splitting import TreeSplitting
 
 NEWTON_STEPS = 4
@@ -48,22 +53,50 @@ SPLITTING_STEPS = 30
 """The iterations after a solve. One usually closes the gap, and more refine an inexact answer."""
 
 
+def _as_cones(returned: Returned, added: set[str]) -> list[Item]:
+    """A term as an affine cost and cone constraints. `added` gets the variables of that form.
+
+    One variable is always added, so that the compiler does not find a prox for the term again.
+    """
+    form, items = returned.checked(), [cp.Variable() == 0]
+    domains = [part for penalty in form.penalties for part in domain_of(penalty)]
+    for item in [*form.penalties, *form.constraints, *domains]:
+        affine, cones = in_cones(item)
+        items += [affine, *cones]
+    known = {variable.id for variable in [*form.variables, *returned.argument.variables()]}
+    added.update(v.name() for item in items for v in item.variables() if v.id not in known)
+    return items
+
+
 @dataclass
 class _InCones(Penalty):
-    """A term as an affine cost and cone constraints. `added` names the variables of that form."""
-
     term: PenaltyLike
-    added: set[str] = field(default_factory=set)
+    added: set[str]
 
     def cvxpy(self, W: Expression) -> CvxpyForm:
-        form, items = call_on_w(self.term, W).checked(), []
-        domains = [part for penalty in form.penalties for part in domain_of(penalty)]
-        for item in [*form.penalties, *form.constraints, *domains]:
-            affine, cones = in_cones(item)
-            items += [affine, *cones]
-        known = {variable.id for variable in [*form.variables, *W.variables()]}
-        self.added |= {v.name() for item in items for v in item.variables() if v.id not in known}
-        return items
+        return _as_cones(call_on_w(self.term, W), self.added)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _JointlyInCones(JointTerm):
+    added: set[str]
+
+    def cvxpy(self, variables: Variables) -> CvxpyForm:
+        term = JointTerm(self.function, self.data, self.component)
+        return _as_cones(call_jointly(term, variables), self.added)
+
+
+@dataclass
+class _WrittenLoss(Loss):
+    """A loss without its NumPy form, so that it is compiled."""
+
+    loss: Loss
+
+    def cvxpy(  # type: ignore[override]
+        self, p: Expression, y: Array, costs: Array, task: Indices, row: Indices
+    ) -> Expression:
+        labels = {"task": task, "row": row}
+        return self.loss.cvxpy(p, y, costs, **{k: labels[k] for k in asked_by_loss(self.loss)})
 
 
 class InteriorPoint(GeneralEngine):
@@ -72,36 +105,42 @@ class InteriorPoint(GeneralEngine):
     Raises
     ------
     NotCompiled
-        If the terms need more than Clarabel's cones.
+        If some term has no form in Clarabel's cones.
     """
 
     def __init__(self, tree: TreeSplitting, monitor: Monitor) -> None:
         assert monitor.best is not None
-        ((name, terms),) = tree.problem.components.items()
-        own: list[Penalty] = [
-            term if type(term) is SquaredNorm else _InCones(term) for term in terms
+        self.monitor, self.added = monitor, set[str]()
+        problem, loss = tree.problem, tree.loss
+        components = {k: self._in_cones(own, tree.shape) for k, own in problem.components.items()}
+        # Terms on Ω stay as they are compiled, since the account reports their own multipliers.
+        joint = [
+            term
+            if term.owner >= 0
+            else _JointlyInCones(term.function, term.data, term.component, added=self.added)
+            for term in problem.joint
         ]
-        self.in_cones = [term for term in own if isinstance(term, _InCones)]
-        self.monitor, self.W = monitor, monitor.best.W
-        super().__init__(replace(tree.problem, components={name: own}), tree.loss, self.W[None])
-        if self.tree.proxed or not self.tree.graphs:
-            raise NotCompiled("its cones have proxes of their own")
-        self.graph = self.tree.graphs[0][1].graph
-        self.cones, self.order = _for_clarabel(self.graph)
-        self._pose()
+        on_sum = self._in_cones(problem.on_sum, tree.shape)
+        problem = replace(problem, components=components, on_sum=on_sum, joint=joint)
+        if tree.scores is not None:
+            problem = replace(problem, loss=_WrittenLoss(problem.loss))
+            loss = loss_outside(problem)
+        parts = np.array([monitor.best.components[name] for name in components])
+        super().__init__(problem, loss, parts)
+        self.conic = ConicTree(self.tree, [self._twin(node) for _, node, _ in self.tree.proxed])
+        self._pose(parts.sum(axis=0))
 
     @property
     def factor_size(self) -> tuple[int, int, int]:
         """The order of Clarabel's linear system, its nonzeros, and those of its factor."""
         system = self.solver.get_info().linsolver
-        rows = len(self.order) + len(self.graph.equations.constant)
-        return self.graph.program.width + rows, system.nnzA, system.nnzL
+        return sum(self.conic.rows.matrix.shape), system.nnzA, system.nnzL
 
     def finish(self) -> None:
         """Solve and certify. Whatever that proves is in the monitor."""
         for count in range(1 if self.tree.loss.is_quadratic else NEWTON_STEPS):
             if count:
-                self._pose()
+                self._pose(self.W)
             if not self._solve():
                 return
             drive(self, self.monitor, budget=SPLITTING_STEPS)
@@ -115,34 +154,35 @@ class InteriorPoint(GeneralEngine):
     def certify(self, iterate: Iterate, status: Status) -> Certificate | None:
         found = super().certify(iterate, status)
         if found is not None and (point := found.point) is not None:
-            added = set().union(*(term.added for term in self.in_cones))
-            point.variables = {k: x for k, x in point.variables.items() if k not in added}
+            point.variables = {k: x for k, x in point.variables.items() if k not in self.added}
         return found
 
-    def _pose(self) -> None:
-        """Set Clarabel up for the loss's quadratic model at `W`, divided by `tree.level`."""
-        tree, graph, place = self.tree, self.graph, self.tree.places[0]
-        identity, units = np.eye(len(self.W)), sparse.diags_array(flat(place.units))
-        blocks = tree.loss.curvature(self.W).along(identity) + place.ridge * identity
-        blocks = np.broadcast_to(blocks, (self.W.shape[1], *identity.shape))
-        places = np.arange(len(blocks) + 1)
-        self.hessian = sparse.csr_array(sparse.bsr_array((blocks.copy(), places[:-1], places)))
-        self.slope = flat(tree.loss.evaluate(self.W)[1] + place.ridge * self.W)
-        self.slope = self.slope - self.hessian @ flat(self.W)
-        P, q = sparse.triu(units @ self.hessian @ units, format="csc"), graph.program.cost.copy()
-        P.resize(len(q), len(q))
-        q[: self.W.size] += units @ self.slope
-        rows = stacked([graph.map.take(self.order), graph.equations])
+    def _in_cones(self, terms: Sequence[Penalty], shape: tuple[int, int]) -> list[Penalty]:
+        """The terms, of which those keep their prox whose conjugate the certificate can use."""
+
+        def stays(term: Penalty) -> bool:
+            has_node = len(terms) == 1 or not is_constraint(term, shape)
+            return isinstance(term, Proximable) and can_absorb(term) and has_node
+
+        return [t if type(t) is SquaredNorm or stays(t) else _InCones(t, self.added) for t in terms]
+
+    def _twin(self, node: ProxNode) -> CompiledNode | None:
+        """The same terms as a program in cones, or None if there are none."""
+        terms, tree = [_InCones(term, set()) for term in node.sum.terms], self.tree
+        return ComponentTerms(terms, tree.units, tree.units, tree.problem, tree.by_task).compiled
+
+    def _pose(self, W: Array) -> None:
+        """Set Clarabel up for the loss's quadratic model at W."""
+        tree, (P, q), rows = self.tree, self.conic.objective(W), self.conic.rows
         settings = clarabel.DefaultSettings()
         settings.verbose, settings.max_threads = False, 1
         settings.chordal_decomposition_enable = False  # It only approximates the multipliers.
-        size = min(self.monitor.objective, tree.problem.null_loss)
-        settings.tol_gap_abs = tree.problem.allowed_excess(size, self.monitor.tol / 30) / tree.level
-        settings.tol_gap_rel, settings.tol_feas = 0.0, self.monitor.tol / 1000
-        A = sparse.csc_array(-rows.matrix)
-        self.solver = clarabel.DefaultSolver(
-            P / tree.level, q / tree.level, A, rows.constant, self.cones, settings
-        )
+        problem, tol = self.monitor.problem, self.monitor.tol
+        size = min(abs(self.monitor.objective), problem.null_loss)
+        settings.tol_gap_abs = problem.allowed_excess(size, tol / 30) / tree.level
+        settings.tol_gap_rel, settings.tol_feas = 0.0, tol / 1000
+        A, P = sparse.csc_array(-rows.matrix), sparse.triu(P, format="csc")
+        self.solver = clarabel.DefaultSolver(P, q, A, rows.constant, self.conic.cones, settings)
 
     def _solve(self) -> bool:
         """Run the solver, and set `W` and `v` from its answer. Tell if it has one."""
@@ -164,29 +204,5 @@ class InteriorPoint(GeneralEngine):
         x, z = np.array(answer.x), np.array(answer.z)
         if "Infeasible" in str(answer.status) or not np.isfinite(x.sum() + z.sum()):
             return False
-        u: Array = self.graph.map(x)
-        y, link = np.zeros(len(u)), self.graph.spans[0]
-        y[self.order] = -self.tree.level * z[: len(self.order)]
-        y[link] = self.hessian @ u[link] + self.slope
-        self.W, self.v = unflat(u[link], len(self.W)), u - y / self.tree.rho
+        self.W, self.v = self.conic.coefficients(x), self.conic.fixed_point(x, z)
         return True
-
-
-def _for_clarabel(graph: Graph) -> tuple[list[object], Indices]:
-    """Clarabel's cones, the last for the equations, and the graph's rows in their order."""
-    cones, order = [], [np.empty(0, dtype=int)]
-    for cone, span in zip(graph.functions[1:], graph.spans[1:], strict=True):
-        rows = np.arange(span.start, span.stop)
-        if isinstance(cone, Orthant):
-            cones.append(clarabel.NonnegativeConeT(len(rows)))
-        elif isinstance(cone, SecondOrder):
-            cones += [clarabel.SecondOrderConeT(cone.length)] * (len(rows) // cone.length)
-        elif isinstance(cone, Exponential):
-            cones += [clarabel.ExponentialConeT()] * (len(rows) // 3)
-        elif isinstance(cone, Semidefinite):
-            cones.append(clarabel.PSDTriangleConeT(cone.packing.size))
-            rows = rows[np.lexsort((cone.packing.first, cone.packing.second))]  # By columns.
-        else:
-            raise NotCompiled(f"Clarabel has no cone for {type(cone).__name__}")
-        order.append(rows)
-    return [*cones, clarabel.ZeroConeT(len(graph.equations.constant))], np.concatenate(order)

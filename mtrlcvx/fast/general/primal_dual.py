@@ -106,6 +106,8 @@ class PrimalDual(Engine[Iterate, Iterate]):
         graph, self.units = self.node.graph, flat(self.place.units)
         program, equations = graph.program, graph.equations
         self.form = cone_form(graph.functions, graph.spans, graph.map, graph.sizes, program.cost)
+        if not self.form.shapes:
+            raise NotCompiled("it has no cone")
         self.cones, rows = Cones(self.form.shapes), self.form.rows
         self.G, self.g, self._Gt = rows.matrix, rows.constant, rows.matrix.T
         lengths = np.sqrt(equations.matrix.power(2).sum(axis=1))
@@ -281,14 +283,10 @@ class PrimalDual(Engine[Iterate, Iterate]):
         return joined([*runs, np.full(self.n_squares, -1)])
 
 
-def suits_interior_point(tree: TreeSplitting) -> bool:
-    """Whether the problem is a smooth loss plus terms on W, with no Ω and no further component."""
+def has_one_program(tree: TreeSplitting) -> bool:
+    """Whether it is a smooth loss that is a sum over tasks, a ridge, and one program on W alone."""
     problem = tree.problem
     is_plain = problem.omega is None and len(tree.places) == 1 and not problem.intercept_ridge
-    return is_plain and tree.scores is None and not problem.is_joint
-
-
-def has_one_program(tree: TreeSplitting) -> bool:
-    """Whether, besides, all terms but the ridge are compiled, and the loss is a sum over tasks."""
+    is_plain = is_plain and tree.scores is None and not problem.is_joint
     is_compiled = bool(tree.graphs) and not tree.proxed
-    return suits_interior_point(tree) and is_compiled and not isinstance(tree.loss, ProfiledSoftmax)
+    return is_plain and is_compiled and not isinstance(tree.loss, ProfiledSoftmax)

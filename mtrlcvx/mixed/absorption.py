@@ -45,8 +45,7 @@ class Absorbed:
         rest, self.columns = self._dense_design(y, scale)
         # The Schur complement is formed from what the grouped unknowns leave of each column. It is
         # then a sum of squares, in which nothing cancels when the tasks' variances are large.
-        pulls = self.grouped.solve(self.grouped.transposed_times(rest))
-        rest -= self.grouped.times(pulls)
+        pulls = self.grouped.absorb(rest)
         in_blocks = pulls[None] if stratum.levels else self.grouped.own(pulls)
         self.schur, self._with_y = self.columns.gram(rest, in_blocks), (rest, in_blocks)
         self._rest, self._pulls, self.pulls = rest[:, :, 1:], in_blocks[:, :, 1:], pulls[:, 1:]
@@ -77,7 +76,8 @@ class Absorbed:
     @cached_property
     def _cross_covariance(self) -> Array:
         """The posterior covariance between the grouped unknowns and the columns' coefficients."""
-        return -self.columns.by_covariance(self._pulls, self.covariance).reshape(self.pulls.shape)
+        cross = self.columns.by_covariance(self._pulls, self.covariance).reshape(self.pulls.shape)
+        return np.negative(cross, out=cross)
 
     @cached_property
     def own_covariances(self) -> Array:

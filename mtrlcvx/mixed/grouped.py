@@ -11,6 +11,10 @@ from .elimination import Factors
 from .inversion import inverted_blocks
 from .stratum import Stratum
 
+COLUMNS_AT_ONCE = 32
+"""Sparse products take these many columns. More would not stay in the cache, and fewer take more
+calls."""
+
 
 class TaskBlocks:
     """A = I + ZᵀZ, for the weighted design Z of the tasks' own unknowns alone."""
@@ -35,6 +39,12 @@ class TaskBlocks:
 
     def solve(self, right: Array) -> Array:
         return (self._inverse @ self.own(right)).reshape(right.shape)
+
+    def absorb(self, columns: Array) -> Array:
+        """The unknowns' ridge regression on each column, which is left with its residuals."""
+        pulls = self.solve(self.transposed_times(columns))
+        columns -= self.times(pulls)
+        return pulls
 
     def inverse_form(self, right: Array) -> Array:
         """RᵀA⁻¹R."""
@@ -85,6 +95,13 @@ class TasksAndLevels(TaskBlocks):
 
     def solve(self, right: Array) -> Array:
         return self.factors.solve(right)
+
+    def absorb(self, columns: Array) -> Array:
+        pulls = np.empty((self.layout.pattern.spare, columns.shape[2]))
+        for start in range(0, columns.shape[2], COLUMNS_AT_ONCE):
+            some = slice(start, start + COLUMNS_AT_ONCE)
+            pulls[:, some] = super().absorb(columns[:, :, some])
+        return pulls
 
     def inverse_form(self, right: Array) -> Array:
         return self.factors.inverse_form(right)

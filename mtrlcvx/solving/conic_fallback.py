@@ -69,12 +69,12 @@ def with_conic_fallback(
 class Handover:
     """An `Interlude` of the general engine, which calls a conic solver once that is worth it.
 
-    Where it can, it uses `InteriorPoint`, whose answer is proved. The exact route is the other way.
+    Where it can, it uses `ClarabelFinish`, whose answer is proved. The exact route is the other way.
 
     Attributes
     ----------
     has_finished : bool
-        `InteriorPoint` closed the gap.
+        `ClarabelFinish` closed the gap.
     exact : Result or None
         The exact route's answer.
     """
@@ -139,7 +139,7 @@ class Handover:
         if not is_worth(solver_work(len(tree.rho), entries / 2 + dense, dense), block):
             return
         if self._may_finish:
-            self._consider_interior_point(tree, monitor, partial(is_worth, block=block))
+            self._consider_finish(tree, monitor, partial(is_worth, block=block))
         if self._may_finish or monitor.done:
             return
         # The exact route makes two attempts as a rule, on rows that also have unknowns.
@@ -150,14 +150,14 @@ class Handover:
         ):
             self._pause_for_exact(monitor)
 
-    def _consider_interior_point(
+    def _consider_finish(
         self, tree: TreeSplitting, monitor: Monitor, is_worth: Callable[[float], bool]
     ) -> None:
-        from ..fast.general.interior_point import InteriorPoint
+        from ..fast.general.clarabel_finish import ClarabelFinish
 
         try:
             if self._finish is None and self._fits_clarabel:
-                engine = InteriorPoint(tree, monitor)
+                engine = ClarabelFinish(tree, monitor)
                 solves = 1 if engine.tree.loss.is_quadratic else 2
                 self._finish = engine.finish
                 self._work = solves * factorised_work(*engine.factor_size)

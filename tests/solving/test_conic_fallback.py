@@ -8,7 +8,7 @@ import pytest
 
 import mtrlcvx as mx
 from formulations.extensions.worst_task import WorstTask
-from mtrlcvx.fast.general.interior_point import InteriorPoint
+from mtrlcvx.fast.general.clarabel_finish import ClarabelFinish
 from mtrlcvx.solving import conic_fallback
 from mtrlcvx.solving.work import remaining_iterations
 from tests.problems.synthetic import related_tasks
@@ -90,7 +90,7 @@ def test_the_splitting_goes_on_where_the_solvers_fail(hasty, monkeypatch):
 
     model = mx.Ridge(0.1, penalties=[with_own_variable])
     alone = mx.solve(model, DATA, "fast")
-    monkeypatch.setattr(InteriorPoint, "_solve", lambda _: False)
+    monkeypatch.setattr(ClarabelFinish, "_solve", lambda _: False)
     monkeypatch.setattr(conic_fallback, "solve_confirmed", fail)
     solution = mx.solve(model, DATA)
     assert (solution.method, solution.n_iter) == ("fast", alone.n_iter)

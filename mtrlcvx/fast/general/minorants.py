@@ -38,7 +38,7 @@ from ...compiler.program import Block, Program
 from ...data import Array
 from ...tolerances import ROUNDING
 from .graph import Graph, GraphPoint
-from .interior import Interior
+from .slater_point import Interior
 
 RADIUS = 100.0
 """Where no limit on an entry of x is known, the box reaches this many times the sum of its present

@@ -24,8 +24,8 @@ from ..numerics.lbfgs import descend
 from ..proximal.penalties import PenaltySum, Prox
 from ..score_splitting import ScoreSplitting
 from .graph import Graph, GraphPoint
-from .interior import Interior
 from .minorants import ProgramDual, ProgramMinorant
+from .slater_point import Interior
 
 LEVEL_RANGE, ENTRY_RANGE = 1e5, 5.0
 """The factors by which a node's ρ may differ from its neighbour's, and an entry's from the node's.

@@ -40,8 +40,8 @@ from .. import douglas_rachford as dr
 from ..driver import drive
 from ..duality import can_absorb
 from ..monitor import Certificate, Monitor, Status
+from .clarabel_problem import ClarabelProblem
 from .component_terms import ComponentTerms, is_constraint
-from .conic_tree import ConicTree
 from .engine import GeneralEngine, Iterate, State
 from .joint import loss_outside
 from .nodes import CompiledNode, ProxNode
@@ -99,7 +99,7 @@ class _WrittenLoss(Loss):
         return self.loss.cvxpy(p, y, costs, **{k: labels[k] for k in asked_by_loss(self.loss)})
 
 
-class InteriorPoint(GeneralEngine):
+class ClarabelFinish(GeneralEngine):
     """The general engine on the cone form of a splitting's problem, started by Clarabel.
 
     Raises
@@ -127,7 +127,9 @@ class InteriorPoint(GeneralEngine):
             loss = loss_outside(problem)
         parts = np.array([monitor.best.components[name] for name in components])
         super().__init__(problem, loss, parts)
-        self.conic = ConicTree(self.tree, [self._twin(node) for _, node, _ in self.tree.proxed])
+        self.conic = ClarabelProblem(
+            self.tree, [self._twin(node) for _, node, _ in self.tree.proxed]
+        )
         self._pose(parts.sum(axis=0))
 
     @property

@@ -36,7 +36,7 @@ class _Rows(NamedTuple):
     in_edges: Matrix
 
 
-class ConicTree:
+class ClarabelProblem:
     """The problem of a tree, given the `twins` of its nodes with a prox: their terms, compiled.
 
     A twin's edges follow the tree's own in u. Its copy of W gives that node's multiplier.

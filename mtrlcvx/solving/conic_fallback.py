@@ -69,7 +69,7 @@ def with_conic_fallback(
 class Handover:
     """An `Interlude` of the general engine, which calls a conic solver once that is worth it.
 
-    Where it can, it uses `ClarabelFinish`, whose answer is proved. The exact route is the other way.
+    Where it can, it uses `ClarabelFinish`, whose answer is proved, and else the exact route.
 
     Attributes
     ----------

@@ -1,4 +1,4 @@
-"""Run the general engine's two methods, the splitting and `PrimalDual`, the cheaper one first.
+"""Run the general engine's two methods, the splitting and `InteriorPoint`, the cheaper one first.
 
 Both solve the same compiled problem and share its certificate. The interior-point method's work is
 known from the sizes of its arrays, and is its *price* in iterations of the splitting. It goes first
@@ -22,7 +22,7 @@ from ...models.result import SplittingState
 from ..driver import drive
 from ..monitor import Monitor
 from .engine import GeneralEngine
-from .primal_dual import MAX_STEPS, PrimalDual, has_one_program
+from .interior_point import MAX_STEPS, InteriorPoint, has_one_program
 from .resumption import saved
 from .splitting import TreeSplitting
 
@@ -59,7 +59,7 @@ class _Offer:
 
     def __init__(self, tree: TreeSplitting, monitor: Monitor) -> None:
         self.tree, self.monitor, self.price = tree, monitor, math.inf
-        self.method: PrimalDual | None = None
+        self.method: InteriorPoint | None = None
         if has_one_program(tree):
             d, K = tree.shape
             self.price = self._price(len(tree.start) - d * K, K * d**3 / 3)
@@ -70,7 +70,7 @@ class _Offer:
             return False
         if self.method is None:
             try:
-                self.method = PrimalDual(self.tree)
+                self.method = InteriorPoint(self.tree)
             except NotCompiled:
                 self.price = math.inf
                 return False

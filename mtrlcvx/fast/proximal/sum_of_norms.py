@@ -5,29 +5,29 @@ Such a loss is a linear function plus a multiple of |p − y|, so the objective 
 
     minimise  Σ costᵢ (tiltᵢ rᵢ + slopeᵢ |rᵢ|) + Σ norms(part) + ridges,    r = X · Σ parts + b − y.
 
-`norm_cones` turns each sum into a quadratic for one Newton step. The loss's has a block for each
+`epigraphs` turns each sum into a quadratic for one Newton step. The loss's has a block for each
 task. A norm of entries adds to the diagonal, one of differences between neighbouring tasks adds a
 band, and one of rows subtracts rank one for each feature. So the system is solved by a banded
 Cholesky factorisation and Woodbury's identity, in a time that is linear in the rows and the tasks.
 
-The steps are Mehrotra's predictor and corrector. The answer is one proximal step from the iterate,
-which restores exact zeros, and `objective` certifies it like that of any other engine.
+The steps are those of `numerics.predictor_corrector`. The answer is one proximal step from the
+iterate, which restores exact zeros, and `objective` certifies it like that of any other engine.
 
 W holds the coefficients, of d features by K tasks, and the *parts* are the components of W.
 
 References
 ----------
-Andersen, Christiansen, Conn and Overton (2000), An efficient primal-dual interior-point method for
-minimizing a sum of Euclidean norms.
 Portnoy and Koenker (1997), The Gaussian hare and the Laplacian tortoise.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, cholesky_banded, lapack
+from scipy.linalg import cholesky_banded, lapack
 
 from ...data import Array
 from ...models.problem import Problem
@@ -39,7 +39,9 @@ from ..loss import RowLoss
 from ..loss.cost_model import prefers_grams
 from ..loss.curvature import GramCurvature, Solver
 from ..monitor import Certificate, GapEstimate, Status
-from .norm_cones import Direction, EuclideanNorms, MaximumNorms, NormCones
+from ..numerics.cone_algebra import Cones, Scaling, joined
+from ..numerics.predictor_corrector import NewtonStep, Point, following
+from .epigraphs import Epigraphs, EuclideanNorms, MaximumNorms, Quadratic
 from .objective import CompositeObjective
 
 ROWS_PER_FEATURE = 2
@@ -67,45 +69,36 @@ def suits_sum_of_norms(problem: Problem) -> bool:
 
 
 class _Norms(NamedTuple):
-    """A penalty on one component, as the norms of the rows of a matrix V.
+    """A penalty on one component, as the norms of the columns of a matrix V.
 
-    V is the component itself, or else a column of its entries or of its `differences` by task.
+    V is the component's transpose, or else a row of its entries or of its `differences` by task.
     """
 
     component: int
     weight: float
-    cones: type[NormCones]
+    kind: type[Epigraphs]
     by_row: bool
     differences: bool
 
     def argument(self, parts: Array) -> Array:
         V = np.diff(parts[self.component]) if self.differences else parts[self.component]
-        return V if self.by_row else V.reshape(-1, 1)
+        return V.T if self.by_row else V.reshape(1, -1)
+
+    def by_feature(self, U: Array, n_features: int) -> Array:
+        """An array of V's shape, with a row for each feature again."""
+        return U.T if self.by_row else U.reshape(n_features, -1)
 
     def add_adjoint(self, U: Array, total: Array) -> None:
-        U = U.reshape(total.shape[1], -1)
+        U = self.by_feature(U, total.shape[1])
         total[self.component] += -np.diff(U, prepend=0, append=0) if self.differences else U
 
 
 class State(NamedTuple):
-    """The parts, the intercepts, and the cones: those of the loss, then each penalty's."""
+    """A point whose x holds the parts and then the intercepts. The loss's cones come first."""
 
-    parts: Array
-    b: Array
-    cones: list[NormCones]
+    point: Point
+    gap: float
     n_steps: int = 0
-
-    @property
-    def gap(self) -> float:
-        return sum(own.gap for own in self.cones)
-
-
-class _Step(NamedTuple):
-    """The change in each field of a `State`."""
-
-    parts: Array
-    b: Array
-    cones: list[Direction]
 
 
 class SumOfNorms(Engine[State, State]):
@@ -121,6 +114,7 @@ class SumOfNorms(Engine[State, State]):
         )
         self.tilts, self.slopes = (right - left) / 2, (right + left) / 2
         self.ridges = np.reshape([own.ridge for own in objective.penalties], (-1, 1, 1))
+        self.shape = len(self.ridges), *objective.problem.shape
         self.norms = [
             _Norms(
                 at,
@@ -135,46 +129,49 @@ class SumOfNorms(Engine[State, State]):
         ]
 
     def init(self) -> State:
-        loss, problem = self.loss, self.objective.problem
-        parts = np.zeros((len(self.ridges), *problem.shape))
+        loss, parts = self.loss, np.zeros(self.shape)
         start = loss.scores(parts[0])
-        residuals, weights = start.p - loss.y, loss.costs * self.slopes
-        cones: list[NormCones] = [
-            MaximumNorms.around(residuals[:, None], weights[:, None], self.lengths[:, None])
-        ]
+        rows = MaximumNorms(1, loss.costs * self.slopes, self.lengths)
+        self.epigraphs: list[Epigraphs] = [rows]
+        starts = [rows.around((start.p - loss.y)[None])]
         # Steps are longest if every entry under a norm has about the same share of the gap.
+        share = np.mean(rows.weights * (np.abs(start.p - loss.y) + rows.sizes))
         for term in self.norms:
-            ones = np.ones((len(V := term.argument(parts)), 1))
-            size = cones[0].gap / len(residuals) * V.shape[1] / term.weight
-            cones.append(term.cones.around(V, term.weight * ones, size * ones))
-        return State(parts, start.b, cones)
+            length, count = (V := term.argument(parts)).shape
+            weights = np.full(count, term.weight)
+            self.epigraphs.append(own := term.kind(length, weights, share * length / weights))
+            starts.append(own.around(V))
+        self.cones = Cones(*zip(*(own.run() for own in self.epigraphs), strict=True))
+        s, z = map(joined, zip(*starts, strict=True))
+        return State(Point(joined([parts, start.b]), np.zeros(0), s, z), self.cones.gap(s, z))
 
-    @np.errstate(all="ignore")
     def step(self, state: State, status: Status) -> tuple[State, int]:
-        try:
-            following = self._predicted_and_corrected(state)
-        except LinAlgError:
-            following = None
-        if following is None or not np.isfinite(following.gap + following.parts.sum()):
+        newton, is_linear = partial(self._newton, state.point), not self.ridges.any()
+        point = following(self.cones, state.point, newton, TO_BOUNDARY, is_linear=is_linear)
+        if point is None:
             return state._replace(n_steps=MAX_STEPS), 1
-        return following, 1
+        return State(point, self.cones.gap(point.s, point.z), state.n_steps + 1), 1
 
     def certify(self, iterate: State, status: Status) -> Certificate:
-        objective, loss, (parts, _, (rows, *cones), _) = self.objective, self.loss, iterate
+        objective, loss, (x, _, s, z) = self.objective, self.loss, iterate.point
         value = self.uncertified_point(iterate).objective
         estimate = GapEstimate(value, value - iterate.gap)
         if objective.problem.gap(*estimate) > 3 * status.tol and not status.is_last:
             return Certificate(None, estimate=estimate)
         # The Moreau envelope whose slopes at these scores are the multipliers.
         assert loss.smoothed is not None
-        widths = (rows.slacks / rows.multipliers).sum(axis=0)[:, 0] / self.lengths
+        parts, multipliers = self._unpacked(x)[0], self.cones.split(z)
+        of_rows, *of_norms = (
+            own.adjoint(run)[1] for own, run in zip(self.epigraphs, multipliers, strict=True)
+        )
+        widths = (self.cones.split(s)[0] / multipliers[0]).reshape(2, -1).sum(axis=0) / self.lengths
         steps = widths.clip(1 / STEP_RANGE, STEP_RANGE) * self.lengths / self.slopes
-        slopes = self.tilts + self.slopes * rows.subgradient[:, 0]
-        shifted = slopes - (self._scores(iterate) - loss.y) / steps
+        slopes = self.tilts + self.slopes * of_rows[0]
+        shifted = slopes - (self._scores(x) - loss.y) / steps
         loss.smooth_by(replace(loss.smoothed, multipliers=shifted, steps=steps))
         subgradients = self.ridges * parts
-        for term, own in zip(self.norms, cones, strict=True):
-            term.add_adjoint(own.weights * own.subgradient, subgradients)
+        for term, U in zip(self.norms, of_norms, strict=True):
+            term.add_adjoint(term.weight * U, subgradients)
         lengths = 1 / objective.metric
         proxes = objective.prox(parts + lengths * subgradients, lengths)[1]
         return objective.certify(proxes, status, parts.sum(axis=0))
@@ -187,65 +184,58 @@ class SumOfNorms(Engine[State, State]):
         return is_resolved or iterate.n_steps >= MAX_STEPS
 
     def uncertified_point(self, iterate: State) -> Result:
-        loss, parts = self.loss, iterate.parts
-        value = float(loss.costs @ loss.loss.value(self._scores(iterate), loss.y))
+        loss, (parts, b) = self.loss, self._unpacked(iterate.point.x)
+        value = float(loss.costs @ loss.loss.value(self._scores(iterate.point.x), loss.y))
         return Result(
             dict(zip(self.objective.problem.components, parts, strict=True)),
-            loss.shifted.restored(iterate.b, parts.sum(axis=0)),
+            loss.shifted.restored(b, parts.sum(axis=0)),
             value + self.objective.penalty(parts),
         )
 
-    def _scores(self, state: State) -> Array:
-        return self.design.scores(state.parts.sum(axis=0)) + self.design.broadcast(state.b)
+    def _unpacked(self, x: Array) -> tuple[Array, Array]:
+        """The parts and the intercepts."""
+        size = math.prod(self.shape)
+        return x[:size].reshape(self.shape), x[size:]
 
-    def _predicted_and_corrected(self, state: State) -> State:
-        h = state.cones[0].hessian[0][:, 0] + self.loss.least_curvature
-        solve = self._factorised(h, state.cones[1:])
-        predictor = self._newton(state, h, solve, [own.aim(0.0, None) for own in state.cones])
-        centring = (self._moved(state, predictor, 1.0).gap / state.gap) ** 2
-        mu = centring * state.gap / sum(float(np.vdot(c.weights, c.sizes)) for c in state.cones)
-        aims = [own.aim(mu, way) for own, way in zip(state.cones, predictor.cones, strict=True)]
-        return self._moved(state, self._newton(state, h, solve, aims), TO_BOUNDARY)
+    def _scores(self, x: Array) -> Array:
+        parts, b = self._unpacked(x)
+        return self.design.scores(parts.sum(axis=0)) + self.design.broadcast(b)
 
-    def _newton(self, state: State, h: Array, solve: Solver, aims: Sequence[Array]) -> _Step:
-        """Newton's step, with the intercepts eliminated. h is the curvature in each score."""
-        design, intercepts, mass = self.design, self.loss.intercepts, self.design.sums(h)
-        of_rows, *of_norms = (own.gradient(q) for own, q in zip(state.cones, aims, strict=True))
-        first = self.loss.costs * self.tilts + of_rows[:, 0]
-        in_b = design.sums(first)
-        first = first + h * design.broadcast(intercepts.newton_step(in_b, mass))
-        gradient = design.adjoint(first) + self.ridges * state.parts
-        for term, U in zip(self.norms, of_norms, strict=True):
-            term.add_adjoint(U, gradient)
-        parts = -solve(gradient)
-        scores = design.scores(parts.sum(axis=0))
-        b = intercepts.newton_step(in_b + design.sums(h * scores), mass)
-        changes = [
-            (scores + design.broadcast(b))[:, None],
-            *(t.argument(parts) for t in self.norms),
-        ]
-        steps = zip(state.cones, aims, changes, strict=True)
-        return _Step(parts, b, [own.direction(aim, change) for own, aim, change in steps])
+    def _newton(self, point: Point, scaling: Scaling) -> NewtonStep:
+        """Newton's step, with the intercepts eliminated."""
+        design, intercepts = self.design, self.loss.intercepts
+        sums = [Quadratic(*pair) for pair in zip(self.epigraphs, scaling.runs, strict=True)]
+        h = sums[0].h[0] + self.loss.least_curvature  # The curvature in each score.
+        solve, mass = self._factorised(h, sums[1:]), design.sums(h)
 
-    def _moved(self, state: State, step: _Step, share: float) -> State:
-        """After the whole step, or else after a share of the way to the cones' boundary."""
-        pairs = list(zip(state.cones, step.cones, strict=True))
-        primal = share / max(share, *(c.crowding(c.slacks, way.slacks) for c, way in pairs))
-        dual = share / max(share, *(c.crowding(c.multipliers, w.multipliers) for c, w in pairs))
-        if self.ridges.any():  # Stationarity then involves both.
-            primal = dual = min(primal, dual)
-        cones = [own.moved(way, primal, dual) for own, way in pairs]
-        return State(
-            state.parts + primal * step.parts, state.b + primal * step.b, cones, state.n_steps + 1
-        )
+        def step(aim: Array, gap: float) -> Point:
+            aims = zip(sums, self.cones.split(aim), strict=True)
+            rises, (of_rows, *of_norms) = zip(*(own.at_rest(q) for own, q in aims), strict=True)
+            first = self.loss.costs * self.tilts + of_rows[0]
+            in_b = design.sums(first)
+            first = first + h * design.broadcast(intercepts.newton_step(in_b, mass))
+            gradient = design.adjoint(first) + self.ridges * self._unpacked(point.x)[0]
+            for term, U in zip(self.norms, of_norms, strict=True):
+                term.add_adjoint(U, gradient)
+            parts = -solve(gradient)
+            scores = design.scores(parts.sum(axis=0))
+            b = intercepts.newton_step(in_b + design.sums(h * scores), mass)
+            changes = [(scores + design.broadcast(b))[None]]
+            changes += [term.argument(parts) for term in self.norms]
+            ds = joined(
+                [own.slacks(*rest) for own, *rest in zip(sums, rises, changes, strict=True)]
+            )
+            return Point(joined([parts, b]), point.y, ds, aim - point.z - scaling.squared(ds))
 
-    def _factorised(self, scores: Array, cones: Sequence[NormCones]) -> Solver:
+        return step
+
+    def _factorised(self, scores: Array, sums: Sequence[Quadratic]) -> Solver:
         """A solver for B − EEᵀ, with the unknowns ordered by task, component and feature.
 
-        `scores` is the curvature in each score, and `cones` are the penalties'.
+        `scores` is the curvature in each score, and `sums` are the penalties.
         """
         hessians = GramCurvature.from_rows(self.design.data, scores, self.loss.intercepts).blocks
-        n_parts, (n_features, n_tasks) = len(self.ridges), self.objective.problem.shape
+        n_parts, n_features, n_tasks = self.shape
         size, features = n_parts * n_features, np.arange(n_features)
         blocks = np.zeros((n_tasks, size, 2 * size))
         blocks[..., :size] = np.tile(hessians, (1, n_parts, n_parts))
@@ -255,16 +245,16 @@ class SumOfNorms(Engine[State, State]):
         by_entry = band.reshape(n_tasks, n_parts, n_features, -1).transpose(3, 1, 2, 0)
         by_entry[0] += self.ridges
         columns = [np.empty((0, n_tasks, n_parts, n_features))]
-        for term, own in zip(self.norms, cones, strict=True):
-            h, e = own.hessian
-            h, (diagonal, *_, below) = h.reshape(n_features, -1), by_entry[:, term.component]
+        for term, own in zip(self.norms, sums, strict=True):
+            h = term.by_feature(own.h, n_features)
+            diagonal, *_, below = by_entry[:, term.component]
             diagonal[:, : h.shape[1]] += h
             if term.differences:
                 diagonal[:, 1:] += h
                 below[:, :-1] -= h
-            if e is not None:
+            if own.e is not None:
                 columns.append(np.zeros((n_features, n_tasks, n_parts, n_features)))
-                columns[-1][features, :, term.component, features] = e
+                columns[-1][features, :, term.component, features] = own.e.T
         by_entry[0] *= 1 + ROUNDING  # So that rounding leaves the system definite.
         E = np.concatenate(columns).reshape(-1, n_tasks * size).T
         solve = _banded_solver(band.reshape(-1, size + 1).T, E)

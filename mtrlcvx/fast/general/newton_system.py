@@ -100,10 +100,13 @@ class NewtonSystem:
         numbers = np.concatenate([diagonal, -1 / diagonal[self._wide], p, m, products, [1.0]])
         self._upper.data = self._assembly @ numbers
         self._upper.data[self._of_blocks] += blocks[:, self._triangle]
-        if self._solver is None:
-            self._solver = qdldl.Solver(self._upper, upper=True)
-        else:
-            self._solver.update(self._upper, upper=True)
+        try:
+            if self._solver is None:
+                self._solver = qdldl.Solver(self._upper, upper=True)
+            else:
+                self._solver.update(self._upper, upper=True)
+        except (ValueError, RuntimeError) as error:
+            raise np.linalg.LinAlgError("A pivot is 0.") from error
 
     def solve(self, right: Array, of_equations: Array) -> tuple[Array, Array]:
         """The unknowns, and the multipliers of the equations."""

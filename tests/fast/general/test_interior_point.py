@@ -7,12 +7,12 @@ from scipy import sparse
 
 import mtrlcvx as mx
 from mtrlcvx.fast.driver import drive
-from mtrlcvx.fast.general.primal_dual import PrimalDual
+from mtrlcvx.fast.general.interior_point import InteriorPoint
+from mtrlcvx.fast.general.newton_system import NewtonSystem
 from mtrlcvx.fast.general.splitting import TreeSplitting
 from mtrlcvx.fast.loss import profile_loss
 from mtrlcvx.fast.monitor import Monitor
-from mtrlcvx.fast.numerics.jordan import Cones, Scaling
-from mtrlcvx.fast.numerics.newton_system import NewtonSystem
+from mtrlcvx.fast.numerics.cone_algebra import Cones, Scaling
 from mtrlcvx.models.problem import Problem
 
 
@@ -76,7 +76,7 @@ def test_it_brackets_the_optimum_of_random_problems(seed):
     model = mx.Ridge(0.1, penalties=[term], loss=loss)
     problem = Problem.bind(model, mx.TaskData.from_arrays(Xs, ys))
     monitor = Monitor(problem, 1e-6, 1000)
-    drive(PrimalDual(TreeSplitting(problem, profile_loss(problem), None)), monitor)
+    drive(InteriorPoint(TreeSplitting(problem, profile_loss(problem), None)), monitor)
     best = optimum(Xs, ys, term, loss)
     assert monitor.n_iter <= 25
     assert problem.gap(monitor.objective, monitor.lower_bound) <= 1e-6
@@ -111,8 +111,26 @@ def test_the_newton_system_agrees_with_the_barriers_hessian(seed):
     G = rng.normal(size=(cones.size, 9)) * (rng.random((cones.size, 9)) < 0.15 * (1 + seed))
     E, roots, right = rng.normal(size=(2, 9)), rng.normal(size=(3, 3, 5)), rng.normal(size=11)
     system = NewtonSystem(sparse.csr_array(G), owners, sparse.csr_array(E), 3, 3)
-    scaling = Scaling(cones, s, z)
-    system.factorise(roots @ roots.mT, scaling.diagonal, scaling.plus, scaling.minus)
+    system.factorise(roots @ roots.mT, *Scaling(cones, s, z).outer_form())
     top = sparse.block_diag(roots @ roots.mT).toarray() + G.T @ hessian @ G
     expected = np.linalg.solve(np.block([[top, E.T], [E, np.zeros((2, 2))]]), right)
     assert np.concatenate(system.solve(right[:9], right[9:])) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_scaling_meets_its_definitions(seed):
+    """T²s = z, the aim of e is the inverse of s, and the longest steps end on the boundary."""
+    rng, cones = np.random.default_rng(seed), Cones([(1, seed + 1), (2 + seed, 3)])
+    s, z = (cones.lifted(3 * rng.normal(size=cones.size)) for _ in range(2))
+    scaling, steps = Scaling(cones, s, z), rng.normal(size=(2, cones.size)) - 2 * cones.centre
+    assert scaling.squared(s) == pytest.approx(z)
+    assert scaling.aim(0 * s, s, z) == pytest.approx(-z)
+    for own, inverse in zip(
+        *map(cones.split, (s, scaling.aim(cones.centre, 0 * s, z))), strict=True
+    ):
+        assert np.sum(own * inverse, axis=0) == pytest.approx(1)
+        assert own[0] * inverse[1:] == pytest.approx(-inverse[0] * own[1:])
+    for x, step, shrinkage in zip((s, z), steps, scaling.shrinkages(*steps), strict=True):
+        runs = cones.split(x + step / shrinkage)
+        depth = min(np.min(run[0] - np.linalg.norm(run[1:], axis=0)) for run in runs)
+        assert depth == pytest.approx(0, abs=1e-9)

@@ -3,8 +3,8 @@
     minimise  f(W) + ⟨cost, x⟩ + ‖Rx + r‖²/2    subject to  s = Gx + g in the cones,  Ex + e = 0
 
 f is the smooth loss plus the ridge, and the rest is the `ConeForm` of the compiled terms. x holds W
-and the terms' own variables. The method is Newton's on the optimality conditions, with s ∘ z = μe
-for the cones' multipliers z, and μ driven to 0 by Mehrotra's predictor and corrector.
+and the terms' own variables. The steps are those of `numerics.predictor_corrector`, and their
+linear system is a sparse `NewtonSystem`.
 
 It takes 10 to 20 steps where a splitting may take hundreds. Each factorises about one d × d block
 for each task, so it pays for budgets, variational norms and other terms with many small cones. The
@@ -12,14 +12,10 @@ last iterate goes to the splitting's certificate, so a failure costs only time. 
 strictly feasible as a rule, which spares the search for such a point.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
-
-References
-----------
-Mehrotra (1992), On the implementation of a primal-dual interior point method.
-Vandenberghe (2010), The CVXOPT linear and quadratic cone program solvers.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +27,12 @@ from ...errors import NotCompiled
 from ..driver import Engine
 from ..loss.softmax import ProfiledSoftmax
 from ..monitor import Certificate, GapEstimate, Status
-from ..numerics.jordan import Cones, Scaling, joined
-from ..numerics.newton_system import NewtonSystem
+from ..numerics.cone_algebra import Cones, Scaling, joined
+from ..numerics.predictor_corrector import NewtonStep, Point, following
 from .certificate import certify
 from .component_terms import ComponentStep
 from .graph import GraphPoint
+from .newton_system import NewtonSystem
 from .nodes import CompiledStep, flat, unflat
 from .splitting import TreeSplitting, TreeStep
 
@@ -46,15 +43,6 @@ TO_BOUNDARY, SHORTEST_STEP = 0.99, 0.01
 run, which is how a problem without an optimum shows."""
 REFINEMENTS = 3
 """The most further solves that correct the error of one. Each gains several digits."""
-
-
-class Point(NamedTuple):
-    """x and the equations' multipliers y, and the cones' s and z. A step has the same parts."""
-
-    x: Array
-    y: Array
-    s: Array
-    z: Array
 
 
 class Iterate(NamedTuple):
@@ -90,7 +78,7 @@ class _Solved(CompiledStep):
         return self.known
 
 
-class PrimalDual(Engine[Iterate, Iterate]):
+class InteriorPoint(Engine[Iterate, Iterate]):
     """The method on a splitting's problem. The objective is divided by the splitting's `level`.
 
     Raises
@@ -126,7 +114,9 @@ class PrimalDual(Engine[Iterate, Iterate]):
         x[: len(self.units)] = self.node.start[: len(self.units)]
         first = self._at(Point(x, 0 * self.e, zeros, zeros))
         with np.errstate(all="ignore"):
-            if not self._factorise(x, zeros + 1, zeros, zeros):
+            try:
+                self._factorise(x, zeros + 1, zeros, zeros)
+            except np.linalg.LinAlgError:
                 return first._replace(is_stuck=True)
             step, y = self._solve(first, -first.primal)
             s = first.primal + (self.G @ step)[: len(zeros)]
@@ -134,8 +124,11 @@ class PrimalDual(Engine[Iterate, Iterate]):
 
     def step(self, state: Iterate, status: Status) -> tuple[Iterate, int]:
         self._n_steps += 1
+        if state.is_stuck:
+            return state, 1
+        newton = partial(self._newton, state)
+        point = following(self.cones, state.point, newton, TO_BOUNDARY, SHORTEST_STEP)
         with np.errstate(all="ignore"):
-            point = None if state.is_stuck else self._following(state)
             found = point and self._at(point)
         if found is None or not np.isfinite(found.estimate).all():
             return state._replace(is_stuck=True), 1
@@ -155,29 +148,11 @@ class PrimalDual(Engine[Iterate, Iterate]):
         is_spent = self._n_steps >= MAX_STEPS or self._n_certificates >= MAX_CERTIFICATES
         return iterate.is_stuck or is_spent
 
-    def _following(self, now: Iterate) -> Point | None:
-        """The next point, or None if there is no useful step."""
-        x, y, s, z = now.point
-        self._scaling = scaling = Scaling(self.cones, s, z)
-        if not self._factorise(x, scaling.diagonal, scaling.plus, scaling.minus):
-            return None
-        scaled_residual, point = scaling(now.primal), scaling.point
-
-        def length(primal: Array, dual: Array, share: float) -> float:
-            return share / np.max([scaling.shrinkage(primal), scaling.shrinkage(dual), share])
-
-        # In the scaled variables, a step has T ds + T⁻¹dz = target. The predictor's is −λ.
-        dx, _ = self._solve(now, -z - scaling(scaled_residual))
-        primal = scaling((self.G @ dx)[: len(s)]) + scaled_residual
-        reach = length(primal, dual := -point - primal, 1.0)
-        left = (point + reach * primal) @ (point + reach * dual) / (s @ z)
-        centre = min(left, 1) ** 3 * (s @ z) / self.cones.count * self.cones.identity
-        target = scaling.quotient(centre - self.cones.product(primal, dual)) - point
-        dx, dy, ds, dz = self._refined(now, scaling(target - scaled_residual), left * (s @ z))
-        primal = scaling(ds)
-        if not (t := length(primal, target - primal, TO_BOUNDARY)) >= SHORTEST_STEP:
-            return None
-        return Point(x + t * dx, y + t * dy, s + t * ds, z + t * dz)
+    def _newton(self, now: Iterate, scaling: Scaling) -> NewtonStep:
+        self._scaling = scaling
+        self._factorise(now.point.x, *scaling.outer_form())
+        offset = now.point.z + scaling.squared(now.primal)
+        return lambda aim, gap: self._refined(now, aim - offset, gap)
 
     def _solve(self, now: Iterate, of_cones: Array) -> tuple[Array, Array]:
         """dx and dy, for the step with dz = `of_cones` − T²G dx."""
@@ -194,7 +169,7 @@ class PrimalDual(Engine[Iterate, Iterate]):
         rows = self.G @ dx
         multipliers = self._weighted(rows)
         multipliers[:n_cones] -= of_cones
-        for _ in range(REFINEMENTS):
+        for _ in range(REFINEMENTS if gap < np.inf else 0):
             error = now.dual + self._Gt @ multipliers + self._Et @ dy
             by_task = dx[: len(self.units)].reshape(self.tree.shape[::-1])
             error[: by_task.size] += np.matvec(self._blocks, by_task).ravel()
@@ -207,24 +182,20 @@ class PrimalDual(Engine[Iterate, Iterate]):
 
     def _weighted(self, rows: Array) -> Array:
         """How the rows' multipliers follow a change in the rows: by T², in the cones."""
-        scaling, size = self._scaling, self.cones.size
-        return np.append(scaling(scaling(rows[:size])), rows[size:] / self.tree.level)
+        size = self.cones.size
+        return np.append(self._scaling.squared(rows[:size]), rows[size:] / self.tree.level)
 
-    def _factorise(self, x: Array, diagonal: Array, plus: Array, minus: Array) -> bool:
+    def _factorise(self, x: Array, diagonal: Array, plus: Array, minus: Array) -> None:
         tree, ones = self.tree, np.ones(self.n_squares)
         if self._blocks is None or not tree.loss.is_quadratic:
             identity, units = np.eye(tree.shape[0]), self.place.units.T
             blocks = tree.loss.curvature(self._W(x)).along(identity) + self.place.ridge * identity
             self._blocks = blocks * (units[:, :, None] * units[:, None, :] / tree.level)
-        try:
-            self.system.factorise(
-                self._blocks,
-                np.append(diagonal, ones / tree.level),
-                *(np.append(v, 0 * ones) for v in (plus, minus)),
-            )
-        except (ValueError, RuntimeError):  # A pivot is 0.
-            return False
-        return True
+        self.system.factorise(
+            self._blocks,
+            np.append(diagonal, ones / tree.level),
+            *(np.append(v, 0 * ones) for v in (plus, minus)),
+        )
 
     def _at(self, point: Point) -> Iterate:
         x, y, s, z = point

@@ -59,16 +59,26 @@ def is_feasible(hard: FeasibilityProblem) -> bool:
 
 
 def widest_margin(hard: FeasibilityProblem) -> float:
-    """The largest feasible open margin. Each ceiling is a step of Newton's method from above."""
+    """The largest feasible open margin. Each ceiling is a step of Newton's method from above.
+
+    A test that decides nothing is repeated further and further below the ceiling.
+    """
     if not hard.floor:
         return np.inf
     # No row's value passes 2 at an Ω with trace 1.
-    test, margin = _MarginTest(hard), 2.0
-    while (ceiling := test.at(margin, must_decide=True).ceiling) < margin:
-        margin, step = max(ceiling, 0.0), margin - ceiling
-        if step <= PRECISION * margin or margin == 0:
+    test, ceiling, retreat = _MarginTest(hard), 2.0, 0.0
+    while ceiling > 0 and retreat < 1:
+        margin = ceiling * (1 - retreat)
+        finding = test.at(margin, must_decide=True)
+        if finding.met:
+            return margin
+        if finding.ceiling >= margin:
+            retreat = max(4 * retreat, PRECISION)
+            continue
+        ceiling, retreat = max(float(finding.ceiling), 0.0), 0.0
+        if margin - ceiling <= PRECISION * ceiling:
             break
-    return float(margin)
+    return ceiling
 
 
 def _search_downwards(hard: FeasibilityProblem, wanted: float) -> Verdict:

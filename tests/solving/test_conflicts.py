@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from itertools import count
 
 import cvxpy as cp
 import numpy as np
@@ -10,7 +11,8 @@ import pytest
 import mtrlcvx as mx
 from mtrlcvx.exact.feasibility import search_exact
 from mtrlcvx.knowledge.compiled import compile_knowledge
-from mtrlcvx.knowledge.feasibility import FeasibilityProblem
+from mtrlcvx.knowledge.feasibility import FeasibilityProblem, Finding
+from mtrlcvx.solving import feasibility
 from mtrlcvx.solving.conflicts import settled
 from tests.solving.oracle import optimum, synthetic
 from tests.solving.statements import NAMES, Truthful, animals, consistent_orders, posed, shortfall
@@ -278,3 +280,14 @@ def test_an_empty_nonlinear_term_is_refused_without_a_conic_solver(monkeypatch):
     with pytest.raises(mx.InfeasibleError) as raised:
         mx.project_omega(np.eye(20) / 20, terms)
     assert raised.value.conflict == terms[1:]
+
+
+def test_a_margin_that_a_test_leaves_undecided_is_not_reported_as_feasible(monkeypatch):
+    decide, calls = feasibility._MarginTest.at, count()
+
+    def every_other(self, margin, must_decide):
+        return decide(self, margin, must_decide) if next(calls) % 2 else Finding(False)
+
+    monkeypatch.setattr(feasibility._MarginTest, "at", every_other)
+    largest = np.sqrt(3 / (4 * 5 * 6))
+    assert mx.largest_margin(chain(4, None), range(8)) == pytest.approx(largest, rel=1e-3)

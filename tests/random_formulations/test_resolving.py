@@ -14,7 +14,9 @@ def resolved(seed):
     """The second solution, and plain CVXPY's optimum or None."""
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         case = draw(seed)
-        best, data = optimum(reference(case)), mx.TaskData.from_arrays(case.Xs, case.ys)
+        # Whether Clarabel reaches the tighter tolerance depends on the processor's rounding.
+        best = optimum(reference(case)) or optimum(reference(case), 1e-8)
+        data = mx.TaskData.from_arrays(case.Xs, case.ys)
         first = mx.solve(case.model.replace(gain=[0.3, 1.1, 4.0][seed % 3]), data)
         return mx.solve(case.model, data, start=first), best
 

@@ -151,10 +151,10 @@ def as_problem(items):
     return cp.Problem(cp.Minimize(sum(costs)), constraints)
 
 
-def optimum(problem):
-    """Clarabel's optimal value, or None unless it reaches 1e-8."""
+def optimum(problem, tol=1e-9):
+    """Clarabel's optimal value, or None unless it reaches `tol`."""
     try:
-        problem.solve("CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
+        problem.solve("CLARABEL", tol_gap_abs=tol, tol_gap_rel=tol, tol_feas=tol)
     except Exception:  # CVXPY itself cannot take every expression that it lets one write.
         return None
     # The solver's own value: CVXPY evaluates some atoms badly at the edge of their domains.

@@ -46,8 +46,9 @@ def test_a_migrated_file_follows_the_schema_and_a_saved_one_reads_the_same(path,
         del record["parameters"]
         for fit in record["fit"].get("pairs", [record["fit"]]):
             fit.pop("model")
-            for name in ("sums", "estimates", "format_2") if fit["posterior"] else ():
-                del fit["posterior"][name]  # The exact sums give way to what follows from them.
+            # The exact sums give way to what follows from them.
+            for name in ("sums", "estimates", "calibration", "format_2"):
+                (fit["posterior"] or {}).pop(name, None)
     np.testing.assert_equal(as_json(saved), as_json(migrated))
     manifest = zipfile.ZipFile(tmp_path / "again.mtrl").read("model.json")
     json.loads(manifest, parse_constant=pytest.fail)  # NaN and Infinity are not JSON.

@@ -8,6 +8,7 @@ import pytest
 
 import mtrlcvx as mx
 from mtrlcvx.exact import route
+from mtrlcvx.fast.monitor import Certificate, Monitor
 from tests.solving import oracle
 
 DATA = mx.TaskData.from_arrays(*oracle.synthetic(0, 4, [15] * 4))
@@ -157,7 +158,9 @@ def test_a_function_of_W_is_verified_with_its_own_variable():
 
 
 @pytest.mark.parametrize("method", ["auto", "fast"])
-def test_without_a_lower_bound_two_solvers_decide(method):
+def test_without_a_lower_bound_two_solvers_decide(method, monkeypatch):
+    record = Monitor.record
+    monkeypatch.setattr(Monitor, "record", lambda self, found: record(self, Certificate(found[0])))
     # Its domain is W ≥ 0, and the maximum keeps the cube from being taken by its prox.
     model = mx.Ridge(0.1, penalties=[lambda W: [1e-9 * cp.sum(cp.maximum(W**3, W))]])
     report = mx.verify(model, DATA, method=method)

@@ -5,7 +5,6 @@ The objective is the deviance: −2 log of the targets' density with all effects
 step with the average information.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +26,7 @@ LENGTHS, ROUNDING = (1.0, 0.5, 0.15, 0.03, 0.005), 1e-6
 NOT_WORTH_A_STEP = 0.25
 """With many rows, a step is not taken if it promises less than this share of the gain at which to
 stop. Taking it would be more exact, and cost one more factorisation."""
-LONGEST_STEP = 1.5
+LONGEST_STEP = 2.0
 """About the longest step in a log hyperparameter. Far from the optimum, the information is no
 guide."""
 
@@ -99,13 +98,7 @@ class Objective:
                 unsettled = observations.renew(trial.equations, hyperprior.rho(vector))
             if may_skip and max(step.gain, unsettled) < NOT_WORTH_A_STEP * enough:
                 return trial, True
-            found = self._along(trial, step, merit, LENGTHS[:2])
-            if found is None and observations.task_precisions is not None:
-                trial = self.trial(vector, base)  # The limit on the precisions can cost a little.
-                merit = self._merit(trial)
-                found = self._along(trial, step, merit, LENGTHS[1:2])
-            before = merit
-            trial, merit = found or self._along(trial, step, merit, LENGTHS[2:]) or (trial, merit)
+            trial, merit, before = self._searched(trial, step, merit, NOT_WORTH_A_STEP * enough)
             if max(before - merit, unsettled) < enough:
                 return trial, True
         return trial, False
@@ -117,27 +110,50 @@ class Objective:
     def _step(self, trial: Trial) -> Step:
         """Newton's step, with the damping of Levenberg and Marquardt.
 
-        The damping also shortens steps that were short enough, so it is then eased for those.
+        What is damped is each change of the model, so hyperparameters that have the same effect
+        share it as their prior prefers. Short steps are then damped less.
         """
         gradient, information, changes = self.derivatives(trial)
         size, damping = len(trial.setting.vector), np.abs(gradient) / LONGEST_STEP
         damping[size:] *= np.abs(changes).max(initial=0)
         information[size:, size:] += ROUNDING  # A fixed-point step can be 0.
-        step = -np.linalg.solve(information + np.diag(damping), gradient)
-        damping *= np.minimum(np.abs(step), 1)
-        step = -np.linalg.solve(information + np.diag(damping), gradient)
+        effects = _effects(self.hyperprior, len(gradient))
+        step = -np.linalg.solve(information + effects.T * damping @ effects, gradient)
+        damping *= np.minimum(np.abs(effects @ step), 1)
+        step = -np.linalg.solve(information + effects.T * damping @ effects, gradient)
         return Step(step[:size], changes.T @ step[size:], -float(gradient @ step) / 2)
 
-    def _along(
-        self, trial: Trial, step: Step, merit: float, lengths: Sequence[float]
-    ) -> tuple[Trial, float] | None:
-        """The first trial below this merit among these multiples of the step, and its merit."""
-        vector, shape, _ = trial.setting
-        for length in lengths:
+    def _searched(
+        self, trial: Trial, step: Step, merit: float, least_gain: float
+    ) -> tuple[Trial, float, float]:
+        """The first multiple of the step that lowers the merit, its merit, and the merit to beat.
+
+        A step that promises less than `least_gain` is not shortened.
+        """
+        vector, base = trial.setting.vector, trial.setting.shape.base
+        is_stale = self.observations.task_precisions is not None
+        for length in LENGTHS if step.gain > least_gain else LENGTHS[:1]:
             try:
-                found = self.trial(vector + length * step.vector, shape.base + length * step.base)
+                found = self.trial(vector + length * step.vector, base + length * step.base)
+                new = self._merit(found)
             except np.linalg.LinAlgError:
-                continue
-            if (new := self._merit(found)) < merit + ROUNDING:
-                return found, new
-        return None
+                found, new = trial, np.inf
+            if is_stale and not new < merit + ROUNDING:
+                # The noise levels were renewed since `trial`, and their limit can cost a little.
+                trial, is_stale = self.trial(vector, base), False
+                merit = self._merit(trial)
+            if new < merit + ROUNDING:
+                return found, new, merit
+        return trial, merit, merit
+
+
+def _effects(hyperprior: Hyperprior, size: int) -> Array:
+    """From a step to its changes of the model, to first order. A diagonal entry of the shape has
+    no effect of its own: it adds to the log standard deviations of its slope."""
+    effects = np.eye(size)
+    if hyperprior.shape.size:
+        diagonal = hyperprior.shape[np.equal(*hyperprior.pairs)]
+        effects[diagonal, diagonal] = 0
+        effects[hyperprior.own, diagonal] = 2
+        effects[hyperprior.related, diagonal[hyperprior.through_omega]] = 2
+    return effects

@@ -31,6 +31,9 @@ MIDDLE_SHARE = 0.14
 and each call decomposes a larger block."""
 ACCURACY = 0.03
 """The error that is accepted, as a share of the change since the last call."""
+JUMP = 3.0
+"""A change counts for at most this many times the one before. A larger one comes from a new metric
+or a new start, and says nothing of how near the iteration is to its end."""
 SINGLE_PRECISION = 5e-7
 """The relative error of a decomposition or a product in float32, which is up to twice as quick."""
 
@@ -42,21 +45,26 @@ class PositivePart:
     ----------
     nearby : Subspace, Expansion or None
         Projects the matrices near the one that was last decomposed.
+    last, pace
+        The last matrix, and its distance from the one before as a share of its norm.
     """
 
     def __init__(self) -> None:
         self.nearby: Subspace | Expansion | None = None
         self.last: Array | float = 0.0
+        self.pace = 0.0
 
     def __call__(self, matrix: Array) -> Array:
         if len(matrix) < SMALLEST:
             return _projection(matrix, *lapack.dsyevd(matrix)[:2])
-        allowed, self.last = ACCURACY * float(np.linalg.norm(matrix - self.last)), matrix
+        size, change = float(np.linalg.norm(matrix)), float(np.linalg.norm(matrix - self.last))
+        allowed = ACCURACY * min(change, JUMP * self.pace * size)
+        self.last, self.pace = matrix, change / size if size else 0.0
         found = None if self.nearby is None else self.nearby.project(matrix, allowed)
-        return self._decomposed(matrix, allowed) if found is None else found
+        return self._decomposed(matrix, size, allowed) if found is None else found
 
-    def _decomposed(self, matrix: Array, allowed: float) -> Array:
-        size, error = float(np.linalg.norm(matrix)), 0.0
+    def _decomposed(self, matrix: Array, size: float, allowed: float) -> Array:
+        error = 0.0
         if allowed > SINGLE_PRECISION * size:
             values, vectors, _ = lapack.ssyevd(matrix / size)
             values, vectors = size * values.astype(float), vectors.astype(float)

@@ -39,6 +39,18 @@ def test_a_decomposition_serves_nearby_matrices_and_tends_to_the_true_projection
     assert kinds.count(Expansion if seed % 2 else Subspace) > 30
 
 
+@pytest.mark.parametrize("rank", [5, 30])
+def test_a_jump_of_the_matrix_does_not_loosen_its_projection(rank):
+    random = np.random.default_rng(rank)
+    basis, project = np.linalg.qr(random.normal(size=(60, 60)))[0], PositivePart()
+    values = random.uniform(1, 2, 60) * np.where(np.arange(60) < rank, 1, -1)
+    for size in 1e-9, 1e-9, 1e-9, 1e-2:
+        noise = size * random.normal(size=(60, 60))
+        found = project(matrix := basis * values @ basis.T + noise + noise.T)
+    exact, vectors = np.linalg.eigh(matrix)
+    assert np.linalg.norm(found - vectors * exact.clip(0) @ vectors.T) < 1e-8
+
+
 def test_a_large_semidefinite_projection_goes_on_after_a_matrix_of_zeros():
     project = PositivePart()
     for size in 0.0, 0.0, -1.0, 2.0:

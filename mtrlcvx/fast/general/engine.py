@@ -122,7 +122,7 @@ class GeneralEngine(Engine[State, Iterate]):
         if status.n_iter >= due:
             if polished is None and self.tree.scores is None:
                 self.polisher.consider(round_, status)
-            if self.polisher.branches:
+            if self.polisher.goes_on(status):
                 return State(round_.state, due, round_)
             due = status.n_iter + math.ceil(self._pause(status))
         new_rho = partial(self._new_rho, round_.last, status.overall_gap)

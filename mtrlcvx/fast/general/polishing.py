@@ -40,10 +40,11 @@ WORTH_POLISHING = 4 * RUN
 SETTLED = 1.0
 """The Lagrangian has settled once it moves by less than this share of the allowed gap between two
 certificates. Polishing sooner fails more often, since it cannot mend the value."""
-ENOUGH = 1 / 3
-"""Each side's share of the allowed gap. The last third is for the Lagrangian's own error."""
-PROGRESS = 0.8
-"""A side is given up when a run leaves more than this share of the last run's lag."""
+REACH = 0.9
+"""The sides' limits must be within this share of the allowed gap, since no run quite gets there."""
+PROGRESS, MISSES = 0.8, 1
+"""A run misses if it leaves more than this share of its side's lag. After more misses than this,
+the side is given up."""
 PAUSE = 1.3
 """After a polishing, the next waits until the iterations have grown by this factor. More wastes
 less on attempts that are too early, and delays the one that succeeds."""
@@ -59,28 +60,45 @@ class _Check(NamedTuple):
 
 @dataclass
 class _Branch:
-    """The runs for one side: where the last one ended, their number, and the last one's lag."""
+    """The runs for one side. Values are multiplied by the side, so that less is better.
+
+    Attributes
+    ----------
+    pair : PrimalDual
+        Where the last run ended.
+    limit : float
+        The Lagrangian there, which is the value that this side would reach in the end.
+    last_lag : float
+        How far the last run's own certificate was from that.
+    """
 
     side: int
     pair: dr.PrimalDual
+    limit: float
+    last_lag: float = math.inf
     n_runs: int = 0
-    lag: float = math.inf
+    n_misses: int = 0
+
+    def best(self, status: Status) -> float:
+        """The best objective, or minus the best bound."""
+        gap = status.overall_gap * abs(status.objective)
+        return status.objective if self.side == PRIMAL else gap - status.objective
+
+    def lag(self, status: Status) -> float:
+        """What further runs could gain."""
+        return 0.0 if self.n_misses > MISSES else max(self.best(status) - self.limit, 0.0)
 
 
 class Polisher:
     """Decides when to polish, and takes the runs. The loss must be smooth.
 
-    A side's *lag* is the distance of the objective, or of the bound, from the Lagrangian.
-
-    Attributes
-    ----------
-    branches : list
-        The sides that are still to be polished. While there are any, the main iteration waits.
+    Each run goes to the side that can gain more. The polishing ends as soon as the two sides'
+    limits show that it cannot close the gap.
     """
 
     def __init__(self, tree: TreeSplitting) -> None:
         self.tree = tree
-        self.branches: list[_Branch] = []
+        self._branches: list[_Branch] = []
         self._checks: list[_Check] = []
         self._not_before = 0.0
 
@@ -93,43 +111,39 @@ class Polisher:
         self._checks.append(now)
         if not earlier or now.n_iter < self._not_before:
             return
-        then, allowed = earlier[-1], self._allowed(status)
-        has_settled = abs(now.value - then.value) < SETTLED * allowed
+        then = earlier[-1]
+        has_settled = abs(now.value - then.value) < SETTLED * self._allowed(status)
         rate = math.log(then.gap / now.gap) / (now.n_iter - then.n_iter)
         if has_settled and math.log(now.gap / status.tol) > WORTH_POLISHING * rate:
-            bound = status.objective - status.overall_gap * abs(status.objective)
-            lags = {side: self._lag(side, status.objective, bound) for side in (PRIMAL, DUAL)}
-            sides = sorted(lags, key=lags.__getitem__, reverse=True)
             pair = round_.pair(round_.last.x)
-            self.branches = [_Branch(side, pair) for side in sides if lags[side] > ENOUGH * allowed]
+            self._branches = [_Branch(side, pair, side * now.value) for side in (PRIMAL, DUAL)]
+
+    def goes_on(self, status: Status) -> bool:
+        """Whether a run is next. If the branches cannot close the gap, they are dropped."""
+        if self._branches:
+            least_gap = sum(each.best(status) - each.lag(status) for each in self._branches)
+            can_gain = any(each.lag(status) for each in self._branches)
+            if not (can_gain and least_gap < REACH * self._allowed(status)):
+                self._branches, self._not_before = [], PAUSE * status.n_iter
+        return bool(self._branches)
 
     def run(self, status: Status) -> tuple[Certificate, int]:
         """The certificate after the next run, and its iterations. The tree keeps its own ρ."""
-        tree, branch, rho, cone = self.tree, self.branches[0], self.tree.rho, self.tree.cone
+        tree, rho, cone = self.tree, self.tree.rho, self.tree.cone
+        branch = max(self._branches, key=lambda each: each.lag(status))
         factor = FACTORS[min(branch.n_runs, len(FACTORS) - 1)] ** branch.side
         tree.factorise(factor * rho, cone and cone.scaled(factor))
-        state = dr.start(branch.pair.v(tree.rho), tree.rho)
+        state = dr.start(branch.pair.v(tree.rho), tree.rho, memory=RUN)
         round_ = dr.iterate(tree.iteration, state, min(RUN, status.remaining))
         point, bound = certify(tree, round_.last, status.tol)
+        branch.limit = branch.side * tree.lagrangian(round_.v, round_.last)
         tree.factorise(rho, cone)
 
-        lag = self._lag(branch.side, point.objective, max(bound))
-        # The last side goes on until the gap is closed, since it must make up for the other.
-        enough = ENOUGH * self._allowed(status) if len(self.branches) > 1 else 0
-        if enough < lag < PROGRESS * branch.lag:
-            branch.pair, branch.n_runs, branch.lag = (
-                round_.pair(round_.last.x),
-                branch.n_runs + 1,
-                lag,
-            )
-        else:
-            del self.branches[0]
-        self._not_before = PAUSE * (status.n_iter + round_.n_iter)
+        lag = (point.objective if branch.side == PRIMAL else -max(bound)) - branch.limit
+        branch.n_misses += not 0 < lag < PROGRESS * branch.last_lag
+        branch.pair, branch.last_lag = round_.pair(round_.last.x), min(lag, branch.last_lag)
+        branch.n_runs += 1
         return Certificate(point, *bound), round_.n_iter
-
-    def _lag(self, side: int, objective: float, bound: float) -> float:
-        value = self._checks[-1].value
-        return objective - value if side == PRIMAL else value - bound
 
     def _allowed(self, status: Status) -> float:
         return self.tree.problem.allowed_excess(status.objective, status.tol)

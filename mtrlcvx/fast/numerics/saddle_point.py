@@ -12,6 +12,9 @@ from ...data import Array, Matrix
 
 REGULARISATION = 1e-7
 """The relative shift. A larger one is safer for redundant equations, and slows the refinement."""
+UPDATES = 9
+"""So many single steps in a row update the residual and do not compute it. That saves two products
+each, and leaves the factors' rounding errors uncorrected meanwhile."""
 
 
 class SaddlePointSystem:
@@ -44,6 +47,8 @@ class SaddlePointSystem:
             (self._fixed, (keys % size).astype(np.int32), ends.astype(np.int32)), shape=(size, size)
         )
         self._solver, self._solution = None, np.zeros(size)
+        self._product, self._updates_left = np.zeros(size), 0  # The matrix times the solution.
+        self._is_new = True
 
     def factorise(self, rho: Array, delta: Array, typical: Array) -> None:
         """Factorise for ρ and δ. `typical` scales the shift of a variable that A does not touch."""
@@ -56,7 +61,7 @@ class SaddlePointSystem:
             [diagonal, -(self._squares @ (1 / diagonal)) - 1e-100]
         )
         data[self._diagonal] += self._shifts - np.concatenate([0 * diagonal, delta])
-        self._upper.data = data
+        self._upper.data, self._updates_left, self._is_new = data, 0, True
         # The two triangles count the shifted diagonal twice, and the true matrix has it unshifted.
         self._lower, self._excess_diagonal = self._upper.T, data[self._diagonal] + self._shifts
         if self._solver is None:
@@ -67,10 +72,14 @@ class SaddlePointSystem:
     def solve(self, right: Array, refinements: int) -> Array:
         """Solve by steps of iterative refinement, starting from the last solution."""
         assert self._solver is not None
+        if self._is_new:  # The last solution is that of another matrix, and may be far off.
+            refinements, self._is_new = max(refinements, 2), False
         for _ in range(refinements):
-            last = self._solution
-            residual = (
-                right - self._upper @ last - self._lower @ last + self._excess_diagonal * last
-            )
-            self._solution = last + self._solver.solve(residual)
+            last, self._updates_left = self._solution, self._updates_left - 1
+            if refinements > 1 or self._updates_left < 0:
+                self._product = self._upper @ last + self._lower @ last
+                self._product -= self._excess_diagonal * last
+                self._updates_left = UPDATES
+            step = self._solver.solve(right - self._product)
+            self._solution, self._product = last + step, right - self._shifts * step
         return self._solution

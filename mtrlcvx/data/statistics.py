@@ -257,6 +257,8 @@ def task_moments(data: TaskData, weights: Array, residuals: Array) -> tuple[Arra
     centred = data.X - np.repeat(means, data.counts, axis=0)
     crosses = data.task_sums(residuals) @ centred
     centred *= np.sqrt(weights)[:, None]
-    for block, scatter in zip(np.split(centred, data.starts[1:]), scatters, strict=True):
+    ends = data.counts.cumsum().tolist()
+    for start, end, scatter in zip(data.starts.tolist(), ends, scatters, strict=True):
+        block = centred[start:end]
         np.dot(block.T, block, out=scatter)
     return means, scatters, crosses

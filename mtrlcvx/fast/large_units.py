@@ -33,6 +33,8 @@ class FeatureScales:
 
     Attributes
     ----------
+    diagonal : array of d
+        As it was given.
     curvature : array of d × 1
         It is positive: a feature without any gets the median.
     typical : float
@@ -42,7 +44,7 @@ class FeatureScales:
     """
 
     def __init__(self, diagonal: Array) -> None:
-        self.curvature = positive_diagonal(diagonal[:, None])
+        self.diagonal, self.curvature = diagonal, positive_diagonal(diagonal[:, None])
         self._largest_usual = OUTLYING * np.median(self.curvature)
         self.typical = float(np.mean(diagonal[diagonal <= self._largest_usual])) or 1.0
         self.is_ill_scaled = bool(diagonal.max() > OUTLYING**2 * self.curvature.min())

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from ..models.problem import Problem
-from ..models.result import Result
+from ..models.result import Result, Screening, SplittingState
 from ..terms import Penalty, SquaredNorm, SquaredNuclearNorm
 from ..terms.covariance import closed_form_factor
 from .dispatch import engine_for, for_proximal_engines
@@ -51,7 +51,9 @@ def solve_fast(
     has_terms_on_omega = omega is not None and bool(omega.terms or omega.in_joint_terms)
     if omega is not None and omega.weight == 0 and not (problem.is_joint and has_terms_on_omega):
         return _solve_apart(problem, tol, max_iter, start, algorithm, progress, observer, interlude)
-    monitor, state = Monitor(problem, tol, max_iter, progress, observer=observer), None
+    monitor = Monitor(problem, tol, max_iter, progress, observer=observer)
+    state: SplittingState | Screening | None = None
+    earlier = start.state if start else None
     if omega is not None and omega.has_closed_form:
         problem = problem.with_omega_replaced(SquaredNuclearNorm(omega.weight))
     as_written, simpler = problem, None
@@ -61,14 +63,16 @@ def solve_fast(
         loss = profile_loss(problem)
         drive(FactoredEngine(problem, loss, *first_factors(problem, loss, monitor, start)), monitor)
     elif family == "general":
-        parts, earlier = (first_parts(problem, start), start.state) if start else (None, None)
-        engine = GeneralEngine(problem, loss_outside(problem), parts, earlier)
+        parts = first_parts(problem, start) if start else None
+        resumed = earlier if isinstance(earlier, SplittingState) else None
+        engine = GeneralEngine(problem, loss_outside(problem), parts, resumed)
         pause = interlude and partial(interlude, engine.tree, monitor)
         state = solve_general(engine, monitor, pause)
     elif algorithm == "alternating":
         drive(Alternating(problem, first_parts(problem, start)), monitor)
     else:
-        solve_proximal(problem, first_parts(problem, start), monitor, algorithm)
+        forecast = earlier if isinstance(earlier, Screening) and earlier.is_forecast else None
+        state = solve_proximal(problem, first_parts(problem, start), monitor, algorithm, forecast)
     result = replace(monitor.result(), state=state)
     if simpler is not None:
         result.variables = own_variables(as_written, result.components)

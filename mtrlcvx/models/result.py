@@ -30,6 +30,22 @@ class SplittingState(NamedTuple):
     cone_scales: Array | None
 
 
+class Screening(NamedTuple):
+    """What working sets last saw of all features, from which a path guesses its next set.
+
+    Attributes
+    ----------
+    gradient, curvature : arrays
+        The gradient of the smooth terms in each component, and the loss's curvature by feature.
+    is_forecast : bool
+        A path has carried it on to the next solve, on the same data. Only then is it used.
+    """
+
+    gradient: Array
+    curvature: Array
+    is_forecast: bool = False
+
+
 @dataclass
 class Result:
     """A point of a `Problem`, with its objective and a lower bound on the optimum.
@@ -57,8 +73,8 @@ class Result:
         The user's own expressions contradict this point, and `assumption` says how.
     stationary : bool
         The problem is not convex, and this point minimises the convex majorant that is tight here.
-    state : SplittingState or None
-        Where the general engine ended, if it found this point.
+    state : SplittingState, Screening or None
+        Where the general engine or the working sets ended, if they found this point.
     """
 
     components: dict[str, Array]
@@ -74,7 +90,7 @@ class Result:
     is_disputed: bool = False
     stationary: bool = False
     history: list[tuple[int, float, float]] = field(default_factory=list)
-    state: SplittingState | None = None
+    state: SplittingState | Screening | None = None
 
     @property
     def W(self) -> Array:

@@ -17,6 +17,7 @@ from ..fast.loss.cost_model import prefers_statistics
 from ..models import AnyModel, Model
 from ..models.mixed import penalised
 from ..models.problem import asked_by_terms
+from ..models.result import Screening, SplittingState
 from ..solving import Solution, solve
 
 Settings: TypeAlias = dict[str, Any]
@@ -99,7 +100,8 @@ def solve_along(
         solution = solver(model.replace(**point), start=first)
         starts[axis:] = [solution] * (len(starts) - axis)
         last_two = [*last_two[-1:], (point, solution)]
-        yield solution
+        is_screened = isinstance(solution.solver_state, Screening)  # Only the path has use for it.
+        yield dataclasses.replace(solution, solver_state=None) if is_screened else solution
 
 
 def _extrapolated(
@@ -109,7 +111,8 @@ def _extrapolated(
 
     It needs a single penalty α that moves on in one direction. The state of ADMM, multipliers
     included, always gains from it. W alone gains only from a small step in a model without Ω, and
-    its zeros then stay 0. Otherwise the start is simply the last solution.
+    its zeros then stay 0. The gradient that chooses working sets goes along with it. Otherwise the
+    start is simply the last solution.
     """
     (old, earlier), (recent, solution) = before, last
     moving = [name for name in point if not (old[name] is recent[name] is point[name])]
@@ -120,7 +123,11 @@ def _extrapolated(
     if not 0 < (ratio := second / (first or np.inf)) < MAX_STEP_RATIO:
         return solution
     state, previous = solution.solver_state, earlier.solver_state
-    if state is not None and previous is not None and state.layout == previous.layout:
+    if (
+        isinstance(state, SplittingState)
+        and isinstance(previous, SplittingState)
+        and state.layout == previous.layout
+    ):
         x = state.x + ratio * (state.x - previous.x)
         multipliers = state.multipliers + ratio * (state.multipliers - previous.multipliers)
         return dataclasses.replace(
@@ -132,7 +139,10 @@ def _extrapolated(
         name: (part + ratio * (part - earlier.components[name])) * (part != 0)
         for name, part in solution.components.items()
     }
-    return dataclasses.replace(solution, components=components)
+    if isinstance(state, Screening) and isinstance(previous, Screening):
+        gradient = state.gradient + ratio * (state.gradient - previous.gradient)
+        state = Screening(gradient, state.curvature, is_forecast=True)
+    return dataclasses.replace(solution, components=components, solver_state=state)
 
 
 def grid_steps(model: Model, grid: Grid) -> list[PathStep]:

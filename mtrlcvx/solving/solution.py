@@ -12,7 +12,7 @@ from ..data.products import scores_by_task
 from ..errors import InputError, listing, unknown
 from ..knowledge.compiled import MAX_TASKS_DENSE
 from ..models.problem import SHARED
-from ..models.result import SplittingState
+from ..models.result import Screening, SplittingState
 from . import display
 from .account import Entry
 
@@ -65,7 +65,7 @@ class Solution:
     row_multipliers : list of arrays
         For each constraint, the multipliers of its linear inequalities, for warm starts.
     solver_state : tuple or None
-        Where the splitting for general terms ended, for warm starts. It is not saved to a file.
+        Where the engine ended, for warm starts. It is not saved to a file.
     """
 
     W: Array
@@ -89,7 +89,7 @@ class Solution:
     omega_over_features: bool = False
     is_softmax: bool = False
     row_multipliers: list[Array] = field(default_factory=list)
-    solver_state: SplittingState | None = None
+    solver_state: SplittingState | Screening | None = None
 
     @property
     def proved(self) -> bool:

@@ -24,12 +24,12 @@ def pass_over_rows(data: TaskData) -> float:
     if not data.shared_design:
         return 4 * STREAMED * stored + 20 * data.n_rows
     speed = 0.6 * STREAMED if sparse.issparse(data.X) else BLOCKED
-    return 2 * speed * stored * data.n_tasks + 20 * data.n_rows
+    return 2 * max(speed * data.n_tasks, STREAMED) * stored + 20 * data.n_rows
 
 
 def pass_over_grams(n_blocks: int, data: Data) -> float:
     """The time of a gradient from `n_blocks` Gram matrices: 1 if the tasks share one, or else K."""
-    return n_blocks * data.n_features**2 * (BLOCKED * data.n_tasks if n_blocks == 1 else STREAMED)
+    return n_blocks * data.n_features**2 * max(BLOCKED * data.n_tasks / n_blocks, STREAMED)
 
 
 def prefers_statistics(data: Data) -> bool:

@@ -279,6 +279,8 @@ def _same_hessians(data: TaskData, h: Array) -> bool:
 
 def positive_diagonal(diagonal: Array) -> Array:
     """A Hessian's diagonal with the median in place of each 0, so that one can divide by it."""
+    if (diagonal > 0).all():
+        return diagonal
     return np.where(
         diagonal > 0, diagonal, np.median(diagonal[diagonal > 0]) if diagonal.any() else 1.0
     )

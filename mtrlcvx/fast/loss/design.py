@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ...data import Array, TaskData
+from ..numerics.linear import nonzero_rows
 
 
 class Design(ABC):
@@ -50,7 +51,7 @@ class SharedDesign(Design):
         self.cells = None if complete else data.task * data.X.shape[0] + data.origin
 
     def scores(self, W: Array) -> Array:
-        used = np.flatnonzero(W.any(axis=1))  # Copying these columns pays only if they are few.
+        used = np.flatnonzero(nonzero_rows(W))  # Copying these columns pays only if they are few.
         if len(used) < 0.3 * len(W) and not sparse.issparse(self.transposed):
             table = (W[used].T @ self.data.X.take(used, axis=1).T).ravel()
         else:

@@ -3,13 +3,18 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from ...data import Array
+from ...data import Array, Mask
 from ...tolerances import ROUNDING
 
 
 def block_times(blocks: Array, W: Array) -> Array:
     """Multiply column k of W by block k. A single block serves every column."""
     return blocks[0] @ W if len(blocks) == 1 else np.matvec(blocks, W.T).T
+
+
+def nonzero_rows(W: Array) -> Mask:
+    """The rows that are not all 0. On short rows, a product is quicker than `any`."""
+    return np.asarray((W != 0).astype(np.float32) @ np.ones(W.shape[-1], np.float32) > 0)
 
 
 def inverse(matrices: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...data import Array
 from ...models.problem import Problem
-from ...models.result import Result
+from ...models.result import Result, Screening
 from ...terms import SoftmaxLoss
 from ..driver import drive
 from ..loss import ProfiledLoss, profile_loss
@@ -17,7 +17,7 @@ from .fista import Fista
 from .graph_projection import GraphProjection
 from .newton import ProximalNewton
 from .objective import CompositeObjective
-from .row_norms import RowNormNewton, suits_row_norms
+from .row_norms import RowNormNewton, beats_splitting, suits_row_norms
 from .sum_of_norms import SumOfNorms, suits_sum_of_norms
 from .working_set import WorkingSets, suits_working_sets
 
@@ -30,16 +30,31 @@ FEW_STEPS = 40
 def first_parts(problem: Problem, start: Result | None) -> Array:
     """The components of `start`, stacked, with zeros for any that it lacks."""
     known = {} if start is None else start.components
-    return np.array([known.get(name, np.zeros(problem.shape)) for name in problem.components])
+    shape = problem.shape
+    return np.array([known[k] if k in known else np.zeros(shape) for k in problem.components])
 
 
-def solve_proximal(problem: Problem, parts: Array, monitor: Monitor, algorithm: str | None) -> None:
-    """Minimise from the stacked components `parts`, with the named algorithm or the quickest."""
+def solve_proximal(
+    problem: Problem,
+    parts: Array,
+    monitor: Monitor,
+    algorithm: str | None,
+    forecast: Screening | None = None,
+) -> Screening | None:
+    """Minimise from the stacked components `parts`, with the named algorithm or the quickest.
+
+    If working sets finish the solve, the result is what they saw of all features.
+    """
     solve = partial(_on_all_features, algorithm=algorithm)
     if suits_working_sets(problem):
-        parts = drive(WorkingSets(problem, parts, solve), monitor).parts
+        engine = WorkingSets(problem, parts, solve, forecast)
+        last = drive(engine, monitor)
+        if monitor.done:
+            return Screening(last.gradient, engine.whole.scales.diagonal)
+        parts = last.parts
     if not monitor.done:
         solve(problem, parts, monitor)
+    return None
 
 
 def run_engine(
@@ -95,13 +110,11 @@ def _on_all_features(
         zeros = np.zeros_like(parts)
         drive(SumOfNorms(CompositeObjective(problem, profile_loss(problem), zeros)), monitor)
         parts = first_parts(problem, monitor.best)
-    elif (
-        algorithm is None
-        and suits_row_norms(problem)
-        and _steps_per_splitting(problem) <= FEW_STEPS
-    ):
-        objective = CompositeObjective(problem, profile_loss(problem, few_passes=True), parts)
-        drive(RowNormNewton(objective, parts), monitor)
-        parts = first_parts(problem, monitor.best)
+    elif algorithm is None and suits_row_norms(problem):
+        algorithm = "splitting"  # The loss's Hessian is singular, so gradient steps are slow.
+        if beats_splitting(problem):
+            objective = CompositeObjective(problem, profile_loss(problem, few_passes=True), parts)
+            drive(RowNormNewton(objective, parts), monitor)
+            parts = first_parts(problem, monitor.best)
     if not monitor.done:
         run_engine(problem, profile_loss(problem), parts, monitor, algorithm)

@@ -23,6 +23,7 @@ from ..duality import LowerBound, Minorant, assumed_radius, corrected_minorant, 
 from ..large_units import FeatureScales, inexact_rows
 from ..loss import Linearization, ProfiledLoss
 from ..loss.cost_model import steps_per_factorisation
+from ..loss.curvature import Curvature
 from ..monitor import Certificate, Status
 from .penalties import PenaltySum, Prox, with_numpy_forms
 
@@ -38,22 +39,28 @@ class CompositeObjective:
     Attributes
     ----------
     scales : FeatureScales
-        The loss's curvature in each feature, at the start.
+        The loss's curvature in each feature, at the start. The caller may know that `diagonal`.
     metric : array of components × d × 1
         The curvature that the steps follow. It differs between rows only where the terms allow.
     """
 
-    def __init__(self, problem: Problem, loss: ProfiledLoss, start: Array) -> None:
-        self.problem, self.loss = problem, loss
+    def __init__(
+        self, problem: Problem, loss: ProfiledLoss, start: Array, diagonal: Array | None = None
+    ) -> None:
+        self.problem, self.loss, self._start = problem, loss, start
         self.penalties = [PenaltySum(with_numpy_forms(t)) for t in problem.components.values()]
-        self.first_curvature = loss.curvature(start.sum(axis=0), damping=1.0)
-        self.scales = FeatureScales(self.first_curvature.diagonal())
+        diagonal = self.first_curvature.diagonal() if diagonal is None else diagonal
+        self.scales = FeatureScales(diagonal)
         by_row, typical = self.scales.curvature, self.scales.typical
         self.metric = np.array(
             [by_row if own.rowwise else np.full_like(by_row, typical) for own in self.penalties]
         )
         # Care for rounding costs time, so it starts only once there is a sign that it is needed.
         self._rounding_matters, self._next_correction = self.scales.is_ill_scaled, 0.0
+
+    @cached_property
+    def first_curvature(self) -> Curvature:
+        return self.loss.curvature(self._start.sum(axis=0), damping=1.0)
 
     def prox(self, V: Array, steps: Array) -> tuple[Array, list[Prox]]:
         """The prox of every component, stacked and then with its subgradients."""

@@ -46,6 +46,8 @@ MAX_STEPS, MAX_HALVINGS, MAX_PRODUCTS = 25, 4, 30
 that needs more is nearly singular in η, and is better left to a splitting."""
 FORCING = 0.1
 """Conjugate gradients reduce their residual by at least this factor. Less saves factorisations."""
+ROWS_PER_TASK = 40
+"""The n/K at which this method and a splitting take about the same time."""
 
 
 def suits_row_norms(problem: Problem) -> bool:
@@ -56,6 +58,15 @@ def suits_row_norms(problem: Problem) -> bool:
         return False
     X = data.as_rows().X
     return not sparse.issparse(X) and X.shape[1] > X.shape[0] and not problem.intercept_ridge
+
+
+def beats_splitting(problem: Problem) -> bool:
+    """Whether it is likely to be the quicker, for n rows, d features and K tasks.
+
+    It factorises in every step, at a cost of about n²d. A splitting does that once, but multiplies
+    by the design more often, at a cost of ndK.
+    """
+    return problem.data.as_rows().X.shape[0] <= ROWS_PER_TASK * problem.data.n_tasks
 
 
 class State(NamedTuple):
@@ -86,12 +97,13 @@ class RowNormNewton(Engine[Iterate, Iterate]):
         X, _, weights = loss.design.data.task_rows(0)
         Y, shares = loss.y.reshape(-1, len(X)).T, problem.fit_intercept * weights / weights.sum()
         roots = np.sqrt(2 * loss.costs[: len(X), None])
-        self.objective, self.Y, self.Z = objective, roots * (Y - shares @ Y), X - shares @ X
-        self.Z *= roots
-        lengths = row_norms(self.Z.T)
+        self.objective, self.Y, self.weight = objective, roots * (Y - shares @ Y), term.weight
+        self.Zt = np.ascontiguousarray(X.T) - (shares @ X)[:, None]
+        self.Zt *= roots.T
+        lengths = row_norms(self.Zt)
         self.lengths = np.where(lengths > 0, lengths, 1.0)
-        self.Z /= self.lengths
-        self.single, self.weight = self.Z.astype(np.float32), term.weight
+        self.Zt /= self.lengths[:, None]
+        self.single = self.Zt.astype(np.float32)
         self.alpha = term.weight / self.lengths
         self.start = row_norms(parts[0]) * self.lengths / self.alpha
 
@@ -128,15 +140,17 @@ class RowNormNewton(Engine[Iterate, Iterate]):
         return iterate.state.steps_left <= 0
 
     def _at(self, eta: Array, steps_left: int) -> State:
-        scaled = self.Z * np.sqrt(eta)
-        M = blas.dsyrk(1.0, scaled.T, beta=1.0, c=np.eye(len(scaled)).T, trans=1, lower=1)
-        factor, failed = lapack.dpotrf(M, lower=1, overwrite_a=1)
+        scaled = self.Zt[eta > 0]
+        scaled *= np.sqrt(eta[eta > 0, None])
+        M = scaled.T @ scaled
+        M.flat[:: len(M) + 1] += 1
+        factor, failed = lapack.dpotrf(M.T, lower=1, overwrite_a=1)
         R = lapack.dpotrs(factor, self.Y, lower=1)[0]
         value = (np.vdot(R, self.Y) + self.alpha**2 @ eta) / 2
         return State(eta, np.inf if failed else float(value), factor, R, steps_left)
 
     def _measured(self, state: State) -> Iterate:
-        G = np.ascontiguousarray((state.residuals.T @ self.Z).T)
+        G = self.Zt @ state.residuals
         R, norms = state.residuals, row_norms(G)
         squares, scale = float(np.vdot(R, R)), 1 / max((norms / self.alpha).max(), 1.0)
         objective = squares / 2 + self.alpha @ (state.eta * norms)
@@ -146,10 +160,15 @@ class RowNormNewton(Engine[Iterate, Iterate]):
     def _direction(self, iterate: Iterate, gap: float, tol: float) -> Array:
         """Δη. A feature that its own Newton step would take below 0 is sent to 0."""
         (eta, _, factor, *_), norms = iterate.state, row_norms(iterate.G).clip(1e-300)
+        change, moves = np.zeros(len(eta)), (eta > 0) | (norms > self.alpha)
+        if not moves.any():
+            return change
+        eta, norms = eta[moves], norms[moves]
         root = lapack.strtri(factor.astype(np.float32), lower=1)[0]
-        Q = blas.strmm(1.0, root, self.single.T, side=1, lower=1, trans_a=1).T  # QᵀQ = ZᵀM⁻¹Z.
-        U = (iterate.G / norms[:, None]).astype(np.float32)
-        diagonal, excess = row_norms(Q.T).astype(float).clip(1e-30) ** 2, norms / self.alpha - 1
+        Q = blas.strmm(1.0, root, self.single[moves].T, lower=1, overwrite_b=1)  # QᵀQ = ZᵀM⁻¹Z.
+        U = (iterate.G[moves] / norms[:, None]).astype(np.float32)
+        diagonal = row_norms(Q.T).astype(float).clip(1e-30) ** 2
+        excess = norms / self.alpha[moves] - 1
         is_free, unit = eta + excess / diagonal > 0, norms.max()
 
         damping = min(gap, 1.0) * diagonal
@@ -165,4 +184,5 @@ class RowNormNewton(Engine[Iterate, Iterate]):
         system = LinearOperator((len(eta),) * 2, lambda x: scales * times(scales * x), dtype=float)
         reduction = max(min(FORCING, np.sqrt(gap)), 0.1 * tol / gap)
         x = scales * cg(system, scales * right, rtol=reduction, maxiter=MAX_PRODUCTS)[0]
-        return np.where(is_free, x * unit / norms, -eta)
+        change[moves] = np.where(is_free, x * unit / norms, -eta)
+        return change

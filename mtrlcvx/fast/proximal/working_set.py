@@ -2,7 +2,8 @@
 
 Each step solves the problem restricted to a working set, and certifies the result on all features.
 The next set has the features in use, and those that a proximal gradient step would move furthest
-from 0.
+from 0. Along a path, the first set comes from a forecast of the gradient, so that a solve usually
+passes over all features only once. That is the idea of the sequential strong rule.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 
@@ -10,19 +11,23 @@ References
 ----------
 Johnson and Guestrin (2015), Blitz: a principled meta-algorithm for scaling sparse optimization.
 Massias, Gramfort and Salmon (2018), Celer: a fast solver for the Lasso with dual extrapolation.
+Tibshirani et al. (2012), Strong rules for discarding predictors in lasso-type problems.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ...data import Array, Indices, Mask
 from ...models import Problem
+from ...models.result import Screening
 from ...terms.protocols import Norm
 from ..driver import Engine
 from ..loss import Linearization, profile_loss
 from ..monitor import Certificate, Monitor, Status
+from ..numerics.linear import nonzero_rows
 from .objective import CompositeObjective
 from .penalties import onto_domains
 
@@ -32,33 +37,35 @@ LOOKAHEAD = 1.04
 """Features that would enter under a gradient this much steeper are taken along, to save a round."""
 MAX_SHARE = 0.8
 """A working set with more than this share of the features saves nothing."""
+FIRST_TIGHTENING = 0.8
+"""The share of the tolerance that the first set to hold every candidate is solved to."""
 
 
 class State(NamedTuple):
     """The parts, the features to solve on next, and the gap to reach on them.
 
-    `tightening` is the factor on the run's tolerance for a set that holds every candidate.
+    That is `tightening` times the run's tolerance, unless there is a `rough_tol`.
     """
 
     parts: Array
     features: Indices = np.empty(0, dtype=int)
-    tol: float = 0.0
-    tightening: float = 2.5
+    tightening: float = 3 * FIRST_TIGHTENING
+    rough_tol: float = 0.0
 
 
-class Iterate(NamedTuple):
-    """The solution on one working set, the gradient in all features there, and the next set.
+@dataclass
+class Iterate:
+    """The solution on one working set, and the gradient in all features there.
 
-    `is_complete` tells that the next set holds every feature that would enter.
+    `following` is the next set and whether it holds every feature that would enter, once known.
     """
 
     parts: Array
     is_feasible: bool
     minorant: Linearization
     gradient: Array
-    features: Indices
-    is_complete: bool
     tightening: float
+    following: tuple[Indices, bool] | None = None
 
 
 def suits_working_sets(problem: Problem) -> bool:
@@ -74,24 +81,35 @@ class WorkingSets(Engine[State, Iterate]):
     """`solve` minimises a restricted problem from given parts, and its iterations are counted."""
 
     def __init__(
-        self, problem: Problem, parts: Array, solve: Callable[[Problem, Array, Monitor], None]
+        self,
+        problem: Problem,
+        parts: Array,
+        solve: Callable[[Problem, Array, Monitor], None],
+        forecast: Screening | None = None,
     ) -> None:
-        self.problem, self.start, self.solve = problem, parts.copy(), solve
+        self.problem, self.start, self.solve, self.forecast = problem, parts.copy(), solve, forecast
         for part, terms in zip(self.start, problem.components.values(), strict=True):
-            if part.any():  # A warm start need not meet the constraints.
-                part[...] = onto_domains(terms, part, problem.null_loss)
-        self.whole = CompositeObjective(problem, profile_loss(problem, few_passes=True), self.start)
+            if (used := nonzero_rows(part)).any():  # A warm start need not meet the constraints.
+                part[used] = onto_domains(terms, part[used], problem.null_loss)
+        diagonal = forecast.curvature if forecast and problem.loss.quadratic else None
+        loss = profile_loss(problem, few_passes=True)
+        self.whole = CompositeObjective(problem, loss, self.start, diagonal)
         self.steps = 1 / self.whole.metric
 
     def init(self) -> State:
-        """The first set is empty, so that the first step only looks at the start."""
+        """Without a forecast the first set is empty, and the first step only looks at the start."""
+        if self.forecast is not None:
+            features, is_complete = self._next_set(self.start, self.forecast.gradient)
+            if is_complete and not self._saves_nothing(len(features)):
+                return State(self.start, features, FIRST_TIGHTENING)
         return State(self.start)
 
     def step(self, state: State, status: Status) -> tuple[Iterate, int]:
         whole, parts, is_feasible, n_iter = self.whole, state.parts, True, 0
         if state.features.size:
             small = self.problem.with_features(state.features)
-            inner = Monitor(small, state.tol, status.remaining, min_iter=1)
+            tol = state.rough_tol or state.tightening * status.tol
+            inner = Monitor(small, tol, status.remaining, min_iter=1)
             self.solve(small, parts[:, state.features], inner)
             parts, is_feasible, n_iter = (
                 np.zeros_like(parts),
@@ -103,29 +121,38 @@ class WorkingSets(Engine[State, Iterate]):
         gradient = minorant.gradient[None]
         if whole.has_smooth_terms:
             gradient = gradient + whole.smooth_gradient(parts)
-        following = self._next_set(parts, gradient)
-        return Iterate(parts, is_feasible, minorant, gradient, *following, state.tightening), n_iter
+        return Iterate(parts, is_feasible, minorant, gradient, state.tightening), n_iter
 
     def certify(self, iterate: Iterate, status: Status) -> Certificate:
         whole, parts, minorant = self.whole, iterate.parts, iterate.minorant
         point = whole.point(parts, minorant)
         point.objective = point.objective if iterate.is_feasible else np.inf
         trial, proxes = whole.prox(parts - self.steps * iterate.gradient, self.steps)
-        is_entering = _in_use(trial) & ~_in_use(parts)
-        if not status.n_iter and iterate.is_complete and is_entering.any() and not status.is_last:
-            return Certificate(point)  # The start is not optimal, and `adapt` has no use for a gap.
+        if not status.n_iter and not status.is_last:
+            is_entering = _in_use(trial) & ~_in_use(parts)
+            if is_entering.any() and self._following(iterate)[1]:
+                return Certificate(point)  # It is not optimal, and `adapt` has no use for a gap.
         return whole.with_bound(point, proxes, parts.sum(axis=0), minorant, status)
 
     def adapt(self, iterate: Iterate, status: Status) -> State:
+        features, is_complete = self._following(iterate)
         # The restricted gap is not quite the whole one, so each try at the finish asks for more.
-        tightening = iterate.tightening / (3 if iterate.is_complete else 1)
-        tol = tightening * status.tol
-        if not iterate.is_complete:  # A rough solution tells enough about which features to take.
-            tol = max(0.1 * status.gap, tol / 3)
-        return State(iterate.parts, iterate.features, tol, tightening)
+        if is_complete:
+            return State(iterate.parts, features, iterate.tightening / 3)
+        # A rough solution tells enough about which features to take.
+        rough_tol = max(0.1 * status.gap, iterate.tightening * status.tol / 3)
+        return State(iterate.parts, features, iterate.tightening, rough_tol)
 
     def is_exhausted(self, iterate: Iterate) -> bool:
-        return len(iterate.features) > MAX_SHARE * self.problem.data.n_features
+        may_be = self._saves_nothing(_largest_size(_in_use(iterate.parts)))
+        return may_be and self._saves_nothing(len(self._following(iterate)[0]))
+
+    def _saves_nothing(self, size: int) -> bool:
+        return size > MAX_SHARE * self.problem.data.n_features
+
+    def _following(self, iterate: Iterate) -> tuple[Indices, bool]:
+        iterate.following = iterate.following or self._next_set(iterate.parts, iterate.gradient)
+        return iterate.following
 
     def _next_set(self, parts: Array, gradient: Array) -> tuple[Indices, bool]:
         """The features, and whether they are all that would enter."""
@@ -134,10 +161,14 @@ class WorkingSets(Engine[State, Iterate]):
         sizes = self.whole.metric[..., 0] * np.einsum("cjk,cjk->cj", trial, trial)
         priority = np.where(in_use, np.inf, sizes.sum(axis=0))
         candidates = max(int(np.count_nonzero(priority)), 1)
-        size = min(max(int(GROWTH * in_use.sum()), FIRST_SIZE), candidates)
+        size = min(_largest_size(in_use), candidates)
         return np.sort(np.argpartition(-priority, size - 1)[:size]), size == candidates
+
+
+def _largest_size(in_use: Mask) -> int:
+    return max(int(GROWTH * in_use.sum()), FIRST_SIZE)
 
 
 def _in_use(parts: Array) -> Mask:
     """The features that are not 0 in all components and tasks."""
-    return np.asarray(parts.any(axis=(0, 2)))
+    return np.asarray(nonzero_rows(parts).any(axis=0))

@@ -6,6 +6,7 @@ from sklearn.linear_model import MultiTaskLasso
 
 import mtrlcvx as mx
 from mtrlcvx.fast.proximal import row_norms
+from mtrlcvx.fast.proximal.working_set import WorkingSets
 from tests.solving import oracle
 
 
@@ -43,3 +44,32 @@ def test_a_splitting_finishes_what_it_leaves(monkeypatch):
     monkeypatch.setattr(row_norms, "MAX_STEPS", 1)
     model, data, best = random_fit(1)
     oracle.assert_reaches(mx.solve(model, data), best)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("misled", [False, True])
+def test_a_wide_path_forecasts_its_working_sets(seed, misled, monkeypatch):
+    """A solve then usually certifies all features once, and a wrong forecast only costs time."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(40, 600)) + 0.5 * rng.normal(size=(40, 1))
+    Y = X[:, :5] @ rng.normal(size=(5, 3)) + rng.normal(size=(40, 3))
+    largest = np.linalg.norm(X.T @ (Y - Y.mean(axis=0)) / 20, axis=1).max()
+    alphas, passes, certify = largest * np.geomspace(1, 0.1, 25), [], WorkingSets.certify
+    monkeypatch.setattr(WorkingSets, "certify", lambda *given: passes.append(1) or certify(*given))
+    if misled:
+        init = WorkingSets.init
+
+        def with_wrong_forecast(self):
+            self.forecast = self.forecast and self.forecast._replace(gradient=0 * self.start)
+            return init(self)
+
+        monkeypatch.setattr(WorkingSets, "init", with_wrong_forecast)
+    path = mx.solve_path(mx.L21(), mx.TaskData.from_matrix(X, Y), {"alpha": alphas})
+    assert (len(passes) < 1.3 * len(alphas)) != misled
+    for at, solution in path[4::5]:
+        peer = MultiTaskLasso(at["alpha"] / 2, tol=1e-10, max_iter=10**5).fit(X, Y)
+        best = np.sum((peer.predict(X) - Y) ** 2) / 40
+        oracle.assert_reaches(
+            solution, best + at["alpha"] * np.linalg.norm(peer.coef_.T, axis=1).sum()
+        )
+        assert solution.solver_state is None

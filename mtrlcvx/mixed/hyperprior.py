@@ -175,10 +175,12 @@ class Hyperprior:
         of_shape, curvature = setting.shape.penalty_derivatives()
         gradient[self.shape] = self.freedom * of_shape
         hessian[self.shape[:, None], self.shape] = self.freedom * curvature
-        return gradient + self._occam(setting.vector)[1], hessian
+        _, slopes, curvature = self._occam(setting.vector)
+        return gradient + slopes, hessian + curvature
 
-    def _occam(self, vector: Array) -> tuple[float, Array]:
-        """What integrating out the shape adds to −2 log posterior at its mode, and its gradient.
+    def _occam(self, vector: Array) -> tuple[float, Array, Array]:
+        """What integrating out the shape adds to −2 log posterior at its mode, its gradient, and
+        the convex terms of its Hessian.
 
         Beyond its scale it has q(q + 1)/2 − 1 entries. At their mode they fit noise, so that tasks
         seem further apart than they are. Laplace's method adds, for each of them, the log of its
@@ -192,11 +194,17 @@ class Hyperprior:
         left = 1 / (1 + precision * (own + related) * max(1, q / n_rows))
         r = np.mean(precision * (own + related) * left)
         count, ratio = q * (q + 1) / 2 - 1, self.structure.n_tasks / self.freedom
-        slopes = count * 2 * ratio * r / (1 + ratio * r**2) * 2 * precision * left**2 / q
-        gradient = np.zeros(len(vector))
-        gradient[self.own] = slopes * own
-        gradient[self.related] = (slopes * related)[self.through_omega]
-        return float(count * np.log1p(ratio * r**2)), gradient
+        widening = 1 + ratio * r**2
+        first, second = 2 * count * ratio * np.array([r / widening, (2 - widening) / widening**2])
+        of_r, bends = np.zeros((2, len(vector)))
+        for at, rows, variances in (
+            (self.own, slice(None), own),
+            (self.related, self.through_omega, related),
+        ):
+            of_r[at] = (2 * precision * variances * left**2 / q)[rows]
+            bends[at] = (2 - 4 * (1 - left) * variances / (own + related))[rows]
+        hessian = max(second, 0) * np.outer(of_r, of_r) + np.diag(first * of_r * bends.clip(0))
+        return float(count * np.log(widening)), first * of_r, hessian
 
     def _own_scale(self, vector: Array, precisions: Array) -> Array:
         """(σₖ/mₖ)^ρ. At ρ = 1, as in Zellner's g-prior, a task's random effects move its scores

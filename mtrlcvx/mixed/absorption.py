@@ -46,14 +46,15 @@ class Absorbed:
         # The Schur complement is formed from what the grouped unknowns leave of each column. It is
         # then a sum of squares, in which nothing cancels when the tasks' variances are large.
         pulls = self.grouped.absorb(rest)
-        in_blocks = pulls[None] if stratum.levels else self.grouped.own(pulls)
+        in_blocks = self.grouped.in_blocks(pulls)
         self.schur, self._with_y = self.columns.gram(rest, in_blocks), (rest, in_blocks)
         self._rest, self._pulls, self.pulls = rest[:, :, 1:], in_blocks[:, :, 1:], pulls[:, 1:]
 
     def substitute(self, dense_mean: Array, covariance: Array) -> None:
         """Take the posterior of the dense unknowns."""
         combination = np.append(1, -dense_mean)
-        residuals, self.mean = (self.columns.times(each, combination) for each in self._with_y)
+        residuals, mean = (self.columns.times(each, combination) for each in self._with_y)
+        self.mean = self.grouped.from_blocks(mean.reshape(len(self._pulls), -1, 1))[:, 0]
         self.residuals, self.covariance = residuals.reshape(self.stratum.y.shape), covariance
 
     def sd(self, term: Levels) -> Array:
@@ -74,16 +75,21 @@ class Absorbed:
         return self.roots.pulled_back(self.own_mean[:, : self.stratum.n_slopes])
 
     @cached_property
+    def _posterior(self) -> TaskBlocks:
+        """What gives the part of the grouped unknowns' covariance that is not through `pulls`."""
+        return self.grouped
+
+    @cached_property
     def _cross_covariance(self) -> Array:
         """The posterior covariance between the grouped unknowns and the columns' coefficients."""
-        cross = self.columns.by_covariance(self._pulls, self.covariance).reshape(self.pulls.shape)
+        cross = self.grouped.from_blocks(self.columns.by_covariance(self._pulls, self.covariance))
         return np.negative(cross, out=cross)
 
     @cached_property
     def own_covariances(self) -> Array:
         """Each task's block of C⁻¹."""
         own = self.grouped.own
-        return self.grouped.inverse_blocks() - own(self._cross_covariance) @ own(self.pulls).mT
+        return self._posterior.inverse_blocks() - own(self._cross_covariance) @ own(self.pulls).mT
 
     @cached_property
     def revealed(self) -> Array:
@@ -103,7 +109,8 @@ class Absorbed:
         """Σ weights[k, a, b] Cov(unknown a of task k, Γⱼᵦ) over a and b, as K × m."""
         r = self.stratum.n_slopes
         if isinstance(self.columns, SpreadColumns):
-            return -self.columns.traces(self._pulls[:, :r].mT @ weights, self.covariance)
+            pulls = self.grouped.own(self.pulls)[:, :r]
+            return -self.columns.traces(pulls.mT @ weights, self.covariance)
         cross = self.grouped.own(self._cross_covariance)[:, :r]
         return np.einsum("krbj,krb->kj", self._with_related(cross), weights)
 
@@ -117,18 +124,18 @@ class Absorbed:
         others = slice(self.grouped.n_own, None)
         through_dense = row_dots(self._cross_covariance[others], self.pulls[others])
         own = np.einsum("kii->ki", self.own_covariances).ravel()
-        further = self.grouped.level_variances() - through_dense
+        further = self._posterior.level_variances() - through_dense
         return np.concatenate([own, further])
 
     @cached_property
     def leverages(self) -> Array:
         """Each row's precision times the posterior variance of its score."""
         pulled = self.columns.by_covariance(self._rest, self.covariance)
-        return self.grouped.leverages() + row_dots(pulled, self._rest)
+        return self._posterior.leverages() + row_dots(pulled, self._rest)
 
     def absorb(self, right: Array) -> tuple[Array, Array]:
         """RᵀA⁻¹R and BᵀA⁻¹R, for a matrix R with a row for each grouped unknown."""
-        return self.grouped.inverse_form(right), self.columns.transposed_times(self._pulls, right)
+        return self.grouped.inverse_form(right), self._pulled(right)
 
     def errors(self) -> tuple[float, Array]:
         """For the error g in the grouped equations: gᵀA⁻¹g, and the stratum's term of the dense
@@ -136,8 +143,14 @@ class Absorbed:
         mean, residuals = self.mean[:, None], self.residuals[:, :, None]
         error = mean - self.grouped.transposed_times(residuals)
         dense = self.columns.transposed_times(self._rest, residuals.reshape(-1, 1))
-        dense += self.columns.transposed_times(self._pulls, mean)
-        return float(self.grouped.inverse_form(error)[0, 0]), dense[:, 0]
+        # BᵀA⁻¹ times the mean is split, since only `absorb` need know all of A⁻¹B.
+        form, pulled = self.absorb(error)
+        return float(form[0, 0]), (dense + self._pulled(mean - error) + pulled)[:, 0]
+
+    def _pulled(self, right: Array) -> Array:
+        """`pulls` transposed, times a matrix with a row for each grouped unknown."""
+        flat = self.grouped.in_blocks(right).reshape(-1, right.shape[1])
+        return self.columns.transposed_times(self._pulls, flat)
 
     def _grouped(self, scale: Array, other: TaskBlocks | None) -> TaskBlocks:
         stratum, r = self.stratum, self.stratum.n_slopes
@@ -151,7 +164,10 @@ class Absorbed:
         values = np.column_stack(by_term) * scale.reshape(-1, 1)
         if isinstance(other, TasksAndLevels) and _same(Z, other.Z) and _same(values, other.values):
             return other
-        return TasksAndLevels(stratum, Z, values)
+        return self._with_levels(Z, values)
+
+    def _with_levels(self, Z: Array, values: Array) -> TasksAndLevels:
+        return TasksAndLevels(self.stratum, Z, values, self.stratum.layout)
 
     def _dense_design(self, y: Array, scale: Array) -> tuple[Array, Columns]:
         """The weighted observations, followed by the design of the dense unknowns."""
@@ -171,9 +187,11 @@ class Absorbed:
         blocks *= scale
         if not factors:
             return blocks, Columns()
-        spread = SpreadColumns(stratum, factors)
-        # Levels tie the tasks together, so what they leave of a column is no longer local.
-        return (spread.expanded(blocks), Columns()) if stratum.levels else (blocks, spread)
+        return self._spread(blocks, SpreadColumns(stratum, factors))
+
+    def _spread(self, blocks: Array, spread: SpreadColumns) -> tuple[Array, Columns]:
+        """Levels tie the tasks together, so what they leave of a column is no longer local."""
+        return (spread.expanded(blocks), Columns()) if self.stratum.levels else (blocks, spread)
 
 
 def _same(first: Array, second: Array) -> bool:

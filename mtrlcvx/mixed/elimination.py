@@ -14,12 +14,12 @@ Chin, 1973). They are all that the likelihood's gradient needs.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from scipy import linalg, sparse
 
-from ..data import Array, Indices, Matrix
+from ..data import Array, Indices, Mask, Matrix
 from .inversion import cholesky, inverse_from, inverted_blocks, symmetric
 
 DENSE_SHARE = 0.1
@@ -101,7 +101,8 @@ class Pattern:
     """The order of elimination, and where in one vector each entry of the matrix is stored.
 
     The unknowns come in consecutive parts, each of `sizes` groups with `widths` unknowns. `groups`
-    has each row's group in each part, or −1. A row couples all unknowns of its groups.
+    has each row's group in each part, or −1. A row couples all unknowns of its groups. If a
+    mask of the parts is given as `before_root`, those are eliminated and all others are the root.
 
     Attributes
     ----------
@@ -113,9 +114,11 @@ class Pattern:
         For each unknown, the front that it is a pivot of, and where its row is stored.
     """
 
-    def __init__(self, groups: Indices, sizes: Indices, widths: Indices) -> None:
+    def __init__(
+        self, groups: Indices, sizes: Indices, widths: Indices, before_root: Mask | None = None
+    ) -> None:
         self.spare = int(sizes @ widths)
-        self.stacks, self.root = _stacks(groups, sizes, widths)
+        self.stacks, self.root = _stacks(groups, sizes, widths, before_root)
         self.owner, self.starts = np.empty((2, self.spare + 1), int)
         self.n_stored, n_fronts, keys, ranks = 0, 0, [], []
         for stack in [*self.stacks, Fronts(self.root[None], np.zeros((1, 0), int))]:
@@ -181,41 +184,62 @@ class Factors:
 
     def solve(self, right: Array) -> Array:
         found, root = self._forward(right), self.pattern.root
-        found[root] = linalg.solve_triangular(self._cholesky, found[root], check_finite=False)
-        for stack, inverse, _, multipliers in reversed(self._steps):
-            own = _product(inverse, found.take(stack.pivots, axis=0))
-            own -= (multipliers @ found.take(stack.touched, axis=0)).reshape(own.shape)
-            found[stack.pivots] = own
-        return found[:-1]
+        found[root] = self.in_root(self.in_root(found[root], "T"))
+        return self._backward(found)
 
-    def inverse_form(self, right: Array) -> Array:
-        """Rᵀ times the inverse times R, which needs only the first half of `solve`."""
+    def solve_without_root(self, right: Array) -> Array:
+        """The solution of the other unknowns' equations, while those of the root are held at 0."""
+        found = self._forward(right)
+        found[self.pattern.root] = 0
+        return self._backward(found)
+
+    def inverse_form(self, right: Array) -> tuple[Array, Array]:
+        """Rᵀ times the inverse times R, which needs only the first half of `solve`.
+
+        Also the root's rows of R after that half, which are U times those of the solution.
+        """
         found, width = self._forward(right), right.shape[1]
-        result = (root := found[self.pattern.root]).T @ root
+        root = self.in_root(found[self.pattern.root], "T")
+        result = root.T @ root
         for stack, inverse, _, _ in self._steps:
             own = found.take(stack.pivots, axis=0)
             result += own.reshape(-1, width).T @ _product(inverse, own).reshape(-1, width)
-        return result
+        return result, root
 
-    def _forward(self, right: Array) -> Array:
-        found, root = np.vstack([right, np.zeros(right.shape[1])]), self.pattern.root
-        for stack, _, _, multipliers in self._steps:
-            found[stack.touched] -= multipliers.T @ found.take(stack.pivots.ravel(), axis=0)
-        found[root] = linalg.solve_triangular(self._cholesky, found[root], "T", check_finite=False)
-        return found
+    def in_root(self, right: Array, transposed: Literal["N", "T"] = "N") -> Array:
+        """U⁻¹R or U⁻ᵀR, where UᵀU is the root's Schur complement."""
+        return linalg.solve_triangular(self._cholesky, right, transposed, check_finite=False)
 
-    @cached_property
-    def selected_inverse(self) -> Array:
-        """The inverse's entries in the pattern, stored as the matrix's were."""
+    def selected_inverse(self, widening: Array | None = None) -> Array:
+        """The inverse's entries in the pattern, stored as the matrix's were.
+
+        The inverse is a covariance. A `widening` is added to the root's, and reaches the other
+        unknowns through their regression on the root.
+        """
         stored = np.zeros(self.pattern.n_stored + 1)
         root = self.pattern.root_of(stored)
         root[...] = self._cholesky
         inverse_from(root)
+        if widening is not None:
+            root += widening
         for stack, inverse, multipliers, _ in reversed(self._steps):
             blocks, across = self.pattern.rows_of(stack, stored)
             product = stack.times_stored(multipliers, stored)
             blocks[...], across[...] = inverse + product @ multipliers.mT, -product
         return stored
+
+    def _forward(self, right: Array) -> Array:
+        found = np.vstack([right, np.zeros(right.shape[1])])
+        for stack, _, _, multipliers in self._steps:
+            found[stack.touched] -= multipliers.T @ found.take(stack.pivots.ravel(), axis=0)
+        return found
+
+    def _backward(self, found: Array) -> Array:
+        for stack, inverse, _, multipliers in reversed(self._steps):
+            own = _product(inverse, found.take(stack.pivots, axis=0))
+            own -= (multipliers @ found.take(stack.touched, axis=0)).reshape(own.shape)
+            found[stack.pivots] = own
+        return found[:-1]
 
 
 def _product(left: Array, right: Array) -> Array:
@@ -223,7 +247,9 @@ def _product(left: Array, right: Array) -> Array:
     return left * right if left.shape[2] == 1 else left @ right
 
 
-def _stacks(groups: Indices, sizes: Indices, widths: Indices) -> tuple[list[Fronts], Indices]:
+def _stacks(
+    groups: Indices, sizes: Indices, widths: Indices, before_root: Mask | None
+) -> tuple[list[Fronts], Indices]:
     """The stacks in the order of their elimination, and the unknowns of the root.
 
     The matrix's graph is held as cliques of groups. At first those are the rows. Eliminating a
@@ -237,12 +263,14 @@ def _stacks(groups: Indices, sizes: Indices, widths: Indices) -> tuple[list[Fron
     cliques = _incidence(rows, members, (len(groups), len(part)))
     is_left, stages = np.ones(len(part), bool), []
     for number in np.argsort(-sizes * widths, kind="stable"):
+        if before_root is not None and not before_root[number]:
+            continue
         touching = cliques[:, at := np.flatnonzero(part == number)]
         graph = sparse.block_array([[None, touching.T], [touching, None]], format="csr")
         labels = connected_components(graph, directed=False)[1][: len(at)]
         blocks = np.unique(labels, return_inverse=True)[1]
         covered = np.sum((widths[number] * np.bincount(blocks)) ** 2.0)
-        if covered > DENSE_SHARE * widths[part[is_left]].sum() ** 2:
+        if before_root is None and covered > DENSE_SHARE * widths[part[is_left]].sum() ** 2:
             break
         is_left[at], members = False, _incidence(blocks, np.arange(len(at)))
         later = cliques @ sparse.diags_array(is_left, dtype=bool)

@@ -24,6 +24,7 @@ from .absorption import Absorbed
 from .design import Design
 from .inversion import inverted
 from .posterior import Prior
+from .shared_levels import absorbed
 
 
 class Effects(NamedTuple):
@@ -82,7 +83,7 @@ class Equations:
         priors = [prior] if len(design.strata) == 1 else map(prior.for_tasks, design.members)
         lenders = like.parts if like else [None] * len(design.strata)
         observed = design.split(y), design.split(precisions)
-        parts = list(map(Absorbed, design.strata, priors, *observed, lenders))
+        parts = list(map(absorbed, design.strata, priors, *observed, lenders))
         self.parts: list[Absorbed] = parts
         schur = sum((part.schur for part in parts[1:]), parts[0].schur)
         self.covariance, log_determinant = inverted(schur[1:, 1:] + np.eye(len(schur) - 1))
@@ -135,7 +136,8 @@ class Equations:
         That is FᵀV⁻¹F for the changes F = DT of the scores, where V is the covariance of y.
         """
         result, (*grouped, left) = directions.T @ directions, self.split(directions)
-        for form, pulled in map(Absorbed.absorb, self.parts, grouped):
+        for part, some in zip(self.parts, grouped, strict=True):
+            form, pulled = part.absorb(some)
             result, left = result - form, left - pulled
         return result - left.T @ self.covariance @ left
 

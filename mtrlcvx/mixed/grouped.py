@@ -3,13 +3,15 @@
 The notation is that of `equations`.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
 from ..data import Array
 from .elimination import Factors
 from .inversion import inverted_blocks
-from .stratum import Stratum
+from .stratum import Layout, Stratum
 
 COLUMNS_AT_ONCE = 32
 """Sparse products take these many columns. More would not stay in the cache, and fewer take more
@@ -30,6 +32,14 @@ class TaskBlocks:
     def own(self, unknowns: Array) -> Array:
         """The tasks' part of a matrix with a row for each grouped unknown, as K blocks."""
         return unknowns[: self.n_own].reshape(self.stratum.n_tasks, self.width, -1)
+
+    def in_blocks(self, unknowns: Array) -> Array:
+        """Such a matrix as the stack of blocks that `Columns` takes."""
+        return self.own(unknowns)
+
+    def from_blocks(self, blocks: Array) -> Array:
+        """The inverse of `in_blocks`."""
+        return blocks.reshape(-1, blocks.shape[2])
 
     def times(self, unknowns: Array) -> Array:
         return self.Z @ self.stratum.by_batch(self.own(unknowns))
@@ -66,8 +76,8 @@ class TaskBlocks:
 class TasksAndLevels(TaskBlocks):
     """`TaskBlocks` with further random effects, whose weighted values have a column for each."""
 
-    def __init__(self, stratum: Stratum, Z: Array, values: Array) -> None:
-        self.values, self.layout = values, stratum.layout
+    def __init__(self, stratum: Stratum, Z: Array, values: Array, layout: Layout) -> None:
+        self.values, self.layout = values, layout
         ends = np.arange(0, values.size + 1, values.shape[1])
         shape = len(values), len(self.layout.diagonal)
         self.further = sparse.csr_array((values.ravel(), self.layout.codes.ravel(), ends), shape)
@@ -83,6 +93,9 @@ class TasksAndLevels(TaskBlocks):
         np.add.at(stored, layout.among.ravel(), (values[:, first] * values[:, second]).ravel())
         self.factors = Factors(layout.pattern, stored)
         self.log_determinant = self.factors.log_determinant
+
+    def in_blocks(self, unknowns: Array) -> Array:
+        return unknowns[None]
 
     def times(self, unknowns: Array) -> Array:
         result = super().times(unknowns)
@@ -104,16 +117,20 @@ class TasksAndLevels(TaskBlocks):
         return pulls
 
     def inverse_form(self, right: Array) -> Array:
-        return self.factors.inverse_form(right)
+        return self.factors.inverse_form(right)[0]
+
+    @cached_property
+    def selected_inverse(self) -> Array:
+        return self.factors.selected_inverse()
 
     def inverse_blocks(self) -> Array:
-        return self.factors.selected_inverse[self.layout.own]
+        return self.selected_inverse[self.layout.own]
 
     def level_variances(self) -> Array:
-        return self.factors.selected_inverse[self.layout.diagonal]
+        return self.selected_inverse[self.layout.diagonal]
 
     def leverages(self) -> Array:
-        inverse, values = self.factors.selected_inverse, self.values
+        inverse, values = self.selected_inverse, self.values
         across = row_dots(inverse[self.layout.across], self.Z.reshape(-1, 1, self.width))
         first, second = np.triu_indices(values.shape[1])
         among = inverse[self.layout.among] * values[:, first] * values[:, second]

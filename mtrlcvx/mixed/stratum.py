@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..data import Array, Indices, TaskData
+from ..data import Array, Indices, Mask, TaskData
 from ..data.arrays import dense
 from .elimination import Pattern
 
@@ -131,11 +131,39 @@ class Stratum:
 
     @cached_property
     def layout(self) -> Layout:
+        """The layout with the least work for the grouped unknowns alone."""
+        return self._layout(None)
+
+    @cached_property
+    def local_layout(self) -> Layout:
+        """The layout whose root is the levels that tasks share."""
+        return self._layout(np.array([True, *(term.tasks is not None for term in self.levels)]))
+
+    @cached_property
+    def local_places(self) -> tuple[Indices, Indices, int]:
+        """The grouped unknowns that belong to one task, a place for each in a stack with a block
+        for each batch, and the length of a block. A level of an interaction goes by its first row.
+        """
+        width, size = self.Z.shape[2], self._length
+        length = width + size * sum(term.tasks is not None for term in self.levels)
+        firsts = np.searchsorted(self.task, np.arange(self.n_tasks))
+        places, offset = [(length * firsts[:, None] + np.arange(width)).ravel()], width
+        for term in self.levels:
+            if term.tasks is None:
+                places.append(np.full(term.size, -1))
+            else:
+                batches, rows = np.divmod(np.unique(term.codes, return_index=True)[1], size)
+                places.append(length * batches + offset + rows)
+                offset += size
+        joined = np.concatenate(places)
+        return np.flatnonzero(joined >= 0), joined[joined >= 0], length
+
+    def _layout(self, before_root: Mask | None) -> Layout:
         sizes = np.array([self.n_tasks, *(term.size for term in self.levels)])
         tasks, width = self.task.repeat(self._length), self.Z.shape[2]
         groups = np.column_stack([np.where(t.values != 0, t.codes, -1) for t in self.levels])
         widths = np.append(width, np.ones(len(self.levels), int))
-        pattern = Pattern(np.column_stack([tasks, groups]), sizes, widths)
+        pattern = Pattern(np.column_stack([tasks, groups]), sizes, widths, before_root)
         own = np.arange(self.n_tasks * width).reshape(-1, width)
         codes = groups.clip(0) + sizes[1:].cumsum() - sizes[1:]
         levels, unknowns = np.arange(own.size, pattern.spare), own.size + codes

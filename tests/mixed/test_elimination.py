@@ -39,11 +39,11 @@ def test_the_factors_agree_with_the_dense_inverse(seed, monkeypatch):
     factors, inverse = elimination.Factors(pattern, stored), np.linalg.inv(matrix)
     assert factors.log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])
     np.testing.assert_allclose(
-        factors.selected_inverse[positions], inverse[matrix != 0], atol=1e-10
+        factors.selected_inverse()[positions], inverse[matrix != 0], atol=1e-10
     )
     np.testing.assert_allclose(factors.solve(design[:3].T), inverse @ design[:3].T, atol=1e-10)
     expected = design[:3] @ inverse @ design[:3].T
-    np.testing.assert_allclose(factors.inverse_form(design[:3].T), expected, atol=1e-10)
+    np.testing.assert_allclose(factors.inverse_form(design[:3].T)[0], expected, atol=1e-10)
 
 
 @pytest.mark.parametrize(("n_blocks", "size"), [(1, 1), (2, 5), (200, 5), (3, 20), (1, 301)])

@@ -7,7 +7,8 @@ import pytest
 from scipy import sparse
 
 import mtrlcvx as mx
-from mtrlcvx.mixed import omega
+from mtrlcvx.mixed import omega, shared_levels
+from mtrlcvx.mixed.absorption import Absorbed
 from mtrlcvx.mixed.derivatives import deviance_derivatives
 from mtrlcvx.mixed.design import Design
 from mtrlcvx.mixed.hyperprior import Hyperprior, TaskSizes
@@ -156,6 +157,22 @@ def test_the_information_is_the_average_of_the_dense_ones(seed, table):
     found = deviance_derivatives(hyperprior, *objective.trial(vector, base), 1.0, np.inf)
     expected = moved @ np.linalg.solve(V, moved)
     assert step @ found.information @ step == pytest.approx(expected, rel=1e-5, abs=0)
+
+
+def test_absorbing_in_two_steps_changes_nothing(monkeypatch):
+    kinds = []
+    for seed in range(20):
+        objective, _, free = random_objective(np.random.default_rng(seed))
+        found = []
+        for absorbed in Absorbed, shared_levels.absorbed:
+            monkeypatch.setattr("mtrlcvx.mixed.equations.absorbed", absorbed)
+            trial = objective.trial(*free)
+            equations, derivatives = trial.equations, objective.derivatives(trial)
+            posterior = equations.mean, equations.variances, equations.leverages
+            found.append(np.concatenate([*posterior, *derivatives], axis=None))
+        np.testing.assert_allclose(*found, atol=1e-8)
+        kinds.append(type(equations.parts[0]))
+    assert kinds.count(shared_levels.AbsorbedInTwoSteps) >= 4
 
 
 def test_strata_change_no_effect(monkeypatch):

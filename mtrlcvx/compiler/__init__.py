@@ -6,8 +6,10 @@ solver Epsilon (see below). Any other atom is expanded into cones by CVXPY's can
 
 `compile` runs the steps: `decomposition` takes the expression trees apart, `atoms` recognises the
 fᵢ, and `reading` finds the Aᵢ and bᵢ. `equilibration` then scales the `program`. The fᵢ are in
-`separable`, `groups` (with `norms`), `maxima`, `spectral`, `cones` and `sublevel`, and their
-interface is in `functions`. `selection` turns a program that needs no linear solve into penalties.
+`separable`, `groups` (with `norms`), `maxima`, `spectral`, `matrix_fraction`, `variational`,
+`cones` and `sublevel`, and their interface is in `functions`. `batching` expands the other atoms,
+and `elimination` removes variables that only spell a variational penalty. `selection` turns a
+program that needs no linear solve into penalties, and `cone_form` one into cones alone.
 
 References
 ----------

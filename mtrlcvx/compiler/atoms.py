@@ -19,6 +19,7 @@ from typing import NamedTuple, TypeAlias
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from ..data import Array, Indices
 from ..terms import cvxpy_adapter as adapter
@@ -26,6 +27,7 @@ from ..terms.cvxpy_adapter import Kind, kind
 from ..terms.cvxpy_types import Expression
 from .functions import Function, Interval
 from .groups import Balls, GroupNorms, OfNorms, PowerOfNorms
+from .matrix_fraction import MatrixFraction
 from .maxima import LogSumExp, SortedSum
 from .norms import L1, Euclidean, LInf, Norm, OfGroups, OfSingularValues, PNorm, SortedL1
 from .packing import packing
@@ -63,6 +65,9 @@ OF_EIGENVALUES: dict[Kind, MakeSeparable] = {
     "von_neumann_entr": NegativeEntropy,
 }
 OF_SINGULAR_VALUES: dict[Kind | None, Norm] = {"normNuc": L1(), "sigma_max": LInf()}
+WIDE = 2
+"""`matrix_frac` has a prox if X has this many columns for each row. It takes a few decompositions of
+D, and with fewer columns the one of the whole cone is as cheap."""
 
 
 class Recognised(NamedTuple):
@@ -128,6 +133,18 @@ def recognise(atom: Expression, weights: Array) -> Recognised | None:
         used = np.flatnonzero(weights)
         return _sum_of_norms(norms.take(used), weights[used])
     return None if argument.is_affine() else _rising_in_norms(atom, name, weights)
+
+
+def recognise_fractions(atoms: list[Expression], weights: list[float]) -> Recognised | None:
+    """Σ weightᵢ `matrix_frac(Xᵢ, D)`, if the Xᵢ side by side are wide enough to gain by a prox."""
+    D, Xs = atoms[0].args[1], [atom.args[0] for atom in atoms]
+    size, lengths = D.shape[0], [X.size for X in Xs]
+    if sum(lengths) < WIDE * size**2 or any(X.is_constant() or X.is_complex() for X in Xs):
+        return None
+    joined = cp.hstack([part if part.ndim == 1 else cp.vec(part, order="F") for part in (*Xs, D)])
+    scales = sparse.diags_array(np.sqrt(np.divide(weights, weights[0])).repeat(lengths))
+    linear = sparse.block_diag([scales, packing(size).unpacking().T], "csr")
+    return Recognised(MatrixFraction(weights[0], size), joined, linear)
 
 
 def recognise_limit(lower: Expression, upper: Expression) -> Recognised | None:

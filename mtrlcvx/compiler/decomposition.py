@@ -28,7 +28,7 @@ from ..terms import cvxpy_adapter as adapter
 from ..terms.cvxpy_adapter import Node, kind
 from ..terms.cvxpy_form import Form
 from ..terms.cvxpy_types import CvxpyConstraint, Expression, Variable
-from .atoms import Recognised, recognise, recognise_limit
+from .atoms import Recognised, recognise, recognise_fractions, recognise_limit
 from .batching import in_cones
 from .functions import Dualizable
 from .reading import linear_parts
@@ -53,6 +53,8 @@ class WeightedSum:
         The atoms with a prox. Their weights are part of their functions.
     domain : list
         The domains of the atoms that have a weight of 0 on some entry. They must still hold.
+    semidefinite : list
+        The matrices that a known atom's own domain keeps semidefinite.
     """
 
     constant: float = 0.0
@@ -60,6 +62,7 @@ class WeightedSum:
     known: list[Recognised] = field(default_factory=list)
     unknown: list[tuple[Expression, Array]] = field(default_factory=list)
     domain: list[CvxpyConstraint] = field(default_factory=list)
+    semidefinite: list[Expression] = field(default_factory=list)
 
     @classmethod
     def of(cls, scalars: list[Expression], arguments: Set[int]) -> Self:
@@ -67,6 +70,7 @@ class WeightedSum:
         total = cls()
         for scalar in scalars:
             total._add(scalar, np.ones(1), arguments)
+        total._gather_fractions(arguments)
         return total
 
     def _add(self, expression: Expression, weights: Array, arguments: Set[int]) -> None:
@@ -91,6 +95,23 @@ class WeightedSum:
             self.domain += [] if is_implied else adapter.domain_of(expression)
         else:
             self.unknown.append((expression, weights))
+
+    def _gather_fractions(self, arguments: Set[int]) -> None:
+        """Make one known atom of each loop of `matrix_frac(Xᵢ, D)` with own variables in D."""
+        alike: dict[int, list[tuple[Expression, float]]] = {}
+        for atom, weights in self.unknown:
+            if kind(atom) == "matrix_frac" and all(part.is_affine() for part in atom.args):
+                alike.setdefault(id(atom.args[1]), []).append((atom, weights[0]))
+        for pairs in alike.values():
+            atoms, D = [atom for atom, _ in pairs], pairs[0][0].args[1]
+            known = recognise_fractions(atoms, [weight for _, weight in pairs])
+            if known is None or _depends_only_on(D, arguments):
+                continue
+            self.known.append(known)
+            self.semidefinite.append(D)
+            self.domain += [item for item in adapter.domain_of(atoms[0]) if kind(item) != "PSD"]
+            gathered = set(map(id, atoms))
+            self.unknown = [pair for pair in self.unknown if id(pair[0]) not in gathered]
 
 
 class Definition(NamedTuple):
@@ -165,7 +186,9 @@ class Decomposition:
         required = {variable.id for variable in _variables([*form.variables, *self.constraints])}
         for variable in self.variables:
             among = self.constraints if variable.id in required else self.auxiliary
-            among.extend(variable.domain)
+            is_implied = any(variable is matrix for matrix in self.cost.semidefinite)
+            is_implied = is_implied and variable.is_psd()
+            among.extend(c for c in variable.domain if not (is_implied and kind(c) == "PSD"))
 
     def _add_constraint(self, constraint: CvxpyConstraint) -> None:
         if all(side.is_affine() for side in constraint.args):

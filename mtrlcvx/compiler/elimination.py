@@ -56,7 +56,7 @@ def _eliminated(program: Program) -> Program:
     p, q = (_entries(head, second, sign, n_given) for sign in (1, -1))
 
     bounds = _Bounds(program.cost, linear, is_equation, np.append(p.columns, q.columns))
-    is_first = bounds.is_ratio(p)
+    is_first = bounds.is_ratio(p) & ~np.isin(q.columns, bounds.links.ratios)
     ratio, theta = (
         _Entries(*(np.where(is_first, *pair) for pair in zip(one, other, strict=True)))
         for one, other in ((p, q), (q, p))
@@ -69,7 +69,8 @@ def _eliminated(program: Program) -> Program:
     groups = order.reshape(len(columns), -1)
     offsets = theta.shifts / theta.factors
     _require((theta.factors > 0).all() and not np.ptp(offsets[groups], axis=1).any())
-    offsets, links = offsets[groups[:, 0]], bounds.links(ratio.columns)
+    offsets, links = offsets[groups[:, 0]], bounds.links
+    _require(np.isin(links.ratios, ratio.columns).all())
     named = np.concatenate([columns, ratio.columns, links.columns])
     _require(np.array_equal(np.sort(named), np.arange(n_given, width)))
 
@@ -174,7 +175,7 @@ class _Bounds:
         factors = -matrix.data[lower] / matrix.data[upper]
         is_link = (matrix.data[upper] > 0) & (factors > 0) & (cost[above] > 0)
         is_link &= (self.uses[above] == 1) & (self.cone_counts[above] == 0)
-        self._links = _Links(above[is_link], factors[is_link], below[is_link])
+        self.links = _Links(above[is_link], factors[is_link], below[is_link])
         self.cost = cost + np.bincount(below[is_link], (cost[above] * factors)[is_link], width)
         self.uses -= np.bincount(below[is_link], minlength=width)
 
@@ -183,10 +184,6 @@ class _Bounds:
         at = entries.columns
         is_alone = (self.uses[at] == 0) & (self.cone_counts[at] == 1)
         return is_alone & (self.cost[at] > 0) & (entries.factors > 0) & (entries.shifts == 0)
-
-    def links(self, ratios: Indices) -> _Links:
-        _require(np.isin(self._links.ratios, ratios).all())
-        return self._links
 
     def rows_on(self, columns: Indices) -> Indices:
         """The rows that hold these columns."""

@@ -34,6 +34,7 @@ from ..data import Array, Indices, Matrix
 from .affine import Affine, picking
 from .cones import Exponential, Orthant, SecondOrder, Semidefinite
 from .functions import Function
+from .matrix_fraction import MatrixFraction
 from .program import Block, Program
 
 LEAST_CONDITION, MOST_CONDITION = 100.0, 1e12
@@ -61,7 +62,9 @@ def equilibrated(program: Program) -> Program:
     for block, rows, scaling, size in zip(program.blocks, maps, scalings, sizes, strict=True):
         rows, rotation = rows.in_units(units), scaling.rotation
         # The splitting's steps make up for any other block's sizes, entry by entry.
-        if isinstance(block.function, SecondOrder | Semidefinite):
+        if isinstance(block.function, MatrixFraction):
+            size[: -(length := block.function.packing.length)] *= np.sqrt(size[-length]) / size[0]
+        if isinstance(block.function, SecondOrder | Semidefinite | MatrixFraction):
             rows = rows.then(rotation.T * (1 / (size * rotation.power(2).sum(axis=1))))
         blocks.append(block._replace(map=rows))
     return replace(
@@ -165,6 +168,15 @@ def _row_scaling(function: Function | None, n_rows: int) -> _RowScaling:
         packed = function.packing
         basis = picking(packed.first, packed.size) + picking(packed.second, packed.size)
         return _RowScaling(identity, basis, np.where(packed.identity, np.sqrt(packed.size), 1))
+    if isinstance(function, MatrixFraction):
+        # With a diagonal S, the function is the same at SX and SDS. X may have any further size.
+        packed, size = function.packing, function.size
+        of_x = picking(np.arange(n_rows - packed.length) % size, size)
+        of_d = picking(packed.first, size) + picking(packed.second, size)
+        basis = sparse.block_array(
+            [[of_x, np.ones((of_x.shape[0], 1))], [of_d, None]], format="csr"
+        )
+        return _RowScaling(identity, basis, ones)
     if isinstance(function, Exponential):
         return _RowScaling(identity, picking(np.arange(n_rows) // 3, n_rows // 3), ones)
     if not isinstance(function, SecondOrder):

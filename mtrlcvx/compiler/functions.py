@@ -38,9 +38,11 @@ class Function(ABC):
     ----------
     entrywise : bool
         It is a sum over single entries, so each entry may have its own step.
+    has_exact_prox : bool
+        Its prox is right to rounding, so that a bound may rest on the subgradient that it gives.
     """
 
-    entrywise = True
+    entrywise = has_exact_prox = True
 
     @property
     def domain(self) -> "ConvexSet | None":

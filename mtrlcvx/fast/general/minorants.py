@@ -120,6 +120,8 @@ class ProgramDual:
         for function, span, on_own in functions[self.n_copies :]:
             if on_own:
                 offset -= cast(Dualizable, function).conjugate(y[span])
+            elif not function.has_exact_prox:
+                return None
             else:  # For a subgradient y at u, f*(y) = yᵀu − f(u).
                 offset += function.value(u[span]) - y[span] @ u[span]
         gradient = program.cost + y @ graph.map.matrix + of_equations @ graph.equations.matrix

@@ -135,6 +135,26 @@ def recognise(atom: Expression, weights: Array) -> Recognised | None:
     return None if argument.is_affine() else _rising_in_norms(atom, name, weights)
 
 
+def in_known_atoms(atom: Expression) -> Expression:
+    """`log1p` and a divergence from or to a positive constant, in `log` and `entr`, or the atom."""
+    if (name := kind(atom)) == "log1p":
+        return cp.log(1 + atom.args[0])
+    if name != "kl_div":
+        return atom
+    x, y = atom.args
+    fixed, other = (x, y) if x.is_constant() else (y, x)
+    if not fixed.is_constant() or other.shape != atom.shape:
+        return atom
+    c = np.broadcast_to(adapter.dense(fixed.value), atom.shape)
+    if not ((c > 0) & (c < np.inf)).all():
+        return atom
+    if fixed is x:
+        relative = c * np.log(c) - cp.multiply(c, cp.log(y))
+    else:
+        relative = -cp.entr(x) - cp.multiply(np.log(c), x)
+    return relative if isinstance(atom, cp.rel_entr) else relative - x + y
+
+
 def recognise_fractions(atoms: list[Expression], weights: list[float]) -> Recognised | None:
     """Σ weightᵢ `matrix_frac(Xᵢ, D)`, if the Xᵢ side by side are wide enough to gain by a prox."""
     D, Xs = atoms[0].args[1], [atom.args[0] for atom in atoms]

@@ -23,7 +23,7 @@ from ..terms.cvxpy_types import CvxpyConstraint, Variable
 from .affine import Affine, picking, stacked
 from .atoms import Recognised
 from .cones import Cone, Exponential, Orthant, SecondOrder, Semidefinite
-from .decomposition import Decomposition, Definition, WeightedSum
+from .decomposition import Decomposition, Definition, Excess, WeightedSum
 from .functions import ConvexSet, Function
 from .packing import packing
 from .program import Block, Program
@@ -103,7 +103,7 @@ def compile_parts(
     linear = reader.linear_part(parts.cost)
     blocks = [
         *reader.atoms(parts.cost.known + parts.limits),
-        *map(reader.sublevel_set, parts.sublevel_sets),
+        *reader.sublevel_sets(parts.sublevel_sets),
         *reader.constraints(parts.constraints),
         *(block._replace(auxiliary=True) for block in reader.constraints(parts.auxiliary)),
         *reader.definitions(parts.definitions),
@@ -165,18 +165,19 @@ class _Blocks(NamedTuple):
             rows = self.reader.read(slacks).without_rounding()
             yield Block(None, rows, auxiliary=auxiliary, defines=True)
 
-    def sublevel_set(self, excess: WeightedSum) -> Block:
-        """f(Ax + b) + aᵀx + c ≤ 0, as a set of the vectors (Ax + b, aᵀx / slope).
-
-        The slope makes the last row as long as a typical row of A, since all share one step size.
-        """
-        (known,), linear = excess.known, self.linear_part(excess)
-        affine, constant = next(self.atoms([known])).map, float(linear.constant[0])
-        row_length = np.linalg.norm(affine.matrix.data) / np.sqrt(len(affine.constant)) or 1.0
-        slope = float(np.linalg.norm(linear.matrix.data) / row_length)
-        last = linear._replace(constant=np.zeros(1)).scaled(1 / (slope or 1.0))
-        steepness = max(slope, abs(constant) / row_length) or 1.0
-        return Block(Sublevel(known.function, slope, constant, steepness), stacked([affine, last]))
+    def sublevel_sets(self, excesses: list[Excess]) -> Iterator[Block]:
+        """A block for the inequalities of each form and size, and one for each of the others."""
+        alike: dict[Hashable, list[Excess]] = {}
+        for at, excess in enumerate(excesses):
+            function, argument, linear = excess.known
+            key = function.form, Part([argument], linear).size, len(excess.constants)
+            alike.setdefault(key if function.form else at, []).append(excess)
+        for found in alike.values():
+            atoms, parts, constants = zip(*found, strict=True)
+            ((function, rows, *_),) = self.atoms(list(atoms))
+            assert function is not None
+            rest = self.reader.read_parts(parts).shifted(np.concatenate(constants))
+            yield Block(*Sublevel.of(function, rows, rest.without_rounding()))
 
     def constraints(self, constraints: list[CvxpyConstraint]) -> Iterator[Block]:
         """A block for each form of cone, one for all equations, and one for all inequalities."""

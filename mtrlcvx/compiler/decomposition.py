@@ -22,21 +22,25 @@ from typing import NamedTuple, Self
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
-from ..data import Array
+from ..data import Array, Matrix
 from ..terms import cvxpy_adapter as adapter
 from ..terms.cvxpy_adapter import Node, kind
 from ..terms.cvxpy_form import Form
 from ..terms.cvxpy_types import CvxpyConstraint, Expression, Variable
-from .atoms import Recognised, recognise, recognise_fractions, recognise_limit
+from .atoms import Recognised, in_known_atoms, recognise, recognise_fractions, recognise_limit
 from .batching import in_cones
 from .functions import Dualizable
-from .reading import linear_parts
+from .reading import Part, linear_parts
 from .squares import with_sums_of_squares
 
 LONG_SUM = 20
 """A sum of at least this many entries that is used at least this often gets a variable. With fewer,
 the dense rows cost less than the variable and its equation."""
+EXPONENTIAL = frozenset({"exp", "log", "entr", "logistic", "log_sum_exp", "kl_div", "log1p"})
+"""The kinds that need exponential cones. A vector of limits on any other atom is left to its cones,
+which the interior-point method can take."""
 _PLAIN = adapter.LINEAR_OPERATORS | adapter.LINEAR_CONSTRAINTS | {"SOC", "ExpCone"}
 """Kinds whose variables are those of their arguments."""
 
@@ -75,6 +79,7 @@ class WeightedSum:
 
     def _add(self, expression: Expression, weights: Array, arguments: Set[int]) -> None:
         """Add weightsᵀ vec(expression)."""
+        expression = in_known_atoms(expression)
         if not weights.any():
             self.domain += adapter.domain_of(expression)
         elif expression.is_affine():
@@ -114,6 +119,62 @@ class WeightedSum:
             self.unknown = [pair for pair in self.unknown if id(pair[0]) not in gathered]
 
 
+class Excess(NamedTuple):
+    """The inequalities fᵢ + linearᵢ + constantsᵢ ≤ 0, where the fᵢ in turn make up a known atom."""
+
+    known: Recognised
+    linear: Part
+    constants: Array
+
+    @classmethod
+    def of_sum(cls, total: WeightedSum) -> Self:
+        expressions, weights = zip(*total.linear or [(cp.Constant(0.0), np.ones(1))], strict=True)
+        linear = Part(list(expressions), sparse.csr_array(np.concatenate(weights)[None]))
+        return cls(total.known[0], linear, np.array([total.constant]))
+
+    @classmethod
+    def of_vector(cls, vector: Expression) -> Self | None:
+        """For one `EXPONENTIAL` atom, if each inequality has equally many entries of its own."""
+        if not any(kind(node) in EXPONENTIAL for node in adapter.nodes(vector)):
+            return None
+        found, constants = _summands(vector, sparse.eye_array(vector.size, format="csr"))
+        (atom, weights), *others = (pair for pair in found if not pair[0].is_affine())
+        weights.eliminate_zeros()
+        weights.sort_indices()
+        order, counts = weights.indices, np.diff(weights.indptr)
+        is_partition = np.array_equal(np.sort(order), np.arange(atom.size)) and not np.ptp(counts)
+        if others or kind(atom) not in EXPONENTIAL or not is_partition:
+            return None
+        if atom.args[0].size == vector.size:  # Each inequality is one cone, which is quicker.
+            return None
+        if adapter.is_entrywise(atom):
+            atom = atom.copy([cp.vec(atom.args[0], order="F")[order]])
+        elif (np.diff(order) < 0).any():
+            return None
+        if not atom.args[0].is_affine() or (known := recognise(atom, weights.data)) is None:
+            return None
+        linear = [(cp.Constant(0.0), sparse.csr_array((vector.size, 1)))]
+        expressions, matrices = zip(*linear, *(p for p in found if p[0].is_affine()), strict=True)
+        return cls(known, Part(list(expressions), sparse.hstack(matrices, "csr")), constants)
+
+
+def _summands(
+    expression: Expression, weights: Matrix
+) -> tuple[list[tuple[Expression, Matrix]], Array]:
+    """weights @ vec(expression) as weighted atoms and affine expressions, and a constant."""
+    expression = in_known_atoms(expression)
+    if expression.is_affine() or kind(expression) not in adapter.LINEAR_OPERATORS:
+        return [(expression, weights)], np.zeros(weights.shape[0])
+    (parts, constant), found = linear_parts(expression), []
+    total = weights @ constant
+    for part in parts:
+        pulled, start = sparse.csr_array(weights @ part.matrix()), 0
+        for inner in part.arguments:
+            own, constant = _summands(inner, pulled[:, start : (start := start + inner.size)])
+            found, total = found + own, total + constant
+    return found, total
+
+
 class Definition(NamedTuple):
     """variable − long sum = 0. It is `auxiliary` if no constraint uses the variable."""
 
@@ -137,7 +198,7 @@ class Decomposition:
     limits : list
         Its constraints that norms are at most constants.
     sublevel_sets : list
-        Its constraints that a sum with one known atom is at most 0.
+        Its constraints that sums with one known atom are at most 0.
     variables : list
         All variables but the arguments, in the order in which they were made.
     """
@@ -148,7 +209,7 @@ class Decomposition:
         self.auxiliary: list[CvxpyConstraint] = []
         self.definitions: list[Definition] = []
         self.limits: list[Recognised] = []
-        self.sublevel_sets: list[WeightedSum] = []
+        self.sublevel_sets: list[Excess] = []
 
         # A variable that names a sum of the arguments is as good as an argument.
         self._determined = set(arguments)
@@ -198,20 +259,24 @@ class Decomposition:
         elif (plainer := _without_maximum(constraint)) is not None:
             for each in plainer:
                 self._add_constraint(each)
-        elif (excess := self._as_sublevel_set(constraint)) is not None:
-            self.sublevel_sets.append(excess)
-            for implied in excess.domain:
-                self._add_constraint(implied)
-        else:
+        elif not self._add_sublevel_sets(constraint):
             self._nonlinear.append(with_sums_of_squares(constraint))
 
-    def _as_sublevel_set(self, constraint: CvxpyConstraint) -> WeightedSum | None:
-        """The left side less the right, of a scalar inequality with one atom, which is known."""
-        is_scalar = kind(constraint) == "<=" and constraint.size == 1
-        if not is_scalar or not _depends_only_on(constraint, self._determined):
-            return None
-        excess = WeightedSum.of([constraint.expr], self._determined)
-        return excess if len(excess.known) == 1 and not excess.unknown else None
+    def _add_sublevel_sets(self, constraint: CvxpyConstraint) -> bool:
+        """Take an inequality on the arguments that has one atom, if that is known. Tell if it is."""
+        if kind(constraint) != "<=" or not _depends_only_on(constraint, self._determined):
+            return False
+        if constraint.size > 1:
+            excess = Excess.of_vector(constraint.expr)
+            self.sublevel_sets += [excess] if excess else []
+            return excess is not None
+        total = WeightedSum.of([constraint.expr], self._determined)
+        if len(total.known) != 1 or total.unknown:
+            return False
+        self.sublevel_sets.append(Excess.of_sum(total))
+        for implied in total.domain:
+            self._add_constraint(implied)
+        return True
 
 
 def _without_maximum(constraint: CvxpyConstraint) -> list[CvxpyConstraint] | None:

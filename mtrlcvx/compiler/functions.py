@@ -66,6 +66,10 @@ class Function(ABC):
     def prox(self, v: Array, step: Array) -> Array:
         """The u that minimises value(u) + Σ (u − v)²/(2·step), for steps that are `pooled`."""
 
+    def summands(self, u: Array) -> Array:
+        """Numbers that sum to the value. Those of `joined` functions follow each other."""
+        return np.array([self.value(u)])
+
     def pooled(self, values: Array) -> Array:
         """Each value replaced by the mean over the entries that must share one step with it."""
         return values if self.entrywise else np.full(len(values), values.mean())

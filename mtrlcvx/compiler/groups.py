@@ -50,7 +50,10 @@ class GroupNorms(OverGroups, Dualizable):
         return level / self.weights.min()
 
     def value(self, u: Array) -> float:
-        return float(self.weights @ self.norm.each(self.groups(u)))
+        return float(self.summands(u).sum())
+
+    def summands(self, u: Array) -> Array:
+        return self.weights * self.norm.each(self.groups(u))
 
     def prox(self, v: Array, step: Array) -> Array:
         return self.norm.prox(self.groups(v), self.weighted(step)).ravel()
@@ -130,7 +133,10 @@ class OfNorms(Function):
         return float(np.max(self.outer.radius(level) - self.shifts))
 
     def value(self, u: Array) -> float:
-        return self.outer.value(self.norm.each(u.reshape(len(self.shifts), -1)) + self.shifts)
+        return float(self.summands(u).sum())
+
+    def summands(self, u: Array) -> Array:
+        return self.outer.summands(self.norm.each(u.reshape(len(self.shifts), -1)) + self.shifts)
 
     def prox(self, v: Array, step: Array) -> Array:
         groups = v.reshape(len(self.shifts), -1)

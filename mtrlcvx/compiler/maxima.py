@@ -32,7 +32,10 @@ class SortedSum(OverGroups):
         return SortedSum, self.coefficients.tobytes()
 
     def value(self, u: Array) -> float:
-        return float(self.weights @ np.sort(self.groups(u))[:, ::-1] @ self.coefficients)
+        return float(self.summands(u).sum())
+
+    def summands(self, u: Array) -> Array:
+        return self.weights * (np.sort(self.groups(u))[:, ::-1] @ self.coefficients)
 
     def prox(self, v: Array, step: Array) -> Array:
         groups, steps = self.groups(v), self.weighted(step)
@@ -53,7 +56,10 @@ class LogSumExp(OverGroups):
         return LogSumExp, self.of_norms, len(self.weights)
 
     def value(self, u: Array) -> float:
-        return float(self.weights @ _log_sum_exp(self.groups(u))[:, 0])
+        return float(self.summands(u).sum())
+
+    def summands(self, u: Array) -> Array:
+        return self.weights * _log_sum_exp(self.groups(u))[:, 0]
 
     def prox(self, v: Array, step: Array) -> Array:
         # With c = φ(u), the move mⱼ = vⱼ − uⱼ is t exp(uⱼ − c), and so Wright's ω(vⱼ + log t − c).

@@ -33,7 +33,10 @@ class Separable(Weighted):
         return type(self), *(value for name, value in vars(self).items() if name != "weights")
 
     def value(self, u: Array) -> float:
-        return float(np.sum(self.weights * self.each(u)))
+        return float(self.summands(u).sum())
+
+    def summands(self, u: Array) -> Array:
+        return self.weights * self.each(u)
 
     def prox(self, v: Array, step: Array) -> Array:
         return self.each_prox(v, step * self.weights)
@@ -224,7 +227,7 @@ class OnPositives(Separable):
         return Orthant()
 
 
-class NegativeLog(OnPositives):
+class NegativeLog(OnPositives, Dualizable):
     """φ(u) = −log u"""
 
     def each(self, u: Array) -> Array:
@@ -235,8 +238,16 @@ class NegativeLog(OnPositives):
         larger = (np.abs(v) + np.sqrt(v * v + 4 * step)) / 2
         return np.where(v > 0, larger, step / larger)
 
+    def conjugate(self, y: Array) -> float:
+        if not (y < 0).all():
+            return np.inf
+        return -float(np.sum(self.weights * (1 + np.log(-y / self.weights))))
 
-class NegativeEntropy(OnPositives):
+    def dual_domain(self, size: int) -> DualDomain:
+        return Orthant().dual_domain(size)
+
+
+class NegativeEntropy(OnPositives, Dualizable):
     """φ(u) = u log u"""
 
     def each(self, u: Array) -> Array:
@@ -245,6 +256,10 @@ class NegativeEntropy(OnPositives):
     def each_prox(self, v: Array, step: Array) -> Array:
         # Wright's ω(z) is the root of ω + log ω = z.
         return step * wrightomega(v / step - 1 - np.log(step))
+
+    def conjugate(self, y: Array) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.sum(self.weights * np.exp(y / self.weights - 1)))
 
 
 class PositivePower(OnPositives):

@@ -20,12 +20,13 @@ from functools import cached_property
 import numpy as np
 import qdldl
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from ...data import Array, Indices, Matrix
 
 NARROW = 6
 """A row with more entries gets an unknown of its own."""
+REACH = 3
+"""Unknowns that are more than this many rows away from every block are left out of `flops`."""
 REGULARISATION = 1e-9
 """The shift of the diagonal, which lets LDLᵀ do without pivoting, for entries near 1. It damps each
 step and leaves the limit alone. More slows the last steps, and less lets rounding into them."""
@@ -59,8 +60,8 @@ class NewtonSystem:
         """About the operations of one factorisation, from how the rows tie the blocks together.
 
         Rows and unknowns with more entries than two blocks have rows are a *border*. Without it,
-        the others fall into groups. A group of one block is dense, and a larger one is taken for a
-        chain. Each is then coupled to the border's entries that it touches.
+        the blocks form a graph, whose own factor says how many later blocks each is tied to. Each
+        is then also coupled to the border.
         """
         rows = sparse.vstack([self.G, self.outer, self.outer, self.E], format="csr")
         size, lengths = self.block * self.n_blocks, np.diff(rows.indptr)
@@ -81,15 +82,13 @@ class NewtonSystem:
         row, n_nodes = row + self.width, self.width + len(lengths)
         in_border = np.concatenate([crowded, is_long])
         inner = ~in_border[row] & ~in_border[node]
-        links = np.ones(inner.sum(), dtype=bool), (row[inner], node[inner])
-        _, group = connected_components(sparse.coo_array(links, shape=(n_nodes, n_nodes)), False)
-        blocks = np.bincount(group[: self.n_blocks], minlength=group.max() + 1)
-        is_wide = (lengths > NARROW) & ~is_long
-        wide = np.bincount(group[self.width :], is_wide * lengths**2.0, len(blocks))
+        ties = _ties(row[inner], node[inner], n_nodes, self.n_blocks)
+        thickness = np.minimum(ties.data / self.block, 1).mean() if ties.nnz else 0.0
+        band = self.block * np.sqrt(1 + 2 * (thickness * _later_neighbours(ties)) ** 2)
         border = float(in_border.sum())
-        band = self.block * np.where(blocks > 1, np.sqrt(3), 1)
-        dense = blocks * self.block * (band**2 / 3 + band * border + border**2)
-        return float(np.sum(dense + wide) + border**3 / 3)
+        wide = np.sum(lengths[(lengths > NARROW) & ~is_long] ** 2.0)
+        dense = self.block * np.sum(band**2 / 3 + band * border + border**2)
+        return float(dense + wide + border**3 / 3)
 
     def factorise(self, blocks: Array, diagonal: Array, plus: Array, minus: Array) -> None:
         """Factorise for H's blocks, D, and the cones' p and m side by side."""
@@ -155,6 +154,28 @@ class NewtonSystem:
         ends = np.searchsorted(keys, np.arange(size + 1) * size)
         rows = keys - np.repeat(every * size, np.diff(ends))
         self._upper = sparse.csc_array((np.zeros(len(keys)), rows, ends), shape=(size, size))
+
+
+def _ties(rows: Indices, unknowns: Indices, n_nodes: int, n_blocks: int) -> Matrix:
+    """The number of links between each pair of blocks, as an upper triangle.
+
+    The links join nodes, of which the first are the blocks. Any other counts as a nearest block.
+    """
+    owner = np.where(np.arange(n_nodes) < n_blocks, np.arange(n_nodes), -1)
+    for source, target in [(unknowns, rows), (rows, unknowns)] * REACH:
+        reached = (owner[source] >= 0) & (owner[target] < 0)
+        owner[target[reached]] = owner[source[reached]]
+    one, other = np.minimum(owner[rows], owner[unknowns]), np.maximum(owner[rows], owner[unknowns])
+    ties = (one >= 0) & (one < other)
+    return sparse.csc_array((np.ones(ties.sum()), (one[ties], other[ties])), (n_blocks, n_blocks))
+
+
+def _later_neighbours(upper: Matrix) -> Indices:
+    """The entries in each column of a graph's Cholesky factor, under a minimum-degree ordering."""
+    if not upper.nnz:
+        return np.zeros(upper.shape[0], dtype=np.intp)
+    dominant = sparse.csc_array(sparse.eye_array(upper.shape[0]) * (upper.sum() + 1) - upper)
+    return np.diff(sparse.csc_array(qdldl.Solver(dominant, upper=True).factors()[0]).indptr)
 
 
 def _numbered(keys: Indices) -> tuple[Indices, Indices]:

@@ -66,8 +66,8 @@ OF_EIGENVALUES: dict[Kind, MakeSeparable] = {
 }
 OF_SINGULAR_VALUES: dict[Kind | None, Norm] = {"normNuc": L1(), "sigma_max": LInf()}
 WIDE = 2
-"""`matrix_frac` has a prox if X has this many columns for each row. It takes a few decompositions of
-D, and with fewer columns the one of the whole cone is as cheap."""
+"""`matrix_frac` has a prox if X has this many columns for each row. It takes a few decompositions
+of D, and with fewer columns the one of the whole cone is as cheap."""
 
 
 class Recognised(NamedTuple):

@@ -20,7 +20,7 @@ from ..terms.cvxpy_adapter import kind
 from ..terms.cvxpy_form import Form
 from ..terms.cvxpy_rewriting import rewritten, with_parameter_values
 from ..terms.cvxpy_types import CvxpyConstraint, Variable
-from .affine import Affine, picking, stacked
+from .affine import Affine, picking
 from .atoms import Recognised
 from .cones import Cone, Exponential, Orthant, SecondOrder, Semidefinite
 from .decomposition import Decomposition, Definition, Excess, WeightedSum
@@ -174,10 +174,10 @@ class _Blocks(NamedTuple):
             alike.setdefault(key if function.form else at, []).append(excess)
         for found in alike.values():
             atoms, parts, constants = zip(*found, strict=True)
-            ((function, rows, *_),) = self.atoms(list(atoms))
-            assert function is not None
+            (block,) = self.atoms(list(atoms))
+            assert block.function is not None
             rest = self.reader.read_parts(parts).shifted(np.concatenate(constants))
-            yield Block(*Sublevel.of(function, rows, rest.without_rounding()))
+            yield Block(*Sublevel.of(block.function, block.map, rest.without_rounding()))
 
     def constraints(self, constraints: list[CvxpyConstraint]) -> Iterator[Block]:
         """A block for each form of cone, one for all equations, and one for all inequalities."""

@@ -165,7 +165,8 @@ def _summands(
     expression = in_known_atoms(expression)
     if expression.is_affine() or kind(expression) not in adapter.LINEAR_OPERATORS:
         return [(expression, weights)], np.zeros(weights.shape[0])
-    (parts, constant), found = linear_parts(expression), []
+    parts, constant = linear_parts(expression)
+    found: list[tuple[Expression, Matrix]] = []
     total = weights @ constant
     for part in parts:
         pulled, start = sparse.csr_array(weights @ part.matrix()), 0
@@ -263,7 +264,7 @@ class Decomposition:
             self._nonlinear.append(with_sums_of_squares(constraint))
 
     def _add_sublevel_sets(self, constraint: CvxpyConstraint) -> bool:
-        """Take an inequality on the arguments that has one atom, if that is known. Tell if it is."""
+        """Take an inequality on the arguments that has one atom, if that is known. Tell if so."""
         if kind(constraint) != "<=" or not _depends_only_on(constraint, self._determined):
             return False
         if constraint.size > 1:

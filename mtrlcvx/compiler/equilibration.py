@@ -63,7 +63,8 @@ def equilibrated(program: Program) -> Program:
         rows, rotation = rows.in_units(units), scaling.rotation
         # The splitting's steps make up for any other block's sizes, entry by entry.
         if isinstance(block.function, MatrixFraction):
-            size[: -(length := block.function.packing.length)] *= np.sqrt(size[-length]) / size[0]
+            length = block.function.packing.length
+            size[:-length] *= np.sqrt(size[-length]) / size[0]
         if isinstance(block.function, SecondOrder | Semidefinite | MatrixFraction):
             rows = rows.then(rotation.T * (1 / (size * rotation.power(2).sum(axis=1))))
         blocks.append(block._replace(map=rows))

@@ -56,7 +56,9 @@ class Sublevel(ConvexSet):
         Each slope makes the row of tᵢ as long as a typical row of uᵢ, since they share a step.
         """
         constants, length = rest.constant, len(rows.constant) // len(rest.constant)
-        is_soft_maximum = isinstance(function, LogSumExp) and len(function.weights) == len(constants)
+        is_soft_maximum = isinstance(function, LogSumExp) and len(function.weights) == len(
+            constants
+        )
         if isinstance(function, LogSumExp) and is_soft_maximum and not rest.matrix.nnz:
             # w log Σ exp u + c ≤ 0 is w Σ exp(u + c/w) ≤ w, whose prox needs no search of its own.
             weights = function.weights

@@ -9,6 +9,7 @@ import mtrlcvx as mx
 from mtrlcvx.compiler.compile import Given, compile_form
 from mtrlcvx.compiler.functions import Dualizable
 from mtrlcvx.compiler.separable import Exp, HuberFunction, Softplus, SquaredPositiveSide
+from mtrlcvx.compiler.sublevel import Sublevel
 from mtrlcvx.terms.cvxpy_form import Form
 from mtrlcvx.terms.cvxpy_rewriting import rewritten
 
@@ -125,7 +126,7 @@ def test_a_recognised_functions_prox_is_cvxpys(make):
     v = block.map(POINT.ravel("F"))
     u = block.map.matrix @ cp.vec(X, order="F") + block.map.constant
     found = block.function.prox(v, np.full(len(v), 0.7))
-    if hasattr(block.function, "slope") and block.function.slope:
+    if isinstance(block.function, Sublevel) and block.function.slopes.any():
         # The linear part is a further entry of u, which the projection moves by itself.
         assert found[:-1] @ found[:-1] + 3 * found[-1] == pytest.approx(1)
         return

@@ -4,10 +4,10 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-import mtrlcvx as mx
 from mtrlcvx.compiler.matrix_fraction import MatrixFraction
 from mtrlcvx.fast.written_terms import WrittenTerm
 from mtrlcvx.terms.penalty import FunctionOfW
+from tests.problems.ridge_oracle import assert_brackets_clarabel
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -65,18 +65,6 @@ def mixture(W):
     ),
 )
 def test_a_fit_brackets_clarabels_optimum(seed, term):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(12, 3)) * 4 ** rng.normal(size=3)
-    Y = X @ rng.normal(size=(3, 2)) @ rng.normal(size=(2, 7)) + rng.normal(size=(12, 7))
     blocks = WrittenTerm(FunctionOfW(term), (3, 7)).plain().blocks
     assert any(isinstance(block.function, MatrixFraction) for block in blocks)
-    model = mx.Ridge(0.1, penalties=[term], fit_intercept=False)
-    solution = mx.solve(model, mx.TaskData.from_matrix(X, Y), "fast")
-    items = term(W := cp.Variable((3, 7)))
-    cost = cp.sum_squares(X @ W - Y) / 12 + cp.sum_squares(W) / 20
-    cost += sum(item for item in items if not isinstance(item, cp.Constraint))
-    limits = [item for item in items if isinstance(item, cp.Constraint)]
-    (problem := cp.Problem(cp.Minimize(cost), limits)).solve("CLARABEL")
-    assert (solution.converged, solution.proved) == (True, True)
-    assert solution.lower_bound <= problem.solution.opt_val * (1 + 1e-7)
-    assert solution.objective == pytest.approx(problem.solution.opt_val, rel=2e-6)
+    assert_brackets_clarabel(term, 3, 7, seed)

@@ -134,3 +134,18 @@ def test_the_scaling_meets_its_definitions(seed):
         runs = cones.split(x + step / shrinkage)
         depth = min(np.min(run[0] - np.linalg.norm(run[1:], axis=0)) for run in runs)
         assert depth == pytest.approx(0, abs=1e-9)
+
+
+def test_the_price_follows_the_fill_of_the_tasks_graph():
+    """Differences along a ring of tasks fill little, and along a random matching too, much."""
+    (d, K), rng = (8, 100), np.random.default_rng(0)
+    tasks, prices, fills = np.arange(K), [], []
+    for others in [np.roll(tasks, 1)], [np.roll(tasks, 1), rng.permutation(K)]:
+        edges = sparse.vstack([sparse.csr_array(np.eye(K) - np.eye(K)[own]) for own in others])
+        G = sparse.kron(edges, sparse.eye_array(d), format="csr")
+        system = NewtonSystem(G, np.full(G.shape[0], -1), sparse.csr_array((0, d * K)), d, K)
+        system.factorise(np.tile(np.eye(d), (K, 1, 1)), *np.ones((3, G.shape[0])))
+        prices.append(system.flops)
+        fills.append(np.sum(np.diff(system._solver.factors()[0].indptr) ** 2.0))
+    assert fills[1] > 10 * fills[0]
+    assert prices[1] / prices[0] == pytest.approx(fills[1] / fills[0], rel=0.5)

@@ -1,10 +1,11 @@
 """The default model's coefficients, once its variances are chosen.
 
 minimise    Σₖ loss(Xₖ, yₖ; wₖ, bₖ) + (α/2)(‖c‖² + ‖U‖² + ‖V‖²)
-subject to  W = diag(common) c 1ᵀ + own U diag(own_scale) + related V Rᵀ
+subject to  W = diag(common) c 1ᵀ + S ∘ (own U) + related V Rᵀ
 
 c, U and V are standard normal a priori. So the tasks have a part in common, each has a departure of
 its own with the covariance own ownᵀ, and they depart together with the task covariance Ω = RRᵀ.
+S multiplies each entry of a task's own departure. Where own is not 0, its rows are own_scaleᵀ.
 The estimators put a constant among the features and hold b at 0, so the intercepts take part.
 
 In mtrlcvx:
@@ -40,7 +41,10 @@ def formulate(
     V = cp.Variable((related.shape[1], omega_factor.shape[1]))
     L = sum(loss(Xs[k], ys[k], W[:, k], b[k]) for k in range(K))
     prior = cp.sum_squares(c) + cp.sum_squares(U) + cp.sum_squares(V)
-    apart = own @ U if own_scale is None else own @ U @ np.diag(own_scale)
+    S = np.ones((d, K))
+    if own_scale is not None:
+        S[own.any(axis=1)] = own_scale.T
+    apart = cp.multiply(S, own @ U)
     parts = np.diag(common) @ c @ np.ones((1, K)) + apart + related @ V @ omega_factor.T
     return cp.Problem(cp.Minimize(L + alpha / 2 * prior), [parts == W])
 

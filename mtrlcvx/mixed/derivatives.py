@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import Array, Indices
+from .absorption import Absorbed
 from .equations import Equations
 from .grouped import row_dots
 from .hyperprior import Hyperprior, Setting
-from .roots import Roots
+from .roots import Inverses
 from .shape import Shape
 
 
@@ -49,7 +50,8 @@ def deviance_derivatives(
     """
     prior, mean, size = setting.prior, equations.mean, len(setting.vector)
     L, B, Phi, q = prior.own, prior.related, prior.factor, len(prior.varying)
-    alpha, squares, tasks = equations.multipliers, prior.own_scales**2, _Tasks(equations, noise)
+    alpha, surpluses = equations.multipliers, [_surplus(part, noise) for part in equations.parts]
+    own = _Tasks(equations, surpluses, [part.roots.own_inverses for part in equations.parts])
     in_turns = _span(hyperprior.shape) if hyperprior.shape.size else slice(size, size + 1)
     size = max(size, in_turns.stop)
 
@@ -62,19 +64,25 @@ def deviance_derivatives(
     directions[scalar, owners[scalar]] = 2 * mean[scalar]
 
     # Then those of the covariance G of all tasks' intercepts and slopes. `moved` is dG α.
-    factors = [(L, 2 * tasks.total(squares) @ L, squares[:, None] * alpha)]
+    own_alpha = prior.own_scales * alpha
+    factors = [(L, 2 * own.total(np.ones(len(alpha))) @ L, own, own_alpha)]
+    observed = (own_alpha @ L).T @ (own_alpha @ L)
     if prior.own_scale is not None:
-        by_power = squares * np.log(squares) * (1 - hyperprior.rho(setting.vector))
-        gradient[hyperprior.power] = by_power @ tasks.traces(L)
-        moved = by_power[:, None] * (alpha @ L @ L.T)
-        tasks.add_moves(directions[:, _span(hyperprior.power)], moved[:, :, None])
+        by_power = 2 * np.log(prior.own_scale[:, 0]) * (1 - hyperprior.rho(setting.vector))
+        gradient[hyperprior.power] = by_power @ own.traces(L)
+        moved = by_power[:, None] * (own_alpha @ L @ L.T)
+        own.add_moves(directions[:, _span(hyperprior.power)], moved[:, :, None])
     if omega := hyperprior.structure.omega:
+        tasks = _Tasks(equations, surpluses, [part.roots.inverses for part in equations.parts])
         gamma = equations.related_mean / noise
-        cross = sum(part.roots.summed(part.related_covariances()) for part in equations.parts)
+        parts = equations.parts
+        cross = sum(part.roots.inverses.summed(part.related_covariances()) for part in parts)
         in_B = 2 * (tasks.total(prior.unexplained) @ B - cross - alpha.T @ Phi @ gamma)
-        factors.append((B, in_B, Phi @ (Phi.T @ alpha) + prior.unexplained[:, None] * alpha))
+        mixed_alpha = Phi @ (Phi.T @ alpha) + prior.unexplained[:, None] * alpha
+        factors.append((B, in_B, tasks, mixed_alpha))
+        observed += (alpha @ B).T @ (mixed_alpha @ B)
         if hyperprior.rates.size:
-            traces = [part.related_traces(part.roots.solve(B)) for part in equations.parts]
+            traces = [part.related_traces(part.roots.inverses.solve(B)) for part in parts]
             in_Phi = equations.design.in_task_order(traces) + alpha @ B @ gamma.T
             in_Phi += Phi * tasks.traces(B)[:, None]
             dPhi = omega.derivatives(prior)
@@ -87,12 +95,12 @@ def deviance_derivatives(
     shape, changes = setting.shape, np.zeros((0, q, q))
     if not hyperprior.shape.size:
         # Half the gradient in E as L and B become L(I + E) and B(I + E) is expected − observed.
-        observed = np.sum([(alpha @ F).T @ (mixed @ F) for F, _, mixed in factors], axis=0) / noise
-        half = np.sum([F.T @ in_F for F, in_F, _ in factors], axis=0) / 4
+        observed /= noise
+        half = np.sum([F.T @ in_F for F, in_F, *_ in factors], axis=0) / 4
         improved = shape.improved(half + half.T + observed, observed, hyperprior.freedom)
         shape = shape.along(changes := (improved - shape.base)[None])
     by_factor = hyperprior.factor_changes(setting._replace(shape=shape))
-    for (at, rows, turns), (F, in_F, mixed_alpha) in zip(by_factor, factors, strict=True):
+    for (at, rows, turns), (F, in_F, tasks, mixed_alpha) in zip(by_factor, factors, strict=True):
         gradient[at] += row_dots(in_F, F)[rows]
         tasks.add_scalings(directions[:, _span(at)], F @ F.T, _span(rows), mixed_alpha)
         gradient[in_turns] += turns.reshape(len(turns), -1) @ in_F.ravel()
@@ -106,46 +114,53 @@ def deviance_derivatives(
     return Derivatives(gradient, information, changes, shape)
 
 
+def _surplus(part: Absorbed, noise: float) -> Array:
+    """The gradient in the prior covariance of each task's unknowns for its slopes."""
+    mean = part.own_mean[:, : part.stratum.n_slopes]
+    return part.revealed - mean[:, :, None] * (mean[:, None] / noise)
+
+
 class _Tasks:
     """Sums of Qₖ, the gradient in task k's block of G, and the directions of changes of G.
 
-    Qₖ is q × q, and is never formed. Each part has it in terms of the tasks' own unknowns.
+    Qₖ is q × q, and is never formed. Each part has it as a surplus, in terms of the tasks' own
+    unknowns. With `Roots.own_inverses`, G is the covariance before each task scales it.
     """
 
-    def __init__(self, equations: Equations, noise: float) -> None:
-        self.equations, self.surpluses = equations, []
-        for part in equations.parts:
-            mean = part.own_mean[:, : part.stratum.n_slopes]
-            self.surpluses.append(part.revealed - mean[:, :, None] * (mean[:, None] / noise))
+    def __init__(
+        self, equations: Equations, surpluses: list[Array], inverses: list[Inverses]
+    ) -> None:
+        self.equations, self.surpluses, self.inverses = equations, surpluses, inverses
 
     def total(self, weights: Array) -> Array:
         """Σₖ weightₖ Qₖ."""
-        parts = zip(self.equations.parts, self.surpluses, self._split(weights), strict=True)
-        return np.sum([part.roots.total(surplus, w) for part, surplus, w in parts], axis=0)
+        totals = map(Inverses.total, self.inverses, self.surpluses, self._split(weights))
+        return np.sum(list(totals), axis=0)
 
     def traces(self, factor: Array) -> Array:
         """Each trace of FᵀQₖF."""
-        parts = zip(self.equations.parts, self.surpluses, strict=True)
-        traces = [part.roots.traces(surplus, factor) for part, surplus in parts]
+        parts = zip(self.inverses, self.surpluses, strict=True)
+        traces = [inverses.traces(surplus, factor) for inverses, surplus in parts]
         return self.equations.design.in_task_order(traces)
 
     def add_moves(self, directions: Array, moved: Array) -> None:
         """Add to n directions of all unknowns what moves the slopes by this K × q × n array."""
-        for roots, moves, change in self._each(directions, moved):
-            moves += roots.solve(change)
+        for inverses, moves, change in self._each(directions, moved):
+            moves += inverses.solve(change)
 
     def add_scalings(self, directions: Array, G: Array, rows: slice, alpha: Array) -> None:
         """The same for dG α, where each direction scales one of these rows of G, and its column."""
-        for roots, moves, some in self._each(directions, alpha):
-            moves += roots.solve_diagonal(some @ G)[:, :, rows]
-            moves += roots.solve(G[:, rows]) * some[:, None, rows]
+        for inverses, moves, some in self._each(directions, alpha):
+            moves += inverses.solve_diagonal(some @ G)[:, :, rows]
+            moves += inverses.solve(G[:, rows]) * some[:, None, rows]
 
-    def _each(self, directions: Array, values: Array) -> Iterator[tuple[Roots, Array, Array]]:
-        """For each part: its roots, a view of its slopes' directions, and its tasks' values."""
+    def _each(self, directions: Array, values: Array) -> Iterator[tuple[Inverses, Array, Array]]:
+        """For each part: its inverses, a view of its slopes' directions, and its tasks' values."""
         equations = self.equations
         blocks = equations.split(directions)[:-1]
-        for part, block, some in zip(equations.parts, blocks, self._split(values), strict=True):
-            yield part.roots, part.grouped.own(block)[:, : part.stratum.n_slopes], some
+        parts = zip(self.inverses, equations.parts, blocks, self._split(values), strict=True)
+        for inverses, part, block, some in parts:
+            yield inverses, part.grouped.own(block)[:, : part.stratum.n_slopes], some
 
     def _split(self, values: Array) -> list[Array]:
         members = self.equations.design.members

@@ -151,7 +151,7 @@ def task_sd(posterior: Posterior) -> TaskSd:
     unexplained = 0 if posterior.format_2 else prior.unexplained
     of_omega = np.mean(np.sum(omega_rows(posterior) ** 2, axis=1) + unexplained)
     related = np.sqrt(of_omega) * Z @ prior.related
-    factor = np.hstack([prior.new_own_scale * Z @ prior.own, related])
+    factor = np.hstack([Z @ prior.new_own, related])
     sd = np.linalg.norm(factor, axis=1)
     shares = np.vecdot(related, related) / (sd**2).clip(1e-300)
     return TaskSd(sd, shares, factor @ factor[0] / (sd * sd[0]).clip(1e-300))

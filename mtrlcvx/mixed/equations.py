@@ -122,8 +122,13 @@ class Equations:
 
     def own_freedom(self) -> Array:
         """The degrees of freedom that each task spends on the effects that go with LLᵀ."""
-        traces = [part.roots.traces(part.revealed, self.prior.own) for part in self.parts]
-        return self.prior.own_scales**2 * self.design.in_task_order(traces)
+        own = self.prior.own
+        traces = [part.roots.own_inverses.traces(part.revealed, own) for part in self.parts]
+        return self.design.in_task_order(traces)
+
+    def own_unknowns(self) -> Array:
+        """The posterior mean of those effects, in units of their prior, as K × q."""
+        return (self.prior.own_scales * self.multipliers) @ self.prior.own
 
     def split(self, values: Array) -> list[Array]:
         """Views of each part's rows of a matrix in the order of `mean`, and last of the dense."""
@@ -171,7 +176,7 @@ class Equations:
         return Effects(
             shared,
             self.related_mean,
-            prior.own_scales[:, None] ** 2 * (self.multipliers @ prior.own) @ prior.own.T,
+            prior.own_scales * (self.own_unknowns() @ prior.own.T),
             prior.unexplained[:, None] * (self.multipliers @ prior.related) @ prior.related.T,
             sparse.csr_array((values, tuple(at)), shape=shape) if values.size else None,
             rows,

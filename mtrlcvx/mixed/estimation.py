@@ -323,7 +323,7 @@ def _in_absolute_units(noise: Noise, observations: Gaussian, trial: Trial) -> tu
         related=sd * prior.related,
         interaction_sd=sd * prior.interaction_sd,
         row_sd=sd * prior.row_sd,
-        new_own_scale=float(np.sqrt(np.mean(prior.own_scales**2))),
+        new_own_scale=np.sqrt(np.mean(prior.own_scales**2, axis=0)),
     )
     return replace(
         noise,

@@ -36,8 +36,7 @@ OWN_APART, RELATED_APART = 0.35, 0.5  # How far one slope's log standard deviati
 INTERACTIONS = Normal(-2.0, 1.8)
 FIXED = Normal(1.0, 2.0)  # All fixed effects of a group together.
 RATES = Normal(0.0, 1.2)  # All attributes together, each of which has the variance 1.
-# Of the log odds of ρ. A task's own effects grow as (σₖ/mₖ)^ρ, where σₖ is its noise level and mₖ
-# the size of its features (see `TaskSizes`).
+# Of the log odds of ρ. A task's own effects grow as its noise level to the power ρ.
 POWER = Normal(3.0, 0.5)
 EXTRA_FREEDOM = 2  # The inverse Wishart prior has this many degrees of freedom more than q.
 
@@ -207,9 +206,13 @@ class Hyperprior:
         return float(count * np.log(widening)), first * of_r, hessian
 
     def _own_scale(self, vector: Array, precisions: Array) -> Array:
-        """(σₖ/mₖ)^ρ. At ρ = 1, as in Zellner's g-prior, a task's random effects move its scores
-        by the same multiple of its noise, however large its features are."""
-        return np.exp(-self.rho(vector) * (np.log(precisions) / 2 + self.tasks.log_extents))
+        """σₖ^ρ for each task's intercept, and σₖ^ρ/mₖ for its slopes.
+
+        As in Zellner's (1986) g-prior, a slope's variance goes with the noise over the size of the
+        features. The intercept's feature is 1 in every task, so its variance goes with the noise.
+        """
+        logarithms = np.outer(self.tasks.log_extents, np.arange(len(self.own)) > 0)
+        return np.exp(-self.rho(vector) * np.log(precisions)[:, None] / 2 - logarithms)
 
     def _related_sd(self, vector: Array) -> Array:
         sd = np.zeros((len(self.own), 1))

@@ -85,7 +85,7 @@ def with_rowless_tasks(
 
 def _prior_of(posterior: Posterior, factor: Array, unexplained: Array) -> Prior:
     """The prior of further tasks."""
-    scales = np.full(len(factor), posterior.prior.new_own_scale)
+    scales = np.tile(posterior.prior.new_own_scales, (len(factor), 1))
     return replace(
         posterior.prior,
         factor=factor,

@@ -92,8 +92,8 @@ class Prior:
         Of the entries of eₖ. It is 0 except for indicators that are not in `varying`.
     kernel : Kernel or None
         What gives a new task its φ, from its attributes.
-    own_scale, new_own_scale : array of K or None, and float
-        A factor on L for each task, which is 1 if None, and for a new task.
+    own_scale, new_own_scale : arrays of K × q and of q, or None
+        A factor on each row of L, for each task and for a new one. None stands for 1.
     row_sd : float
         Of a random effect that a row of a shared design has in all tasks. `Noise` includes its
         variance, and `Sums` has the targets less its posterior mean.
@@ -111,19 +111,30 @@ class Prior:
     interaction_sd: Array
     kernel: Kernel | None = None
     own_scale: Array | None = None
-    new_own_scale: float = 1.0
+    new_own_scale: Array | None = None
     row_sd: float = 0.0
     new_level_variances: Array | None = None
 
     @property
     def own_scales(self) -> Array:
-        return np.ones(len(self.factor)) if self.own_scale is None else self.own_scale
+        shape = len(self.factor), len(self.varying)
+        return np.ones(shape) if self.own_scale is None else self.own_scale
+
+    @property
+    def new_own_scales(self) -> Array:
+        return np.ones(len(self.varying)) if self.new_own_scale is None else self.new_own_scale
+
+    @property
+    def new_own(self) -> Array:
+        """The factor of the covariance of a new task's own effects."""
+        return self.new_own_scales[:, None] * self.own
 
     @property
     def own_covariances(self) -> Array:
         """The covariance of each δₖ, as K × q × q."""
         through_omega = self.unexplained[:, None, None] * (self.related @ self.related.T)
-        found = self.own_scales[:, None, None] ** 2 * (self.own @ self.own.T) + through_omega
+        scales = self.own_scales
+        found = scales[:, :, None] * (self.own @ self.own.T) * scales[:, None] + through_omega
         if self.new_level_variances is not None:
             found[:, 0, 0] += self.new_level_variances
         return found

@@ -116,7 +116,7 @@ def own_variances(posterior: Posterior, rows: Matrix, unexplained: Array) -> Arr
     `unexplained` is the part of each one's Ωₖₖ that its φ leaves out.
     """
     prior, Z = posterior.prior, dense(rows[:, posterior.prior.varying])
-    own, related = prior.new_own_scale * Z @ prior.own, Z @ prior.related
+    own, related = Z @ prior.new_own, Z @ prior.related
     of_interactions = rows**2 @ prior.interaction_sd**2
     return np.vecdot(own, own) + unexplained * np.vecdot(related, related) + of_interactions
 

@@ -54,7 +54,7 @@ def relatedness(posterior: Posterior, covariance: Covariance, own: Array, tasks:
     fixed = attributes @ (posterior.shared_mean * ~features.is_random)
     levels = (attributes @ sparse.diags_array(prior.shared_sd * features.is_random))[tasks]
     through_omega = np.linalg.norm(root.T @ prior.related) * omega_rows(posterior)
-    alone = np.sum((root.T @ prior.own) ** 2) * prior.new_own_scale**2
+    alone = np.sum((root.T @ prior.new_own) ** 2)
     alone += np.sum((root.T @ prior.related) ** 2) * prior.unexplained[tasks]
     points = (own + prior.factor @ posterior.related_mean @ prior.related.T) @ root
     doubt = root.T @ covariance.own.mean(axis=0) @ root

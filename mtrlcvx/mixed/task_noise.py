@@ -65,11 +65,11 @@ class TaskNoise:
 
         The deviance has the derivative wₖ(Sₖ + ν) − (fₖ + ν) in log wₖ.
         """
-        design, prior = equations.design, equations.prior
+        design = equations.design
         used = design.by_task(equations.leverages.sum(axis=1))
         squares = design.by_task(row_dots(equations.residuals, equations.residuals))
         used -= rho * equations.own_freedom()
-        pulls = equations.multipliers @ prior.own * prior.own_scales[:, None]
+        pulls = equations.own_unknowns()
         squares = squares + rho * row_dots(pulls, pulls)
         return (self.counts - used).clip(0), squares / noise / self.precisions
 

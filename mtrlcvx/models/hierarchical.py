@@ -38,8 +38,9 @@ class Hierarchical(Model):
         Needed with `related`.
     tasks : list, optional
         The names of its rows. By default they follow the data.
-    own_scale : array of K, optional
-        A positive factor on each task's own part.
+    own_scale : array of K, or of K × q, optional
+        A positive factor on each task's own part, or on each of the q entries of that part whose
+        row of `own` is not 0.
     unexplained : array of K, optional
         A positive diagonal that is added to RRᵀ.
     interaction : array of d, optional
@@ -75,10 +76,9 @@ class Hierarchical(Model):
             return [KroneckerGaussian(self.alpha, _with_rows(A, data.n_features, name), **tasks)]
 
         everywhere = np.ones((data.n_tasks, 1))
-        scales = None if self.own_scale is None else self._by_task(self.own_scale, data)[:, 0]
         parts = {
             "common": gaussian("common", _diagonal(self.common), tasks=everywhere),
-            "own": gaussian("own", self.own, task_scales=scales),
+            "own": gaussian("own", self.own, task_scales=self._own_scales(data)),
         }
         if self.related is not None:
             parts["related"] = gaussian("related", self.related, tasks=self.factor_for(data))
@@ -94,6 +94,18 @@ class Hierarchical(Model):
         if self.omega_factor is None:
             return np.zeros((data.n_tasks, 0))
         return self._by_task(self.omega_factor, data, "omega_factor")
+
+    def _own_scales(self, data: Tasks) -> Array | None:
+        """`own_scale` in the order of the data: a factor for each column or entry of W."""
+        if self.own_scale is None:
+            return None
+        given = self._by_task(self.own_scale, data)
+        if given.shape[1] == 1:
+            return given[:, 0]
+        varies = _with_rows(self.own, data.n_features, "own").any(axis=1)
+        scales = np.ones((data.n_features, data.n_tasks))
+        scales[varies] = _with_rows(given.T, varies.sum(), "The transpose of own_scale")
+        return scales
 
     def _by_task(self, values: ArrayLike, data: Tasks, name: str = "Each task's scale") -> Array:
         matrix = np.reshape(values, (-1, 1)) if np.ndim(values) == 1 else values

@@ -122,7 +122,7 @@ class PriorRecord(TypedDict):
     only q of the features. All have mean 0 and are independent, Γ is standard normal, and
 
         cov(θ) = diag(shared_sd)²,   cov(eₖ) = diag(interaction_sd)²,
-        cov(δₖ) = independent_scales[k]² LLᵀ + omega_diagonal[k] BBᵀ.
+        cov(δₖ) = SₖLLᵀSₖ + omega_diagonal[k] BBᵀ,   Sₖ = diag(independent_scales[k]).
     """
 
     shared_sd: Array  # D
@@ -132,8 +132,8 @@ class PriorRecord(TypedDict):
     omega_factor: Array  # Φ, K × m
     omega_diagonal: Array  # K: Ω = ΦΦᵀ + diag(omega_diagonal).
     interaction_sd: Array  # D
-    independent_scales: Array  # K
-    new_independent_scale: float  # That of a new task.
+    independent_scales: Array  # K × q
+    new_independent_scales: Array  # q: those of a new task.
     row_sd: float  # Of an effect that a shared design's row has in all tasks. It counts as noise.
     new_level_variances: Array | None  # K: added to var(δₖ₀), for a task added in a new level.
     kernel: KernelRecord | None

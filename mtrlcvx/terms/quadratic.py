@@ -172,8 +172,9 @@ class KroneckerGaussian(Weighted):
         The factor A.
     tasks : array of K × m, optional
         The factor R. Without it the tasks are independent.
-    task_scales : array of K, optional
-        For independent tasks, the positive diagonal of R. By default it is 1.
+    task_scales : array of K, or of d × K, optional
+        For independent tasks, a positive factor on each column of AU, or on each entry. With the
+        latter, each task has singular vectors of its own.
 
     Examples
     --------
@@ -196,7 +197,9 @@ class KroneckerGaussian(Weighted):
     @property
     def constrains(self) -> bool:  # type: ignore[override]
         left, _, right = self._spectrum
-        return any(basis is not None and basis.shape[1] < len(basis) for basis in (left, right))
+        return any(
+            basis is not None and basis.shape[-1] < basis.shape[-2] for basis in (left, right)
+        )
 
     def cvxpy(self, W: Expression) -> CvxpyForm:
         import cvxpy as cp
@@ -205,7 +208,7 @@ class KroneckerGaussian(Weighted):
         U = cp.Variable((self.features.shape[1], width))
         product = self.features @ U if self.tasks is None else self.features @ U @ self.tasks.T
         if self.task_scales is not None:
-            product = cp.multiply(product, self.task_scales[None])
+            product = cp.multiply(product, np.atleast_2d(self.task_scales))
         return [self.weight / 2 * cp.sum_squares(U), product == W]
 
     def value(self, W: Array) -> float:
@@ -213,7 +216,7 @@ class KroneckerGaussian(Weighted):
 
     def prox(self, V: Array, step: Step) -> Array:
         left, variances, right = self._spectrum
-        W = left @ (self._rotated(V) * variances / (variances + step * self.weight))
+        W = _by_columns(left, self._rotated(V) * variances / (variances + step * self.weight))
         return W if right is None else W @ right.T
 
     def conjugate(self, G: Array) -> float:
@@ -223,6 +226,10 @@ class KroneckerGaussian(Weighted):
     def _spectrum(self) -> tuple[Array, Array, Array | None]:
         """The eigenvectors of AAᵀ, the eigenvalues of AAᵀ ⊗ RRᵀ, and the eigenvectors of RRᵀ."""
         left, by_feature = _eigenpairs(self.features)
+        if self.task_scales is not None and self.task_scales.ndim == 2:
+            factors = self.task_scales.T[:, :, None] * (left * np.sqrt(by_feature))
+            left, values, _ = np.linalg.svd(factors, full_matrices=False)
+            return left, values.T**2, None
         right, by_task = (None, np.ones(1)) if self.tasks is None else _eigenpairs(self.tasks)
         by_task = by_task if self.task_scales is None else self.task_scales**2
         return left, np.outer(by_feature, by_task), right
@@ -230,7 +237,12 @@ class KroneckerGaussian(Weighted):
     def _rotated(self, W: Array) -> Array:
         """W in the bases of those eigenvectors."""
         left, _, right = self._spectrum
-        return left.T @ W if right is None else left.T @ W @ right
+        return _by_columns(left.mT, W if right is None else W @ right)
+
+
+def _by_columns(matrices: Array, W: Array) -> Array:
+    """One matrix times W, or each of a stack times its own column of W."""
+    return matrices @ W if matrices.ndim == 2 else np.matvec(matrices, W.T).T
 
 
 def _eigenpairs(factor: Array) -> tuple[Array, Array]:

@@ -38,3 +38,23 @@ def test_the_fit_both_routes_and_the_page_agree(make_table, loss):
         np.split(even.X, 8), np.split(even.y, 8), *factors, PAGES[loss], model.own_scale
     )
     oracle.assert_reaches(mx.solve(model, even), oracle.optimum(page))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_large_features_shrink_a_tasks_slopes_and_not_its_intercept(seed):
+    rng, task = np.random.default_rng(seed), np.arange(20).repeat(6)
+    size = np.append(30, rng.lognormal(size=19))[task]  # Synthetic firms, one of them very large.
+    X = size[:, None] * rng.lognormal(0, 0.3, (120, 2))
+    data = mx.TaskData.from_rows(X, X[:, 0] + size * rng.normal(0, 0.3, 120), task)
+    choice = mx.choose(data)
+    scaled, model = choice.scaling.apply(data), choice.model
+
+    squares = 1 + np.sum(((X - X.mean(axis=0)) / X.std(axis=0)) ** 2, axis=1)
+    extents = np.sqrt(np.bincount(task, squares))
+    m = np.maximum(1, extents / np.exp(np.log(extents).mean()) / 1.5) ** 1.5
+    assert m[0] > 2
+    np.testing.assert_allclose(model.own_scale[:, :1] / model.own_scale[:, 1:], np.c_[m, m])
+    own = choice.solve_scaled(data)
+    assert mx.verify(model, scaled, W=own.W, b=own.b).ok
+    for method in "exact", "fast":
+        np.testing.assert_allclose(mx.solve(model, scaled, method, tol=1e-9).W, own.W, atol=1e-3)

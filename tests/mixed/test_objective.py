@@ -81,7 +81,7 @@ def random_objective(rng, loss=None, table=random_table):
         y = rows.y if loss.residual else loss.sample(rng, rows.n_rows)
         likelihood = replace(first_likelihood(loss, y, rows.weights, None), prior=None)
         observations = Propagated(design, likelihood, 0.0)
-    sizes = TaskSizes(3.0, 2.0, design.log_extents())
+    sizes = TaskSizes(3.0, 2.0, np.arange(rows.n_tasks) % 3 / 2)
     objective = Objective(observations, Hyperprior(structure, INTERCEPT_SD, sizes))
     vector, base = objective.hyperprior.start()
     return objective, rows, (vector + 0.3 * rng.normal(size=len(vector)), base)
@@ -93,7 +93,7 @@ def score_covariance(rows, prior):
     X = X[rows.origin] if rows.shared_design else X
     Z, task = X[:, prior.varying], rows.task
     Omega = prior.factor @ prior.factor.T + np.diag(prior.unexplained)
-    own = Z @ prior.own * prior.own_scales[task, None]
+    own = Z * prior.own_scales[task] @ prior.own
     within = own @ own.T + X * prior.interaction_sd**2 @ X.T
     related = Z @ prior.related @ prior.related.T @ Z.T * Omega[np.ix_(task, task)]
     of_rows = prior.row_sd**2 * np.equal.outer(rows.origin, rows.origin)

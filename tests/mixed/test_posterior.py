@@ -52,7 +52,7 @@ def random_model(seed, n_interactions):
         factor=rng.normal(size=(K, rank)),
         unexplained=rng.uniform(size=K),
         interaction_sd=0.6 * ((columns >= 2) & (columns < 2 + n_interactions)),
-        own_scale=rng.uniform(0.5, 2, K),
+        own_scale=rng.uniform(0.5, 2, (K, 2)),
     )
     return data, X, posterior_of(data, prior, columns, columns >= 2)
 
@@ -62,9 +62,10 @@ def dense_prior(prior):
     place = np.eye(len(prior.shared_sd))[:, prior.varying]
     own, related = place @ prior.own, place @ prior.related
     omega = prior.factor @ prior.factor.T + np.diag(prior.unexplained)
+    scales = (prior.own_scale @ place.T).ravel()
     return (
         np.kron(np.ones((K, K)), np.diag(prior.shared_sd**2))
-        + np.kron(np.diag(prior.own_scale**2), own @ own.T)
+        + np.kron(np.eye(K), own @ own.T) * np.outer(scales, scales)
         + np.kron(omega, related @ related.T)
         + np.kron(np.eye(K), np.diag(prior.interaction_sd**2))
     )

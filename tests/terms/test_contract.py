@@ -16,6 +16,7 @@ ROOT = RNG.normal(size=(4, 2))
 BUILT_IN = [
     terms.KroneckerGaussian(0.7, np.tri(5, 3), np.tri(4, 2)),
     terms.KroneckerGaussian(0.7, np.tri(5)),
+    terms.KroneckerGaussian(0.7, np.tri(5, 3), task_scales=1 + np.tri(5, 4)),
     terms.SquaredNorm(0.7),
     terms.L1Norm(0.7),
     terms.NonNegative(),

@@ -254,7 +254,8 @@ def task_moments(data: TaskData, weights: Array, residuals: Array) -> tuple[Arra
         return means, scatters, crosses
     # With many small tasks the calls cost more than the arithmetic, so all but one are batched.
     means = data.task_sums(weights) @ data.X / np.add.reduceat(weights, data.starts)[:, None]
-    centred = data.X - np.repeat(means, data.counts, axis=0)
+    centred = np.repeat(means, data.counts, axis=0)
+    np.subtract(data.X, centred, out=centred)
     crosses = data.task_sums(residuals) @ centred
     centred *= np.sqrt(weights)[:, None]
     ends = data.counts.cumsum().tolist()

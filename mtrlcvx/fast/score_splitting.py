@@ -134,4 +134,6 @@ class ScoreSplitting:
     def _intercepts(self, targets: Array, W: Array) -> Array:
         """Those that fit the targets best, by weighted least squares."""
         intercepts, sums = self.loss.intercepts, self.loss.design.sums(self.rho * targets)
-        return intercepts.newton_step(intercepts.gradient(0 * sums, W) - sums, self._task_totals)
+        return intercepts.newton_step(
+            intercepts.gradient(np.zeros(len(sums)), W) - sums, self._task_totals
+        )

@@ -73,11 +73,11 @@ class Intercepts:
 
     def true_value(self, b: Array, W: Array) -> float:
         """(γ/2) Σ (bₖ − mean b)², for the intercepts of the data as given."""
-        return self.ridge / 2 * float(np.sum(_centred(b) ** 2))
+        return self.ridge and self.ridge / 2 * float(np.sum(_centred(b) ** 2))
 
     def gradient(self, b: Array, W: Array) -> Array:
         """The gradient of `value` in b."""
-        return self.ridge * _centred(b)
+        return self.ridge * _centred(b) if self.ridge else np.zeros(len(b))
 
     def with_offsets(self, means: Array) -> Array:
         """The tasks' mean rows, with any offsets that the ridge depends on added back."""

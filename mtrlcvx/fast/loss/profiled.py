@@ -74,6 +74,10 @@ class ProfiledLoss(ABC):
         It is negative where the gradient is too inexact for a computed 0 to be believed.
         """
 
+    def next_curvature(self, W: Array, damping: float) -> Curvature:
+        """`curvature` after a step of Newton's method, with more damping where its model erred."""
+        return self.curvature(W, damping)
+
     def around(self, W: Array) -> "ProfiledLoss":
         """The function Δ ↦ f(W + Δ), if possible accurate even for a Δ below W's last digit."""
         return ShiftedLoss(self, W)

@@ -64,16 +64,20 @@ class IteratedIntercepts(ProfiledLoss, Generic[Found]):
     """A loss that finds its best intercepts by Newton's method, each time from the last ones."""
 
     _last: Found
+    _before: Found | None = None
 
     def scores(self, W: Array, accuracy: float = STEP_ACCURACY) -> Found:
-        """What the loss makes of the scores at W and its best intercepts. The last is cached."""
-        last = self._last
-        if last.accuracy <= accuracy and np.array_equal(last.W, W):
-            return last
+        """What the loss makes of the scores at W and its best intercepts.
+
+        The last two are kept, since a certificate looks at both of a splitting's copies of W.
+        """
+        for known in (last := self._last), self._before:
+            if known is not None and known.accuracy <= accuracy and np.array_equal(known.W, W):
+                return known
         with np.errstate(over="ignore", invalid="ignore"):
             found = self._best_intercepts(W, last, accuracy)
         if found.accuracy < np.inf:
-            self._last = found
+            self._last, self._before = found, last
         return found
 
     @abstractmethod
@@ -128,6 +132,7 @@ class RowLoss(IteratedIntercepts[Scores]):
         self.least = least_values(self.loss, self.smooth, self.y)
         self.floor = float(np.sum(self.costs * self.least))
         self._last = Scores(np.empty(0), np.inf, np.zeros(rows.n_tasks), p, p, self.costs)
+        self._model: Scores | None = None  # Its `second` is that of the last damped curvature.
 
     @property
     def smooth(self) -> SmoothLoss | Smoothed:
@@ -137,6 +142,7 @@ class RowLoss(IteratedIntercepts[Scores]):
     def smooth_by(self, smoothed: Smoothed | None) -> None:
         """Use another smoothing, and mark the cached scores as out of date."""
         self.smoothed, self._last = smoothed, self._last._replace(accuracy=np.inf)
+        self._before = None
 
     def evaluate(self, W: Array) -> tuple[float, Array]:
         scores = self.scores(W)
@@ -182,6 +188,23 @@ class RowLoss(IteratedIntercepts[Scores]):
         scores = self.scores(W)
         if self.is_quadratic or not damping:
             return self.weighted_curvature(scores.second)
+        return self._damped(scores, damping)
+
+    def next_curvature(self, W: Array, damping: float) -> Curvature:
+        """Each row is damped by at least the relative error in the slope that its model foretold.
+
+        Where Huber's loss is linear, a row that was moving fast thus keeps some curvature, and
+        one at rest has none. The primal–dual Newton method of Chan, Golub and Mulet (1999) uses
+        the foretold slope in much the same way.
+        """
+        if self.is_quadratic or (model := self._model) is None:
+            return self.curvature(W, damping)
+        scores = self.scores(W)
+        error = np.abs(model.first + model.second * (scores.p - model.p) - scores.first)
+        relative = error / np.maximum(np.abs(scores.first), error).clip(1e-300)
+        return self._damped(scores, np.maximum(damping, relative))
+
+    def _damped(self, scores: Scores, damping: Array | float) -> Curvature:
         above = self.costs * np.abs(self.smooth.value(scores.p, self.y) - self.least)
         # Close to a row's least loss, both sides of this ratio are only rounding.
         parabola = scores.first**2 / (
@@ -192,7 +215,8 @@ class RowLoss(IteratedIntercepts[Scores]):
         # A feature that is seen only in rows at their least loss still needs a scale.
         typical = self.design.sums(parabola) / self.design.sums(self.costs)
         parabola += 1e-4 * self.costs * self.design.broadcast(typical)
-        return self.weighted_curvature(np.maximum(scores.second, damping * parabola))
+        self._model = scores._replace(second=np.maximum(scores.second, damping * parabola))
+        return self.weighted_curvature(self._model.second)
 
     def weighted_curvature(self, h: Array) -> Curvature:
         """The Hessian of a loss that has the curvature hᵢ in score i."""

@@ -1,5 +1,8 @@
 """Dense linear algebra on stacks of matrices."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -21,18 +24,22 @@ def inverse(matrices: Array) -> Array:
     """Invert a stack of positive definite matrices, which it may overwrite."""
     size, diagonals = matrices.shape[-1], np.einsum("kii->ki", matrices)
     diagonals *= 1 + ROUNDING / 10 * size  # So that rounding leaves them definite.
-    if size >= 8:
-        # Through Cholesky factors this takes a third of the arithmetic of np.linalg.inv.
-        factorise, invert = lapack.get_lapack_funcs(("potrf", "trtri"), (matrices,))
-        roots = np.empty_like(matrices)
-        for matrix, root in zip(matrices, roots, strict=True):
-            factor, failed = factorise(matrix.T, lower=1)
-            if failed:
-                break
-            root[...] = invert(factor, lower=1, overwrite_c=1)[0].T
+    if size < 8:
+        return _at_unit_diagonal(np.linalg.inv, matrices)
+    # Through Cholesky factors this takes a third of the arithmetic of np.linalg.inv.
+    factorise, invert = lapack.get_lapack_funcs(("potrf", "trtri"), (matrices,))
+    for matrix in matrices:
+        factor, failed = factorise(matrix.T, 1)
+        if failed:
+            matrix[...] = _at_unit_diagonal(partial(np.linalg.pinv, hermitian=True), matrix)
         else:
-            return roots @ roots.mT
-    # Unlike Cholesky's method, these two are sensitive to scaling, so make the diagonal 1.
-    scale = diagonals[:, :, None] ** -0.5 * diagonals[:, None, :] ** -0.5
-    scaled = matrices * scale
-    return scale * (np.linalg.inv(scaled) if size < 8 else np.linalg.pinv(scaled, hermitian=True))
+            root = invert(factor, 1, 0, 1)[0]  # Lower, without a unit diagonal, in place.
+            np.matmul(root.T, root, out=matrix)
+    return matrices
+
+
+def _at_unit_diagonal(invert: Callable[[Array], Array], matrices: Array) -> Array:
+    """Apply a method of inversion that, unlike Cholesky's, is sensitive to scaling."""
+    roots = np.einsum("...ii->...i", matrices) ** -0.5
+    scale = roots[..., :, None] * roots[..., None, :]
+    return scale * invert(matrices * scale)

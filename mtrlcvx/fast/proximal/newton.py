@@ -5,8 +5,9 @@ At the current W₀, with the loss's gradient G and its Hessian H, each round ro
     ⟨G, W − W₀⟩ + ⟨W − W₀, H(W − W₀)⟩/2 + Σ penalties(part),    W = Σ parts,
 
 by Douglas–Rachford `splitting`, and then takes a backtracking line search towards the result. H is
-damped as in the method of Levenberg and Marquardt. The squared loss is its own model, so it needs
-no line search, and its factorisation is kept for as long as ρ suits.
+damped as in the method of Levenberg and Marquardt, and more in the rows where the last model was
+wrong. The squared loss is its own model, so it needs no line search, and its factorisation is kept
+for as long as ρ suits.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 
@@ -134,7 +135,7 @@ class ProximalNewton(Engine[State, Iterate]):
         damping = state.damping / DAMPING_DECAY
         if halvings:
             damping = min(max(5 * state.damping, 1.0), MAX_DAMPING)
-        curvature = self.loss.curvature(expansion.parts.sum(axis=0), damping)
+        curvature = self.loss.next_curvature(expansion.parts.sum(axis=0), damping)
         if halvings:  # The model was poor, so neither its minimiser nor its movement is used.
             rho, pair = state.rho, pair._replace(x=expansion.parts)
         else:

@@ -1,6 +1,7 @@
 """Proximal Newton on singular, badly scaled and degenerate problems."""
 
 import numpy as np
+import pytest
 from sklearn.linear_model import LinearRegression
 
 import mtrlcvx as mx
@@ -30,3 +31,13 @@ def test_two_components_do_not_drift_apart_along_a_path_to_tiny_penalties():
         for ratio in (0.1, 0.7, 1.8):
             solution = mx.solve(mx.Robust(alpha, ratio * alpha), data, start=solution)
             assert np.abs(solution.components["outliers"]).max() < 10
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_hubers_loss_with_most_rows_on_its_linear_part(seed):
+    rng = np.random.default_rng(seed)
+    Xs, ys = oracle.synthetic(seed, 8, rng.integers(6, 30, 12))
+    data = mx.TaskData.from_arrays(Xs, [y + rng.standard_t(2, len(y)) for y in ys])
+    model = [mx.Ridge, mx.Lasso, mx.L21][seed % 3](0.02, loss=mx.Huber(0.2))
+    solution = mx.solve(model, data)
+    oracle.assert_reaches(solution, oracle.optimum(mx.to_cvxpy(model, data).problem))

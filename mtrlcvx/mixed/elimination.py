@@ -1,9 +1,7 @@
 """Block Gaussian elimination of a sparse positive definite matrix, and its selected inverse.
 
-The levels of one grouping factor share no row, so their part of the mixed model equations is block
-diagonal. Such parts are eliminated in turn, the largest first. A factor in which the earlier ones
-are nested leaves a Schur complement that is still block diagonal. Once that fills in, as it does
-for crossed factors, all that remains is factorised densely, as the *root*.
+Blocks of unknowns are eliminated in the stages that `ordering` finds. All that remains is then
+factorised densely, as the *root*.
 
 A block's unknowns are its *pivots*, and the later unknowns that they are coupled to are its
 *neighbours*. Together they are a *front* (Duff and Reid, 1983). The fronts follow from the design
@@ -21,11 +19,8 @@ from scipy import linalg, sparse
 
 from ..data import Array, Indices, Mask, Matrix
 from .inversion import cholesky, inverse_from, inverted_blocks, symmetric
+from .ordering import SCATTER_COST, stages_of
 
-DENSE_SHARE = 0.1
-"""A part whose blocks cover more than this share of what remains is quicker in the root."""
-SCATTER_COST = 80
-"""About how many products in a dense multiplication cost as much as moving one entry by index."""
 PADDING = 1.25
 """Fronts whose numbers of neighbours are within this ratio share a stack. More wastes more work on
 zeros, and less makes more calls."""
@@ -250,53 +245,26 @@ def _product(left: Array, right: Array) -> Array:
 def _stacks(
     groups: Indices, sizes: Indices, widths: Indices, before_root: Mask | None
 ) -> tuple[list[Fronts], Indices]:
-    """The stacks in the order of their elimination, and the unknowns of the root.
-
-    The matrix's graph is held as cliques of groups. At first those are the rows. Eliminating a
-    block replaces the cliques that touch it by one of its neighbours (George and Liu, 1981).
-    """
-    from scipy.sparse.csgraph import connected_components
-
-    part, spare = np.arange(len(sizes)).repeat(sizes), int(sizes @ widths)
-    unknowns = _incidence(np.arange(len(part)).repeat(widths[part]), np.arange(spare))
-    rows, members = (groups >= 0).nonzero()[0], (groups + sizes.cumsum() - sizes)[groups >= 0]
-    cliques = _incidence(rows, members, (len(groups), len(part)))
-    is_left, stages = np.ones(len(part), bool), []
-    for number in np.argsort(-sizes * widths, kind="stable"):
-        if before_root is not None and not before_root[number]:
-            continue
-        touching = cliques[:, at := np.flatnonzero(part == number)]
-        graph = sparse.block_array([[None, touching.T], [touching, None]], format="csr")
-        labels = connected_components(graph, directed=False)[1][: len(at)]
-        blocks = np.unique(labels, return_inverse=True)[1]
-        covered = np.sum((widths[number] * np.bincount(blocks)) ** 2.0)
-        if before_root is None and covered > DENSE_SHARE * widths[part[is_left]].sum() ** 2:
-            break
-        is_left[at], members = False, _incidence(blocks, np.arange(len(at)))
-        later = cliques @ sparse.diags_array(is_left, dtype=bool)
-        neighbours = sparse.csr_array((touching @ members.T).T @ later)
-        cliques = sparse.vstack([later[np.diff(touching.indptr) == 0], neighbours], "csr")
-        stages.append((members @ unknowns[at], neighbours @ unknowns))
-    root = np.append(np.flatnonzero(is_left.repeat(widths[part])), spare)
-    last = [None] * (len(stages) - 1) + [root]
-    stacks = (_by_shape(*stage, whole) for stage, whole in zip(stages, last, strict=False))
-    return [stack for each in stacks for stack in each], root
+    """The stacks in the order of their elimination, and the unknowns of the root."""
+    stages, root = stages_of(groups, sizes, widths, before_root)
+    root = np.append(root, sizes @ widths)
+    return [stack for stage in stages for stack in _by_shape(*stage, root)], root
 
 
 def _by_shape(
-    pivots: sparse.csr_array, neighbours: sparse.csr_array, root: Indices | None
+    pivots: sparse.csr_array, neighbours: sparse.csr_array, root: Indices
 ) -> Iterator[Fronts]:
-    """Stack one part's fronts, which are rows of these. The last part is given the `root`."""
+    """Stack one stage's fronts, which are rows of these."""
     pivots.sort_indices()
     neighbours.sort_indices()
     sizes, degrees = np.diff(pivots.indptr), np.diff(neighbours.indptr)
     classes = 1 + np.ceil(np.log(degrees.clip(3)) / np.log(PADDING))
-    if root is not None:
-        classes[SCATTER_COST * degrees**2.0 > sizes * len(root) ** 2.0] = 0
+    is_wide = neighbours @ np.bincount(root)[:-1] == degrees
+    classes[is_wide & (SCATTER_COST * degrees**2.0 > sizes * len(root) ** 2.0)] = 0
     kinds = np.unique(sizes + 1j * classes, return_inverse=True)[1]
     for kind in range(kinds.max() + 1):
         at = np.flatnonzero(kinds == kind)
-        if root is not None and not classes[at[0]]:
+        if not classes[at[0]]:
             yield WideFronts(_padded(pivots, at), np.broadcast_to(root, (len(at), len(root))))
             continue
         n_stacks = 1 + len(at) * int(degrees[at].max()) ** 2 // STACK_ENTRIES
@@ -309,9 +277,3 @@ def _padded(matrix: sparse.csr_array, rows: Indices) -> Indices:
     starts, ends = matrix.indptr[rows, None], matrix.indptr[rows + 1, None]
     at = starts + np.arange((ends - starts).max())
     return np.where(at < ends, matrix.indices.take(at, mode="clip"), matrix.shape[1]).astype(int)
-
-
-def _incidence(
-    rows: Indices, columns: Indices, shape: tuple[int, int] | None = None
-) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=shape)

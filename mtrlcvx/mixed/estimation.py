@@ -52,6 +52,9 @@ TOLERANCE = 1e-4
 deviations."""
 MAX_ENTRIES = 2e8
 """Observations × dense features, which bounds the memory."""
+MAX_ROOT = 12_000
+"""The most unknowns that crossed factors may leave coupled to each other. The memory grows with
+its square, to about 5 GB."""
 MAX_ROW_EFFECT_WORK = 4e8
 """About the multiplications in each step for the random effects of a shared design's rows."""
 MAX_OBEYING_UNKNOWNS = 6000
@@ -241,7 +244,14 @@ def _design(rows: TaskData, structure: Structure, summarise: bool) -> Design:
     if rows.n_rows * np.sum(~(is_sparse & features.is_indicator)) > MAX_ENTRIES:
         raise OutOfScopeError(f"the targets times the features are more than {MAX_ENTRIES:,.0f}")
     terms = structure.varying, structure.interaction >= 0, structure.row_effect
-    return Design(rows, features, *terms, summarise)
+    design = Design(rows, features, *terms, summarise)
+    n_levels = sum(term.size for term in design.strata[0].levels)
+    if n_levels > MAX_ROOT and len(design.strata[0].layout.pattern.root) > MAX_ROOT:
+        raise InputError(
+            f"The crossed factors tie more than {MAX_ROOT:,} random effects together, which is the "
+            "limit. Leave out the column with the most levels, or merge some of its levels."
+        )
+    return design
 
 
 def _add_omega(

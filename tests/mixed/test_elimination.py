@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mtrlcvx.mixed import elimination, inversion
+from mtrlcvx.mixed import elimination, inversion, ordering
 
 
 def random_groups(rng):
@@ -25,6 +25,9 @@ def test_the_factors_agree_with_the_dense_inverse(seed, monkeypatch):
     if seed % 2:
         monkeypatch.setattr(elimination, "STACK_ENTRIES", 500)
         monkeypatch.setattr(elimination, "KEPT_POSITIONS", 1000)
+    if seed % 3:
+        for name, value in {"STAGE_WORK": 0, "SCATTER_COST": 1, "LARGE_ROOT": 0}.items():
+            monkeypatch.setattr(ordering, name, value)
     present = np.hstack(
         [
             np.equal.outer(g, range(n)).repeat(w, 1)
@@ -44,6 +47,14 @@ def test_the_factors_agree_with_the_dense_inverse(seed, monkeypatch):
     np.testing.assert_allclose(factors.solve(design[:3].T), inverse @ design[:3].T, atol=1e-10)
     expected = design[:3] @ inverse @ design[:3].T
     np.testing.assert_allclose(factors.inverse_form(design[:3].T)[0], expected, atol=1e-10)
+
+
+def test_rare_levels_and_hubs_keep_the_root_small():
+    rng, shares = np.random.default_rng(0), 1 / np.arange(1, 8001)
+    codes = rng.choice(8000, (2, 30_000), p=shares / shares.sum())
+    groups = np.column_stack([np.unique(each, return_inverse=True)[1] for each in codes])
+    sizes = groups.max(axis=0) + 1
+    assert len(elimination.Pattern(groups, sizes, np.ones(2, int)).root) < sizes.min() / 3
 
 
 @pytest.mark.parametrize(("n_blocks", "size"), [(1, 1), (2, 5), (200, 5), (3, 20), (1, 301)])

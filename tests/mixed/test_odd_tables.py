@@ -104,3 +104,14 @@ def test_several_classes_have_tables_for_each_pair(diets):
         _ = fitted.coef_
     with pytest.raises(mx.InputError, match="shares"):
         fitted.add_tasks(X[:2].assign(task=99), [0.5, 0.5])
+
+
+def test_too_many_crossed_levels_are_refused_by_name(monkeypatch):
+    monkeypatch.setattr("mtrlcvx.mixed.estimation.MAX_ROOT", 50)
+    rng = np.random.default_rng(0)
+    task, y = np.arange(2000) % 200, rng.normal(size=2000)
+    X = pd.DataFrame({"task": task, "nested": pd.Categorical(task // 2)})
+    mx.MultiTaskRegressor(task_column="task").fit(X, y)
+    X["crossed"] = pd.Categorical(rng.integers(100, size=2000))
+    with pytest.raises(mx.InputError, match="crossed factors tie more than 50"):
+        mx.MultiTaskRegressor(task_column="task").fit(X, y)

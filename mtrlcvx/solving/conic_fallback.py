@@ -17,7 +17,7 @@ from typing import Any
 from ..errors import InfeasibleError, InputError, NotCompiled, UnboundedError
 from ..fast.dispatch import engine_for
 from ..fast.general.splitting import TreeSplitting
-from ..fast.monitor import Certificate, Monitor
+from ..fast.monitor import Monitor
 from ..fast.route import Interlude
 from ..models.problem import Problem
 from ..models.result import Result
@@ -110,13 +110,11 @@ class Handover:
 
         return self.size[0] <= MAX_BLOCK["CLARABEL"]
 
-    def try_exact(
-        self, solver: str | None = None, report: Callable[[], None] | None = None
-    ) -> None:
+    def try_exact(self, solver: str | None = None) -> None:
         """Run the exact route. It raises, by name, if the problem is infeasible or unbounded."""
         self.has_tried_exact = True
         tol = self.tol if self.may_switch else DETECTION_TOL
-        found = solve_confirmed(self.problem, tol, solver, report=report)
+        found = solve_confirmed(self.problem, tol, solver)
         self.exact = found if self.may_switch else None
 
     def _consider(self, tree: TreeSplitting, monitor: Monitor) -> None:
@@ -178,7 +176,7 @@ class Handover:
             return
         solver = None if is_quick_to_solve(*self.size) else "CLARABEL"
         try:
-            self.try_exact(solver, lambda: monitor.record(Certificate(None)))
+            self.try_exact(solver)
         except (InfeasibleError, UnboundedError):
             if not _has_optimum(monitor):
                 raise
@@ -196,17 +194,9 @@ def solve_confirmed(
     tol: float,
     solver: str | None = None,
     options: dict[str, Any] | None = None,
-    report: Callable[[], None] | None = None,
 ) -> Result:
-    """Solve by CVXPY, and check each attempt's point against the user's own expressions.
-
-    `report` is called after each attempt.
-    """
+    """Solve by CVXPY, and check each attempt's point against the user's own expressions."""
     from ..exact.route import solve_exact
 
-    def confirm(answer: Result) -> Result:
-        if report is not None:
-            report()
-        return confirmed(problem, answer, tol)
-
+    confirm = partial(confirmed, problem, tol=tol)
     return solve_exact(problem, tol, solver, options, confirm=confirm).result

@@ -28,6 +28,7 @@ from ..terms.softmax import SoftmaxLoss
 from .account import report_constraints
 from .confirmation import confirmed
 from .conic_fallback import solve_confirmed, with_conic_fallback
+from .heartbeat import with_heartbeat
 from .preparation import prepare_problem
 from .scoring import score
 from .solution import Solution
@@ -91,7 +92,8 @@ def solve(
     solver, solver_options : optional
         For "exact": "SCS", "Clarabel" or "OSQP", and its options.
     progress : callable, optional
-        Called now and then with the iteration and the gap.
+        Called now and then with the iteration and the gap. After two seconds without a call, as
+        inside a conic solver, another thread repeats the last one, or gives 0 and inf.
     callback : callable, optional
         It gets an `Iterate`, with W and Ω: on the fast route at each check of the gap, and for
         "paper" after each of a round's three steps.
@@ -179,8 +181,15 @@ def as_solution(
 @one_blas_thread()
 def _solve(model: Model, data: Data, request: Request) -> tuple[Solution, Result]:
     """The solution, and the route's own result from which it was made."""
+    check_settings(
+        request.method, request.tol, request.max_iter, request.progress, request.callback
+    )
+    with with_heartbeat(request.progress) as progress:
+        return _run_route(model, data, request._replace(progress=progress))
+
+
+def _run_route(model: Model, data: Data, request: Request) -> tuple[Solution, Result]:
     method, tol, max_iter, start, algorithm, solver, solver_options, progress, callback = request
-    check_settings(method, tol, max_iter, progress, callback)
     given = Problem.bind(model, data)
     if method == "paper":
         require_applicable(model, given)

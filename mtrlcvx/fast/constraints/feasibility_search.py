@@ -44,8 +44,11 @@ from .jacobian import Jacobian
 
 STEPS_PER_ROUND, MAX_ROUNDS = 25, 40
 """A certificate is tried after each round of L-BFGS steps, at the cost of a top eigenvalue."""
-CHEAP_ROUNDS = 2
-"""Most searches end within these. Later rounds are worth a Gauss–Newton factorisation each."""
+CHEAP_ROUNDS, QUICK = 2, 0.01
+"""Most searches end within these rounds. Later ones are worth a Gauss–Newton factorisation each,
+once a round has left more than the share `QUICK` of the largest violation."""
+DENSE = 0.15
+"""Past this share of entries, products of the Jacobian are quicker as dense ones."""
 MAX_RANK, MAX_NEWTON_ROWS = 60, 1500
 """Limits on the cost of a step. Past them, the search may take more steps or stay undecided."""
 NUDGE = 1e-3
@@ -84,9 +87,11 @@ def search(hard: FeasibilityProblem, margin: float, R: Array) -> tuple[Finding, 
     # A variance of only m² allows a covariance of m, so the tolerance must be below margin².
     met = min(MET_IN_SEARCH, (0.03 * hard.n_tasks * margin or 1) ** 2) / hard.n_tasks + 1e-16
     finding, random = Finding(False), np.random.default_rng(0)
+    worst, is_slow = np.inf, False
     for done in range(MAX_ROUNDS):
         at = evaluate(R.ravel())
-        precondition = _gauss_newton_preconditioner(hard, at) if done >= CHEAP_ROUNDS else None
+        is_slow, worst = is_slow or (done >= CHEAP_ROUNDS and at.worst > QUICK * worst), at.worst
+        precondition = _gauss_newton_preconditioner(hard, at) if is_slow else None
         precondition = precondition or _diagonal_preconditioner(hard, at.R)
         for point in descend(evaluate, at.R.ravel(), precondition, STEPS_PER_ROUND):
             if (at := point.at).worst <= met:
@@ -186,7 +191,11 @@ def _gauss_newton_preconditioner(
     x, jacobian = at.R.ravel(), Jacobian(hard.compact.take(near), at.R).matrix
     along = jacobian @ x  # Rescaling R changes nothing, so this part of each row is removed.
     damping = 0.3 * at.worst + 1e-12 / hard.n_tasks
-    gram = (jacobian @ jacobian.T).toarray() - np.outer(along, along)
+    if jacobian.nnz > DENSE * np.prod(jacobian.shape):
+        gram = (jacobian := jacobian.toarray()) @ jacobian.T
+    else:
+        gram = (jacobian @ jacobian.T).toarray()
+    gram -= np.outer(along, along)
     factor = lu_factor(gram + np.diag(damping * hard.sizes[near] ** 2))
 
     def precondition(gradient: Array) -> Array:

@@ -9,6 +9,9 @@ y of C at some point c, and with the multipliers λ of the equations, every feas
 So g = 0 and offset > 0 is a contradiction (Farkas's lemma). The shortest vector is found here by
 alternating projections, which do have a fixed point, so that Anderson's method speeds them up.
 
+Where x begins with a semidefinite matrix of a given trace, as Ω is, that part of x has at most this
+norm. Its part of g then need not vanish, but only be small against the offset.
+
 Applied to the constraints on a program's multipliers, the same proof shows that a feasible program
 has no lower limit.
 
@@ -22,7 +25,9 @@ Cheney and Goldstein (1959), Proximity maps for convex sets.
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from ...compiler.cones import Semidefinite
 from ...data import Array
 from ...tolerances import FEASIBLE
 from .. import douglas_rachford as dr
@@ -104,10 +109,25 @@ def _is_proof(graph: Graph, y: Array, c: Array, of_equations: Array, x: Array, u
     of_equations = of_equations * (shares[1] > least)
     magnitudes = np.abs(of_equations)
     g = np.abs(y @ rows.matrix + of_equations @ equations.matrix)
+    length, trace = _bounded_matrix(graph)
+    doubt, g[:length] = trace * np.linalg.norm(g[:length]), 0
     if (g > CANCELLED * (sizes @ abs(rows.matrix) + magnitudes @ abs(equations.matrix))).any():
         return False
     radius = RADIUS * (np.abs(x) + unit * graph.columns)
-    doubt = g @ radius + sizes @ rows.error(radius) + magnitudes @ equations.error(radius)
+    doubt += g @ radius + sizes @ rows.error(radius) + magnitudes @ equations.error(radius)
     doubt += FEASIBLE * sizes @ (np.abs(rows.constant) + np.abs(c))
     doubt += FEASIBLE * magnitudes @ np.abs(equations.constant)
     return bool(y @ (rows.constant - c) + of_equations @ equations.constant > doubt)
+
+
+def _bounded_matrix(graph: Graph) -> tuple[int, float]:
+    """The length and trace of x's first entries, if the first set and equation make them as Ω."""
+    if not graph.functions or not isinstance(cone := graph.functions[0], Semidefinite):
+        return 0, 0.0
+    length, width = cone.packing.length, graph.program.width
+    if length > width or not len(graph.equations.constant):
+        return 0, 0.0
+    copy, first = graph.blocks[0].map, graph.equations.matrix[:1].toarray()[0]
+    is_copy = not (copy.matrix != sparse.eye_array(length, width)).nnz and not copy.constant.any()
+    is_trace = np.array_equal(first, np.pad(cone.packing.identity, (0, width - length)))
+    return (length, abs(float(graph.equations.constant[0]))) if is_copy and is_trace else (0, 0.0)

@@ -71,6 +71,7 @@ class Graph:
         # Rows of single entries, as when each block selects from W, make the system diagonal.
         is_diagonal = counts.max(initial=0) <= 1 and not len(self._constants)
         self._is_diagonal = is_diagonal and bool(np.diff(self._transposed.indptr).all())
+        self.rho, self._is_factorised = np.empty(0), False
 
     def pooled(self, values: Array) -> Array:
         """Each value replaced by the mean over the entries of u that share one step with it."""
@@ -79,7 +80,8 @@ class Graph:
 
     def factorise(self, rho: Array) -> None:
         """Set the weight of each entry of u. The work waits for the next projection."""
-        self.rho, self._is_factorised = rho, False
+        if not np.array_equal(rho, self.rho):
+            self.rho, self._is_factorised = rho, False
 
     @cached_property
     def _system(self) -> SaddlePointSystem | None:

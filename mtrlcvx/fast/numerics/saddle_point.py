@@ -5,10 +5,10 @@ refinement against the unshifted matrix then removes the shift's error.
 """
 
 import numpy as np
-import qdldl
 from scipy import sparse
 
-from ...data import Array, Matrix
+from ...data import Array, Indices, Matrix
+from .bordered import Factors, factorised
 
 REGULARISATION = 1e-7
 """The relative shift. A larger one is safer for redundant equations, and slows the refinement."""
@@ -34,7 +34,7 @@ class SaddlePointSystem:
         row, one, other, border = row[upper], one[upper], other[upper], sparse.coo_array(B)
         i = np.concatenate([A.indices[one], border.col, np.arange(size)])
         j = np.concatenate([A.indices[other], width + border.row, np.arange(size)])
-        keys, slots = np.unique(j * size + i, return_inverse=True)
+        keys, slots = _ranked(j * size + i)
         self._slots, self._row, self._products = (
             slots[: len(row)].copy(),
             row,
@@ -46,7 +46,8 @@ class SaddlePointSystem:
         self._upper = sparse.csc_array(
             (self._fixed, (keys % size).astype(np.int32), ends.astype(np.int32)), shape=(size, size)
         )
-        self._solver, self._solution = None, np.zeros(size)
+        self._solver: Factors | None = None
+        self._solution = np.zeros(size)
         self._product, self._updates_left = np.zeros(size), 0  # The matrix times the solution.
         self._is_new = True
 
@@ -65,7 +66,7 @@ class SaddlePointSystem:
         # The two triangles count the shifted diagonal twice, and the true matrix has it unshifted.
         self._lower, self._excess_diagonal = self._upper.T, data[self._diagonal] + self._shifts
         if self._solver is None:
-            self._solver = qdldl.Solver(self._upper, upper=True)
+            self._solver = factorised(self._upper)
         else:
             self._solver.update(self._upper, upper=True)
 
@@ -83,3 +84,14 @@ class SaddlePointSystem:
             step = self._solver.solve(right - self._product)
             self._solution, self._product = last + step, right - self._shifts * step
         return self._solution
+
+
+def _ranked(keys: Indices) -> tuple[Indices, Indices]:
+    """The distinct keys in order, and each key's place among them.
+
+    Unlike `np.unique`, a stable sort only merges the few runs that these keys come in.
+    """
+    order, places = np.argsort(keys, kind="stable"), np.empty_like(keys)
+    is_first = np.diff(keys := keys[order], prepend=-1) > 0
+    places[order] = np.cumsum(is_first) - 1
+    return keys[is_first], places

@@ -4,6 +4,7 @@
 
 This is the linear step of graph form splitting. Its optimality conditions are a quasi-definite
 system, which is factorised by sparse LDLᵀ, so thousands of equations cost only their entries.
+Where that factor would fill in, conjugate gradients take the long rows of A.
 A, a, E, e and the cost come from a compiled term (a `Program`). ρ holds ADMM's penalty parameters.
 
 References
@@ -22,6 +23,7 @@ from scipy import sparse
 from ...compiler.affine import stacked
 from ...compiler.program import Program
 from ...data import Array
+from ..numerics.filled_system import FilledSystem, would_fill
 from ..numerics.saddle_point import SaddlePointSystem
 
 NARROW = 4
@@ -84,8 +86,12 @@ class Graph:
             self.rho, self._is_factorised = rho, False
 
     @cached_property
-    def _system(self) -> SaddlePointSystem | None:
-        return None if self._is_diagonal else SaddlePointSystem(self._narrow, self._border)
+    def _system(self) -> SaddlePointSystem | FilledSystem | None:
+        if self._is_diagonal:
+            return None
+        if would_fill(self._narrow, wide := self.map.matrix[self._wide]):
+            return FilledSystem(self._narrow, wide, self.equations.matrix)
+        return SaddlePointSystem(self._narrow, self._border)
 
     def _factorise(self) -> None:
         rho, slack_diagonal, self._is_factorised = self.rho, np.zeros(len(self._constants)), True

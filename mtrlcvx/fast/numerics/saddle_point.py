@@ -70,9 +70,13 @@ class SaddlePointSystem:
         else:
             self._solver.update(self._upper, upper=True)
 
+    def shifted_solution(self, right: Array) -> Array:
+        """Solve with the shifted matrix, which unlike `solve` is linear in the right side."""
+        assert self._solver is not None
+        return self._solver.solve(right)
+
     def solve(self, right: Array, refinements: int) -> Array:
         """Solve by steps of iterative refinement, starting from the last solution."""
-        assert self._solver is not None
         if self._is_new:  # The last solution is that of another matrix, and may be far off.
             refinements, self._is_new = max(refinements, 2), False
         for _ in range(refinements):
@@ -81,7 +85,7 @@ class SaddlePointSystem:
                 self._product = self._upper @ last + self._lower @ last
                 self._product -= self._excess_diagonal * last
                 self._updates_left = UPDATES
-            step = self._solver.solve(right - self._product)
+            step = self.shifted_solution(right - self._product)
             self._solution, self._product = last + step, right - self._shifts * step
         return self._solution
 

@@ -32,10 +32,21 @@ def adelie_time(python: str, **arrays: Any) -> list[float]:
         return list(map(float, subprocess.check_output([python, "-I", script, file]).split()))
 
 
+def sparse_problem(n_rows: int, n_features: int, n_tasks: int, noise: float) -> tuple[Any, Any]:
+    """Synthetic rows with 20 features that matter. With little noise, a path keeps few more."""
+    rng = np.random.default_rng(21)
+    X = rng.normal(size=(n_rows, n_features))
+    signal = X[:, :20] @ rng.normal(size=(20, n_tasks))
+    return X, signal + noise * rng.normal(size=signal.shape)
+
+
 def rows(folder: Path, python: str | None) -> Iterator[list[str]]:
     problems = {
         "synthetic, 300 × 5,000, independent": wide_problem(correlation=0.0),
         "the same, neighbours correlated": wide_problem(),
+        "synthetic, 200 × 10,000, 10 tasks": sparse_problem(200, 10_000, 10, 3.0),
+        "synthetic, 300 × 5,000, 3 tasks": sparse_problem(300, 5000, 3, 2.0),
+        "synthetic, 400 × 4,000, 10 tasks, little noise": sparse_problem(400, 4000, 10, 0.5),
         "arts": yahoo(folder, "arts")[:2],
     }
     for name, (X, Y) in problems.items():

@@ -6,7 +6,7 @@ Here f is the loss, W is the sum of the components, V is the one whose covarianc
 is the sum of the terms on Ω, which is positive semidefinite with trace 1.
 
 For the point, each component and Ω are moved towards a strictly feasible point until they meet
-their constraints (`interior`).
+their constraints (`slater_point`).
 
 If some term sees several variables, all of them move together, towards one such point (`joint`).
 

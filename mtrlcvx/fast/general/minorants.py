@@ -7,7 +7,7 @@ Fenchel's inequality, any multipliers y give
 
 x holds the given entries, Ω or W, and then the terms' own variables. In those g must be 0, or the
 minorant would fall without limit. The y with that property and a finite f*(y) form the domain of a
-second program, so `interior` restores them just as it does a primal point.
+second program, so `slater_point` restores them just as it does a primal point.
 
 The stored c, A and b differ by rounding from those of the terms as written, and the own part of g
 is 0 only to rounding. A large y magnifies both errors. Over a box |x| ≤ r that holds the optimum,

@@ -1,4 +1,4 @@
-"""Write a `Program` as a quadratic program over linear inequalities and second-order cones.
+"""Write a `Program` as a quadratic program over linear, second-order and exponential cones.
 
     minimise  ⟨cost, x⟩ + ‖Rx + r‖²/2    subject to  Gx + g in the cones,  Ex + e = 0
 
@@ -21,7 +21,7 @@ from scipy import sparse
 from ..data import Array, Matrix
 from ..errors import NotCompiled
 from .affine import Affine, picking
-from .cones import Orthant, SecondOrder
+from .cones import Exponential, Orthant, SecondOrder
 from .functions import Function, Interval, Zero
 from .groups import Balls, GroupNorms, OfNorms
 from .maxima import SortedSum
@@ -41,12 +41,15 @@ class ConeForm(NamedTuple):
         cones, then the second, and so on. A linear inequality is a cone of length 1.
     in_arguments : sparse matrix
         The derivative of the rows in u.
+    has_exponential : bool
+        The last run is of exponential cones.
     """
 
     cost: Array
     rows: Affine
     shapes: list[tuple[int, int]]
     in_arguments: Matrix
+    has_exponential: bool
 
 
 def cone_form(
@@ -77,6 +80,7 @@ class _Epigraphs:
         self.sizes = np.concatenate([sizes, np.ones(3 * len(sizes) + 1)])  # Room for every t.
         self.cost = np.zeros(len(self.sizes))
         self.cones: dict[int, list[Matrix]] = {}
+        self.exponential: list[Matrix] = []
         self.squares: list[Matrix] = []
 
     def picked(self, columns: Array, values: Array | float = 1.0) -> Matrix:
@@ -91,6 +95,8 @@ class _Epigraphs:
                 self._require(u)
             case SecondOrder():
                 self._require(u, function.length)
+            case Exponential():
+                self.exponential.append(u)
             case Interval():
                 self._limit_absolute(u, self._constant(function.weights))
             case Balls():
@@ -119,7 +125,10 @@ class _Epigraphs:
 
     def finished(self, u: Affine, cost: Array) -> ConeForm:
         runs, shapes = [self.picked(np.arange(0))], []
-        for length, parts in self.cones.items():
+        for length, parts in [
+            *self.cones.items(),
+            *[(3, self.exponential)] * bool(self.exponential),
+        ]:
             rows = sparse.vstack(parts, format="csr")
             rows = _times(1 / self._sizes_of(rows, length).repeat(length), rows)
             shapes.append((length, count := rows.shape[0] // length))
@@ -129,7 +138,7 @@ class _Epigraphs:
         constant = rows[:, : self.one + 1] @ np.append(u.constant, 1)
         matrix = sparse.hstack([in_u @ u.matrix, in_t], format="csr")
         cost = np.concatenate([cost, self.cost[self.one + 1 : self.end]])
-        return ConeForm(cost, Affine(matrix, constant), shapes, in_u)
+        return ConeForm(cost, Affine(matrix, constant), shapes, in_u, bool(self.exponential))
 
     def _sizes_of(self, rows: Matrix, length: int = 1) -> Array:
         """The root mean square size of each group of rows, without their constants."""

@@ -24,8 +24,8 @@ from .maxima import LogSumExp
 from .roots import FallingRoots
 from .separable import Exp
 
-LONGEST_SEARCH = 1e30
-"""The search for λ ends at this multiple of a first guess, as it must if a set is empty."""
+LONGEST_SEARCH = 1e14
+"""The search for λ ends at this multiple of its natural size, as it must if a set is empty."""
 
 
 class Sublevel(ConvexSet):
@@ -116,11 +116,14 @@ class Sublevel(ConvexSet):
             u = function.prox(values, np.where(moves > 0, moves, steps).repeat(length))
             return np.where((moves > 0).repeat(length), u, allowed), s - moves * self.slopes
 
-        def excess(multipliers: Array) -> Array:
-            return self._left_sides(function, *point(multipliers), margin)
+        natural = binds / (steps * self.steepness)
 
-        guess = binds * np.fmin(at_zero, self.steepness) / (steps * self.steepness**2)
-        self._multipliers = self._roots(excess, LONGEST_SEARCH * guess, 0.0, guess, at_zero)
+        def excess(multipliers: Array) -> Array:
+            sides = self._left_sides(function, *point(multipliers), margin)
+            return np.where(multipliers > LONGEST_SEARCH * natural, np.minimum(sides, 0), sides)
+
+        guess = natural * np.fmin(at_zero / self.steepness, 1).clip(0)
+        self._multipliers = self._roots(excess, 1e3 * LONGEST_SEARCH * natural, 0.0, guess, at_zero)
         u, t = point(self._multipliers)
         return np.append(rebuild(u), t)
 

@@ -16,7 +16,7 @@ Karlin, Manasse, Rudolph and Sleator (1988), Competitive snoopy caching.
 import math
 from collections.abc import Callable
 
-from ...compiler.cones import SecondOrder
+from ...compiler.cones import Exponential, SecondOrder
 from ...errors import NotCompiled
 from ...models.result import SplittingState
 from ..driver import drive
@@ -29,7 +29,7 @@ from .splitting import TreeSplitting
 USUAL_STEPS = 18
 """The steps of the interior-point method, with its set-up counted as five."""
 USUAL_ITERATIONS, WITH_OWN_CONES = 100, 250
-"""The splitting's iterations, and those where second-order cones hold a term's own variables."""
+"""The splitting's iterations, and those where curved cones hold a term's own variables."""
 STEP, ROW, FLOP = 1.3e-3, 1.7e-7, 6e-10
 """The work in a step for its Python calls, for a row of the cones, and for an operation of LDLᵀ."""
 ITERATION, ENTRY, DENSE_FLOP = 2e-4, 8e-8, 3e-10
@@ -94,6 +94,8 @@ class _Offer:
 def _usual_iterations(tree: TreeSplitting) -> int:
     for _, node, _ in tree.graphs:
         pairs = zip(node.graph.functions, node.dual.on_own, strict=True)
-        if any(on_own and isinstance(function, SecondOrder) for function, on_own in pairs):
+        if any(
+            on_own and isinstance(function, SecondOrder | Exponential) for function, on_own in pairs
+        ):
             return WITH_OWN_CONES
     return USUAL_ITERATIONS

@@ -96,7 +96,8 @@ class InteriorPoint(Engine[Iterate, Iterate]):
         self.form = cone_form(graph.functions, graph.spans, graph.map, graph.sizes, program.cost)
         if not self.form.shapes:
             raise NotCompiled("it has no cone")
-        self.cones, rows = Cones(self.form.shapes), self.form.rows
+        self.cones = Cones(self.form.shapes, has_exponential=self.form.has_exponential)
+        rows = self.form.rows
         self.G, self.g, self._Gt = rows.matrix, rows.constant, rows.matrix.T
         lengths = np.sqrt(equations.matrix.power(2).sum(axis=1))
         self.equation_units = 1 / np.where(lengths > 0, lengths, 1)
@@ -244,7 +245,7 @@ class InteriorPoint(Engine[Iterate, Iterate]):
         return unflat(self.units * x[: len(self.units)], self.tree.shape[0])
 
     def _cone_of_each_row(self) -> Array:
-        """The number of the second-order cone that each row is in, or −1."""
+        """The number of the cone that each row is in, or −1 for a linear inequality."""
         runs, start = [], 0
         for length, count in self.form.shapes:
             runs.append(

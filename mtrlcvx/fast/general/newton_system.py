@@ -3,7 +3,7 @@
     [ H + Gᵀ(D + Σ (ppᵀ − mmᵀ))G   Eᵀ ]
     [ E                            0  ]
 
-H has a dense block for each task, D is diagonal, and each second-order cone has a p and an m. So
+H has a dense block for each task, D is diagonal, and each curved cone has a p and an m. So
 each row of G, each pᵀG and each mᵀG brings its outer product. One with many entries would fill the
 matrix, and gets an unknown of its own instead. As D − mmᵀ is positive definite, the whole is then
 quasi-definite, and LDLᵀ needs no pivoting. The pattern never changes, so its ordering is found
@@ -36,7 +36,7 @@ that only wide rows hold has a pivot near 0, whose reciprocal swamps those rows'
 
 
 class NewtonSystem:
-    """The system for the rows G, of which row i is in the second-order cone `cones[i]`, or −1.
+    """The system for the rows G, of which row i is in the curved cone `cones[i]`, or −1.
 
     H is on the first `n_blocks` × `block` unknowns.
     """

@@ -11,6 +11,8 @@ maps the cone onto itself and e to v. Its square is 2vvᵀ − J, and its invers
 The *Nesterov–Todd scaling* of two interior points s and z is the T = θB(v) with Ts = T⁻¹z. That
 common point is called λ. Every array here has a column for each cone.
 
+Exponential cones have no such algebra, and `exponential_scaling` stands in for it.
+
 References
 ----------
 Nesterov and Todd (1997), Self-scaled barriers and interior-point methods for convex programming.
@@ -23,6 +25,7 @@ from typing import Any
 import numpy as np
 
 from ...data import Array
+from .exponential_scaling import CENTRAL, ExponentialScaling
 
 
 class Cones:
@@ -30,6 +33,7 @@ class Cones:
 
     A problem whose cones differ in scale gives each run two rows, with an entry for each cone: its
     `weights` in the duality gap, and its `sizes`, the multiples of μe that s ∘ z should be there.
+    If it `has_exponential` cones, they are the last run, and each counts as three inequalities.
 
     Attributes
     ----------
@@ -44,13 +48,17 @@ class Cones:
         shapes: Sequence[tuple[int, int]],
         weights: Sequence[Array] | None = None,
         sizes: Sequence[Array] | None = None,
+        *,
+        has_exponential: bool = False,
     ) -> None:
-        self.shapes = shapes
+        self.shapes, self.has_exponential = shapes, has_exponential
         self.ends = np.cumsum([0, *(length * count for length, count in shapes)]).tolist()
         self.size = self.ends[-1]
         self._weights, self.centre = np.ones(self.size), np.zeros(self.size)
         for at, run in enumerate(self.split(self.centre)):
             run[0] = 1 if sizes is None else sizes[at]
+        if has_exponential:
+            self.split(self.centre)[-1][:] = 1
         for run, own in zip(self.split(self._weights), weights or (), strict=False):
             run[:] = own
         self.degree = float(self._weights @ self.centre)
@@ -61,8 +69,15 @@ class Cones:
         return [x[start:stop].reshape(shape) for start, stop, shape in spans]
 
     def lifted(self, x: Array) -> Array:
-        """x, with the first entry of each cone raised until x − e is in it."""
-        for run in self.split(x := x.copy()):
+        """x, with the first entry of each cone raised until x − e is in it.
+
+        An exponential cone gets a central point of about its size, which is also in its dual.
+        """
+        runs = self.split(x := x.copy())
+        if self.has_exponential:
+            run = runs.pop()
+            run[:] = CENTRAL * np.maximum(np.abs(run).max(axis=0), 1)
+        for run in runs:
             run[0] = np.maximum(run[0], _tail_norms(run) + 1)
         return x
 
@@ -72,11 +87,12 @@ class Cones:
 
 
 class Scaling:
-    """The Nesterov–Todd scaling T of s and z. `runs` has that of each run of cones."""
+    """The Nesterov–Todd scaling T of s and z. `runs` has that of each run of symmetric cones."""
 
     def __init__(self, cones: Cones, s: Array, z: Array) -> None:
         self._split = cones.split
-        pairs = zip(cones.split(s), cones.split(z), strict=True)
+        pairs = list(zip(cones.split(s), cones.split(z), strict=True))
+        self._last = [ExponentialScaling(*pairs.pop())] if cones.has_exponential else []
         self.runs = [(_Linear if len(s) == 1 else _SecondOrder)(s, z) for s, z in pairs]
 
     def squared(self, x: Array) -> Array:
@@ -86,9 +102,9 @@ class Scaling:
     def outer_form(self) -> Array:
         """The rows D, p and m, for which T² is diag(D) + ppᵀ − mmᵀ in each cone.
 
-        p and m are eigenvectors, and the sum is positive definite also without p.
+        The sum is positive definite also without p.
         """
-        return np.hstack([run.outer_form().reshape(3, -1) for run in self.runs])
+        return np.hstack([run.outer_form().reshape(3, -1) for run, *_ in self._by_run()])
 
     def aim(self, target: Array, ds: Array, dz: Array) -> Array:
         """Ty, for the y with λ ∘ y = target − TΔs ∘ T⁻¹Δz."""
@@ -99,7 +115,7 @@ class Scaling:
         return np.max([run.shrinkages(*own) for run, *own in self._by_run(ds, dz)], axis=0)
 
     def _by_run(self, *vectors: Array) -> Iterator[tuple[Any, ...]]:
-        return zip(self.runs, *map(self._split, vectors), strict=True)
+        return zip([*self.runs, *self._last], *map(self._split, vectors), strict=True)
 
 
 class _Linear:

@@ -13,6 +13,7 @@ from mtrlcvx.fast.general.splitting import TreeSplitting
 from mtrlcvx.fast.loss import profile_loss
 from mtrlcvx.fast.monitor import Monitor
 from mtrlcvx.fast.numerics.cone_algebra import Cones, Scaling
+from mtrlcvx.fast.numerics.exponential_scaling import ExponentialScaling
 from mtrlcvx.models.problem import Problem
 
 
@@ -46,6 +47,10 @@ TERMS = [
     lambda W, c: [c * cp.sum_largest(cp.norm(cp.diff(W, axis=1), 2, axis=0), 2)],
     lambda W, c: [c / 50 * cp.sum(cp.square(cp.sum(cp.abs(cp.diff(W)), axis=1)))],
     lambda W, c: [c * cp.sum(cp.pos(cp.norm(cp.diff(W), 2, axis=0) - 1))],
+    lambda W, c: [c * cp.log_sum_exp(cp.norm1(W, axis=0))],
+    lambda W, c: [c * cp.sum(cp.kl_div(W[1:] + 1, W[:-1] + 1))],
+    lambda W, c: [-cp.sum(cp.log(2 * c - cp.norm1(W, axis=0))) / 9],
+    lambda W, c: [cp.exp(W[1:]) <= 1 + c + W[:-1]],
 ]
 
 
@@ -149,3 +154,30 @@ def test_the_price_follows_the_fill_of_the_tasks_graph():
         fills.append(np.sum(np.diff(system._solver.factors()[0].indptr) ** 2.0))
     assert fills[1] > 10 * fills[0]
     assert prices[1] / prices[0] == pytest.approx(fills[1] / fills[0], rel=0.5)
+
+
+def exponential_barrier_slope(s):
+    """∇f by complex steps."""
+    x, y, z = (s[:, None] + 1e-30j * np.eye(3)[:, :, None]).reshape(3, 3, -1)
+    return -np.log((y * np.log(z / y) - x) * y * z).imag / 1e-30
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_exponential_scaling_meets_its_definitions(seed):
+    rng, slope = np.random.default_rng(seed), exponential_barrier_slope
+    y, top, depth = np.exp(rng.normal(size=(3, 2, 4)))
+    s, shadow = np.stack([y * np.log(top / y) - depth, y, top], axis=1)
+    shadow[:, 0] = 3 * s[:, 0]  # This cone is on the central path.
+    scaling, (a, b) = ExponentialScaling(s, z := -slope(shadow)), rng.normal(size=(2, 3, 4))
+    assert scaling.squared(s) == pytest.approx(z)
+    assert scaling.squared(shadow) == pytest.approx(-slope(s))
+    diagonal, p, m = scaling.outer_form()
+    outer = diagonal * a + p * np.sum(p * a, axis=0) - m * np.sum(m * a, axis=0)
+    assert outer == pytest.approx(scaling.squared(a))
+
+    def hessian_times_b(at):
+        return (slope(at + 1e-4 * b) - slope(at - 1e-4 * b)) / 2e-4
+
+    third = (hessian_times_b(s + 1e-4 * a) - hessian_times_b(s - 1e-4 * a)) / 2e-4
+    aim = scaling.aim(np.full((3, 4), 2.0), a, hessian_times_b(s))
+    assert aim == pytest.approx(third / 2 - 2 * slope(s), rel=1e-3, abs=1e-3)

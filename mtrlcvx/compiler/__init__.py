@@ -8,8 +8,9 @@ solver Epsilon (see below). Any other atom is expanded into cones by CVXPY's can
 fᵢ, and `reading` finds the Aᵢ and bᵢ. `equilibration` then scales the `program`. The fᵢ are in
 `separable`, `groups` (with `norms`), `maxima`, `spectral`, `matrix_fraction`, `variational`,
 `cones` and `sublevel`, and their interface is in `functions`. `batching` expands the other atoms,
-and `elimination` removes variables that only spell a variational penalty. `selection` turns a
-program that needs no linear solve into penalties, and `cone_form` one into cones alone.
+and `inlining` and `elimination` remove variables that only spell a norm or a variational penalty.
+`selection` turns a program that needs no linear solve into penalties, and `cone_form` one into
+cones alone.
 
 References
 ----------

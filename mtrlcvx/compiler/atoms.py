@@ -136,11 +136,30 @@ def recognise(atom: Expression, weights: Array) -> Recognised | None:
 
 
 def in_known_atoms(atom: Expression) -> Expression:
-    """`log1p` and a divergence from or to a positive constant, in `log` and `entr`, or the atom."""
+    """An equal expression whose atoms have a prox, or else the atom itself."""
     if (name := kind(atom)) == "log1p":
         return cp.log(1 + atom.args[0])
-    if name != "kl_div":
+    if name == "maximum":
+        return _maximum_of_norms(atom)
+    return _divergence(atom) if name == "kl_div" else atom
+
+
+def _maximum_of_norms(atom: Expression) -> Expression:
+    """The larger of norms and a constant as a `pos`, and that of several norms as a `max`."""
+    varying = [part for part in atom.args if not part.is_constant()]
+    if not varying or any(part.is_affine() or part.shape != atom.shape for part in varying):
         return atom
+    if len(varying) == len(atom.args):
+        largest = cp.max(cp.vstack([cp.vec(part, order="F") for part in varying]), axis=0)
+        return cp.reshape(largest, atom.shape, order="F") if as_norms(largest) else atom
+    floor, *others = (adapter.dense(part.value) for part in atom.args if part.is_constant())
+    if others or varying[1:] or not floor.any() or not np.isfinite(floor).all():
+        return atom
+    return cp.pos(varying[0] - floor) + floor if as_norms(varying[0]) else atom
+
+
+def _divergence(atom: Expression) -> Expression:
+    """`kl_div` or `rel_entr` from or to a positive constant, in `log` and `entr`."""
     x, y = atom.args
     fixed, other = (x, y) if x.is_constant() else (y, x)
     if not fixed.is_constant() or other.shape != atom.shape:

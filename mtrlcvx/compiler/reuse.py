@@ -29,6 +29,7 @@ from .decomposition import Decomposition
 from .elimination import eliminated
 from .functions import Function, Weighted
 from .groups import OfNorms
+from .inlining import Inlined, inlined
 from .program import Program
 from .spectral import OfEigenvalues
 from .sublevel import Sublevel
@@ -74,7 +75,7 @@ class Reusable:
 
     `given` names the variables that the term was called with. Their entries may differ in each
     call of `program`, and the form is taken apart at most once. With `eliminates`, own variables
-    are minimised out where `elimination` can.
+    are minimised out where `inlining` or `elimination` can.
     """
 
     def __init__(
@@ -89,8 +90,12 @@ class Reusable:
         self._plain: dict[Hashable, _Kept] = {}
 
     @cached_property
+    def _inlined(self) -> Inlined:
+        return inlined(self._unit_form) if self.eliminates else Inlined(self._unit_form, [])
+
+    @cached_property
     def _parts(self) -> Decomposition:
-        return decomposed(self._unit_form, self._arguments)
+        return decomposed(self._inlined.form, self._arguments)
 
     def program(
         self,
@@ -118,7 +123,8 @@ class Reusable:
                 first, variables = plain.program.in_units(units), plain.variables
             else:
                 first = compile_parts(self._parts, given, self.name, owner, drop_redundant)
-                first, variables = eliminated(first) if self.eliminates else first, self._variables
+                first = self._inlined.completed(eliminated(first)) if self.eliminates else first
+                variables = self._variables
             program = finish(first) if finish else first
             # A map may be a view of the user's array, which is free to change.
             blocks, evaluate = deepcopy(program.blocks), first.evaluate and program.evaluate

@@ -18,6 +18,7 @@ import numpy as np
 from scipy import sparse
 
 from ..data import Array
+from ..tolerances import FEASIBLE
 from .affine import Affine, stacked
 from .functions import ConvexSet, Function, Margin
 from .maxima import LogSumExp
@@ -98,6 +99,19 @@ class Sublevel(ConvexSet):
         if domain is not None and not domain.contains(u, 0.0):
             return False
         return bool((self._left_sides(self.function, u, t, margin) <= 0).all())
+
+    def has_empty_set(self, v: Array, radius: float) -> bool:
+        """Whether some inequality fails by far more than rounding, within this distance of v.
+
+        Its projection u then ends at a huge λ, and the subgradient (v − u)/λ there is nearly 0.
+        """
+        nearest = self.project(v, 0.0)
+        u, t = np.split(nearest, [-self.count])
+        with np.errstate(all="ignore"):
+            falls = self._sums(np.abs(v[: -self.count] - u)) / self._multipliers
+            falls = (falls + np.abs(self.slopes)) * (radius + np.abs(v - nearest).max())
+            sides = self._left_sides(self.function, u, t, 0.0)
+        return bool((np.isfinite(sides) & (sides > falls + FEASIBLE * abs(self.constants))).any())
 
     def _nearest(self, v: Array, margin: Margin, steps: Array) -> Array:
         """The search is for λ over the steps, which is the same when they change."""

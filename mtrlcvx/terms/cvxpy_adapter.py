@@ -204,6 +204,11 @@ def structure(variable: Node) -> Literal["full", "symmetric", "diagonal", "other
     return "full"
 
 
+def stated_attributes(variable: Node) -> dict[str, Any]:
+    """Those that the variable was made with, such as nonneg=True."""
+    return {k: x for k, x in variable.attributes.items() if x is not False and x is not None}
+
+
 def is_continuous(variable: Node) -> bool:
     return not (variable.attributes["boolean"] or variable.attributes["integer"])
 
@@ -249,11 +254,8 @@ def digest(value: object, variables: list[Node]) -> bytes | None:
             pending += contents.values()
         elif name == "variable":
             # One that is not listed was made in rewriting an atom, and counts as it comes.
-            stated = [
-                (k, x) for k, x in item.attributes.items() if x is not False and x is not None
-            ]
             words += [places.setdefault(item.id, len(places)), item.shape]
-            pending.append(stated)
+            pending.append(stated_attributes(item))
         elif name == "leaf":
             pending.append(item.value)
         elif name == "dict":

@@ -28,6 +28,7 @@ import numpy as np
 from scipy import sparse
 
 from ...compiler.cones import Semidefinite
+from ...compiler.sublevel import Sublevel
 from ...data import Array
 from ...tolerances import FEASIBLE
 from .. import douglas_rachford as dr
@@ -58,6 +59,10 @@ def proves_empty(graph: Graph, v: Array, unit: float) -> bool:
 
     The search goes on for as long as the distance between the graph and the sets barely falls.
     """
+    for region, at in zip(graph.functions, graph.spans, strict=True):
+        radius = RADIUS * float(np.max(np.abs(v[at]) + unit * graph.sizes[at]))
+        if isinstance(region, Sublevel) and region.has_empty_set(v[at], radius):
+            return True
     state = dr.start(v, rho := 1 / graph.sizes**2)
     graph.factorise(rho)
 

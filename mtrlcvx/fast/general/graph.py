@@ -4,7 +4,7 @@
 
 This is the linear step of graph form splitting. Its optimality conditions are a quasi-definite
 system, which is factorised by sparse LDLᵀ, so thousands of equations cost only their entries.
-Where that factor would fill in, conjugate gradients take the long rows of A.
+Where that factor would fill in, conjugate gradients take the rows of A that cause it.
 A, a, E, e and the cost come from a compiled term (a `Program`). ρ holds ADMM's penalty parameters.
 
 References
@@ -23,7 +23,7 @@ from scipy import sparse
 from ...compiler.affine import stacked
 from ...compiler.program import Program
 from ...data import Array
-from ..numerics.filled_system import FilledSystem, would_fill
+from ..numerics.filled_system import FilledSystem, rows_to_iterate
 from ..numerics.saddle_point import SaddlePointSystem
 
 NARROW = 4
@@ -63,9 +63,11 @@ class Graph:
         self.spans = [slice(*pair) for pair in pairwise(ends.tolist())]
         self.sizes, self.columns = self._equilibrated()
         counts = np.diff(self.map.matrix.indptr)
-        self._wide = np.flatnonzero(counts > NARROW)
+        iterated = rows_to_iterate(self.map.matrix, counts > NARROW)
+        self._is_iterative = iterated is not None
+        self._wide = np.flatnonzero(is_wide := counts > NARROW if iterated is None else iterated)
         narrow = self.map.matrix.copy()
-        narrow.data[np.repeat(counts > NARROW, counts)] = 0
+        narrow.data[np.repeat(is_wide, counts)] = 0
         narrow.eliminate_zeros()
         self._transposed = sparse.csr_array(narrow.T)
         self._narrow = narrow
@@ -89,8 +91,8 @@ class Graph:
     def _system(self) -> SaddlePointSystem | FilledSystem | None:
         if self._is_diagonal:
             return None
-        if would_fill(self._narrow, wide := self.map.matrix[self._wide]):
-            return FilledSystem(self._narrow, wide, self.equations.matrix)
+        if self._is_iterative:
+            return FilledSystem(self._narrow, self.map.matrix[self._wide], self.equations.matrix)
         return SaddlePointSystem(self._narrow, self._border)
 
     def _factorise(self) -> None:

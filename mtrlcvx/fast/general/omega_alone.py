@@ -18,6 +18,7 @@ from ...knowledge.compiled import Knowledge
 from ...knowledge.feasibility import FeasibilityProblem
 from ...terms.constraint import SOFT_WIDTH
 from .. import douglas_rachford as dr
+from .emptiness import equations_conflict
 from .nodes import CompiledNode, CompiledStep
 
 
@@ -35,10 +36,12 @@ def can_be_met(hard: FeasibilityProblem, margin: float) -> bool | None:
     rows = replace(hard.rows, bound=hard.rows.bound + margin * (hard.least > 0))
     owners = [*hard.cvxpy_only, *(region.owner for region in hard.regions)]
     program = hard.knowledge.as_program(1.0, rows, owners)
-    interior = CompiledNode(program, packing(hard.n_tasks).identity).interior
-    if interior.anchor is not None:
+    node = CompiledNode(program, packing(hard.n_tasks).identity)
+    if node.interior.anchor is not None:
         return True
-    return False if interior.is_empty else None
+    node.factorise(node.natural_rho(1.0))
+    is_empty = node.interior.is_empty or equations_conflict(node.graph, node.first_u)
+    return False if is_empty else None
 
 
 def project_compiled(

@@ -24,32 +24,49 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ...data import Array, Matrix
+from ...data import Array, Mask, Matrix
 from .bordered import MAX_BORDER
 from .saddle_point import SaddlePointSystem
 
-MAX_FLOPS = 1e11
-"""The estimate of a factorisation's work past which it is avoided. The estimate errs upwards."""
+MAX_WORK = 1e4
+"""A factorisation is avoided if its estimate, which errs upwards, is so many operations for each
+entry of the matrix. A fit's conjugate gradients pass over the entries some thousand times."""
 REDUCTION, MAX_STEPS = 0.03, 200
 """The factor by which each refinement reduces the residual, and the limit on a solve's steps."""
 
 
-def would_fill(A: Matrix, F: Matrix) -> bool:
-    """Whether `FilledSystem` is the better, by the envelope of a reverse Cuthill–McKee ordering.
+def rows_to_iterate(rows: Matrix, is_long: Mask) -> Mask | None:
+    """The rows that should form F, or None if the whole system is better factorised.
 
-    It also needs every variable to be in A, without which K is nearly singular.
+    The long rows would border the normal equations of the others. If even those fill in, F takes
+    every row of several entries. Each variable must be in a row outside F, or K is nearly singular.
     """
-    if F.shape[0] <= MAX_BORDER or not np.bincount(A.indices, minlength=A.shape[1]).all():
-        return False
-    # A good ordering puts the few very long rows and columns last, where they cost little.
-    pattern = sparse.block_array([[None, F.T], [F, None]], format="csr")
-    lengths = np.diff(pattern.indptr)
+    is_coupling = np.diff(rows.indptr) > 1
+
+    def may_leave(chosen: Mask) -> bool:
+        return bool(np.bincount(rows[~chosen].indices, minlength=rows.shape[1]).all())
+
+    if (is_coupling & ~is_long).sum() > MAX_BORDER and may_leave(is_coupling):
+        short = rows[is_coupling & ~is_long].astype(bool)
+        if _fills_in(short.T @ short):
+            return is_coupling
+    if is_long.sum() > MAX_BORDER and may_leave(is_long):
+        long = rows[is_long].astype(bool)
+        if _fills_in(sparse.block_array([[None, long.T], [long, None]])):
+            return is_long
+    return None
+
+
+def _fills_in(pattern: Matrix) -> bool:
+    """Judge a symmetric pattern by the envelope of its reverse Cuthill–McKee ordering."""
+    # A good ordering puts the few very long rows last, where they cost little.
+    lengths = np.diff((pattern := sparse.csr_array(pattern)).indptr)
     kept = np.flatnonzero(lengths <= 10 * np.sqrt(len(lengths)))
     pattern = pattern[kept][:, kept] + sparse.eye_array(len(kept))
     order = reverse_cuthill_mckee(pattern, symmetric_mode=True)
     first = np.minimum.reduceat(np.argsort(order)[pattern.indices], pattern.indptr[:-1])
     heights = np.cumsum(np.bincount(first, minlength=len(kept)) - 1.0)
-    return bool(heights @ heights > MAX_FLOPS)
+    return bool(heights @ heights > MAX_WORK * lengths.sum())
 
 
 class FilledSystem:

@@ -1,9 +1,12 @@
 """Proofs of emptiness on either side of a threshold that is known in closed form."""
 
+from functools import partial
+
 import cvxpy as cp
 import numpy as np
 import pytest
 
+import mtrlcvx as mx
 from mtrlcvx.compiler.packing import packing
 from mtrlcvx.fast.general.nodes import CompiledNode
 from mtrlcvx.knowledge.compiled import compile_knowledge
@@ -21,3 +24,24 @@ def test_the_sum_of_a_tridiagonal_covariance_is_at_most_2(size, share):
 
     program = compile_knowledge([term], range(size)).as_program(1.0)
     assert CompiledNode(program, packing(size).identity).interior.is_empty == (share > 1)
+
+
+@pytest.mark.parametrize("variance", [1.0, 2.0])
+def test_conflicting_equations_are_refused_without_a_conic_solver(monkeypatch, variance):
+    """A stationary Ω of trace 1 has every variance equal to 1/K."""
+    monkeypatch.setattr("mtrlcvx.exact.feasibility.search_exact", None)
+
+    def term(omega):
+        shares = cp.Variable(12)
+        return [
+            omega[1:, 1:] == omega[:-1, :-1],
+            cp.diag(omega) == shares,
+            shares[3] == variance / 12,
+        ]
+
+    fit = partial(mx.project_omega, np.eye(12) / 12, [term])
+    if variance == 1:
+        np.testing.assert_allclose(fit(), np.eye(12) / 12, atol=1e-6)
+    else:
+        with pytest.raises(mx.InfeasibleError):
+            fit()

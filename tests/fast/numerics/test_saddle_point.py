@@ -8,7 +8,7 @@ from scipy import sparse
 import mtrlcvx as mx
 from mtrlcvx.fast.general import graph
 from mtrlcvx.fast.numerics import bordered
-from mtrlcvx.fast.numerics.filled_system import FilledSystem, would_fill
+from mtrlcvx.fast.numerics.filled_system import FilledSystem, rows_to_iterate
 from mtrlcvx.fast.numerics.saddle_point import SaddlePointSystem
 from tests.problems.synthetic import related_tasks
 
@@ -60,17 +60,26 @@ def test_conjugate_gradients_reach_the_solution(seed):
     check(FilledSystem(A, F, E), A, sparse.vstack([F, E]), 5 * seed, random, 1)
 
 
-def test_a_random_pattern_fills_in_and_a_shuffled_band_does_not():
+@pytest.mark.parametrize("length", [3, 8])
+def test_a_random_pattern_fills_in_and_a_shuffled_band_does_not(length):
     random, size = np.random.default_rng(0), 10_000
     identity = sparse.eye_array(size, format="csr")
-    band = sparse.diags_array([1.0] * 8, offsets=range(8), shape=(size, size), format="csr")
-    assert would_fill(identity, rows(random, size, 8, size))
-    assert not would_fill(identity, band[:, random.permutation(size)])
+    band = sum(sparse.eye_array(size, k=k, format="csr") for k in range(length))
+
+    def chosen(*blocks):
+        matrix = sparse.vstack(blocks, format="csr")
+        return rows_to_iterate(matrix, np.diff(matrix.indptr) > graph.NARROW)
+
+    found = chosen(identity, scattered := rows(random, size, length, size))
+    assert not found[:size].any()
+    assert found[size:].all()
+    assert chosen(identity, band[:, random.permutation(size)]) is None
+    assert chosen(scattered) is None  # No row would be left to hold the variables.
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_fit_by_conjugate_gradients_encloses_the_optimum(monkeypatch, seed):
-    monkeypatch.setattr(graph, "would_fill", lambda A, F: F.shape[0] > 0)
+    monkeypatch.setattr(graph, "rows_to_iterate", lambda _, long: long if long.any() else None)
     data = mx.TaskData.from_arrays(*related_tasks(8, 4, 10, seed=seed)[:2])
     M = np.random.default_rng(seed).normal(size=(8, 8))
     term = [

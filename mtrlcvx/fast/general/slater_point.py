@@ -41,6 +41,8 @@ STEPS, STEPS_TO_BOUNDARY = 10, 500
 """The limits on steps: n times `STEPS` at the n-th margin, and `STEPS_TO_BOUNDARY` at margin 0."""
 WEIGHT_GROWTH = 20.0
 """The factor on the linear inequalities' weight, from each margin to the next."""
+DOUBT = 10.0
+"""Margins up to this many times the estimate of the deepest are still tried."""
 BISECTIONS = 7
 """They find the anchor's share to within 30%, and each costs a test of every set."""
 REFINEMENTS = 4
@@ -156,7 +158,10 @@ class Interior:
         lengths = [span.stop - span.start for span in self.spans]
         linear = np.repeat([region.entrywise for region in self.regions], lengths)
         states = [self.map(start)] * 2
+        distances: list[tuple[float, float]] = []
         for level, margin in enumerate([*MARGINS, 0.0]):
+            if margin > _deepest(distances):
+                continue
             if level > 1 and proves_empty(graph, states[-1], self.unit):
                 self._is_empty = True
                 return None
@@ -164,18 +169,18 @@ class Interior:
             for at, weight in enumerate(weights):
                 graph.factorise(np.where(linear, weight, 1) / self.sizes**2)
                 limit = STEPS * (level + 1) if margin else STEPS_TO_BOUNDARY
-                point, found = self._approach(graph, states[at], margin, limit)
+                change, point, found = self._approach(graph, states[at], margin, limit)
                 if found:
                     self.slack = 0.0 if margin else MET_IN_SEARCH
                     anchor = self.onto_equations(point.x, ROUNDING)
                     return next((x for x in (anchor, point.x) if self.admits(x)), None)
                 states[at] = point.u
+                if not at:
+                    distances.append((margin, float(np.linalg.norm(change / self.sizes))))
         return None
 
-    def _approach(
-        self, graph: Graph, v: Array, margin: float, limit: int
-    ) -> tuple[GraphPoint, bool]:
-        """Up to `limit` Douglas–Rachford steps from v. Tell if the last point is well inside."""
+    def _approach(self, graph: Graph, v: Array, margin: float, limit: int) -> _Projections:
+        """The last of up to `limit` Douglas–Rachford steps from v."""
 
         def operator(v: Array) -> _Projections:
             point = graph.project(v, refinements=2)
@@ -189,8 +194,7 @@ class Interior:
 
         # Shrunk sets may miss the graph, and then there is no fixed point to extrapolate to.
         state = dr.start(v, graph.rho, memory=0 if margin else 10)
-        last = dr.iterate(operator, state, limit, until=lambda last: last.is_inside).last
-        return last.point, last.is_inside
+        return dr.iterate(operator, state, limit, until=lambda last: last.is_inside).last
 
     def meets_equations(self, x: Array, tol: float = MET_IN_SEARCH) -> bool:
         """Whether each equation holds to this share of its summands."""
@@ -198,3 +202,16 @@ class Interior:
             (np.abs(matrix @ x + constant) <= tol * (abs(matrix) @ (np.abs(x) + self.unit))).all()
             for matrix, constant, *_ in self.equations
         )
+
+
+def _deepest(distances: list[tuple[float, float]]) -> float:
+    """A generous limit on the margins that can be met, from those that failed and by how much.
+
+    The distance between the graph and the shrunk sets is convex in the margin, so it reaches 0 no
+    sooner than a secant does. Without an interior, the secant's root is 0. A negative root comes
+    from an empty set or from steps that have not converged, so only its size is trusted.
+    """
+    if len(distances) < 2:
+        return np.inf
+    (wide, far), (narrow, near) = distances[-2:]
+    return DOUBT * abs(narrow - near * (wide - narrow) / (far - near)) if far > near else np.inf

@@ -9,6 +9,7 @@ import pytest
 import mtrlcvx as mx
 from mtrlcvx.compiler.packing import packing
 from mtrlcvx.fast.general.nodes import CompiledNode
+from mtrlcvx.fast.general.slater_point import Interior
 from mtrlcvx.knowledge.compiled import compile_knowledge
 
 
@@ -45,3 +46,20 @@ def test_conflicting_equations_are_refused_without_a_conic_solver(monkeypatch, v
     else:
         with pytest.raises(mx.InfeasibleError):
             fit()
+
+
+@pytest.mark.parametrize("depth", [0.0, 1e-2, 1e-3, 1e-4])
+def test_the_search_skips_hopeless_margins_and_still_finds_a_thin_interior(monkeypatch, depth):
+    """Ω has the eigenvector 1 with the eigenvalue depth/K, so no point lies deeper than that."""
+    margins, approach = [], Interior._approach
+
+    def watched(self, graph, v, margin, limit):
+        margins.append(margin)
+        return approach(self, graph, v, margin, limit)
+
+    monkeypatch.setattr(Interior, "_approach", watched)
+    knowledge = compile_knowledge([lambda omega: [20 * cp.sum(omega, axis=1) == depth]], range(20))
+    interior = CompiledNode(knowledge.as_program(1.0), packing(20).identity).interior
+    assert interior.anchor is not None
+    assert (interior.slack == 0) == (depth > 0)
+    assert len(margins) <= 4

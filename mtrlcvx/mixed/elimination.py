@@ -125,6 +125,8 @@ class Pattern:
             self.n_stored, n_fronts = self.n_stored + n * s * width, n_fronts + n
         order = np.argsort(all_keys := np.concatenate(keys), kind="stable")
         self._keys, self._ranks = all_keys[order], np.concatenate(ranks)[order]
+        self._in_root = np.full(self.spare + 1, self.n_stored)  # It spares a search.
+        self._in_root[self.root] = np.arange(len(self.root))
         n_pairs = np.cumsum([each.neighbours.size * each.shape[2] for each in self.stacks])
         for stack, so_far in zip(self.stacks, n_pairs, strict=True):
             stack.locate(self, keep=so_far <= KEPT_POSITIONS)
@@ -138,9 +140,12 @@ class Pattern:
 
     def ranks(self, fronts: Indices, unknowns: Indices) -> Indices:
         """The column of each unknown in its front, or `n_stored` if it has none."""
-        keys = self._key(fronts, unknowns)
+        fronts, unknowns = np.broadcast_arrays(fronts, unknowns)
+        ranks, before_root = self._in_root[unknowns], fronts != self.owner[-1]
+        keys = self._key(fronts[before_root], unknowns[before_root])
         at = np.searchsorted(self._keys, keys)
-        return np.where(self._keys[at] == keys, self._ranks[at], self.n_stored)
+        ranks[before_root] = np.where(self._keys[at] == keys, self._ranks[at], self.n_stored)
+        return ranks
 
     def rows_of(self, stack: Fronts, stored: Array) -> list[Array]:
         """Views of a stack's entries among its pivots, and between them and its neighbours."""

@@ -140,7 +140,7 @@ def estimate(
     unbiased = None
     if isinstance(observations, Gaussian) and isinstance(loss, Quantile):
         # Those observations give the variances and the fixed effects, and the rows the predictions.
-        fitted, prior = _in_absolute_units(noise, observations, trial)
+        fitted, prior = _in_absolute_units(noise, objective, trial)
         unbiased = _fixed_effects(observed, trial, fitted, prior, scaling, structure)
         laplace = AsymmetricLaplace(rows.y, rows.weights, q=loss.q)
         design = _design(rows, replace(structure, row_effect=False), summarise=False)
@@ -149,7 +149,7 @@ def estimate(
         trial = Trial(trial.setting, observations.equations(prior))
     if isinstance(observations, Gaussian):
         deviance = objective.value(trial)
-        noise, prior = _in_absolute_units(noise, observations, trial)
+        noise, prior = _in_absolute_units(noise, objective, trial)
         assert noise.precisions is not None
         precisions = design.weights * noise.precisions[design.task, None]
         equations = Equations(design, prior, design.y, precisions, like=trial.equations)
@@ -315,9 +315,10 @@ def _obeying(
     return objective, *objective.minimise(Setting(np.delete(vector, old.rates), shape, prior))
 
 
-def _in_absolute_units(noise: Noise, observations: Gaussian, trial: Trial) -> tuple[Noise, Prior]:
+def _in_absolute_units(noise: Noise, objective: Objective, trial: Trial) -> tuple[Noise, Prior]:
     """The noise and the prior for the squared loss, whose estimates were relative to σ."""
-    (_, _, prior), equations = trial
+    observations, ((_, _, prior), equations) = objective.observations, trial
+    assert isinstance(observations, Gaussian)
     sd, size = float(np.sqrt(observations.noise(equations))), len(prior.factor) + 1
     precisions, ratios, freedom = np.ones(size - 1), np.ones(size), np.full(size, np.inf)
     if levels := observations.task_noise:
@@ -325,7 +326,7 @@ def _in_absolute_units(noise: Noise, observations: Gaussian, trial: Trial) -> tu
         freedom = levels.nu + np.append(levels.degrees_of_freedom, 0)
     variances = sd**2 * ratios / (1 - 2 / freedom) + (sd * prior.row_sd) ** 2
     variances[-1] = variances[:-1].mean()  # A new task is like one of the known ones.
-    left = max(noise.n_rows - len(equations.mean) + equations.variances.sum(), 3)
+    left = max(noise.n_rows - objective.fitted_freedom, 3)
     prior = replace(
         prior,
         shared_sd=np.append(WIDE, sd * prior.shared_sd[1:]),

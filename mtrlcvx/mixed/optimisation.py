@@ -47,10 +47,18 @@ class Step(NamedTuple):
 
 
 class Objective:
-    """The deviance of one data set under one structure."""
+    """The deviance of one data set under one structure.
+
+    Attributes
+    ----------
+    fitted_freedom : float
+        The degrees of freedom that the effects take, where the last step began. That step is within
+        the tolerance, and counting them after it would take one more inverse.
+    """
 
     def __init__(self, observations: Gaussian | Propagated, hyperprior: Hyperprior) -> None:
         self.observations, self.hyperprior = observations, hyperprior
+        self.fitted_freedom = 0.0
 
     def trial(self, vector: Array, base: Array) -> Trial:
         setting = self.hyperprior.setting(vector, base, self.observations.task_precisions)
@@ -114,6 +122,7 @@ class Objective:
         share it as their prior prefers. Short steps are then damped less.
         """
         gradient, information, changes = self.derivatives(trial)
+        self.fitted_freedom = float(np.sum(1 - trial.equations.variances))
         size, damping = len(trial.setting.vector), np.abs(gradient) / LONGEST_STEP
         damping[size:] *= np.abs(changes).max(initial=0)
         information[size:, size:] += ROUNDING  # A fixed-point step can be 0.

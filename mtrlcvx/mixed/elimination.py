@@ -198,13 +198,18 @@ class Factors:
 
         Also the root's rows of R after that half, which are U times those of the solution.
         """
-        found, width = self._forward(right), right.shape[1]
+        found, result = _with_spare(right), np.zeros((right.shape[1],) * 2)
+        for stack, inverse, _, multipliers in self._steps:
+            own = found.take(stack.pivots.ravel(), axis=0)
+            # A direction of one variance is 0 at the other factors' levels, until it reaches them.
+            if not len(used := np.flatnonzero(own.any(axis=0))):
+                continue
+            own = own[:, (at := slice(used[0], used[-1] + 1))]
+            found[stack.touched, at] -= multipliers.T @ own
+            solved = _product(inverse, own.reshape(*stack.pivots.shape, -1))
+            result[at, at] += own.T @ solved.reshape(own.shape)
         root = self.in_root(found[self.pattern.root], "T")
-        result = root.T @ root
-        for stack, inverse, _, _ in self._steps:
-            own = found.take(stack.pivots, axis=0)
-            result += own.reshape(-1, width).T @ _product(inverse, own).reshape(-1, width)
-        return result, root
+        return result + root.T @ root, root
 
     def in_root(self, right: Array, transposed: Literal["N", "T"] = "N") -> Array:
         """U⁻¹R or U⁻ᵀR, where UᵀU is the root's Schur complement."""
@@ -229,7 +234,7 @@ class Factors:
         return stored
 
     def _forward(self, right: Array) -> Array:
-        found = np.vstack([right, np.zeros(right.shape[1])])
+        found = _with_spare(right)
         for stack, _, _, multipliers in self._steps:
             found[stack.touched] -= multipliers.T @ found.take(stack.pivots.ravel(), axis=0)
         return found
@@ -240,6 +245,10 @@ class Factors:
             own -= (multipliers @ found.take(stack.touched, axis=0)).reshape(own.shape)
             found[stack.pivots] = own
         return found[:-1]
+
+
+def _with_spare(right: Array) -> Array:
+    return np.vstack([right, np.zeros(right.shape[1])])
 
 
 def _product(left: Array, right: Array) -> Array:

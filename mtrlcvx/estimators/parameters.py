@@ -146,11 +146,11 @@ def _sources(schema: Schema) -> list[ColumnFeatures]:
     """For each column of the table, the features that it became."""
     found = []
     for column, span in zip(schema.columns, schema.spans.values(), strict=True):
-        ranks = np.array([column.order.index(x) for x in column.levels if x in column.order], float)
-        features, ordered = np.arange(span.start, span.stop), len(ranks) == span.stop - span.start
-        found.append(
-            ColumnFeatures(column.name, features, bool(column.levels), ranks if ordered else None)
-        )
+        rank_of = {level: rank for rank, level in enumerate(column.order)}
+        ranks = [rank_of[level] for level in column.levels if level in rank_of]
+        features = np.arange(span.start, span.stop)
+        ordered = np.array(ranks, float) if len(ranks) == len(features) else None
+        found.append(ColumnFeatures(column.name, features, bool(column.levels), ordered))
     return found
 
 

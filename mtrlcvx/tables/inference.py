@@ -6,7 +6,7 @@ error, so that a typo cannot turn numbers into categories. Any other column is c
 """
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,16 @@ from .cells import CellError, as_texts, distinct, is_missing, refuse_formula_err
 from .column import Column
 from .dates import day_is_first, is_ambiguous
 from .task_names import NO_VALUE
-from .values import AMBIGUOUS, Kind, Notation, as_floats, parse, stored_kind, unreadable
+from .values import (
+    AMBIGUOUS,
+    Kind,
+    Notation,
+    as_floats,
+    parse,
+    plain_numbers,
+    stored_kind,
+    unreadable,
+)
 
 # Text with more distinct values is taken for an identifier even if they repeat, and left out. It
 # bounds the memory that counting them takes.
@@ -57,11 +66,11 @@ class _Tally:
     mass: float = 0.0
     fault: CellError | None = None
 
-    def add(self, numbers: Array, mass: Array, n_read: int, n_alike: int) -> None:
+    def add(self, total: float, mass: float, n_read: int, n_alike: int) -> None:
         self.n_read += n_read
         self.n_alike += n_alike
-        self.total += float(mass @ numbers)
-        self.mass += float(mass.sum())
+        self.total += total
+        self.mass += float(mass)
 
 
 class ColumnProfile:
@@ -113,6 +122,11 @@ class ColumnProfile:
             else:
                 self._add_text(cells, text, counts, mass)
 
+    def add_numbers(self, n_rows: int, total: float, mass: float) -> None:
+        """Count a chunk of numbers with no gap, from their weighted sum and their total weight."""
+        self.n_rows += n_rows
+        self._count_typed("number", n_rows, total, mass)
+
     def kind(self) -> Kind:
         """The column's kind, by the rule at the top of this module."""
         while self._ambiguous_chunks:
@@ -160,9 +174,12 @@ class ColumnProfile:
         if (missing := np.isnan(numbers)).any():
             self.levels[NO_VALUE] += float(weights[missing].sum())
             numbers, weights = numbers[~missing], weights[~missing]
-        self.n_filled += len(numbers)
-        self.n_typed += len(numbers)
-        self.tallies[kind].add(numbers, weights, len(numbers), len(numbers))
+        self._count_typed(kind, len(numbers), float(weights @ numbers), weights.sum())
+
+    def _count_typed(self, kind: Kind, n_cells: int, total: float, mass: float) -> None:
+        self.n_filled += n_cells
+        self.n_typed += n_cells
+        self.tallies[kind].add(total, mass, n_cells, n_cells)
 
     def _add_text(self, cells: pd.Series, text: list[str], counts: Array, mass: Array) -> None:
         """Try each kind on a chunk's distinct cells, which have these counts and weights."""
@@ -171,7 +188,8 @@ class ColumnProfile:
         for kind in KINDS:
             numbers, alike = parse(cells, text, kind, self.notation)
             tally, read = self.tallies[kind], np.isfinite(numbers)
-            tally.add(numbers[read], mass[read], counts[read].sum(), counts[alike].sum())
+            total = float(mass[read] @ numbers[read])
+            tally.add(total, mass[read].sum(), counts[read].sum(), counts[alike].sum())
             if tally.fault is None and (unread := filled & ~read).any():
                 tally.fault = unreadable(cells, unread, kind, self.notation)
 
@@ -204,6 +222,19 @@ class ColumnProfile:
     def _left_out(self, reason: str) -> Column | None:
         self.warnings.append(f"Column {self.name!r} is left out: {reason}")
         return None
+
+
+def add_chunk(profiles: Sequence[ColumnProfile], table: pd.DataFrame, weights: Array) -> None:
+    """Count one chunk of each profile's column."""
+    places, numbers = plain_numbers(table, [profile.name for profile in profiles])
+    totals, mass = (weights @ numbers).tolist(), float(weights.sum())
+    plain = {at: column for column, at in enumerate(places.tolist())}
+    for at, profile in enumerate(profiles):
+        column = plain.get(at)
+        if column is None or profile.declared is not None or _may_be_dates(numbers[:, column]):
+            profile.add(table[profile.name], weights)
+        else:
+            profile.add_numbers(len(table), totals[column], mass)
 
 
 def _may_be_dates(numbers: Array) -> bool:

@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data import ArrayLike, Matrix, as_matrix
+from ..data import Array, ArrayLike, Matrix, as_matrix
 from ..errors import InputError, tell
 from ..records.schema import TableRecord
 from .column import Column
 from .frames import FeatureTable, as_table, as_weights
-from .inference import ColumnProfile
+from .inference import ColumnProfile, add_chunk
 from .labels import TaskLabels
 from .layout import Layout, TaskColumn
 from .markers import without_markers
 from .numbers import decimal_mark
 from .task_names import TaskNames, first_spellings, look_alikes
-from .values import Notation
+from .values import Notation, plain_numbers
 
 NO_FEATURE = "X has no column to use as a feature. To fit intercepts alone, add a column of ones."
 CONSTANT = "(constant)"  # The one feature of an X that holds only the task, as RFECV leaves it.
@@ -94,8 +94,8 @@ class Schema(Layout):
                     Notation(mark, dayfirst),
                 )
                 profiles = [ColumnProfile(name, notation, name in coded) for name in features]
-            for profile in profiles:
-                profile.add(table[profile.name], weights)
+            if profiles:
+                add_chunk(profiles, table, weights)
         if layout is None or not total_weight:
             raise InputError("There are no rows, or every sample weight is zero.")
         found = [profile.conclude() for profile in profiles] or list(map(Column, features))
@@ -199,10 +199,18 @@ class Schema(Layout):
         if self.is_sparse:
             blocks = [sparse.csr_array(c.encode(table[c.name], dense=False)) for c in self.columns]
             return sparse.hstack(blocks, "csr"), labels
+        return self._dense_features(table), labels
+
+    def _dense_features(self, table: pd.DataFrame) -> Array:
+        spans = self.spans
         features = np.empty((len(table), len(self.names)), order="F")
-        for column, span in zip(self.columns, self.spans.values(), strict=True):
-            features[:, span] = column.encode(table[column.name], dense=True)
-        return features, labels
+        names = [c.name for c in self.columns if c.kind == "number" and not c.flagged]
+        places, numbers = plain_numbers(table, names)
+        features[:, [spans.pop(names[at]).start for at in places.tolist()]] = numbers
+        for column in self.columns:
+            if column.name in spans:
+                features[:, spans[column.name]] = column.encode(table[column.name], dense=True)
+        return features
 
     @cached_property
     def _known_tasks(self) -> TaskNames:

@@ -1,6 +1,7 @@
 """Converting a column of numbers, dates or durations to floats, or naming the faulty cell."""
 
 import re
+from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -60,6 +61,19 @@ def stored_kind(values: pd.Series) -> Kind | None:
     if values.dtype.kind == "M" or isinstance(values.dtype, pd.PeriodDtype):
         return "date"
     return "duration" if values.dtype.kind == "m" else None
+
+
+def plain_numbers(table: pd.DataFrame, names: Sequence[Hashable]) -> tuple[Array, Array]:
+    """The places in `names` of columns that are stored as numbers and all finite, and their values.
+
+    Such columns need no parsing and no imputing, so a wide table takes them in one step.
+    """
+    positions = table.columns.get_indexer(pd.Index(names, dtype=object, tupleize_cols=False))
+    stored = np.array([dtype.kind in "biuf" for dtype in table.dtypes.tolist()], bool)
+    places = np.flatnonzero(stored[positions])
+    numbers = table.take(positions[places], axis=1).to_numpy(float, na_value=np.nan)
+    finite = np.isfinite(numbers).all(axis=0)
+    return places[finite], numbers if finite.all() else numbers[:, finite]
 
 
 def parse(

@@ -161,3 +161,26 @@ def test_a_wholly_empty_feature_is_not_like_a_gap(values):
     encode(schema, x=values)
     with pytest.warns(mx.DataWarning, match="'x' is empty in all of these 2 rows"):
         encode(schema, x=[None, None])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_numbers_of_any_dtype_are_encoded_in_place_among_other_columns(seed):
+    rng, given, expected = np.random.default_rng(seed), {}, []
+    weights = rng.uniform(0.5, 2, 12)
+    for name in rng.permutation(np.array([0, 3, 7, "a", "b", "c", "d"], object)):
+        values = rng.permutation(12).astype(float)
+        form = rng.choice(["float32", "int64", "Int64", "float64[pyarrow]", "str", "gap", "levels"])
+        if form == "gap":
+            given[name] = np.r_[np.nan, values[1:]]
+            mean = np.average(values[1:], weights=weights[1:])
+            expected += [np.r_[mean, values[1:]], np.eye(12)[0]]
+        elif form == "levels":
+            given[name] = pd.Categorical(values % 2)
+            expected += [values % 2]
+        else:
+            given[name] = pd.Series(values).astype(form)
+            expected += [values]
+    table = pd.DataFrame(given)
+    chunks = [(table[:5], weights[:5]), (table[5:], weights[5:])]
+    features, _ = Schema.learn(chunks, None, warn=str).encode(table)
+    np.testing.assert_allclose(features, np.column_stack(expected))

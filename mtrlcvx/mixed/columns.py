@@ -9,7 +9,9 @@ over the tasks, and no array has an entry for each row and each unknown.
 A matrix is given as a stack of blocks of rows: one for each task, or for each batch of a `Stratum`.
 """
 
+from functools import reduce
 from itertools import combinations_with_replacement, product
+from operator import iadd
 
 import numpy as np
 
@@ -65,7 +67,7 @@ class SpreadColumns(Columns):
     def gram(self, *matrices: Array) -> Array:
         t, factors, spans = self.n_local, self.factors, self.spans
         n = matrices[0].shape[2] - t
-        sums = np.sum([self._by_task(each[:, :, n:].mT @ each) for each in matrices], axis=0)
+        sums = reduce(iadd, (self._by_task(each[:, :, n:].mT @ each) for each in matrices))
         result = np.empty((n + self.size,) * 2)
         result[:n, :n] = super().gram(*(each[:, :, :n] for each in matrices))
         for a in range(t):
@@ -89,7 +91,11 @@ class SpreadColumns(Columns):
         return np.vstack([super().transposed_times(blocks[:, :, : -self.n_local], right), *spread])
 
     def by_covariance(self, blocks: Array, covariance: Array) -> Array:
-        n, local = blocks.shape[2] - self.n_local, self._local_covariances(covariance)
+        n, (known, local) = blocks.shape[2] - self.n_local, self._known
+        if known is not covariance:
+            local = self._local_covariances(covariance)
+        if local.size <= blocks.size:  # Otherwise keeping it would take most of the memory.
+            self._known = covariance, local
         local = self._by_block(blocks, local)
         result = blocks[:, :, n:] @ local
         result[:, :, :n] += super().by_covariance(blocks[:, :, :n], covariance[:n, :n])
@@ -111,8 +117,6 @@ class SpreadColumns(Columns):
 
     def _local_covariances(self, covariance: Array) -> Array:
         """In each task, between the local columns' coefficients and all columns'."""
-        if self._known[0] is covariance:
-            return self._known[1]
         t, n, factors, spans = self.n_local, len(covariance) - self.size, self.factors, self.spans
         result = np.empty((self.stratum.n_tasks, t, n + t))
         for a in range(t):
@@ -120,7 +124,6 @@ class SpreadColumns(Columns):
         for a, b in combinations_with_replacement(range(t), 2):
             pulled = factors[a] @ covariance[spans[a], spans[b]]
             result[:, a, n + b] = result[:, b, n + a] = row_dots(pulled, factors[b])
-        self._known = covariance, result
         return result
 
     _known: tuple[Array | None, Array] = None, np.zeros(0)

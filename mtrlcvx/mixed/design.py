@@ -2,8 +2,8 @@
 
 A category with few levels has its indicators among the dense columns. One with many is held as a
 level for each row, and one that is constant within tasks may be held as a row for each task. If
-there are many random slopes, the tasks are sorted into strata by their number of rows. All that
-changes how the equations are solved, and not the model.
+there are many random slopes, the tasks are sorted into strata by their number of rows, and a large
+stratum is cut into several. All that changes how the equations are solved, and not the model.
 """
 
 import math
@@ -22,6 +22,9 @@ MAX_REPEATED = 8
 STRATUM_WORK = 3e6
 """Tasks with few rows get a stratum of their own if their number times the cube of the number of
 slopes is above this. Below it, the further calls cost more than they save."""
+STRATUM_ENTRIES = 1_000_000
+"""A stratum is cut into parts whose arrays have about these many entries. That bounds the memory
+for intermediate results, and keeps them in the cache."""
 USUAL_EXTENT, EXTENT_POWER = 1.5, 1.5
 """A task's features count as large past this multiple of the typical root mean square. At 1, rows
 that are missing for a reason would change the prior of their task, and bias the fixed effects. The
@@ -76,7 +79,14 @@ class Design:
         roles = Roles(by_row, np.flatnonzero(by_task), varying, local)
         self.columns = np.append(roles.by_row, roles.by_task)
         self.n_tasks, self.n_features, self.row_tasks = data.n_tasks, data.n_features, data.task
-        self.members = [np.arange(data.n_tasks)] if has_levels else _by_size(data, len(varying))
+        self.members = [np.arange(data.n_tasks)]
+        if not has_levels:
+            entries = (data.counts + len(varying)) * len(by_row)
+            self.members = [
+                some
+                for tasks in _by_size(data, len(varying))
+                for some in np.split(tasks, _cuts(entries[tasks]))
+            ]
         parts = [data] if len(self.members) == 1 else map(data.take_tasks, self.members)
         self.strata = [Stratum(part, roles, summarise and not has_levels) for part in parts]
         self._join()
@@ -152,6 +162,11 @@ def _by_size(data: TaskData, n_slopes: int) -> list[Indices]:
             is_left[tasks] = False
         limit *= 2
     return [*members, np.flatnonzero(is_left)] if is_left.any() else members
+
+
+def _cuts(entries: Indices) -> Indices:
+    """Where to cut a run of tasks with these numbers of entries."""
+    return 1 + np.flatnonzero(np.diff((entries.cumsum() - entries) // STRATUM_ENTRIES))
 
 
 def level_codes(indicators: Matrix) -> tuple[Indices, Array]:

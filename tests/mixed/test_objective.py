@@ -26,6 +26,7 @@ INTERCEPT_SD = 3.0
 @pytest.fixture(autouse=True)
 def strata_for_small_tables(monkeypatch):
     monkeypatch.setattr("mtrlcvx.mixed.design.STRATUM_WORK", 0)
+    monkeypatch.setattr("mtrlcvx.mixed.design.STRATUM_ENTRIES", 1500)
 
 
 def random_table(rng):
@@ -179,7 +180,8 @@ def test_strata_change_no_effect(monkeypatch):
     n_strata = []
     for seed in range(10):
         found = []
-        for work in 0, np.inf:
+        for work, entries in (0, 2000), (np.inf, 10**9):
+            monkeypatch.setattr("mtrlcvx.mixed.design.STRATUM_ENTRIES", entries)
             monkeypatch.setattr("mtrlcvx.mixed.design.STRATUM_WORK", work)
             rng = np.random.default_rng(seed)
             objective, _, free = random_objective(rng, Huber(), random_short_table)

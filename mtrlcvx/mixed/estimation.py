@@ -152,7 +152,9 @@ def estimate(
         noise, prior = _in_absolute_units(noise, objective, trial)
         assert noise.precisions is not None
         precisions = design.weights * noise.precisions[design.task, None]
-        equations = Equations(design, prior, design.y, precisions, like=trial.equations)
+        like = trial.equations if design.strata[0].levels else None
+        del trial  # Only sparse factors are worth their memory.
+        equations = Equations(design, prior, design.y, precisions, like=like)
         sites = Sites(rows.y, rows.weights * noise.precisions[rows.task])
     else:
         observations.likelihood = replace(likelihood := observations.likelihood, prior=None)

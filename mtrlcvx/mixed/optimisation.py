@@ -93,20 +93,22 @@ class Objective:
         enough *= 1 if hyperprior.shape.size else FIXED_POINT_ALLOWANCE
         # The tasks' noise levels are renewed after the equations, so they always need new ones.
         may_skip = n_rows > MANY_ROWS and observations.task_precisions is None
-        merit = self._merit(trial)
+        merit, least_gain = self._merit(trial), NOT_WORTH_A_STEP * enough
         for _ in range(MAX_ROUNDS):
             vector, base = trial.setting.vector, trial.setting.shape.base
             if isinstance(observations, Propagated):
                 # The merit of other sites cannot be compared, so the step starts from the new ones.
                 unsettled = observations.renew(trial.equations)
+                del trial  # Here and below, one set of equations at a time halves the memory.
                 trial = self.trial(vector, base)
                 merit, step = self._merit(trial), self._step(trial)
             else:
                 step = self._step(trial)
                 unsettled = observations.renew(trial.equations, hyperprior.rho(vector))
-            if may_skip and max(step.gain, unsettled) < NOT_WORTH_A_STEP * enough:
+            if may_skip and max(step.gain, unsettled) < least_gain:
                 return trial, True
-            trial, merit, before = self._searched(trial, step, merit, NOT_WORTH_A_STEP * enough)
+            del trial
+            trial, merit, before = self._searched(vector, base, step, merit, least_gain)
             if max(before - merit, unsettled) < enough:
                 return trial, True
         return trial, False
@@ -133,27 +135,27 @@ class Objective:
         return Step(step[:size], changes.T @ step[size:], -float(gradient @ step) / 2)
 
     def _searched(
-        self, trial: Trial, step: Step, merit: float, least_gain: float
+        self, vector: Array, base: Array, step: Step, merit: float, least_gain: float
     ) -> tuple[Trial, float, float]:
         """The first multiple of the step that lowers the merit, its merit, and the merit to beat.
 
         A step that promises less than `least_gain` is not shortened.
         """
-        vector, base = trial.setting.vector, trial.setting.shape.base
-        is_stale = self.observations.task_precisions is not None
+        is_stale, start = self.observations.task_precisions is not None, None
         for length in LENGTHS if step.gain > least_gain else LENGTHS[:1]:
             try:
                 found = self.trial(vector + length * step.vector, base + length * step.base)
-                new = self._merit(found)
             except np.linalg.LinAlgError:
-                found, new = trial, np.inf
-            if is_stale and not new < merit + ROUNDING:
-                # The noise levels were renewed since `trial`, and their limit can cost a little.
-                trial, is_stale = self.trial(vector, base), False
-                merit = self._merit(trial)
+                continue
+            if not (new := self._merit(found)) < merit + ROUNDING and is_stale and not start:
+                # The noise levels were renewed since `merit`, and their limit can cost a little.
+                merit = self._merit(start := self.trial(vector, base))
             if new < merit + ROUNDING:
                 return found, new, merit
-        return trial, merit, merit
+            del found
+        start = start or self.trial(vector, base)
+        merit = self._merit(start)
+        return start, merit, merit
 
 
 def _effects(hyperprior: Hyperprior, size: int) -> Array:

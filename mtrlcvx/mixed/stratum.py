@@ -114,7 +114,7 @@ class Stratum:
             self.X, self.y = triangles[:, :, :-1].copy(), triangles[:, :, -1].copy()
             self.weights = np.ones_like(self.y)
         varying, cells = (np.searchsorted(roles.by_row, at) for at in (roles.varying, roles.cells))
-        self.slopes = self.Z = self.X.take(varying, axis=2)
+        self.slopes = self.Z = self.X if q == n_columns else self.X.take(varying, axis=2)
         self.basis: Array | None = None
         if self.n_slopes < q:
             stacked = np.zeros((data.n_tasks, self.n_slopes, q))

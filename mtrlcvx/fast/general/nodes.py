@@ -14,7 +14,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ...compiler.cones import Semidefinite
 from ...compiler.functions import Zero
+from ...compiler.packing import Packing
 from ...compiler.program import Program
 from ...data import Array, Indices
 from ...terms.protocols import Proximable
@@ -25,11 +27,14 @@ from ..proximal.penalties import PenaltySum, Prox
 from ..score_splitting import ScoreSplitting
 from .graph import Graph, GraphPoint
 from .minorants import ProgramDual, ProgramMinorant
+from .schur_cone import ROW_DAMPING, ROW_LIMIT
 from .slater_point import Interior
 
 LEVEL_RANGE, ENTRY_RANGE = 1e5, 5.0
 """The factors by which a node's ρ may differ from its neighbour's, and an entry's from the node's.
 Wider ranges adapt further, and make the linear systems worse conditioned."""
+ROW_RANGE = 100.0
+"""The same for the factor on one row of a semidefinite block."""
 INNER_STEPS, INNER_REDUCTION = 12, 1e-6
 """The prox of a loss that is not quadratic gets this many quasi-Newton steps, or ends once the
 Newton decrement has fallen by this factor."""
@@ -160,7 +165,7 @@ class CompiledNode:
         return Interior(self.program, self.start)
 
     def factorise(self, rho: Array) -> None:
-        self.step = 1 / rho
+        self.step, self._roots = 1 / rho, np.sqrt(rho)
         self.graph.factorise(rho.copy())
 
     def project(self, v: Array) -> Array:
@@ -168,7 +173,10 @@ class CompiledNode:
 
     def prox(self, v: Array, out: Array) -> None:
         for function, span in self.pieces[self.linked :]:
-            out[span] = function.prox(v[span], self.step[span])
+            if isinstance(function, Semidefinite):  # It is projected as DXD (see `balanced_rows`).
+                out[span] = function.nearest(v[span] * self._roots[span]) / self._roots[span]
+            else:
+                out[span] = function.prox(v[span], self.step[span])
 
     def natural_rho(self, given: Array | float) -> Array:
         """The ρ that suits each entry of u, if the next node gives the copy of Ω or W these.
@@ -187,6 +195,8 @@ class CompiledNode:
         for function, at in self.pieces:
             pooled = None if isinstance(function, Zero) else function.pooled
             parts.append(balanced_rho(rho[at], natural[at], movement.at(at), pooled))
+            if isinstance(function, Semidefinite):
+                parts[-1] *= balanced_rows(function.packing, rho[at], movement.at(at))
         return np.concatenate(parts)
 
 
@@ -249,3 +259,17 @@ def balanced_rho(
     if pooled is None:
         return rho
     return rho * Movement(*map(pooled, movement)).relative_ratios(1.0, ENTRY_RANGE)
+
+
+def balanced_rows(packed: Packing, rho: Array, movement: Movement) -> Array:
+    """Factors dᵢdⱼ on the ρ of a semidefinite block, which balance the movement in each row.
+
+    X is semidefinite just if DXD is, for a diagonal D. So under such a ρ, the projection is still
+    that of one matrix. The dᵢ change from those in the given ρ, and have the geometric mean 1.
+    """
+    rows = Movement(*((each / packed.weights**2)[packed.place].sum(axis=1) for each in movement))
+    logs = np.log(rho[packed.place.diagonal()]) / 2
+    logs += np.log(rows.relative_ratios(ROW_DAMPING, ROW_LIMIT))
+    logs = (logs - logs.mean()).clip(-np.log(ROW_RANGE), np.log(ROW_RANGE))
+    d = np.exp(logs - logs.mean())
+    return d[packed.first] * d[packed.second]

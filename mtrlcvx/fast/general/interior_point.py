@@ -41,6 +41,9 @@ MAX_STEPS, MAX_CERTIFICATES = 50, 4
 TO_BOUNDARY, SHORTEST_STEP = 0.99, 0.01
 """A step goes this share of the way to the cones' boundary. One shorter than the second ends the
 run, which is how a problem without an optimum shows."""
+COST_SHARE = 0.3
+"""The first multipliers lie deeper in their cones by this share of the largest cost, which they
+must come to balance. From far below their final size, the steps are short."""
 REFINEMENTS = 3
 """The most further solves that correct the error of one. Each gains several digits."""
 
@@ -121,7 +124,9 @@ class InteriorPoint(Engine[Iterate, Iterate]):
                 return first._replace(is_stuck=True)
             step, y = self._solve(first, -first.primal)
             s = first.primal + (self.G @ step)[: len(zeros)]
-        return self._at(Point(x + step, y, self.cones.lifted(s), self.cones.lifted(-s)))
+        cost = np.abs(self.form.cost).max() / self.tree.level
+        z = self.cones.lifted(-s) + COST_SHARE * cost * self.cones.lifted(zeros)
+        return self._at(Point(x + step, y, self.cones.lifted(s), z))
 
     def step(self, state: Iterate, status: Status) -> tuple[Iterate, int]:
         self._n_steps += 1

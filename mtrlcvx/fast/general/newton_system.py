@@ -61,7 +61,7 @@ class NewtonSystem:
 
         Rows and unknowns with more entries than two blocks have rows are a *border*. Without it,
         the blocks form a graph, whose own factor says how many later blocks each is tied to. Each
-        is then also coupled to the border.
+        is then also coupled to the border, whose rows fill from the first of their `links` to it.
         """
         rows = sparse.vstack([self.G, self.outer, self.outer, self.E], format="csr")
         size, lengths = self.block * self.n_blocks, np.diff(rows.indptr)
@@ -87,7 +87,8 @@ class NewtonSystem:
         band = self.block * np.sqrt(1 + 2 * (thickness * _later_neighbours(ties)) ** 2)
         border = float(in_border.sum())
         wide = np.sum(lengths[(lengths > NARROW) & ~is_long] ** 2.0)
-        dense = self.block * np.sum(band**2 / 3 + band * border + border**2)
+        links = max(np.sum(~inner) / max(border * self.n_blocks, 1), 1)
+        dense = self.block * np.sum(band**2 / 3 + links / (links + 2) * border * (band + border))
         return float(dense + wide + border**3 / 3)
 
     def factorise(self, blocks: Array, diagonal: Array, plus: Array, minus: Array) -> None:

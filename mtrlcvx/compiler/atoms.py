@@ -26,7 +26,7 @@ from ..terms import cvxpy_adapter as adapter
 from ..terms.cvxpy_adapter import Kind, kind
 from ..terms.cvxpy_types import Expression
 from .functions import Function, Interval
-from .groups import Balls, GroupNorms, OfNorms, PowerOfNorms
+from .groups import Balls, GroupNorms, OfNorms, OfPositiveSide, PowerOfNorms
 from .matrix_fraction import MatrixFraction
 from .maxima import LogSumExp, SortedSum
 from .norms import L1, Euclidean, LInf, Norm, OfGroups, OfSingularValues, PNorm, SortedL1
@@ -129,6 +129,9 @@ def recognise(atom: Expression, weights: Array) -> Recognised | None:
         found = _separable(atom, name, weights)
         if found is not None and isinstance(found.function, Square):
             return Recognised(SquaredPositiveSide(found.function.weights), side, found.linear)
+        # The atom rises with max(e, 0), so as a function of |e| it is convex and ignores signs.
+        if atom.is_convex() and (found := recognise(atom.copy([cp.abs(side), *others]), weights)):
+            return found._replace(function=OfPositiveSide(found.function))
     if (norms := as_norms(atom)) is not None:
         used = np.flatnonzero(weights)
         return _sum_of_norms(norms.take(used), weights[used])

@@ -23,7 +23,7 @@ from ..errors import NotCompiled
 from .affine import Affine, picking
 from .cones import Exponential, Orthant, SecondOrder
 from .functions import Function, Interval, Zero
-from .groups import Balls, GroupNorms, OfNorms
+from .groups import Balls, GroupNorms, OfNorms, OfPositiveSide
 from .maxima import SortedSum
 from .norms import L1, Euclidean, LInf, Norm, OfGroups, SortedL1
 from .separable import Absolute, HuberFunction, PositiveSide, Square, SquaredPositiveSide
@@ -115,6 +115,9 @@ class _Epigraphs:
             case SquaredPositiveSide():
                 self._require((above := self._new(u)) - u)
                 self.add(Square(function.weights), above)
+            case OfPositiveSide():
+                self._require((above := self._new(u)) - u)
+                self.add(function.inner, above)
             case HuberFunction():
                 self.add(Square(function.weights), u - (outlier := self._new(u)))
                 self.add(Absolute(2 * function.threshold * function.weights), outlier)

@@ -214,7 +214,8 @@ class Decomposition:
 
         # A variable that names a sum of the arguments is as good as an argument.
         self._determined = set(arguments)
-        items, sums = _with_variables_for_long_sums([*form.penalties, *form.constraints])
+        items = [adapter.replaced(item, _as_sum) for item in [*form.penalties, *form.constraints]]
+        items, sums = _with_variables_for_long_sums(items)
         penalties, constraints = items[: len(form.penalties)], items[len(form.penalties) :]
         constrained = {variable.id for variable in _variables(constraints if sums else [])}
         for variable, total in sums:
@@ -290,6 +291,19 @@ def _without_maximum(constraint: CvxpyConstraint) -> list[CvxpyConstraint] | Non
     if kind(upper) == "min" and lower.is_affine():
         return [cp.reshape(lower, (), order="F") <= upper.args[0]]
     return None
+
+
+def _as_sum(node: Node) -> Expression | None:
+    """A product of a matrix with aI + c11ᵀ, such as a centring, as a multiple of it and its sum."""
+    if kind(node) != "matmul" or not node.is_affine() or node.is_constant() or node.is_complex():
+        return None
+    axis = int(node.args[1].is_constant())
+    x, H = node.args[1 - axis], node.args[axis].value
+    if sparse.issparse(H) or x.ndim != 2 or H.shape != (x.shape[axis],) * 2 or len(H) < LONG_SUM:
+        return None
+    if not (c := H[0, 1]) or (np.where(np.eye(len(H)), H[0, 0], c) != H).any():
+        return None
+    return (float(H[0, 0]) - c) * x + cp.sum(c * x, axis=axis, keepdims=True)
 
 
 def _with_variables_for_long_sums(

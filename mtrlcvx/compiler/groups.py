@@ -172,3 +172,32 @@ class PowerOfNorms(OfNorms, Dualizable):
     def conjugate(self, y: Array) -> float:
         assert isinstance(self.outer, Dualizable)
         return self.outer.conjugate(self.norm.dual(y.reshape(len(self.shifts), -1)))
+
+
+class OfPositiveSide(Function):
+    """inner(max(u, 0)), for an `inner` that ignores signs, as in the cooperative lasso.
+
+    A negative entry costs nothing and stays. The prox of `inner` keeps a 0 at 0, and every sign.
+    """
+
+    def __init__(self, inner: Function) -> None:
+        self.inner, self.entrywise = inner, inner.entrywise
+
+    @property
+    def form(self) -> Hashable:
+        return self.inner.form and (OfPositiveSide, self.inner.form)
+
+    def joined(self, functions: Sequence[Self]) -> Self:
+        return type(self)(self.inner.joined([each.inner for each in functions]))
+
+    def pooled(self, values: Array) -> Array:
+        return self.inner.pooled(values)
+
+    def value(self, u: Array) -> float:
+        return float(self.summands(u).sum())
+
+    def summands(self, u: Array) -> Array:
+        return self.inner.summands(np.maximum(u, 0))
+
+    def prox(self, v: Array, step: Array) -> Array:
+        return np.minimum(v, self.inner.prox(np.maximum(v, 0), step))

@@ -28,7 +28,7 @@ from .compile import Given, compile_parts, decomposed
 from .decomposition import Decomposition
 from .elimination import eliminated
 from .functions import Function, Weighted
-from .groups import OfNorms
+from .groups import OfNorms, OfPositiveSide
 from .inlining import Inlined, inlined
 from .program import Program
 from .spectral import OfEigenvalues
@@ -212,6 +212,8 @@ def _multiply(function: Function, factor: float) -> None:
     """Multiply a function that is not a set by a factor, in place."""
     if isinstance(function, OfNorms):
         _multiply(function.outer, factor)
+    elif isinstance(function, OfPositiveSide):
+        _multiply(function.inner, factor)
     elif isinstance(function, OfEigenvalues):
         _multiply(function.function, factor)
     else:

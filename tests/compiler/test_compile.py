@@ -12,6 +12,7 @@ from mtrlcvx.compiler.separable import Exp, HuberFunction, Softplus, SquaredPosi
 from mtrlcvx.compiler.sublevel import Sublevel
 from mtrlcvx.terms.cvxpy_form import Form
 from mtrlcvx.terms.cvxpy_rewriting import rewritten
+from tests.problems.ridge_oracle import assert_brackets_clarabel
 
 RNG = np.random.default_rng(0)
 A, POINT = RNG.normal(size=(2, 3)), RNG.normal(size=(3, 4))
@@ -104,6 +105,11 @@ ONE_FUNCTION = [
     lambda X: cp.sum(cp.exp(cp.norm1(X, axis=0) + np.array([-2, -1, 0, 2]))),
     lambda X: 3 * cp.log_sum_exp(cp.norm(X, 2, axis=0)),
     lambda X: 9 * cp.log_sum_exp(cp.abs(X)),
+    lambda X: cp.norm(cp.pos(X), 2, axis=1) @ np.arange(3),
+    lambda X: cp.sum(cp.huber(cp.neg(X - 0.5), 0.3)),
+    lambda X: cp.log_sum_exp(cp.pos(X)),
+    lambda X: cp.sum_largest(cp.neg(X), 2),
+    lambda X: cp.sum(cp.exp(cp.pos(X))),
     # Maxima.
     lambda X: np.arange(3) @ cp.max(X, axis=1),
     lambda X: -cp.sum(cp.min(X, axis=0)),
@@ -214,3 +220,15 @@ def test_distinct_rows_with_equal_values_at_the_probing_point_are_kept():
     solution = mx.solve(mx.Ridge(0.01, penalties=[lambda W: [A @ W <= 0.2]]), data, "fast")
     assert solution.converged
     assert (A @ solution.W).max() <= 0.2 + 1e-9
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_product_with_a_centring_matrix_stays_sparse(side):
+    def term(W):
+        return [cp.norm1(H @ W if side == "left" else W @ H) / 9]
+
+    H, shape = np.eye(24) - 0.9 / 24, (24, 2) if side == "left" else (2, 24)
+    X = cp.Variable(shape)
+    program = compile_form(Form.of(term(X), []), [Given(X, sparse.eye_array(48).tocsr())], "term")
+    assert sum(block.map.matrix.nnz for block in program.blocks) < 4 * 48
+    assert_brackets_clarabel(term, *shape, seed=0)

@@ -50,6 +50,7 @@ TERMS = [
     lambda W, c: [c * cp.log_sum_exp(cp.norm1(W, axis=0))],
     lambda W, c: [c * cp.sum(cp.kl_div(W[1:] + 1, W[:-1] + 1))],
     lambda W, c: [-cp.sum(cp.log(2 * c - cp.norm1(W, axis=0))) / 9],
+    lambda W, c: [c * cp.sum(cp.norm(cp.pos(cp.diff(W)), 2, axis=0))],
     lambda W, c: [cp.exp(W[1:]) <= 1 + c + W[:-1]],
 ]
 

@@ -301,16 +301,15 @@ def _obeying(
 ) -> tuple[Objective, Trial, bool]:
     """Estimate again with the nearest Ω that meets the hard knowledge, unless this one does."""
     old, (vector, shape, prior) = objective.hyperprior, trial.setting
-    factor = statements.obeying(problem, statements.whole_factor(prior))
-    if factor is None:
+    if (known := statements.obeying(problem, prior)) is None:
         return objective, trial, converged
-    if factor.shape[1] * len(prior.varying) > MAX_OBEYING_UNKNOWNS:
+    if known.factor.shape[1] * len(prior.varying) > MAX_OBEYING_UNKNOWNS:
         raise OutOfScopeError("the hard knowledge gives Ω too high a rank for this many features")
     # New tasks go by the linear map that best takes the kernel's Φ to this one.
     assert prior.kernel is not None
-    onto = np.linalg.lstsq(prior.factor, factor, rcond=1e-3)[0]
+    onto = np.linalg.lstsq(prior.factor, known.factor, rcond=1e-3)[0]
     kernel = replace(prior.kernel, whitener=prior.kernel.whitener @ onto)
-    structure = replace(old.structure, omega=omega.Known(factor, np.zeros(len(factor)), kernel))
+    structure = replace(old.structure, omega=replace(known, kernel=kernel))
     objective = Objective(
         objective.observations, Hyperprior(structure, old.intercept_sd, old.tasks)
     )

@@ -7,6 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import mtrlcvx as mx
+from mtrlcvx.mixed import statements
+from mtrlcvx.mixed.omega import Known
+from mtrlcvx.models import Problem
 
 
 def test_labels_in_tasks_of_two_rows_agree_with_the_likelihood_by_quadrature():
@@ -76,3 +79,23 @@ def test_a_robust_loss_converges_on_tasks_of_very_different_sizes(loss, seed):
     data = mx.TaskData.from_rows(X, y, task)
     residuals = y - mx.choose(data, loss=loss).solve(data).predict(X, task)
     assert np.abs(residuals).mean() < 0.25 * y.std()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hard_statements_add_to_the_rank_only_for_the_tasks_that_they_move(seed):
+    rng, size = np.random.default_rng(seed), 60
+    factor = rng.normal(size=(size, 3))
+    factor *= 0.5 / np.linalg.norm(factor, axis=1, keepdims=True)
+    expected = factor @ factor.T + 0.75 * np.eye(size)
+    orders = []
+    for a, b, c in rng.permutation(size)[:9].reshape(3, 3).tolist():
+        b, c = sorted([b, c], key=expected[a].__getitem__)
+        orders.append(mx.Order((a, b), (a, c), margin=0))
+        # The nearest matrix has the mean of the two entries in place of both.
+        expected[a, [b, c]] = expected[[b, c], a] = expected[a, [b, c]].mean()
+    data = mx.TaskData.from_rows(np.ones((size, 1)), np.ones(size), np.arange(size))
+    problem = Problem.bind(mx.KMTRL(1, 1, constraints=orders), data)
+    found = statements.obeying(problem, Known(factor, np.full(size, 0.75)))
+    assert found.factor.shape[1] <= 3 + 9
+    Omega = found.factor @ found.factor.T + np.diag(found.unexplained)
+    np.testing.assert_allclose(Omega, expected, atol=1e-4)

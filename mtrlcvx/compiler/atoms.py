@@ -47,7 +47,7 @@ from .separable import (
     Square,
     SquaredPositiveSide,
 )
-from .spectral import OfEigenvalues
+from .spectral import NegativeLogDet, OfEigenvalues
 
 MakeSeparable: TypeAlias = Callable[[Array], Separable]
 
@@ -362,7 +362,8 @@ def _of_eigenvalues(atom: Expression, name: Kind, weights: Array) -> Recognised 
     else:
         return None
     size = argument.shape[1]
-    return Recognised(OfEigenvalues(function, size), argument, packing(size).unpacking().T)
+    make = NegativeLogDet if name == "log_det" else OfEigenvalues
+    return Recognised(make(function, size), argument, packing(size).unpacking().T)
 
 
 def _rising_in_norms(atom: Expression, name: Kind, weights: Array) -> Recognised | None:

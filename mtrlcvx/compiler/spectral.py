@@ -14,7 +14,8 @@ from scipy.linalg import lapack
 
 from ..data import Array
 from .cones import Semidefinite
-from .functions import Diagonalised, Function
+from .functions import Diagonalised, DualDomain, Dualizable, Function
+from .separable import NegativeLog
 
 
 class OfEigenvalues(Function):
@@ -46,3 +47,15 @@ class OfEigenvalues(Function):
         return Diagonalised(
             self.function, values, lambda u: self.packing.pack(vectors * u @ vectors.T)
         )
+
+
+class NegativeLogDet(OfEigenvalues, Dualizable):
+    """−weight · log det X. Its conjugate is that of −log, on the eigenvalues of a Y ≺ 0."""
+
+    function: NegativeLog
+
+    def conjugate(self, y: Array) -> float:
+        return self.function.conjugate(np.linalg.eigvalsh(self.packing.unpack(y)))
+
+    def dual_domain(self, size: int) -> DualDomain:
+        return self._cone.dual_domain(size)

@@ -58,6 +58,7 @@ def mixture(W):
                 learnt(lambda D: [cp.trace(D) == 1]),
                 learnt(lambda D: [cp.sum(cp.abs(D)), D[0, 1] == 0], symmetric=True),
                 learnt(lambda D: [cp.trace(D) <= 2, D << np.eye(3)], PSD=True),
+                learnt(lambda D: [cp.trace(D) - cp.log_det(D) / 5], PSD=True),
                 loop_over_tasks,
                 mixture,
             ]

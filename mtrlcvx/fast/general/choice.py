@@ -75,6 +75,10 @@ class _Offer:
                 self.price = math.inf
                 return False
             self.price = self._price(len(self.method.g), self.method.system.flops)
+        if self.price <= iterations and not self.method.start.is_stuck:
+            # The start has factorised the system, which shows if the estimate was far too low.
+            counted = self._price(len(self.method.g), self.method.system.counted_flops())
+            self.price = max(self.price, counted / 2)
         if self.price <= iterations:
             drive(self.method, self.monitor)
             self.method, self.price = None, math.inf

@@ -15,7 +15,7 @@ W holds the coefficients, with a row for each of d features and a column for eac
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -113,6 +113,10 @@ class InteriorPoint(Engine[Iterate, Iterate]):
         self._n_steps = self._n_certificates = 0
 
     def init(self) -> Iterate:
+        return self.start
+
+    @cached_property
+    def start(self) -> Iterate:
         """The minimum with ‖s‖²/2 in the place of the cones, and then s and z = −s moved inside."""
         x, zeros = np.zeros(self.G.shape[1]), np.zeros(self.cones.size)
         x[: len(self.units)] = self.node.start[: len(self.units)]

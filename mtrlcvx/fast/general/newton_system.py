@@ -91,6 +91,12 @@ class NewtonSystem:
         dense = self.block * np.sum(band**2 / 3 + links / (links + 2) * border * (band + border))
         return float(dense + wide + border**3 / 3)
 
+    def counted_flops(self) -> float:
+        """The operations of the last factorisation, or inf if there was none."""
+        return (
+            np.inf if self._solver is None else float(np.sum(_column_counts(self._solver) ** 2.0))
+        )
+
     def factorise(self, blocks: Array, diagonal: Array, plus: Array, minus: Array) -> None:
         """Factorise for H's blocks, D, and the cones' p and m side by side."""
         if self._solver is None:
@@ -176,7 +182,11 @@ def _later_neighbours(upper: Matrix) -> Indices:
     if not upper.nnz:
         return np.zeros(upper.shape[0], dtype=np.intp)
     dominant = sparse.csc_array(sparse.eye_array(upper.shape[0]) * (upper.sum() + 1) - upper)
-    return np.diff(sparse.csc_array(qdldl.Solver(dominant, upper=True).factors()[0]).indptr)
+    return _column_counts(qdldl.Solver(dominant, upper=True))
+
+
+def _column_counts(solver: qdldl.Solver) -> Indices:
+    return np.diff(sparse.csc_array(solver.factors()[0]).indptr)
 
 
 def _numbered(keys: Indices) -> tuple[Indices, Indices]:

@@ -152,7 +152,7 @@ def test_the_price_follows_the_fill_of_the_tasks_graph():
         system = NewtonSystem(G, np.full(G.shape[0], -1), sparse.csr_array((0, d * K)), d, K)
         system.factorise(np.tile(np.eye(d), (K, 1, 1)), *np.ones((3, G.shape[0])))
         prices.append(system.flops)
-        fills.append(np.sum(np.diff(system._solver.factors()[0].indptr) ** 2.0))
+        fills.append(system.counted_flops())
     assert fills[1] > 10 * fills[0]
     assert prices[1] / prices[0] == pytest.approx(fills[1] / fills[0], rel=0.5)
 
@@ -182,3 +182,11 @@ def test_the_exponential_scaling_meets_its_definitions(seed):
     third = (hessian_times_b(s + 1e-4 * a) - hessian_times_b(s - 1e-4 * a)) / 2e-4
     aim = scaling.aim(np.full((3, 4), 2.0), a, hessian_times_b(s))
     assert aim == pytest.approx(third / 2 - 2 * slope(s), rel=1e-3, abs=1e-3)
+
+
+def test_a_run_is_called_off_if_its_first_factor_is_far_dearer_than_estimated(monkeypatch):
+    Xs, ys = synthetic(np.random.default_rng(0), 10, 30)
+    monkeypatch.setattr(NewtonSystem, "counted_flops", lambda _: 1e12)
+    monkeypatch.setattr(InteriorPoint, "step", None)
+    model = mx.Ridge(0.1, penalties=[lambda W: TERMS[3](W, 1.0)])
+    assert mx.solve(model, mx.TaskData.from_arrays(Xs, ys), "fast").converged

@@ -76,40 +76,63 @@ def _satterthwaite(
 
     An estimate's variance v is split into parts vₛ that are each known with νₛ degrees of freedom,
     and ν = v² / Σ vₛ²/νₛ. The parts are due to each grouping factor and to Ω, to the differences
-    between tasks, and to the rows within tasks. In a balanced design this is the ν of the analysis
-    of variance.
+    between tasks, and to the rows within tasks. Levels that are nested in tasks add to the
+    differences between them. In a balanced design this is the ν of the analysis of variance.
     """
     features, size = posterior.features, len(posterior.shared_mean)
-    doubt, left = np.zeros(len(variances)), variances.copy()
+    n_tasks = np.count_nonzero(posterior.sums.counts)
+    # What an estimate takes from each task's own least squares fit, and the variance of that fit.
+    products = np.array([covariance.task_products(each) for each in weights])
+    products = products.reshape(len(weights), *covariance.information.shape[:2]) * (n_tasks > 1)
+    of_fits = _inverses(covariance.information)
+    of_tasks = np.vecdot(products, np.matvec(of_fits, products))
+    doubt, left = np.zeros(len(variances)), variances - of_tasks.sum(axis=1)
     n_between = 1.0  # The degrees of freedom that the tasks' means lose to other effects.
+    n_within = posterior.noise.n_rows - rank - (n_tasks - 1)
     groups = np.unique(features.column[features.is_random])
     terms = [np.flatnonzero(features.column == group) for group in groups]
     for at in filter(len, [*terms, np.arange(size, len(covariance.mean))]):
         part = np.sum(weights[:, at] ** 2, axis=1)
+        left -= part
         # Twice the Fisher information of the term's log variance. The prior gives it at least 1.
         used, information = covariance.degrees_of_freedom(at)
-        doubt += part**2 / max(information, 1)
-        left -= part
         if at[0] < size and features.is_task_level[at].all():
             n_between += used
+        elif at[0] < size and n_tasks > 1:
+            rise = _of_nested_levels(posterior, at)
+            between = np.vecdot(products, np.matvec(rise, products))
+            of_tasks, part = of_tasks + between, (part - between.sum(axis=1)).clip(0)
+            shares = np.linalg.solve(of_fits + rise, rise)
+            information -= np.vdot(shares, shares.mT)  # That cannot be told from the tasks' own.
+            n_within -= information
+        doubt += part**2 / max(information, 1)
 
-    n_tasks = np.count_nonzero(posterior.sums.counts)
-    if n_tasks > 1:
-        values = posterior.task_values[
-            :, np.flatnonzero(features.is_task_level & ~features.is_random)
-        ]
-        n_between += np.linalg.matrix_rank(values.toarray()) if values.shape[1] else 0
-        grams = covariance.information
-        ridge = 1e-9 * grams.trace(axis1=1, axis2=2).clip(1e-200)[:, None, None]
-        inverses = np.linalg.inv(grams + ridge * np.eye(grams.shape[1]))
-        for effect, each in enumerate(weights):
-            products = covariance.task_products(each)
-            parts = np.vecdot(products, np.matvec(inverses, products))
-            doubt[effect] += parts @ parts * n_tasks / max(n_tasks - n_between, 1)
-            left[effect] -= parts.sum()
+    values = posterior.task_values[:, np.flatnonzero(features.is_task_level & ~features.is_random)]
+    n_between += np.linalg.matrix_rank(values.toarray()) if values.shape[1] else 0
+    doubt += np.vecdot(of_tasks, of_tasks) * n_tasks / max(n_tasks - n_between, 1)
     if posterior.noise.loss.residual:
-        doubt += left.clip(0) ** 2 / max(posterior.noise.n_rows - rank - (n_tasks - 1), 1)
+        doubt += left.clip(0) ** 2 / max(n_within, 1)
     return (variances**2 / np.maximum(doubt, 1e-9 * variances**2)).clip(1)
+
+
+def _of_nested_levels(posterior: Posterior, levels: Indices) -> Array:
+    """What those of these levels that lie within one task add to the covariance of its own least
+    squares fit, as K × q × q."""
+    prior, sums = posterior.prior, posterior.sums
+    q, precisions = len(prior.varying), sums.total.diagonal()[levels]
+    crossed = sparse.csr_array(sums.tasks[:, levels])
+    is_nested = (abs(crossed[::q]) * (1 / precisions.clip(1e-300)) > 1e-9).sum(axis=0) == 1
+    variances = prior.shared_sd[levels] ** 2
+    shrunk = crossed * (is_nested * variances / (1 + variances * precisions))
+    grams, of_task = sums.grams(prior.varying), np.arange(crossed.shape[0]) // q * q
+    explained = np.column_stack([(shrunk * crossed[of_task + j]).sum(axis=1) for j in range(q)])
+    return _inverses(grams - explained.reshape(grams.shape), grams) - _inverses(grams)
+
+
+def _inverses(grams: Array, like: Array | None = None) -> Array:
+    """Their inverses, with a ridge of the size of `like` for what a task's rows do not show."""
+    size = (grams if like is None else like).trace(axis1=1, axis2=2).clip(1e-200)
+    return np.linalg.inv(grams + 1e-9 * size[:, None, None] * np.eye(grams.shape[1]))
 
 
 def task_errors(posterior: Posterior, covariance: Covariance) -> Array:

@@ -117,16 +117,20 @@ def test_a_factor_too_large_for_the_dense_block_has_the_same_effects(seed, monke
         np.testing.assert_allclose(iterated, exact, rtol=tolerance)
 
 
-def test_a_balanced_design_has_the_degrees_of_freedom_of_its_analysis_of_variance():
-    """Twelve schools of four classes of six rows, with a contrast at each of the three levels."""
+@pytest.mark.parametrize("rows_per_task", [6, 24])
+def test_a_balanced_design_has_the_degrees_of_freedom_of_its_analysis_of_variance(rows_per_task):
+    """Twelve schools of four classes of six rows, with a contrast at each of the three levels.
+    Either the classes or the schools are the tasks."""
     row = np.arange(288)
-    task, school = row // 6, row // 24
-    X = np.column_stack([row * 0 + 1, school % 2, task % 2, row % 2, np.eye(12)[school]])
+    room, school = row // 6, row // 24
+    task, level = (room, school) if rows_per_task == 6 else (school, room)
+    n_tasks, size = task.max() + 1, level.max() + 5
+    X = np.column_stack([row * 0 + 1, school % 2, room % 2, row % 2, np.eye(size - 4)[level]])
     data = mx.TaskData.from_rows(X.astype(float), np.cos(row), task)
-    no_omega = np.zeros((1, 0)), np.zeros((48, 0)), np.zeros(48)
-    prior = Prior(np.ones(16), np.array([0]), np.array([[0.5]]), *no_omega, np.zeros(16))
-    at = np.arange(16)
-    columns, is_task_level = [-1, 0, 1, 2, *[3] * 12], ~np.isin(at, [0, 3])
+    no_omega = np.zeros((1, 0)), np.zeros((n_tasks, 0)), np.zeros(n_tasks)
+    prior = Prior(np.ones(size), np.array([0]), np.array([[0.5]]), *no_omega, np.zeros(size))
+    at, columns = np.arange(size), [-1, 0, 1, 2, *[3] * (size - 4)]
+    is_task_level = (at > 0) & (X[task * rows_per_task] == X).all(axis=0)
     found = effects.fixed_effects(posterior_of(data, prior, columns, at > 3, is_task_level))
     assert found.degrees_of_freedom[1] == pytest.approx(12 - 2, rel=0.02)
     assert found.degrees_of_freedom[2] == pytest.approx(48 - 12 - 1, rel=0.05)

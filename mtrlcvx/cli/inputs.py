@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..errors import InputError, listing
+from ..estimators.regressor import require_streamable
 from ..tables.dataset import Dataset
 from ..tables.formats import ReadOptions
 from ..tables.matlab import MatlabDataset, is_matlab
@@ -18,9 +19,8 @@ from ..tables.task_table import JoinedTable, read_task_table
 from .choosing import has_words, loss_for, named_columns
 from .options import Columns, DataOptions, FileOptions
 
-# Streaming keeps a Gram matrix XᵀX for each task. This limits their entries, or sums, in all.
-MAX_SUMS = 100_000_000
-# About this many copies of them are held, for the folds of cross-validation and for all rows.
+# Streaming keeps a Gram matrix XᵀX for each task. About this many copies of their entries, or sums,
+# are held, for the folds of cross-validation and for all rows.
 COPIES = 7
 
 
@@ -145,11 +145,6 @@ def should_stream(dataset: Dataset, loss: object, asked: bool | None) -> bool:
     n_cells, n_sums = dataset.n_cells, len(dataset.names) * len(dataset.schema.names) ** 2
     if not asked and n_cells <= min(max(SMALL_CELLS, COPIES * n_sums), MAX_CELLS_IN_MEMORY):
         return False
-    if n_sums > MAX_SUMS:
-        remedy = ", or leave out --stream" if n_cells <= MAX_CELLS_IN_MEMORY else ""
-        raise InputError(
-            f"Streaming keeps tasks × features² sums, with a feature for each level of a category. "
-            f"Here they are {n_sums:,}, and the limit is {MAX_SUMS:,}. Choose fewer "
-            f"--features{remedy}."
-        )
+    remedy = ", or leave out --stream" if n_cells <= MAX_CELLS_IN_MEMORY else ""
+    require_streamable(n_sums, f"Choose fewer --features{remedy}.")
     return True

@@ -24,6 +24,9 @@ from .task_rows import fixed_order, task_rows
 
 Chunks = Callable[[], Iterable[Sequence[Any]]]
 
+MAX_SUMS = 100_000_000
+"""Streaming keeps a Gram matrix XᵀX for each task. This limits their entries, or sums, in all."""
+
 
 class Regressor(MultiTaskEstimator):
     """`MultiTaskRegressor` without scikit-learn, whose import takes longer than most fits."""
@@ -152,7 +155,18 @@ class Regressor(MultiTaskEstimator):
                 y = pd.DataFrame(targets, columns=column_names(y)).loc[:, observed]
                 targets = y.to_numpy()
             if targets.size and weights.any():
-                yield task_rows(features, labels, targets, y, weights, encoder.names)
+                rows = task_rows(features, labels, targets, y, weights, encoder.names)
+                n_sums = max(len(encoder.tasks), rows.n_tasks) * rows.n_features**2
+                require_streamable(n_sums, "Leave out some columns, or use fit.")
+                yield rows
+
+
+def require_streamable(n_sums: int, advice: str) -> None:
+    if n_sums > MAX_SUMS:
+        raise InputError(
+            "Streaming keeps tasks × features² sums, with a feature for each level of a category. "
+            f"Here they are {n_sums:,}, and the limit is {MAX_SUMS:,}. {advice}"
+        )
 
 
 def _triples(chunks: Chunks) -> Iterator[tuple[Any, Any, Any]]:

@@ -159,7 +159,7 @@ def test_a_streamed_fit_is_the_fit_in_memory(command, sales, monkeypatch, name, 
     assert solution("streamed").objective == pytest.approx(solution("whole").objective, rel=1e-5)
     np.testing.assert_allclose(solution("streamed").W, solution("whole").W, rtol=1e-2, atol=1e-3)
     assert "at most 100 are held in memory" in command(f"{line} --no-stream", 2).stderr
-    monkeypatch.setattr(inputs, "MAX_SUMS", 400)
+    monkeypatch.setattr("mtrlcvx.estimators.regressor.MAX_SUMS", 400)
     assert "the limit is 400" in command(line, 2).stderr
 
 

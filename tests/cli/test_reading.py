@@ -155,7 +155,7 @@ def test_the_loss_is_chosen_from_all_targets(command, sales, monkeypatch, first,
 
 def test_limits_count_a_feature_for_each_level(command, sales, monkeypatch):
     sales.assign(till=[f"t{n % 20}" for n in sales.index]).to_csv("t.csv", index=False)
-    monkeypatch.setattr(inputs, "MAX_SUMS", 5000)
+    monkeypatch.setattr("mtrlcvx.estimators.regressor.MAX_SUMS", 5000)
     error = command(f"fit t.csv {FIT} --stream", 2).stderr
     assert f"they are {8 * 26**2:,}, and the limit is 5,000" in error
     monkeypatch.setattr(table_dataset, "MAX_CELLS_IN_MEMORY", 2000)

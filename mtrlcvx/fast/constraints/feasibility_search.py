@@ -145,8 +145,10 @@ def _violations(
     violated = np.where(rows.equality, missed, missed.clip(0))
     multipliers, distances = violated / hard.sizes, np.zeros(len(hard.regions))
     matrix = rows.combination(multipliers)
+    if hard.regions or matrix.nnz > len(R) ** 2:  # Entries that repeat are then summed only once.
+        matrix = matrix.toarray()
     if hard.regions:
-        omega, matrix = R @ R.T, matrix.toarray()
+        omega = R @ R.T
         for at, region in enumerate(hard.regions):
             normal = region.project(omega) - omega
             matrix += (normal + normal.T) / 2

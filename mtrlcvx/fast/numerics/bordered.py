@@ -66,11 +66,14 @@ class Bordered:
         left, right = places[:, self.rest], places[:, self.border]
         self._R, self._D = left[self.rest], right[self.border]
         self._C = sparse.csc_array(right[self.rest] + left[self.border].T)
+        self._is_dense = self._C.nnz > DENSE_SHARE * np.prod(self._C.shape)
         self._sparse: Factors | None = None
 
     @property
     def fill(self) -> float:
-        """The share of S that is not 0, if R is diagonal."""
+        """The share of S that is not 0, if R is diagonal. It counts as 1 if C is dense."""
+        if self._is_dense:
+            return 1.0
         pattern = self._C.astype(bool)
         return float((pattern.T @ pattern).nnz / len(self.border) ** 2)
 
@@ -79,13 +82,15 @@ class Bordered:
             sparse.csc_array((matrix.data[at.data - 1], at.indices, at.indptr), shape=at.shape)
             for at in (self._R, self._C, self._D)
         )
-        if R.nnz == len(self.rest):
+        if R.nnz == len(self.rest) and self._is_dense:
+            self._inverses, transposed = 1 / R.data, C.T.toarray()
+            self._solved = transposed * self._inverses
+            product = self._solved @ transposed.T
+        elif R.nnz == len(self.rest):
             self._inverses = 1 / R.data
             self._solved = sparse.csr_array(C.T)
             self._solved.data = C.data * self._inverses[C.indices]
             product = (self._solved @ C).toarray()
-            if C.nnz > DENSE_SHARE * np.prod(C.shape):
-                self._solved = self._solved.toarray()
         else:
             if self._sparse is None:
                 self._sparse = qdldl.Solver(R, upper=True)

@@ -104,7 +104,7 @@ def _satterthwaite(
             of_tasks, part = of_tasks + between, (part - between.sum(axis=1)).clip(0)
             shares = np.linalg.solve(of_fits + rise, rise)
             information -= np.vdot(shares, shares.mT)  # That cannot be told from the tasks' own.
-            n_within -= information
+            n_within -= used
         doubt += part**2 / max(information, 1)
 
     values = posterior.task_values[:, np.flatnonzero(features.is_task_level & ~features.is_random)]

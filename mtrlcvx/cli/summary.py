@@ -61,7 +61,7 @@ def _describe_linear_fit(estimator: MultiTaskEstimator, about_data: dict[str, st
         "Model": model,
         "Penalties": describe_penalties(fit.model, tuned),
         **about_data,
-        "Features": _features(solution),
+        "Features": _features(solution) if estimator.encoder_.columns else "none",
         "Attributes": listing(attributes),
         "Outliers": listing(solution.outlier_tasks),
         "Objective": f"{solution.objective:.10g}",

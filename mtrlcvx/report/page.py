@@ -28,6 +28,7 @@ from ..solving import Solution
 from ..solving.account import Entry
 from ..storage.atomic import atomic
 from ..storage.kinds import PAGE
+from ..tables.cells import as_text
 from ..terms.cvxpy_form import describe
 from ..terms.losses import LOSSES
 from . import pictures
@@ -95,7 +96,8 @@ def write_report(
         worst=max(solutions, key=lambda s: (not s.converged, s.local, not s.proved, s.gap)),
         n_tasks=len(estimator.tasks_ if estimator else solutions[0].names),
         model=_settings(subject_of(first)),
-        classes=fitted.labels_ if isinstance(fitted, Classifier) else (),
+        classes=list(map(as_text, fitted.labels_)) if isinstance(fitted, Classifier) else (),
+        has_features=estimator is None or bool(estimator.encoder_.columns),
         notes=estimator.notes_ if estimator else (),
         can_be_checked=estimator is not None,
         check=check,
@@ -110,7 +112,9 @@ def write_report(
 def _by_heading(fitted: Fitted) -> dict[str, Fitted]:
     """The classifier of each pair of several classes, or else the one fit, without a heading."""
     if isinstance(fitted, Classifier) and isinstance(fit_of(fitted), OneVsOneFit):
-        return {f"{b} against {a}": pair for (a, b), pair in fitted.pairs_.items()}
+        return {
+            f"{as_text(b)} against {as_text(a)}": pair for (a, b), pair in fitted.pairs_.items()
+        }
     return {"": fitted}
 
 
@@ -120,6 +124,8 @@ def _findings(fitted: Fitted) -> dict[str, object]:
     order = cluster_order(subject, _featured_tasks(solution))
     names = [solution.names[k] for k in order]
     features = largest_rows(solution.W * standardising_factors(subject), MAX_FEATURES)
+    if isinstance(fitted, MultiTaskEstimator) and not fitted.encoder_.columns:
+        features = features[:0]  # A table with no feature is encoded with a constant one.
     loss = subject.loss if isinstance(subject, LinearFit) else None
     effects = variances = effects_picture = None
     if isinstance(fitted, MultiTaskEstimator) and isinstance(subject, PosteriorFit):
@@ -142,7 +148,7 @@ def _findings(fitted: Fitted) -> dict[str, object]:
         "pictures": {
             "effects": effects_picture,
             "correlation": pictures.correlation(subject, names),
-            "coefficients": pictures.coefficients(subject, names, len(features)),
+            "coefficients": len(features) and pictures.coefficients(subject, names, len(features)),
             "convergence": pictures.convergence(solution),
         },
     }

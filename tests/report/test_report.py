@@ -137,3 +137,13 @@ def test_several_classes_have_sections_for_each_pair_and_no_single_plot(tmp_path
     for draw in (mx.plots.correlation, mx.plots.coefficients, mx.plots.effects):
         with pytest.raises(mx.InputError, match="each pair of classes"):
             draw(fitted)
+
+
+def test_classes_are_written_as_in_the_table_and_no_feature_is_made_up(tmp_path):
+    X = pd.DataFrame({"task": np.arange(60) % 4})
+    fitted = mx.MultiTaskClassifier(task_column="task").fit(X, np.arange(60.0) % 3)
+    text = page_of(fitted, tmp_path).text
+    assert "classes 0, 1, 2" in text
+    assert "2 against 1" in text
+    assert "features 1" not in text
+    assert "(constant)" not in text

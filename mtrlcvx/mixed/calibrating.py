@@ -60,7 +60,11 @@ def calibrated(
     levels = _of_levels(posterior, exact, frame) - _of_levels(posterior, coarse, frame)
     levels = _to_step(levels + (old.levels if old else 0), FINE * unit)
     no_cells = sparse.csr_array((n_tasks + 1, len(levels)))
-    result = Calibration(frame, sparse.vstack(parts, "csr"), shared, levels, no_cells, steps)
+    at = sparse.eye_array(len(exact.mean), format="csr")[posterior.features.is_random.nonzero()[0]]
+    ratios = exact.variances(at) / coarse.variances(at) * (old.level_ratios if old else 1)
+    ratios = np.exp(_to_step(np.log(ratios), TOLERANCE))
+    forms = sparse.vstack(parts, "csr")
+    result = Calibration(frame, forms, shared, levels, no_cells, steps, ratios)
     return replace(result, cells=_of_cells(posterior, exact, coarse, result, unit))
 
 

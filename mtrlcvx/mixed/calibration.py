@@ -89,6 +89,8 @@ class Calibration:
         Each cₖ.
     steps : array of K + 2
         How coarsely B, and then each Aₖ, were rounded. Saving again rounds no more coarsely.
+    level_ratios : array with an entry for each level of a grouping factor
+        The posterior variance of its effect, over the one that follows from the coarse sums.
     """
 
     frame: Frame
@@ -97,6 +99,7 @@ class Calibration:
     levels: Array
     cells: sparse.csr_array
     steps: Array
+    level_ratios: Array
 
     def corrected(self, variances: Array, rows: Matrix, tasks: Indices) -> Array:
         """The variances of these scaled rows' scores, each in the task at its position."""

@@ -153,6 +153,8 @@ def level_effects(posterior: Posterior, covariance: Covariance) -> tuple[Array, 
     at = np.flatnonzero(posterior.features.is_random)
     per_level, sd = posterior.scaling.transform[at - 1], posterior.prior.shared_sd[at]
     variances = covariance.variances(sparse.eye_array(len(covariance.mean), format="csr")[at])
+    if posterior.calibration is not None:
+        variances *= posterior.calibration.level_ratios
     return posterior.shared_mean[at] * per_level, np.sqrt(variances) * sd * per_level
 
 
@@ -166,18 +168,25 @@ class TaskSd(NamedTuple):
 
 
 def task_sd(posterior: Posterior) -> TaskSd:
-    """The standard deviations of the tasks' random intercepts and slopes.
-
-    A kernel's trend counts as much as it differs between the tasks, and a known Ω in full.
-    """
+    """The standard deviations of the tasks' random intercepts and slopes."""
     prior, Z = posterior.prior, contrasts(posterior)[:, posterior.prior.varying]
-    unexplained = 0 if posterior.format_2 else prior.unexplained
-    of_omega = np.mean(np.sum(omega_rows(posterior) ** 2, axis=1) + unexplained)
-    related = np.sqrt(of_omega) * Z @ prior.related
+    related = np.sqrt(omega_variance(posterior)) * Z @ prior.related
     factor = np.hstack([Z @ prior.new_own, related])
     sd = np.linalg.norm(factor, axis=1)
     shares = np.vecdot(related, related) / (sd**2).clip(1e-300)
     return TaskSd(sd, shares, factor @ factor[0] / (sd * sd[0]).clip(1e-300))
+
+
+def omega_variance(posterior: Posterior) -> float:
+    """The variance of a unit effect through Ω, over the tasks that were fitted.
+
+    A kernel's trend counts as much as it differs between the tasks, and a known Ω in full.
+    """
+    prior = posterior.prior
+    if prior.first_omega_variance is not None:
+        return prior.first_omega_variance
+    unexplained = 0 if posterior.format_2 else prior.unexplained
+    return float(np.mean(np.sum(omega_rows(posterior) ** 2, axis=1) + unexplained))
 
 
 def omega_rows(posterior: Posterior) -> Array:

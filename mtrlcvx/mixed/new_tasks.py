@@ -17,6 +17,7 @@ from ..models.problem import SHARED
 from ..solving import Solution
 from ..solving.compact import OWN, Coefficients, CompactSolution, on_features
 from .covariance import Covariance
+from .effects import omega_variance
 from .likelihoods import likelihood_of
 from .observations import Cavities, Sites, sites_of
 from .posterior import Posterior, Prior, Sums
@@ -224,6 +225,7 @@ def _with_room(
             new_level_variances=_stacked(
                 _new_level_variances(posterior.prior), _new_level_variances(prior), order
             ),
+            first_omega_variance=omega_variance(posterior),
         ),
         noise=replace(
             noise,

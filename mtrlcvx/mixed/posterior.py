@@ -100,6 +100,8 @@ class Prior:
     new_level_variances : array of K, or None
         For a task that was added within a new level of a grouping factor, that level's variance.
         The task's own intercept then holds the level's effect too.
+    first_omega_variance : float or None
+        Once tasks have been added, the `effects.omega_variance` of those that were fitted.
     """
 
     shared_sd: Array
@@ -114,6 +116,7 @@ class Prior:
     new_own_scale: Array | None = None
     row_sd: float = 0.0
     new_level_variances: Array | None = None
+    first_omega_variance: float | None = None
 
     @property
     def own_scales(self) -> Array:

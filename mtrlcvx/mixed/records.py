@@ -89,6 +89,7 @@ def posterior_record(posterior: Posterior, covariance: Covariance) -> PosteriorR
             "new_independent_scales": prior.new_own_scales,
             "row_sd": prior.row_sd,
             "new_level_variances": prior.new_level_variances,
+            "first_omega_variance": prior.first_omega_variance,
             "kernel": None if prior.kernel is None else _kernel_record(prior.kernel),
         },
         "noise": {
@@ -119,6 +120,7 @@ def posterior_record(posterior: Posterior, covariance: Covariance) -> PosteriorR
             "levels": calibration.levels,
             "cells": calibration.cells,
             "steps": calibration.steps,
+            "level_ratios": calibration.level_ratios,
         },
         "estimates": {
             "shared": posterior.shared_mean,
@@ -208,6 +210,7 @@ def _prior_from(record: PriorRecord) -> Prior:
         new_own_scale=record["new_independent_scales"],
         row_sd=record["row_sd"],
         new_level_variances=record["new_level_variances"],
+        first_omega_variance=record["first_omega_variance"],
         kernel=None if record["kernel"] is None else _kernel_from(record["kernel"]),
     )
 

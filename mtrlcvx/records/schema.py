@@ -136,6 +136,8 @@ class PriorRecord(TypedDict):
     new_independent_scales: Array  # q: those of a new task.
     row_sd: float  # Of an effect that a shared design's row has in all tasks. It counts as noise.
     new_level_variances: Array | None  # K: added to var(δₖ₀), for a task added in a new level.
+    # Once tasks have been added: the variance of a unit effect through Ω over the earlier ones.
+    first_omega_variance: float | None
     kernel: KernelRecord | None
 
 
@@ -205,6 +207,7 @@ class CalibrationRecord(TypedDict):
     levels: Array  # D, rounded.
     cells: Matrix  # Sparse, (K + 1) × D: each cₖ, rounded.
     steps: Array  # K + 2: how coarsely B and each Aₖ were rounded. Only saving again uses it.
+    level_ratios: Array  # For each random level, a factor on its effect's variance, rounded.
 
 
 class ExactSumsRecord(TypedDict):

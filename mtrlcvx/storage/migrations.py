@@ -248,6 +248,7 @@ def _posterior(old: Fields) -> Fields:
             "new_independent_scales": 1.0 + 0 * prior["varying"],
             "row_sd": 0.0,
             "new_level_variances": None,
+            "first_omega_variance": None,
             "kernel": kernel,
         },
         "noise": {

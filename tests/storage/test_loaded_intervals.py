@@ -73,3 +73,28 @@ def test_also_after_adding_tasks_and_saving_again(tmp_path):
     for each in (grown, reloaded(grown, tmp_path)):
         assert mean_error(each, exact, X) < 0.01
         assert mean_error(each, exact, added[0]) < 0.01
+
+
+@pytest.mark.parametrize("is_nesting", [False, True])
+def test_so_are_the_errors_of_the_levels(is_nesting, tmp_path):
+    rng, task = np.random.default_rng(0), np.arange(60).repeat(4)
+    level = task // 10 if is_nesting else rng.integers(70, size=240)
+    x = level / level.std() + 0.2 * rng.normal(size=240)
+    y = x + rng.normal(size=60)[task] + 2 * rng.normal(size=70)[level] + rng.normal(size=240)
+    X = pd.DataFrame({"task": task, "x": x, "level": pd.Categorical(level)})
+    loaded = fitted = mx.MultiTaskRegressor(task_column="task").fit(X, y)
+    for _ in range(2):
+        loaded = reloaded(loaded, tmp_path)
+        errors = (each.level_effects()["std_error"] for each in (loaded, fitted))
+        np.testing.assert_allclose(*errors, rtol=0.01)
+
+
+def test_added_tasks_leave_the_variances_through_omega_as_they_are(tmp_path):
+    rng, task = np.random.default_rng(0), np.arange(30).repeat(6)
+    X = pd.DataFrame({"task": task, "north": task / 5, "x": rng.normal(size=180)})
+    y, old = 3 * np.sin(X["north"]) + X["x"] + rng.normal(size=180), task < 18
+    fitted = mx.MultiTaskRegressor(task_column="task").fit(X[old], y[old])
+    grown = fitted.add_tasks(X[~old], y[~old])
+    for each in (grown, reloaded(grown, tmp_path)):
+        pd.testing.assert_frame_equal(each.variances(), fitted.variances(), rtol=1e-12)
+        pd.testing.assert_frame_equal(each.summary(), fitted.summary(), rtol=1e-12)

@@ -9,6 +9,7 @@ stratum is cut into several. All that changes how the equations are solved, and 
 import math
 
 import numpy as np
+from scipy import sparse
 
 from ..data import Array, Indices, Mask, Matrix, TaskData
 from .posterior import Features
@@ -68,6 +69,8 @@ class Design:
         summarise: bool = False,
     ) -> None:
         n_levels = np.bincount(features.column + 1)[features.column + 1] * features.is_indicator
+        if not _are_labels(data.X, n_levels > MAX_DENSE_INTERACTION):
+            n_levels[:] = 0
         few, is_attribute = n_levels <= MAX_DENSE_INTERACTION, features.attribute >= 0
         main, cells = n_levels > MAX_DENSE_LEVELS, interacting & ~few
         # Sparse levels spoil the form that makes Ω cheap, so attributes alone do not bring them in.
@@ -167,6 +170,13 @@ def _by_size(data: TaskData, n_slopes: int) -> list[Indices]:
 def _cuts(entries: Indices) -> Indices:
     """Where to cut a run of tasks with these numbers of entries."""
     return 1 + np.flatnonzero(np.diff((entries.cumsum() - entries) // STRATUM_ENTRIES))
+
+
+def _are_labels(X: Matrix, indicators: Mask) -> bool:
+    """Whether these columns hold only 0 and 1. In the rows that stand for streamed statistics they
+    do not, so no row has one level, and every category is solved for densely."""
+    block = X[:, np.flatnonzero(indicators)]
+    return bool(np.isin(block.data if sparse.issparse(block) else block, (0, 1)).all())
 
 
 def level_codes(indicators: Matrix) -> tuple[Indices, Array]:

@@ -95,7 +95,7 @@ def estimate(
     if model.task_noise is True and not loss.quadratic:
         raise InputError("Only the squared loss gives each task a noise level of its own.")
     attributes = attributes if model.omega is None else None
-    structure, scaling = find_structure(given, model, sources, attributes, notes)
+    structure, scaling = find_structure(given, counts.sum(), model, sources, attributes, notes)
     if loss.residual:
         scaling = _with_targets(scaling, given, units, counts.sum(), robust=not loss.quadratic)
     rows = distinct(scaling.apply(given), loss)

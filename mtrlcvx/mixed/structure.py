@@ -15,12 +15,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from ..data import Array, Indices, Mask, TaskData
 from ..data.arrays import dense, varies
 from ..errors import InputError, unknown
 from ..models.mixed import Attributes, ColumnFeatures, Columns, MixedModel
-from .design import MAX_DENSE_INTERACTION, MAX_DENSE_LEVELS, level_codes
+from .design import MAX_DENSE_INTERACTION, MAX_DENSE_LEVELS
 from .omega import TaskCovariance
 from .posterior import Features
 from .scaling import MixedScaling
@@ -80,12 +81,16 @@ class Structure:
 
 def find_structure(
     data: TaskData,
+    n_rows: float,
     model: MixedModel,
     sources: Sequence[ColumnFeatures] | None,
     attributes: Attributes,
     notes: list[str],
 ) -> tuple[Structure, MixedScaling]:
-    """The structure, as yet without Ω. Without `sources`, each feature is a column of its own."""
+    """The structure, as yet without Ω. Without `sources`, each feature is a column of its own.
+
+    The data's rows may stand for streamed statistics, so `n_rows` says how many the table has.
+    """
     sources = sources or [
         ColumnFeatures(name, np.array([j])) for j, name in enumerate(data.feature_names)
     ]
@@ -125,7 +130,7 @@ def find_structure(
         may_vary = name in sloped and moves[at].any() and data.n_tasks > 1
         if source.is_category and len(at) > 1:
             is_indicator[at], n_levels[at], mean[at], variance[at] = True, len(at), 0, 1
-            if may_vary and _repeats_within_tasks(data, at):
+            if may_vary and _repeats_within_tasks(data, n_rows, at):
                 interaction[at] = number
         else:
             has_slope[at] = may_vary & moves[at]
@@ -146,7 +151,9 @@ def find_structure(
     if n_dense > MAX_DENSE_FEATURES:
         raise OutOfScopeError(f"there are more than {MAX_DENSE_FEATURES:,} features")
     n_cells = np.sum((interaction >= 0) & (n_levels <= MAX_DENSE_INTERACTION))
-    varying = _affordable(data, np.flatnonzero(has_slope), transform, n_dense, n_cells, notes)
+    varying = _affordable(
+        data, n_rows, np.flatnonzero(has_slope), transform, n_dense, n_cells, notes
+    )
     features = Features(
         column=np.append(-1, column),
         is_indicator=np.append(False, is_indicator),
@@ -213,20 +220,28 @@ def _moves_within_tasks(data: TaskData, size: Array) -> Mask:
     return dense(steps.max(axis=0)).ravel() > 1e-9 * size
 
 
-def _repeats_within_tasks(data: TaskData, indicators: Indices) -> bool:
+def _repeats_within_tasks(data: TaskData, n_rows: float, indicators: Indices) -> bool:
     """Whether the data can tell an interaction from the noise, and from the levels' own effects."""
-    codes = level_codes(data.X[:, indicators])[0]
-    codes = codes[data.origin] if data.shared_design else codes
-    cells = np.unique(data.task * len(indicators) + codes)
-    return len(np.unique(cells % len(indicators))) < len(cells) < data.n_rows
+    rows = data.origin if data.shared_design else np.arange(data.n_rows)
+    of_tasks = sparse.csr_array(
+        (np.ones(data.n_rows), (data.task, rows)), (data.n_tasks, data.X.shape[0])
+    )
+    has_level = of_tasks @ sparse.csr_array(data.X[:, indicators]) > 1e-9
+    return np.count_nonzero(has_level.sum(axis=0)) < has_level.sum() < n_rows
 
 
 def _affordable(
-    data: TaskData, slopes: Indices, transform: Array, n_dense: int, n_cells: int, notes: list[str]
+    data: TaskData,
+    n_rows: float,
+    slopes: Indices,
+    transform: Array,
+    n_dense: int,
+    n_cells: int,
+    notes: list[str],
 ) -> Indices:
     """As many random slopes as memory allows, by the size of their products with the targets."""
     room = int(MAX_SUMS / (data.n_tasks * (n_dense + 2)))
-    could_learn_more = len(slopes) > room and data.n_rows > data.n_tasks * room / 2
+    could_learn_more = len(slopes) > room and n_rows > data.n_tasks * room / 2
     if len(slopes) + n_cells > MAX_VARYING or could_learn_more:
         raise OutOfScopeError(
             f"too many features vary within tasks (at most {MAX_VARYING}, and fewer in many tasks)"

@@ -65,7 +65,7 @@ def random_short_table(rng):
 def random_objective(rng, loss=None, table=random_table):
     data, sources = table(rng)
     attributes = None if table is random_table else "auto"
-    structure, scaling = find_structure(data, mx.MixedModel(), sources, attributes, [])
+    structure, scaling = find_structure(data, data.n_rows, mx.MixedModel(), sources, attributes, [])
     rows = scaling.apply(data)
     structure.row_effect, structure.task_noise = rows.shared_design, not loss and rng.random() < 0.6
     if rng.random() < 0.6:

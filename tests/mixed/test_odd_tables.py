@@ -115,3 +115,37 @@ def test_too_many_crossed_levels_are_refused_by_name(monkeypatch):
     X["crossed"] = pd.Categorical(rng.integers(100, size=2000))
     with pytest.raises(mx.InputError, match="crossed factors tie more than 50"):
         mx.MultiTaskRegressor(task_column="task").fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("n_tasks", "levels"),
+    [
+        (12, lambda task, rng: np.arange(len(task)) % 8),
+        (12, lambda task, rng: rng.integers(15, size=len(task))),
+        (9, lambda task, rng: rng.integers(55, size=len(task))),
+        (8, lambda task, rng: 3 * task + rng.integers(3, size=len(task))),
+        (104, lambda task, rng: task // 2),
+    ],
+    ids=["once in each task", "interacting", "many crossed", "within tasks", "holding tasks"],
+)
+def test_streaming_a_factor_gives_the_fit_of_the_rows(n_tasks, levels):
+    rng, task = np.random.default_rng(0), np.arange(n_tasks).repeat(8)
+    level = levels(task, rng)
+    X = pd.DataFrame({"task": task, "x": rng.normal(size=len(task)), "g": pd.Categorical(level)})
+    y = X.x + rng.normal(size=104)[task] + rng.normal(size=55)[level] + rng.normal(size=len(task))
+    whole = fit(X, y)
+    streamed = mx.MultiTaskRegressor(task_column="task").fit_chunks(
+        lambda: [(X[:50], y[:50]), (X[50:], y[50:])]
+    )
+    for table in ("summary", "variances", "level_effects"):
+        pd.testing.assert_frame_equal(
+            getattr(streamed, table)(), getattr(whole, table)(), atol=1e-5
+        )
+    np.testing.assert_allclose(streamed.predict_interval(X), whole.predict_interval(X), atol=1e-5)
+
+
+def test_sums_too_many_to_stream_are_refused_before_they_are_made():
+    row = np.arange(3000)
+    X = pd.DataFrame({"task": row % 200, "g": pd.Categorical(row // 3)})
+    with pytest.raises(mx.InputError, match="they are 200,000,000, and the limit is 100,000,000"):
+        mx.MultiTaskRegressor(task_column="task").fit_chunks(lambda: [(X, np.cos(row))])

@@ -125,7 +125,7 @@ def recognise(atom: Expression, weights: Array) -> Recognised | None:
         found = _separable(atom, name, weights) or _maximum(atom, name, weights)
         if found := found or _of_eigenvalues(atom, name, weights):
             return found
-    if (side := _positive_side(argument)) is not None:
+    if (side := _positive_side(argument)) is not None and side.is_affine():
         found = _separable(atom, name, weights)
         if found is not None and isinstance(found.function, Square):
             return Recognised(SquaredPositiveSide(found.function.weights), side, found.linear)
@@ -326,14 +326,16 @@ def _separable(atom: Expression, name: Kind, weights: Array) -> Recognised | Non
 
 
 def _positive_side(expression: Expression) -> Expression | None:
-    """The affine e for which this is max(e, 0), as CVXPY's `pos` and `neg` are, or else None."""
+    """The e for which this is max(e, 0), as CVXPY's `pos` and `neg` are, or else None."""
     sign = -1 if kind(expression) == "negate" else 1
     inner = expression if sign > 0 else expression.args[0]
     if kind(inner) != ("maximum" if sign > 0 else "minimum") or len(inner.args) != 2:
         return None
     first, second = inner.args
     is_zero = second.is_constant() and not adapter.dense(second.value).any()
-    return sign * first if is_zero and first.is_affine() and first.shape == inner.shape else None
+    if not is_zero or first.shape != inner.shape:
+        return None
+    return first if sign > 0 else -first
 
 
 def _maximum(atom: Expression, name: Kind, weights: Array) -> Recognised | None:
@@ -368,7 +370,8 @@ def _of_eigenvalues(atom: Expression, name: Kind, weights: Array) -> Recognised 
 
 def _rising_in_norms(atom: Expression, name: Kind, weights: Array) -> Recognised | None:
     """A function of norms plus constants. CVXPY's rules have made sure that it rises with them."""
-    inner, shifts = atom.args[0], np.zeros(atom.args[0].size)
+    side = _positive_side(atom.args[0])
+    inner, shifts = atom.args[0] if side is None else side, np.zeros(atom.args[0].size)
     if kind(inner) == "add" and name != "log_sum_exp":
         varying = [part for part in inner.args if not part.is_constant()]
         if len(varying) > 1 or varying[0].shape != inner.shape:
@@ -378,6 +381,10 @@ def _rising_in_norms(atom: Expression, name: Kind, weights: Array) -> Recognised
     if found is None or found.function.domain or (norms := as_norms(inner)) is None:
         return None
     outer, _, linear = found
+    if side is not None:
+        if not isinstance(outer, Square):
+            return None
+        outer = SquaredPositiveSide(outer.weights)
     rows = linear.columns if isinstance(linear, Picks) else np.arange(len(shifts))
     norms, shifts = norms.take(rows), shifts[rows]
     if not np.isfinite(shifts).all():

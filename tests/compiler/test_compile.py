@@ -110,6 +110,8 @@ ONE_FUNCTION = [
     lambda X: cp.log_sum_exp(cp.pos(X)),
     lambda X: cp.sum_largest(cp.neg(X), 2),
     lambda X: cp.sum(cp.exp(cp.pos(X))),
+    lambda X: cp.sum_squares(cp.pos(cp.abs(X) - 0.5)),
+    lambda X: cp.pos(cp.norm1(X, axis=0) - 1) ** 2 @ np.arange(4),
     # Maxima.
     lambda X: np.arange(3) @ cp.max(X, axis=1),
     lambda X: -cp.sum(cp.min(X, axis=0)),

@@ -236,9 +236,12 @@ class InteriorPoint(Engine[Iterate, Iterate]):
         """x, y and the rows' multipliers, with the equations and the own variables' slopes at 0.
 
         The certificate needs both to rounding. The last factorisation gives them in the barrier's
-        metric, in which a small change stays inside the cones.
+        metric, in which a small change stays inside the cones. Before that, x moves so that Gx + g
+        is nearest to s in the same metric, and so inside the cones as well.
         """
         (x, y, *_), multipliers = iterate.point, iterate.multipliers
+        missed = self._weighted(np.append(iterate.primal, np.zeros(self.n_squares)))
+        x = x + self.system.solve(-self._Gt @ missed, -iterate.of_equations)[0]
         for _ in range(REFINEMENTS):
             slopes = self._slopes(multipliers, y)
             slopes[: len(self.units)] = 0

@@ -8,6 +8,7 @@ y of C at some point c, and with the multipliers λ of the equations, every feas
 
 So g = 0 and offset > 0 is a contradiction (Farkas's lemma). The shortest vector is found here by
 alternating projections, which do have a fixed point, so that Anderson's method speeds them up.
+For linear inequalities, Newton's method on the squared violations finishes the search (Han, 1980).
 
 Where x begins with a semidefinite matrix of a given trace, as Ω is, that part of x has at most this
 norm. Its part of g then need not vanish, but only be small against the offset.
@@ -20,6 +21,7 @@ References
 Banjac, Goulart, Stellato and Boyd (2019), Infeasibility detection in the alternating direction
 method of multipliers for convex optimization.
 Cheney and Goldstein (1959), Proximity maps for convex sets.
+Han (1980), Least-squares solution of linear inequalities.
 """
 
 from typing import NamedTuple
@@ -44,6 +46,8 @@ RADIUS = 1e3
 size of the iterate x. More is safer, and proves fewer sets empty."""
 ROUNDS = 3, 7, 10, 20, 20
 """The steps before each test. More prove harder cases, and delay a set that has no interior."""
+NEWTON_STEPS, IDLE = 30, 1e-6
+"""The most Newton steps after those, and the weight that they give an inequality which holds."""
 
 
 class _Step(NamedTuple):
@@ -88,6 +92,16 @@ def proves_empty(graph: Graph, v: Array, unit: float) -> bool:
         before, c = distance, onto_sets(round_.v)
         if _is_proof(graph, rho * (round_.v - c), c, last.point.of_equations, last.point.x, unit):
             return True
+    # Along a chain of inequalities, those steps are short. Newton's hold only the violated ones.
+    point = last.point
+    for _ in range(NEWTON_STEPS if all(region.entrywise for region in graph.functions) else 0):
+        y = rho * (point.u - (c := onto_sets(point.u)))
+        if meets(_Step(y, c, point)):
+            break
+        if _is_proof(graph, y, c, point.of_equations, point.x, unit):
+            return True
+        graph.factorise(rho * np.where(y == 0, IDLE, 1))
+        point = graph.project(c, refinements=3)
     return False
 
 

@@ -6,6 +6,9 @@ import pytest
 
 import mtrlcvx as mx
 from mtrlcvx.compiler.affine import Affine
+from mtrlcvx.fast.general.slater_point import Interior
+from mtrlcvx.fast.written_terms import WrittenTerm
+from mtrlcvx.terms.penalty import FunctionOfW
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +83,11 @@ def test_what_is_left_of_the_gradient_in_own_variables_is_paid_for(data, first_y
     best = mx.solve(near_a_line(-2), data, "fast", tol=1e-10)
     found = mx.solve(near_a_line(first_year), data, "fast", max_iter=200)
     assert found.lower_bound <= best.objective
+
+
+@pytest.mark.parametrize(("rise", "is_empty"), [(0.03, True), (2 / 99, False), (0.0201, False)])
+def test_a_long_chain_of_inequalities_is_proved_empty_only_if_it_is(rise, is_empty):
+    term = FunctionOfW(lambda W: [cp.diff(W, axis=1) >= rise, cp.abs(W) <= 1])
+    program = WrittenTerm(term, (2, 100)).plain()
+    start = np.random.default_rng(0).normal(size=200)
+    assert Interior(program, start).is_empty == is_empty

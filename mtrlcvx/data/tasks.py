@@ -33,7 +33,7 @@ class TaskIndex(dict[Hashable, int]):
 
     def positions(self, labels: Names) -> Indices:
         """Look up many names at once."""
-        return np.fromiter((self[label] for label in plain(labels)), dtype=np.intp)
+        return np.fromiter(map(self.__getitem__, plain(labels)), dtype=np.intp)
 
 
 class Unscaled(NamedTuple):

@@ -50,12 +50,11 @@ def _looks_like_counts(y: Array, predicted: Array) -> bool:
     """
     if (y % 1).any() or not 0 <= y.min() <= NEAR_ZERO:
         return False
+    centred = y - y.mean()
+    if centred**2 @ centred <= MIN_SKEWNESS * len(y) * y.std() ** 3:
+        return False
     low, _, high = np.array_split((y - predicted)[np.argsort(predicted)] ** 2, 3)
-    skewed = np.mean((y - y.mean()) ** 3) > MIN_SKEWNESS * y.std() ** 3
-    return bool(
-        skewed
-        and ((y == 0).mean() > MIN_ZERO_SHARE or high.mean() > MIN_VARIANCE_RATIO * low.mean())
-    )
+    return bool((y == 0).mean() > MIN_ZERO_SHARE or high.mean() > MIN_VARIANCE_RATIO * low.mean())
 
 
 def _robust_z_scores(residuals: Array) -> Array:

@@ -71,6 +71,8 @@ def as_text(cell: object) -> str:
     >>> as_text(7.0), as_text(" north "), as_text(None)
     ('7', 'north', '')
     """
+    if isinstance(cell, int):
+        return str(cell)
     if isinstance(cell, bytes):  # Older Parquet writers store text so.
         cell = cell.decode(errors="backslashreplace")
     elif not isinstance(cell, str):

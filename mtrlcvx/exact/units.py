@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..data import Array
-from ..models.problem import Problem
+from ..models.problem import Problem, once_per_loss
 from ..models.result import Result
 
 
@@ -63,6 +63,7 @@ def _score_size(problem: Problem) -> float:
     return float(sizes[varies].max() if varies.any() else mean.std() or 1.0)
 
 
+@once_per_loss
 def _feature_sizes(problem: Problem) -> Array:
     """Each feature's standard deviation or, if no intercept absorbs its mean, its RMS."""
     data = problem.data.as_rows()

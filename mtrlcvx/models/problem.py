@@ -12,13 +12,14 @@ W holds the coefficients, with a row for each of d features and a column for eac
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import NamedTuple, Self, cast
+from functools import cached_property, partial, wraps
+from typing import NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
 from ..data import Array, Data, Indices, TaskData, TaskStatistics
 from ..data.compression import compress, compressed_rows
+from ..data.memory import remembered
 from ..errors import InputError, listing
 from ..knowledge.compiled import Knowledge, compile_knowledge
 from ..terms import EqualColumns, Loss, NonNegative, Penalty
@@ -43,6 +44,19 @@ A smaller ratio resolves small tasks better, and costs iterations.
 """
 SMALL_TASK_LEVEL = 1e-3
 """The significance level of the test that a task's variance is small, over all tasks together."""
+
+Value = TypeVar("Value")
+
+
+def once_per_loss(function: Callable[["Problem"], Value]) -> Callable[["Problem"], Value]:
+    """For a function of the data and the loss alone. The solves of a path share its result."""
+
+    @wraps(function)
+    def shared(of: "Problem") -> Value:
+        source = of.data, of.loss, of.weighting, of.fit_intercept, of.intercept_ridge
+        return remembered(function.__qualname__, source, partial(function, of))
+
+    return shared
 
 
 @dataclass(frozen=True)
@@ -105,10 +119,7 @@ class Problem:
         if not loss.quadratic:
             if not data.has_rows:
                 raise InputError("TaskStatistics serve only the squared loss. Pass the rows.")
-            rows = data.as_rows()
-            data = replace(rows, y=loss.targets(rows.y))
-            if isinstance(loss, SoftmaxLoss):
-                require_one_hot(data.y, data.origin)
+            data = remembered("targets", (data, loss), partial(_with_targets, data.as_rows(), loss))
         on_sum = _penalties(binding.on_w(model.further_penalties), "penalties")
         if len(components) == 1:
             components, on_sum = {name: terms + on_sum for name, terms in components.items()}, []
@@ -164,7 +175,10 @@ class Problem:
     @cached_property
     def knowledge(self) -> Knowledge:
         """The compiled terms on Ω. There are none if the model has no Ω."""
-        return self.omega.knowledge if self.omega else compile_knowledge((), self.data.names)
+        if self.omega:
+            return self.omega.knowledge
+        names = self.data.names
+        return remembered("no knowledge", (names,), partial(compile_knowledge, (), names))
 
     def with_omega_replaced(self, term: Penalty) -> Self:
         """The problem without the variable Ω, and with this term on its component instead."""
@@ -207,12 +221,14 @@ class Problem:
         return replace(self, components=components)
 
     @cached_property
+    @once_per_loss
     def costs(self) -> Array:
         """Each observation's factor in the loss: its weight times its task's scale."""
         rows = self.data.as_rows()
         return rows.weights * rows.task_scale(self.weighting)[rows.task]
 
     @cached_property
+    @once_per_loss
     def null_loss(self) -> float:
         """The loss of the intercept-only model, which is the scale of absolute tolerances.
 
@@ -225,6 +241,7 @@ class Problem:
         return len(means) * float(np.var(means)) or 1.0  # Every task's target is constant.
 
     @cached_property
+    @once_per_loss
     def task_null_losses(self) -> Array:
         """Each task's loss when its mean target is the prediction, or about 1 for labels."""
         means, scatter = self.data.target_moments()
@@ -234,6 +251,7 @@ class Problem:
         return self.data.task_scale(self.weighting) * scatter
 
     @cached_property
+    @once_per_loss
     def task_scales(self) -> Array:
         """For each task, the scale against which `gap` measures the absolute duality gap.
 
@@ -281,7 +299,9 @@ class Problem:
 
     def as_rows(self) -> Self:
         """The problem with rows for its data, also if it was given statistics."""
-        return self if self.data.has_rows else replace(self, data=self.data.as_rows())
+        if self.data.has_rows:
+            return self
+        return replace(self, data=remembered("rows", (self.data,), self.data.as_rows))
 
     def with_features(self, features: Indices) -> Self:
         """The problem on some features. It keeps its cached scales, which depend on y alone."""
@@ -309,6 +329,14 @@ class Problem:
     def soft_unit(self) -> float:
         """The weight of a soft constraint with confidence 1: the null loss of one typical row."""
         return self.null_loss / float(self.data.mass.sum())
+
+
+def _with_targets(rows: TaskData, loss: Loss) -> TaskData:
+    """The rows with their targets as the loss takes them."""
+    rows = replace(rows, y=loss.targets(rows.y))
+    if isinstance(loss, SoftmaxLoss):
+        require_one_hot(rows.y, rows.origin)
+    return rows
 
 
 def check_arguments(model: Model, data: Data) -> None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..data import Data, TaskData, TaskStatistics
+from ..data.memory import Memory, remembering
 from ..errors import InputError, unknown
 from ..fast.loss.cost_model import prefers_statistics
 from ..models import AnyModel, Model
@@ -19,6 +20,7 @@ from ..models.mixed import penalised
 from ..models.problem import asked_by_terms
 from ..models.result import Screening, SplittingState
 from ..solving import Solution, solve
+from ..solving.threads import one_blas_thread
 
 Settings: TypeAlias = dict[str, Any]
 """Values for some of a model's parameters, by name."""
@@ -82,7 +84,8 @@ def solve_path(
     solutions = solve_along(
         partial(solve, data=as_statistics_if_faster(model, data), **options), model, steps, None
     )
-    solved = sorted(zip(steps, solutions, strict=True), key=lambda pair: pair[0].place)
+    with one_blas_thread():  # Once, and not by every solve.
+        solved = sorted(zip(steps, solutions, strict=True), key=lambda pair: pair[0].place)
     return [(step.point, solution) for step, solution in solved]
 
 
@@ -93,11 +96,13 @@ def solve_along(
     # starts[axis] is the solution at the first point since that loop last advanced.
     starts = [start] * (1 + max(step.axis for step in steps))
     last_two: list[tuple[Settings, Solution]] = []
+    memory: Memory = {}
     for point, axis, _ in steps:
         first = starts[axis]
         if len(last_two) == 2 and first is last_two[1][1]:
             first = _extrapolated(last_two[0], last_two[1], point)
-        solution = solver(model.replace(**point), start=first)
+        with remembering(memory):
+            solution = solver(model.replace(**point), start=first)
         starts[axis:] = [solution] * (len(starts) - axis)
         last_two = [*last_two[-1:], (point, solution)]
         is_screened = isinstance(solution.solver_state, Screening)  # Only the path has use for it.

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ...data import Array, TaskData
+from ...data.memory import remembered
 from ..numerics.linear import nonzero_rows
 
 
@@ -33,9 +34,9 @@ class Design(ABC):
 
 def make_design(data: TaskData) -> Design:
     """The operator that suits how X is stored."""
-    if data.shared_design:
-        return SharedDesign(data)
-    return SparseDesign(data) if sparse.issparse(data.X) else DenseDesign(data)
+    own_rows = SparseDesign if sparse.issparse(data.X) else DenseDesign
+    kind = SharedDesign if data.shared_design else own_rows
+    return remembered("design", (data,), lambda: kind(data))
 
 
 class SharedDesign(Design):

@@ -1,10 +1,11 @@
 """The profiled squared loss from sufficient statistics, with a bound on their rounding error."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ...data import Array, TaskStatistics
+from ...data.memory import remembered
 from ...models import Problem
 from ...tolerances import ROUNDING
 from .curvature import GramCurvature
@@ -27,7 +28,8 @@ class GramLoss(ProfiledLoss):
     def __init__(self, problem: Problem, shifted: Shifted) -> None:
         self.problem, self.shifted, self.intercepts = problem, shifted, shifted.intercepts
         self.rows: RowLoss | None = None
-        self.statistics = statistics = TaskStatistics.from_data(shifted.data)
+        summarise = partial(TaskStatistics.from_data, shifted.data)
+        self.statistics = statistics = remembered("statistics", (shifted.data,), summarise)
         scale = 2 * statistics.task_scale(problem.weighting)
         scatter = statistics.scatter * scale[: len(statistics.scatter), None, None]
         mass = scale * statistics.mass

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...data import Array, Data
 from ...data.offsets import take_offsets
-from ...models import Problem
+from ...models.problem import Problem, once_per_loss
 from .cost_model import prefers_grams
 
 MAX_CURVATURE_RATIO = 1e4
@@ -36,6 +36,7 @@ class Shifted(NamedTuple):
         return b + self.y - np.vecdot(self.x, W.T)
 
 
+@once_per_loss
 def shift(problem: Problem) -> Shifted:
     """Subtract large offsets from the data where that is possible, and choose the intercepts."""
     data, ridge = problem.data, problem.intercept_ridge

@@ -17,7 +17,7 @@ from .fista import Fista
 from .graph_projection import GraphProjection
 from .newton import ProximalNewton
 from .objective import CompositeObjective
-from .row_norms import RowNormNewton, beats_splitting, suits_row_norms
+from .row_norms.engine import ScreenedRows, suits_row_norms
 from .sum_of_norms import SumOfNorms, suits_sum_of_norms
 from .working_set import WorkingSets, suits_working_sets
 
@@ -46,6 +46,13 @@ def solve_proximal(
     If working sets finish the solve, the result is what they saw of all features.
     """
     solve = partial(_on_all_features, algorithm=algorithm)
+    if algorithm is None and suits_row_norms(problem):
+        # Gradient steps have had their turn wherever this engine hands a problem on.
+        solve = partial(_on_all_features, algorithm="splitting")
+        drive(ScreenedRows(problem, parts, solve), monitor)
+        if monitor.done:
+            return None
+        parts = first_parts(problem, monitor.best)
     if suits_working_sets(problem):
         engine = WorkingSets(problem, parts, solve, forecast)
         last = drive(engine, monitor)
@@ -110,11 +117,5 @@ def _on_all_features(
         zeros = np.zeros_like(parts)
         drive(SumOfNorms(CompositeObjective(problem, profile_loss(problem), zeros)), monitor)
         parts = first_parts(problem, monitor.best)
-    elif algorithm is None and suits_row_norms(problem):
-        algorithm = "splitting"  # The loss's Hessian is singular, so gradient steps are slow.
-        if beats_splitting(problem):
-            objective = CompositeObjective(problem, profile_loss(problem, few_passes=True), parts)
-            drive(RowNormNewton(objective, parts), monitor)
-            parts = first_parts(problem, monitor.best)
     if not monitor.done:
         run_engine(problem, profile_loss(problem), parts, monitor, algorithm)

@@ -21,6 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data import Array, Indices, Mask
+from ...data.memory import remembering
 from ...models import Problem
 from ...models.result import Screening
 from ...terms.protocols import Norm
@@ -39,6 +40,9 @@ MAX_SHARE = 0.8
 """A working set with more than this share of the features saves nothing."""
 FIRST_TIGHTENING = 0.8
 """The share of the tolerance that the first set to hold every candidate is solved to."""
+
+Solver = Callable[[Problem, Array, Monitor], None]
+"""It minimises a problem from given parts, and leaves the result in the monitor."""
 
 
 class State(NamedTuple):
@@ -77,6 +81,16 @@ def suits_working_sets(problem: Problem) -> bool:
     return selects and wide and problem.has_smooth_loss
 
 
+def solve_on(
+    features: Indices, problem: Problem, parts: Array, solve: Solver, tol: float, limit: int
+) -> Monitor:
+    """The record of a solve on some features, which starts from their rows of `parts`."""
+    with remembering(None):  # What a path knows of all features is not to be displaced.
+        small = problem.with_features(features)
+        solve(small, parts[:, features], monitor := Monitor(small, tol, limit, min_iter=1))
+    return monitor
+
+
 class WorkingSets(Engine[State, Iterate]):
     """`solve` minimises a restricted problem from given parts, and its iterations are counted."""
 
@@ -84,7 +98,7 @@ class WorkingSets(Engine[State, Iterate]):
         self,
         problem: Problem,
         parts: Array,
-        solve: Callable[[Problem, Array, Monitor], None],
+        solve: Solver,
         forecast: Screening | None = None,
     ) -> None:
         self.problem, self.start, self.solve, self.forecast = problem, parts.copy(), solve, forecast
@@ -107,10 +121,8 @@ class WorkingSets(Engine[State, Iterate]):
     def step(self, state: State, status: Status) -> tuple[Iterate, int]:
         whole, parts, is_feasible, n_iter = self.whole, state.parts, True, 0
         if state.features.size:
-            small = self.problem.with_features(state.features)
             tol = state.rough_tol or state.tightening * status.tol
-            inner = Monitor(small, tol, status.remaining, min_iter=1)
-            self.solve(small, parts[:, state.features], inner)
+            inner = solve_on(state.features, self.problem, parts, self.solve, tol, status.remaining)
             parts, is_feasible, n_iter = (
                 np.zeros_like(parts),
                 inner.objective < np.inf,

@@ -23,12 +23,14 @@ from .effects import fixed_effects
 from .equations import Effects, Equations
 from .hyperprior import Hyperprior, Setting, TaskSizes
 from .likelihoods import (
+    LEAST_SCALE,
     AsymmetricLaplace,
     HuberDensity,
     Linked,
     NegativeBinomial,
     Residual,
     first_likelihood,
+    least_scale,
     task_medians,
 )
 from .observations import Gaussian, Propagated, Sites
@@ -190,6 +192,13 @@ def estimate(
         posterior.new_task_shift = new_task_shift(replace(posterior, sums=plain), own)
         if isinstance(loss, Quantile):
             posterior.new_task_shift[0] += quantile_shift(posterior, rows, loss.q)
+    if isinstance(loss, Huber | Quantile) and least_scale(rows) > LEAST_SCALE:
+        notes.append(
+            "Most targets are tied, so the noise has no density. Its scale is kept from "
+            "falling to 0, and the standard errors and variances are only a rough guide."
+        )
+    if not converged:
+        notes.append("The estimation of the variances stopped before it had converged.")
     if counts.max() == 1 and rows.n_tasks > 1:
         notes += single_row_notes(loss, rows, structure.features)
         if isinstance(loss, PoissonLoss) and isinstance(observations, Propagated):
@@ -288,7 +297,7 @@ def _propagated(
 ) -> Propagated:
     stated = model.loss if isinstance(model.loss, Huber) else None
     threshold = float(stated.threshold / scaling.target_scale.mean()) if stated else None
-    likelihood = first_likelihood(loss, rows.y, rows.weights, threshold)
+    likelihood = first_likelihood(loss, rows, threshold)
     if isinstance(likelihood, NegativeBinomial) and rows.n_rows == rows.n_tasks:
         # With one count for each task, overdispersion cannot be told from the tasks' intercepts.
         likelihood = Linked(rows.y, rows.weights, loss=loss)

@@ -9,13 +9,13 @@ that stands in for its likelihood. The *cavity* is the score's posterior without
 
 import functools
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import erfcx, expit, gammaln, log_ndtr, ndtr, ndtri
 
-from ..data import Array, Indices
+from ..data import Array, Indices, TaskData
 from ..terms import Huber, Loss, PoissonLoss, Quantile
 from ..terms.protocols import SmoothLoss, is_likelihood
 from .hyperprior import Normal
@@ -25,6 +25,8 @@ OVERDISPERSION = Normal(np.log(0.01), 4.0)
 """The prior of log α. It is so wide that α falls until it no longer matters for Poisson counts."""
 NOISE = Normal(0.0, 4.0)
 """The prior of log σ, for targets that were scaled to vary by about 1 within tasks."""
+LEAST_SCALE = 1e-3
+"""The floor on that σ, which keeps an exact fit well posed."""
 THRESHOLD = 1.345
 """Huber's threshold over σ. A lower one resists more outliers, and is less efficient without."""
 GROSS_ERRORS, GROSS_SCALE = 1e-3, 10.0
@@ -49,6 +51,7 @@ class Likelihood(ABC):
     weights: Array
     parameter: float = 0.0
     prior: Normal | None = None
+    least_parameter: float = field(default=-25.0, kw_only=True)
 
     @abstractmethod
     def first_sites(self, task: Indices) -> tuple[Array, Array]:
@@ -82,7 +85,7 @@ class Likelihood(ABC):
         middle = self.deviance() - 2 * here.log_mass.sum()
         slope, curvature = (above - below) / (2 * width), (above - 2 * middle + below) / width**2
         step = -slope / max(curvature, abs(slope) / 1.5, 1e-9)
-        parameter = float(np.clip(self.parameter + step, -25, 10))
+        parameter = float(np.clip(self.parameter + step, self.least_parameter, 10))
         return replace(self, parameter=parameter), abs(slope * (parameter - self.parameter)) / 2
 
 
@@ -278,10 +281,12 @@ def has_likelihood(loss: Loss) -> bool:
     return loss.quadratic or isinstance(loss, Huber | Quantile) or is_likelihood(loss)
 
 
-def first_likelihood(loss: Loss, y: Array, weights: Array, threshold: float | None) -> Likelihood:
+def first_likelihood(loss: Loss, rows: TaskData, threshold: float | None) -> Likelihood:
     """The likelihood of a loss other than the squared one, with its parameter yet to be found."""
+    y, weights = rows.y, rows.weights
     if isinstance(loss, Huber):
-        return HuberDensity(y, weights, 0.0, NOISE, threshold)
+        least = float(np.log(least_scale(rows)))
+        return HuberDensity(y, weights, 0.0, NOISE, threshold, least_parameter=least)
     if isinstance(loss, Quantile):
         return AsymmetricLaplace(y, weights, q=loss.q)
     if isinstance(loss, PoissonLoss):
@@ -299,6 +304,19 @@ def likelihood_of(noise: Noise, y: Array, weights: Array) -> Likelihood:
     if noise.overdispersion:
         return NegativeBinomial(y, weights, np.log(noise.overdispersion))
     return Linked(y, weights, loss=loss)
+
+
+def least_scale(rows: TaskData) -> float:
+    """The floor on a robust loss's scale: by how much the share of tied targets exceeds 1/2.
+
+    Past that share a robust scale implodes, as all other rows can count as outliers from an exact
+    fit (Rousseeuw and Leroy, 1987). Ties are with the commonest target, or with the task's median.
+    The targets' unit is the typical distance from that median, of the rows that have any.
+    """
+    n_untied = np.count_nonzero(rows.y != task_medians(rows.y, rows.task))
+    within_tasks = 1 - n_untied / (rows.n_rows - rows.n_tasks) if n_untied else 0
+    overall = np.unique(rows.y, return_counts=True)[1].max() / rows.n_rows
+    return float(max(within_tasks - 0.5, (overall < 1) * overall - 0.5, LEAST_SCALE))
 
 
 def task_medians(y: Array, task: Indices) -> Array:

@@ -29,8 +29,8 @@ from ..data import Array, Indices, Matrix, TaskData
 from ..data.arrays import dense
 from .design import Design
 from .hyperprior import Hyperprior, Setting, TaskSizes
-from .likelihoods import LOG_ROOT_2PI, task_medians
-from .observations import LEAST_NOISE, Cavities, Gaussian, Sites, cavities_of
+from .likelihoods import LOG_ROOT_2PI, least_scale, task_medians
+from .observations import Cavities, Gaussian, Sites, cavities_of
 from .optimisation import Objective
 from .structure import Structure
 from .sums import observed_rows
@@ -75,11 +75,12 @@ def quantile_rows(
     hyperprior = Hyperprior(replace(structure, row_effect=False), intercept_sd, sizes)
     mean, setting = task_medians(rows.y, rows.task), None
     by_features = sd = total = np.ones(rows.n_rows)
+    least_sd = least_scale(rows)
     for _ in range(ROUNDS):
         y = mean + total * _clipped((rows.y - mean) / total, weights, q)
-        (mean, variance), setting = _mean_model(_with(rows, y, sd), hyperprior, setting)
+        (mean, variance), setting = _mean_model(_with(rows, y, sd), hyperprior, setting, least_sd)
         residuals = total * _clipped((rows.y - mean) / total, weights, q)
-        by_features = _noise_by_features(X, residuals, variance, weights)
+        by_features = _noise_by_features(X, residuals, variance, weights).clip(least_sd)
         sd = by_features * _noise_by_task(residuals, by_features, variance, rows.task)
         total = np.sqrt(sd**2 + variance)
     noise = _clipped((rows.y - mean) / total, weights, q)
@@ -91,7 +92,8 @@ def quantile_rows(
     # A noisy task has a more extreme quantile, so weighing it less would bias the fixed effects.
     observed = _with(rows, mean + (total - sd) * noise + sd * influence, by_features)
     scatter = sd * (influence - np.average(influence, weights=weights))
-    return observed, LEAST_NOISE + LEAST_SHARE * float(np.mean(observed.weights * scatter**2))
+    least = LEAST_SHARE * float(np.mean(observed.weights * scatter**2))
+    return observed, max(least, least_sd**2)
 
 
 def _with(rows: TaskData, y: Array, sd: Array) -> TaskData:
@@ -101,12 +103,12 @@ def _with(rows: TaskData, y: Array, sd: Array) -> TaskData:
 
 
 def _mean_model(
-    rows: TaskData, hyperprior: Hyperprior, start: Setting | None
+    rows: TaskData, hyperprior: Hyperprior, start: Setting | None, least_sd: float
 ) -> tuple[Cavities, Setting]:
     """The scores' leave-one-out posteriors under normal noise, and the estimated variances."""
     structure = hyperprior.structure
     design = Design(rows, structure.features, structure.varying, structure.interaction >= 0)
-    observations = Gaussian(design, rows.n_rows, None)
+    observations = Gaussian(design, rows.n_rows, None, least_sd**2)
     setting, equations = Objective(observations, hyperprior).minimise(start)[0]
     mean, variance = cavities_of(equations, Sites(rows.y, rows.weights))[0]
     return Cavities(mean, variance * observations.noise(equations)), setting

@@ -80,7 +80,7 @@ def random_objective(rng, loss=None, table=random_table):
         observations = Gaussian(design, rows.n_rows, levels)
     else:
         y = rows.y if loss.residual else loss.sample(rng, rows.n_rows)
-        likelihood = replace(first_likelihood(loss, y, rows.weights, None), prior=None)
+        likelihood = replace(first_likelihood(loss, replace(rows, y=y), None), prior=None)
         observations = Propagated(design, likelihood, 0.0)
     sizes = TaskSizes(3.0, 2.0, np.arange(rows.n_tasks) % 3 / 2)
     objective = Objective(observations, Hyperprior(structure, INTERCEPT_SD, sizes))

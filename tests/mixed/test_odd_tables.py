@@ -149,3 +149,35 @@ def test_sums_too_many_to_stream_are_refused_before_they_are_made():
     X = pd.DataFrame({"task": row % 200, "g": pd.Categorical(row // 3)})
     with pytest.raises(mx.InputError, match="they are 200,000,000, and the limit is 100,000,000"):
         mx.MultiTaskRegressor(task_column="task").fit_chunks(lambda: [(X, np.cos(row))])
+
+
+ROBUST = ["huber", mx.Quantile(0.5), mx.Quantile(0.9)]
+
+
+@pytest.mark.filterwarnings("error::mtrlcvx.ConvergenceWarning", "error::RuntimeWarning")
+@pytest.mark.parametrize("loss", ROBUST, ids=str)
+@pytest.mark.parametrize("tied", ["at 0", "within tasks", "entirely"])
+def test_a_robust_scale_does_not_implode_on_tied_targets(tied, loss):
+    rng = np.random.default_rng(0)
+    task = np.arange(40).repeat(rng.integers(1, 5, 40))
+    X = pd.DataFrame({"task": task, "x": rng.normal(size=len(task))})
+    level, noise = 2 * rng.normal(size=40)[task], rng.normal(size=len(task))
+    y = {
+        "at 0": (level + noise - np.quantile(level + noise, 0.85)).clip(0),
+        "within tasks": level + noise * (np.arange(len(task)) % 10 == 0),
+        "entirely": level,
+    }[tied]
+    fitted = fit(X, y, loss=loss)
+    if loss == mx.Quantile(0.9):
+        assert np.mean(y <= fitted.predict(X) + 0.01) > 0.85
+    else:
+        assert np.median(np.abs(fitted.predict(X) - y)) < 0.6 * y.std()
+    assert np.abs(fitted.predict_interval(X.assign(x=-X.x)) - y.mean()).max() < 2 * np.ptp(y)
+    assert any("Most targets are tied" in note for note in fitted.notes_) == (tied != "entirely")
+
+
+def test_a_fit_that_has_not_converged_says_so_in_its_file_too(diets, monkeypatch, tmp_path):
+    monkeypatch.setattr("mtrlcvx.mixed.optimisation.MAX_ROUNDS", 1)
+    with pytest.warns(mx.ConvergenceWarning):
+        mx.save_model(fit(*diets), tmp_path / "model.mtrl")
+    assert "before it had converged" in mx.load_model(tmp_path / "model.mtrl").notes_[-1]

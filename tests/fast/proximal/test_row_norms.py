@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import MultiTaskLasso
 
 import mtrlcvx as mx
-from mtrlcvx.fast.proximal.row_norms import newton
+from mtrlcvx.fast.proximal.row_norms import engine, newton
 from mtrlcvx.fast.proximal.row_norms.design import UnitDesign
 from mtrlcvx.fast.proximal.working_set import WorkingSets
 from mtrlcvx.models import Problem
@@ -129,6 +129,20 @@ def test_wide_features_in_very_different_units(decades):
     model, data = mx.L21(0.5), mx.TaskData.from_matrix(X, Y)
     found, other = mx.solve(model, data), mx.solve(model, data, algorithm="splitting")
     oracle.assert_reaches(found, other.objective)
+
+
+@pytest.mark.parametrize("share", [0.5, 1e-3])
+def test_so_many_rows_that_single_precision_bounds_nothing(share, monkeypatch):
+    monkeypatch.setattr(engine, "ROWS_PER_FEATURE", 100)
+    monkeypatch.delattr(WorkingSets, "step")  # No other engine may finish.
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 270))
+    Y = X[:, :3] @ rng.normal(size=(3, 2)) + 0.01 * rng.normal(size=(20_000, 2))
+    alpha = share * np.linalg.norm(X.T @ Y, axis=1).max() / 10_000
+    peer = MultiTaskLasso(alpha / 2, tol=1e-10).fit(X, Y)
+    best = np.sum((peer.predict(X) - Y) ** 2) / 20_000
+    best += alpha * np.linalg.norm(peer.coef_, axis=0).sum()
+    oracle.assert_reaches(mx.solve(mx.L21(alpha), mx.TaskData.from_matrix(X, Y)), best)
 
 
 def test_a_path_keeps_nothing_for_later_calls_or_for_another_loss():

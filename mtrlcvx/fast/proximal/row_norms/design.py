@@ -6,7 +6,7 @@ features only roughly. So a bound that was found for earlier residuals R₀ is c
     ‖zⱼᵀR‖ ≤ |c| ‖zⱼᵀR₀‖ + ‖R − cR₀‖₂,    since ‖zⱼ‖ ≤ 1.
 
 Only where that is too weak is the product formed, in single precision and with its largest possible
-rounding error added.
+rounding error added. Where that is still too weak, as with very many rows, double precision serves.
 
 References
 ----------
@@ -25,6 +25,8 @@ from ...loss.intercepts import shift
 
 BLOCK = 2**15
 """The entries of X that are transposed at a time, so that they stay in the processor's cache."""
+MAX_ROUNDING = 0.02
+"""Double precision is used where rounding could be more than this share of a bound that matters."""
 
 
 class Restricted(NamedTuple):
@@ -72,9 +74,9 @@ class UnitDesign:
 
     def restricted(self, features: Indices, alpha: Array) -> Restricted:
         """The problem on these features, given α for all."""
-        if (new := features[~self._is_filled[features]]).size:
-            self._double[new], self._is_filled[new] = self._unit_columns(new)[0], True
-        return Restricted(self._double[features], self._single[features], self.Y, alpha[features])
+        return Restricted(
+            self._in_double(features), self._single[features], self.Y, alpha[features]
+        )
 
     def correlations(self, R: Array, enough: Array, features: Indices, known: Array) -> Array:
         """An upper bound on each ‖zⱼᵀR‖, which is close unless it is below `enough`.
@@ -93,6 +95,9 @@ class UnitDesign:
             products = self._single[which] @ (R / norm).astype(np.float32)
             rounding = (sum(R.shape) + 4) * float(np.finfo(np.float32).eps)
             bounds[which] = norm * (row_norms(products).astype(float) + rounding)
+            weak = weak[enough[weak] < np.minimum(bounds[weak], norm * rounding / MAX_ROUNDING)]
+            if weak.size:
+                bounds[weak] = row_norms(self._in_double(weak) @ R)
         bounds[features] = known
         self._residuals, self._bounds = R, bounds
         return bounds
@@ -105,7 +110,13 @@ class UnitDesign:
         """The data's d × K coefficients and its intercepts, from some features' for Z and Y."""
         whole = np.zeros((len(self.lengths), W.shape[1]))
         whole[features] = W = W * (self.size / self.lengths[features])[:, None]
-        return whole, self._shifted.restored(self._y_mean - self._x_mean[features] @ W, whole)
+        shifted = self._shifted._replace(x=self._shifted.x[:, features])
+        return whole, shifted.restored(self._y_mean - self._x_mean[features] @ W, W)
+
+    def _in_double(self, features: Indices) -> Array:
+        if (new := features[~self._is_filled[features]]).size:
+            self._double[new], self._is_filled[new] = self._unit_columns(new)[0], True
+        return self._double[features]
 
     def _unit_columns(self, which: Indices | slice) -> tuple[Array, Array]:
         """Some rows of Zᵀ, and the norms that they had."""

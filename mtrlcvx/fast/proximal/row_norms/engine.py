@@ -24,25 +24,32 @@ from ...numerics.linear import nonzero_rows
 from ..working_set import FIRST_SIZE, FIRST_TIGHTENING, GROWTH, LOOKAHEAD, Solver, solve_on
 from .design import Restricted, UnitDesign
 from .newton import newton_steps
-from .spectral import spectral_steps
+from .spectral import spectral_steps, step_cost
 
 ROWS_PER_TASK = 40
 """The n/K at which Newton's method and a splitting take about the same time."""
+ROWS_PER_FEATURE = 10
+"""Beyond this n/d, copying the columns of a set costs more than this engine saves."""
+ROUGH = 0.01
+"""The share of the gap to reach on a set that lacks candidates. Gradient steps that stop sooner
+leave many features in use that do not belong, and the next set grows with them."""
 CALLS = 1e6
 """The arithmetic that takes as long as the calls to NumPy in one gradient step."""
-MAX_FAILURES, MAX_SETS = 2, 15
+MAX_FAILURES, MAX_SETS = 4, 15
 """Limits on the solves that miss the tolerance with no absent feature to blame, and on all solves.
 Beyond them rounding is the likely cause, of which the engines for any penalty take more care."""
 
 
 def suits_row_norms(problem: Problem) -> bool:
-    """Whether it is least squares with only the ℓ2,1 norm, on one dense design that is wide."""
+    """Whether it is least squares with only the ℓ2,1 norm, on one dense design of many features."""
     is_plain = len(problem.components) == 1 and list(map(type, problem.terms)) == [RowNorms]
     data = problem.data
     if not (is_plain and problem.loss.quadratic and data.has_rows and data.is_uniform):
         return False
     X = data.as_rows().X
-    return not sparse.issparse(X) and X.shape[1] > X.shape[0] and not problem.intercept_ridge
+    n_rows, n_features = X.shape
+    is_wide = n_features > min(n_rows, max(FIRST_SIZE, n_rows / ROWS_PER_FEATURE))
+    return is_wide and not sparse.issparse(X) and not problem.intercept_ridge
 
 
 class Iterate(NamedTuple):
@@ -66,6 +73,7 @@ class ScreenedRows(Engine[Iterate | None, Iterate]):
         self.design = once_per_loss(UnitDesign)(problem)
         self.alpha = term.weight / self.design.size / self.design.lengths
         self.enough = self.alpha / LOOKAHEAD
+        self.is_hard = len(self.alpha) <= FIRST_SIZE  # Whether gradient steps are passed over.
 
     def init(self) -> None:
         """The first step only looks at the start."""
@@ -77,9 +85,9 @@ class ScreenedRows(Engine[Iterate | None, Iterate]):
             W = design.to_units(features, self.start[features])
             return self._measured(features, design.restricted(features, self.alpha), W), 0
         features, W, is_complete = self._next_set(state)
-        tol = FIRST_TIGHTENING * status.tol / 3**state.failures
+        tol = FIRST_TIGHTENING * status.tol / 10**state.failures
         if not is_complete:  # A rough solution tells enough about which features to take.
-            tol = max(0.1 * status.gap, tol)
+            tol = max(ROUGH * status.gap, tol)
         small = design.restricted(features, self.alpha)
         W, n_iter = self._solved(features, small, W, state.residuals, tol, status)
         found = self._measured(features, small, W)
@@ -126,18 +134,20 @@ class ScreenedRows(Engine[Iterate | None, Iterate]):
         design, (n_rows, n_tasks), size, n_iter = self.design, R.shape, len(W), 0
         excess = self.problem.allowed_excess(status.objective, tol) / design.size**2
         by_newton = n_rows <= ROWS_PER_TASK * n_tasks and (size > n_rows or n_rows**3 < 10 * CALLS)
-        if size < design.hard_from and len(self.alpha) > FIRST_SIZE:
+        if size < design.hard_from and not self.is_hard:
             limit = min(_steps_per_solve(size, n_rows, n_tasks, by_newton), status.remaining)
             moved, n_iter, is_done = spectral_steps(small, W, R, excess, limit)
             if is_done or n_iter == status.remaining:
                 return moved, n_iter
-            design.hard_from = size
+            design.hard_from, self.is_hard = size, True
             W = min(W, moved, key=small.objective)
         if by_newton:
             W, steps, is_done = newton_steps(small, W, excess, status.remaining - n_iter)
             if (n_iter := n_iter + steps) == status.remaining or is_done:
                 return W, n_iter
         parts, limit = design.from_units(features, W)[0][None], status.remaining - n_iter
+        if size < n_rows:  # Forming ZᵀZ again for a second try would cost more than further digits.
+            tol /= 10
         inner = solve_on(features, self.problem, parts, self.solve, tol, limit)
         return design.to_units(features, inner.result().W), n_iter + inner.n_iter
 
@@ -148,7 +158,7 @@ def _steps_per_solve(size: int, n_rows: int, n_tasks: int, by_newton: bool) -> i
     Newton's method takes about three factorisations and thirty steps' products. A splitting takes
     one factorisation and twice the products. Both make many more calls.
     """
-    step = 4 * size * n_rows * max(n_tasks, 6) + CALLS  # With few tasks, memory sets the speed.
+    step = step_cost(size, n_rows, n_tasks)[0] + CALLS
     order, factorisations, products = (n_rows, 3, 30) if by_newton else (min(n_rows, size), 1, 60)
     factorisation = 3 * order * n_rows * size + 2 * order**3
     return int(products + (factorisations * factorisation + 40 * CALLS) / step)

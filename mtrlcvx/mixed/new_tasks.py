@@ -21,7 +21,7 @@ from .effects import omega_variance
 from .likelihoods import likelihood_of
 from .observations import Cavities, Sites, sites_of
 from .posterior import Posterior, Prior, Sums
-from .predictive import known_task_variances, place, typical_variances
+from .predictive import place, typical_variances
 from .sums import Interactions, sums_of
 
 MAX_SWEEPS, SETTLED = 100, 1e-4
@@ -132,7 +132,7 @@ def _learnt(
         if noise.loss.quadratic and not has_levels:
             break
         last, scores = scores, expected + moves
-        variances = known_task_variances(grown, covariance, rows.X, at[rows.task])
+        variances = _row_variances(covariance, observed, prior, at[rows.task])
         leverages = (sites.precisions * variances).clip(1e-300, 1 - 1e-6)
         if has_levels:
             # Each task's precision has a gamma posterior, as in `task_noise`.
@@ -155,6 +155,21 @@ def _learnt(
         grown.score_variances[at] = typical_variances(grown)[at]
     found = _coefficients(prior, grown.shared_mean, grown.related_mean, own)
     return grown, replace(found, parts={OWN: found.parts[OWN] + cells})
+
+
+def _row_variances(covariance: Covariance, rows: TaskData, prior: Prior, tasks: Indices) -> Array:
+    """The posterior variances of the scores of rows that these equations hold.
+
+    Times a row's precision that is its leverage, which must stay below 1. The approximations that
+    serve for intervals do not ensure that.
+    """
+    if not prior.interaction_sd.any():
+        return covariance.score_variances(rows.X, tasks)
+    # Given all else, the cells' effects take up a part of any error in their rows' scores.
+    whitened = Interactions(rows, prior).whitened
+    pulls = sparse.csr_array((whitened / rows.weights).T)
+    left = rows.X - pulls @ (whitened @ rows.X)
+    return covariance.score_variances(left, tasks) + (pulls**2).sum(axis=1)
 
 
 def _coefficients(

@@ -181,3 +181,22 @@ def test_a_fit_that_has_not_converged_says_so_in_its_file_too(diets, monkeypatch
     with pytest.warns(mx.ConvergenceWarning):
         mx.save_model(fit(*diets), tmp_path / "model.mtrl")
     assert "before it had converged" in mx.load_model(tmp_path / "model.mtrl").notes_[-1]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_added_tasks_whose_rows_are_alone_in_their_cells_are_predicted_as_by_a_refit(
+    is_loaded, tmp_path
+):
+    """Large counts, so that each row's leverage is near 1."""
+    rng, task = np.random.default_rng(0), np.arange(40).repeat(8)
+    level, x = rng.integers(6, size=320), rng.normal(size=320)
+    X = pd.DataFrame({"task": task, "x": x, "g": pd.Categorical(level)})
+    scores = 4 + x * rng.normal(0, 0.5, 40)[task] + rng.normal(0, 0.5, (40, 6))[task, level]
+    y, old = rng.poisson(np.exp(scores)), task < 36
+    fitted = fit(X[old], y[old], loss="poisson")
+    if is_loaded:
+        mx.save_model(fitted, tmp_path / "model.mtrl")
+        fitted = mx.load_model(tmp_path / "model.mtrl")
+    found = fitted.add_tasks(X[~old], y[~old]).predict(X[~old])
+    np.testing.assert_allclose(found, fit(X, y, loss="poisson").predict(X[~old]), rtol=0.05)

@@ -133,7 +133,8 @@ class ScreenedRows(Engine[Iterate | None, Iterate]):
         """The solution on a set from W, whose residuals are R, and the iterations that it took."""
         design, (n_rows, n_tasks), size, n_iter = self.design, R.shape, len(W), 0
         excess = self.problem.allowed_excess(status.objective, tol) / design.size**2
-        by_newton = n_rows <= ROWS_PER_TASK * n_tasks and (size > n_rows or n_rows**3 < 10 * CALLS)
+        is_cheap = n_rows**3 < 10 * CALLS  # A factorisation, beside a splitting's many calls.
+        by_newton = is_cheap or (size > n_rows and n_rows <= ROWS_PER_TASK * n_tasks)
         if size < design.hard_from and not self.is_hard:
             limit = min(_steps_per_solve(size, n_rows, n_tasks, by_newton), status.remaining)
             moved, n_iter, is_done = spectral_steps(small, W, R, excess, limit)

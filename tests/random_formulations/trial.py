@@ -169,8 +169,10 @@ def violation(case, solution):
         omega = cp.Variable(solution.omega.shape, symmetric=True)
         distance += cp.norm_inf(omega - solution.omega)
     terms = as_problem(plain_items(case, W, b, omega))
-    # With a weight of 0, the penalties keep only their domains.
-    return optimum(cp.Problem(cp.Minimize(distance + 0 * terms.objective.expr), terms.constraints))
+    # A weight of 0 would keep the penalties' domains too, but near their edges an epigraph variable
+    # is huge, and Clarabel stops short. What is not DCP only says that a power's base is positive.
+    domains = [each for each in terms.objective.expr.domain if each.is_dcp()]
+    return optimum(cp.Problem(cp.Minimize(distance), terms.constraints + domains))
 
 
 def trial(seed, method="auto"):

@@ -22,6 +22,8 @@ from scipy import sparse
 from ..compiler.program import Program
 from ..errors import InputError, NotCompiled, unknown
 from ..knowledge.compiled import Knowledge
+from ..knowledge.programs import row_program
+from ..knowledge.rows import Rows
 from ..knowledge.statement import Statement
 from ..models.problem import SHARED, Problem
 from ..terms import EqualColumns, SquaredNorm
@@ -30,6 +32,7 @@ from ..terms.cvxpy_form import penalty_name
 from ..terms.dependence import separations
 from ..terms.protocols import Proximable, Smooth
 from .general.component_terms import sort_terms
+from .general.face import on_face
 from .general.joint import joint_program
 from .proximal.alternating import why_not_alternating
 from .proximal.engines import ALGORITHMS
@@ -57,11 +60,20 @@ def engine_for(problem: Problem) -> Literal["proximal", "factored", "general"]:
     many_rows = len(rows.row) > TERMS_PER_TASK * omega.size or rows.equality.sum() >= omega.size / 2
     # Without the tie to W, soft statements alone shape Ω, which gives its factor no scale.
     many_rows |= not omega.weight and rows.confidence.any()
-    if omega.over_features or (many_rows and omega.size <= MAX_TASKS_FOR_SPLITTING):
+    can_split = omega.size <= MAX_TASKS_FOR_SPLITTING
+    if omega.over_features or (can_split and (many_rows or _force_singular(rows))):
         return "general"
     quadratic = all(isinstance(term, SquaredNorm | EqualColumns) for term in problem.terms)
     alone = set(problem.components) <= {omega.component, SHARED}
     return "factored" if (quadratic and alone) or not omega.weight else "general"
+
+
+def _force_singular(rows: Rows) -> bool:
+    """Whether some rows confine Ω to a face of its cone, where their multipliers may not exist."""
+    traces = np.bincount(rows.row, rows.coefficient * (rows.first == rows.second), len(rows))
+    may = (traces < 0) | (rows.equality & (traces > 0))
+    may &= (rows.bound == 0) & (rows.confidence == 0)
+    return bool(may.any() and on_face(row_program(rows.take(may), 1.0), rows.n_tasks)[1].size)
 
 
 def for_proximal_engines(problem: Problem) -> Problem | None:

@@ -15,8 +15,9 @@ of the slopes in V, and h(Ω) ≥ a − ⟨M, Ω⟩. Then V and Ω are minimised
 
     min ⟨G, V⟩ + (λ₂/2) tr(VΩ⁻¹Vᵀ) − ⟨M, Ω⟩  =  −λ_max(GᵀG/(2λ₂) + M),
 
-since the best V is −GΩ/λ₂, and the best Ω lies along the top eigenvector. The other components are
-left to `fast.duality.dual_bound`.
+since the best V is −GΩ/λ₂, and the best Ω lies along the top eigenvector. If the constraints imply
+ΩN = 0 (see `face`), the eigenvalue is taken on the complement of N. The other components are left
+to `fast.duality.dual_bound`.
 
 W holds the coefficients, with a row for each of d features and a column for each of K tasks.
 λ₂ is the weight of that name in `KMTRL`.
@@ -31,7 +32,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack, null_space, solve_triangular
 
 from ...compiler.packing import packing
 from ...data import Array
@@ -186,7 +187,7 @@ def _nearer_covariance(
 
     The graph's copy meets the equations, but misses Ω ⪰ 0. The cone's meets that, and comes with a
     V in its range, which is returned too. So it is tried only if no term but a ridge holds V. It
-    gets the share `least` in any case.
+    gets the share `least` in any case. On a face of the cone, the cone's V serves either copy.
     """
     interior, x, place = step.node.interior, step.point.x, splitting.places[splitting.tied]
     is_free = not (place.compiled or place.proxed or splitting.problem.on_sum)
@@ -198,6 +199,8 @@ def _nearer_covariance(
             share = interior.share(on_cone)
             if share is not None and not interior.contains(interior.mixed(x, share + least)):
                 return _Near(on_cone, share), splitting.matrix(V)
+        if splitting.null.size:
+            return _Near(x, interior.share(x)), splitting.matrix(V)
     return _Near(x, interior.share(x)), None
 
 
@@ -275,7 +278,7 @@ def _bound(
         on_w = _plus(of_loss, on_sum)
         if problem.omega is not None and on_omega is not None:
             in_v = _plus(on_w, on_v)
-            least = _least_over_omega(problem.omega, in_v.gradient, on_omega)
+            least = _least_over_omega(problem.omega, in_v.gradient, on_omega, splitting.null)
             on_w = on_w._replace(offset=in_v.offset + least)
         return dual_bound(on_w, minorants, np.array(parts), floor, radius, rounding)
 
@@ -299,11 +302,15 @@ def _slopes(joint: JointTerms, minorant: ProgramMinorant, budget: float) -> list
     return [within_box(Minorant(0.0, slope / joint.units), radii) for slope, radii in pairs]
 
 
-def _least_over_omega(omega: Omega, G: Array, on_omega: ProgramMinorant) -> float:
+def _least_over_omega(omega: Omega, G: Array, on_omega: ProgramMinorant, null: Array) -> float:
     """a − λ_max(GᵀG/(2λ₂) + M). At λ₂ = 0, Ω has nothing to do with V, and G is left out."""
     matrix = -omega.size * packing(omega.size).unpack(on_omega.gradient)
+    G = omega.oriented(G)
+    if null.size:
+        basis = null_space(null.T)
+        matrix, G = basis.T @ matrix @ basis, G @ basis
     if omega.weight:
-        matrix += omega.oriented(G).T @ omega.oriented(G) / (2 * omega.weight)
+        matrix += G.T @ G / (2 * omega.weight)
     return on_omega.offset - float(np.linalg.eigvalsh(matrix)[-1])
 
 

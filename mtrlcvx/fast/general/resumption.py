@@ -47,7 +47,7 @@ def resumed(tree: TreeSplitting, state: SplittingState | None) -> dr.State | Non
     fresh = slice(len(state.x), None)
     rho, cone = np.concatenate([state.rho, tree.rho[fresh]]), tree.cone
     if cone is not None and state.cone_scales is not None:
-        cone = SchurCone(cone.omega, state.cone_scales)
+        cone = SchurCone(cone.omega, cone.null, state.cone_scales)
     tree.factorise(rho, cone)
     pair = dr.PrimalDual(
         np.concatenate([state.x, tree.start[fresh]]),

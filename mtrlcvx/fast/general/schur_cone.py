@@ -41,15 +41,20 @@ class SchurCone:
     ----------
     scales : array
         The squares of D's entries: those for the rows of Ω, and then those for the rows of T.
+    null : array
+        Columns N for which the constraints imply ΩN = 0, and so VN = 0. Z is kept on that `face`.
     streaks : pair of numbers
         For each block of D, how often in a row it has risen, or minus how often it has fallen.
     """
 
-    def __init__(self, omega: Omega, scales: Array, streaks: Sequence[float] = (0, 0)) -> None:
+    def __init__(
+        self, omega: Omega, null: Array, scales: Array, streaks: Sequence[float] = (0, 0)
+    ) -> None:
         self.omega, self.size, self.scales, self.streaks = omega, omega.size, scales, streaks
         self.packed, self.rest = packing(self.size), packing(len(scales) - self.size)
         self.positive_part = PositivePart()
         on_omega, on_rest = np.split(scales, [self.size])
+        self.null, self._scaled_null = null, np.linalg.qr(null / np.sqrt(on_omega)[:, None])[0]
         self.rhos = (
             on_omega[self.packed.first] * on_omega[self.packed.second],
             omega.oriented(2 * np.outer(on_rest, on_omega)).T.ravel(),  # V stands in Z twice.
@@ -63,11 +68,12 @@ class SchurCone:
         )
 
     @classmethod
-    def starting_at(cls, omega: Omega, V: Array) -> Self:
+    def starting_at(cls, omega: Omega, null: Array, V: Array) -> Self:
         """With a D that matches Z's eigenvalues, near K/rank, to its multiplier's, λ₂‖V‖_*²/2K."""
         scale = float(np.linalg.norm(V, "nuc")) / omega.size
         on_omega = float(np.sqrt(omega.weight * min(V.shape) / 2) * scale)
-        return cls(omega, np.repeat([on_omega, on_omega / scale**2], omega.oriented(V).shape[::-1]))
+        scales = np.repeat([on_omega, on_omega / scale**2], omega.oriented(V).shape[::-1])
+        return cls(omega, null, scales)
 
     def best_for(self, V: Array) -> tuple[Array, Array]:
         """The KΩ and the T that would be best for V without any terms on Ω."""
@@ -79,12 +85,15 @@ class SchurCone:
     def project(self, omega: Array, V: Array, T: Array) -> list[Array]:
         """Onto the cone: D⁻¹(DZD)₊D⁻¹, where (·)₊ sets negative eigenvalues to 0."""
         Z = (np.concatenate([omega, V, T]) * self._factors).take(self._places)
+        if (Q := self._scaled_null).size:
+            Z[: self.size] -= Q @ (Q.T @ Z[: self.size])
+            Z[:, : self.size] -= (Z[:, : self.size] @ Q) @ Q.T
         projected = self.positive_part(Z).take(self._entries) / self._factors
         return np.split(projected, [len(omega), len(omega) + len(V)])
 
     def scaled(self, factor: float) -> Self:
         """The cone with every ρ multiplied by a factor."""
-        return type(self)(self.omega, self.scales * np.sqrt(factor), self.streaks)
+        return type(self)(self.omega, self.null, self.scales * np.sqrt(factor), self.streaks)
 
     def cost(self, T: Array) -> float:
         """(λ₂K/2) tr T."""
@@ -117,7 +126,7 @@ class SchurCone:
             )
             if by_task or are_features:
                 scales[side] *= movement.relative_ratios(ROW_DAMPING, ROW_LIMIT)
-        return type(self)(self.omega, scales, streaks)
+        return type(self)(self.omega, self.null, scales, streaks)
 
 
 @lru_cache(maxsize=2)

@@ -30,6 +30,7 @@ from ...compiler.program import Program
 from ...compiler.separable import Reciprocal
 from ...compiler.spectral import OfEigenvalues
 from ...data import Array
+from ...errors import InputError
 from ...models.omega import Omega
 from ...models.problem import Problem
 from ...terms.protocols import PenaltyLike
@@ -40,6 +41,7 @@ from ..loss.profiled import ProfiledLoss
 from ..proximal.penalties import Prox, ridge_weight
 from ..score_splitting import ScoreProx, ScoreSplitting
 from .component_terms import ComponentStep, ComponentTerms
+from .face import on_face
 from .joint import JointTerms, StandIn, split_terms, stand_in
 from .nodes import CompiledNode, CompiledStep, LossNode, ProxNode, balanced_rho, flat, unflat
 from .schur_cone import SchurCone
@@ -102,6 +104,8 @@ class TreeSplitting:
         The program on all variables. It then has every constraint, and the terms on W itself.
     tied : int
         The place of V, the component whose covariance is Ω.
+    null : array
+        Orthonormal columns N for which the constraints imply ΩN = 0. There are seldom any.
     metric, level
         The loss's curvature in each entry of W, and the mean of W² in that metric.
     units : array
@@ -149,11 +153,17 @@ class TreeSplitting:
         self.on_omega: CompiledNode | None = None
         self.joint: JointTerms | None = None
         self.tied, on_omega, first_omega = -1, None, np.empty(0)
+        self.null = np.empty((0, 0))
         if omega is not None:
             self.tied = list(problem.components).index(omega.component)
             V = parts[self.tied] if parts[self.tied].any() else units
-            self.cone = SchurCone.starting_at(omega, V) if omega.weight else None
-            on_omega = _program_on_omega(problem, omega)
+            on_omega, self.null = on_face(_program_on_omega(problem, omega), omega.size)
+            if self.null.size and omega.weight * omega.epsilon:
+                raise InputError(
+                    "The constraints make Ω singular, so the term ε tr Ω⁻¹ is infinite. "
+                    "Set epsilon=0, or relax them."
+                )
+            self.cone = SchurCone.starting_at(omega, self.null, V) if omega.weight else None
             first_omega = self.cone.best_for(V)[0] if self.cone else packing(omega.size).identity
         if problem.is_joint:
             b_unit = guide.length * np.sqrt(self.level * self.shape[1] / guide.null_loss)

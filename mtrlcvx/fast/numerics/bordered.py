@@ -6,9 +6,12 @@ complement S = D − CᵀR⁻¹C densely. The solution for a right side (r, s) i
 
     z = S⁻¹(s − (R⁻¹C)ᵀr),    y = R⁻¹r − (R⁻¹C)z.
 
+Many short equations can fill the factor just as well. The variables then form the border.
+
 References
 ----------
 Boyd and Vandenberghe (2004), Convex Optimization, section C.4.
+George and Liu (1981), Computer Solution of Large Sparse Positive Definite Systems, chapter 4.
 """
 
 from typing import Any, Protocol
@@ -17,8 +20,9 @@ import numpy as np
 import qdldl
 from scipy import sparse
 from scipy.linalg import lapack
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from ...data import Array, Mask
+from ...data import Array, Mask, Matrix
 
 SMALLEST = 2000
 """Below this order, the further calls cost more than a border saves."""
@@ -27,6 +31,8 @@ LONG_ROW, MAX_BORDER, DENSE_SHARE = 48, 4000, 0.2
 provided that this share of S is filled."""
 FULL_SHARE, MAX_FULL = 1 / 32, 64
 """Otherwise R⁻¹C is dense, and only a few rows that fill this share are worth a column of it."""
+FILLED = 1.0
+"""LAPACK is the quicker on all n variables if the `envelope_work` is this many times n³."""
 
 
 class Factors(Protocol):
@@ -52,8 +58,27 @@ def factorised(upper: Any) -> Factors:
         if 0 < (is_full := lengths > FULL_SHARE * size).sum() <= MAX_FULL:
             (found := Bordered(upper, is_full)).update(upper, upper=True)
             return found
+        n = int((is_variable := upper.diagonal() > 0).sum())
+        if n <= min(MAX_BORDER, 2 * (size - n)) and envelope_work(upper + upper.T) > FILLED * n**3:
+            (found := Bordered(upper, is_variable)).update(upper, upper=True)
+            return found
     factors: Factors = qdldl.Solver(upper, upper=True)
     return factors
+
+
+def envelope_work(pattern: Matrix) -> float:
+    """A generous estimate of the operations of LDLᵀ on a symmetric pattern.
+
+    It takes the envelope of the reverse Cuthill–McKee ordering for the factor.
+    """
+    # A good ordering puts the few very long rows last, where they cost little.
+    lengths = np.diff((pattern := sparse.csr_array(pattern)).indptr)
+    kept = np.flatnonzero(lengths <= 10 * np.sqrt(len(lengths)))
+    pattern = pattern[kept][:, kept] + sparse.eye_array(len(kept))
+    order = reverse_cuthill_mckee(pattern, symmetric_mode=True)
+    first = np.minimum.reduceat(np.argsort(order)[pattern.indices], pattern.indptr[:-1])
+    heights = np.cumsum(np.bincount(first, minlength=len(kept)) - 1.0)
+    return float(heights @ heights)
 
 
 class Bordered:

@@ -16,16 +16,14 @@ References
 ----------
 O'Donoghue, Chu, Parikh and Boyd (2016), Conic optimization via operator splitting and homogeneous
 self-dual embedding, section 4.1.
-George and Liu (1981), Computer Solution of Large Sparse Positive Definite Systems, chapter 4.
 """
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ...data import Array, Mask, Matrix
-from .bordered import MAX_BORDER
+from .bordered import MAX_BORDER, envelope_work
 from .saddle_point import SaddlePointSystem
 
 MAX_WORK = 1e4
@@ -58,15 +56,7 @@ def rows_to_iterate(rows: Matrix, is_long: Mask) -> Mask | None:
 
 
 def _fills_in(pattern: Matrix) -> bool:
-    """Judge a symmetric pattern by the envelope of its reverse Cuthill–McKee ordering."""
-    # A good ordering puts the few very long rows last, where they cost little.
-    lengths = np.diff((pattern := sparse.csr_array(pattern)).indptr)
-    kept = np.flatnonzero(lengths <= 10 * np.sqrt(len(lengths)))
-    pattern = pattern[kept][:, kept] + sparse.eye_array(len(kept))
-    order = reverse_cuthill_mckee(pattern, symmetric_mode=True)
-    first = np.minimum.reduceat(np.argsort(order)[pattern.indices], pattern.indptr[:-1])
-    heights = np.cumsum(np.bincount(first, minlength=len(kept)) - 1.0)
-    return bool(heights @ heights > MAX_WORK * lengths.sum())
+    return envelope_work(pattern) > MAX_WORK * pattern.nnz
 
 
 class FilledSystem:

@@ -53,6 +53,17 @@ def test_dense_rows_are_solved_as_a_border(monkeypatch, seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+def test_the_variables_are_the_border_of_scattered_equations_and_not_of_a_band(monkeypatch, seed):
+    monkeypatch.setattr(bordered, "SMALLEST", 0)
+    monkeypatch.setattr(bordered, "FULL_SHARE", 1)
+    random, A = np.random.default_rng(seed), sparse.eye_array(N, format="csr")
+    band = sparse.vstack([A + sparse.eye_array(N, k=k) for k in (1, 2)], format="csr")
+    for B in rows(random, 2 * N, 8), band:
+        check(system := SaddlePointSystem(A, B), A, B, 50 * seed, random, 1)
+        assert isinstance(system._solver, bordered.Bordered) == (B is not band)
+
+
+@pytest.mark.parametrize("seed", range(3))
 def test_conjugate_gradients_reach_the_solution(seed):
     random = np.random.default_rng(seed)
     A = sparse.vstack([sparse.eye_array(N), rows(random, 50, 2)], format="csr")

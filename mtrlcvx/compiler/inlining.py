@@ -67,9 +67,12 @@ def inlined(form: Form) -> Inlined:
     used = {id(bound.constraint) for key in values for bound in bounds[key]}
     items = []
     for item in (each for each in [*form.penalties, *form.constraints] if id(each) not in used):
-        other = adapter.replaced(
-            item, lambda n: values.get(n.id) if kind(n) == "variable" else None
-        )
+        try:
+            other = adapter.replaced(
+                item, lambda n: values.get(n.id) if kind(n) == "variable" else None
+            )
+        except ValueError:  # Some cones refuse an argument that is not affine.
+            return Inlined(form, [])
         if not (other.is_convex() if isinstance(other, cp.Expression) else other.is_dcp()):
             return Inlined(form, [])
         items += [item] if other is item else rewritten(other)

@@ -31,8 +31,9 @@ class Picks(NamedTuple):
     factors: Array | float = 1.0
 
 
-Jacobian: TypeAlias = Matrix | Picks | float
-"""A number stands for a multiple of the identity."""
+Jacobian: TypeAlias = Matrix | Array | Picks | float
+"""A number stands for a multiple of the identity. In a loop, arrays are much quicker to make than
+sparse matrices."""
 
 
 class Part(NamedTuple):
@@ -135,6 +136,9 @@ def _sparse_rows(jacobian: Jacobian, places: Indices) -> tuple[Array, Indices, I
         used = jacobian.columns >= 0
         factors = np.full(len(used), jacobian.factors)
         return factors[used], places[jacobian.columns[used]], used.astype(np.intp)
+    if isinstance(jacobian, np.ndarray):
+        used = jacobian != 0
+        return jacobian[used], np.broadcast_to(places, used.shape)[used], used.sum(axis=1)
     matrix = jacobian.tocsr()
     return matrix.data, places[matrix.indices], np.diff(matrix.indptr)
 
@@ -218,7 +222,8 @@ def _jacobian(atom: Expression, at: int, values: list[Array]) -> Jacobian:
         numbers, factors = (np.broadcast_to(a, atom.shape) for a in (_numbered(shape), factors))
         return Picks(numbers.ravel("F"), factors.ravel("F"))
     if name == "sum":
-        return _summing(adapter.reduced_groups(atom), size)
+        is_total = atom.size == 1
+        return np.ones((1, size)) if is_total else _summing(adapter.reduced_groups(atom), size)
     if name == "trace" and len(shape) == 2:
         return _summing(_numbered(shape).diagonal()[None], size)
     if name == "matmul" and all(argument.ndim in (1, 2) for argument in atom.args):
@@ -243,11 +248,14 @@ def _summing(groups: Indices, width: int) -> Matrix:
     return sparse.csr_array(parts, shape=(len(groups), width))
 
 
-def _product_jacobian(constant: Array | Matrix, shape: tuple[int, ...], on_left: bool) -> Matrix:
+def _product_jacobian(constant: Array | Matrix, shape: tuple[int, ...], on_left: bool) -> Jacobian:
     """vec(CX) = (I ⊗ C) vec X, and vec(XC) = (Cᵀ ⊗ I) vec X."""
     factor = constant if on_left else constant.T
-    factor = sparse.csr_array(factor.reshape(1, -1) if factor.ndim == 1 else factor, dtype=float)
+    factor = factor.reshape(1, -1) if factor.ndim == 1 else factor
     copies = math.prod(shape) // factor.shape[1]
+    if copies == 1 and not sparse.issparse(factor) and factor.size <= MAX_ENTRIES:
+        return dense(factor)
+    factor = sparse.csr_array(factor, dtype=float)
     if copies * factor.nnz > MAX_ENTRIES:
         raise NotCompiled(f"a matrix product in it has over {MAX_ENTRIES:,} coefficients")
     if copies == 1:

@@ -120,7 +120,7 @@ class Reusable:
 
         def make() -> _Kept:
             if units is not None and (plain := self._plain.get(options)) is not None:
-                first, variables = plain.program.in_units(units), plain.variables
+                first, variables = _in_units(plain.program, units), plain.variables
             else:
                 first = compile_parts(self._parts, given, self.name, owner, drop_redundant)
                 first = self._inlined.completed(eliminated(first)) if self.eliminates else first
@@ -154,11 +154,20 @@ def _diagonal(given: Sequence[Given]) -> Array | None:
 def _suits_any_units(program: Program) -> bool:
     """Whether reading the form in other units would only scale the columns.
 
-    The units decide what counts as cancelled, and the scale of a sublevel set's last row.
+    The units decide what counts as cancelled.
     """
     maps = [*program.cost_rows, *(block.map for block in program.blocks)]
-    has_sublevel_set = any(isinstance(block.function, Sublevel) for block in program.blocks)
-    return not has_sublevel_set and all(each.magnitude is None for each in maps)
+    return all(each.magnitude is None for each in maps)
+
+
+def _in_units(program: Program, units: Array) -> Program:
+    """The program as it would have been read in these units."""
+    blocks = (program := program.in_units(units)).blocks
+    for at, block in enumerate(blocks):
+        if isinstance(block.function, Sublevel):
+            function, rows = block.function.rescaled(block.map)
+            blocks[at] = block._replace(function=function, map=rows)
+    return program
 
 
 def compile_once(

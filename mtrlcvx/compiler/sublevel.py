@@ -74,6 +74,12 @@ class Sublevel(ConvexSet):
         steepness[steepness == 0] = 1.0
         return cls(function, slopes, constants, steepness), stacked([rows, last])
 
+    def rescaled(self, rows: Affine) -> tuple["Sublevel", Affine]:
+        """The same inequalities, with slopes that suit their map now that x has other units."""
+        u, t = map(rows.take, np.split(np.arange(len(rows.constant)), [-self.count]))
+        rest = t.then(sparse.diags_array(np.where(self.slopes > 0, self.slopes, 1.0)))
+        return self.of(self.function, u, rest.shifted(self.constants))
+
     def pooled(self, values: Array) -> Array:
         length = len(values) // self.count - 1
         means = (self._sums(values[: -self.count]) + values[-self.count :]) / (length + 1)

@@ -4,7 +4,7 @@ import ast
 import copy
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from types import CodeType
 from typing import Literal, NamedTuple, TypeAlias
@@ -45,7 +45,7 @@ def _body(code: CodeType) -> list[ast.stmt] | None:
     except (OSError, SyntaxError):  # It was typed at a prompt, or the file has changed.
         return None
     spans = [(a, c, b, d) for a, b, c, d in code.co_positions() if a and b and d and c is not None]
-    for node in reversed(list(ast.walk(tree))):
+    for node in reversed(list(_around(tree, code.co_firstlineno))):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
             if (
                 node.decorator_list[0] if node.decorator_list else node
@@ -57,6 +57,15 @@ def _body(code: CodeType) -> list[ast.stmt] | None:
             if all(start <= span[:2] and span[2:] <= end for span in spans):
                 return [ast.Return(body)]
     return None
+
+
+def _around(tree: ast.AST, line: int) -> Iterator[ast.AST]:
+    """The nodes that span this line, with their decorators, each before its children."""
+    yield tree
+    for node in ast.iter_child_nodes(tree):
+        first = getattr([*getattr(node, "decorator_list", []), node][0], "lineno", line)
+        if first <= line <= getattr(node, "end_lineno", line):
+            yield from _around(node, line)
 
 
 @lru_cache(maxsize=4)
@@ -80,7 +89,7 @@ def _role(item: ast.expr) -> Role:
 
 
 def _text(node: ast.AST, symbols: Mapping[str, str]) -> str:
-    for part in ast.walk(node := copy.deepcopy(node)):
+    for part in ast.walk(node := copy.deepcopy(node)) if symbols else ():
         if isinstance(part, ast.Name):
             part.id = symbols.get(part.id, part.id)
     text = MODULES.sub("", ast.unparse(node))

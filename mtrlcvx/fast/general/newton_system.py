@@ -11,11 +11,15 @@ once, and the entries are one sparse product with the numbers that do.
 
 References
 ----------
+Amestoy, Davis and Duff (2004), Algorithm 837: AMD, an approximate minimum degree ordering
+algorithm.
 Domahidi, Chu and Boyd (2013), ECOS: an SOCP solver for embedded systems.
 Vanderbei (1995), Symmetric quasidefinite matrices.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import qdldl
@@ -25,6 +29,8 @@ from ...data import Array, Indices, Matrix
 
 NARROW = 6
 """A row with more entries gets an unknown of its own."""
+SET_ASIDE = 10
+"""qdldl's ordering sets a row aside if it is longer than this times the root of the order."""
 REACH = 3
 """Unknowns that are more than this many rows away from every block are left out of `flops`."""
 REGULARISATION = 1e-9
@@ -148,8 +154,9 @@ class NewtonSystem:
             (wide.col, wide.col, self._wide[wide.row], WIDE_SHARE * wide.data**2),
             (every, every, of_1, shifts),
         ]
-        columns = zip(*(np.broadcast_arrays(*each) for each in summands), strict=True)
-        i, j, number, factor = map(np.concatenate, columns)
+        i, j, number, factor = _joined(summands)
+        zeros = *self._padding(np.bincount(np.append(i, j)[np.tile(i != j, 2)]), size), of_1, 0.0
+        i, j, number, factor = _joined([(i, j, number, factor), zeros])
         self._triangle = np.tri(self.block, dtype=bool)
         later, earlier = np.nonzero(self._triangle)
         corners = np.arange(self.n_blocks)[:, None] * self.block * (size + 1)
@@ -161,6 +168,29 @@ class NewtonSystem:
         ends = np.searchsorted(keys, np.arange(size + 1) * size)
         rows = keys - np.repeat(every * size, np.diff(ends))
         self._upper = sparse.csc_array((np.zeros(len(keys)), rows, ends), shape=(size, size))
+
+    def _padding(self, degrees: Indices, size: int) -> tuple[Indices, Indices]:
+        """Where to store zeros, so that the ordering sets a border of long rows aside.
+
+        The minimum-degree ordering scans a long row again for each pivot that it meets, which takes
+        longer than all the factorisations. But it simply puts those rows last that pass a certain
+        length (Amestoy, Davis and Duff, 2004). A border fills each block's last unknowns anyway, so
+        zeros there bring it to that length at almost no cost.
+        """
+        in_blocks, length = self.block * self.n_blocks, int(SET_ASIDE * np.sqrt(size)) + 2
+        is_long = (degrees >= max(self.n_blocks, 4 * self.block)) & (degrees < 2 * length)
+        border = in_blocks + np.flatnonzero(is_long[in_blocks:])
+        if 2 * length > in_blocks or len(border) * length > in_blocks * self.block:
+            return border[:0], border[:0]
+        from_last, block = np.divmod(np.arange(length), self.n_blocks)
+        last = np.sort((block + 1) * self.block - 1 - from_last)
+        return np.tile(last, len(border)), border.repeat(length)
+
+
+def _joined(summands: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """Tuples of arrays or numbers, as one array for each position."""
+    columns = zip(*(np.broadcast_arrays(*each) for each in summands), strict=True)
+    return [np.concatenate(column) for column in columns]
 
 
 def _ties(rows: Indices, unknowns: Indices, n_nodes: int, n_blocks: int) -> Matrix:

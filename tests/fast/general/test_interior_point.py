@@ -190,3 +190,38 @@ def test_a_run_is_called_off_if_its_first_factor_is_far_dearer_than_estimated(mo
     monkeypatch.setattr(InteriorPoint, "step", None)
     model = mx.Ridge(0.1, penalties=[lambda W: TERMS[3](W, 1.0)])
     assert mx.solve(model, mx.TaskData.from_arrays(Xs, ys), "fast").converged
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_padded_border_leaves_the_solution_and_nearly_the_fill(seed, monkeypatch):
+    """Each feature has a centre that all tasks are tied to, which makes a border of long rows."""
+    (d, K), rng = (20 + seed, 90), np.random.default_rng(seed)
+    centres = sparse.vstack([sparse.eye_array(d)] * K)
+    G = sparse.hstack([sparse.eye_array(d * K), -centres], format="csr")
+    roots, weights = rng.normal(size=(K, d, 2 * d)), rng.uniform(1, 2, d * K)
+    right, systems = rng.normal(size=G.shape[1]), []
+    matrix = sparse.block_diag([*(roots @ roots.mT), np.zeros((d, d))]) + G.T * weights @ G
+    for _ in range(2):
+        system = NewtonSystem(G, np.full(d * K, -1), sparse.csr_array((0, G.shape[1])), d, K)
+        system.factorise(roots @ roots.mT, weights, *np.zeros((2, d * K)))
+        assert matrix @ system.solve(right, np.zeros(0))[0] == pytest.approx(right, abs=1e-6)
+        systems.append(system)
+        monkeypatch.setattr("mtrlcvx.fast.general.newton_system.SET_ASIDE", 1000)
+    padded, plain = systems
+    assert padded._upper.nnz > plain._upper.nnz
+    assert padded.counted_flops() < 1.3 * plain.counted_flops()
+
+
+def test_a_bound_on_a_norm_may_enter_an_exponential_cone():
+    def written(W):
+        t, above = cp.Variable(W.shape[1]), cp.Variable(W.shape[1])
+        return [cp.sum(above), cp.norm(W, 2, axis=0) <= t, cp.ExpCone(t, np.ones(t.size), above)]
+
+    def direct(W):
+        return cp.sum(cp.exp(cp.norm(W, 2, axis=0)))
+
+    data = mx.TaskData.from_arrays(*synthetic(np.random.default_rng(0), 4, 5))
+    found = mx.solve(mx.Ridge(0.1, penalties=[written]), data)
+    expected = mx.solve(mx.Ridge(0.1, penalties=[direct]), data, "exact")
+    assert found.converged
+    assert found.objective == pytest.approx(expected.objective, rel=1e-5)

@@ -1,6 +1,7 @@
 """The regressor: numeric targets, fitting from a stream, and intervals for new observations."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -49,12 +50,17 @@ class Regressor(MultiTaskEstimator):
         encoder = self._schema((X, weights) for X, _, weights in _triples(chunks))
         n_folds = N_FOLDS if self.cv is None else self.cv
         declared: list[Hashable] = []
-        folded = FoldedStatistics.from_chunks(self._chunk_rows(encoder, chunks, declared), n_folds)
+        masses: list[float] = []
+        rows = self._chunk_rows(encoder, chunks, declared, masses)
+        folded = FoldedStatistics.from_chunks(rows, n_folds)
         if encoder.task is not None and (order := fixed_order(folded.first_rows.names, declared)):
             folded = folded.in_order(order)
-        self.set_fit(
-            encoder, self._fit_model(model, encoder, folded, self.cv), folded.shared_design
-        )
+        fit = self._fit_model(model, encoder, folded, self.cv)
+        if isinstance(fit, PosteriorFit):
+            # The statistics have weights with a mean of 1, but intervals take them in their units.
+            posterior = fit.posterior.with_weights_times(sum(masses) / folded.counts.total())
+            fit = replace(fit, posterior=posterior)
+        self.set_fit(encoder, fit, folded.shared_design)
         return self
 
     def predict(self, X: Any, return_std: bool = False, sample_weight: Any = None) -> Any:
@@ -140,9 +146,10 @@ class Regressor(MultiTaskEstimator):
         return as_numbers(y.toarray() if sparse.issparse(y) else y, "y", allow_nan=True)
 
     def _chunk_rows(
-        self, encoder: Schema, chunks: Chunks, declared: list[Hashable]
+        self, encoder: Schema, chunks: Chunks, declared: list[Hashable], masses: list[float]
     ) -> Iterator[TaskData]:
-        """The chunks that have any weight. `declared` receives the task column's categories."""
+        """The chunks that have any weight. `declared` receives the task column's categories, and
+        `masses` each chunk's total weight."""
         for X, y, weights in _triples(chunks):
             check_paired(X, y=y, sample_weight=weights)
             features, labels = encoder.encode(X)
@@ -158,6 +165,7 @@ class Regressor(MultiTaskEstimator):
                 rows = task_rows(features, labels, targets, y, weights, encoder.names)
                 n_sums = max(len(encoder.tasks), rows.n_tasks) * rows.n_features**2
                 require_streamable(n_sums, "Leave out some columns, or use fit.")
+                masses.append(rows.mass.sum())
                 yield rows
 
 

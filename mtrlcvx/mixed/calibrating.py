@@ -3,6 +3,7 @@
 The symbols are those of `mtrlcvx.mixed.calibration`.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -39,8 +40,15 @@ def calibrated(
     steps = np.full(n_tasks + 2, np.inf) if old is None else old.steps.copy()
     units, counts, parts = _units(posterior, exact), np.append(posterior.sums.counts, 0), []
     blocks = [np.arange(n_tasks)[at] for at in row_blocks(n_tasks, 4 * q * len(exact.shared))]
+    # A task's typical row has its own nested levels, which the frame may lack.
+    nested, is_nested = list(_nested_factors(posterior)), np.zeros(len(prior.shared_sd))
+    for at, _ in nested:
+        is_nested[np.setdiff1d(at, frame.features)] = 1
+    level_shares = sparse.csr_array(posterior.sums.task_means @ sparse.diags_array(is_nested))
+    level_shares.resize(n_tasks + 1, len(is_nested))
     for tasks in [*blocks, np.array([NEW])]:
         own = frame.axes(tasks, slice(q))
+        own = own + level_shares[tasks.repeat(q)] * dense(own[:, [0]])
         missed = _forms(exact, own, tasks, pulls[0]) - _forms(coarse, own, tasks, pulls[1])
         missed += old.forms(own, rest, tasks) if old else 0
         missed /= units[tasks, None, None]
@@ -65,6 +73,10 @@ def calibrated(
     ratios = np.exp(_to_step(np.log(ratios), TOLERANCE))
     forms = sparse.vstack(parts, "csr")
     result = Calibration(frame, forms, shared, levels, no_cells, steps, ratios)
+    for at, tasks in nested:
+        # Such a level's error offsets that of its own task, and it is in no other.
+        rows = _mean_rows(posterior, at)
+        levels[at] += _to_step(_missed(posterior, exact, coarse, result, rows, tasks), FINE * unit)
     return replace(result, cells=_of_cells(posterior, exact, coarse, result, unit))
 
 
@@ -152,7 +164,7 @@ def _of_cells(
     """
     if posterior.sums.cells is None:
         return so_far.cells
-    sums, frame, old = posterior.sums, so_far.frame, posterior.calibration
+    sums, frame = posterior.sums, so_far.frame
     cells = sparse.coo_array(sums.cells)
     variances = posterior.prior.shared_sd**2
     variances = variances / (1 + variances * sums.total.diagonal()[:-1])
@@ -161,11 +173,40 @@ def _of_cells(
     matters &= np.isin(cells.col, _counted_levels(posterior, frame))
     tasks, levels = cells.row[matters], cells.col[matters]
     rows = frame.axes(tasks, slice(1)) + sparse.eye_array(len(variances), format="csr")[levels]
-    true = exact.score_variances(rows, tasks)
-    true = old.corrected(true, rows, tasks) if old else true
-    missed = true - so_far.corrected(coarse.score_variances(rows, tasks), rows, tasks)
+    missed = _missed(posterior, exact, coarse, so_far, rows, tasks)
     entries = _to_step(missed, TOLERANCE * unit), (tasks, levels)
     return sparse.csr_array(entries, so_far.cells.shape)
+
+
+def _missed(
+    posterior: Posterior,
+    exact: Covariance,
+    coarse: Covariance,
+    so_far: Calibration,
+    rows: Matrix,
+    tasks: Indices,
+) -> Array:
+    """What the calibration so far lacks of the variances of these rows' scores."""
+    true, old = exact.score_variances(rows, tasks), posterior.calibration
+    true = old.corrected(true, rows, tasks) if old else true
+    return true - coarse.score_variances(rows, tasks) - so_far.gains(rows, tasks)
+
+
+def _nested_factors(posterior: Posterior) -> Iterator[tuple[Indices, Indices]]:
+    """For each grouping factor whose levels lie within tasks, those levels and their tasks."""
+    features = posterior.features
+    for column in np.unique(features.column[features.is_random & ~features.is_task_level]):
+        at = np.flatnonzero(features.column == column)
+        tasks, levels = posterior.sums.has_levels(at).nonzero()
+        if 0 < len(np.unique(levels)) == len(levels):
+            yield at[levels], tasks
+
+
+def _mean_rows(posterior: Posterior, levels: Indices) -> sparse.csr_array:
+    """The mean scaled row of each of these levels of one factor."""
+    column, totals = posterior.features.column, sparse.csr_array(posterior.sums.total[levels])
+    means = totals[:, :-1] / dense(totals[:, [0]]) * (column != column[levels[0]])
+    return sparse.csr_array(means + sparse.eye_array(len(column), format="csr")[levels])
 
 
 def _rounded(forms: Array, coarsest: Array, finest: Array) -> tuple[Array, Array]:

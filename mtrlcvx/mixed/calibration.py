@@ -103,13 +103,17 @@ class Calibration:
 
     def corrected(self, variances: Array, rows: Matrix, tasks: Indices) -> Array:
         """The variances of these scaled rows' scores, each in the task at its position."""
+        return (variances + self.gains(rows, tasks)).clip(LEAST_SHARE * variances)
+
+    def gains(self, rows: Matrix, tasks: Indices) -> Array:
+        """What those variances gain."""
         width = len(self.frame.features) + sum(
             np.diff(M.indptr).max() for M in (self.tasks, self.cells)
         )
-        size, found = BLOCK_ENTRIES // width + 1, variances.copy()
+        size, found = BLOCK_ENTRIES // width + 1, np.empty(len(tasks))
         for block in (slice(start, start + size) for start in range(0, len(tasks), size)):
-            found[block] += self._gains(rows[block], tasks[block])
-        return found.clip(LEAST_SHARE * variances)
+            found[block] = self._gains(rows[block], tasks[block])
+        return found
 
     def _gains(self, rows: Matrix, tasks: Indices) -> Array:
         u = self.frame.coordinates(rows, tasks)

@@ -76,7 +76,7 @@ class Design:
         # Sparse levels spoil the form that makes Ω cheap, so attributes alone do not bring them in.
         main &= len(varying) == 1 or row_effect or (cells | main & ~is_attribute).any()
         has_levels = row_effect or (main | cells).any()
-        by_task = (features.is_task_level | is_attribute) & ~main
+        by_task = (features.is_task_level | is_attribute) & ~main & ~interacting
         by_task &= by_task.sum() > MAX_REPEATED and not has_levels
         by_row, local = np.flatnonzero(~main & ~by_task), np.flatnonzero(interacting & few)
         roles = Roles(by_row, np.flatnonzero(by_task), varying, local)

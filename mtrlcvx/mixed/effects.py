@@ -121,7 +121,7 @@ def _of_nested_levels(posterior: Posterior, levels: Indices) -> Array:
     prior, sums = posterior.prior, posterior.sums
     q, precisions = len(prior.varying), sums.total.diagonal()[levels]
     crossed = sparse.csr_array(sums.tasks[:, levels])
-    is_nested = (abs(crossed[::q]) * (1 / precisions.clip(1e-300)) > 1e-9).sum(axis=0) == 1
+    is_nested = sums.has_levels(levels).sum(axis=0) == 1
     variances = prior.shared_sd[levels] ** 2
     shrunk = crossed * (is_nested * variances / (1 + variances * precisions))
     grams, of_task = sums.grams(prior.varying), np.arange(crossed.shape[0]) // q * q

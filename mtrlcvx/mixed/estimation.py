@@ -282,7 +282,7 @@ def _add_omega(
     known, stated = features.coordinates(firsts), embedding.coordinates(problem.knowledge)
     # An intercept for each value of an attribute is already in θ if that is a category, or has two
     # values. Another through Ω could not be told from it.
-    is_curved = any(each.shape[1] == 1 and len(np.unique(each)) > 2 for each in known)
+    is_curved = any(each.shape[1] == 1 and len(np.unique(each.round(9))) > 2 for each in known)
     first = 0 if is_curved or model.constraints else 1
     if model.constraints and not stated:
         stated = [np.eye(rows.n_tasks)]

@@ -230,6 +230,13 @@ class Sums:
         """The precision-weighted means of X in each task, as K × D. They are 0 without rows."""
         return sparse.diags_array(1 / self.mass.clip(1e-300)) @ self._first_rows[:, :-1]
 
+    def has_levels(self, levels: Indices) -> sparse.csr_array:
+        """Whether each task has rows at each of these indicators, beyond the sums' rounding."""
+        precisions = self.total.diagonal()[levels].clip(1e-300)
+        return sparse.csr_array(
+            abs(sparse.csr_array(self._first_rows[:, levels])) / precisions > 1e-9
+        )
+
     def grams(self, varying: Indices) -> Array:
         """ZᵀPZ of each task, as K × q × q."""
         return dense(self.tasks[:, varying]).reshape(-1, len(varying), len(varying))
@@ -320,6 +327,14 @@ class Posterior:
         """A scaled row for each task: the constant and its task-level features, and else 0."""
         kept = np.append(1.0, self.features.is_task_level[1:])
         return sparse.csr_array(self.sums.task_means @ sparse.diags_array(kept))
+
+    def with_weights_times(self, factor: float) -> "Posterior":
+        """The same fit of a loss of the residual, for rows whose weights are in other units."""
+        return replace(
+            self,
+            scaling=replace(self.scaling, task_weights=self.scaling.task_weights / factor),
+            noise=replace(self.noise, mean_weight=self.noise.mean_weight * factor),
+        )
 
     def omega_trend(self) -> tuple[Array, Array]:
         """The regression of the rows of Φ on the tasks' attributes.

@@ -144,6 +144,27 @@ def test_streaming_a_factor_gives_the_fit_of_the_rows(n_tasks, levels):
     np.testing.assert_allclose(streamed.predict_interval(X), whole.predict_interval(X), atol=1e-5)
 
 
+def test_streamed_weights_keep_their_units_and_a_two_valued_attribute_stays_one(diets):
+    X, y = diets[0].assign(diet=0.1 + 0.7 * (diets[0].task % 2)), diets[1]
+    weights = 50 * np.random.default_rng(0).lognormal(size=72)
+    whole = fit(X, y, weights)
+    streamed = mx.MultiTaskRegressor(task_column="task").fit_chunks(lambda: [(X, y, weights)])
+    pd.testing.assert_frame_equal(streamed.variances(), whole.variances(), rtol=1e-6)
+    intervals = (each.predict_interval(X, sample_weight=weights) for each in (streamed, whole))
+    np.testing.assert_allclose(*intervals, rtol=1e-6)
+    working = streamed.scaling_.apply(streamed.task_data(X, y, weights))
+    assert mx.verify(streamed.model_, working, W=streamed.scaled_solution_.W, b=np.zeros(12)).ok
+
+
+def test_a_level_that_fills_its_only_task_may_still_interact_among_many_attributes():
+    rng, task = np.random.default_rng(0), np.arange(30).repeat(6)
+    level = np.where(task == 29, "z", rng.choice([*"abc"], 180))
+    X = pd.DataFrame({"task": task, "g": level, "region": pd.Categorical(task % 10)})
+    y = 5.0 * (level == "a") + rng.normal(size=180)
+    effects = fit(X, y).summary()["estimate"]
+    assert effects["g=a"] - effects["g=b"] == pytest.approx(5, abs=0.5)
+
+
 def test_sums_too_many_to_stream_are_refused_before_they_are_made():
     row = np.arange(3000)
     X = pd.DataFrame({"task": row % 200, "g": pd.Categorical(row // 3)})

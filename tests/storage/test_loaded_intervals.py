@@ -66,6 +66,21 @@ def test_also_with_a_factor_too_large_for_the_dense_block(tmp_path, monkeypatch)
     assert mean_error(reloaded(fitted, tmp_path), fitted, X) < 0.01
 
 
+@pytest.mark.parametrize("n_tasks", [12, 60])
+def test_also_with_a_factor_nested_in_the_tasks(n_tasks, tmp_path):
+    rng = np.random.default_rng(0)
+    room = np.arange(2 * n_tasks).repeat(rng.integers(2, 12, 2 * n_tasks))
+    X = pd.DataFrame(
+        {"task": room // 2, "room": pd.Categorical(room), "x": rng.normal(size=len(room))}
+    )
+    y = 3 * rng.normal(size=n_tasks)[room // 2] + 2 * rng.normal(size=2 * n_tasks)[room]
+    y += X["x"] + rng.normal(size=len(room))
+    loaded = fitted = mx.MultiTaskRegressor(task_column="task").fit(X, y)
+    for _ in range(2):
+        loaded = reloaded(loaded, tmp_path)
+        assert mean_error(loaded, fitted, X.assign(x=rng.normal(size=len(room)))) < 0.01
+
+
 def test_also_after_adding_tasks_and_saving_again(tmp_path):
     fitted, X, y = fitted_and_new_rows(rows=(3, 4))
     added = X[:20].assign(task=X["task"][:20] + 100), y[:20]

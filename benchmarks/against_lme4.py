@@ -22,43 +22,80 @@ from .prediction_tables import Table
 from .timing import print_table
 
 N_SPLITS = 3
-# Written down before the model was built. No constant was chosen on them, and none was dropped.
+# Written down before the model's last change. No constant was chosen on them, and none was dropped.
 SKEWED_IN_RAW_UNITS = [
-    Table("AER", "Guns", "state", "violent prisoners income density"),
-    Table("AER", "USAirlines", "firm", "cost output price load"),
-    Table("AER", "PSID7682", "id", "wage experience weeks union"),
-    Table("plm", "Crime", "county", "crmrte prbarr prbconv polpc"),
-    Table("wooldridge", "airfare", "id", "passen fare concen"),
-    Table("wooldridge", "jtrain", "fcode", "sales employ avgsal"),
-    Table("wooldridge", "murder", "id", "mrdrte exec unem"),
-    Table("causaldata", "texas", "statefip", "bmprison income ur poverty"),
-    Table("causaldata", "castle", "sid", "robbery unemployrt poverty year"),
-    Table("Ecdat", "PatentsHGH", "obsno", "pat logr year"),
-    Table("MASS", "Cars93", "Type", "Price Horsepower Weight"),
-    Table("ggplot2", "midwest", "state", "percbelowpoverty perchsd percollege popdensity"),
+    Table("Ecdat", "Cigarette", "state", "packpc avgprs income pop"),
+    Table("stevedata", "coffee_imports", "country", "value year member"),
+    Table("stevedata", "ghp100k", "country", "value year"),
+    Table("stevedata", "pwt_sample", "country", "rgdpna emp rnna hc"),
+    Table("wooldridge", "big9salary", "id", "salary pubindx year"),
+    Table("wooldridge", "ezunem", "city", "uclms year ez"),
+    Table("wooldridge", "benefits", "distid", "avgsal enroll staff lunch"),
+    Table("sandwich", "InstInnovation", "company", "sales employment capital institutions"),
+    Table("HSAUR", "Forbes2000", "category", "marketvalue sales profits assets"),
+    Table("carData", "Ornstein", "sector", "interlocks assets"),
+    Table("carData", "UN", "region", "infantMortality ppgdp fertility pctUrban"),
+    Table("openintro", "fastfood", "restaurant", "sodium total_fat total_carb protein"),
+    Table("openintro", "nycflights", "dest", "arr_delay dep_delay hour"),
 ]
 OTHERS = [
-    Table("plm", "Males", "nr", "wage exper union married"),
-    Table("plm", "Snmesp", "firm", "n w y k"),
-    Table("plm", "LaborSupply", "id", "lnhr lnwg kids age"),
-    Table("AER", "TeachingRatings", "prof", "eval beauty gender log:students"),
-    Table("wooldridge", "prison", "state", "lcriv unem black metro"),
-    Table("wooldridge", "mathpnl", "distid", "math4 lunch log:expp year"),
-    Table("nlme", "BodyWeight", "Rat", "weight Time"),
-    Table("nlme", "Milk", "Cow", "protein Time Diet"),
-    Table("nlme", "Oxboys", "Subject", "height age"),
-    Table("nlme", "Pixel", "Dog", "pixel day Side"),
-    Table("nlme", "Soybean", "Plot", "log:weight Time Variety"),
-    Table("nlme", "Ovary", "Mare", "follicles Time"),
-    Table("nlme", "Machines", "Worker", "score Machine"),
-    Table("nlme", "IGF", "Lot", "conc age"),
-    Table("mlmRev", "Gcsemv", "school", "course written gender"),
-    Table("mlmRev", "Early", "id", "cog age trt"),
-    Table("mlmRev", "ScotsSec", "primary", "attain verbal sex social"),
-    Table("geepack", "dietox", "Pig", "Weight Time"),
-    Table("MASS", "Sitka", "tree", "size Time treat"),
-    Table("ggplot2", "mpg", "manufacturer", "hwy displ cyl year"),
+    Table("pscl", "presidentialElections", "state", "demVote year south"),
+    Table("sampleSelection", "nlswork", "idcode", "ln_wage ttl_exp tenure union"),
+    Table("stevedata", "wbd_example", "country", "lifeexp year log:rgdppc"),
+    Table("wooldridge", "school93_98", "schid", "math4 lunch lrexpp year"),
+    Table("causaldata", "organ_donations", "State", "Rate Quarter_Num"),
+    Table("DAAG", "science", "school", "like sex PrivPub"),
+    Table("DAAG", "ais", "sport", "lbm ht wt sex"),
+    Table("DAAG", "possum", "site", "hdlngth totlngth skullw sex"),
+    Table("carData", "OBrienKaiserLong", "id", "score hour phase"),
+    Table("carData", "Wong", "id", "piq log:days age duration"),
+    Table("datasets", "Theoph", "Subject", "conc Time Dose"),
+    Table("datasets", "airquality", "Month", "Ozone Temp Wind Solar.R"),
+    Table("MASS", "nlschools", "class", "lang IQ SES"),
+    Table("ISLR", "Auto", "year", "mpg weight horsepower"),
+    Table("Stat2Data", "Pines", "Row", "Hgt97 Hgt90 Diam96"),
+    Table("mosaicData", "Galton", "family", "height sex father mother"),
+    Table("mosaicData", "TenMileRace", "state", "net age sex"),
+    Table("openintro", "epa2012", "division", "comb_mpg engine_displacement no_gears"),
+    Table("sandwich", "PetersenCL", "firm", "y x"),
 ]
+SETS = {
+    "unseen": SKEWED_IN_RAW_UNITS + OTHERS,
+    "development": [
+        Table("AER", "Guns", "state", "violent prisoners income density"),
+        Table("AER", "USAirlines", "firm", "cost output price load"),
+        Table("AER", "PSID7682", "id", "wage experience weeks union"),
+        Table("plm", "Crime", "county", "crmrte prbarr prbconv polpc"),
+        Table("wooldridge", "airfare", "id", "passen fare concen"),
+        Table("wooldridge", "jtrain", "fcode", "sales employ avgsal"),
+        Table("wooldridge", "murder", "id", "mrdrte exec unem"),
+        Table("causaldata", "texas", "statefip", "bmprison income ur poverty"),
+        Table("causaldata", "castle", "sid", "robbery unemployrt poverty year"),
+        Table("Ecdat", "PatentsHGH", "obsno", "pat logr year"),
+        Table("MASS", "Cars93", "Type", "Price Horsepower Weight"),
+        Table("ggplot2", "midwest", "state", "percbelowpoverty perchsd percollege popdensity"),
+        Table("plm", "Males", "nr", "wage exper union married"),
+        Table("plm", "Snmesp", "firm", "n w y k"),
+        Table("plm", "LaborSupply", "id", "lnhr lnwg kids age"),
+        Table("AER", "TeachingRatings", "prof", "eval beauty gender log:students"),
+        Table("wooldridge", "prison", "state", "lcriv unem black metro"),
+        Table("wooldridge", "mathpnl", "distid", "math4 lunch log:expp year"),
+        Table("nlme", "BodyWeight", "Rat", "weight Time"),
+        Table("nlme", "Milk", "Cow", "protein Time Diet"),
+        Table("nlme", "Oxboys", "Subject", "height age"),
+        Table("nlme", "Pixel", "Dog", "pixel day Side"),
+        Table("nlme", "Soybean", "Plot", "log:weight Time Variety"),
+        Table("nlme", "Ovary", "Mare", "follicles Time"),
+        Table("nlme", "Machines", "Worker", "score Machine"),
+        Table("nlme", "IGF", "Lot", "conc age"),
+        Table("mlmRev", "Gcsemv", "school", "course written gender"),
+        Table("mlmRev", "Early", "id", "cog age trt"),
+        Table("mlmRev", "ScotsSec", "primary", "attain verbal sex social"),
+        Table("geepack", "dietox", "Pig", "Weight Time"),
+        Table("MASS", "Sitka", "tree", "size Time treat"),
+        Table("ggplot2", "mpg", "manufacturer", "hwy displ cyl year"),
+    ],
+}
 LME4 = """
 suppressMessages(library(lme4))
 rows <- read.csv(commandArgs(TRUE)[1]); train <- subset(rows, train == 1)
@@ -101,9 +138,9 @@ def errors(table: Table) -> Array:
     return np.mean(found, axis=0)
 
 
-def rows() -> Iterator[list[str]]:
+def rows(tables: list[Table]) -> Iterator[list[str]]:
     ratios = []
-    for table in SKEWED_IN_RAW_UNITS + OTHERS:
+    for table in tables:
         *theirs, ours = found = errors(table)
         ratios.append(ours / np.nanmin(theirs))
         yield [
@@ -116,4 +153,6 @@ def rows() -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     header = ["table", "intercepts", "independent slopes", "correlated slopes", "default"]
-    print_table(f"Test RMSE over {N_SPLITS} splits", [*header, "against the best"], rows())
+    for name, tables in SETS.items():
+        title = f"Test RMSE on the {name} tables, over {N_SPLITS} splits"
+        print_table(title, [*header, "against the best"], rows(tables))

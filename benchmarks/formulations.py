@@ -22,12 +22,22 @@ from tests.problems.own_formulations import Term, formulations
 from tests.problems.synthetic import related_tasks
 
 from . import published_formulations as published
-from . import unseen_formulations as unseen
+from . import unseen_formulations, varied_formulations
 from .baselines import kmtrl_problem, ridge_problem, solved
 from .school import school_problem
 from .timing import best_time, print_table
 
-SETS = "omega", "further", "w", "w-large", "unseen", "unseen-large", "many-tasks"
+SETS = [
+    "omega",
+    "further",
+    "w",
+    "w-large",
+    "varied",
+    "varied-large",
+    "unseen",
+    "unseen-large",
+    "many-tasks",
+]
 MAX_CLARABEL_BLOCK = 100
 """Clarabel's memory grows as the fourth power of a semidefinite block's order, so it is not run on
 larger blocks."""
@@ -154,13 +164,14 @@ def main(folder: Path, sets: Sequence[str], cap: float) -> None:
     if "w-large" in sets:
         title = "Functions of W, on 200 synthetic tasks with 50 features"
         w_table(title, *related_tasks(200, 50, 40, seed=11)[:2], published.on_w(50, 200), cap)
-    if "unseen" in sets:
-        w_table("Unseen functions of W, on School", Xs, ys, unseen.on_w(d, K), cap)
-        entries = {name: (term, None) for name, term in unseen.on_omega(K).items()}
-        omega_table("Unseen terms on Ω, on School", Xs, ys, entries, cap)
-    if "unseen-large" in sets:
-        title = "Unseen functions of W, on 200 synthetic tasks with 50 features"
-        w_table(title, *related_tasks(200, 50, 40, seed=12)[:2], unseen.on_w(50, 200), cap)
+    for name, source in ("varied", varied_formulations), ("unseen", unseen_formulations):
+        if name in sets:
+            w_table(f"The {name} functions of W, on School", Xs, ys, source.on_w(d, K), cap)
+            entries = {entry: (term, None) for entry, term in source.on_omega(K).items()}
+            omega_table(f"The {name} terms on Ω, on School", Xs, ys, entries, cap)
+        if f"{name}-large" in sets:
+            title = f"The {name} functions of W, on 200 synthetic tasks with 50 features"
+            w_table(title, *related_tasks(200, 50, 40, seed=12)[:2], source.on_w(50, 200), cap)
 
 
 if __name__ == "__main__":

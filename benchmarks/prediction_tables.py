@@ -23,7 +23,7 @@ class Table(NamedTuple):
             name: np.log(source[name[4:]]) if name.startswith("log:") else source[name]
             for name in self.columns.split()
         }
-        frame = pd.DataFrame(columns).dropna()
+        frame = pd.DataFrame(columns)[source[self.group].notna()].dropna()
         X = pd.get_dummies(frame.iloc[:, 1:], drop_first=True)
         return mx.TaskData.from_rows(X, frame.iloc[:, 0], source[self.group][frame.index])
 

@@ -45,9 +45,11 @@ def test_many_tasks_are_certified_without_a_square_matrix():
 
 
 def test_knowledge_that_leaves_no_room_ends_soon_with_a_warning():
+    """Together, the bounds force a correlation of exactly 1."""
     data = mx.TaskData.from_arrays(*oracle.synthetic(0, 4, [10] * 3))
+    bounds = [mx.Bound((0, 0), upper=0.1), mx.Bound((1, 1), upper=0.4), mx.Bound((0, 1), lower=0.2)]
     with pytest.warns(mx.ConvergenceWarning):
-        solution = mx.solve(mx.KMTRL(0.1, 0.1, [mx.Bound((0, 0), upper=0)]), data, tol=1e-9)
+        solution = mx.solve(mx.KMTRL(0.1, 0.1, bounds), data, tol=1e-9)
     assert solution.n_iter < 10_000
 
 

@@ -38,6 +38,8 @@ TABLES = [
     ("lme4", "VerbAgg", "id", "r2", "Y", "btype situ mode"),
     ("mlmRev", "guImmun", "comm", "immun", "Y", "kid2p mom25p momWork"),
 ]
+SHORT_REPEATS = 50
+"""Five fits of a few milliseconds can all fall within one slow spell of a shared machine."""
 LME4 = """
 suppressMessages(library(lme4))
 d <- read.csv(commandArgs(TRUE))
@@ -87,7 +89,7 @@ def by_gpboost(X: pd.DataFrame, y: np.ndarray, train: np.ndarray) -> tuple[float
         )
         return model.fit(y[train].astype(float), design[train])
 
-    seconds, model = best_time(fit)
+    seconds, model = best_time(fit, SHORT_REPEATS)
     new = {"group_data_pred": task[~train], "group_rand_coef_data_pred": Z[~train]}
     predicted = model.predict(X_pred=design[~train], **new)["mu"]
     return seconds, (log_loss if y.dtype == bool else rmse)(y[~train], predicted)
@@ -100,9 +102,8 @@ def mixed(_: Path) -> Iterator[Row]:
         y = (table[target] == positive if positive else table[target].astype(float)).to_numpy()
         train = np.random.default_rng(0).random(len(y)) < 0.8
         label = f"{name}: {train.sum():,} rows, {X.shape[1] - 1} features"
-        yield row(
-            label + ", labels" * bool(positive), default(X, y, train), by_gpboost(X, y, train)
-        )
+        ours = default(X, y, train, repeats=SHORT_REPEATS)
+        yield row(label + ", labels" * bool(positive), ours, by_gpboost(X, y, train))
 
 
 def crossed(_: Path) -> Iterator[Row]:

@@ -23,8 +23,7 @@ factor, and for an operation of a dense factorisation."""
 def splitting_work(tree: TreeSplitting, block: int) -> float:
     """The work of one splitting iteration, with semidefinite blocks of about the order `block`."""
     n_features, n_tasks = tree.shape
-    nodes = [node for _, node, _ in tree.graphs] + ([tree.on_omega] if tree.on_omega else [])
-    calls = 1 + len(tree.proxed) + sum(len(node.pieces) for node in nodes) / 2
+    calls = 1 + len(tree.proxed) + sum(len(node.pieces) for node, _ in tree.compiled_nodes) / 2
     flops = 2 * n_features**2 * n_tasks + block**3
     if not tree.loss.is_quadratic and tree.scores is None:  # Its prox takes several inner steps.
         calls, flops = calls + 5, flops + 20 * tree.problem.n_compressed_entries

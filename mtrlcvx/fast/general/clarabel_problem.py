@@ -60,11 +60,10 @@ class ClarabelProblem:
 
     def __init__(self, tree: TreeSplitting, twins: Sequence[CompiledNode | None]) -> None:
         self.tree, n_edges = tree, len(tree.rho)
-        self.nodes = [(node, span) for _, node, span in tree.graphs]
+        self.nodes = tree.compiled_nodes
         self.links = [
-            link for link in tree.links if any(_holds(span, link[1]) for _, span in self.nodes)
+            link for link in tree.links if any(_holds(span, link[1]) for _, _, span in tree.graphs)
         ]
-        self.nodes += [(tree.on_omega, tree.omega_span)] if tree.on_omega else []
         self.twinned: list[tuple[slice, slice]] = []
         for (at, _, span), twin in zip(tree.proxed, twins, strict=True):
             if twin is not None:

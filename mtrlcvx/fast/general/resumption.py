@@ -62,10 +62,9 @@ def _n_kept(tree: TreeSplitting) -> int:
 
 def _layout(tree: TreeSplitting) -> tuple[object, ...]:
     """What each entry of the state stands for. It also says which entries must share one ρ."""
-    nodes = [node for _, node, _ in tree.graphs] + ([tree.on_omega] if tree.on_omega else [])
     compiled = [
         (type(function).__name__, crc32(function.pooled(np.arange(at.start, at.stop, 1.0)).data))
-        for node in nodes
+        for node, _ in tree.compiled_nodes
         for function, at in node.pieces
     ]
     proxed = [(at, node.entrywise, node.sum.rowwise) for at, node, _ in tree.proxed]

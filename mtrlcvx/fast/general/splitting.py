@@ -181,10 +181,8 @@ class TreeSplitting:
     def factorise(self, rho: Array, cone: SchurCone | None) -> None:
         """Take a new ρ, and the cone that goes with it."""
         self.rho, self.step, self.cone = rho, 1 / rho, cone
-        for _, node, span in self.graphs:
+        for node, span in self.compiled_nodes:
             node.factorise(rho[span])
-        if self.on_omega is not None:
-            self.on_omega.factorise(rho[self.omega_span])
         totals = self._gathered(rho)
         for total, place in zip(totals, self.places, strict=False):
             total += place.ridge
@@ -282,12 +280,18 @@ class TreeSplitting:
         return rho, cone
 
     @property
+    def compiled_nodes(self) -> list[tuple[CompiledNode, slice]]:
+        """Each compiled node with the span of its edges. That of the terms on Ω is last."""
+        nodes = [(node, span) for _, node, span in self.graphs]
+        return [*nodes, (self.on_omega, self.omega_span)] if self.on_omega else nodes
+
+    @property
     def spans(self) -> list[slice]:
         """The spans of the edges that each have one level of ρ."""
-        nodes = [(node, span) for _, node, span in self.graphs]
-        nodes += [(self.on_omega, self.omega_span)] if self.on_omega else []
         inner = [
-            slice(at.start + s.start, at.start + s.stop) for n, at in nodes for s in n.graph.spans
+            slice(at.start + span.start, at.start + span.stop)
+            for node, at in self.compiled_nodes
+            for span in node.graph.spans
         ]
         return inner + [span for _, span in self.links]
 

@@ -155,8 +155,7 @@ def replaced(node: Node, replacement: Callable[[Node], Node | None]) -> Node:
 
 def applied(atom: Node, values: list[Matrix]) -> Array:
     """The atom's value, for these values of its arguments."""
-    value = dense(atom.numeric(values))
-    return value.reshape(atom.shape) if value.size == atom.size else value + np.zeros(atom.shape)
+    return _in_shape_of(atom, dense(atom.numeric(values)))
 
 
 def numeric_value(atom: Node, values: list[Any]) -> Array:
@@ -165,7 +164,10 @@ def numeric_value(atom: Node, values: list[Any]) -> Array:
         raise NotImplementedError("A support function has a value only through a solver.")
     is_power = kind(atom) == "power"
     value = np.power(values[0], solved_exponent(atom)) if is_power else atom.numeric(values)
-    value = np.asarray(value.toarray() if sparse.issparse(value) else value)
+    return _in_shape_of(atom, np.asarray(value.toarray() if sparse.issparse(value) else value))
+
+
+def _in_shape_of(atom: Node, value: Array) -> Array:
     return value.reshape(atom.shape) if value.size == atom.size else value + np.zeros(atom.shape)
 
 

@@ -51,14 +51,19 @@ class Given(NamedTuple):
     is_free: bool = False
 
 
-def compile_form(
-    form: Form,
+def decomposed(form: Form, arguments: Set[int]) -> Decomposition:
+    """The form as atoms and affine parts, given the ids of the variables that are not free."""
+    return Decomposition(_with_parameter_values(form), arguments)
+
+
+def compile_parts(
+    parts: Decomposition,
     given: Sequence[Given],
     name: str,
     owner: int = -1,
     drop_redundant: bool = True,
 ) -> Program:
-    """The program of a checked form.
+    """The program of a checked form that has been `decomposed`.
 
     Parameters
     ----------
@@ -79,23 +84,6 @@ def compile_form(
     InputError
         If it holds NaN or inf.
     """
-    parts = decomposed(form, {each.variable.id for each in given if not each.is_free})
-    return compile_parts(parts, given, name, owner, drop_redundant)
-
-
-def decomposed(form: Form, arguments: Set[int]) -> Decomposition:
-    """The form as atoms and affine parts, given the ids of the variables that are not free."""
-    return Decomposition(_with_parameter_values(form), arguments)
-
-
-def compile_parts(
-    parts: Decomposition,
-    given: Sequence[Given],
-    name: str,
-    owner: int = -1,
-    drop_redundant: bool = True,
-) -> Program:
-    """The program of a `decomposed` form. The other arguments are those of `compile_form`."""
     form = parts.form
     bases = {each.variable.id: each.entries for each in given}
     matrices = _variable_matrices(bases, [v for v in parts.variables if v.id not in bases])

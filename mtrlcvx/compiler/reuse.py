@@ -104,7 +104,7 @@ class Reusable:
         owner: int = -1,
         drop_redundant: bool = True,
     ) -> Program:
-        """As `compile_form`, followed by `finish`, which rescales the term's own variables."""
+        """As `compile_parts`, followed by `finish`, which rescales the term's own variables."""
         kept = self._kept(given, finish, owner, drop_redundant)
         return _with_weight(kept, self.weight, self.form, self._variables)
 

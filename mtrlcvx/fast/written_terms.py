@@ -29,7 +29,7 @@ Term = TypeVar("Term", bound=PenaltyLike)
 
 
 class WrittenTerm:
-    """A term's CVXPY form. Asking for a program raises NotCompiled as `compile_form` does."""
+    """A term's CVXPY form. Asking for a program raises NotCompiled as `compile_parts` does."""
 
     def __init__(self, term: PenaltyLike, shape: tuple[int, ...]) -> None:
         import cvxpy as cp

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mtrlcvx.compiler.compile import Given, compile_form
+from mtrlcvx.compiler.compile import Given
 from mtrlcvx.terms.cvxpy_form import Form
 from mtrlcvx.terms.cvxpy_rewriting import rewritten
+from tests.problems.programs import compile_form
 
 
 def axis_of(x, rng):

@@ -6,12 +6,13 @@ import pytest
 from scipy import sparse
 
 import mtrlcvx as mx
-from mtrlcvx.compiler.compile import Given, compile_form
+from mtrlcvx.compiler.compile import Given
 from mtrlcvx.compiler.functions import Dualizable
 from mtrlcvx.compiler.separable import Exp, HuberFunction, Softplus, SquaredPositiveSide
 from mtrlcvx.compiler.sublevel import Sublevel
 from mtrlcvx.terms.cvxpy_form import Form
 from mtrlcvx.terms.cvxpy_rewriting import rewritten
+from tests.problems.programs import compile_form
 from tests.problems.ridge_oracle import assert_brackets_clarabel
 
 RNG = np.random.default_rng(0)

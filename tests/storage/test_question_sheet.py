@@ -4,14 +4,7 @@ import pytest
 
 import mtrlcvx as mx
 from mtrlcvx.storage.question_sheet import read_answers, write_questions
-
-NAMES = ["oak", "=ash", "Ülm", "007", "002", "1"]
-QUESTIONS = [
-    mx.Question(("oak", "=ash"), ("oak", "Ülm")),
-    mx.Question(("Ülm", "007"), ("Ülm", "002")),
-    mx.Question(("oak", "007"), ("oak", "1")),
-    mx.Question(("oak", "002"), ("Ülm", "1")),
-]
+from tests.problems.questions import NAMES, QUESTIONS
 
 
 @pytest.fixture
